@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(ringrun VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Launcher, runtime and collectives over RDMA verbs, shared memory and TCP")
+
+option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RINGRUN_WERROR "Treat compiler warnings as errors" OFF)
+option(RINGRUN_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
+set(RINGRUN_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(scripts/cmake/Targets.cmake)
+include(scripts/cmake/Dependencies.cmake)
+
+# A folder links only those above it.
+add_subdirectory(transport)
+
+add_subdirectory(collectives)
+
+add_subdirectory(runtime)
+
+if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

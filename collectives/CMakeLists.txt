@@ -1,0 +1,1 @@
+ringrun_add_part(ringrun_journal SOURCES journal.cpp LINKS ringrun_base)

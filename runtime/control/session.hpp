@@ -1,0 +1,80 @@
+// A rank's membership of a job: its control thread, which sleeps and never moves payload.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collectives/journal.hpp"
+#include "runtime/options.hpp"
+#include "transport/base/descriptor.hpp"
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail {
+
+// How ranks find each other when their launcher offers neither ringrun's protocol nor PMI.
+class KeyValueStore {
+ public:
+  virtual ~KeyValueStore() = default;
+  virtual void put(const std::string& key, const std::string& value) = 0;
+  virtual std::string get(const std::string& key) = 0;  // waits until the key is there
+};
+
+struct StoreBootstrap {
+  KeyValueStore* store = nullptr;  // used only during Session::join
+  int rank = 0;
+  int size = 1;
+};
+
+// Called on the control thread. An Error that a call throws fails the job.
+class SessionListener {
+ public:
+  virtual ~SessionListener() = default;
+
+  // Two ranks that have proved the job's secret to each other take these three steps once, however
+  // often and from whichever end they dial. `local_address` is the numeric IP address of this end.
+  virtual std::string make_offer(int peer, const std::string& local_address) = 0;
+  virtual void take_offer(int peer, std::string_view offer) = 0;
+  // Both ends have taken their offers. No byte after the handshake has been read from `socket`.
+  virtual void paired(int peer, Descriptor socket) = 0;
+
+  // The job is over. Called at most once, with the verdict.
+  virtual void job_failed(const Error& verdict) noexcept = 0;
+};
+
+// Any thread may call these. Those that wait throw the verdict if the job fails meanwhile.
+class Session {
+ public:
+  // Joins through `bootstrap` if there is one, else through the launcher that started this
+  // process; with no launcher the job has one rank. Returns when all ranks have joined.
+  // The journal and the listener must outlive the session.
+  static std::unique_ptr<Session> join(const Options& options, const Journal& journal,
+                                       SessionListener& listener,
+                                       const StoreBootstrap* bootstrap = nullptr);
+
+  // Without finalize() first, the other ranks learn that this one left early.
+  virtual ~Session() = default;
+
+  virtual int rank() const noexcept = 0;
+  virtual int size() const noexcept = 0;
+  virtual const std::string& host_name(int rank) const = 0;
+
+  // For start-up: every rank gives a short line of text, and gets all of them in rank order.
+  virtual std::vector<std::string> all_gather(const std::string& text) = 0;
+
+  // Starts to pair with `peer`, and returns at once.
+  virtual void dial(int peer) = 0;
+
+  // Tells the coordinator of a fault seen here, which ends the job, and returns the verdict: the
+  // first cause, which may lie elsewhere. If none comes within a few seconds, returns `error`.
+  virtual Error report(const Error& error) noexcept = 0;
+
+  // Ends the job at the program's request, with this exit status. Returns when that is known.
+  virtual void abort(int exit_status) noexcept = 0;
+
+  // Waits until every rank has called it and their digests agree. Ranks may then close their links.
+  virtual void finalize() = 0;
+};
+
+}  // namespace ringrun::detail

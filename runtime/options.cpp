@@ -1,0 +1,131 @@
+#include "runtime/options.hpp"
+
+#include <array>
+#include <cctype>
+#include <cstdlib>
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using Text = std::string_view;
+
+constexpr std::array<Text, 4> kTransportNames{"auto", "shm", "tcp", "verbs"};
+constexpr std::array<Text, 3> kProtocolNames{"auto", "eager", "rendezvous"};
+
+std::size_t parse_choice(Text value, Text what, std::span<const Text> names) {
+  std::string choices;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (names[index] == value) return index;
+    choices += (index == 0 ? "" : ", ") + std::string(names[index]);
+  }
+  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(value),
+              "give one of " + choices);
+}
+
+bool parse_switch(Text value, Text what) {
+  constexpr std::array<Text, 6> kNames{"0", "1", "false", "true", "no", "yes"};
+  return parse_choice(value, what, kNames) % 2 == 1;
+}
+
+int parse_small(Text value, Text what, int least, int most) {
+  return static_cast<int>(parse_integer(value, what, least, most));
+}
+
+PortRange parse_port_range(Text value, Text what) {
+  const auto dash = value.find('-');
+  const int first = parse_small(value.substr(0, dash), what, 1, UINT16_MAX);
+  const int last =
+      dash == Text::npos ? first : parse_small(value.substr(dash + 1), what, first, UINT16_MAX);
+  return {static_cast<std::uint16_t>(first), static_cast<std::uint16_t>(last)};
+}
+
+int parse_mtu(Text value, Text what) {
+  constexpr std::array<Text, 5> kNames{"256", "512", "1024", "2048", "4096"};
+  return 256 << parse_choice(value, what, kNames);
+}
+
+constexpr OptionSpec kOptionTable[] = {
+    {"transport", "auto|shm|tcp|verbs",
+     "The transport for every pair of ranks; auto picks per pair",
+     [](Options& to, Text value, Text what) {
+       to.transport = static_cast<TransportKind>(parse_choice(value, what, kTransportNames));
+     }},
+    {"protocol", "auto|eager|rendezvous", "The protocol for every message; auto picks by size",
+     [](Options& to, Text value, Text what) {
+       to.protocol = static_cast<Protocol>(parse_choice(value, what, kProtocolNames));
+     }},
+    {"algorithm", "NAME", "Use this algorithm, such as ring, for every call that it can serve",
+     [](Options& to, Text value, Text) { to.algorithm = value == "auto" ? "" : value; }},
+    {"schedule", "FILE", "Use this MSCCL XML schedule for calls of its collective and rank count",
+     [](Options& to, Text value, Text) { to.schedule_file = value; }},
+    {"tuning", "FILE", "Choose algorithms by this table from `ringrun tune`",
+     [](Options& to, Text value, Text) { to.tuning_file = value; }},
+    {"reproducible", "", "Give the same bits whatever the message size, transport or placement",
+     [](Options& to, Text value, Text what) { to.reproducible = parse_switch(value, what); }},
+    {"verbose", "", "Say what is chosen and started",
+     [](Options& to, Text value, Text what) { to.verbose = parse_switch(value, what); }},
+    {"stall-timeout", "SECONDS", "End the job when a call has waited this long; 0 never does",
+     [](Options& to, Text value, Text what) {
+       const double seconds = parse_seconds(value, what);
+       to.stall_timeout_seconds = seconds > 0 ? std::optional(seconds) : std::nullopt;
+     }},
+    {"port-range", "A-B", "Listen only on these TCP ports",
+     [](Options& to, Text value, Text what) { to.port_range = parse_port_range(value, what); }},
+    {"device", "NAME", "The RDMA device, such as mlx5_0",
+     [](Options& to, Text value, Text) { to.verbs.device = value; }},
+    {"device-port", "N", "The RDMA device's port",
+     [](Options& to, Text value, Text what) { to.verbs.port = parse_small(value, what, 1, 255); }},
+    {"gid-index", "N", "The entry of the port's GID table",
+     [](Options& to, Text value, Text what) {
+       to.verbs.gid_index = parse_small(value, what, 0, 255);
+     }},
+    {"mtu", "BYTES", "The largest RDMA path MTU to use",
+     [](Options& to, Text value, Text what) { to.verbs.mtu_bytes = parse_mtu(value, what); }},
+    {"traffic-class", "N", "The traffic class of RoCE packets",
+     [](Options& to, Text value, Text what) {
+       to.verbs.traffic_class = parse_small(value, what, 0, 255);
+     }},
+    {"service-level", "N", "The InfiniBand service level",
+     [](Options& to, Text value, Text what) {
+       to.verbs.service_level = parse_small(value, what, 0, 15);
+     }},
+    {"pkey-index", "N", "The entry of the port's partition table",
+     [](Options& to, Text value, Text what) {
+       to.verbs.pkey_index = parse_small(value, what, 0, UINT16_MAX);
+     }},
+};
+
+}  // namespace
+
+std::string OptionSpec::variable() const {
+  std::string result = "RINGRUN_";
+  for (const char letter : name) {
+    result += letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  }
+  return result;
+}
+
+std::span<const OptionSpec> option_table() { return kOptionTable; }
+
+Options options_from_environment() {
+  Options options;
+  for (const OptionSpec& spec : kOptionTable) {
+    const std::string variable = spec.variable();
+    const char* value = std::getenv(variable.c_str());
+    if (value != nullptr && *value != '\0') spec.apply(options, trim(value), variable);
+  }
+  return options;
+}
+
+std::string_view name_of(TransportKind transport) {
+  return kTransportNames.at(static_cast<std::size_t>(transport));
+}
+
+std::string_view name_of(Protocol protocol) {
+  return kProtocolNames.at(static_cast<std::size_t>(protocol));
+}
+
+}  // namespace ringrun::detail

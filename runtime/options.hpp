@@ -1,0 +1,49 @@
+// A rank's options. One table drives the launcher's flags, the RINGRUN_* variables and the help.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "transport/link.hpp"
+#include "transport/verbs/settings.hpp"
+
+namespace ringrun::detail {
+
+struct PortRange {
+  std::uint16_t first = 0;  // 0: any free port
+  std::uint16_t last = 0;
+};
+
+struct Options {
+  TransportKind transport = TransportKind::automatic;
+  Protocol protocol = Protocol::automatic;
+  std::string algorithm;  // empty: chosen for each call
+  std::string schedule_file;
+  std::string tuning_file;
+  bool reproducible = false;
+  bool verbose = false;
+  std::optional<double> stall_timeout_seconds;
+  PortRange port_range;
+  VerbsSettings verbs;
+};
+
+struct OptionSpec {
+  std::string_view name;        // the flag without its dashes
+  std::string_view value_name;  // empty for a switch, whose variable is 1 or 0
+  std::string_view help;
+  // Throws Fault::invalid_argument, naming `what`: the flag or the variable.
+  void (*apply)(Options& options, std::string_view value, std::string_view what);
+
+  std::string variable() const;  // "stall-timeout" gives "RINGRUN_STALL_TIMEOUT"
+};
+
+std::span<const OptionSpec> option_table();
+Options options_from_environment();
+
+std::string_view name_of(TransportKind transport);
+std::string_view name_of(Protocol protocol);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,37 @@
+/* What ringrun's own programs need from the library beyond its public API. These symbols carry
+ * the release's version, so only parts of the same release can use them. */
+#ifndef RINGRUN_PRIVATE_API_H
+#define RINGRUN_PRIVATE_API_H
+
+#include <ringrun/ringrun.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How the communicator's latest collective ran. The texts last as long as the communicator. */
+typedef struct ringrun_private_choice {
+  const char* algorithm;
+  const char* transport; /* "shm", "tcp", "verbs", or several joined by "+" */
+  const char* protocol;
+} ringrun_private_choice;
+
+RINGRUN_API ringrun_status ringrun_private_last_choice(ringrun_comm* comm,
+                                                       ringrun_private_choice* choice);
+
+/* Makes later collectives use this algorithm where it applies. NULL restores the automatic choice.
+ */
+RINGRUN_API ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name);
+
+/* The name that verdicts use for the host of a rank. */
+RINGRUN_API const char* ringrun_private_host_name(const ringrun_comm* comm, int rank);
+
+/* Ends the job with `message` as this rank's fault, unless another cause came first. */
+RINGRUN_API __attribute__((noreturn)) void ringrun_private_fail(ringrun_runtime* runtime,
+                                                                const char* message);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* RINGRUN_PRIVATE_API_H */

@@ -1,0 +1,83 @@
+find_package(Catch2 REQUIRED)
+# The distribution's Python is the one that sees the distribution's pytest.
+find_program(RINGRUN_TEST_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# Tests spend their time in the product, so optimising them would only slow the build.
+add_compile_options(-O0)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+
+if(Catch2_VERSION VERSION_LESS 3)
+  add_library(ringrun_catch STATIC support/catch_main.cpp)
+  target_link_libraries(ringrun_catch PUBLIC Catch2::Catch2)
+else()
+  add_library(ringrun_catch INTERFACE)
+  target_link_libraries(ringrun_catch INTERFACE Catch2::Catch2WithMain)
+endif()
+
+add_custom_target(unit_tests)
+add_custom_target(threaded_tests)
+add_custom_target(fuzzers)
+
+# ringrun_add_unit_test(name [THREADED] SOURCES ... LINKS ...)
+# An in-process Catch2 program. It also runs under ASan and UBSan, and under TSan if THREADED.
+function(ringrun_add_unit_test name)
+  cmake_parse_arguments(ARG "THREADED" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  ringrun_configure(${name})
+  target_compile_definitions(${name} PRIVATE RINGRUN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ringrun_catch ${ARG_LINKS})
+  add_dependencies(unit_tests ${name})
+  set(labels unit)
+  if(ARG_THREADED)
+    add_dependencies(threaded_tests ${name})
+    list(APPEND labels threaded)
+  endif()
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 600)
+endfunction()
+
+# ringrun_add_test_program(name SOURCES ... LINKS ...): a program for the process tests to start.
+function(ringrun_add_test_program name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  ringrun_configure(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_LINKS})
+endfunction()
+
+# ringrun_add_pytest(name FILES ... [SLOW] [SERIAL]): tests of real processes.
+# `scripts/test --quick` leaves out SLOW ones. SERIAL ones have deadlines, and so run alone.
+function(ringrun_add_pytest name)
+  cmake_parse_arguments(ARG "SLOW;SERIAL" "" "FILES" ${ARGN})
+  list(TRANSFORM ARG_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+           COMMAND ${RINGRUN_TEST_PYTHON} -B -m pytest --build-dir=${PROJECT_BINARY_DIR} ${ARG_FILES})
+  set(labels process)
+  if(ARG_SLOW)
+    list(APPEND labels slow)
+  endif()
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 RUN_SERIAL ${ARG_SERIAL})
+endfunction()
+
+# ringrun_add_fuzzer(name SOURCES ... LINKS ...): defines LLVMFuzzerTestOneInput.
+# Without the fuzz preset it is only compiled, so that it cannot rot.
+function(ringrun_add_fuzzer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  if(RINGRUN_FUZZERS)
+    add_executable(${name} ${ARG_SOURCES})
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+  else()
+    add_library(${name} OBJECT ${ARG_SOURCES})
+  endif()
+  ringrun_configure(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_LINKS})
+endfunction()
+
+file(GLOB_RECURSE test_lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+list(FILTER test_lists EXCLUDE REGEX "/projects/")  # whole projects that tests build themselves
+foreach(test_list IN LISTS test_lists)
+  cmake_path(GET test_list PARENT_PATH folder)
+  if(folder)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

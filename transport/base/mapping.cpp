@@ -1,0 +1,39 @@
+#include "transport/base/mapping.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+
+std::size_t page_bytes() noexcept {
+  static const auto bytes = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  return bytes;
+}
+
+Mapping::Mapping(std::size_t bytes, int flags, int fd, std::uint64_t offset_bytes) : bytes_(bytes) {
+  void* address =
+      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset_bytes));
+  if (address == MAP_FAILED) {
+    const int error_number = errno;
+    throw_system_error("map " + format_bytes(bytes) + " of memory",
+                       "check the free memory and `ulimit -v`", error_number);
+  }
+  data_ = static_cast<std::byte*>(address);
+}
+
+Mapping::~Mapping() {
+  if (data_ != nullptr) ::munmap(data_, bytes_);
+}
+
+Mapping Mapping::anonymous(std::size_t bytes) {
+  return {bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0};
+}
+
+Mapping Mapping::shared(int fd, std::uint64_t offset_bytes, std::size_t bytes) {
+  return {bytes, MAP_SHARED, fd, offset_bytes};
+}
+
+}  // namespace ringrun::detail

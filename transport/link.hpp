@@ -1,0 +1,108 @@
+// The data path between two ranks, and the device that carries several such paths.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ringrun::detail {
+
+enum class TransportKind : std::uint8_t { automatic, shm, tcp, verbs };
+
+// `eager` pushes every frame through buffers that are waiting for it. `rendezvous` agrees on a
+// destination first, and then moves the bytes as directly as the transport can.
+enum class Protocol : std::uint8_t { automatic, eager, rendezvous };
+
+// Links carry this and never look inside.
+struct FrameHeader {
+  std::uint8_t kind;
+  std::uint8_t flags;
+  std::uint16_t channel;
+  std::int32_t tag;
+  std::uint64_t context;
+  std::uint64_t signature;
+  std::uint64_t length_bytes;
+};
+static_assert(sizeof(FrameHeader) == 32);
+
+struct Frame {
+  FrameHeader header;
+  const std::byte* payload;  // aligned to 8 bytes or more, unless recv_into chose the place
+  std::size_t payload_bytes;
+};
+
+enum class Arrival : std::uint8_t {
+  none,
+  header,  // all of a Frame but its payload, which awaits recv_into
+  frame,
+};
+
+inline constexpr std::size_t kMaxDirectFrameBytes = std::size_t{1} << 30;
+
+// A reliable, ordered, non-blocking pipe of frames to one peer. One thread uses it at a time.
+// A broken link throws Error with the peer as culprit, from any call but close().
+class Link {
+ public:
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  // The most that reserve() grants: 1 KiB or more.
+  std::size_t max_frame_bytes() const noexcept { return max_frame_bytes_; }
+
+  // Room to build a payload in place, or null for now. Only commit() may follow a success, with
+  // the same size.
+  virtual std::byte* reserve(std::size_t payload_bytes) = 0;
+  virtual void commit(const FrameHeader& header, std::size_t payload_bytes) = 0;
+
+  // Whether these bytes are best sent as one frame, past the link's buffers. If so, send_from
+  // takes up to kMaxDirectFrameBytes of them.
+  virtual bool moves_directly(const std::byte* data, std::size_t bytes) const noexcept = 0;
+
+  // Sends a frame, or returns false for now. A link that goes on reading `data` afterwards counts
+  // a loan. Loans end in order, and need nothing of the peer but that it takes the frame.
+  virtual bool send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) = 0;
+  std::uint64_t loans_begun() const noexcept { return loans_begun_; }
+  std::uint64_t loans_ended() const noexcept { return loans_ended_; }
+
+  // Shows the oldest inbound frame, which stays until release(). Sending meanwhile is allowed.
+  // After Arrival::header, peek repeats that answer until recv_into says where the payload goes,
+  // then gives `none` while it travels, and then the frame with `payload` at that place.
+  virtual Arrival peek(Frame& frame) = 0;
+  virtual void recv_into(std::byte* destination) = 0;
+  virtual void release() = 0;
+
+  // Whether every frame sent will arrive even if this rank makes no further call.
+  virtual bool drained() const noexcept = 0;
+
+  // Stops all access to callers' buffers, by devices too. The link is of no use afterwards.
+  virtual void close() noexcept = 0;
+
+ protected:
+  explicit Link(std::size_t max_frame_bytes) : max_frame_bytes_(max_frame_bytes) {}
+
+  std::uint64_t loans_begun_ = 0;
+  std::uint64_t loans_ended_ = 0;
+
+ private:
+  std::size_t max_frame_bytes_;
+};
+
+// What the links of one kind share. It outlives them, and is used by the same thread.
+class Transport {
+ public:
+  Transport() = default;
+  Transport(const Transport&) = delete;
+  Transport& operator=(const Transport&) = delete;
+  virtual ~Transport() = default;
+
+  // Notices arrivals, ends loans and pushes what is queued. Returns whether anything moved.
+  virtual bool poll() = 0;
+
+  // After arm(), whatever could let a link move makes descriptor() readable. The caller then
+  // polls once more, sleeps if nothing moved, and calls disarm() in either case.
+  virtual int descriptor() const noexcept = 0;
+  virtual void arm() = 0;
+  virtual void disarm() = 0;
+};
+
+}  // namespace ringrun::detail

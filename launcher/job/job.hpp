@@ -1,0 +1,68 @@
+// Running a job: what `ringrun PROGRAM` does, and what a mode does with its workers.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/cli/launch_options.hpp"
+#include "launcher/hosts/host.hpp"
+
+namespace ringrun::detail {
+
+struct Placement {
+  std::vector<Host> hosts;
+  std::vector<int> host_of_rank;  // indices into `hosts`; a host may have no rank
+
+  int size() const { return static_cast<int>(host_of_rank.size()); }
+  const Host& host(int rank) const { return hosts.at(host_of_rank.at(rank)); }
+};
+
+// The hosts of --hostfile or --hosts, else of the Slurm allocation, else this one with a slot for
+// each CPU. A host that is named twice is returned once, with the sum of its slots.
+std::vector<Host> find_hosts(const LaunchOptions& options);
+
+// Places -np ranks, or without it one for each slot.
+Placement place_ranks(const LaunchOptions& options);
+Placement one_rank_per_host(std::vector<Host> hosts);
+
+struct Job {
+  Placement placement;
+  std::vector<std::string> command;
+  // If set, `command` is a mode's name and arguments, for each host's own ringrun program.
+  bool is_worker = false;
+  Environment variables;  // beside those of the launch options
+  // If set, it takes the ranks' standard output, a line at a time and without the newline.
+  // It runs on the caller's thread and must not block. An exception ends the job and is rethrown.
+  std::function<void(int rank, std::string_view line)> on_line;
+};
+
+// The verdict is on standard error already, so main() only turns this into JSON and a status.
+class JobFailed : public std::runtime_error {
+ public:
+  JobFailed(const std::string& verdict, int exit_status)
+      : std::runtime_error(verdict), exit_status_(exit_status) {}
+  int exit_status() const noexcept { return exit_status_; }
+
+ private:
+  int exit_status_;
+};
+
+struct JobResult {
+  int exit_status = 0;
+  std::string verdict;  // without "ringrun: error: "; empty if the job passed
+
+  bool passed() const { return exit_status == 0; }
+  void throw_if_failed() const {
+    if (!passed()) throw JobFailed(verdict, exit_status);
+  }
+};
+
+// Returns when every process has ended. A failure, even to start or by Ctrl-C, is printed on
+// standard error and returned. With --dry-run it prints the placement and throws Finished.
+// Workers read no standard input. Jobs may follow each other, but not overlap.
+JobResult run_job(const LaunchOptions& options, const Job& job);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "launcher/cli/launch_options.hpp"
+#include "launcher/job/job.hpp"
+#include "launcher/modes/modes.hpp"
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+std::string list_of_modes() {
+  constexpr std::size_t kNameColumns = 14;
+  std::string text = "Modes (see `ringrun MODE --help`):";
+  for (const Mode& mode : mode_table()) {
+    if (mode.summary.empty()) continue;
+    std::string name(mode.name);
+    name.resize(std::max(kNameColumns, name.size() + 1), ' ');
+    text += "\n  " + name + std::string(mode.summary);
+  }
+  return text;
+}
+
+}  // namespace
+
+int run_launch(CommandLine& command) {
+  LaunchOptions options;
+  Job job;
+  command.option("--version", "", "Print the version", [](auto, auto) {
+    std::puts("ringrun " RINGRUN_VERSION_TEXT);
+    throw Finished{};
+  });
+  add_launch_options(command, options);
+  command.program(job.command);
+  command.footer(list_of_modes());
+  command.parse();
+  if (job.command.empty()) {
+    throw Error(Fault::invalid_argument, "no program was given",
+                "run `ringrun -np N PROGRAM [ARGS...]`, or see `ringrun --help`");
+  }
+  job.placement = place_ranks(options);
+  return run_job(options, job).exit_status;
+}
+
+}  // namespace ringrun::detail

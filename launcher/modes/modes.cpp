@@ -1,0 +1,35 @@
+#include "launcher/modes/modes.hpp"
+
+namespace ringrun::detail {
+
+// Collectives
+
+// Networks
+
+// RDMA
+
+// Schedules
+
+// The object store
+
+// Launching
+
+std::span<const Mode> mode_table() {
+  static constexpr Mode kModes[] = {
+      // Collectives
+
+      // Networks
+
+      // RDMA
+
+      // Schedules
+
+      // The object store
+
+      // Launching
+      {"run", "Run a program whose name is that of a mode", run_launch},
+  };
+  return kModes;
+}
+
+}  // namespace ringrun::detail

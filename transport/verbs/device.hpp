@@ -1,0 +1,123 @@
+// An open port with its protection domain, and the memory and completion queues that belong to it.
+// Set-up throws Error. A Device must outlive whatever was made from it.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "transport/verbs/api.hpp"
+#include "transport/verbs/settings.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail {
+
+// Any thread may use it.
+class Device {
+ public:
+  // Opens the port that choose_port() gives.
+  explicit Device(const VerbsSettings& settings, std::string_view local_address = {},
+                  VerbsApi& api = system_verbs());
+
+  VerbsApi& api() const noexcept { return *api_; }
+  const VerbsSettings& settings() const noexcept { return settings_; }
+  const RdmaPort& port() const noexcept { return port_; }
+  const ibv_device_attr& limits() const noexcept { return limits_; }
+  ibv_context* context() const noexcept { return context_.get(); }
+  ibv_pd* domain() const noexcept { return domain_.get(); }
+
+  // Readable while the device has something to report outside the completion queues.
+  int event_descriptor() const noexcept { return context_->async_fd; }
+  // Reads those reports without blocking. Throws if the device or a completion queue has failed.
+  void check_events();
+  // The latest report that could explain a failed request, such as "port error", or nothing.
+  std::string latest_trouble();
+
+ private:
+  void read_events();
+
+  VerbsApi* api_;
+  VerbsSettings settings_;
+  RdmaPort port_;
+  ibv_device_attr limits_{};
+  VerbsOwner<ibv_context> context_;
+  VerbsOwner<ibv_pd> domain_;
+
+  std::mutex events_mutex_;
+  std::string trouble_;
+  bool failed_ = false;
+};
+
+enum class Access : std::uint8_t {
+  source,        // only sent from, so it may be read-only memory
+  local,         // also received into, and the destination of RDMA reads
+  remote_read,   // as source, and the peer may read it
+  remote_write,  // as local, and the peer may write it
+  remote,        // all of these
+};
+
+// Pinned memory. The caller keeps the memory itself mapped.
+class MemoryRegion {
+ public:
+  MemoryRegion() = default;
+  // Throws Fault::out_of_memory, with the limit and the remedy, if so much cannot be pinned, and
+  // Fault::invalid_argument if the memory is not mapped for that access.
+  MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access);
+
+  explicit operator bool() const noexcept { return region_ != nullptr; }
+  std::byte* data() const noexcept { return static_cast<std::byte*>(region_->addr); }
+  std::size_t size() const noexcept { return region_->length; }
+  std::uint32_t local_key() const noexcept { return region_->lkey; }
+  std::uint32_t remote_key() const noexcept { return region_->rkey; }
+  std::uint64_t address() const noexcept { return reinterpret_cast<std::uintptr_t>(data()); }
+
+  // A part of the region, as a request names it.
+  ibv_sge span(std::size_t offset_bytes, std::size_t bytes) const noexcept {
+    return {address() + offset_bytes, static_cast<std::uint32_t>(bytes), local_key()};
+  }
+
+ private:
+  VerbsOwner<ibv_mr> region_;
+};
+
+inline constexpr std::string_view kLockedMemoryRemedy =
+    "raise it with `ulimit -l unlimited`, memlock in /etc/security/limits.conf, systemd's "
+    "LimitMEMLOCK or Docker's --ulimit memlock=-1";
+
+// One thread polls it at a time. It must outlive its queue pairs, and `entries` must cover the sum
+// of all their depths: requests that fail complete even if unsignalled, and an overrun is fatal.
+class CompletionQueue {
+ public:
+  CompletionQueue(Device& device, std::size_t entries);
+
+  ibv_cq* get() const noexcept { return queue_.get(); }
+
+  // Fills the front of `completions`, and returns that part.
+  std::span<ibv_wc> poll(std::span<ibv_wc> completions) {
+    const int count =
+        ibv_poll_cq(queue_.get(), static_cast<int>(completions.size()), completions.data());
+    if (count < 0) throw_poll_failure();
+    return completions.first(static_cast<std::size_t>(count));
+  }
+
+  // As poll(), but sleeps until there is a completion or `patience` is over.
+  std::span<ibv_wc> wait(std::span<ibv_wc> completions, std::chrono::milliseconds patience);
+
+  // For a wait loop of the caller's own: arm(), poll(), sleep on descriptor(), disarm().
+  int descriptor() const noexcept { return channel_->fd; }
+  void arm();
+  void disarm() noexcept;
+
+ private:
+  [[noreturn]] void throw_poll_failure();
+
+  Device* device_;
+  VerbsOwner<ibv_comp_channel> channel_;
+  VerbsOwner<ibv_cq> queue_;
+};
+
+}  // namespace ringrun::detail

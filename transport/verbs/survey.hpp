@@ -1,0 +1,70 @@
+// What RDMA ports this host has, and which of them to use.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "transport/verbs/settings.hpp"
+
+namespace ringrun::detail {
+
+class VerbsApi;
+VerbsApi& system_verbs();
+
+enum class LinkLayer : std::uint8_t { infiniband, ethernet };
+enum class GidType : std::uint8_t { infiniband, roce_v1, roce_v2 };
+
+std::string_view name_of(LinkLayer layer);  // "InfiniBand", "Ethernet"
+std::string_view name_of(GidType type);     // "InfiniBand", "RoCE v1", "RoCE v2"
+
+struct Gid {
+  int index = 0;  // in its own port's table, and meaningless elsewhere
+  GidType type = GidType::infiniband;
+  std::array<std::uint8_t, 16> bytes{};
+  std::string interface;  // the network interface behind a RoCE GID
+
+  bool is_ipv4() const noexcept;
+  bool is_link_local() const noexcept;
+  bool is_address(std::string_view numeric_address) const;
+  std::string text() const;  // "10.0.0.1", "fe80::1"
+};
+
+struct RdmaPort {
+  std::string device;
+  int number = 1;
+  std::string state;  // "active", "down", "initializing", "armed"; or why it cannot be read
+  bool active = false;
+  LinkLayer layer = LinkLayer::ethernet;
+  int mtu_bytes = 0;  // the active one
+  double gigabits_per_second = 0;
+  std::uint32_t max_message_bytes = 0;
+  std::uint16_t lid = 0;
+  bool needs_global_route = false;
+  std::vector<Gid> gids;  // without the empty entries
+
+  std::string name() const;  // "mlx5_0 port 1"
+};
+
+// Every port of every device, the unusable ones too. A host without a device gives none, at the
+// cost of one failed system call.
+std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api = system_verbs());
+
+// The port that `settings` name. Where they leave a choice: an active one, that has
+// `local_address` as a GID if any has, and otherwise the fastest. Throws if none is usable.
+RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                     std::string_view local_address = {});
+
+// The link layer of the port that would be chosen. Nothing if the host has no device and
+// `settings` name none; an Error if it has devices and none is usable.
+std::optional<LinkLayer> find_rdma(const VerbsSettings& settings, VerbsApi& api = system_verbs());
+
+// How much memory this process may pin; nothing if there is no limit.
+std::optional<std::size_t> locked_limit_bytes();
+
+}  // namespace ringrun::detail

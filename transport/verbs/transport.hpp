@@ -1,0 +1,54 @@
+// Links over RDMA: one reliable connection for each peer. docs/rdma.md describes the protocol.
+// survey.hpp's find_rdma() says cheaply whether this host has a device, and of which link layer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "transport/link.hpp"
+#include "transport/verbs/settings.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail {
+
+// Payload bytes sent, by the way they went.
+struct VerbsTraffic {
+  std::uint64_t eager_bytes = 0;   // SEND_WITH_IMM into a posted buffer
+  std::uint64_t staged_bytes = 0;  // RDMA_WRITE_WITH_IMM into a staging slot
+  std::uint64_t direct_bytes = 0;  // RDMA writes from one registered buffer into another
+};
+
+// The first failure of a link is thrown by poll() too.
+class VerbsTransport : public Transport {
+ public:
+  // Sizes the links' buffers so that `expected_peers` of them fit the locked-memory limit. More may
+  // follow while it lasts. Throws if there is no usable port or too little locked memory.
+  // `local_address`, if known, picks among several ports the one that has this IP address.
+  static std::unique_ptr<VerbsTransport> open(const VerbsSettings& settings, Protocol protocol,
+                                              int expected_peers,
+                                              std::string_view local_address = {},
+                                              VerbsApi& api = system_verbs());
+
+  // These three may be called on another thread while the owner uses the transport.
+  // An offer is a line of printable ASCII without spaces.
+  virtual std::string make_offer(int peer, const std::string& local_address) = 0;
+  virtual void take_offer(int peer, std::string_view offer) = 0;
+  // The two ends' devices and GIDs, and the MTU. Errors of the link already include this.
+  virtual std::string describe(int peer) const = 0;
+
+  // Once both ends have taken their offers. A dead path fails the first frame within about 8 s.
+  virtual Link& link(int peer) = 0;
+
+  // Lets links move these bytes with no copy until they are deregistered. Ranges may overlap or
+  // repeat. Throws Fault::out_of_memory if they cannot be pinned: they then still move, by copy.
+  virtual void register_memory(const void* data, std::size_t bytes) = 0;
+  // Ends the latest registration that starts at `data`. Returns false if there is none.
+  virtual bool deregister_memory(const void* data) noexcept = 0;
+
+  virtual VerbsTraffic traffic() const noexcept = 0;
+};
+
+}  // namespace ringrun::detail

@@ -1,1 +1,2 @@
 ringrun_add_part(ringrun_journal SOURCES journal.cpp LINKS ringrun_base)
+add_subdirectory(reduction)

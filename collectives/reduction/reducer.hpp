@@ -1,4 +1,8 @@
 // Element-wise reductions. Buffers need no alignment.
+//
+// Integers wrap, and their average is rounded towards zero. Logical operators give 0 or 1. In min
+// and max a NaN wins and -0 is less than +0. Every NaN result is the positive quiet NaN, so the
+// built-in operators commute bit for bit.
 #pragma once
 
 #include <cstddef>

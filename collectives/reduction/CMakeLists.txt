@@ -1,0 +1,9 @@
+# Only Highway's headers are used: see kernels.cpp.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+
+ringrun_add_part(ringrun_reduction SOURCES kernels.cpp reducer.cpp LINKS ringrun_base)
+target_include_directories(ringrun_reduction SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
+if(NOT RINGRUN_SANITIZE)
+  # Unoptimised vector code is slower than a plain loop, which would hurt every debug build.
+  target_compile_options(ringrun_reduction PRIVATE -O2)
+endif()

@@ -1,0 +1,199 @@
+// The loops. Highway compiles this file once for each instruction set.
+//
+// Highway's own dispatch is not used, because it lives in libhwy, which spends milliseconds on
+// calibrating a timer in every process that loads it.
+#include "collectives/reduction/kernels.hpp"
+
+#if defined(__x86_64__)
+// Memory limits these loops, so AVX-512 would add code and no speed.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
+#else
+#define HWY_COMPILE_ONLY_STATIC
+#endif
+#define HWY_IS_DEBUG_BUILD 0  // its assertions call into libhwy
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "collectives/reduction/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "collectives/reduction/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace ringrun::detail::reduction::HWY_NAMESPACE {
+namespace {
+
+template <typename Format>
+using Tag = hn::ScalableTag<typename Format::Value>;
+
+template <typename Format, typename Operator>
+HWY_INLINE void fold_vectors(const std::byte* const* sources, std::size_t source_count,
+                             std::byte* const* sinks, std::size_t sink_count,
+                             std::size_t elements) {
+  constexpr Format kFormat;
+  constexpr Operator kOperator;
+  constexpr std::size_t kElementBytes = sizeof(typename Format::Stored);
+  const Tag<Format> d;
+  const std::size_t step = hn::Lanes(d) * kElementBytes;
+  const std::size_t bytes = elements * kElementBytes;
+
+  // Four vectors at a time share the walk over the sources and hide the operator's latency.
+  std::size_t offset = 0;
+  for (; offset + 4 * step <= bytes; offset += 4 * step) {
+    const std::byte* from = sources[0] + offset;
+    auto first = load(kFormat, d, from);
+    auto second = load(kFormat, d, from + step);
+    auto third = load(kFormat, d, from + 2 * step);
+    auto fourth = load(kFormat, d, from + 3 * step);
+    for (std::size_t source = 1; source < source_count; ++source) {
+      from = sources[source] + offset;
+      first = combine(kOperator, first, load(kFormat, d, from));
+      second = combine(kOperator, second, load(kFormat, d, from + step));
+      third = combine(kOperator, third, load(kFormat, d, from + 2 * step));
+      fourth = combine(kOperator, fourth, load(kFormat, d, from + 3 * step));
+    }
+    for (std::size_t sink = 0; sink < sink_count; ++sink) {
+      std::byte* const to = sinks[sink] + offset;
+      store_bits(encode(kFormat, d, first), to);
+      store_bits(encode(kFormat, d, second), to + step);
+      store_bits(encode(kFormat, d, third), to + 2 * step);
+      store_bits(encode(kFormat, d, fourth), to + 3 * step);
+    }
+  }
+  for (; offset + step <= bytes; offset += step) {
+    auto values = load(kFormat, d, sources[0] + offset);
+    for (std::size_t source = 1; source < source_count; ++source) {
+      values = combine(kOperator, values, load(kFormat, d, sources[source] + offset));
+    }
+    for (std::size_t sink = 0; sink < sink_count; ++sink) {
+      store_bits(encode(kFormat, d, values), sinks[sink] + offset);
+    }
+  }
+  fold_elements<Format, Operator>(sources, source_count, sinks, sink_count, offset / kElementBytes,
+                                  elements);
+}
+
+// Not inlined, so that a short fold does not pay for saving this one's registers.
+template <typename Format, typename Operator>
+HWY_NOINLINE void fold_long(const std::byte* const* sources, std::size_t source_count,
+                            std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+  if (source_count > 2 || sink_count > 2) {
+    return fold_vectors<Format, Operator>(sources, source_count, sinks, sink_count, elements);
+  }
+  // No store can alias local copies of the pointers, so they stay in registers.
+  const std::byte* const two_sources[] = {sources[0], sources[1]};
+  std::byte* const two_sinks[] = {sinks[0], sinks[sink_count - 1]};
+  if (sink_count == 1) {
+    return fold_vectors<Format, Operator>(two_sources, 2, two_sinks, 1, elements);
+  }
+  fold_vectors<Format, Operator>(two_sources, 2, two_sinks, 2, elements);
+}
+
+template <typename Format, typename Operator>
+void fold(const Reducer&, const std::byte* const* sources, std::size_t source_count,
+          std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+  if constexpr (kVectorised<Format>) {
+    if (elements >= hn::Lanes(Tag<Format>())) {
+      return fold_long<Format, Operator>(sources, source_count, sinks, sink_count, elements);
+    }
+  }
+  fold_elements<Format, Operator>(sources, source_count, sinks, sink_count, 0, elements);
+}
+
+template <typename Format>
+void divide(std::byte* data, std::size_t elements, int ranks) {
+  using Value = typename Format::Value;
+  std::size_t index = 0;
+  if constexpr (kVectorised<Format> && std::is_floating_point_v<Value>) {
+    const Tag<Format> d;
+    const auto divisor = hn::Set(d, Value(ranks));
+    for (; index + hn::Lanes(d) <= elements; index += hn::Lanes(d)) {
+      std::byte* const at = data + index * sizeof(typename Format::Stored);
+      store_bits(encode(Format{}, d, hn::Div(load(Format{}, d, at), divisor)), at);
+    }
+  }
+  divide_elements<Format>(data, index, elements, ranks);
+}
+
+// `Wrapping` is the format for sums and products, in which an integer's sign makes no difference.
+template <typename Format, typename Wrapping = Format>
+Kernels arithmetic_kernels(ReduceOp op) {
+  switch (op) {
+    case ReduceOp::sum: return {fold<Wrapping, Sum>};
+    case ReduceOp::product: return {fold<Wrapping, Product>};
+    case ReduceOp::min: return {fold<Format, Minimum>};
+    case ReduceOp::max: return {fold<Format, Maximum>};
+    case ReduceOp::average: return {fold<Wrapping, Sum>, divide<Format>};
+    default: return {};
+  }
+}
+
+template <typename T>
+Kernels integer_kernels(ReduceOp op) {
+  using Bits = std::make_unsigned_t<T>;
+  switch (op) {
+    case ReduceOp::bit_and: return {fold<Native<Bits>, BitAnd>};
+    case ReduceOp::bit_or: return {fold<Native<Bits>, BitOr>};
+    case ReduceOp::bit_xor: return {fold<Native<Bits>, BitXor>};
+    case ReduceOp::logical_and: return {fold<Truth<Bits>, BitAnd>};
+    case ReduceOp::logical_or: return {fold<Truth<Bits>, BitOr>};
+    case ReduceOp::logical_xor: return {fold<Truth<Bits>, BitXor>};
+    default: return arithmetic_kernels<Native<T>, Native<Bits>>(op);
+  }
+}
+
+Kernels find_kernels(DataType type, ReduceOp op) {
+  switch (type) {
+    case DataType::i8: return integer_kernels<std::int8_t>(op);
+    case DataType::u8: return integer_kernels<std::uint8_t>(op);
+    case DataType::i16: return integer_kernels<std::int16_t>(op);
+    case DataType::u16: return integer_kernels<std::uint16_t>(op);
+    case DataType::i32: return integer_kernels<std::int32_t>(op);
+    case DataType::u32: return integer_kernels<std::uint32_t>(op);
+    case DataType::i64: return integer_kernels<std::int64_t>(op);
+    case DataType::u64: return integer_kernels<std::uint64_t>(op);
+    case DataType::f16: return arithmetic_kernels<Half16>(op);
+    case DataType::bf16: return arithmetic_kernels<Brain16>(op);
+    case DataType::f32: return arithmetic_kernels<Native<float>>(op);
+    case DataType::f64: return arithmetic_kernels<Native<double>>(op);
+    default: return {};
+  }
+}
+
+}  // namespace
+}  // namespace ringrun::detail::reduction::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace ringrun::detail {
+
+std::vector<InstructionSet> runnable_instruction_sets() {
+  std::vector<InstructionSet> sets;
+#if defined(__x86_64__)
+  // Every feature that Highway lets the compiler use for a target must be there.
+  __builtin_cpu_init();
+  const bool sse4 = __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("pclmul") &&
+                    __builtin_cpu_supports("aes");
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
+  [[maybe_unused]] const bool avx2 =
+      sse4 && f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+#if HWY_TARGETS & HWY_AVX2
+  if (avx2) sets.push_back({"AVX2", reduction::N_AVX2::find_kernels});
+#endif
+#if HWY_TARGETS & HWY_SSE4
+  if (sse4) sets.push_back({"SSE4", reduction::N_SSE4::find_kernels});
+#endif
+#endif
+  sets.push_back({"baseline", reduction::HWY_STATIC_DISPATCH(find_kernels)});
+  return sets;
+}
+
+}  // namespace ringrun::detail
+
+#endif

@@ -1,0 +1,1 @@
+ringrun_add_unit_test(reduction_test SOURCES reduction_test.cpp LINKS ringrun_reduction)

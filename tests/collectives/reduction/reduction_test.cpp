@@ -1,0 +1,233 @@
+#include <numeric>
+#include <random>
+
+#include "collectives/reduction/kernels.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/reference.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using reference::Bits;
+using Column = std::vector<Bits>;
+
+// Mostly the values at which implementations part ways.
+Bits awkward_element(DataType type, std::mt19937_64& random) {
+  constexpr double kFloats[] = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN, 65504, 0x1p-24, 256};
+  const Bits all = reference::truncated(type, ~Bits{0});
+  const Bits patterns[] = {0, 1, all, all / 2, all / 2 + 1};
+  switch (random() % 4) {
+    case 0: return patterns[random() % std::size(patterns)];
+    case 1:
+      if (!reference::is_float(type)) return 0;
+      return reference::from_number(type, kFloats[random() % std::size(kFloats)]);
+    case 2: return reference::from_number(type, double(random() % 20000) / 997 - 10);
+    default: return random() & all;
+  }
+}
+
+// Has no alignment, and a guard byte at each end.
+class Buffer {
+ public:
+  Buffer(DataType type, const Column& elements)
+      : type_(type), bytes_(elements.size() * bytes_of(type) + 2, kGuard) {
+    for (std::size_t index = 0; index < elements.size(); ++index) {
+      reference::store(type, data(), index, elements[index]);
+    }
+  }
+
+  std::byte* data() { return bytes_.data() + 1; }
+
+  Column elements() {
+    if (bytes_.front() != kGuard || bytes_.back() != kGuard) FAIL("wrote outside the buffer");
+    Column result((bytes_.size() - 2) / bytes_of(type_));
+    for (std::size_t index = 0; index < result.size(); ++index) {
+      result[index] = reference::load(type_, data(), index);
+    }
+    return result;
+  }
+
+ private:
+  static constexpr std::byte kGuard{0xA5};
+  DataType type_;
+  std::vector<std::byte> bytes_;
+};
+
+// What each sink holds after a reduction. The last sink is also the last source.
+std::vector<Column> reduce_with(const Kernels& kernels, DataType type,
+                                const std::vector<Column>& inputs, std::size_t sink_count) {
+  const std::size_t elements = inputs[0].size();
+  std::vector<Buffer> buffers;
+  buffers.reserve(inputs.size() + sink_count);
+  std::vector<const std::byte*> sources;
+  sources.reserve(inputs.size());
+  for (const Column& input : inputs) sources.push_back(buffers.emplace_back(type, input).data());
+  std::vector<std::byte*> sinks{buffers.back().data()};
+  while (sinks.size() < sink_count) {
+    sinks.insert(sinks.begin(), buffers.emplace_back(type, Column(elements)).data());
+  }
+
+  kernels.fold({}, sources.data(), sources.size(), sinks.data(), sinks.size(), elements);
+  for (std::byte* sink : sinks) {
+    if (kernels.finish != nullptr) kernels.finish(sink, elements, int(inputs.size()));
+  }
+  std::vector<Column> results;
+  for (std::size_t index = inputs.size() - 1; index < buffers.size(); ++index) {
+    results.push_back(buffers[index].elements());
+  }
+  return results;
+}
+
+void check_against_reference(DataType type, ReduceOp op, const std::vector<Column>& inputs,
+                             std::size_t sink_count) {
+  Column expected(inputs[0].size());
+  Column row(inputs.size());
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    for (std::size_t source = 0; source < row.size(); ++source) row[source] = inputs[source][index];
+    expected[index] = reference::reduce(type, op, row);
+  }
+  for (const InstructionSet& set : runnable_instruction_sets()) {
+    CAPTURE(set.name, name_of(type), name_of(op), inputs.size(), sink_count, expected.size());
+    for (const Column& result : reduce_with(set.kernels(type, op), type, inputs, sink_count)) {
+      REQUIRE(result == expected);
+    }
+  }
+}
+
+// Reduces the same numbers at every position of a buffer that has vectors and a tail.
+void check_everywhere(DataType type, ReduceOp op, const std::vector<double>& numbers,
+                      Bits expected) {
+  constexpr std::size_t kElements = 47;
+  std::vector<Column> inputs;
+  inputs.reserve(numbers.size());
+  for (double number : numbers)
+    inputs.emplace_back(kElements, reference::from_number(type, number));
+  for (const InstructionSet& set : runnable_instruction_sets()) {
+    CAPTURE(set.name, name_of(type), name_of(op), numbers);
+    CHECK(reduce_with(set.kernels(type, op), type, inputs, 1)[0] == Column(kElements, expected));
+  }
+}
+
+TEST_CASE("every kernel agrees with the reference") {
+  std::mt19937_64 random(1);
+  constexpr std::pair<std::size_t, std::size_t> kShapes[] = {
+      {2, 1}, {2, 2}, {2, 3}, {3, 1}, {9, 2}};
+  for (int type_index = 0; type_index < int(DataType::custom); ++type_index) {
+    for (std::size_t op = 0; op < kReduceOpNames.size(); ++op) {
+      const auto type = DataType(type_index);
+      if (!reference::fits(type, ReduceOp(op))) continue;
+      for (const auto& [source_count, sink_count] : kShapes) {
+        for (std::size_t elements : {0, 1, 3, 8, 33, 191}) {
+          std::vector<Column> inputs(source_count, Column(elements));
+          for (Column& input : inputs) {
+            for (Bits& element : input) element = awkward_element(type, random);
+          }
+          check_against_reference(type, ReduceOp(op), inputs, sink_count);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("every 16-bit float converts and rounds as the reference does") {
+  std::vector<Column> inputs(2, Column(65536));
+  std::iota(inputs[0].begin(), inputs[0].end(), 0);
+  for (DataType type : {DataType::f16, DataType::bf16}) {
+    // Multiplying by 1.5 or 0.75 makes ties of half the values, subnormal ones too.
+    for (double factor : {1.5, 0.75}) {
+      inputs[1].assign(65536, reference::from_number(type, factor));
+      check_against_reference(type, ReduceOp::product, inputs, 1);
+    }
+  }
+}
+
+TEST_CASE("a NaN wins in min and max from any source, and zeros are ordered") {
+  struct Format {
+    DataType type;
+    Bits nan;
+    Bits minus_zero;
+  };
+  for (const Format& format : {Format{DataType::f16, 0x7E00, 0x8000},
+                               {DataType::bf16, 0x7FC0, 0x8000},
+                               {DataType::f32, 0x7FC0'0000, 0x8000'0000},
+                               {DataType::f64, 0x7FF8ULL << 48, 1ULL << 63}}) {
+    for (std::size_t odd_one = 0; odd_one < 3; ++odd_one) {
+      const auto among = [odd_one](double odd, double usual) {
+        std::vector<double> numbers(3, usual);
+        numbers[odd_one] = odd;
+        return numbers;
+      };
+      check_everywhere(format.type, ReduceOp::min, among(NAN, -INFINITY), format.nan);
+      check_everywhere(format.type, ReduceOp::max, among(NAN, INFINITY), format.nan);
+      check_everywhere(format.type, ReduceOp::min, among(-0.0, 0.0), format.minus_zero);
+      check_everywhere(format.type, ReduceOp::max, among(0.0, -0.0), 0);
+    }
+    check_everywhere(format.type, ReduceOp::sum, {INFINITY, -INFINITY}, format.nan);
+  }
+}
+
+TEST_CASE("known answers") {
+  check_everywhere(DataType::bf16, ReduceOp::sum, {256, 1, 1, 1, 1, 1, 1, 1, 1}, 0x4384);  // 264
+  check_everywhere(DataType::f16, ReduceOp::sum, {65504, 65504, -65504}, 0x7BFF);
+  check_everywhere(DataType::f16, ReduceOp::sum, {65504, 16}, 0x7C00);
+  check_everywhere(DataType::i8, ReduceOp::sum, {127, 1}, 0x80);
+  check_everywhere(DataType::u16, ReduceOp::product, {65535, 65535}, 1);
+  check_everywhere(DataType::i8, ReduceOp::average, {-3, -4}, 0xFD);
+  check_everywhere(DataType::i32, ReduceOp::logical_and, {2, 4}, 1);
+  check_everywhere(DataType::i32, ReduceOp::logical_xor, {2, 4, 8}, 1);
+
+  std::vector<double> many(300, 0);
+  many[0] = 100;
+  check_everywhere(DataType::i8, ReduceOp::average, many, 0);
+}
+
+TEST_CASE("an operator that does not fit its type is refused") {
+  CHECK_THROWS_WITH(builtin_reducer(DataType::f32, ReduceOp::bit_xor),
+                    Mentions("bit_xor") && Mentions("f32") && Mentions("integers only"));
+  CHECK_THROWS_WITH(builtin_reducer(DataType::custom, ReduceOp::sum),
+                    Mentions("ringrun_op_create"));
+  CHECK_THROWS_WITH(builtin_reducer(DataType(99), ReduceOp::sum), Mentions("no type 99"));
+  CHECK_THROWS_WITH(builtin_reducer(DataType::i8, ReduceOp(99)), Mentions("no operator 99"));
+  CHECK_THROWS_WITH(custom_reducer(nullptr, nullptr, 4, true, "none"), Mentions("null"));
+
+  const Reducer& average = builtin_reducer(DataType::bf16, ReduceOp::average);
+  CHECK(average.element_bytes == 2);
+  CHECK(std::string(average.name) == "average");
+  CHECK(average.finish != nullptr);
+}
+
+TEST_CASE("a user's operator sees aligned elements in source order") {
+  std::size_t element_bytes = GENERATE(1, 3, 24, 8192, 10001);
+  const std::size_t elements = 30000 / element_bytes;
+  const std::size_t bytes = elements * element_bytes;
+  const CombineFunction append_digit = [](const void* left, void* right, std::size_t count,
+                                          void* context) {
+    for (const void* operand : {left, static_cast<const void*>(right)}) {
+      REQUIRE(reinterpret_cast<std::uintptr_t>(operand) % alignof(std::max_align_t) == 0);
+    }
+    auto* digits = static_cast<std::uint8_t*>(right);
+    for (std::size_t index = 0; index < count * *static_cast<std::size_t*>(context); ++index) {
+      digits[index] += static_cast<const std::uint8_t*>(left)[index] * 10;
+    }
+  };
+  const Reducer reducer = custom_reducer(append_digit, &element_bytes, element_bytes, false, "cat");
+
+  Column last(bytes);
+  Column expected(bytes);
+  for (std::size_t index = 0; index < bytes; ++index) {
+    last[index] = index % 7;
+    expected[index] = 120 + index % 7;
+  }
+  Buffer first(DataType::u8, Column(bytes, 1));
+  Buffer second(DataType::u8, Column(bytes, 2));
+  Buffer third(DataType::u8, last);
+  const std::byte* sources[] = {first.data(), second.data(), third.data()};
+  std::byte* sinks[] = {first.data(), third.data()};
+  reducer.fold(reducer, sources, 3, sinks, 2, elements);
+  CHECK(first.elements() == expected);
+  CHECK(second.elements() == Column(bytes, 2));
+  CHECK(third.elements() == expected);
+}
+
+}  // namespace
+}  // namespace ringrun::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail::control {
+
+// Why a job failed.
+struct Verdict {
+  // Without "ringrun: error: ". The first line names the culprit first; indented ones may follow.
+  std::string text;
+  int exit_status = 1;
+  Fault fault = Fault::peer_failed;
+  int culprit = kNoRank;
+
+  Error to_error() const { return {fault, text, {}, culprit}; }
+};
+
+}  // namespace ringrun::detail::control

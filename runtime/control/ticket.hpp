@@ -1,0 +1,44 @@
+// How a rank that ringrun's daemon started finds its coordinator.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/control/wire/secret.hpp"
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail::control {
+
+inline constexpr const char* kTicketVariable = "RINGRUN_TICKET";
+
+struct Ticket {
+  JobKey key;
+  std::vector<std::string> addresses;  // of the coordinator's listener, likeliest first
+  std::uint16_t port = 0;
+
+  std::string to_text() const;  // one word, which includes the secret
+  static Ticket from_text(std::string_view text);
+};
+
+// A ticket in a sealed memory file, which all ranks of a host share. The daemon keeps it while they
+// run, lets them inherit descriptor() under the same number (it is close-on-exec here), and sets
+// kTicketVariable to variable_value() beside RINGRUN_RANK and RINGRUN_SIZE. If a wrapper closes
+// the descriptor, the rank opens the daemon's through /proc, which only the same user can do.
+class TicketFile {
+ public:
+  explicit TicketFile(const Ticket& ticket);
+
+  int descriptor() const noexcept { return file_.get(); }
+  std::string variable_value() const;  // holds no secret
+
+ private:
+  Descriptor file_;
+};
+
+// Nothing if the variable is not set. Throws if it is and the ticket cannot be read.
+std::optional<Ticket> inherited_ticket();
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,79 @@
+// An authenticated connection that carries control messages.
+//
+// A message is a JSON object, and beside it any raw bytes. Everything here and in connect.hpp
+// belongs to the one thread that runs the io_context. No callback runs inside a call to the object,
+// or after its destruction, and a callback may destroy the object.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+
+#include "runtime/control/wire/address.hpp"
+
+namespace ringrun::detail::control {
+
+// What the dialling end is. The values are part of the preamble.
+enum class Role : std::uint8_t {
+  rank = 1,      // to its coordinator; the index is the rank
+  daemon = 2,    // to its launcher; the index is the launcher's to choose
+  launcher = 3,  // to a standing daemon
+  peer = 4,      // a rank to another, for a data socket; the index is the rank
+};
+
+struct Identity {
+  Role role = Role::rank;
+  std::uint32_t index = 0;
+};
+
+struct ChannelEnd {
+  bool host_silent = false;  // the other host vanished, and did not close the connection
+  std::string reason;        // "the connection was closed"
+};
+
+class Stream;
+
+class Channel {
+ public:
+  // An exception from this callback ends the channel, with its text as the reason. So a handler
+  // may use json::at and json::get on what it is given.
+  using OnMessage = std::function<void(const nlohmann::json& message, std::string_view bytes)>;
+  using OnEnd = std::function<void(const ChannelEnd& end)>;
+
+  Channel(std::unique_ptr<Stream> stream, Identity dialler);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();  // drops what is still queued: see flush()
+
+  // Nothing is read before this. Calling it again replaces the callbacks.
+  void start(OnMessage on_message, OnEnd on_end);
+
+  // Never blocks: what the socket does not take is queued. Does nothing once the channel has
+  // ended. Throws if the message is past the limits of framing.hpp. Text that is not UTF-8 is
+  // altered in `message`, so such text belongs in `bytes`.
+  void send(const nlohmann::json& message, std::string_view bytes = {});
+  std::size_t queued_bytes() const noexcept;
+
+  // Blocks until the other host has all that was sent, or `patience` is over. For last words.
+  void flush(std::chrono::milliseconds patience) noexcept;
+
+  // Ends the channel if the other host's kernel answers nothing for this long. A process that is
+  // merely stopped does not count, unless what is sent to it fills its socket.
+  void end_if_host_is_silent_for(std::chrono::seconds limit);
+
+  Identity dialler() const noexcept;
+  const Endpoint& local() const noexcept;
+  const Endpoint& remote() const noexcept;
+  bool encrypted() const noexcept;
+  int descriptor() const noexcept;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace ringrun::detail::control

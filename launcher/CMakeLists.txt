@@ -1,5 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 
+add_subdirectory(report)
+
 ringrun_add_part(ringrun_launcher
   SOURCES cli/command_line.cpp cli/failure.cpp cli/launch_options.cpp job/job.cpp
   LINKS ringrun_options CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,58 @@
+#include "launcher/report/output.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <system_error>
+
+#include "transport/base/descriptor.hpp"
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+[[noreturn]] void refuse_output_path(const std::string& path, int error_number) {
+  throw Error(Fault::invalid_argument,
+              "cannot write " + quote(path) + ": " + std::system_category().message(error_number),
+              "check the path");
+}
+
+}  // namespace
+
+void print_text(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw_system_error("write to standard output");
+  }
+}
+
+void check_writable(const std::string& path) {
+  if (path.empty()) return;
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) refuse_output_path(path, EISDIR);
+    if (::access(path.c_str(), W_OK) != 0) refuse_output_path(path, errno);
+    return;
+  }
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  if (errno != ENOENT || ::access(folder.c_str(), W_OK | X_OK) != 0) {
+    refuse_output_path(path, errno);
+  }
+}
+
+void write_file(const std::string& path, std::string_view text) {
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file) refuse_output_path(path, errno);
+  while (!text.empty()) {
+    const ssize_t written = ::write(file.get(), text.data(), text.size());
+    if (written > 0) {
+      text.remove_prefix(written);
+    } else if (const int error_number = errno; error_number != EINTR) {
+      throw_system_error("write " + quote(path), {}, error_number);
+    }
+  }
+}
+
+}  // namespace ringrun::detail

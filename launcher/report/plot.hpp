@@ -1,0 +1,69 @@
+// Plots as SVG documents; save one with write_file() of output.hpp. Any text may be a user's.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace ringrun::detail {
+
+// What numbers measure, which decides where ticks go and how they are written.
+enum class Unit { none, bytes, microseconds, seconds, bits_per_second, bytes_per_second, ratio };
+
+struct Axis {
+  std::string label;
+  Unit unit = Unit::none;
+  bool logarithmic = false;  // a linear axis includes 0
+};
+
+struct Point {
+  double x = 0;
+  double y = 0;
+};
+
+struct Series {
+  std::string name;
+  std::vector<Point> points;  // those that the axes cannot show, such as NaNs, are left out
+  bool dashed = false;
+};
+
+struct LinePlot {
+  std::string title;
+  std::string subtitle;
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+};
+
+struct HeatMap {
+  std::string title;
+  std::string subtitle;
+  std::string row_label;  // such as "sender"
+  std::string column_label;
+  std::vector<std::string> rows;
+  std::vector<std::string> columns;
+  std::vector<std::vector<double>> values;  // [row][column]; NaN or missing for an empty cell
+  Unit unit = Unit::none;
+};
+
+struct TimeLine {
+  struct Bar {
+    int row = 0;
+    double start = 0;
+    double end = 0;
+    int kind = 0;       // chooses the colour
+    std::string label;  // written in the bar where it fits, and shown on hovering
+  };
+
+  std::string title;
+  std::string subtitle;
+  Unit unit = Unit::microseconds;
+  std::vector<std::string> rows;
+  std::vector<std::string> kinds;  // their names for the legend; may be empty
+  std::vector<Bar> bars;
+};
+
+std::string to_svg(const LinePlot& plot);
+std::string to_svg(const HeatMap& plot);
+std::string to_svg(const TimeLine& plot);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,45 @@
+// The list of built-in algorithms, and what each may be used for.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "collectives/algorithms/generators.hpp"
+
+namespace ringrun::detail {
+
+enum class Medium : std::uint8_t {
+  links,           // any placement
+  board,           // all ranks share memory
+  mapped_buffers,  // and all their buffers come from the library's allocator
+};
+
+enum class FoldOrder : std::uint8_t {
+  any,         // for commutative operators only
+  rank_order,  // operands keep their order, in some grouping
+  one_pass,    // ((rank 0 op rank 1) op rank 2) ... with no rounding between; also every data mover
+};
+
+struct Algorithm {
+  std::string_view name;
+  Collective collective;
+  algorithms::Generator* generate;
+  Medium medium = Medium::links;
+  FoldOrder order = FoldOrder::one_pass;
+  bool wide = false;    // a message or the scratch space holds up to a chunk for each rank
+  bool uneven = false;  // it can run the collective's v form
+};
+
+std::span<const Algorithm> catalogue();
+const Algorithm* find_algorithm(std::string_view name, Collective collective);
+
+// Each name once. Throws Fault::invalid_argument, naming `what`, if `name` is not among them.
+std::vector<std::string_view> algorithm_names();
+void check_algorithm_name(std::string_view name, std::string_view what);
+
+// All ranks' steps, for the verifier and the simulator.
+Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank,
+                        int root = 0);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,79 @@
+// All-reduces whose data crosses the network once per host, however many ranks a host has.
+//
+// The message is cut into rails. One rank of each host owns a rail: it reduces the host's shares,
+// all-reduces them with the rail's owners on the other hosts, and hands out the result. The three
+// phases are lanes, so the network stays busy while the hosts work on neighbouring tiles.
+#include <algorithm>
+
+#include "collectives/algorithms/generators.hpp"
+
+namespace ringrun::detail::algorithms {
+namespace {
+
+enum Phase { kWithinHost, kAcrossHosts, kHandOut };  // each is a lane and a channel
+
+std::vector<std::vector<int>> ranks_by_host(const Role& role) {
+  std::vector<std::vector<int>> hosts(std::ranges::max(role.host_of_rank) + 1);
+  for (int rank = 0; rank < role.ranks(); ++rank) hosts[role.host_of_rank[rank]].push_back(rank);
+  return hosts;
+}
+
+void run_in_turn(std::vector<Lane>& lanes) {
+  std::erase_if(lanes, [](const Lane& lane) { return lane.empty(); });
+  for (int lane = 1; lane < std::ssize(lanes); ++lane) {
+    lanes[lane].front().after = {{lane - 1, static_cast<int>(lanes[lane - 1].size()) - 1}};
+  }
+}
+
+template <typename AcrossHosts>
+RankSchedule by_rails(const Role& role, int rails, int rail_chunks, AcrossHosts across_hosts) {
+  const auto hosts = ranks_by_host(role);
+  const int host = role.host_of_rank[role.rank];
+  const std::vector<int>& locals = hosts[host];
+  const int own_rail = static_cast<int>(std::ranges::find(locals, role.rank) - locals.begin());
+  const int own_chunk = own_rail * rail_chunks;
+  std::vector<Lane> lanes(3);
+
+  for (int rail = 0; rail < rails; ++rail) {
+    if (rail == own_rail) continue;
+    lanes[kWithinHost].push_back(
+        {{input(rail * rail_chunks)}, {link(locals[rail], kWithinHost)}, rail_chunks});
+  }
+  if (own_rail < rails) {
+    Place partial = Place::input;
+    for (const int peer : locals) {
+      if (peer == role.rank) continue;
+      lanes[kWithinHost].push_back(
+          {{{partial, own_chunk}, link(peer, kWithinHost)}, {output(own_chunk)}, rail_chunks});
+      lanes[kHandOut].push_back({{output(own_chunk)}, {link(peer, kHandOut)}, rail_chunks});
+      partial = Place::output;
+    }
+    Team owners{{}, host, kAcrossHosts};
+    for (const std::vector<int>& ranks : hosts) owners.members.push_back(ranks[own_rail]);
+    across_hosts(lanes[kAcrossHosts], owners, partial, own_chunk);
+  }
+  for (int rail = 0; rail < rails; ++rail) {
+    if (rail == own_rail) continue;
+    lanes[kHandOut].push_back(
+        {{link(locals[rail], kHandOut)}, {output(rail * rail_chunks)}, rail_chunks});
+  }
+  run_in_turn(lanes);
+  return {.chunks_per_block = rails * rail_chunks, .lanes = lanes};
+}
+
+}  // namespace
+
+RankSchedule hierarchical_ring_all_reduce(const Role& role) {
+  const auto hosts = ranks_by_host(role);
+  const auto& smallest = *std::ranges::min_element(hosts, {}, &std::vector<int>::size);
+  return by_rails(role, static_cast<int>(smallest.size()), static_cast<int>(hosts.size()),
+                  append_ring_all_reduce);
+}
+
+RankSchedule hierarchical_doubling_all_reduce(const Role& role) {
+  return by_rails(role, 1, 1, [](Lane& lane, const Team& owners, Place partial, int) {
+    append_doubling_all_reduce(lane, owners, partial);
+  });
+}
+
+}  // namespace ringrun::detail::algorithms

@@ -1,0 +1,139 @@
+#include "collectives/algorithms/selection.hpp"
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using Facts = const Situation&;
+
+struct Rule {
+  Collective collective;
+  std::string_view algorithm;
+  bool (*when)(Facts) = [](Facts) { return true; };
+};
+
+// Below this a message costs its latency, and above it its bytes.
+constexpr std::uint64_t kLatencyBytes = 32 * kKiB;
+// From here on a copy costs much more than the round in which ranks tell where their buffers are.
+constexpr std::uint64_t kMappedBytes = 16 * kKiB;
+
+bool is_short(Facts call) { return call.bytes <= kLatencyBytes; }
+bool has_short_blocks(Facts call) { return call.bytes / call.ranks <= kLatencyBytes; }
+bool has_hierarchy(Facts call) { return call.hosts > 1 && call.hosts < call.ranks; }
+bool repays_mapping(Facts call) { return call.bytes >= kMappedBytes * (call.crowded ? 4 : 1); }
+
+// One shot reads the message ranks - 1 times and slicing reads it twice, but slicing makes the
+// ranks meet twice, which costs most when they take turns on a core.
+bool suits_one_shot(Facts call) {
+  return call.bytes * (call.ranks - 2) <= (call.crowded ? 32 : 4) * kKiB || call.ranks == 1;
+}
+
+// For each collective, the first rule that holds and whose algorithm applies is taken.
+constexpr Rule kRules[] = {
+    {Collective::all_reduce, "direct", repays_mapping},
+    {Collective::all_reduce, "one_shot", suits_one_shot},
+    {Collective::all_reduce, "sliced"},
+    {Collective::all_reduce, "hierarchical_doubling",
+     [](Facts call) { return has_hierarchy(call) && is_short(call); }},
+    {Collective::all_reduce, "hierarchical", has_hierarchy},
+    // With two ranks, doubling moves no more bytes than a ring, and takes one step.
+    {Collective::all_reduce, "recursive_doubling",
+     [](Facts call) { return is_short(call) || (call.ranks == 2 && call.bytes <= 256 * kKiB); }},
+    {Collective::all_reduce, "halving_doubling",
+     [](Facts call) { return call.ranks >= 4 && has_short_blocks(call); }},
+    {Collective::all_reduce, "ring"},
+    {Collective::all_reduce, "ordered"},
+
+    {Collective::reduce_scatter, "direct", repays_mapping},
+    {Collective::reduce_scatter, "one_shot"},
+    {Collective::reduce_scatter, "pairwise",
+     [](Facts call) { return has_short_blocks(call) && call.ranks <= 32; }},
+    {Collective::reduce_scatter, "ring"},
+    {Collective::reduce_scatter, "ordered"},
+
+    {Collective::all_gather, "direct", repays_mapping},
+    {Collective::all_gather, "one_shot"},
+    {Collective::all_gather, "bruck",
+     [](Facts call) { return call.ranks >= 4 && call.bytes <= 4 * kLatencyBytes; }},
+    {Collective::all_gather, "ring"},
+
+    {Collective::broadcast, "direct", repays_mapping},
+    {Collective::broadcast, "one_shot"},
+    {Collective::broadcast, "tree", is_short},
+    {Collective::broadcast, "scatter_gather",
+     [](Facts call) { return call.hosts == call.ranks && has_short_blocks(call); }},
+    {Collective::broadcast, "ring"},
+
+    {Collective::reduce, "one_shot", suits_one_shot},
+    {Collective::reduce, "sliced"},
+    {Collective::reduce, "tree", has_short_blocks},
+    {Collective::reduce, "ring"},
+    {Collective::reduce, "ordered"},
+
+    {Collective::gather, "one_shot"},
+    {Collective::gather, "linear"},
+    {Collective::scatter, "one_shot"},
+    {Collective::scatter, "linear"},
+
+    {Collective::all_to_all, "one_shot"},
+    {Collective::all_to_all, "bruck",
+     [](Facts call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }},
+    {Collective::all_to_all, "pairwise"},
+
+    {Collective::barrier, "one_shot"},
+    {Collective::barrier, "recursive_doubling"},
+
+    {Collective::scan, "one_shot", suits_one_shot},
+    {Collective::scan, "recursive_doubling", is_short},
+    {Collective::scan, "ring"},
+    {Collective::scan, "one_shot"},
+    {Collective::scan, "ordered"},
+    {Collective::exclusive_scan, "one_shot", suits_one_shot},
+    {Collective::exclusive_scan, "recursive_doubling", is_short},
+    {Collective::exclusive_scan, "ring"},
+    {Collective::exclusive_scan, "one_shot"},
+    {Collective::exclusive_scan, "ordered"},
+};
+
+const Algorithm* usable(std::string_view name, Facts call) {
+  const Algorithm* algorithm = find_algorithm(name, call.collective);
+  return algorithm != nullptr && applies(*algorithm, call) ? algorithm : nullptr;
+}
+
+const Algorithm* from_table(Facts call) {
+  for (const Rule& rule : kRules) {
+    if (rule.collective != call.collective || !rule.when(call)) continue;
+    if (const Algorithm* algorithm = usable(rule.algorithm, call)) return algorithm;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool applies(const Algorithm& algorithm, const Situation& situation) {
+  return algorithm.collective == situation.collective && algorithm.medium <= situation.medium &&
+         algorithm.order >= situation.order && (algorithm.uneven || !situation.uneven);
+}
+
+const Algorithm& select_algorithm(const Situation& situation, std::string_view forced,
+                                  std::span<const TuningRule> tuned) {
+  if (const Algorithm* algorithm = usable(forced, situation)) return *algorithm;
+  const Algorithm* built_in = from_table(situation);
+  if (built_in == nullptr) {
+    throw Error(Fault::internal, "no algorithm runs " + std::string(name_of(situation.collective)));
+  }
+  // Tuning measures ordinary buffers, so it says nothing against the direct form.
+  if (built_in->medium == Medium::mapped_buffers) return *built_in;
+  for (const TuningRule& rule : tuned) {
+    if (rule.collective != situation.collective || rule.ranks != situation.ranks ||
+        rule.hosts != situation.hosts || situation.bytes > rule.max_bytes) {
+      continue;
+    }
+    if (const Algorithm* algorithm = usable(rule.algorithm, situation)) return *algorithm;
+  }
+  return *built_in;
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,29 @@
+// Which algorithm runs a call. The choice depends only on facts that all ranks agree on.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/tuning.hpp"
+
+namespace ringrun::detail {
+
+struct Situation {
+  Collective collective = Collective::barrier;
+  std::uint64_t bytes = 0;  // the larger of a rank's two buffers; 0 where only the root knows
+  int ranks = 1;
+  int hosts = 1;
+  bool crowded = false;  // some host has more ranks than CPUs
+  bool uneven = false;
+  Medium medium = Medium::links;     // the most that the ranks can use
+  FoldOrder order = FoldOrder::any;  // the least that the operator needs
+};
+
+bool applies(const Algorithm& algorithm, const Situation& situation);
+
+// The first that applies of: the algorithm called `forced`, the tuned rules, the built-in table.
+const Algorithm& select_algorithm(const Situation& situation, std::string_view forced = {},
+                                  std::span<const TuningRule> tuned = {});
+
+}  // namespace ringrun::detail

@@ -1,0 +1,170 @@
+#include "collectives/verifier/shape.hpp"
+
+#include <algorithm>
+
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using std::to_string;
+
+class ShapeCheck {
+ public:
+  ShapeCheck(const Schedule& schedule, Findings& findings)
+      : schedule_(schedule), findings_(findings), ranks_(int(schedule.ranks.size())) {}
+
+  void run() {
+    check_header();
+    if (findings_.any()) return;
+    for (at_.rank = 0; at_.rank < ranks_; ++at_.rank) {
+      const std::vector<Lane>& lanes = schedule_.ranks[at_.rank].lanes;
+      for (at_.lane = 0; at_.lane < int(lanes.size()); ++at_.lane) {
+        for (at_.step = 0; at_.step < int(lanes[at_.lane].size()); ++at_.step) {
+          check_step(lanes[at_.lane][at_.step]);
+        }
+      }
+    }
+    if (!findings_.any()) refuse_above_limit(chunks_used_, "its steps name");
+  }
+
+ private:
+  void fail(const std::string& what) { findings_.add(Problem::Kind::malformed, at_, what); }
+
+  static void refuse_above_limit(std::int64_t chunks, const std::string& what) {
+    if (chunks <= kMaxScheduleChunks) return;
+    throw Error(Fault::invalid_argument,
+                "the schedule is too large: " + what + " " + to_string(chunks) +
+                    " chunks, and the limit is " + to_string(kMaxScheduleChunks),
+                "use fewer chunks");
+  }
+
+  std::int64_t chunks_in(int blocks) const {
+    return std::int64_t{blocks} * schedule_.ranks[0].chunks_per_block;
+  }
+
+  void check_header() {
+    if (ranks_ == 0) return fail("the schedule has no ranks");
+    if (ranks_ > kMaxScheduleRanks) {
+      throw Error(Fault::invalid_argument, "the schedule has " + to_string(ranks_) +
+                                               " ranks, and the limit is " +
+                                               to_string(kMaxScheduleRanks));
+    }
+    if (!schedule_.in_place && !schedule_.out_of_place) {
+      fail("the schedule claims to work neither in place nor out of place");
+    }
+    if (schedule_.root < 0 || schedule_.root >= ranks_) {
+      fail("the root, " + to_string(schedule_.root) + ", is not a rank");
+    }
+    std::int64_t chunks = 0;
+    for (at_.rank = 0; at_.rank < ranks_; ++at_.rank) {
+      const RankSchedule& rank = schedule_.ranks[at_.rank];
+      if (rank.chunks_per_block < 1 || rank.scratch_chunks < 0 || rank.board_slots < 0) {
+        fail("a block needs at least one chunk, and no count may be negative");
+      } else if (rank.chunks_per_block != schedule_.ranks[0].chunks_per_block) {
+        fail("has " + to_string(rank.chunks_per_block) + " chunks in a block, but rank 0 has " +
+             to_string(schedule_.ranks[0].chunks_per_block));
+      }
+      chunks += chunks_in(input_blocks(schedule_.collective, ranks_)) +
+                chunks_in(output_blocks(schedule_.collective, ranks_)) + rank.scratch_chunks +
+                rank.board_slots;
+    }
+    refuse_above_limit(chunks, "its buffers have");
+  }
+
+  void check_step(const Step& step) {
+    if (step.chunks < 0) return fail("has a negative number of chunks");
+    if (step.chunks > 0 && (step.sources.empty() || step.sinks.empty())) {
+      return fail("moves data, and so needs a source and a sink");
+    }
+    if (step.chunks > 0 && step.sources.size() > 1 && !reduces(schedule_.collective)) {
+      return fail("reduces, but " + std::string(name_of(schedule_.collective)) +
+                  " has no operator");
+    }
+    for (const auto* operands : {&step.sources, &step.sinks}) {
+      if (std::ranges::count(*operands, Place::link, &Operand::place) > 1) {
+        fail("has more than one link among its sources, or among its sinks");
+      }
+      for (const Operand& operand : *operands) check_operand(operand, step.chunks);
+      chunks_used_ += std::int64_t{step.chunks} * std::int64_t(operands->size());
+    }
+    for (const Operand& sink : step.sinks) {
+      if (sink.place == Place::board && sink.peer != at_.rank) {
+        fail("writes on the board of rank " + to_string(sink.peer) + ", which is not its own");
+      }
+    }
+    for (const StepRef& other : step.after) check_dependency(other);
+    const int blocks = std::max(input_blocks(schedule_.collective, ranks_),
+                                output_blocks(schedule_.collective, ranks_));
+    for (const int chunk : step.sized_like) {
+      if (chunk >= 0 && chunk < chunks_in(blocks)) continue;
+      fail("is sized like chunk " + to_string(chunk) + ", which does not exist");
+    }
+  }
+
+  void check_dependency(StepRef other) {
+    const std::vector<Lane>& lanes = schedule_.ranks[at_.rank].lanes;
+    if (other.lane >= 0 && other.lane < int(lanes.size()) && other.step >= 0 &&
+        other.step < int(lanes[other.lane].size())) {
+      return;
+    }
+    fail("waits for step " + to_string(other.step) + " of " + findings_.lane_word() + " " +
+         to_string(other.lane) + ", which does not exist");
+  }
+
+  void check_operand(const Operand& operand, int chunks) {
+    const bool link = operand.place == Place::link;
+    const int owner = link ? operand.peer : owner_of(operand, at_.rank);
+    if (owner < 0 || owner >= ranks_) {
+      return fail("names rank " + to_string(owner) + ", but there are " + to_string(ranks_));
+    }
+    if (link) {
+      if (owner == at_.rank) fail("has a link to its own rank");
+      if (operand.index < 0) fail("has a negative channel");
+    } else if (operand.place == Place::board) {
+      check_range("board", operand, std::max(chunks, 1), schedule_.ranks[owner].board_slots);
+    } else if (chunks == 0) {
+      return;
+    } else if (operand.place == Place::scratch) {
+      check_range("scratch", operand, chunks, schedule_.ranks[owner].scratch_chunks);
+    } else if (is_input(operand.place)) {
+      if (!has_input(schedule_, owner)) return fail("uses the input, which only the root has");
+      check_range("input", operand, chunks, chunks_in(input_blocks(schedule_.collective, ranks_)));
+    } else {
+      if (!has_output(schedule_, owner)) return fail("uses the output, which only the root has");
+      check_range("output", operand, chunks,
+                  chunks_in(output_blocks(schedule_.collective, ranks_)));
+    }
+  }
+
+  void check_range(const char* buffer, const Operand& operand, int chunks, std::int64_t size) {
+    const std::int64_t first = operand.index;
+    if (first >= 0 && first + chunks <= size) return;
+    fail("uses chunk " + to_string(first < 0 ? first : first + chunks - 1) + " of the " + buffer +
+         ", which has " + to_string(size));
+  }
+
+  const Schedule& schedule_;
+  Findings& findings_;
+  int ranks_;
+  StepPlace at_;
+  std::int64_t chunks_used_ = 0;
+};
+
+}  // namespace
+
+bool has_input(const Schedule& schedule, int rank) {
+  return schedule.collective != Collective::scatter || rank == schedule.root;
+}
+
+bool has_output(const Schedule& schedule, int rank) {
+  const bool only_root =
+      schedule.collective == Collective::gather || schedule.collective == Collective::reduce;
+  return !only_root || rank == schedule.root;
+}
+
+void check_shape(const Schedule& schedule, Findings& findings) {
+  ShapeCheck(schedule, findings).run();
+}
+
+}  // namespace ringrun::detail

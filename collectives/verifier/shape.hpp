@@ -1,0 +1,27 @@
+// The checks that look at one step at a time. All later ones rely on them for their indices.
+#pragma once
+
+#include "collectives/verifier/findings.hpp"
+
+namespace ringrun::detail {
+
+constexpr bool is_peer_buffer(Place place) {
+  return place == Place::peer_input || place == Place::peer_output;
+}
+constexpr bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
+constexpr bool is_output(Place place) {
+  return place == Place::output || place == Place::peer_output;
+}
+
+// The rank whose memory an operand of a step of `rank` names.
+constexpr int owner_of(const Operand& operand, int rank) {
+  return is_peer_buffer(operand.place) || operand.place == Place::board ? operand.peer : rank;
+}
+
+// Whether the caller on `rank` passes that buffer at all.
+bool has_input(const Schedule& schedule, int rank);
+bool has_output(const Schedule& schedule, int rank);
+
+void check_shape(const Schedule& schedule, Findings& findings);
+
+}  // namespace ringrun::detail

@@ -18,5 +18,7 @@ target_link_libraries(ringrun_cli PRIVATE ringrun_launcher)
 # RDMA
 
 # Schedules
+target_sources(ringrun_cli PRIVATE modes/verify.cpp)
+target_link_libraries(ringrun_cli PRIVATE ringrun_msccl ringrun_report)
 
 # The object store

@@ -83,7 +83,8 @@ void StepGraph::match_stream(std::span<const StepId> sends, std::span<const Step
                      " does; two cannot share a connection, so give one another channel");
     return true;
   };
-  if (shared(sends, sending) || shared(receives, receiving)) return;
+  const bool receivers_share = shared(receives, receiving);
+  if (shared(sends, sending) || receivers_share) return;
 
   for (std::size_t index = 0; index < std::min(sends.size(), receives.size()); ++index) {
     const StepId send = sends[index];

@@ -9,6 +9,7 @@ namespace ringrun::detail {
 // RDMA
 
 // Schedules
+ModeFunction run_verify;
 
 // The object store
 
@@ -23,6 +24,7 @@ std::span<const Mode> mode_table() {
       // RDMA
 
       // Schedules
+      {"verify", "Prove a schedule in MSCCL XML right, or name the step at fault", run_verify},
 
       // The object store
 

@@ -1,0 +1,45 @@
+#include "collectives/msccl/load.hpp"
+
+#include "collectives/msccl/xml.hpp"
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+// FNV-1a over words. It guards against accidents, such as a stale copy on one host.
+std::uint64_t digest_of(const Schedule& schedule) {
+  std::uint64_t digest = 0xcbf29ce484222325;
+  const auto mix = [&digest](auto... words) {
+    ((digest = (digest ^ std::uint32_t(words)) * 0x100000001b3), ...);
+  };
+  mix(schedule.collective, schedule.root, schedule.in_place, schedule.out_of_place);
+  for (const RankSchedule& rank : schedule.ranks) {
+    mix(rank.chunks_per_block, rank.lanes.size());
+    for (const Lane& lane : rank.lanes) {
+      mix(lane.size());
+      for (const Step& step : lane) {
+        mix(step.chunks, step.sources.size(), step.sinks.size(), step.after.size());
+        for (const Operand& source : step.sources) mix(source.place, source.index, source.peer);
+        for (const Operand& sink : step.sinks) mix(sink.place, sink.index, sink.peer);
+        for (const StepRef& other : step.after) mix(other.lane, other.step);
+      }
+    }
+  }
+  return digest;
+}
+
+}  // namespace
+
+LoadedSchedule load_schedule(const std::string& path) {
+  CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);
+  if (!checked.verification.valid()) {
+    throw Error(Fault::invalid_argument,
+                path + " is a wrong schedule: " + checked.verification.problems[0].message,
+                "`ringrun verify` lists its problems");
+  }
+  const std::uint64_t digest = digest_of(checked.schedule);
+  return {std::move(checked.schedule), checked.verification.facts, digest};
+}
+
+}  // namespace ringrun::detail

@@ -37,6 +37,9 @@ class Device {
   // The latest report that could explain a failed request, such as "port error", or nothing.
   std::string latest_trouble();
 
+  // Throws "cannot <action> on <device>", and blames the locked-memory limit where that may be why.
+  [[noreturn]] void throw_refusal(const std::string& action, int error_number) const;
+
  private:
   void read_events();
 

@@ -70,7 +70,8 @@ class QueuePair {
   void close() noexcept { pair_.reset(); }
 
  private:
-  void move_to(ibv_qp_attr& attributes, int mask, std::string_view action);
+  int move_to(ibv_qp_attr& attributes, int mask);  // returns an error number
+  ibv_ah_attr route() const;
   [[noreturn]] void throw_post_failure(int error_number) const;
 
   Device* device_;

@@ -29,6 +29,8 @@ struct Gid {
   std::array<std::uint8_t, 16> bytes{};
   std::string interface;  // the network interface behind a RoCE GID
 
+  static std::optional<Gid> from_address(std::string_view numeric_address);
+
   bool is_ipv4() const noexcept;
   bool is_link_local() const noexcept;
   bool is_address(std::string_view numeric_address) const;
@@ -55,8 +57,8 @@ struct RdmaPort {
 // cost of one failed system call.
 std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api = system_verbs());
 
-// The port that `settings` name. Where they leave a choice: an active one, that has
-// `local_address` as a GID if any has, and otherwise the fastest. Throws if none is usable.
+// The port that `settings` name. Where they leave a choice: the fastest active one that has an
+// address, and among equals the one with `local_address`. Throws if none is usable.
 RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
                      std::string_view local_address = {});
 

@@ -26,7 +26,7 @@ class VerbsTransport : public Transport {
  public:
   // Sizes the links' buffers so that `expected_peers` of them fit the locked-memory limit. More may
   // follow while it lasts. Throws if there is no usable port or too little locked memory.
-  // `local_address`, if known, picks among several ports the one that has this IP address.
+  // `local_address`, if known, picks among equally fast ports the one that has this IP address.
   static std::unique_ptr<VerbsTransport> open(const VerbsSettings& settings, Protocol protocol,
                                               int expected_peers,
                                               std::string_view local_address = {},

@@ -1,0 +1,171 @@
+#include "transport/verbs/device.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+void make_non_blocking(int descriptor) {
+  const int flags = ::fcntl(descriptor, F_GETFL);
+  if (flags < 0 || ::fcntl(descriptor, F_SETFL, flags | O_NONBLOCK) != 0) {
+    throw_system_error("configure an RDMA event descriptor");
+  }
+}
+
+unsigned flags_of(Access access) {
+  switch (access) {
+    case Access::source: return 0;
+    case Access::local: return IBV_ACCESS_LOCAL_WRITE;
+    case Access::remote_read: return IBV_ACCESS_REMOTE_READ;
+    case Access::remote_write: return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+    case Access::remote: break;
+  }
+  return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+}
+
+}  // namespace
+
+Device::Device(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api)
+    : api_(&api),
+      settings_(settings),
+      port_(choose_port(survey_rdma_ports(api), settings, local_address)) {
+  for (ibv_device* device : api.devices()) {
+    if (device->name == port_.device) context_ = {api.open_device(device), {api_}};
+  }
+  if (!context_) throw_refusal("open the device", errno);
+  if (const int error = api.query_device(context(), limits_)) {
+    throw_refusal("query the device", error);
+  }
+  make_non_blocking(event_descriptor());
+  domain_ = {api.alloc_pd(context()), {api_}};
+  if (!domain_) throw_refusal("make a protection domain", errno);
+}
+
+void Device::throw_refusal(const std::string& action, int error_number) const {
+  const std::string where = action + " on " + port_.device;
+  const std::optional<std::size_t> limit_bytes = api_->locked_limit_bytes();
+  // Queues are pinned too. With a limit of zero the kernel says EPERM.
+  if (limit_bytes && (error_number == ENOMEM || (error_number == EPERM && *limit_bytes == 0))) {
+    throw Error(
+        Fault::out_of_memory,
+        "cannot " + where + " within the locked-memory limit of " + format_bytes(*limit_bytes),
+        kLockedMemoryRemedy);
+  }
+  throw_system_error(where, {}, error_number);
+}
+
+void Device::read_events() {
+  ibv_async_event event{};
+  while (api_->get_async_event(context(), event) == 0) {
+    const ibv_event_type type = event.event_type;
+    const bool is_own_port = event.element.port_num == port_.number;
+    // An event that is not acknowledged blocks the destruction of its object.
+    api_->ack_async_event(event);
+    if (failed_) continue;
+    switch (type) {
+      case IBV_EVENT_DEVICE_FATAL:
+      case IBV_EVENT_CQ_ERR: failed_ = true; [[fallthrough]];
+      case IBV_EVENT_QP_FATAL:
+      case IBV_EVENT_QP_REQ_ERR:
+      case IBV_EVENT_QP_ACCESS_ERR: trouble_ = ibv_event_type_str(type); break;
+      // Connections outlive a short outage, so these only explain a failure that follows.
+      case IBV_EVENT_PORT_ERR:
+      case IBV_EVENT_LID_CHANGE:
+      case IBV_EVENT_GID_CHANGE:
+        if (is_own_port) trouble_ = ibv_event_type_str(type);
+        break;
+      default: break;
+    }
+  }
+}
+
+void Device::check_events() {
+  const std::lock_guard lock(events_mutex_);
+  read_events();
+  if (failed_) {
+    throw Error(Fault::system, "the RDMA device " + port_.device + " has failed: " + trouble_,
+                "see this host's kernel log");
+  }
+}
+
+std::string Device::latest_trouble() {
+  const std::lock_guard lock(events_mutex_);
+  read_events();
+  return trouble_;
+}
+
+MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access)
+    : region_(
+          device.api().reg_mr(device.domain(), const_cast<void*>(data), bytes, flags_of(access)),
+          {&device.api()}) {
+  if (region_) return;
+  const int error_number = errno;
+  const std::string action = "register " + format_bytes(bytes);
+  if (error_number != EFAULT) device.throw_refusal(action, error_number);
+  throw Error(Fault::invalid_argument,
+              "cannot " + action + " on " + device.port().device + ": the memory is not accessible",
+              "check its address, size and protection");
+}
+
+CompletionQueue::CompletionQueue(Device& device, std::size_t entries)
+    : device_(&device),
+      channel_(device.api().create_comp_channel(device.context()), {&device.api()}) {
+  if (!channel_) device.throw_refusal("make a completion channel", errno);
+  make_non_blocking(descriptor());
+  if (entries > static_cast<std::size_t>(device.limits().max_cqe)) {
+    throw Error(Fault::invalid_argument,
+                device.port().device + " cannot queue " + std::to_string(entries) +
+                    " completions, only " + std::to_string(device.limits().max_cqe),
+                "use fewer or shallower queue pairs");
+  }
+  queue_ = {device.api().create_cq(device.context(), static_cast<int>(entries), channel_.get()),
+            {&device.api()}};
+  if (!queue_) device.throw_refusal("make a completion queue", errno);
+}
+
+void CompletionQueue::arm() {
+  if (const int error = ibv_req_notify_cq(queue_.get(), 0)) {
+    device_->throw_refusal("ask for completion events", error);
+  }
+}
+
+void CompletionQueue::disarm() noexcept {
+  VerbsApi& api = device_->api();
+  while (api.get_cq_event(channel_.get()) == 0) api.ack_cq_events(queue_.get(), 1);
+}
+
+std::span<ibv_wc> CompletionQueue::wait(std::span<ibv_wc> completions,
+                                        std::chrono::milliseconds patience) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point deadline = Clock::now() + patience;
+  for (;;) {
+    if (const auto found = poll(completions); !found.empty()) return found;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    if (left.count() <= 0) return {};
+
+    // A completion that came before arm() raises no event.
+    arm();
+    if (const auto found = poll(completions); !found.empty()) return found;
+    std::array<pollfd, 2> sources{
+        {{descriptor(), POLLIN, 0}, {device_->event_descriptor(), POLLIN, 0}}};
+    ::poll(sources.data(), sources.size(),
+           static_cast<int>(std::min<std::int64_t>(left.count(), INT32_MAX)));
+    disarm();
+    if (sources[1].revents != 0) device_->check_events();
+  }
+}
+
+void CompletionQueue::throw_poll_failure() {
+  device_->check_events();
+  throw Error(Fault::system, "cannot read completions from " + device_->port().device,
+              "see this host's kernel log");
+}
+
+}  // namespace ringrun::detail

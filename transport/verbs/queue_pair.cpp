@@ -1,0 +1,215 @@
+#include "transport/verbs/queue_pair.hpp"
+
+#include <endian.h>
+#include <sys/random.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <system_error>
+#include <thread>
+
+namespace ringrun::detail {
+namespace {
+
+// An acknowledgement may take 4.096 us x 2^18, about a second, which rides out congestion. A dead
+// path then fails within eight. Seven retries would be endless on Soft-RoCE.
+constexpr std::uint8_t kAckTimeoutExponent = 18;
+constexpr std::uint8_t kRetries = 6;
+constexpr std::uint8_t kEndlessReceiverRetries = 7;
+constexpr std::uint8_t kReceiverPauseCode = 12;  // 0.64 ms
+constexpr std::uint8_t kHopLimit = 255;
+constexpr int kMaxReadsInFlight = 128;
+
+// Resolving a RoCE neighbour can time out once and succeed the next time.
+constexpr int kTransitionAttempts = 3;
+constexpr std::chrono::milliseconds kTransitionPause{50};
+
+// Stray packets of an earlier connection with the same numbers then fall outside the window.
+std::uint32_t random_packet_number() {
+  std::uint32_t number = 0;
+  if (::getrandom(&number, sizeof number, GRND_NONBLOCK) < 0) number = 0;
+  return number >> 8;
+}
+
+std::string describe_end(const QueuePairAddress& address, const Gid* gid) {
+  std::string text = address.device + " port " + std::to_string(address.port);
+  if (gid == nullptr) return text;
+  text += " (GID " + std::to_string(gid->index) + ", " + gid->text() + ", ";
+  return text +
+         (address.layer == LinkLayer::infiniband ? "LID " + std::to_string(address.lid)
+                                                 : std::string(name_of(gid->type))) +
+         ")";
+}
+
+std::string_view reachability_remedy(GidType type) {
+  switch (type) {
+    case GidType::roce_v2:
+      return "check that both hosts are up and that UDP port 4791 passes between these addresses "
+             "at this MTU; choose others with --device and --gid-index, or use --transport tcp";
+    case GidType::roce_v1:
+      return "check that both hosts are up and on one Ethernet segment, since RoCE v1 crosses no "
+             "router; or use --transport tcp";
+    case GidType::infiniband: break;
+  }
+  return "check that both hosts are up and that the ports share a fabric and a partition "
+         "(--device, --pkey-index); or use --transport tcp";
+}
+
+}  // namespace
+
+QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePairShape& shape,
+                     std::string_view local_address)
+    : device_(&device),
+      waits_for_receives_(shape.waits_for_receives),
+      local_(address_of(device.port(), device.settings(), local_address)) {
+  const auto max_depth = static_cast<std::uint32_t>(device.limits().max_qp_wr);
+  if (const auto depth = std::max(shape.send_depth, shape.receive_depth); depth > max_depth) {
+    throw Error(Fault::invalid_argument,
+                local_.device + " cannot queue " + std::to_string(depth) + " requests",
+                "use a depth of at most " + std::to_string(max_depth));
+  }
+
+  // No query gives the inline limit: a device only refuses what is past it.
+  for (std::uint32_t wish = shape.inline_bytes; !pair_; wish /= 2) {
+    ibv_qp_init_attr attributes{
+        .send_cq = completions.get(),
+        .recv_cq = completions.get(),
+        .cap = {shape.send_depth, shape.receive_depth, shape.gather_spans, 1, wish},
+        .qp_type = IBV_QPT_RC};
+    pair_ = {device.api().create_qp(device.domain(), attributes), {&device.api()}};
+    if (!pair_ && wish == 0) device.throw_refusal("make a queue pair", errno);
+    inline_bytes_ = std::min(wish, attributes.cap.max_inline_data);
+  }
+  local_.number = pair_->qp_num;
+  local_.first_packet = random_packet_number();
+  local_.reads_served = std::min(device.limits().max_qp_rd_atom, kMaxReadsInFlight);
+
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT};
+  if (shape.peer_may_write) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_WRITE;
+  if (shape.peer_may_read) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ;
+  attributes.pkey_index = static_cast<std::uint16_t>(device.settings().pkey_index);
+  attributes.port_num = static_cast<std::uint8_t>(local_.port);
+  if (const int error =
+          move_to(attributes, IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT)) {
+    throw_system_error("attach a queue pair to " + describe(), "check --pkey-index", error);
+  }
+}
+
+int QueuePair::move_to(ibv_qp_attr& attributes, int mask) {
+  for (int attempt = 1;; ++attempt) {
+    const int error = device_->api().modify_qp(get(), attributes, mask | IBV_QP_STATE);
+    if (error != ETIMEDOUT || attempt == kTransitionAttempts) return error;
+    std::this_thread::sleep_for(kTransitionPause);
+  }
+}
+
+ibv_ah_attr QueuePair::route() const {
+  const VerbsSettings& settings = device_->settings();
+  ibv_ah_attr result{.dlid = remote_.lid,
+                     .sl = static_cast<std::uint8_t>(settings.service_level),
+                     .is_global = path_.global,
+                     .port_num = static_cast<std::uint8_t>(local_.port)};
+  if (path_.global) {
+    std::memcpy(result.grh.dgid.raw, path_.remote_gid.bytes.data(), sizeof result.grh.dgid.raw);
+    result.grh.sgid_index = static_cast<std::uint8_t>(path_.local_gid.index);
+    result.grh.hop_limit = kHopLimit;
+    result.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class);
+  }
+  return result;
+}
+
+void QueuePair::connect(std::string_view peer_address) {
+  remote_ = QueuePairAddress::parse(peer_address);
+  path_ = agree_on_path(local_, remote_);
+
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
+  attributes.path_mtu =
+      static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(path_.mtu_bytes / 128)));
+  attributes.ah_attr = route();
+  attributes.dest_qp_num = remote_.number;
+  attributes.rq_psn = remote_.first_packet;
+  attributes.max_dest_rd_atomic = static_cast<std::uint8_t>(local_.reads_served);
+  attributes.min_rnr_timer = kReceiverPauseCode;
+  int error = move_to(attributes, IBV_QP_PATH_MTU | IBV_QP_AV | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  if (error == 0) {
+    attributes = {.qp_state = IBV_QPS_RTS};
+    attributes.sq_psn = local_.first_packet;
+    attributes.timeout = kAckTimeoutExponent;
+    attributes.retry_cnt = kRetries;
+    attributes.rnr_retry = waits_for_receives_ ? kEndlessReceiverRetries : 0;
+    attributes.max_rd_atomic = static_cast<std::uint8_t>(
+        std::min(device_->limits().max_qp_init_rd_atom, remote_.reads_served));
+    error = move_to(attributes, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
+                                    IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
+  }
+  if (error != 0) {
+    throw_system_error("connect " + describe(), reachability_remedy(path_.local_gid.type), error);
+  }
+}
+
+void QueuePair::post(const SendRequest& request) {
+  ibv_send_wr work{};
+  work.wr_id = request.id;
+  work.sg_list = request.spans.data();
+  work.num_sge = static_cast<int>(request.spans.size());
+  work.opcode = request.opcode;
+  if (request.signalled) work.send_flags |= IBV_SEND_SIGNALED;
+  if (request.is_inline) work.send_flags |= IBV_SEND_INLINE;
+  work.imm_data = htobe32(request.immediate);
+  work.wr.rdma.remote_addr = request.remote.address;
+  work.wr.rdma.rkey = request.remote.key;
+  ibv_send_wr* refused = nullptr;
+  if (const int error = ibv_post_send(get(), &work, &refused)) throw_post_failure(error);
+}
+
+void QueuePair::post_receive(std::uint64_t id, ibv_sge span) {
+  ibv_recv_wr work{.wr_id = id, .sg_list = &span, .num_sge = span.length == 0 ? 0 : 1};
+  ibv_recv_wr* refused = nullptr;
+  if (const int error = ibv_post_recv(get(), &work, &refused)) throw_post_failure(error);
+}
+
+void QueuePair::throw_post_failure(int error_number) const {
+  // Providers disagree on the sign.
+  throw Error(Fault::system,
+              "cannot post an RDMA request from " + describe() + ": " +
+                  std::system_category().message(std::abs(error_number)),
+              "see this host's kernel log");
+}
+
+std::string QueuePair::describe() const {
+  if (path_.mtu_bytes == 0) return describe_end(local_, nullptr);
+  return describe_end(local_, &path_.local_gid) + " to " +
+         describe_end(remote_, &path_.remote_gid) + ", MTU " + std::to_string(path_.mtu_bytes);
+}
+
+Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, int culprit) const {
+  const std::string peer(peer_name);
+  std::string where = " over RDMA from " + describe();
+  if (const std::string trouble = device_->latest_trouble(); !trouble.empty()) {
+    where += ", after " + local_.device + " reported \"" + trouble + '"';
+  }
+  std::string cause = ibv_wc_status_str(completion.status);
+  if (completion.vendor_err != 0) cause += ", vendor code " + std::to_string(completion.vendor_err);
+
+  switch (completion.status) {
+    case IBV_WC_RETRY_EXC_ERR:
+      return {Fault::peer_failed, peer + " does not answer" + where,
+              reachability_remedy(path_.local_gid.type), culprit};
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+      return {Fault::peer_failed, peer + " had no receive posted for a message" + where,
+              "run the same version of ringrun at both ends", culprit};
+    case IBV_WC_REM_ACCESS_ERR:
+      return {Fault::peer_failed, peer + " refused access to its memory" + where,
+              "keep a buffer registered until its transfers are complete", culprit};
+    case IBV_WC_LOC_PROT_ERR:
+      return {Fault::system, "a buffer was not registered when it was moved to " + peer + where,
+              "keep a buffer registered until its transfers are complete"};
+    default:
+      return {Fault::peer_failed, "the connection to " + peer + " broke (" + cause + ")" + where,
+              "see both hosts' kernel logs, and run `ringrun doctor`", culprit};
+  }
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,62 @@
+#include "transport/verbs/registry.hpp"
+
+#include <algorithm>
+
+#include "transport/base/error.hpp"
+#include "transport/base/mapping.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+
+void Registry::add(const void* data, std::size_t bytes) {
+  const auto start = reinterpret_cast<std::uintptr_t>(data);
+  Entry entry{.bytes = bytes};
+  if (bytes > 0) {
+    entry.pinned_bytes = round_up(start % page_bytes() + bytes, page_bytes());
+    if (allowance_bytes_ && entry.pinned_bytes > *allowance_bytes_ - pinned_bytes_) {
+      throw Error(Fault::out_of_memory,
+                  "cannot register " + format_bytes(bytes) + ": only " +
+                      format_bytes(*allowance_bytes_ - pinned_bytes_) +
+                      " is left of the locked-memory limit of " +
+                      format_bytes(device_.api().locked_limit_bytes().value_or(0)),
+                  kLockedMemoryRemedy);
+    }
+    try {
+      entry.region = MemoryRegion(device_, data, bytes, Access::remote_write);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::invalid_argument) throw;
+      // Read-only memory, such as a mapped file, can still be sent from.
+      entry.region = MemoryRegion(device_, data, bytes, Access::source);
+      entry.writable = false;
+    }
+  }
+  pinned_bytes_ += entry.pinned_bytes;
+  longest_bytes_ = std::max(longest_bytes_, bytes);
+  entries_.emplace(start, std::move(entry));
+}
+
+bool Registry::remove(const void* data) noexcept {
+  auto [first, last] = entries_.equal_range(reinterpret_cast<std::uintptr_t>(data));
+  if (first == last) return false;
+  --last;
+  pinned_bytes_ -= last->second.pinned_bytes;
+  entries_.erase(last);
+  if (entries_.empty()) longest_bytes_ = 0;
+  return true;
+}
+
+const MemoryRegion* Registry::find(const std::byte* data, std::size_t bytes,
+                                   bool to_write) const noexcept {
+  const auto start = reinterpret_cast<std::uintptr_t>(data);
+  for (auto place = entries_.upper_bound(start); place != entries_.begin();) {
+    const auto& [first_byte, entry] = *--place;
+    const std::size_t reach_bytes = start - first_byte + bytes;
+    if (reach_bytes > longest_bytes_) break;
+    if (entry.region && reach_bytes <= entry.bytes && (entry.writable || !to_write)) {
+      return &entry.region;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,48 @@
+// The memory that the program has registered. This is no cache: an entry lasts from register to
+// deregister, so it can never point at pages that were unmapped and replaced.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "transport/verbs/device.hpp"
+
+namespace ringrun::detail {
+
+class Registry {
+ public:
+  // `allowance_bytes` is how much of the locked-memory limit the links can spare.
+  Registry(const Device& device, std::optional<std::size_t> allowance_bytes)
+      : device_(device), allowance_bytes_(allowance_bytes) {}
+
+  void add(const void* data, std::size_t bytes);
+  bool remove(const void* data) noexcept;
+
+  // A region that holds all of these bytes, or null.
+  const MemoryRegion* find_source(const std::byte* data, std::size_t bytes) const noexcept {
+    return entries_.empty() ? nullptr : find(data, bytes, false);
+  }
+  const MemoryRegion* find_destination(const std::byte* data, std::size_t bytes) const noexcept {
+    return find(data, bytes, true);
+  }
+
+ private:
+  struct Entry {
+    MemoryRegion region;  // none for a registration of no bytes
+    std::size_t bytes = 0;
+    std::size_t pinned_bytes = 0;
+    bool writable = true;
+  };
+
+  const MemoryRegion* find(const std::byte* data, std::size_t bytes, bool to_write) const noexcept;
+
+  const Device& device_;
+  std::optional<std::size_t> allowance_bytes_;
+  std::multimap<std::uintptr_t, Entry> entries_;  // by first byte, and then by age
+  std::size_t pinned_bytes_ = 0;
+  std::size_t longest_bytes_ = 0;  // bounds how far back a search must look
+};
+
+}  // namespace ringrun::detail

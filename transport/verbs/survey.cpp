@@ -1,0 +1,217 @@
+#include "transport/verbs/survey.hpp"
+
+#include <arpa/inet.h>
+#include <net/if.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+#include "transport/verbs/api.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::array<std::uint8_t, 12> kIpv4Prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+
+std::string state_text(ibv_port_state state) {
+  switch (state) {
+    case IBV_PORT_ACTIVE: return "active";
+    case IBV_PORT_INIT: return "initializing";
+    case IBV_PORT_ARMED: return "armed";
+    default: return "down";
+  }
+}
+
+double gigabits_per_second_of(const ibv_port_attr& port) {
+  // Both fields have one bit set.
+  constexpr std::array<double, 5> kLanes{1, 4, 8, 12, 2};
+  constexpr std::array<double, 8> kLaneGigabits{2.5, 5, 10, 10, 14, 25, 50, 100};
+  const auto look_up = [](const auto& table, unsigned bits) {
+    for (std::size_t bit = 0; bit < table.size(); ++bit) {
+      if (bits == 1U << bit) return table[bit];
+    }
+    return 0.0;
+  };
+  return look_up(kLanes, port.active_width) * look_up(kLaneGigabits, port.active_speed);
+}
+
+RdmaPort describe_port(const char* device, int number, const ibv_port_attr& attributes) {
+  return {.device = device,
+          .number = number,
+          .state = state_text(attributes.state),
+          .active = attributes.state == IBV_PORT_ACTIVE,
+          .layer = attributes.link_layer == IBV_LINK_LAYER_ETHERNET ? LinkLayer::ethernet
+                                                                    : LinkLayer::infiniband,
+          .mtu_bytes = 128 << attributes.active_mtu,
+          .gigabits_per_second = gigabits_per_second_of(attributes),
+          .max_message_bytes = attributes.max_msg_sz,
+          .lid = attributes.lid,
+          .needs_global_route = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0};
+}
+
+Gid describe_gid(const ibv_gid_entry& entry) {
+  Gid gid{.index = static_cast<int>(entry.gid_index)};
+  if (entry.gid_type == IBV_GID_TYPE_ROCE_V1) gid.type = GidType::roce_v1;
+  if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) gid.type = GidType::roce_v2;
+  std::memcpy(gid.bytes.data(), entry.gid.raw, gid.bytes.size());
+  std::array<char, IF_NAMESIZE> name{};
+  if (entry.ndev_ifindex != 0 && ::if_indextoname(entry.ndev_ifindex, name.data()) != nullptr) {
+    gid.interface = name.data();
+  }
+  return gid;
+}
+
+std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
+  const auto unreadable = [&](int error_number) {
+    const std::string reason = std::system_category().message(error_number);
+    return std::vector{RdmaPort{.device = device->name, .state = "inaccessible (" + reason + ")"}};
+  };
+  const VerbsOwner<ibv_context> context(api.open_device(device), {&api});
+  if (!context) return unreadable(errno);
+  ibv_device_attr limits{};
+  if (const int error = api.query_device(context.get(), limits)) return unreadable(error);
+
+  std::vector<RdmaPort> ports;
+  std::size_t table_entries = 0;
+  for (int number = 1; number <= limits.phys_port_cnt; ++number) {
+    ibv_port_attr attributes{};
+    const int error = api.query_port(context.get(), static_cast<std::uint8_t>(number), attributes);
+    if (error != 0) return unreadable(error);
+    ports.push_back(describe_port(device->name, number, attributes));
+    table_entries += static_cast<std::size_t>(attributes.gid_tbl_len);
+  }
+  if (table_entries == 0) return ports;
+
+  std::vector<ibv_gid_entry> table(table_entries);
+  const ssize_t used = api.query_gid_table(context.get(), table);
+  if (used < 0) return unreadable(static_cast<int>(-used));
+  table.resize(static_cast<std::size_t>(used));
+  for (const ibv_gid_entry& entry : table) {
+    // An unused InfiniBand entry has the subnet's prefix and nothing after it.
+    const bool is_empty = entry.gid_type == IBV_GID_TYPE_IB && entry.gid.global.interface_id == 0;
+    if (!is_empty) ports.at(entry.port_num - 1).gids.push_back(describe_gid(entry));
+  }
+  return ports;
+}
+
+// Why the port cannot be used, or nothing.
+std::string objection_to(const RdmaPort& port, const VerbsSettings& settings) {
+  if (!port.active) return "is " + port.state;
+  if (port.gids.empty()) return "has no GID";
+  if (!settings.gid_index) return {};
+  std::string entries;
+  for (const Gid& gid : port.gids) {
+    if (gid.index == *settings.gid_index) return {};
+    entries += (entries.empty() ? "" : ", ") + std::to_string(gid.index) + " (" + gid.text() + ")";
+  }
+  return "has no GID " + std::to_string(*settings.gid_index) + ", only " + entries;
+}
+
+[[noreturn]] void throw_no_such_port(std::span<const RdmaPort> ports,
+                                     const VerbsSettings& settings) {
+  if (ports.empty()) {
+    throw Error(Fault::system,
+                "this host has no RDMA device" +
+                    (settings.device.empty() ? "" : ", so none named " + quote(settings.device)),
+                "check `ibv_devices` and, in a container, /dev/infiniband; or use --transport tcp");
+  }
+  std::string wanted = settings.device.empty() ? "" : " " + quote(settings.device);
+  if (settings.port) wanted += " with a port " + std::to_string(*settings.port);
+  std::string present;
+  for (const RdmaPort& port : ports) present += (present.empty() ? "" : ", ") + port.name();
+  throw Error(Fault::invalid_argument, "this host has no RDMA device" + wanted,
+              "give --device and --device-port one of " + present);
+}
+
+}  // namespace
+
+std::string_view name_of(LinkLayer layer) {
+  return layer == LinkLayer::ethernet ? "Ethernet" : "InfiniBand";
+}
+
+std::string_view name_of(GidType type) {
+  constexpr std::array<std::string_view, 3> kNames{"InfiniBand", "RoCE v1", "RoCE v2"};
+  return kNames.at(static_cast<std::size_t>(type));
+}
+
+bool Gid::is_ipv4() const noexcept {
+  return std::equal(kIpv4Prefix.begin(), kIpv4Prefix.end(), bytes.begin());
+}
+
+bool Gid::is_link_local() const noexcept {
+  if (is_ipv4()) return bytes[12] == 169 && bytes[13] == 254;
+  return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
+std::optional<Gid> Gid::from_address(std::string_view numeric_address) {
+  const std::string address(numeric_address.substr(0, numeric_address.find('%')));
+  Gid gid;
+  if (::inet_pton(AF_INET6, address.c_str(), gid.bytes.data()) == 1) return gid;
+  std::ranges::copy(kIpv4Prefix, gid.bytes.begin());
+  if (::inet_pton(AF_INET, address.c_str(), &gid.bytes[kIpv4Prefix.size()]) == 1) return gid;
+  return {};
+}
+
+bool Gid::is_address(std::string_view numeric_address) const {
+  const std::optional<Gid> other = from_address(numeric_address);
+  return other && other->bytes == bytes;
+}
+
+std::string Gid::text() const {
+  std::array<char, INET6_ADDRSTRLEN> result{};
+  if (is_ipv4()) {
+    ::inet_ntop(AF_INET, &bytes[kIpv4Prefix.size()], result.data(), result.size());
+  } else {
+    ::inet_ntop(AF_INET6, bytes.data(), result.data(), result.size());
+  }
+  return result.data();
+}
+
+std::string RdmaPort::name() const { return device + " port " + std::to_string(number); }
+
+std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api) {
+  std::vector<RdmaPort> ports;
+  for (ibv_device* device : api.devices()) {
+    for (RdmaPort& port : survey_device(api, device)) ports.push_back(std::move(port));
+  }
+  return ports;
+}
+
+RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                     std::string_view local_address) {
+  const auto merit = [&](const RdmaPort& port) {
+    const auto is_local = [&](const Gid& gid) { return gid.is_address(local_address); };
+    // An Ethernet port that nobody gave an address is often just a spare.
+    const bool is_configured =
+        port.layer == LinkLayer::infiniband || !std::ranges::all_of(port.gids, &Gid::is_link_local);
+    return std::tuple(is_configured, port.gigabits_per_second,
+                      std::ranges::any_of(port.gids, is_local));
+  };
+  const RdmaPort* best = nullptr;
+  std::string objections;
+  for (const RdmaPort& port : ports) {
+    if (!settings.device.empty() && port.device != settings.device) continue;
+    if (settings.port && port.number != *settings.port) continue;
+    const std::string objection = objection_to(port, settings);
+    if (!objection.empty()) {
+      objections += (objections.empty() ? "" : "; ") + port.name() + " " + objection;
+    } else if (best == nullptr || merit(port) > merit(*best)) {
+      best = &port;
+    }
+  }
+  if (best != nullptr) return *best;
+  if (objections.empty()) throw_no_such_port(ports, settings);
+  throw Error(Fault::system, "no RDMA port is usable: " + objections,
+              "check `ibv_devinfo -v`, the cable and the subnet manager, or use --transport tcp");
+}
+
+std::optional<LinkLayer> find_rdma(const VerbsSettings& settings, VerbsApi& api) {
+  const std::vector<RdmaPort> ports = survey_rdma_ports(api);
+  if (ports.empty() && settings.device.empty()) return {};
+  return choose_port(ports, settings).layer;
+}
+
+}  // namespace ringrun::detail

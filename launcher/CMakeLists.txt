@@ -11,6 +11,19 @@ ringrun_configure(ringrun_cli)
 set_target_properties(ringrun_cli PROPERTIES OUTPUT_NAME ringrun)
 target_link_libraries(ringrun_cli PRIVATE ringrun_launcher)
 
+# ringrun_add_side_program(name SOURCES ... LINKS ...): see modes/side_program.hpp.
+ringrun_add_part(ringrun_side_program SOURCES modes/side_program.cpp LINKS ringrun_launcher)
+target_link_libraries(ringrun_cli PRIVATE ringrun_side_program)
+function(ringrun_add_side_program name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  ringrun_configure(${name})
+  target_link_libraries(${name} PRIVATE ringrun_side_program ${ARG_LINKS})
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ringrun INSTALL_RPATH "$ORIGIN/../../lib")
+  install(TARGETS ${name} RUNTIME DESTINATION libexec/ringrun)
+endfunction()
+
 # Collectives
 
 # Networks

@@ -1,0 +1,52 @@
+#include "launcher/modes/side_program.hpp"
+
+#include <unistd.h>
+
+#include <climits>
+#include <cstdio>
+
+#include "launcher/cli/failure.hpp"
+#include "runtime/log.hpp"
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail {
+
+void hand_over(std::string_view program, std::string_view mode, const CommandLine& command) {
+  std::string self(PATH_MAX, '\0');
+  const ssize_t bytes = ::readlink("/proc/self/exe", self.data(), self.size());
+  if (bytes < 0) throw_system_error("find this program", "mount /proc");
+  self.resize(self.rfind('/', bytes));
+  std::string path = self + "/../libexec/ringrun/" + std::string(program);
+
+  std::vector<std::string> words{path, std::string(mode)};
+  words.insert(words.end(), command.arguments().begin(), command.arguments().end());
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (std::size_t at = 0; at < words.size(); ++at) pointers[at] = words[at].data();
+  ::execv(path.c_str(), pointers.data());
+  const int error_number = errno;
+  throw_system_error("start " + quote(path), "install the whole of ringrun, libexec too",
+                     error_number);
+}
+
+int run_side_program(std::span<const Mode> modes, int argc, char** argv) {
+  for (const Mode& mode : modes) {
+    if (argc < 2 || mode.name != argv[1]) continue;
+    CommandLine command("ringrun " + std::string(mode.name), std::string(mode.summary),
+                        {argv + 2, argv + argc});
+    try {
+      return mode.run(command);
+    } catch (const Finished&) {
+      return 0;
+    } catch (const std::exception& failure) {
+      const auto* error = dynamic_cast<const Error*>(&failure);
+      const int status = error != nullptr && error->fault() == Fault::invalid_argument ? 2 : 1;
+      log_error(failure.what());
+      if (command.json()) std::puts(failure_document(failure.what(), status).c_str());
+      return status;
+    }
+  }
+  log_error("this program is a part of ringrun; see `ringrun --help`");
+  return 2;
+}
+
+}  // namespace ringrun::detail

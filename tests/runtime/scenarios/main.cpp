@@ -1,0 +1,31 @@
+#include <cstdio>
+
+#include "tests/runtime/scenarios/scenarios.hpp"
+
+int main(int argc, char** argv) {
+  using namespace ringrun::scenarios;
+  const std::pair<std::string, Scenario*> table[] = {{"bad_arguments", bad_arguments},
+                                                     {"truncation", truncation},
+                                                     {"wrapper_calls", wrapper_calls},
+                                                     {"wrapper_owners", wrapper_owners},
+                                                     {"unwinding", unwinding},
+                                                     {"catch_mismatch", catch_mismatch},
+                                                     {"threads", threads},
+                                                     {"progress_thread", progress_thread},
+                                                     {"special_values", special_values},
+                                                     {"reproducible", reproducible},
+                                                     {"huge_count", huge_count},
+                                                     {"own_memory", own_memory}};
+  for (const auto& [name, scenario] : table) {
+    if (argc < 2 || name != argv[1]) continue;
+    try {
+      scenario(argc > 2 ? argv[2] : "");
+      return 0;
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "%s failed: %s\n", argv[1], error.what());
+      return 1;
+    }
+  }
+  std::fputs("usage: scenario NAME [ARGUMENT]\n", stderr);
+  return 2;
+}

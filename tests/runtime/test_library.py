@@ -1,0 +1,89 @@
+"""The library's behaviour beyond right results: see scenarios/."""
+import re
+
+import pytest
+
+from support.jobs import output_of, run
+
+each_transport = pytest.mark.parametrize("transport", ["shm", "tcp"])
+
+
+@pytest.fixture
+def scenario(ringrun, program):
+    return lambda options, *arguments: [ringrun, *options, program("scenario"), *arguments]
+
+
+def test_the_first_example(ringrun, program):
+    output_of(program("all_reduce"))
+    output_of(ringrun, "-np", 4, program("all_reduce"))
+
+
+@pytest.mark.parametrize("ranks", [1, 4])
+def test_gradient_descent_converges(ringrun, program, ranks):
+    printed = output_of(ringrun, "-np", ranks, program("gradient_descent"))
+    losses = [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
+    assert losses[0] > 10 and losses[-1] < 0.0002
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_bad_arguments_are_refused_and_leave_the_job_usable(scenario, ranks):
+    output_of(*scenario(["-np", ranks], "bad_arguments"))
+
+
+@each_transport
+def test_a_truncated_message_leaves_the_job_usable(scenario, transport):
+    output_of(*scenario(["-np", 2, "--transport", transport], "truncation"))
+
+
+@pytest.mark.parametrize("variable, value, words", [
+    ("RINGRUN_TRANSPORT", "pigeon", "give one of auto, shm, tcp, verbs"),
+    ("RINGRUN_ALGORITHM", "rign", "ring"),
+    ("RINGRUN_TUNING", "/no/such/table.json", "No such file"),
+])
+def test_a_bad_variable_is_named(program, variable, value, words):
+    done = run("env", f"{variable}={value}", program("scenario"), "special_values")
+    assert done.returncode == 1
+    assert value in done.stderr and words in done.stderr
+
+
+@pytest.mark.parametrize("name", ["wrapper_calls", "wrapper_owners"])
+def test_wrapper(scenario, name):
+    output_of(*scenario(["-np", 3], name))
+
+
+def test_an_exception_fails_the_job_instead_of_waiting(scenario):
+    done = run(*scenario(["-np", 3], "unwinding"))
+    assert done.returncode == 1
+    assert "ringrun: error: rank 1 " in done.stderr
+
+
+def test_an_error_has_a_code_and_a_culprit_and_is_sticky(scenario):
+    done = run(*scenario(["-np", 3, "--grace", 60], "catch_mismatch"))
+    assert done.returncode != 0
+    assert done.stdout.splitlines() == ["code 5, culprit 2"] * 6
+
+
+@each_transport
+@pytest.mark.parametrize("mode", ["multiple", "progress"])
+def test_threads_call_at_once(scenario, mode, transport):
+    output_of(*scenario(["-np", 3, "--transport", transport], "threads", mode))
+
+
+@each_transport
+def test_the_progress_thread_works_while_the_program_does_not(scenario, transport, tmp_path):
+    output_of(*scenario(["-np", 2, "--transport", transport], "progress_thread", tmp_path / "done"))
+
+
+@each_transport
+def test_nans_and_signed_zeros_from_any_rank(scenario, transport):
+    output_of(*scenario(["-np", 4, "--transport", transport], "special_values"))
+
+
+@each_transport
+def test_reproducible_bits_at_any_size_and_offset(scenario, transport):
+    output_of(*scenario(["-np", 9, "--transport", transport, "--reproducible"], "reproducible"))
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_small_calls_allocate_nothing(ringrun, program, ranks):
+    output_of(ringrun, "-np", ranks, program("allocation_check"))

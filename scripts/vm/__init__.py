@@ -1,0 +1,1 @@
+"""Virtual machines with a Soft-RoCE device, for scripts/rxe-vm and the tests."""

@@ -1,0 +1,9 @@
+ringrun_add_unit_test(verbs_model_test THREADED
+  SOURCES model_setup.cpp model_traffic.cpp model_test.cpp
+  LINKS ringrun_verbs)
+
+ringrun_add_test_program(verbs_device_test
+  SOURCES device_test.cpp
+  LINKS ringrun_catch ringrun_verbs)
+
+ringrun_add_fuzzer(verbs_address_fuzzer SOURCES address_fuzzer.cpp LINKS ringrun_verbs)

@@ -1,0 +1,19 @@
+#include <cstdlib>
+
+#include "transport/base/error.hpp"
+#include "transport/verbs/address.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ringrun::detail;
+  QueuePairAddress address;
+  try {
+    address = QueuePairAddress::parse({reinterpret_cast<const char*>(data), size});
+  } catch (const Error&) {
+    return 0;
+  }
+  // Whatever is accepted can be written, read again and connected to itself.
+  const QueuePairAddress again = QueuePairAddress::parse(address.text());
+  const Path path = agree_on_path(address, again);
+  if (again.text() != address.text() || path.mtu_bytes != address.mtu_bytes) std::abort();
+  return 0;
+}

@@ -1,0 +1,85 @@
+// The transport on a real device: Soft-RoCE in the VM, or this machine's own. tests/vm starts it.
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "tests/transport/verbs/verbs_pair.hpp"
+#include "transport/base/mapping.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using conformance::Pattern;
+using conformance::Scene;
+
+class DevicePair : public conformance::VerbsPair {
+ public:
+  // A dead peer takes eight seconds to notice, so only one protocol waits for that.
+  explicit DevicePair(Protocol protocol) : waits_(protocol == Protocol::automatic) {
+    connect(protocol, {}, {});
+  }
+
+  bool notices_closed_peer() const override { return waits_; }
+
+ private:
+  bool waits_;
+};
+
+TEST_CASE("verbs links conform on the device", "[conformance]") {
+  const auto protocol = GENERATE(Protocol::automatic, Protocol::eager, Protocol::rendezvous);
+  CAPTURE(protocol);
+  DevicePair pair(protocol);
+  conformance::check(pair);
+}
+
+TEST_CASE("links outlive fork() and system()") {
+  DevicePair pair(Protocol::automatic);
+  Scene scene(pair);
+  std::array<int, 2> gate{};
+  REQUIRE(::pipe(gate.data()) == 0);
+  const pid_t child = ::fork();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    // It stays, so that the parent's next write to any shared page would have to copy it.
+    char nothing = 0;
+    ::close(gate[1]);
+    ::_exit(static_cast<int>(::read(gate[0], &nothing, 1)));
+  }
+  conformance::plan_mixture(scene, 5, 60);
+  scene.run();
+  for (const int end : gate) ::close(end);
+  REQUIRE(::waitpid(child, nullptr, 0) == child);
+
+  REQUIRE(std::system("true") == 0);
+  conformance::plan_mixture(scene, 6, 60);
+  scene.run();
+}
+
+TEST_CASE("read-only memory is sent with no copy, and unmapped memory is refused") {
+  DevicePair pair(Protocol::automatic);
+  constexpr std::size_t kBytes = 256 * kKiB;
+  const Mapping source = Mapping::anonymous(kBytes);
+  Pattern::fill(source.data(), kBytes, 0, 0);
+  REQUIRE(::mprotect(source.data(), kBytes, PROT_READ) == 0);
+  pair.transport(0).register_memory(source.data(), kBytes);
+
+  Scene scene(pair);
+  scene.party(1).will_receive({.bytes = kBytes, .special_destination = true});
+  REQUIRE(pair.link(0).send_from(conformance::header_for(0, 0), source.data(), kBytes));
+  scene.until([&] {
+    pair.transport(0).poll();
+    scene.party(1).step();
+    return scene.party(1).received_all() && pair.link(0).loans_ended() == 1;
+  });
+  REQUIRE(pair.transport(0).traffic().direct_bytes == kBytes);
+  REQUIRE(pair.transport(0).deregister_memory(source.data()));
+
+  const void* const unmapped = Mapping::anonymous(kBytes).data();
+  REQUIRE_THROWS_WITH(pair.transport(0).register_memory(unmapped, kBytes),
+                      Mentions("not accessible"));
+}
+
+}  // namespace
+}  // namespace ringrun::detail

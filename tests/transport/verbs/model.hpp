@@ -1,0 +1,200 @@
+// A model of RDMA hardware that takes every liberty the specification allows, and records every
+// rule that its user breaks. Soft-RoCE is more forgiving in each of these ways:
+//
+// - A send's place in its queue is freed only when a completion at or after it is polled.
+// - Buffers are read late, and must stay unchanged until that completion is polled.
+// - Half of a write, and all of a short receive, land only when the completion is polled.
+// - Fields that a completion need not have hold rubbish.
+// - InfiniBand routes by LID, and RoCE by GID, its type and the hop limit.
+// - No receive posted, a completion queue overrun or an unacknowledged event is a violation.
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <list>
+#include <map>
+#include <mutex>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "transport/verbs/api.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail::model {
+
+struct GidSpec {
+  int index;
+  ibv_gid_type type;
+  std::string address;
+};
+
+// A device with one port.
+struct DeviceSpec {
+  std::string name = "model0";
+  LinkLayer layer = LinkLayer::ethernet;
+  std::vector<GidSpec> gids;
+  std::uint16_t lid = 0;
+  ibv_port_state state = IBV_PORT_ACTIVE;
+  ibv_mtu mtu = IBV_MTU_4096;
+  std::uint8_t speed = 32;
+  bool needs_global_route = false;
+  std::uint32_t inline_bytes = 220;
+  std::uint32_t max_message_bytes = 1U << 30;
+  int max_completions = 1 << 16;
+  int transition_timeouts = 1;  // so many moves to RTR fail before one succeeds
+};
+
+// One host's sparse RoCE table, with link-local and version 1 entries before the useful one.
+DeviceSpec roce_device(const std::string& address, int index = 3);
+DeviceSpec infiniband_device(std::uint16_t lid, const std::string& subnet = "fe80::");
+
+class Fabric;
+class Host;
+
+struct Card : ibv_device {
+  Host* host;
+  DeviceSpec spec;
+  std::deque<ibv_async_event> events;
+  std::vector<int> event_descriptors;
+};
+
+struct Region : ibv_mr {
+  unsigned access;
+  std::size_t pinned_bytes;
+};
+
+struct Pair;
+
+struct Landing {
+  std::byte* place;
+  std::vector<std::byte> bytes;
+};
+
+struct Completion {
+  ibv_wc entry;
+  Pair* pair;
+  std::uint64_t frees_sends_below = 0;
+  std::vector<Landing> landings;
+};
+
+struct Queue : ibv_cq {
+  std::deque<Completion> entries;
+  bool armed = false;
+  unsigned unacknowledged_events = 0;
+};
+
+struct Send {
+  ibv_send_wr work;
+  std::vector<ibv_sge> spans;
+  std::vector<std::byte> payload;  // as it was when posted
+};
+
+struct Receive {
+  std::uint64_t id;
+  ibv_sge span;
+};
+
+struct Pair : ibv_qp {
+  ibv_qp_cap limits;
+  ibv_qp_attr setup;
+  std::deque<Send> sends;  // from posting until a poll frees them
+  std::uint64_t sends_freed = 0;
+  std::uint64_t sends_executed = 0;
+  std::deque<Receive> receives;
+  std::vector<Landing> landings;  // wait for the next receive's completion
+};
+
+class Fabric {
+ public:
+  explicit Fabric(unsigned seed = 1) : random_(seed) {}
+
+  // Executes a few of the requests that wait, chosen at random.
+  void advance();
+
+  bool drops_packets = false;
+  std::vector<std::string> violations;
+  std::map<ibv_wr_opcode, int> requests;
+  int signalled_requests = 0;
+  int inline_requests = 0;
+  std::list<Pair> pairs;
+
+ private:
+  friend class Host;
+
+  static int post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** refused);
+  static int post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** refused);
+  static int poll(ibv_cq* completion_queue, int most, ibv_wc* entries);
+  static int notify(ibv_cq* completion_queue, int solicited_only);
+
+  void require(bool condition, const char* rule);
+  bool covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const;
+  Pair* find_peer(const Pair& pair);
+  ibv_wc_status deliver(Pair& pair, const Send& send);
+  void execute(Pair& pair);
+  void complete(ibv_cq* completion_queue, Completion completion);
+  void break_pair(Pair& pair);
+  void free_sends(Pair& pair, std::uint64_t end);
+
+  std::mutex mutex_;
+  std::mt19937 random_;
+  std::list<Region> regions_;
+  std::uint32_t next_number_ = 0x100;
+};
+
+// One process's view of one host.
+class Host final : public VerbsApi {
+ public:
+  Host(Fabric& fabric, const std::vector<DeviceSpec>& devices);
+  ~Host() override;
+
+  std::optional<std::size_t> lock_limit_bytes;
+  std::size_t locked_bytes = 0;
+  std::span<const std::byte> read_only;
+
+  Fabric& fabric() const { return fabric_; }
+  void raise_event(ibv_event_type type) { raise_event(cards_.front(), type); }
+  static void raise_event(Card& card, ibv_event_type type);
+
+  std::vector<ibv_device*> devices() override;
+  std::optional<std::size_t> locked_limit_bytes() override { return lock_limit_bytes; }
+  ibv_context* open_device(ibv_device* device) override;
+  int query_device(ibv_context* context, ibv_device_attr& attributes) override;
+  int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) override;
+  ssize_t query_gid_table(ibv_context* context, std::span<ibv_gid_entry> entries) override;
+  int get_async_event(ibv_context* context, ibv_async_event& event) override;
+  void ack_async_event(ibv_async_event& event) override;
+  ibv_pd* alloc_pd(ibv_context* context) override;
+  ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) override;
+  ibv_comp_channel* create_comp_channel(ibv_context* context) override;
+  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override;
+  int get_cq_event(ibv_comp_channel* channel) override;
+  void ack_cq_events(ibv_cq* queue, unsigned events) override;
+  ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) override;
+  int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) override;
+  void destroy(ibv_context* context) noexcept override;
+  void destroy(ibv_pd* domain) noexcept override;
+  void destroy(ibv_mr* region) noexcept override;
+  void destroy(ibv_comp_channel* channel) noexcept override;
+  void destroy(ibv_cq* queue) noexcept override;
+  void destroy(ibv_qp* queue_pair) noexcept override;
+
+ private:
+  bool pin(std::size_t bytes);
+
+  Fabric& fabric_;
+  std::list<Card> cards_;
+  std::list<Queue> queues_;
+  int unacknowledged_events_ = 0;
+  int objects_ = 0;
+};
+
+inline Card& card_of(const ibv_context* context) { return *static_cast<Card*>(context->device); }
+
+inline ibv_gid gid_of(const GidSpec& spec) {
+  ibv_gid gid{};
+  std::ranges::copy(Gid::from_address(spec.address).value_or(Gid{}).bytes, gid.raw);
+  return gid;
+}
+
+}  // namespace ringrun::detail::model

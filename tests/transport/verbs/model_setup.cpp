@@ -1,0 +1,297 @@
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "tests/transport/verbs/model.hpp"
+#include "transport/base/mapping.hpp"
+
+namespace ringrun::detail::model {
+namespace {
+
+constexpr int kGidTableEntries = 16;
+constexpr std::size_t kQueuePairPinnedBytes = 32 << 10;
+
+template <typename Object>
+Object* refuse(int error_number) {
+  errno = error_number;
+  return nullptr;
+}
+
+// The verbs manual lists these as required, and a kernel refuses the others that are unrelated.
+int required_mask(ibv_qp_state state) {
+  switch (state) {
+    case IBV_QPS_INIT: return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS;
+    case IBV_QPS_RTR:
+      return IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+             IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+    default:
+      return IBV_QP_STATE | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT |
+             IBV_QP_RNR_RETRY | IBV_QP_TIMEOUT;
+  }
+}
+
+}  // namespace
+
+DeviceSpec roce_device(const std::string& address, int index) {
+  const std::string link_local = "fe80::" + address.substr(address.find_last_of(".:") + 1);
+  return {.gids = {{0, IBV_GID_TYPE_ROCE_V1, link_local},
+                   {1, IBV_GID_TYPE_ROCE_V2, link_local},
+                   {index - 1, IBV_GID_TYPE_ROCE_V1, address},
+                   {index, IBV_GID_TYPE_ROCE_V2, address}}};
+}
+
+DeviceSpec infiniband_device(std::uint16_t lid, const std::string& subnet) {
+  return {
+      .layer = LinkLayer::infiniband,
+      .gids = {{0, IBV_GID_TYPE_IB, subnet + std::to_string(lid)}, {1, IBV_GID_TYPE_IB, subnet}},
+      .lid = lid};
+}
+
+Host::Host(Fabric& fabric, const std::vector<DeviceSpec>& devices) : fabric_(fabric) {
+  for (const DeviceSpec& spec : devices) {
+    Card& card = cards_.emplace_back(Card{{}, this, spec});
+    std::snprintf(card.name, sizeof card.name, "%s", spec.name.c_str());
+  }
+}
+
+Host::~Host() { fabric_.require(objects_ == 0 && locked_bytes == 0, "every object is destroyed"); }
+
+void Host::raise_event(Card& card, ibv_event_type type) {
+  ibv_async_event event{};
+  event.element.port_num = 1;
+  event.event_type = type;
+  card.events.push_back(event);
+  for (const int descriptor : card.event_descriptors) ::eventfd_write(descriptor, 1);
+}
+
+bool Host::pin(std::size_t bytes) {
+  if (lock_limit_bytes && locked_bytes + bytes > *lock_limit_bytes) return false;
+  locked_bytes += bytes;
+  return true;
+}
+
+std::vector<ibv_device*> Host::devices() {
+  std::vector<ibv_device*> list;
+  for (Card& card : cards_) list.push_back(&card);
+  return list;
+}
+
+ibv_context* Host::open_device(ibv_device* device) {
+  auto* context = new ibv_context{};
+  ++objects_;
+  context->device = device;
+  context->async_fd = ::eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+  context->ops.post_send = Fabric::post_send;
+  context->ops.post_recv = Fabric::post_receive;
+  context->ops.poll_cq = Fabric::poll;
+  context->ops.req_notify_cq = Fabric::notify;
+  card_of(context).event_descriptors.push_back(context->async_fd);
+  return context;
+}
+
+int Host::query_device(ibv_context* context, ibv_device_attr& attributes) {
+  attributes = {};
+  attributes.phys_port_cnt = 1;
+  attributes.max_qp_wr = 1024;
+  attributes.max_cqe = card_of(context).spec.max_completions;
+  attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = 4;
+  return 0;
+}
+
+int Host::query_port(ibv_context* context, std::uint8_t /*port*/, ibv_port_attr& attributes) {
+  const DeviceSpec& spec = card_of(context).spec;
+  attributes = {};
+  attributes.state = spec.state;
+  attributes.max_mtu = IBV_MTU_4096;
+  attributes.active_mtu = spec.mtu;
+  attributes.gid_tbl_len = kGidTableEntries;
+  attributes.max_msg_sz = spec.max_message_bytes;
+  attributes.lid = spec.lid;
+  attributes.active_width = 2;
+  attributes.active_speed = spec.speed;
+  attributes.link_layer =
+      spec.layer == LinkLayer::ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND;
+  attributes.flags = spec.needs_global_route ? IBV_QPF_GRH_REQUIRED : 0;
+  return 0;
+}
+
+ssize_t Host::query_gid_table(ibv_context* context, std::span<ibv_gid_entry> entries) {
+  ssize_t count = 0;
+  for (const GidSpec& gid : card_of(context).spec.gids) {
+    entries[count++] = {gid_of(gid), static_cast<std::uint32_t>(gid.index), 1, gid.type, 0};
+  }
+  return count;
+}
+
+int Host::get_async_event(ibv_context* context, ibv_async_event& event) {
+  eventfd_t count = 0;
+  if (::eventfd_read(context->async_fd, &count) != 0) return -1;
+  const std::lock_guard lock(fabric_.mutex_);
+  event = card_of(context).events.front();
+  card_of(context).events.pop_front();
+  ++unacknowledged_events_;
+  return 0;
+}
+
+void Host::ack_async_event(ibv_async_event& /*event*/) { --unacknowledged_events_; }
+
+ibv_pd* Host::alloc_pd(ibv_context* context) {
+  ++objects_;
+  return new ibv_pd{context, 0};
+}
+
+ibv_mr* Host::reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) {
+  const std::lock_guard lock(fabric_.mutex_);
+  const bool writable = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
+  if (bytes == 0 || ((access & IBV_ACCESS_REMOTE_WRITE) != 0 && !writable)) {
+    return refuse<ibv_mr>(EINVAL);
+  }
+  if (writable && data == read_only.data()) return refuse<ibv_mr>(EFAULT);
+  const std::size_t pinned_bytes =
+      round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
+  if (!pin(pinned_bytes)) return refuse<ibv_mr>(ENOMEM);
+  const std::uint32_t key = fabric_.next_number_++;
+  return &fabric_.regions_.emplace_back(
+      Region{{domain->context, domain, data, bytes, 0, key, ~key}, access, pinned_bytes});
+}
+
+ibv_comp_channel* Host::create_comp_channel(ibv_context* context) {
+  const std::lock_guard lock(fabric_.mutex_);
+  ++objects_;
+  return new ibv_comp_channel{context, ::eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE), 0};
+}
+
+ibv_cq* Host::create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) {
+  const std::lock_guard lock(fabric_.mutex_);
+  if (entries > card_of(context).spec.max_completions) return refuse<ibv_cq>(EINVAL);
+  ++objects_;
+  Queue& queue = queues_.emplace_back();
+  queue.context = context;
+  queue.channel = channel;
+  queue.cqe = entries;
+  ++channel->refcnt;
+  return &queue;
+}
+
+int Host::get_cq_event(ibv_comp_channel* channel) {
+  eventfd_t count = 0;
+  if (::eventfd_read(channel->fd, &count) != 0) return -1;
+  const std::lock_guard lock(fabric_.mutex_);
+  for (Queue& queue : queues_) queue.unacknowledged_events += queue.channel == channel ? 1 : 0;
+  return 0;
+}
+
+void Host::ack_cq_events(ibv_cq* queue, unsigned events) {
+  const std::lock_guard lock(fabric_.mutex_);
+  static_cast<Queue*>(queue)->unacknowledged_events -= events;
+}
+
+ibv_qp* Host::create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) {
+  const std::lock_guard lock(fabric_.mutex_);
+  if (attributes.cap.max_inline_data > card_of(domain->context).spec.inline_bytes) {
+    return refuse<ibv_qp>(EINVAL);
+  }
+  if (!pin(kQueuePairPinnedBytes)) return refuse<ibv_qp>(ENOMEM);
+  Pair& pair = fabric_.pairs.emplace_back();
+  pair.context = domain->context;
+  pair.pd = domain;
+  pair.send_cq = attributes.send_cq;
+  pair.recv_cq = attributes.recv_cq;
+  pair.qp_num = fabric_.next_number_++;
+  pair.state = IBV_QPS_RESET;
+  pair.limits = attributes.cap;
+
+  int depths = 0;
+  for (const Pair& other : fabric_.pairs) {
+    if (other.send_cq == pair.send_cq)
+      depths += other.limits.max_send_wr + other.limits.max_recv_wr;
+  }
+  fabric_.require(depths <= pair.send_cq->cqe, "a completion queue holds a flush of all its pairs");
+  return &pair;
+}
+
+int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
+  const std::lock_guard lock(fabric_.mutex_);
+  Pair& pair = *static_cast<Pair*>(queue_pair);
+  DeviceSpec& spec = card_of(pair.context).spec;
+  ibv_qp_attr& setup = pair.setup;
+  if (attributes.qp_state != pair.state + 1 || mask != required_mask(attributes.qp_state)) {
+    return EINVAL;
+  }
+  if (attributes.qp_state == IBV_QPS_INIT) {
+    setup = attributes;
+  } else if (attributes.qp_state == IBV_QPS_RTR) {
+    if (spec.transition_timeouts-- > 0) return ETIMEDOUT;
+    const bool needs_global = spec.layer == LinkLayer::ethernet || spec.needs_global_route;
+    if (attributes.path_mtu > spec.mtu || attributes.max_dest_rd_atomic > 4 ||
+        (needs_global && attributes.ah_attr.is_global == 0)) {
+      return EINVAL;
+    }
+    setup.ah_attr = attributes.ah_attr;
+    setup.path_mtu = attributes.path_mtu;
+    setup.dest_qp_num = attributes.dest_qp_num;
+    setup.rq_psn = attributes.rq_psn;
+  } else {
+    if (attributes.max_rd_atomic > 4) return EINVAL;
+    fabric_.require(attributes.retry_cnt < 7 && attributes.timeout != 0, "retries come to an end");
+    fabric_.require(attributes.timeout >= 18, "the timeout rides out congestion");
+    setup.sq_psn = attributes.sq_psn;
+    setup.rnr_retry = attributes.rnr_retry;
+  }
+  pair.state = attributes.qp_state;
+  return 0;
+}
+
+void Host::destroy(ibv_context* context) noexcept {
+  fabric_.require(unacknowledged_events_ == 0, "asynchronous events are acknowledged");
+  std::erase(card_of(context).event_descriptors, context->async_fd);
+  ::close(context->async_fd);
+  delete context;
+  --objects_;
+}
+
+void Host::destroy(ibv_pd* domain) noexcept {
+  const auto uses_it = [&](const auto& object) { return object.pd == domain; };
+  fabric_.require(std::ranges::none_of(fabric_.regions_, uses_it) &&
+                      std::ranges::none_of(fabric_.pairs, uses_it),
+                  "a domain outlives its regions and queue pairs");
+  delete domain;
+  --objects_;
+}
+
+void Host::destroy(ibv_mr* region) noexcept {
+  const std::lock_guard lock(fabric_.mutex_);
+  locked_bytes -= static_cast<Region*>(region)->pinned_bytes;
+  fabric_.regions_.remove_if([&](const Region& each) { return &each == region; });
+}
+
+void Host::destroy(ibv_comp_channel* channel) noexcept {
+  fabric_.require(channel->refcnt == 0, "a channel outlives its completion queue");
+  ::close(channel->fd);
+  delete channel;
+  --objects_;
+}
+
+void Host::destroy(ibv_cq* queue) noexcept {
+  fabric_.require(static_cast<Queue*>(queue)->unacknowledged_events == 0,
+                  "completion events are acknowledged");
+  fabric_.require(
+      std::ranges::none_of(fabric_.pairs, [&](const Pair& pair) { return pair.send_cq == queue; }),
+      "a completion queue outlives its queue pairs");
+  --queue->channel->refcnt;
+  queues_.remove_if([&](const Queue& each) { return &each == queue; });
+  --objects_;
+}
+
+void Host::destroy(ibv_qp* queue_pair) noexcept {
+  const std::lock_guard lock(fabric_.mutex_);
+  // Its completions stay behind, as they do on some devices.
+  for (Completion& completion : static_cast<Queue*>(queue_pair->send_cq)->entries) {
+    if (completion.pair == queue_pair) completion = {completion.entry, nullptr};
+  }
+  locked_bytes -= kQueuePairPinnedBytes;
+  fabric_.pairs.remove_if([&](const Pair& each) { return &each == queue_pair; });
+}
+
+}  // namespace ringrun::detail::model

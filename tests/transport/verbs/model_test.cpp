@@ -1,0 +1,372 @@
+// The transport on the strict model, and the choice of port and path.
+#include "tests/transport/verbs/model.hpp"
+
+#include <atomic>
+#include <thread>
+
+#include "tests/transport/verbs/verbs_pair.hpp"
+#include "transport/verbs/queue_pair.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using conformance::Scene;
+using model::DeviceSpec;
+using model::infiniband_device;
+using model::roce_device;
+
+class ModelPair : public conformance::VerbsPair {
+ public:
+  explicit ModelPair(const DeviceSpec& first = roce_device("10.0.0.1"),
+                     const DeviceSpec& second = roce_device("10.0.0.2"), unsigned seed = 1)
+      : fabric(seed),
+        hosts{std::make_unique<model::Host>(fabric, std::vector{first}),
+              std::make_unique<model::Host>(fabric, std::vector{second})},
+        ends{End{hosts[0].get()}, End{hosts[1].get()}} {}
+
+  ~ModelPair() override {
+    disconnect();
+    hosts = {};
+    CHECK(fabric.violations == std::vector<std::string>{});
+  }
+
+  Scene connect(Protocol protocol = Protocol::automatic) {
+    VerbsPair::connect(protocol, ends[0], ends[1]);
+    return Scene(*this);
+  }
+
+  // Returns the description of the path that the frames took.
+  std::string exchange(int parcels = 10, Protocol protocol = Protocol::automatic) {
+    Scene scene = connect(protocol);
+    conformance::plan_mixture(scene, 4, parcels);
+    scene.run();
+    return transport(0).describe(1);
+  }
+
+  void advance() override { fabric.advance(); }
+
+  model::Fabric fabric;
+  std::array<std::unique_ptr<model::Host>, 2> hosts;
+  std::array<End, 2> ends;
+};
+
+DeviceSpec changed(DeviceSpec spec, const std::function<void(DeviceSpec&)>& change) {
+  change(spec);
+  return spec;
+}
+
+TEST_CASE("verbs links conform on the model") {
+  const auto protocol = GENERATE(Protocol::automatic, Protocol::eager, Protocol::rendezvous);
+  CAPTURE(protocol);
+  ModelPair pair;
+  pair.connect(protocol);
+  conformance::check(pair);
+}
+
+TEST_CASE("verbs links conform on a meagre InfiniBand device") {
+  const auto meagre = [](DeviceSpec& spec) {
+    spec.inline_bytes = 0;
+    spec.max_message_bytes = 20000;
+  };
+  ModelPair pair(changed(infiniband_device(7), meagre), infiniband_device(9));
+  pair.connect();
+  conformance::check(pair);
+}
+
+TEST_CASE("no schedule of the device or of the ranks breaks a rule") {
+  const unsigned seed = GENERATE(range(1U, 25U));
+  CAPTURE(seed);
+  const auto vary = [&](DeviceSpec& spec) {
+    spec.inline_bytes = seed % 4 * 80;
+    spec.transition_timeouts = 0;
+  };
+  ModelPair pair(changed(roce_device("10.0.0.1"), vary), changed(roce_device("10.0.0.2"), vary),
+                 seed);
+  // The second end takes itself for one of many, and so offers a smaller window.
+  pair.ends[1].expected_peers = 1 << (seed % 12);
+  Scene scene = pair.connect(static_cast<Protocol>(seed % 3));
+  conformance::plan_mixture(scene, seed, 200);
+  std::mt19937 random(seed);
+  scene.until([&] {
+    conformance::Party& party = scene.party(static_cast<int>(random() % 2));
+    for (auto turns = random() % 20; turns > 0; --turns) {
+      random() % 4 == 0 ? party.receive() : party.push();
+      if (random() % 2 == 0) pair.advance();
+    }
+    return scene.done();
+  });
+  REQUIRE(scene.done());
+}
+
+TEST_CASE("each protocol moves bytes its own way") {
+  ModelPair pair;
+  const auto send_three = [&](Protocol protocol, bool registered_destination) {
+    Scene scene = pair.connect(protocol);
+    scene.plan(0, {.bytes = 100});
+    scene.plan(0, {.bytes = 20000});
+    scene.plan(0, {kMiB, false, true, registered_destination});
+    scene.run();
+    const VerbsTraffic traffic = pair.transport(0).traffic();
+    return std::vector{traffic.eager_bytes, traffic.staged_bytes, traffic.direct_bytes};
+  };
+  using Bytes = std::vector<std::uint64_t>;
+
+  SECTION("automatic") {
+    REQUIRE(send_three(Protocol::automatic, true) == Bytes{100, 20000, kMiB});
+  }
+  SECTION("rendezvous") {
+    REQUIRE(send_three(Protocol::rendezvous, true) == Bytes{0, 20100, kMiB});
+  }
+  SECTION("rendezvous into memory that is not registered") {
+    REQUIRE(send_three(Protocol::rendezvous, false) == Bytes{0, 20100 + kMiB, 0});
+  }
+  SECTION("eager") {
+    REQUIRE(send_three(Protocol::eager, true) == Bytes{20100 + kMiB, 0, 0});
+    REQUIRE(pair.fabric.requests.size() == 1);
+    REQUIRE(pair.fabric.requests.contains(IBV_WR_SEND_WITH_IMM));
+  }
+}
+
+TEST_CASE("small frames go inline, are seldom signalled, and carry the credits") {
+  ModelPair pair;
+  Scene scene = pair.connect();
+  for (int turn = 0; turn < 320; ++turn) {
+    scene.plan(turn % 2, {.bytes = 8, .in_place = true});
+    scene.run();
+  }
+  REQUIRE(pair.fabric.requests[IBV_WR_SEND_WITH_IMM] == 320);
+  REQUIRE(pair.fabric.inline_requests == 320);
+  REQUIRE(pair.fabric.signalled_requests == 320 / 16);
+  REQUIRE(pair.fabric.pairs.front().setup.rnr_retry == 0);
+}
+
+TEST_CASE("each pair agrees on its own path") {
+  SECTION("GID indexes and MTUs differ, and a router is between") {
+    const auto narrow = [](DeviceSpec& spec) { spec.mtu = IBV_MTU_1024; };
+    ModelPair pair(roce_device("10.0.0.1"), changed(roce_device("10.9.0.2", 11), narrow));
+    REQUIRE(pair.exchange() ==
+            "model0 port 1 (GID 3, 10.0.0.1, RoCE v2) to "
+            "model0 port 1 (GID 11, 10.9.0.2, RoCE v2), MTU 1024");
+  }
+  SECTION("with several addresses, those that TCP used win, and otherwise the most alike") {
+    const auto add = [](const char* address) {
+      return [=](DeviceSpec& spec) { spec.gids.push_back({9, IBV_GID_TYPE_ROCE_V2, address}); };
+    };
+    ModelPair pair(changed(roce_device("10.0.0.1"), add("192.168.5.1")),
+                   changed(roce_device("10.9.0.2"), add("192.168.5.2")));
+    REQUIRE_THAT(pair.exchange(), Mentions("192.168.5.1") && Mentions("192.168.5.2"));
+    pair.ends[0].address = "10.0.0.1";
+    pair.ends[1].address = "::ffff:10.9.0.2";
+    REQUIRE_THAT(pair.exchange(), Mentions("10.0.0.1") && Mentions("10.9.0.2"));
+  }
+  SECTION("an IPv6 network") {
+    ModelPair pair(roce_device("fd00::1"), roce_device("fd00::2"));
+    REQUIRE_THAT(pair.exchange(), Mentions("fd00::1, RoCE v2"));
+  }
+  SECTION("the settings override the choice, and reach the device") {
+    ModelPair pair;
+    pair.ends[0].settings = {.gid_index = 2,
+                             .mtu_bytes = 512,
+                             .traffic_class = 106,
+                             .service_level = 3,
+                             .pkey_index = 1};
+    REQUIRE_THAT(pair.exchange(), Mentions("(GID 2, 10.0.0.2, RoCE v1), MTU 512"));
+    const ibv_qp_attr& setup = pair.fabric.pairs.front().setup;
+    REQUIRE(setup.ah_attr.grh.traffic_class == 106);
+    REQUIRE(setup.ah_attr.sl == 3);
+    REQUIRE(setup.pkey_index == 1);
+  }
+  SECTION("InfiniBand has a global route only where it needs one") {
+    const auto is_global = [](const DeviceSpec& second) {
+      ModelPair pair(infiniband_device(7), second);
+      REQUIRE_THAT(pair.exchange(), Mentions("LID 7") && Mentions("LID 9"));
+      return pair.fabric.pairs.front().setup.ah_attr.is_global != 0;
+    };
+    REQUIRE_FALSE(is_global(infiniband_device(9)));
+    REQUIRE(is_global(infiniband_device(9, "fec0:1::")));
+    REQUIRE(is_global(
+        changed(infiniband_device(9), [](DeviceSpec& spec) { spec.needs_global_route = true; })));
+  }
+  SECTION("InfiniBand and Ethernet have none") {
+    ModelPair pair(infiniband_device(7), roce_device("10.0.0.2"));
+    REQUIRE_THROWS_WITH(pair.connect(), Mentions("rank 1") && Mentions("as InfiniBand") &&
+                                            Mentions("10.0.0.2") && Mentions("--transport tcp"));
+  }
+}
+
+TEST_CASE("the port is chosen, or the error says why none is usable") {
+  const auto named = [](const char* name, DeviceSpec spec, int speed, bool active = true) {
+    spec.name = name;
+    spec.speed = static_cast<std::uint8_t>(speed);
+    spec.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+    return spec;
+  };
+  const auto unaddressed = [](DeviceSpec& spec) { spec.gids.resize(2); };
+  model::Fabric fabric;
+  model::Host host(fabric, {named("unplugged", infiniband_device(1), 128, false),
+                            named("spare", changed(roce_device("10.0.0.9"), unaddressed), 128),
+                            named("slow", roce_device("10.0.0.1"), 4),
+                            named("left", roce_device("10.1.0.1"), 32),
+                            named("right", roce_device("10.2.0.1"), 32)});
+  const std::vector<RdmaPort> ports = survey_rdma_ports(host);
+  REQUIRE(ports.at(0).gids.size() == 1);
+  REQUIRE(ports.at(3).gigabits_per_second == 100);
+  REQUIRE(choose_port(ports, {}).device == "left");
+  REQUIRE(choose_port(ports, {}, "10.0.0.1").device == "left");
+  REQUIRE(choose_port(ports, {}, "10.2.0.1").device == "right");
+  REQUIRE(choose_port(ports, {.device = "slow"}).device == "slow");
+  REQUIRE(find_rdma({}, host) == LinkLayer::ethernet);
+  REQUIRE_THROWS_WITH(find_rdma({.device = "unplugged"}, host),
+                      Mentions("unplugged port 1 is down"));
+  REQUIRE_THROWS_WITH(find_rdma({.device = "lft"}, host),
+                      Mentions("lft") && Mentions("left port 1"));
+  REQUIRE_THROWS_WITH(find_rdma({.port = 2}, host), Mentions("a port 2"));
+  REQUIRE_THROWS_WITH(find_rdma({.gid_index = 7}, host), Mentions("no GID 7, only 0 (fe80::1)"));
+
+  model::Host bare(fabric, {});
+  REQUIRE_FALSE(find_rdma({}, bare));
+  REQUIRE_THROWS_WITH(VerbsTransport::open({}, Protocol::automatic, 1, {}, bare),
+                      Mentions("no RDMA device") && Mentions("--transport tcp"));
+}
+
+TEST_CASE("an address survives its text, and no shorter or changed text passes for it") {
+  ModelPair pair;
+  Device device({}, {}, *pair.hosts[0]);
+  CompletionQueue completions(device, 128);
+  const std::string text = QueuePair(device, completions, {}, "10.0.0.1").address();
+  REQUIRE(QueuePairAddress::parse(text).text() == text);
+  for (std::size_t length = 0; length <= text.find("type="); ++length) {
+    REQUIRE_THROWS_AS(QueuePairAddress::parse(text.substr(0, length)), Error);
+  }
+  REQUIRE_THROWS_WITH(QueuePairAddress::parse("rc=2" + text.substr(4)), Mentions("same version"));
+  REQUIRE_THROWS_AS(QueuePairAddress::parse(text + "x"), Error);
+}
+
+TEST_CASE("faults are told in plain words") {
+  ModelPair pair;
+  SECTION("packets are dropped") {
+    Scene scene = pair.connect();
+    pair.fabric.drops_packets = true;
+    pair.hosts[0]->raise_event(IBV_EVENT_PORT_ERR);
+    scene.plan(0, {.bytes = 0});
+    scene.plan(0, {.bytes = 20000});
+    REQUIRE_THROWS_WITH(scene.run(), Mentions("rank 1 does not answer") && Mentions("10.0.0.1") &&
+                                         Mentions("10.0.0.2") && Mentions("UDP port 4791") &&
+                                         Mentions("port error"));
+    REQUIRE_THROWS_WITH(pair.link(0).reserve(1), Mentions("rank 1 does not answer"));
+  }
+  SECTION("the device fails while the rank sleeps") {
+    Scene scene = pair.connect();
+    pair.transport(0).arm();
+    pair.hosts[0]->raise_event(IBV_EVENT_DEVICE_FATAL);
+    REQUIRE(Scene::is_readable(scene.party(0)));
+    REQUIRE_THROWS_WITH(pair.transport(0).disarm(), Mentions("model0 has failed"));
+  }
+  SECTION("the device fails while the rank spins") {
+    Scene scene = pair.connect();
+    pair.hosts[0]->raise_event(IBV_EVENT_DEVICE_FATAL);
+    REQUIRE_THROWS_WITH(scene.until([&] { return pair.transport(0).poll(); }),
+                        Mentions("model0 has failed"));
+  }
+  SECTION("a destination is deregistered too early") {
+    Scene scene = pair.connect();
+    scene.plan(0, {kMiB, false, true, true});
+    scene.until([&] { return scene.step() && scene.party(1).destination() != nullptr; });
+    REQUIRE(pair.transport(1).deregister_memory(scene.party(1).destination() - 13));
+    REQUIRE_THROWS_WITH(scene.run(), Mentions("rank 1 refused access"));
+  }
+  SECTION("the neighbour never resolves") {
+    ModelPair lost(
+        changed(roce_device("10.0.0.1"), [](DeviceSpec& spec) { spec.transition_timeouts = 100; }));
+    REQUIRE_THROWS_WITH(lost.connect(), Mentions("timed out") && Mentions("10.0.0.2"));
+  }
+}
+
+TEST_CASE("links fit the locked-memory limit") {
+  ModelPair pair;
+  model::Host& host = *pair.hosts[0];
+  SECTION("8 MiB serves any usual number of peers, and more than were expected") {
+    host.lock_limit_bytes = 8 * kMiB;
+    const int peers = GENERATE(1, 3, 15, 63, 120);
+    const auto transport = VerbsTransport::open({}, Protocol::automatic, peers, {}, host);
+    const int links = peers < 60 ? 2 * peers + 1 : peers;
+    for (int peer = 0; peer < links; ++peer) REQUIRE_NOTHROW(transport->make_offer(peer, ""));
+  }
+  SECTION("64 KiB does not") {
+    host.lock_limit_bytes = 64 * kKiB;
+    REQUIRE_THROWS_WITH(pair.connect(), Mentions("limit is 64 KiB") && Mentions("needs at least") &&
+                                            Mentions("ulimit -l"));
+  }
+  SECTION("registrations leave room for the links still to come") {
+    host.lock_limit_bytes = 8 * kMiB;
+    const auto transport = VerbsTransport::open({}, Protocol::automatic, 3, {}, host);
+    std::byte* const memory = pair.plain_memory(7 * kMiB);
+    REQUIRE_THROWS_WITH(transport->register_memory(memory, 7 * kMiB),
+                        Mentions("7 MiB") && Mentions("limit of 8 MiB") && Mentions("ulimit -l"));
+    for (int round = 0; round < 3; ++round) {
+      transport->register_memory(memory, 3 * kMiB);
+      REQUIRE(transport->deregister_memory(memory));
+    }
+  }
+}
+
+TEST_CASE("a registration lasts exactly from register to deregister") {
+  ModelPair pair;
+  pair.connect();
+  VerbsTransport& transport = pair.transport(0);
+  std::byte* const memory = pair.plain_memory(4 * kMiB);
+  const auto is_direct = [&](std::size_t offset, std::size_t bytes) {
+    return pair.link(0).moves_directly(memory + offset, bytes);
+  };
+  pair.hosts[0]->read_only = {memory, 3 * kMiB};
+  transport.register_memory(memory, 3 * kMiB);
+  transport.register_memory(memory + kMiB, 100);
+  transport.register_memory(memory + kMiB, 0);
+  REQUIRE(is_direct(2 * kMiB, kMiB));
+  REQUIRE_FALSE(is_direct(2 * kMiB, kMiB + 1));
+  REQUIRE_FALSE(transport.deregister_memory(memory + 1));
+  REQUIRE(transport.deregister_memory(memory));
+  REQUIRE_FALSE(is_direct(2 * kMiB, kMiB));
+  REQUIRE(transport.deregister_memory(memory + kMiB));
+  REQUIRE(transport.deregister_memory(memory + kMiB));
+  REQUIRE_FALSE(transport.deregister_memory(memory + kMiB));
+}
+
+TEST_CASE("links are added on another thread while the owner polls") {
+  const auto small_queues = [](DeviceSpec& spec) { spec.max_completions = 200; };
+  ModelPair pair(changed(roce_device("10.0.0.1"), small_queues));
+  pair.ends[0].expected_peers = pair.ends[1].expected_peers = 500;
+  Scene scene = pair.connect();
+  constexpr int kLastPeer = 8;
+  std::atomic<bool> paired = false;
+  const std::jthread control([&] {
+    for (int peer = 2; peer <= kLastPeer; ++peer) {
+      const std::string offer = pair.transport(0).make_offer(peer, "");
+      pair.transport(0).take_offer(peer, pair.transport(1).make_offer(peer, ""));
+      pair.transport(1).take_offer(peer, offer);
+    }
+    paired = true;
+  });
+  do {
+    scene.plan(0, {.bytes = 100});
+    scene.run();
+  } while (!paired);
+
+  // These frames arrive before their receiver has asked for the link.
+  for (int peer = 2; peer <= kLastPeer; ++peer) {
+    REQUIRE(pair.transport(1).link(peer).send_from({.tag = peer}, nullptr, 0));
+  }
+  scene.until_quiet([&] { return scene.step(); });
+  for (int peer = 2; peer <= kLastPeer; ++peer) {
+    Link& link = pair.transport(0).link(peer);
+    Frame frame{};
+    scene.until([&] {
+      pair.transport(0).poll();
+      return link.peek(frame) == Arrival::frame;
+    });
+    REQUIRE(frame.header.tag == peer);
+  }
+}
+
+}  // namespace
+}  // namespace ringrun::detail

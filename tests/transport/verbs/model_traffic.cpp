@@ -1,0 +1,246 @@
+#include <sys/eventfd.h>
+
+#include <cstring>
+#include <utility>
+
+#include "tests/transport/verbs/model.hpp"
+
+namespace ringrun::detail::model {
+namespace {
+
+constexpr std::size_t kBytesInCompletion = 64;
+
+Fabric& fabric_of(const ibv_context* context) { return card_of(context).host->fabric(); }
+
+std::byte* memory_at(std::uint64_t address) { return reinterpret_cast<std::byte*>(address); }
+
+// Only these four fields hold in every completion.
+ibv_wc bare_completion(const Pair& pair, std::uint64_t id, ibv_wc_status status) {
+  ibv_wc entry;
+  std::memset(&entry, 0xa7, sizeof entry);
+  entry.wr_id = id;
+  entry.status = status;
+  entry.qp_num = pair.qp_num;
+  entry.vendor_err = 0;
+  return entry;
+}
+
+const GidSpec* source_gid(const Pair& pair) {
+  for (const GidSpec& gid : card_of(pair.context).spec.gids) {
+    if (gid.index == pair.setup.ah_attr.grh.sgid_index) return &gid;
+  }
+  return nullptr;
+}
+
+bool reaches(const Pair& from, const Pair& to) {
+  const ibv_ah_attr& route = from.setup.ah_attr;
+  const DeviceSpec& target = card_of(to.context).spec;
+  const GidSpec* const source = source_gid(from);
+  const GidSpec* const destination = source_gid(to);
+  if (source == nullptr || destination == nullptr || source->type != destination->type)
+    return false;
+  if (from.setup.dest_qp_num != to.qp_num || from.setup.path_mtu != to.setup.path_mtu) return false;
+
+  const bool is_infiniband = target.layer == LinkLayer::infiniband;
+  if (is_infiniband && route.dlid != target.lid) return false;
+  const ibv_gid here = gid_of(*source);
+  const ibv_gid there = gid_of(*destination);
+  const bool same_subnet = std::memcmp(here.raw, there.raw, is_infiniband ? 8 : 15) == 0;
+  if (route.is_global == 0) return same_subnet && !target.needs_global_route;
+  return std::memcmp(route.grh.dgid.raw, there.raw, sizeof there.raw) == 0 &&
+         (same_subnet || (route.grh.hop_limit > 1 && source->type != IBV_GID_TYPE_ROCE_V1));
+}
+
+}  // namespace
+
+void Fabric::require(bool condition, const char* rule) {
+  if (!condition && std::ranges::count(violations, rule) == 0) violations.emplace_back(rule);
+}
+
+bool Fabric::covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const {
+  return std::ranges::any_of(regions_, [&](const Region& region) {
+    const auto start = reinterpret_cast<std::uintptr_t>(region.addr);
+    return (remote ? region.rkey : region.lkey) == span.lkey && region.pd == domain &&
+           (region.access & access) == access && span.addr >= start &&
+           span.addr + span.length <= start + region.length;
+  });
+}
+
+int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*refused*/) {
+  Fabric& fabric = fabric_of(queue_pair->context);
+  const std::lock_guard lock(fabric.mutex_);
+  Pair& pair = *static_cast<Pair*>(queue_pair);
+  fabric.require(work->next == nullptr, "requests are posted singly");
+  if (pair.state < IBV_QPS_RTS) return EINVAL;
+
+  Send send{*work, {work->sg_list, work->sg_list + work->num_sge}};
+  for (const ibv_sge& span : send.spans) {
+    fabric.require(span.length > 0, "no span is empty, since that means 2 GiB to some devices");
+    const std::size_t before = send.payload.size();
+    send.payload.resize(before + span.length);
+    std::memcpy(send.payload.data() + before, memory_at(span.addr), span.length);
+  }
+  const bool is_inline = (work->send_flags & IBV_SEND_INLINE) != 0;
+  // mlx5 gives the same answer to all three.
+  if (pair.sends.size() == pair.limits.max_send_wr ||
+      send.spans.size() > pair.limits.max_send_sge ||
+      (is_inline && send.payload.size() > pair.limits.max_inline_data)) {
+    fabric.require(false, "a request fits its queue and the queue's limits");
+    return ENOMEM;
+  }
+  if (is_inline) send.spans.clear();
+  ++fabric.requests[work->opcode];
+  fabric.inline_requests += is_inline ? 1 : 0;
+  fabric.signalled_requests += (work->send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
+  pair.sends.push_back(std::move(send));
+  return 0;
+}
+
+int Fabric::post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** /*refused*/) {
+  Fabric& fabric = fabric_of(queue_pair->context);
+  const std::lock_guard lock(fabric.mutex_);
+  Pair& pair = *static_cast<Pair*>(queue_pair);
+  if (pair.state == IBV_QPS_RESET) return EINVAL;
+  if (pair.receives.size() == pair.limits.max_recv_wr) return ENOMEM;
+  pair.receives.push_back({work->wr_id, work->num_sge == 0 ? ibv_sge{} : *work->sg_list});
+  if (pair.state == IBV_QPS_ERR) fabric.break_pair(pair);
+  return 0;
+}
+
+void Fabric::free_sends(Pair& pair, std::uint64_t end) {
+  for (; pair.sends_freed < end; ++pair.sends_freed, pair.sends.pop_front()) {
+    const Send& send = pair.sends.front();
+    const std::byte* posted = send.payload.data();
+    for (const ibv_sge& span : send.spans) {
+      require(
+          pair.state == IBV_QPS_ERR || std::memcmp(posted, memory_at(span.addr), span.length) == 0,
+          "a buffer is unchanged until its completion is polled");
+      posted += span.length;
+    }
+  }
+}
+
+int Fabric::poll(ibv_cq* completion_queue, int most, ibv_wc* entries) {
+  Fabric& fabric = fabric_of(completion_queue->context);
+  const std::lock_guard lock(fabric.mutex_);
+  std::deque<Completion>& waiting = static_cast<Queue*>(completion_queue)->entries;
+  int count = 0;
+  for (; count < most && !waiting.empty(); ++count, waiting.pop_front()) {
+    const Completion& completion = waiting.front();
+    for (const Landing& landing : completion.landings) {
+      if (landing.bytes.empty()) continue;
+      std::memcpy(landing.place, landing.bytes.data(), landing.bytes.size());
+    }
+    if (completion.pair != nullptr)
+      fabric.free_sends(*completion.pair, completion.frees_sends_below);
+    entries[count] = completion.entry;
+  }
+  return count;
+}
+
+int Fabric::notify(ibv_cq* completion_queue, int /*solicited_only*/) {
+  const std::lock_guard lock(fabric_of(completion_queue->context).mutex_);
+  static_cast<Queue*>(completion_queue)->armed = true;
+  return 0;
+}
+
+void Fabric::complete(ibv_cq* completion_queue, Completion completion) {
+  Queue& queue = *static_cast<Queue*>(completion_queue);
+  if (queue.entries.size() == static_cast<std::size_t>(queue.cqe)) {
+    require(false, "a completion queue is never overrun");
+    Host::raise_event(card_of(queue.context), IBV_EVENT_CQ_ERR);
+    return;
+  }
+  queue.entries.push_back(std::move(completion));
+  if (std::exchange(queue.armed, false)) ::eventfd_write(queue.channel->fd, 1);
+}
+
+void Fabric::break_pair(Pair& pair) {
+  pair.state = IBV_QPS_ERR;
+  for (; !pair.receives.empty(); pair.receives.pop_front()) {
+    complete(pair.recv_cq,
+             {bare_completion(pair, pair.receives.front().id, IBV_WC_WR_FLUSH_ERR), &pair});
+  }
+}
+
+Pair* Fabric::find_peer(const Pair& pair) {
+  for (Pair& peer : pairs) {
+    if (peer.qp_num != pair.setup.dest_qp_num) continue;
+    require(peer.state >= IBV_QPS_RTR, "nothing is sent before the peer is ready");
+    const bool answers = (peer.state == IBV_QPS_RTR || peer.state == IBV_QPS_RTS) &&
+                         peer.setup.rq_psn == pair.setup.sq_psn && reaches(pair, peer) &&
+                         reaches(peer, pair);
+    return answers && !drops_packets ? &peer : nullptr;
+  }
+  return nullptr;
+}
+
+ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
+  const std::vector<std::byte>& payload = send.payload;
+  if (payload.size() > card_of(pair.context).spec.max_message_bytes) return IBV_WC_LOC_LEN_ERR;
+  for (const ibv_sge& span : send.spans) {
+    if (!covers(pair.pd, span, 0, false)) return IBV_WC_LOC_PROT_ERR;
+  }
+  Pair* const peer = find_peer(pair);
+  if (peer == nullptr) return IBV_WC_RETRY_EXC_ERR;
+  if (payload.size() > card_of(peer->context).spec.max_message_bytes) return IBV_WC_REM_INV_REQ_ERR;
+
+  const ibv_wr_opcode opcode = send.work.opcode;
+  const auto length = static_cast<std::uint32_t>(payload.size());
+  if (opcode != IBV_WR_RDMA_WRITE && peer->receives.empty()) {
+    require(false, "every message finds a receive posted");
+    return IBV_WC_RNR_RETRY_EXC_ERR;
+  }
+  const bool is_write = opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+  const ibv_sge target =
+      is_write ? ibv_sge{send.work.wr.rdma.remote_addr, length, send.work.wr.rdma.rkey}
+               : peer->receives.front().span;
+  if (is_write && ((peer->setup.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) == 0 ||
+                   !covers(peer->pd, target, IBV_ACCESS_REMOTE_WRITE, true))) {
+    Host::raise_event(card_of(peer->context), IBV_EVENT_QP_ACCESS_ERR);
+    break_pair(*peer);
+    return IBV_WC_REM_ACCESS_ERR;
+  }
+  if (!is_write &&
+      (length > target.length || !covers(peer->pd, target, IBV_ACCESS_LOCAL_WRITE, false))) {
+    return IBV_WC_REM_INV_REQ_ERR;
+  }
+
+  const std::size_t late_bytes = is_write ? length / 2 : length <= kBytesInCompletion ? length : 0;
+  std::byte* const place = memory_at(target.addr);
+  if (length > late_bytes)
+    std::memcpy(place + late_bytes, &payload[late_bytes], length - late_bytes);
+  peer->landings.push_back({place, {payload.data(), payload.data() + late_bytes}});
+  if (opcode == IBV_WR_RDMA_WRITE) return IBV_WC_SUCCESS;
+
+  ibv_wc entry = bare_completion(*peer, peer->receives.front().id, IBV_WC_SUCCESS);
+  entry.opcode = is_write ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV;
+  entry.byte_len = length;
+  entry.wc_flags = opcode == IBV_WR_SEND ? 0 : IBV_WC_WITH_IMM;
+  entry.imm_data = send.work.imm_data;
+  peer->receives.pop_front();
+  complete(peer->recv_cq, {entry, peer, 0, std::exchange(peer->landings, {})});
+  return IBV_WC_SUCCESS;
+}
+
+void Fabric::execute(Pair& pair) {
+  const Send& send = pair.sends[pair.sends_executed++ - pair.sends_freed];
+  const ibv_wc_status status =
+      pair.state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR : deliver(pair, send);
+  if (status != IBV_WC_SUCCESS || (send.work.send_flags & IBV_SEND_SIGNALED) != 0) {
+    complete(pair.send_cq,
+             {bare_completion(pair, send.work.wr_id, status), &pair, pair.sends_executed});
+  }
+  if (status != IBV_WC_SUCCESS) break_pair(pair);
+}
+
+void Fabric::advance() {
+  const std::lock_guard lock(mutex_);
+  for (Pair& pair : pairs) {
+    // Mostly a trickle, and sometimes a burst that outruns any reposting.
+    std::size_t turns = random_() % 16 == 0 ? pair.sends.size() : random_() % 3;
+    while (turns-- > 0 && pair.sends_executed - pair.sends_freed < pair.sends.size()) execute(pair);
+  }
+}
+
+}  // namespace ringrun::detail::model

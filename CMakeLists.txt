@@ -21,6 +21,8 @@ add_subdirectory(collectives)
 
 add_subdirectory(runtime)
 
+add_subdirectory(tcpbench)
+
 add_subdirectory(launcher)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

@@ -27,6 +27,8 @@ endfunction()
 # Collectives
 
 # Networks
+target_sources(ringrun_cli PRIVATE modes/tcpbench.cpp modes/tcpbench_flags.cpp)
+target_link_libraries(ringrun_cli PRIVATE ringrun_tcpbench ringrun_report)
 
 # RDMA
 

@@ -5,6 +5,7 @@ namespace ringrun::detail {
 // Collectives
 
 // Networks
+ModeFunction run_tcpbench;
 
 // RDMA
 
@@ -20,6 +21,7 @@ std::span<const Mode> mode_table() {
       // Collectives
 
       // Networks
+      {"tcpbench", "Measure TCP and UDP between two hosts; either end can be iperf3", run_tcpbench},
 
       // RDMA
 

@@ -1,0 +1,8 @@
+ringrun_add_part(ringrun_tcpbench
+  SOURCES net/address.cpp net/socket.cpp net/waiting.cpp
+          protocol/control.cpp protocol/json.cpp protocol/parameters.cpp protocol/results.cpp
+          streams/stream.cpp streams/tcp.cpp streams/udp.cpp
+          session/client.cpp session/measurement.cpp session/report.cpp session/server.cpp
+          session/server_session.cpp
+          output/iperf_json.cpp output/printed.cpp output/text.cpp
+  LINKS ringrun_base nlohmann_json::nlohmann_json)

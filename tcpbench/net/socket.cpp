@@ -1,0 +1,100 @@
+#include "tcpbench/net/socket.hpp"
+
+#include <fcntl.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ringrun::detail::tcpbench {
+
+Descriptor open_socket(int family, int type) {
+  return Descriptor::checked(::socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
+                             family == AF_INET ? "open an IPv4 socket" : "open an IPv6 socket");
+}
+
+void bind_socket(int socket, const Address& address) {
+  if (::bind(socket, address.data(), address.size()) == 0) return;
+  const int reason = errno;
+  throw_system_error(
+      "bind to " + address.text(),
+      reason == EADDRNOTAVAIL ? "give -B an address of this host" : "choose another port with -p",
+      reason);
+}
+
+void set_blocking(int socket) { ::fcntl(socket, F_SETFL, ::fcntl(socket, F_GETFL) & ~O_NONBLOCK); }
+
+int start_connecting(int socket, const Address& address) {
+  return ::connect(socket, address.data(), address.size()) == 0 || errno == EINPROGRESS ? 0 : errno;
+}
+
+int connect_until(int socket, const Address& address, double deadline, const Event& stop) {
+  if (const int reason = start_connecting(socket, address); reason != 0) return reason;
+  if (!wait_until(socket, POLLOUT, deadline, stop)) return ETIMEDOUT;
+  return get_option(socket, SOL_SOCKET, SO_ERROR);
+}
+
+bool set_option(int socket, int level, int name, int value) noexcept {
+  return ::setsockopt(socket, level, name, &value, sizeof value) == 0;
+}
+
+int get_option(int socket, int level, int name) noexcept {
+  int value = 0;
+  socklen_t size = sizeof value;
+  return ::getsockopt(socket, level, name, &value, &size) == 0 ? value : 0;
+}
+
+void set_timeout(int socket, int name, double seconds) noexcept {
+  const auto microseconds = static_cast<long>(seconds * 1e6);
+  const timeval timeout{microseconds / 1'000'000, microseconds % 1'000'000};
+  ::setsockopt(socket, SOL_SOCKET, name, &timeout, sizeof timeout);
+}
+
+void discard_on_close(int socket) noexcept {
+  const linger at_once{1, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+void forbid_fragments(int socket, int family) noexcept {
+  if (family == AF_INET) {
+    set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+  } else {
+    set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
+  }
+}
+
+std::string congestion_algorithm(int socket) {
+  std::array<char, 32> name{};
+  socklen_t size = name.size() - 1;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
+  return name.data();
+}
+
+TcpState tcp_state(int socket) noexcept {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return {.acknowledged_bytes = info.tcpi_bytes_acked,
+          .arrived_bytes = info.tcpi_bytes_received,
+          .congestion_window_bytes = std::uint64_t{info.tcpi_snd_cwnd} * info.tcpi_snd_mss,
+          .peer_window_bytes = info.tcpi_snd_wnd,
+          .unsent_bytes = info.tcpi_notsent_bytes,
+          .unacknowledged_segments = info.tcpi_unacked,
+          .retransmits = info.tcpi_total_retrans,
+          .segment_bytes = info.tcpi_snd_mss,
+          .path_mtu = info.tcpi_pmtu,
+          .rtt_us = info.tcpi_rtt,
+          .rtt_variation_us = info.tcpi_rttvar,
+          .recovering = info.tcpi_ca_state != TCP_CA_Open,
+          .silent_seconds = std::min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) * 1e-3};
+}
+
+std::uint32_t overflowed_datagrams(int socket) noexcept {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> counters{};
+  socklen_t size = sizeof counters;
+  ::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counters.data(), &size);
+  return counters[SK_MEMINFO_DROPS];
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,49 @@
+// Making sockets and asking the kernel about them. All are made non-blocking.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tcpbench/net/address.hpp"
+#include "tcpbench/net/waiting.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+Descriptor open_socket(int family, int type);
+void bind_socket(int socket, const Address& address);
+void set_blocking(int socket);
+
+// Both return the error number, or 0. A connection that is under way counts as started.
+int start_connecting(int socket, const Address& address);
+int connect_until(int socket, const Address& address, double deadline, const Event& stop);
+
+bool set_option(int socket, int level, int name, int value) noexcept;
+int get_option(int socket, int level, int name) noexcept;  // 0 if there is none
+void set_timeout(int socket, int name, double seconds) noexcept;
+// Closing it then discards what is unsent, which would otherwise load the link during a later test.
+void discard_on_close(int socket) noexcept;
+void forbid_fragments(int socket, int family) noexcept;
+std::string congestion_algorithm(int socket);
+
+// What the kernel knows of a TCP connection.
+struct TcpState {
+  std::uint64_t acknowledged_bytes = 0;
+  std::uint64_t arrived_bytes = 0;
+  std::uint64_t congestion_window_bytes = 0;
+  std::uint32_t peer_window_bytes = 0;
+  std::uint32_t unsent_bytes = 0;
+  std::uint32_t unacknowledged_segments = 0;
+  std::uint32_t retransmits = 0;
+  std::uint32_t segment_bytes = 0;
+  std::uint32_t path_mtu = 0;
+  std::uint32_t rtt_us = 0;
+  std::uint32_t rtt_variation_us = 0;
+  bool recovering = false;
+  double silent_seconds = 0;  // since the peer last sent anything
+};
+TcpState tcp_state(int socket) noexcept;
+
+// Datagrams that arrived and found the socket's buffer full.
+std::uint32_t overflowed_datagrams(int socket) noexcept;
+
+}  // namespace ringrun::detail::tcpbench

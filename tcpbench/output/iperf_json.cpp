@@ -1,0 +1,195 @@
+#include "tcpbench/output/iperf_json.hpp"
+
+#include <sys/utsname.h>
+
+#include <array>
+
+#include "tcpbench/output/printed.hpp"
+#include "tcpbench/protocol/json.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+// The second direction of a two-way test has keys of its own.
+std::string sum_key(const Report& report, Direction direction, const char* name) {
+  const bool second = report.parameters.bidirectional && direction == Direction::to_client;
+  return name + std::string(second ? "_bidir_reverse" : "");
+}
+
+Json rate_json(double start_seconds, const Tally& tally, bool sender) {
+  Json entry = Json::object();
+  entry["start"] = start_seconds;
+  entry["end"] = start_seconds + tally.seconds;
+  entry["seconds"] = tally.seconds;
+  entry["bytes"] = tally.bytes;
+  entry["bits_per_second"] = tally.bits_per_second();
+  if (tally.retransmits >= 0) entry["retransmits"] = tally.retransmits;
+  entry["sender"] = sender;
+  return entry;
+}
+
+void add_loss(Json& entry, const Tally& tally) {
+  entry["jitter_ms"] = tally.jitter_seconds * 1e3;
+  entry["lost_packets"] = tally.lost;
+  entry["packets"] = tally.packets;
+  entry["lost_percent"] = tally.lost_percent();
+  entry["out_of_order"] = tally.out_of_order;
+}
+
+Json test_start_json(const Parameters& asked) {
+  return {{"protocol", asked.udp ? "UDP" : "TCP"},
+          {"num_streams", asked.streams},
+          {"blksize", asked.block_bytes},
+          {"omit", seconds_value(asked.omit_seconds)},
+          {"duration", seconds_value(asked.seconds)},
+          {"bytes", asked.total_bytes},
+          {"blocks", asked.total_blocks},
+          {"reverse", asked.reverse ? 1 : 0},
+          {"tos", asked.type_of_service},
+          {"target_bitrate", asked.bits_per_second},
+          {"bidir", asked.bidirectional ? 1 : 0},
+          {"fqrate", asked.kernel_bits_per_second}};
+}
+
+Json start_json(const Report& report) {
+  const Parameters& asked = report.parameters;
+  Json start{{"connected", Json::array()}, {"version", "ringrun " RINGRUN_VERSION_TEXT}};
+  for (const StreamReport& stream : report.streams) {
+    start["connected"].push_back({{"socket", stream.socket},
+                                  {"local_host", stream.local.host()},
+                                  {"local_port", stream.local.port()},
+                                  {"remote_host", stream.remote.host()},
+                                  {"remote_port", stream.remote.port()}});
+  }
+  utsname system{};
+  ::uname(&system);
+  start["system_info"] = printed("%s %s %s %s %s", system.sysname, system.nodename, system.release,
+                                 system.version, system.machine);
+  std::tm calendar{};
+  std::array<char, 64> time{};
+  std::strftime(time.data(), time.size(), "%a, %d %b %Y %H:%M:%S GMT",
+                ::gmtime_r(&report.start_time, &calendar));
+  start["timestamp"] = {{"time", time.data()}, {"timesecs", report.start_time}};
+  start[report.is_client ? "connecting_to" : "accepted_connection"] = {{"host", report.peer_host},
+                                                                       {"port", report.peer_port}};
+  start["cookie"] = report.cookie;
+  if (report.streams.empty()) return start;
+  if (!asked.udp && asked.segment_bytes != 0) start["tcp_mss"] = asked.segment_bytes;
+  if (!asked.udp && asked.segment_bytes == 0) {
+    start["tcp_mss_default"] = report.default_segment_bytes;
+  }
+  start["target_bitrate"] = asked.bits_per_second;
+  start["sock_bufsize"] = asked.window_bytes;
+  start["sndbuf_actual"] = report.send_buffer_bytes;
+  start["rcvbuf_actual"] = report.receive_buffer_bytes;
+  start["test_start"] = test_start_json(asked);
+  return start;
+}
+
+Json interval_json(const Report& report, const Interval& interval) {
+  const bool udp = report.parameters.udp;
+  const auto entry_of = [&](const Tally& tally, bool sender) {
+    Json entry = rate_json(interval.start_seconds, tally, sender);
+    if (udp && sender) entry["packets"] = tally.packets;
+    if (udp && !sender) add_loss(entry, tally);
+    entry["omitted"] = interval.omitted;
+    return entry;
+  };
+  Json result{{"streams", Json::array()}};
+  for (std::size_t index = 0; index < report.streams.size(); ++index) {
+    const StreamReport& stream = report.streams[index];
+    const StreamSample& sample = interval.streams[index];
+    Json entry = entry_of(sample.tally, stream.sending);
+    entry["socket"] = stream.socket;
+    if (!udp && stream.sending) {
+      entry["snd_cwnd"] = sample.tcp.congestion_window_bytes;
+      entry["snd_wnd"] = sample.tcp.peer_window_bytes;
+      entry["rtt"] = sample.tcp.rtt_us;
+      entry["rttvar"] = sample.tcp.rtt_variation_us;
+      entry["pmtu"] = sample.tcp.path_mtu;
+    }
+    result["streams"].push_back(std::move(entry));
+  }
+  for (const Direction direction : report.directions()) {
+    result[sum_key(report, direction, "sum")] =
+        entry_of(report.total(interval, direction), report.sends(direction));
+  }
+  return result;
+}
+
+// iperf3's one figure for UDP has the sender's bytes and the receiver's losses.
+Json blended_udp_json(const std::optional<Tally>& sent, const std::optional<Tally>& received,
+                      bool sender) {
+  Json entry = rate_json(0, sent.value_or(received.value_or(Tally{})), sender);
+  add_loss(entry, received.value_or(sent.value_or(Tally{})));
+  return entry;
+}
+
+Json stream_end_json(const StreamReport& stream, bool udp) {
+  Json ends = Json::object();
+  if (udp) ends["udp"] = blended_udp_json(stream.sent, stream.received, stream.sending);
+  if (!udp && stream.sent) {
+    Json& entry = ends["sender"] = rate_json(0, *stream.sent, stream.sending);
+    entry["max_snd_cwnd"] = stream.most_congestion_window_bytes;
+    entry["max_snd_wnd"] = stream.most_peer_window_bytes;
+    entry["max_rtt"] = stream.most_rtt_us;
+    entry["min_rtt"] = stream.least_rtt_us;
+    entry["mean_rtt"] = static_cast<std::uint32_t>(stream.mean_rtt_us);
+  }
+  if (!udp && stream.received) ends["receiver"] = rate_json(0, *stream.received, stream.sending);
+  for (Json& entry : ends) entry["socket"] = stream.socket;
+  return ends;
+}
+
+Json end_json(const Report& report) {
+  Json end = Json::object();
+  if (report.streams.empty()) return end;
+  const bool udp = report.parameters.udp;
+  for (const StreamReport& stream : report.streams) {
+    end["streams"].push_back(stream_end_json(stream, udp));
+  }
+  for (const Direction direction : report.directions()) {
+    const bool sends = report.sends(direction);
+    if (udp) {
+      end[sum_key(report, direction, "sum")] = blended_udp_json(
+          report.total(direction, End::sender), report.total(direction, End::receiver), sends);
+    }
+    for (const End side : {End::sender, End::receiver}) {
+      const std::optional<Tally> total = report.total(direction, side);
+      if (!total) continue;
+      const bool is_sent = side == End::sender;
+      Json entry = rate_json(0, *total, udp ? is_sent : sends);
+      if (udp) add_loss(entry, *total);
+      end[sum_key(report, direction, is_sent ? "sum_sent" : "sum_received")] = std::move(entry);
+    }
+  }
+  end["cpu_utilization_percent"] = {{"host_total", report.local_cpu.total_percent()},
+                                    {"host_user", report.local_cpu.user_percent},
+                                    {"host_system", report.local_cpu.system_percent},
+                                    {"remote_total", report.remote_cpu.total_percent()},
+                                    {"remote_user", report.remote_cpu.user_percent},
+                                    {"remote_system", report.remote_cpu.system_percent}};
+  const bool sends = report.streams.front().sending;
+  const std::string& at_sender = sends ? report.local_congestion : report.remote_congestion;
+  const std::string& at_receiver = sends ? report.remote_congestion : report.local_congestion;
+  if (!at_sender.empty()) end["sender_tcp_congestion"] = at_sender;
+  if (!at_receiver.empty()) end["receiver_tcp_congestion"] = at_receiver;
+  return end;
+}
+
+}  // namespace
+
+std::string iperf_document(const Report& report, int exit_status) {
+  Json document{{"start", start_json(report)}, {"intervals", Json::array()}};
+  for (const Interval& interval : report.intervals) {
+    document["intervals"].push_back(interval_json(report, interval));
+  }
+  document["end"] = end_json(report);
+  if (!report.error.empty()) {
+    document["error"] = report.error;
+    document["exit_status"] = exit_status;
+  }
+  return to_text(document, 2);
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "tcpbench/net/waiting.hpp"
+#include "tcpbench/protocol/messages.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+// How long a peer may take over a step of setting up, and how long it may be silent after that.
+inline constexpr double kSetUpSeconds = 4;
+inline constexpr double kSilenceSeconds = 10;
+
+// A test's control connection. Every failure is thrown as an Error that names the peer.
+class Control {
+ public:
+  // `peer` is as in "the server at 10.0.0.1 port 5201".
+  Control(Descriptor socket, std::string peer, const Event& stop);
+
+  int fd() const noexcept { return socket_.get(); }
+  const std::string& peer() const noexcept { return peer_; }
+  const Event& stop() const noexcept { return stop_; }
+
+  void send_bytes(std::string_view bytes);
+  void send(State state);
+  void send_message(std::string_view json);
+  // Last words, which a peer that has gone may never get.
+  void try_send(State state) noexcept;
+  void try_send(Reason reason) noexcept;
+
+  void expect(State wanted, double patience_seconds);
+  // For a peer that speaks or leaves when it is not its turn.
+  [[noreturn]] void explain_intrusion();
+  std::string receive_message(std::size_t most_bytes, double patience_seconds);
+
+ private:
+  std::string receive(std::size_t bytes, double deadline);
+  [[noreturn]] void explain(char state);
+  [[noreturn]] void explain_loss(int error_number) const;
+
+  Descriptor socket_;
+  std::string peer_;
+  const Event& stop_;
+};
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,184 @@
+#include <sys/random.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tcpbench/protocol/json.hpp"
+#include "tcpbench/protocol/messages.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+constexpr std::uint64_t kMostCount = std::uint64_t{1} << 53;
+
+struct SwitchKey {
+  const char* key;
+  bool Parameters::*member;
+  bool is_number;  // iperf3 checks types, and writes some switches as 1
+};
+constexpr std::array<SwitchKey, 10> kSwitchKeys{{
+    {"udp", &Parameters::udp, false},
+    {"reverse", &Parameters::reverse, false},
+    {"bidirectional", &Parameters::bidirectional, false},
+    {"nodelay", &Parameters::no_delay, false},
+    {"zerocopy", &Parameters::zero_copy, true},
+    {"udp_counters_64bit", &Parameters::wide_sequence, true},
+    {"repeating_payload", &Parameters::repeating_payload, true},
+    {"dont_fragment", &Parameters::dont_fragment, true},
+    {"ringrun_no_offload", &Parameters::no_offload, false},
+    {"ringrun_echo", &Parameters::echo, false},
+}};
+
+struct CountKey {
+  const char* key;
+  std::uint64_t Parameters::*member;
+  std::uint64_t most;
+  Reason reason;
+  const char* what;
+};
+constexpr std::array<CountKey, 10> kCountKeys{{
+    {"num", &Parameters::total_bytes, kMostCount, Reason::parameters, "byte count (-n)"},
+    {"blockcount", &Parameters::total_blocks, kMostCount / kMostTcpBlockBytes, Reason::parameters,
+     "block count (-k)"},
+    {"parallel", &Parameters::streams, kMostStreams, Reason::stream_count, "stream count (-P)"},
+    {"len", &Parameters::block_bytes, kMostTcpBlockBytes, Reason::block_size, "block size (-l)"},
+    {"bandwidth", &Parameters::bits_per_second, kMostCount, Reason::parameters, "bit rate (-b)"},
+    {"fqrate", &Parameters::kernel_bits_per_second, kMostCount, Reason::parameters,
+     "bit rate (--fq-rate)"},
+    {"burst", &Parameters::burst_blocks, 1000, Reason::burst, "burst (-b RATE/N)"},
+    {"window", &Parameters::window_bytes, 512 * kMiB, Reason::buffer_size, "socket buffer (-w)"},
+    {"MSS", &Parameters::segment_bytes, 32767, Reason::segment_size, "segment size (-M)"},
+    {"TOS", &Parameters::type_of_service, 255, Reason::type_of_service, "type of service (-S)"},
+}};
+
+void check_range(double value, std::uint64_t least, std::uint64_t most, Reason reason,
+                 const std::string& what) {
+  if (value >= static_cast<double>(least) && value <= static_cast<double>(most)) return;
+  throw Refusal(reason, "the " + what + " is out of range",
+                "give " + std::to_string(least) + " to " + std::to_string(most));
+}
+
+double number_parameter(const Json& message, const char* key, double absent) {
+  const auto found = message.find(key);
+  if (found == message.end()) return absent;
+  if (found->is_number()) return found->get<double>();
+  throw Refusal(Reason::parameters, "the parameter " + quote(key) + " is not a number");
+}
+
+}  // namespace
+
+void check_limits(const Parameters& asked) {
+  constexpr std::size_t kMostAlgorithmLetters = 15;
+  check_range(asked.seconds, 0, 86400, Reason::duration, "duration in seconds (-t)");
+  check_range(asked.omit_seconds, 0, 600, Reason::omit, "omitted time in seconds (-O)");
+  check_range(asked.streams, 1, kMostStreams, Reason::stream_count, "stream count (-P)");
+  if (asked.udp && asked.block_bytes != 0) {
+    check_range(asked.block_bytes, kLeastUdpBlockBytes, kMostUdpBlockBytes, Reason::udp_block_size,
+                "datagram size (-l)");
+  }
+  if (asked.segment_bytes != 0) {
+    check_range(asked.segment_bytes, 88, 32767, Reason::segment_size, "segment size (-M)");
+  }
+  for (const CountKey& count : kCountKeys) {
+    check_range(asked.*count.member, 0, count.most, count.reason, count.what);
+  }
+  if (asked.reverse && asked.bidirectional) {
+    throw Refusal(Reason::parameters, "-R and --bidir exclude each other", "give one of them");
+  }
+  if (asked.echo && (asked.udp || asked.reverse || asked.bidirectional)) {
+    throw Refusal(Reason::parameters, "round trips are timed only over TCP, from the client");
+  }
+  if (asked.congestion.size() > kMostAlgorithmLetters) {
+    throw Refusal(Reason::congestion, quote(asked.congestion) + " is no congestion algorithm",
+                  "give -C a name such as cubic or bbr");
+  }
+}
+
+std::string encode(const Parameters& asked) {
+  Json message{{"num", 0},
+               {"blockcount", 0},
+               {"omit", seconds_value(asked.omit_seconds)},
+               {"time", seconds_value(asked.seconds)},
+               {"client_version", "ringrun " RINGRUN_VERSION_TEXT}};
+  if (!asked.udp) message["tcp"] = true;
+  // iperf3 goes by presence, so what is off is left out.
+  for (const SwitchKey& option : kSwitchKeys) {
+    if (asked.*option.member) message[option.key] = option.is_number ? Json(1) : Json(true);
+  }
+  for (const CountKey& count : kCountKeys) {
+    if (asked.*count.member != 0) message[count.key] = asked.*count.member;
+  }
+  if (!asked.congestion.empty()) message["congestion"] = asked.congestion;
+  return to_text(message);
+}
+
+Parameters decode_parameters(std::string_view text) {
+  constexpr std::uint64_t kDefaultUdpBlockBytes = 1460;
+  const Json message = parse_object(text);
+  if (!message.is_object()) throw Refusal(Reason::parameters, "the parameters are no JSON object");
+  for (const char* key : {"sctp", "mptcp", "authtoken"}) {
+    if (!message.contains(key)) continue;
+    throw Refusal(Reason::not_implemented, "this server does not support " + quote(key));
+  }
+  Parameters asked;
+  for (const SwitchKey& option : kSwitchKeys) {
+    const auto found = message.find(option.key);
+    asked.*option.member = found != message.end() && *found != false && *found != 0;
+  }
+  for (const CountKey& count : kCountKeys) {
+    const double value = number_parameter(message, count.key, asked.*count.member);
+    check_range(value, 0, count.most, count.reason, count.what);
+    asked.*count.member = static_cast<std::uint64_t>(value);
+  }
+  asked.seconds = number_parameter(message, "time", asked.seconds);
+  asked.omit_seconds = number_parameter(message, "omit", 0);
+  if (const auto name = message.find("congestion"); name != message.end() && name->is_string()) {
+    asked.congestion = name->get<std::string>();
+  }
+  if (asked.block_bytes == 0) {
+    asked.block_bytes = asked.udp ? kDefaultUdpBlockBytes : kDefaultTcpBlockBytes;
+  }
+  check_limits(asked);
+  return asked;
+}
+
+std::string describe(Reason reason) {
+  switch (reason) {
+    case Reason::duration:
+    case Reason::server_duration: return "the test is too long (-t)";
+    case Reason::stream_count: return "too many streams (-P)";
+    case Reason::block_size:
+    case Reason::udp_block_size: return "it cannot use that block size (-l)";
+    case Reason::buffer_size:
+    case Reason::buffer_limit: return "it cannot make socket buffers of that size (-w)";
+    case Reason::segment_size: return "it cannot use that segment size (-M)";
+    case Reason::omit: return "the omitted time is too long (-O)";
+    case Reason::not_implemented: return "it does not support one of the options";
+    case Reason::burst: return "it cannot use that burst (-b RATE/N)";
+    case Reason::type_of_service: return "it cannot use that type of service (-S)";
+    case Reason::total_rate: return "the bit rate is above its limit (-b)";
+    case Reason::parameters: return "it could not read the parameters";
+    case Reason::results: return "it could not read the results";
+    case Reason::busy: return "it is busy";
+    case Reason::congestion: return "it lacks that congestion algorithm (-C)";
+    case Reason::authorisation: return "it wants a login, which ringrun does not support";
+    case Reason::stream_connect: return "a data stream did not reach it";
+  }
+  return "iperf3 error " + std::to_string(static_cast<int>(reason));
+}
+
+std::string random_letters(std::size_t count) {
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz234567";
+  std::string text(count, '\0');
+  if (::getentropy(text.data(), count) != 0) throw_system_error("get random bytes");
+  for (char& letter : text) letter = kLetters[static_cast<unsigned char>(letter) % kLetters.size()];
+  return text;
+}
+
+bool may_be_cookie(std::string_view bytes) {
+  const std::string_view letters = bytes.substr(0, kCookieBytes - 1);
+  return std::all_of(letters.begin(), letters.end(), [](char c) { return c > ' ' && c <= '~'; }) &&
+         (bytes.size() < kCookieBytes || bytes[kCookieBytes - 1] == '\0');
+}
+
+}  // namespace ringrun::detail::tcpbench

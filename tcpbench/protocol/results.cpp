@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "tcpbench/protocol/json.hpp"
+#include "tcpbench/protocol/messages.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+// iperf3 numbers its streams 1, 3, 4, 5 and so on.
+std::int64_t stream_id(std::size_t index) { return index == 0 ? 1 : index + 2; }
+
+[[noreturn]] void refuse_results(const std::string& problem) {
+  throw Refusal(Reason::results, "the results " + problem);
+}
+
+// The bound keeps sums over all streams within 64 bits.
+double result_number(const Json& object, const char* key) {
+  constexpr double kMostValue = 0x1p54;
+  const auto found = object.find(key);
+  if (found == object.end() || !found->is_number()) refuse_results("lack the number " + quote(key));
+  const auto value = found->get<double>();
+  if (value == 0x1p64) return -1;  // as iperf3 3.12 writes it
+  if (value < -1 || value > kMostValue) refuse_results("have an impossible " + quote(key));
+  return value;
+}
+
+std::int64_t result_count(const Json& object, const char* key) {
+  return std::max<std::int64_t>(0, static_cast<std::int64_t>(result_number(object, key)));
+}
+
+StreamResult decode_stream(const Json& entry) {
+  constexpr double kClockStepSeconds = 1e-9;
+  StreamResult stream;
+  Tally& tally = stream.tally;
+  tally.bytes = result_count(entry, "bytes");
+  tally.retransmits = static_cast<std::int64_t>(result_number(entry, "retransmits"));
+  tally.packets = result_count(entry, "packets");
+  tally.lost = result_count(entry, "errors");
+  tally.jitter_seconds = std::max(0.0, result_number(entry, "jitter"));
+  if (entry.contains("end_time")) {
+    const double seconds = result_number(entry, "end_time") - result_number(entry, "start_time");
+    tally.seconds = seconds >= kClockStepSeconds ? seconds : 0;
+  }
+  if (entry.contains("omitted_packets")) {
+    stream.omitted_packets = result_count(entry, "omitted_packets");
+    stream.omitted_lost = result_count(entry, "omitted_errors");
+  }
+  if (entry.contains("ringrun_out_of_order")) {
+    tally.out_of_order = result_count(entry, "ringrun_out_of_order");
+    tally.overflowed = result_count(entry, "ringrun_overflowed");
+  }
+  return stream;
+}
+
+}  // namespace
+
+std::string encode(const Results& results) {
+  Json streams = Json::array();
+  int has_retransmits = -1;
+  for (const StreamResult& stream : results.streams) {
+    const Tally& tally = stream.tally;
+    if (tally.retransmits >= 0) has_retransmits = 1;
+    streams.push_back({{"id", stream_id(streams.size())},
+                       {"bytes", tally.bytes},
+                       {"retransmits", tally.retransmits},
+                       {"jitter", tally.jitter_seconds},
+                       {"errors", tally.lost},
+                       {"omitted_errors", stream.omitted_lost},
+                       {"packets", tally.packets},
+                       {"omitted_packets", stream.omitted_packets},
+                       {"start_time", 0},
+                       {"end_time", tally.seconds},
+                       {"ringrun_out_of_order", tally.out_of_order},
+                       {"ringrun_overflowed", tally.overflowed}});
+  }
+  Json message{
+      {"cpu_util_total", results.cpu.total_percent()}, {"cpu_util_user", results.cpu.user_percent},
+      {"cpu_util_system", results.cpu.system_percent}, {"sender_has_retransmits", has_retransmits},
+      {"ringrun_version", RINGRUN_VERSION_TEXT},       {"streams", std::move(streams)}};
+  if (!results.congestion.empty()) message["congestion_used"] = results.congestion;
+  return to_text(message);
+}
+
+Results decode_results(std::string_view text, std::size_t stream_count) {
+  const Json message = parse_object(text);
+  if (!message.is_object()) refuse_results("are no JSON object");
+  Results results{.from_ringrun = message.contains("ringrun_version"),
+                  .cpu = {std::max(0.0, result_number(message, "cpu_util_user")),
+                          std::max(0.0, result_number(message, "cpu_util_system"))}};
+  if (const auto name = message.find("congestion_used");
+      name != message.end() && name->is_string()) {
+    results.congestion = name->get<std::string>();
+  }
+  const auto streams = message.find("streams");
+  if (streams == message.end() || !streams->is_array() || streams->size() != stream_count) {
+    refuse_results("do not list the test's " + std::to_string(stream_count) + " streams");
+  }
+  for (const Json& entry : *streams) {
+    if (result_count(entry, "id") != stream_id(results.streams.size())) {
+      refuse_results("name an unknown stream");
+    }
+    results.streams.push_back(decode_stream(entry));
+  }
+  return results;
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,172 @@
+#include "tcpbench/session/client.hpp"
+
+#include <linux/tcp.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+
+#include "tcpbench/protocol/datagram.hpp"
+#include "tcpbench/session/measurement.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+class ClientSession {
+ public:
+  ClientSession(const ClientOptions& options, const Observer& observer, const Event& stop,
+                Report& report)
+      : options_(options), observer_(observer), stop_(stop), report_(report) {}
+
+  void run() {
+    const double greeted_by = now_seconds() + kSetUpSeconds;
+    Descriptor socket = connect_control(greeted_by);
+    Control control(std::move(socket), "the server at " + server_.text(), stop_);
+    std::optional<Measurement> measurement;
+    try {
+      control.send_bytes(cookie());
+      control.expect(State::exchange_parameters, std::max(0.5, greeted_by - now_seconds()));
+      std::vector<Descriptor> sockets = set_up(control);
+      measure(measurement.emplace(std::move(sockets), control, observer_, report_), control);
+    } catch (const Refusal& refusal) {
+      control.try_send(State::client_terminate);
+      throw Error(Fault::peer_failed,
+                  "the test with " + control.peer() + " failed: " + refusal.what());
+    } catch (...) {
+      control.try_send(State::client_terminate);
+      if (measurement) measurement->finish();
+      throw;
+    }
+  }
+
+ private:
+  std::string_view cookie() const { return {report_.cookie.c_str(), kCookieBytes}; }
+
+  Descriptor open_bound(int family, int type) const {
+    Descriptor socket = open_socket(family, type);
+    if (local_) bind_socket(socket.get(), *local_);
+    return socket;
+  }
+
+  [[noreturn]] void fail_to_connect(int error_number) const {
+    throw_system_error("connect to " + server_.text(),
+                       error_number == ECONNREFUSED
+                           ? "start `ringrun tcpbench -s` or `iperf3 -s` there, or check -p"
+                           : "check the address, and any firewall on the way",
+                       error_number);
+  }
+
+  Descriptor connect_control(double deadline) {
+    if (!options_.bind_host.empty()) local_ = resolve(options_.bind_host, 0, options_.family)[0];
+    const std::vector<Address> addresses =
+        resolve(options_.host, options_.port, local_ ? local_->family() : options_.family);
+    int error_number = 0;
+    for (std::size_t index = 0; index < addresses.size(); ++index) {
+      server_ = addresses[index];
+      const auto left = static_cast<double>(addresses.size() - index);
+      Descriptor socket;
+      try {
+        socket = open_bound(server_.family(), SOCK_STREAM);
+      } catch (const Error&) {
+        if (left == 1) throw;
+        continue;  // such as an IPv6 address on a host without IPv6
+      }
+      const double now = now_seconds();
+      error_number = connect_until(socket.get(), server_, now + (deadline - now) / left, stop_);
+      if (error_number == 0) return socket;
+    }
+    fail_to_connect(error_number);
+  }
+
+  std::vector<Descriptor> set_up(Control& control) {
+    Parameters& asked = report_.parameters;
+    if (asked.block_bytes == 0) {
+      // A datagram of TCP's segment size needs no fragments.
+      const std::uint64_t segment_bytes = get_option(control.fd(), IPPROTO_TCP, TCP_MAXSEG);
+      asked.block_bytes = asked.udp
+                              ? std::clamp(segment_bytes, kLeastUdpBlockBytes, kMostUdpBlockBytes)
+                              : kDefaultTcpBlockBytes;
+    }
+    control.send_message(encode(asked));
+    control.expect(State::create_streams, kSetUpSeconds);
+    // One after another, since both ends number the streams by their order.
+    std::vector<Descriptor> sockets;
+    while (sockets.size() < asked.socket_count()) {
+      const int fd =
+          sockets.emplace_back(open_bound(server_.family(), asked.udp ? SOCK_DGRAM : SOCK_STREAM))
+              .get();
+      configure_data_socket(fd, server_.family(), asked);
+      const int error_number = connect_until(fd, server_, now_seconds() + kSetUpSeconds, stop_);
+      if (error_number != 0) fail_to_connect(error_number);
+      if (asked.udp) {
+        greet_over_udp(fd, control);
+      } else if (::send(fd, cookie().data(), kCookieBytes, MSG_NOSIGNAL) < 0) {
+        fail_to_connect(errno);
+      }
+    }
+    control.expect(State::test_start, kSetUpSeconds);
+    control.expect(State::test_running, kSetUpSeconds);
+    return sockets;
+  }
+
+  // Any datagram is a welcome, and so is the server's next word on the control connection.
+  void greet_over_udp(int socket, const Control& control) const {
+    constexpr int kAttempts = 3;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      ::send(socket, kUdpHello.data(), kUdpHello.size(), 0);
+      std::array<pollfd, 3> watched{
+          {{socket, POLLIN}, {control.fd(), POLLIN}, {stop_.fd(), POLLIN}}};
+      if (!poll_until(watched, now_seconds() + 1)) continue;
+      if (stop_.raised()) throw Interrupted();
+      // It stays queued, as it may be data already. The receiver passes over a welcome.
+      char first = 0;
+      if (::recv(socket, &first, 1, MSG_PEEK) >= 0 || watched[1].revents != 0) return;
+    }
+    throw Error(Fault::timeout, control.peer() + " answers over TCP but not over UDP",
+                "check that no firewall drops UDP on that port");
+  }
+
+  void measure(Measurement& measurement, Control& control) {
+    if (!measurement.run()) control.explain_intrusion();
+    const bool counted = report_.parameters.quota_bytes() != 0;
+    measurement.stop_sending();
+    measurement.await_delivery(counted ? kNever : options_.drain_seconds);
+    control.send(State::test_end);
+    control.expect(State::exchange_results, kSilenceSeconds);
+    measurement.await_closing(options_.drain_seconds);
+    const Results& own = measurement.finish();
+    control.send_message(encode(own));
+    const std::string text = control.receive_message(kMostResultBytes, kSilenceSeconds);
+    add_peer_results(report_, own, decode_results(text, own.streams.size()));
+    control.expect(State::display_results, kSilenceSeconds);
+    control.send(State::done);
+  }
+
+  const ClientOptions& options_;
+  const Observer& observer_;
+  const Event& stop_;
+  Report& report_;
+  Address server_;
+  std::optional<Address> local_;
+};
+
+}  // namespace
+
+Report run_client(const ClientOptions& options, const Observer& observer, const Event& stop) {
+  Report report{
+      .peer_host = options.host,
+      .peer_port = options.port,
+      .cookie = options.password + random_letters(kCookieBytes - 1 - options.password.size()),
+      .start_time = std::time(nullptr),
+      .parameters = options.parameters};
+  try {
+    ClientSession(options, observer, stop, report).run();
+  } catch (const std::exception& error) {
+    report.error = error.what();
+    report.interrupted = stop.raised();
+  }
+  if (observer.ended) observer.ended(report);
+  return report;
+}
+
+}  // namespace ringrun::detail::tcpbench

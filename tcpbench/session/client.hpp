@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "tcpbench/session/report.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+struct ClientOptions {
+  std::string host;
+  std::uint16_t port = kDefaultPort;
+  int family = AF_UNSPEC;
+  std::string bind_host;
+  std::string password;  // see ServerOptions
+  Parameters parameters;
+  // How long a timed test waits for the bytes that were under way at its end.
+  double drain_seconds = 3;
+};
+
+// Runs one test. A failure is returned in Report::error, with what was measured until then.
+Report run_client(const ClientOptions& options, const Observer& observer, const Event& stop);
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,83 @@
+#include "tcpbench/session/report.hpp"
+
+#include <algorithm>
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+// Parallel streams share their time, and their jitter is averaged.
+void add_stream(Tally& sum, const Tally& part, std::size_t streams) {
+  sum.seconds = std::max(sum.seconds, part.seconds);
+  sum.bytes += part.bytes;
+  if (part.retransmits >= 0) {
+    sum.retransmits = std::max<std::int64_t>(0, sum.retransmits) + part.retransmits;
+  }
+  sum.packets += part.packets;
+  sum.lost += part.lost;
+  sum.out_of_order += part.out_of_order;
+  sum.overflowed += part.overflowed;
+  sum.jitter_seconds += part.jitter_seconds / static_cast<double>(streams);
+}
+
+Tally without_omitted(const StreamResult& peer, const StreamResult& own, const Parameters& asked) {
+  Tally tally = peer.tally;
+  if (tally.seconds == 0) tally.seconds = own.tally.seconds;
+  if (!asked.udp || asked.omit_seconds == 0) return tally;
+  // An iperf3 that does not say what it omitted ended that period at about the same datagram.
+  const bool says = peer.omitted_packets >= 0;
+  tally.packets -= std::min(tally.packets, says ? peer.omitted_packets : own.omitted_packets);
+  const std::int64_t arrived = tally.bytes / static_cast<std::int64_t>(asked.block_bytes);
+  tally.lost = std::clamp<std::int64_t>(
+      says ? tally.lost - peer.omitted_lost : tally.packets - arrived, 0, tally.lost);
+  return tally;
+}
+
+}  // namespace
+
+std::vector<Direction> Report::directions() const {
+  if (parameters.bidirectional) return {Direction::to_server, Direction::to_client};
+  return {parameters.reverse ? Direction::to_client : Direction::to_server};
+}
+
+std::optional<Tally> Report::total(Direction direction, End end) const {
+  if (streams.empty()) return std::nullopt;
+  Tally sum;
+  for (const StreamReport& stream : streams) {
+    if (stream.direction != direction) continue;
+    const std::optional<Tally>& part = stream.at(end);
+    if (!part) return std::nullopt;
+    add_stream(sum, *part, parameters.streams);
+  }
+  return sum;
+}
+
+Tally Report::total(const Interval& interval, Direction direction) const {
+  Tally sum;
+  for (std::size_t index = 0; index < streams.size(); ++index) {
+    if (streams[index].direction != direction) continue;
+    add_stream(sum, interval.streams[index].tally, parameters.streams);
+  }
+  return sum;
+}
+
+void add_peer_results(Report& report, const Results& own, const Results& peer) {
+  report.remote_cpu = peer.cpu;
+  report.remote_congestion = peer.congestion;
+  for (std::size_t index = 0; index < report.streams.size(); ++index) {
+    StreamReport& stream = report.streams[index];
+    const StreamResult& here = own.streams[index];
+    const StreamResult& there = peer.streams[index];
+    (stream.sending ? stream.received : stream.sent) =
+        without_omitted(there, here, report.parameters);
+    // A receiver cannot see that the last datagrams are missing. iperf3 stops reading while some
+    // are on their way, so only between two ringruns are they known to be lost.
+    const std::int64_t unseen =
+        (here.tally.packets - there.tally.packets) * (stream.sending ? 1 : -1);
+    if (peer.from_ringrun && unseen > 0 && stream.received) {
+      stream.received->packets += unseen;
+      stream.received->lost += unseen;
+    }
+  }
+}
+
+}  // namespace ringrun::detail::tcpbench

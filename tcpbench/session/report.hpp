@@ -1,0 +1,90 @@
+// What one end knows of a test.
+#pragma once
+
+#include <ctime>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tcpbench/net/socket.hpp"
+#include "tcpbench/protocol/messages.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+enum class Direction { to_server, to_client };
+enum class End { sender, receiver };
+
+struct StreamSample {
+  Tally tally;
+  TcpState tcp;
+  // Bytes received or, at a TCP sender, acknowledged: those that only filled a buffer are left out.
+  std::int64_t delivered_bytes = 0;
+};
+
+struct Interval {
+  double start_seconds = 0;
+  bool omitted = false;
+  std::vector<StreamSample> streams;
+};
+
+struct StreamReport {
+  int socket = -1;
+  Address local;
+  Address remote;
+  Direction direction = Direction::to_server;
+  bool sending = false;
+  // The other end's is missing if the test broke off.
+  std::optional<Tally> sent;
+  std::optional<Tally> received;
+  // Over the intervals, at a TCP sender.
+  std::uint64_t most_congestion_window_bytes = 0;
+  std::uint32_t most_peer_window_bytes = 0;
+  std::uint32_t least_rtt_us = 0;
+  std::uint32_t most_rtt_us = 0;
+  double mean_rtt_us = 0;
+
+  const std::optional<Tally>& at(End end) const { return end == End::sender ? sent : received; }
+};
+
+struct Report {
+  bool is_client = true;
+  int test_number = 0;  // counted by a server
+  std::string peer_host;
+  std::uint16_t peer_port = 0;
+  std::string cookie;
+  std::time_t start_time = 0;
+  Parameters parameters;
+  int default_segment_bytes = 0;
+  int send_buffer_bytes = 0;
+  int receive_buffer_bytes = 0;
+  std::vector<StreamReport> streams;  // empty if the test never started
+  std::vector<Interval> intervals;
+  std::vector<double> round_trip_seconds;
+  CpuUse local_cpu;
+  CpuUse remote_cpu;
+  std::string local_congestion;
+  std::string remote_congestion;
+  std::string error;  // empty if the test passed
+  bool interrupted = false;
+
+  std::vector<Direction> directions() const;
+  bool sends(Direction direction) const { return is_client == (direction == Direction::to_server); }
+  std::optional<Tally> total(Direction direction, End end) const;
+  Tally total(const Interval& interval, Direction direction) const;
+};
+
+// Each function may be left empty. A server calls them from several threads at once.
+struct Observer {
+  double interval_seconds = 1;  // 0: one interval for the whole test
+  bool keep_intervals = false;
+  std::function<void(const Report&)> started;
+  // A client ends the test when this returns false.
+  std::function<bool(const Report&, const Interval&)> interval;
+  std::function<void(const Report&)> ended;
+};
+
+// Completes the report with the other end's counts.
+void add_peer_results(Report& report, const Results& own, const Results& peer);
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,205 @@
+#include "tcpbench/session/server.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tcpbench/protocol/datagram.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+constexpr std::size_t kMostSessions = 256;
+constexpr std::size_t kMostNewcomers = 512;
+
+Address listening_address(const ServerOptions& options) {
+  if (!options.bind_host.empty()) return resolve(options.bind_host, 0, options.family)[0];
+  const bool has_ipv6 = static_cast<bool>(Descriptor(::socket(AF_INET6, SOCK_STREAM, 0)));
+  const bool use_ipv6 = options.family == AF_INET6 || (options.family == AF_UNSPEC && has_ipv6);
+  return resolve(use_ipv6 ? "::" : "0.0.0.0", 0)[0];
+}
+
+// Every UDP stream has a connected socket on the server's port, beside the one that listens.
+Descriptor open_shared(const Address& address, int type, bool ipv6_only) {
+  Descriptor socket = open_socket(address.family(), type);
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (address.family() == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only);
+  bind_socket(socket.get(), address);
+  return socket;
+}
+
+}  // namespace
+
+Server::Server(ServerOptions options, const Observer& observer)
+    : options_(std::move(options)), state_{observer} {
+  // A port that the kernel picks for TCP may be taken for UDP.
+  constexpr int kAttemptsAtAnyPort = 16;
+  const Address address = listening_address(options_);
+  const bool any_port = options_.first_port == 0;
+  const int attempts = any_port ? kAttemptsAtAnyPort : options_.last_port - options_.first_port + 1;
+  for (int attempt = 0; port_ == 0; ++attempt) {
+    try {
+      listen_on(address.with_port(any_port ? 0 : options_.first_port + attempt));
+    } catch (const Error&) {
+      if (attempt + 1 >= attempts) throw;
+    }
+  }
+}
+
+Server::~Server() { state_.stop.raise(); }
+
+void Server::listen_on(const Address& address) {
+  const bool ipv6_only = options_.family == AF_INET6;
+  tcp_listener_ = open_shared(address, SOCK_STREAM, ipv6_only);
+  if (::listen(tcp_listener_.get(), SOMAXCONN) != 0) {
+    throw_system_error("listen on " + address.text(), "choose another port with -p", EADDRINUSE);
+  }
+  const std::uint16_t port = Address::local_end(tcp_listener_.get()).port();
+  udp_listener_ = open_shared(address.with_port(port), SOCK_DGRAM, ipv6_only);
+  port_ = port;
+}
+
+bool Server::run(const Event& stop) {
+  while (!stop.raised()) {
+    std::vector<pollfd> watched{{stop.fd(), POLLIN},
+                                {state_.session_changed.fd(), POLLIN},
+                                {tcp_listener_.get(), POLLIN},
+                                {udp_listener_.get(), POLLIN}};
+    for (const Newcomer& newcomer : newcomers_) watched.push_back({newcomer.socket.get(), POLLIN});
+    poll_until(watched, newcomers_.empty() ? kNever : newcomers_.front().deadline);
+
+    state_.session_changed.clear();
+    for (auto session = sessions_.begin(); session != sessions_.end();) {
+      const bool ended = session->ended();
+      if (ended && options_.one_test && session->began()) return !session->failed();
+      session = ended ? sessions_.erase(session) : std::next(session);
+    }
+    if (watched[2].revents != 0) accept_newcomers();
+    newcomers_.remove_if([this](Newcomer& newcomer) { return hear(newcomer); });
+    if (watched[3].revents != 0) read_datagrams(udp_listener_.get());
+    for (; !hellos_.empty(); hellos_.pop_front()) open_udp_stream(hellos_.front());
+    for (ServerSession& session : sessions_) {
+      if (session.need() == ServerSession::Need::udp_turn &&
+          udp_turn_holder(session.client_host()) == nullptr) {
+        session.grant_udp_turn();
+      }
+    }
+  }
+  return true;
+}
+
+void Server::accept_newcomers() {
+  constexpr double kShortagePauseSeconds = 0.05;
+  for (std::size_t count = 0; count < kMostNewcomers / 2; ++count) {
+    sockaddr_in6 storage{};
+    socklen_t size = sizeof storage;
+    auto* source = reinterpret_cast<sockaddr*>(&storage);
+    Descriptor socket(::accept4(tcp_listener_.get(), source, &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket) {
+      if (errno == EMFILE || errno == ENFILE) poll_until({}, now_seconds() + kShortagePauseSeconds);
+      return;
+    }
+    // The oldest gives way, so that silent connections cannot lock clients out.
+    if (newcomers_.size() == kMostNewcomers) newcomers_.pop_front();
+    newcomers_.push_back({std::move(socket), Address(source), now_seconds() + kSetUpSeconds});
+  }
+}
+
+// Returns true when the newcomer is dealt with.
+bool Server::hear(Newcomer& newcomer) {
+  std::array<char, kCookieBytes> bytes{};
+  const ssize_t got =
+      ::recv(newcomer.socket.get(), bytes.data(), kCookieBytes - newcomer.cookie.size(), 0);
+  if (got == 0 || (got < 0 && errno != EAGAIN)) return true;  // a check that the port is open
+  if (got > 0) newcomer.cookie.append(bytes.data(), got);
+  if (!may_be_cookie(newcomer.cookie)) {
+    turn_away(newcomer, "does not speak iperf3's protocol: it sent " + quote(newcomer.cookie));
+  } else if (newcomer.cookie.size() == kCookieBytes) {
+    admit(newcomer);
+  } else if (now_seconds() >= newcomer.deadline) {
+    turn_away(newcomer, "connected but did not start a test");
+  } else {
+    return false;
+  }
+  return true;
+}
+
+void Server::admit(Newcomer& newcomer) {
+  newcomer.cookie.pop_back();
+  for (ServerSession& session : sessions_) {
+    if (session.cookie() != newcomer.cookie) continue;
+    if (session.need() == ServerSession::Need::tcp_stream) {
+      return session.deliver(std::move(newcomer.socket));
+    }
+    return turn_away(newcomer, "opened a stream that its test does not need");
+  }
+  if (!newcomer.cookie.starts_with(options_.password)) {
+    return turn_away(newcomer, "is not part of this job");
+  }
+  if (sessions_.size() >= (options_.one_test ? 1 : kMostSessions)) {
+    return turn_away(newcomer, "was turned away, since the server takes no more tests at once");
+  }
+  try {
+    sessions_.emplace_back(std::move(newcomer.socket), newcomer.cookie, ++tests_, state_);
+  } catch (const std::exception& error) {
+    turn_away(newcomer, std::string("could not be served: ") + error.what());
+  }
+}
+
+void Server::turn_away(const Newcomer& newcomer, const std::string& why) const {
+  const State denied = State::access_denied;
+  if (newcomer.socket) ::send(newcomer.socket.get(), &denied, sizeof denied, MSG_NOSIGNAL);
+  if (options_.on_stranger) {
+    options_.on_stranger("the client at " + newcomer.address.text() + " " + why);
+  }
+}
+
+void Server::read_datagrams(int socket) {
+  constexpr int kMostAtOnce = 256;
+  const std::string& password = options_.password;
+  for (int count = 0; count < kMostAtOnce; ++count) {
+    std::array<char, kCookieBytes + kProbeLabelBytes> bytes{};
+    sockaddr_in6 storage{};
+    iovec piece{bytes.data(), bytes.size()};
+    msghdr message{&storage, sizeof storage, &piece, 1};
+    const ssize_t got = ::recvmsg(socket, &message, 0);
+    if (got < 0) return;
+    const std::string_view text(bytes.data(), got);
+    if (text.size() == kUdpHello.size()) {
+      hellos_.emplace_back(reinterpret_cast<const sockaddr*>(&storage));
+    } else if (!password.empty() && text.starts_with(password)) {
+      piece = {bytes.data() + password.size(), kProbeLabelBytes};
+      ::sendmsg(socket, &message, 0);
+    }
+  }
+}
+
+ServerSession* Server::udp_turn_holder(const std::string& host) {
+  for (ServerSession& session : sessions_) {
+    if (session.need() == ServerSession::Need::udp_stream && session.client_host() == host) {
+      return &session;
+    }
+  }
+  return nullptr;
+}
+
+void Server::open_udp_stream(const Address& source) {
+  ServerSession* session = udp_turn_holder(source.host());
+  if (session == nullptr) return;
+  try {
+    Descriptor socket = open_shared(session->local(), SOCK_DGRAM, /*ipv6_only=*/true);
+    if (start_connecting(socket.get(), source) != 0) return;
+    // Until it was connected, it may have caught another client's hello.
+    read_datagrams(socket.get());
+    // A repeated hello must not become a second stream.
+    const auto repeats = [&](const Address& other) { return other.text() == source.text(); };
+    read_datagrams(udp_listener_.get());
+    hellos_.erase(std::remove_if(std::next(hellos_.begin()), hellos_.end(), repeats),
+                  hellos_.end());
+    ::send(socket.get(), kUdpWelcome.data(), kUdpWelcome.size(), 0);
+    session->deliver(std::move(socket));
+  } catch (const Error& error) {
+    if (options_.on_stranger) options_.on_stranger(error.what());
+  }
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,154 @@
+#include "tcpbench/session/server_session.hpp"
+
+#include <array>
+
+#include "tcpbench/protocol/datagram.hpp"
+#include "tcpbench/session/measurement.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+constexpr int kMostStreamsInUse = 1024;
+// Shorter than a client's patience, so that one who waits its turn behind a silent one is served.
+constexpr double kUdpHelloSeconds = kSetUpSeconds - 0.5;
+
+void welcome_again(int socket) {
+  std::array<char, kUdpHello.size() + 1> bytes{};
+  if (::recv(socket, bytes.data(), bytes.size(), 0) == static_cast<ssize_t>(kUdpHello.size())) {
+    ::send(socket, kUdpWelcome.data(), kUdpWelcome.size(), 0);
+  }
+}
+
+}  // namespace
+
+ServerSession::ServerSession(Descriptor socket, std::string cookie, int test_number,
+                             ServerState& server)
+    : server_(server),
+      cookie_(std::move(cookie)),
+      local_(Address::local_end(socket.get())),
+      client_host_(Address::remote_end(socket.get()).host()),
+      report_{.is_client = false,
+              .test_number = test_number,
+              .peer_host = client_host_,
+              .peer_port = Address::remote_end(socket.get()).port(),
+              .cookie = cookie_,
+              .start_time = std::time(nullptr)},
+      control_(std::move(socket),
+               "the client at " + client_host_ + " port " + std::to_string(report_.peer_port),
+               server.stop),
+      thread_(&ServerSession::run, this) {}
+
+ServerSession::~ServerSession() { thread_.join(); }
+
+void ServerSession::grant_udp_turn() {
+  Need waiting = Need::udp_turn;
+  need_.compare_exchange_strong(waiting, Need::udp_stream);
+  delivery_.raise();
+}
+
+void ServerSession::deliver(Descriptor stream) {
+  const std::lock_guard lock(mutex_);
+  delivered_.push_back(std::move(stream));
+  if (delivered_.size() >= report_.parameters.socket_count()) need_.store(Need::nothing);
+  delivery_.raise();
+}
+
+void ServerSession::announce(Need need) {
+  need_.store(need);
+  server_.session_changed.raise();
+}
+
+void ServerSession::run() noexcept {
+  try {
+    serve();
+  } catch (const Refusal& refusal) {
+    control_.try_send(refusal.reason());
+    report_.error = "refused " + control_.peer() + ": " + refusal.what();
+  } catch (const std::exception& error) {
+    control_.try_send(State::server_terminate);
+    report_.error = error.what();
+    report_.interrupted = server_.stop.raised();
+  }
+  server_.streams_in_use -= reserved_streams_;
+  announce(Need::nothing);
+  if (server_.observer.ended) server_.observer.ended(report_);
+  ended_.store(true);
+  server_.session_changed.raise();
+}
+
+std::vector<Descriptor> ServerSession::collect_streams() {
+  const Parameters& asked = report_.parameters;
+  announce(asked.udp ? Need::udp_turn : Need::tcp_stream);
+  while (need() == Need::udp_turn) {
+    if (!wait_until(delivery_.fd(), POLLIN, now_seconds() + kSetUpSeconds, server_.stop)) {
+      throw Refusal(Reason::busy, "other tests from that address are still opening UDP streams");
+    }
+    delivery_.clear();
+  }
+  control_.send(State::create_streams);
+
+  const double patience_seconds = asked.udp ? kUdpHelloSeconds : kSetUpSeconds;
+  double deadline = now_seconds() + patience_seconds;
+  for (std::size_t count = 0;;) {
+    std::array<pollfd, 4> watched{
+        {{delivery_.fd(), POLLIN}, {control_.fd(), POLLIN}, {server_.stop.fd(), POLLIN}, {-1}}};
+    {
+      const std::lock_guard lock(mutex_);
+      delivery_.clear();
+      if (delivered_.size() >= asked.socket_count()) return std::move(delivered_);
+      if (std::exchange(count, delivered_.size()) != delivered_.size()) {
+        deadline = now_seconds() + patience_seconds;
+      }
+      if (asked.udp && count != 0) watched[3] = {delivered_.back().get(), POLLIN};
+    }
+    if (!poll_until(watched, deadline) || now_seconds() > deadline + patience_seconds) {
+      throw Refusal(Reason::stream_connect, "its data streams did not arrive",
+                    "check any firewall on the way");
+    }
+    if (server_.stop.raised()) throw Interrupted();
+    if (watched[1].revents != 0) control_.explain_intrusion();
+    if (watched[3].revents != 0) welcome_again(watched[3].fd);
+  }
+}
+
+void ServerSession::serve() {
+  control_.send(State::exchange_parameters);
+  report_.parameters =
+      decode_parameters(control_.receive_message(kMostParameterBytes, kSetUpSeconds));
+  const Parameters& asked = report_.parameters;
+  reserved_streams_ = static_cast<int>(asked.socket_count());
+  if ((server_.streams_in_use += reserved_streams_) > kMostStreamsInUse) {
+    throw Refusal(Reason::busy,
+                  "the limit of " + std::to_string(kMostStreamsInUse) + " streams is reached");
+  }
+  // Tried on a spare socket first, so that a refusal comes while the client listens for one.
+  configure_data_socket(open_socket(local_.family(), asked.udp ? SOCK_DGRAM : SOCK_STREAM).get(),
+                        local_.family(), asked);
+  std::vector<Descriptor> sockets = collect_streams();
+  for (const Descriptor& socket : sockets) {
+    configure_data_socket(socket.get(), local_.family(), asked);
+  }
+
+  control_.send(State::test_start);
+  Measurement measurement(std::move(sockets), control_, server_.observer, report_);
+  try {
+    control_.send(State::test_running);
+    measurement.run();
+    control_.expect(State::test_end, kSetUpSeconds);
+    measurement.stop_sending();
+    measurement.close_senders();
+    if (asked.udp) measurement.await_delivery(1);
+  } catch (...) {
+    measurement.finish();
+    throw;
+  }
+  const Results& own = measurement.finish();
+  control_.send(State::exchange_results);
+  const std::string text = control_.receive_message(kMostResultBytes, kSilenceSeconds);
+  add_peer_results(report_, own, decode_results(text, own.streams.size()));
+  control_.send_message(encode(own));
+  control_.send(State::display_results);
+  control_.expect(State::done, kSilenceSeconds);
+}
+
+}  // namespace ringrun::detail::tcpbench

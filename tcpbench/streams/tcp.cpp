@@ -1,0 +1,96 @@
+// The data path over TCP.
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+
+#include <algorithm>
+
+#include "tcpbench/streams/stream.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+// Judges the result of a call that moved nothing.
+bool Stream::survives(ssize_t result) {
+  if (result < 0 && (errno == EAGAIN || errno == EINTR)) return !stop_.raised();
+  if (result < 0 && errno != EPIPE && errno != ECONNRESET) throw_system_error("move the data");
+  const std::lock_guard lock(mutex_);
+  progress_.closed_by_peer = true;
+  return false;
+}
+
+bool Stream::write_fully(std::size_t bytes, int file) {
+  for (std::size_t done = 0; done < bytes;) {
+    auto offset = static_cast<off_t>(done);
+    const ssize_t sent = file >= 0 ? ::sendfile(fd(), file, &offset, bytes - done)
+                                   : ::send(fd(), buffer_.data() + done, bytes - done, 0);
+    if (sent <= 0) {
+      if (!survives(sent)) return false;
+      continue;
+    }
+    done += sent;
+    const std::lock_guard lock(mutex_);
+    if (sending_) progress_.tally.bytes += sent;
+    if (done < bytes && stop_.raised()) return false;
+  }
+  return true;
+}
+
+bool Stream::read_fully(std::size_t bytes) {
+  for (std::size_t done = 0; done < bytes;) {
+    const ssize_t got = ::recv(fd(), buffer_.data() + done, bytes - done, 0);
+    if (got > 0) done += got;
+    if (got <= 0 && !survives(got)) return false;
+  }
+  return true;
+}
+
+void Stream::send_tcp() {
+  const std::size_t block_bytes = parameters_.block_bytes;
+  fill_payload(block_bytes);
+  Descriptor file;
+  if (parameters_.zero_copy) {
+    file = Descriptor::checked(::memfd_create("tcpbench", MFD_CLOEXEC), "make the file for -Z");
+    if (::write(file.get(), buffer_.data(), block_bytes) != static_cast<ssize_t>(block_bytes)) {
+      throw_system_error("fill the file for -Z");
+    }
+  }
+  for (std::int64_t sent_bytes = 0; await_turn(sent_bytes, 1) != 0;) {
+    const std::size_t bytes = quota_.take(block_bytes);
+    if (bytes == 0 || !write_fully(bytes, file.get())) return;
+    sent_bytes += static_cast<std::int64_t>(bytes);
+  }
+}
+
+void Stream::receive_tcp() {
+  // TCP keeps no boundaries, so the size of the sender's writes need not limit the reads.
+  buffer_ = Mapping::anonymous(std::max(parameters_.block_bytes, kDefaultTcpBlockBytes));
+  for (Tally total;;) {
+    const ssize_t got = ::recv(fd(), buffer_.data(), buffer_.size(), 0);
+    if (got > 0) total.bytes += got;
+    if (got > 0 ? !count_received(total, got) : !survives(got)) return;
+  }
+}
+
+void Stream::time_round_trips() {
+  constexpr std::size_t kMostSamples = 1'000'000;
+  const std::size_t bytes = parameters_.block_bytes;
+  fill_payload(bytes);
+  while (!stop_.raised() && quota_.take(bytes) != 0) {
+    const double sent_at = now_seconds();
+    if (!write_fully(bytes) || !read_fully(bytes)) return;
+    if (sent_at >= started_at_ + parameters_.omit_seconds &&
+        round_trip_seconds_.size() < kMostSamples) {
+      round_trip_seconds_.push_back(now_seconds() - sent_at);
+    }
+  }
+}
+
+void Stream::echo() {
+  const std::size_t bytes = parameters_.block_bytes;
+  buffer_ = Mapping::anonymous(bytes);
+  for (Tally total; read_fully(bytes) && write_fully(bytes);) {
+    total.bytes += static_cast<std::int64_t>(bytes);
+    if (!count_received(total, bytes)) return;
+  }
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,30 @@
+import pytest
+
+from tcpbench.ends import LOOPBACK, client_words, free_port, run, serving, strict_json
+
+
+@pytest.mark.parametrize("flags, words", [
+    ("-P 129", "1 to 128"), ("-l 2M", "1048576"), ("-l 0", "-l cannot be 0"),
+    ("-u -l 8", "16 to 65507"), ("-t 86401", "86400"), ("-t -1", "seconds"), ("-O 601", "600"),
+    ("-O 0.5", "whole"), ("-w 1G", "(-w)"), ("-M 50", "(-M)"), ("-b fast", "100M"),
+    ("-b nan", "100M"), ("-b 1M/0", "burst"), ("-R --bidir", "exclude"), ("-4 -6", "exclude"),
+    ("-t 1 -n 1M", "give one"), ("-s", "exclude"), ("-1", "add -s"), ("-f x", "k, m, g"),
+    ("-i 0.001", "(-i)"), ("--sizes 1K", "sweep"), ("-p 65536", "65535"), ("--sctp", "unknown"),
+])
+def test_bad_usage_is_refused_before_connecting(ringrun, flags, words):
+    done = run(client_words([ringrun, "tcpbench"], free_port(), f"-J {flags}"))
+    assert done.returncode == 2
+    assert words in done.stderr
+    assert words in strict_json(done.stdout)["error"]
+
+
+def test_a_server_refuses_the_clients_flags(ringrun):
+    done = run([ringrun, "tcpbench", "-s", "-B", LOOPBACK, "-u"])
+    assert done.returncode == 2 and "client's to choose" in done.stderr
+
+
+def test_a_port_in_use_is_named(ringrun):
+    with serving([ringrun, "tcpbench"]) as server:
+        done = run([ringrun, "tcpbench", "-s", "-B", LOOPBACK, "-p", server.port])
+    assert done.returncode == 1
+    assert f"port {server.port}: Address already in use" in done.stderr

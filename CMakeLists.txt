@@ -25,6 +25,10 @@ add_subdirectory(tcpbench)
 
 add_subdirectory(launcher)
 
+if(TARGET ringrun)
+  include(scripts/cmake/Package.cmake)
+endif()
+
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
   enable_testing()
   add_subdirectory(tests)

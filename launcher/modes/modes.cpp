@@ -3,6 +3,7 @@
 namespace ringrun::detail {
 
 // Collectives
+ModeFunction run_bench, run_bench_worker, run_tune;
 
 // Networks
 ModeFunction run_tcpbench;
@@ -19,6 +20,9 @@ ModeFunction run_verify;
 std::span<const Mode> mode_table() {
   static constexpr Mode kModes[] = {
       // Collectives
+      {"bench", "Time collectives over a range of sizes, and check their results", run_bench},
+      {"bench-worker", "", run_bench_worker},
+      {"tune", "Find the quickest algorithms for these hosts, and write a table", run_tune},
 
       // Networks
       {"tcpbench", "Measure TCP and UDP between two hosts; either end can be iperf3", run_tcpbench},

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.22)
+project(mpi C CXX)
+
+find_package(MPI 3.1 REQUIRED)
+add_executable(app sum.c)
+target_link_libraries(app PRIVATE MPI::MPI_C)

@@ -1,0 +1,59 @@
+"""What scripts/compare measures, and the lead over the best peer that ringrun aims for."""
+from dataclasses import dataclass
+
+K = 1024
+M = 1024 * K
+
+TO_4M = (8, 64, 256, K, 4 * K, 16 * K, 64 * K, 128 * K, 512 * K, M, 4 * M)
+TO_64M = (*TO_4M, 16 * M, 64 * M)
+FROM_128K = TO_64M[TO_64M.index(128 * K):]
+SPARSE = (16, 256, 4 * K, 32 * K, 256 * K, 2 * M, 8 * M)
+BETWEEN = (24, 56, 200, 1400, 6000, 23_000, 90_000, 370_000, 1_500_000, 6_000_000)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    title: str
+    test: str  # of collbench, or "launch"
+    sizes: tuple[int, ...]
+    ranks: int = 2
+    transport: str = "shm"
+    buffers: str = "plain"  # or collbench's alloc and read
+    targets: tuple[float, float] | None = None  # for the geometric mean, and for the worst size
+
+
+CASES = [
+    Case("allreduce", "all-reduce", "allreduce", TO_64M, targets=(1.8, 1.1)),
+    Case("alloc", "all-reduce in MPI_Alloc_mem buffers", "allreduce", FROM_128K, buffers="alloc",
+         targets=(3, 2)),
+    *(Case(f"crowded-{ranks}", "all-reduce", "allreduce", SPARSE, ranks, targets=(1.5, 1))
+      for ranks in (4, 8)),
+    Case("tcp", "all-reduce", "allreduce", (*TO_4M, 16 * M), transport="tcp", targets=(1.25, 0.95)),
+    *(Case(f"others-{test}", test, test, SPARSE, targets=(1.4, 0.9))
+      for test in ("reduce_scatter", "allgather", "bcast", "alltoall")),
+    *(Case(f"{test}-{transport}", title, test, SPARSE[:-1], transport=transport, targets=(1.1, 0.9))
+      for test, title in (("pingpong", "ping-pong"), ("stream", "streaming"))
+      for transport in ("shm", "tcp")),
+    *(Case(f"launch-{ranks}", "launch to exit with one all-reduce", "launch", (8,), ranks,
+           targets=(5, 5)) for ranks in (4, 64)),
+    Case("read", "all-reduce and reading the result", "allreduce", (*TO_4M, 16 * M),
+         buffers="read"),
+    Case("read-alloc", "all-reduce in MPI_Alloc_mem buffers and reading the result", "allreduce",
+         FROM_128K[:-1], buffers="alloc,read"),
+    Case("between", "all-reduce between the powers of two", "allreduce", BETWEEN, targets=(1, 1)),
+    *(Case(f"odd-{ranks}", "all-reduce", "allreduce", BETWEEN[::2], ranks, targets=(1, 1))
+      for ranks in (3, 7)),
+]
+
+
+def select_cases(names: list[str]) -> list[Case]:
+    """A name is a case's own, or else the part before its dash. None stands for all."""
+    chosen: list[Case] = []
+    for name in names:
+        matches = [case for case in CASES if case.name == name] or [
+            case for case in CASES if case.name.startswith(f"{name}-")]
+        if not matches:
+            raise ValueError(f"there is no case '{name}'; see --list")
+        chosen += [case for case in matches if case not in chosen]
+    return chosen or CASES

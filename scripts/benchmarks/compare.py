@@ -1,0 +1,213 @@
+"""Times one MPI program on ringrun and on each installed peer, in interleaved rounds."""
+import argparse
+import json
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import libraries
+from cases import CASES, Case, select_cases
+from libraries import Library, RunFailed
+
+
+@dataclass
+class Result:
+    case: Case
+    # Each round's microseconds, by library and size.
+    times: dict[str, dict[int, list[float]]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(list)))
+
+    def heading(self) -> str:
+        return f"{self.case.title}, {self.case.ranks} ranks, {self.case.transport}"
+
+    def medians(self) -> dict[str, list[float]]:
+        return {name: [statistics.median(by_size[size]) for size in self.case.sizes]
+                for name, by_size in self.times.items()}
+
+    def ratios(self) -> list[float]:
+        """The best peer's time over ours at each size; none without a peer."""
+        peers = self.medians()
+        ours = peers.pop("ringrun")
+        return [min(theirs) / own for own, theirs in zip(ours, zip(*peers.values()))]
+
+
+def parse_sizes(text: str) -> tuple[int, ...]:
+    units = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30}
+    return tuple(int(item[:-1]) * units[item[-1]] if item[-1:] in units else int(item)
+                 for item in text.upper().split(","))
+
+
+def format_size(size: int) -> str:
+    for unit, name in ((1 << 20, "MiB"), (1 << 10, "KiB")):
+        if size % unit == 0:
+            return f"{size // unit} {name}"
+    return f"{size} B"
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for first, *rest in rows:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", metavar="CASE", help="by default all; see --list")
+    add("--list", action="store_true", help="name the cases")
+    add("--build", type=Path, metavar="DIR", help="a finished build; by default, build/release")
+    add("--peers", default=",".join(libraries.PEER_KEYS), metavar="LIST",
+        help="some of %(default)s, or none")
+    add("--rounds", type=int, default=7, metavar="N", help="default %(default)s")
+    add("--time", type=float, default=0.015, metavar="SECONDS",
+        help="for one size in one round; default %(default)s")
+    add("--sizes", type=parse_sizes, metavar="LIST", help="such as 8,16K,4M, for the case's own")
+    add("--ranks", type=int, metavar="N", help="in place of the case's own")
+    add("--ringrun-options", type=shlex.split, default=[], metavar="TEXT",
+        help="as in --ringrun-options='--algorithm ring'")
+    add("--output", type=Path, metavar="DIR",
+        help="for the plots and results.json; by default compare/ in the build")
+    options = parser.parse_args()
+    try:
+        options.cases = select_cases(options.cases)
+    except ValueError as error:
+        parser.error(str(error))
+    options.peers = [] if options.peers == "none" else options.peers.split(",")
+    if not set(options.peers) <= set(libraries.PEER_KEYS):
+        parser.error(f"--peers takes {', '.join(libraries.PEER_KEYS)} or none")
+    if min(options.rounds, *(options.sizes or [1])) < 1:
+        parser.error("--rounds and --sizes take numbers from 1 up")
+    if options.sizes or options.ranks:
+        options.cases = [replace(case, sizes=options.sizes or case.sizes, targets=None,
+                                 ranks=options.ranks or case.ranks) for case in options.cases]
+    return options
+
+
+def prepare_build(build_dir: Path | None) -> Path:
+    if build_dir is None:
+        build_dir = libraries.SOURCE_DIR / "build/release"
+        for step in (["--preset", "release"], ["--build", str(build_dir), "--target", "ringrun_cli",
+                                               "ringrun_mpi", "plot_lines"]):
+            subprocess.check_call(["cmake", *step], cwd=libraries.SOURCE_DIR, stdout=sys.stderr)
+    if "CMAKE_BUILD_TYPE:STRING=Rel" not in (build_dir / "CMakeCache.txt").read_text():
+        print(f"warning: {build_dir} is not an optimised build", file=sys.stderr)
+    return build_dir.resolve()
+
+
+def run_job(library: Library, program: str, results: list[Result], seconds: float) -> None:
+    """One launch measures all these cases, which share their ranks and transport."""
+    first = results[0].case
+    words = [*library.launcher(first.ranks, first.transport), program]
+    if first.test == "launch":
+        start = time.perf_counter()
+        libraries.output_of([*words, "once"])
+        figures = [(time.perf_counter() - start) * 1e6] * len(first.sizes)
+    else:
+        for case in (result.case for result in results):
+            words += [case.test, ",".join(map(str, case.sizes)), str(seconds), case.buffers, "+"]
+        tests = tuple(f"{result.case.test} " for result in results)
+        figures = [float(line.split()[2]) for line in libraries.output_of(words[:-1]).splitlines()
+                   if line.startswith(tests)]
+    points = [(result, size) for result in results for size in result.case.sizes]
+    for (result, size), figure in zip(points, figures, strict=True):
+        result.times[library.name][size].append(figure)
+
+
+def measure(contenders: list[Library], folder: Path, options: argparse.Namespace) -> list[Result]:
+    programs = {library.key: library.build(folder) for library in contenders}
+    results = [Result(case) for case in options.cases]
+    jobs: dict[tuple[int, str, str], list[Result]] = defaultdict(list)
+    for result in results:
+        case = result.case
+        jobs[case.ranks, case.transport, case.name if case.test == "launch" else ""].append(result)
+
+    start = time.monotonic()
+    for round_index in range(options.rounds):
+        # A different library goes first each time.
+        turn = round_index % len(contenders)
+        for (ranks, _, launch), job in jobs.items():
+            for library in contenders[turn:] + contenders[:turn]:
+                if library.yields or launch or ranks <= libraries.CORES:
+                    run_job(library, programs[library.key], job, options.time)
+        print(f"round {round_index + 1} of {options.rounds} ended after "
+              f"{time.monotonic() - start:.0f} s", file=sys.stderr)
+    return results
+
+
+def print_result(result: Result) -> None:
+    print(f"\n{result.case.name}: {result.heading()}; median microseconds")
+    medians = result.medians()
+    ratios = [f"{ratio:.2f}x" for ratio in result.ratios()] or ["-"] * len(result.case.sizes)
+    rows = [["size", *medians, "lead"]]
+    for size, times, ratio in zip(result.case.sizes, zip(*medians.values()), ratios):
+        rows.append([format_size(size), *(f"{us:.{3 if us < 10 else 1}f}" for us in times), ratio])
+    print_table(rows)
+
+
+def print_summary(results: list[Result]) -> None:
+    rows = [["case", "mean", "worst", "at", "targets", ""]]
+    for result in results:
+        if not (ratios := result.ratios()):
+            continue
+        mean, worst = statistics.geometric_mean(ratios), min(ratios)
+        verdict = ["-", ""]
+        if targets := result.case.targets:
+            verdict = [f"{targets[0]:g}x, {targets[1]:g}x",
+                       "met" if mean >= targets[0] and worst >= targets[1] else "MISSED"]
+        rows.append([result.case.name, f"{mean:.2f}x", f"{worst:.2f}x",
+                     format_size(result.case.sizes[ratios.index(worst)]), *verdict])
+    if len(rows) > 1:
+        print(f"\nThe best peer's time over ringrun's, on {libraries.CORES} CPUs")
+        print_table(rows)
+
+
+def save(results: list[Result], build_dir: Path, folder: Path, rounds: int) -> None:
+    document = {"version": 1, "cpus": libraries.CORES, "cases": [
+        {**vars(result.case), "times_us": result.times, "ratios": result.ratios()}
+        for result in results]}
+    (folder / "results.json").write_text(json.dumps(document, indent=1) + "\n")
+    for result in (result for result in results if len(result.case.sizes) > 1):
+        lines = [f"{name}\t{size}\t{median}\n" for name, medians in result.medians().items()
+                 for size, median in zip(result.case.sizes, medians)]
+        subtitle = f"FP64 on {libraries.CORES} CPUs; median of {rounds} rounds; lower is better"
+        subprocess.run([build_dir / "tools/plot_lines", folder / f"{result.case.name}.svg",
+                        result.heading(), subtitle], input="".join(lines), text=True, check=True)
+    print(f"\nThe plots and results.json are in {folder}")
+
+
+def main() -> None:
+    options = parse_options()
+    if options.list:
+        for case in CASES:
+            print(f"{case.name:22} {Result(case).heading()}")
+        return
+    build_dir = prepare_build(options.build)
+    folder = options.output or build_dir / "compare"
+    for needed in (folder, build_dir / "compare"):
+        needed.mkdir(parents=True, exist_ok=True)
+    contenders = [libraries.ringrun(build_dir, options.ringrun_options)]
+    for key in options.peers:
+        if peer := libraries.find_peer(key):
+            contenders.append(peer)
+        else:
+            print(f"{key} is left out; to add it: {libraries.how_to_install(key)}", file=sys.stderr)
+
+    results = measure(contenders, build_dir / "compare", options)
+    for result in results:
+        print_result(result)
+    print_summary(results)
+    save(results, build_dir, folder, options.rounds)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (RunFailed, OSError, subprocess.CalledProcessError) as failure:
+        sys.exit(f"scripts/compare: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)

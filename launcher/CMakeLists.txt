@@ -40,6 +40,7 @@ target_sources(ringrun_cli PRIVATE modes/tcpbench.cpp modes/tcpbench_flags.cpp)
 target_link_libraries(ringrun_cli PRIVATE ringrun_tcpbench ringrun_report)
 
 # RDMA
+add_subdirectory(rdmabench)
 
 # Schedules
 target_sources(ringrun_cli PRIVATE modes/verify.cpp)

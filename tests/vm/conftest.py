@@ -20,7 +20,7 @@ def vm(vms):
 
 @pytest.fixture(scope="session")
 def rdma_host(request):
-    """A device for tests that need only run(), check() and folder: this machine's, if it has one."""
+    """A device for tests that need only run(), check() and folder: real, if there is one."""
     if has_active_device():
         with this_machine() as host:
             yield host

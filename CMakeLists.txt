@@ -23,6 +23,8 @@ add_subdirectory(runtime)
 
 add_subdirectory(tcpbench)
 
+add_subdirectory(objectstore)
+
 add_subdirectory(launcher)
 
 if(TARGET ringrun)

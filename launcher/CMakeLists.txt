@@ -47,3 +47,10 @@ target_sources(ringrun_cli PRIVATE modes/verify.cpp)
 target_link_libraries(ringrun_cli PRIVATE ringrun_msccl ringrun_report)
 
 # The object store
+target_sources(ringrun_cli PRIVATE modes/store.cpp)
+ringrun_add_side_program(ringrun-store
+  SOURCES modes/store/bench.cpp modes/store/copy.cpp modes/store/local_file.cpp modes/store/ls.cpp
+          modes/store/main.cpp modes/store/measure.cpp modes/store/scratch.cpp
+          modes/store/serve.cpp modes/store/shared.cpp
+  LINKS ringrun_store_server ringrun_store_client ringrun_report)
+set_target_properties(ringrun-store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -14,6 +14,7 @@ ModeFunction run_tcpbench;
 ModeFunction run_verify;
 
 // The object store
+ModeFunction run_store_serve, run_store_get, run_store_put, run_store_ls, run_store_bench;
 
 // Launching
 
@@ -33,6 +34,11 @@ std::span<const Mode> mode_table() {
       {"verify", "Prove a schedule in MSCCL XML right, or name the step at fault", run_verify},
 
       // The object store
+      {"store serve", "Serve a folder as S3, with an RDMA data path", run_store_serve},
+      {"store get", "Read an object into a file", run_store_get},
+      {"store put", "Write a file as an object", run_store_put},
+      {"store ls", "List buckets or objects", run_store_ls},
+      {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", run_store_bench},
 
       // Launching
       {"run", "Run a program whose name is that of a mode", run_launch},

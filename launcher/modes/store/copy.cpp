@@ -1,0 +1,125 @@
+// `store get` and `store put`.
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "launcher/modes/store/local_file.hpp"
+#include "launcher/modes/store/shared.hpp"
+#include "launcher/report/format.hpp"
+#include "launcher/report/output.hpp"
+#include "launcher/report/progress.hpp"
+#include "runtime/log.hpp"
+
+namespace ringrun::detail::store {
+namespace {
+
+std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+// The flags, the progress line and the result, which are the same in both directions.
+class Copy {
+ public:
+  explicit Copy(CommandLine& command) : command_(command) { command.json_flag(); }
+
+  void parse() {
+    command_.flag("--no-checksum", "Neither send a checksum nor check one", no_checksum_);
+    options_.declare(command_);
+    command_.parse();
+    defer_interruptions();
+  }
+
+  void run(const std::string& from, const std::string& to, bool owns_output,
+           const std::function<Transfer(Client&)>& move) {
+    Progress progress;
+    const std::string activity = printable(from + " -> " + to);
+    ClientSettings settings = options_.settings();
+    settings.checksums = !no_checksum_;
+    settings.on_progress = [&](std::uint64_t done, std::uint64_t total) {
+      stop_if_interrupted();
+      progress.show(format_bytes(done) + " of " + activity, static_cast<double>(done),
+                    static_cast<double>(total));
+    };
+    Client client(settings);
+    const auto start = std::chrono::steady_clock::now();
+    const Transfer transfer = move(client);
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+    progress.clear();
+    if (!transfer.by_rdma() && settings.rdma.choice != PathChoice::http) {
+      log_notice("the data went over HTTP: " + printable(transfer.http_reason));
+    }
+    if (owns_output) report(activity, transfer, took.count());
+  }
+
+ private:
+  void report(const std::string& activity, const Transfer& transfer, double seconds) const {
+    const double rate = static_cast<double>(transfer.bytes) / seconds;
+    if (!command_.json()) {
+      return print_text(activity + ": " + format_bytes(transfer.bytes) + " in " +
+                        format_microseconds(seconds * 1e6) + " (" + format_bytes_per_second(rate) +
+                        ") over " + (transfer.by_rdma() ? "RDMA" : "HTTP") + "\n");
+    }
+    nlohmann::json document{
+        {"bytes", transfer.bytes}, {"data_path", transfer.by_rdma() ? "rdma" : "http"},
+        {"http_reason", nullptr},  {"etag", transfer.etag},
+        {"seconds", seconds},      {"bytes_per_second", rate}};
+    if (!transfer.by_rdma()) document["http_reason"] = transfer.http_reason;
+    print_json(document);
+  }
+
+  CommandLine& command_;
+  ClientOptions options_;
+  bool no_checksum_ = false;
+};
+
+}  // namespace
+
+int run_get(CommandLine& command) {
+  Copy copy(command);
+  std::string url;
+  std::string path;
+  ByteRange range{0, UINT64_MAX};
+  command.positional("OBJECT", "s3://BUCKET/KEY", url);
+  command.positional("FILE", "The file or folder to write to, or - for standard output", path);
+  command.bytes("--offset", "Start at this byte", range.offset);
+  command.bytes("--length", "Read at most this much", range.bytes);
+  copy.parse();
+
+  const ObjectName name = parse_s3_url(url);
+  const bool to_standard_output = path == "-" || path == "/dev/stdout";
+  if (to_standard_output && command.json()) {
+    throw Error(Fault::invalid_argument, "--json and the object cannot share standard output",
+                "give a file");
+  }
+  if (is_local_folder(path)) path += (path.ends_with('/') ? "" : "/") + last_part(name.key);
+  OutputFile file(path);
+  copy.run(url, path, !to_standard_output, [&](Client& client) {
+    Transfer done = client.read_to(name, range, [&](std::string_view data) { file.write(data); });
+    file.commit();
+    return done;
+  });
+  return 0;
+}
+
+int run_put(CommandLine& command) {
+  Copy copy(command);
+  std::string path;
+  std::string url;
+  bool create_bucket = false;
+  command.positional("FILE", "The file to read, or - for standard input", path);
+  command.positional("OBJECT", "s3://BUCKET/KEY; after a final slash comes the file's name", url);
+  command.flag("--create-bucket", "Create the bucket if it is missing", create_bucket);
+  copy.parse();
+
+  ObjectName name = parse_s3_url(url);
+  if (name.key.empty() || name.key.ends_with('/')) {
+    if (path == "-") throw Error(Fault::invalid_argument, quote(url) + " has no key", "give one");
+    name.key += last_part(path);
+  }
+  InputFile file(path);
+  copy.run(path, name.url(), true, [&](Client& client) {
+    if (create_bucket) client.create_bucket(name.bucket);
+    return client.write_from(
+        name, [&](std::span<char> buffer) { return file.read(buffer); }, file.expected_bytes());
+  });
+  return 0;
+}
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,45 @@
+// The local end of `store get` and `store put`. The path "-" is standard output or input.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail::store {
+
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  std::uint64_t expected_bytes() const { return expected_bytes_; }  // 0 for a stream
+  // Fills the buffer unless the file ends first.
+  std::size_t read(std::span<char> buffer);
+
+ private:
+  std::string path_;
+  Descriptor file_;
+  std::uint64_t expected_bytes_ = 0;
+};
+
+// A regular file is replaced only by commit(), so a failed download leaves the old one whole.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::string& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view data);
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_path_;  // empty for a device or a pipe
+  Descriptor file_;
+};
+
+bool is_local_folder(const std::string& path);
+
+}  // namespace ringrun::detail::store

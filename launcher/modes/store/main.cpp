@@ -1,0 +1,16 @@
+#include "launcher/modes/side_program.hpp"
+#include "launcher/modes/store/shared.hpp"
+
+int main(int argc, char** argv) {
+  using namespace ringrun::detail;
+  static constexpr Mode kModes[] = {
+      {"store serve", "Serve a folder as S3, with an RDMA data path", store::run_serve},
+      {"store get", "Read an object into a file", store::run_get},
+      {"store put", "Write a file as an object", store::run_put},
+      {"store ls", "List buckets or objects", store::run_ls},
+      {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", store::run_bench},
+  };
+  const int status = run_side_program(kModes, argc, argv);
+  if (status != 0) store::honour_interruption();
+  return status;
+}

@@ -1,0 +1,97 @@
+#include "launcher/modes/store/scratch.hpp"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "objectstore/protocol/digest.hpp"
+#include "transport/base/descriptor.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::store {
+
+ScratchFolder::ScratchFolder(std::string parent) {
+  const char* usual = std::getenv("TMPDIR");
+  if (parent.empty()) parent = usual != nullptr && *usual != '\0' ? usual : "/tmp";
+  path_ = parent + "/.ringrun-bench-XXXXXX";
+  if (::mkdtemp(path_.data()) == nullptr) {
+    throw_system_error("make a folder in " + quote(parent), "give another with --dir");
+  }
+}
+
+ScratchFolder::~ScratchFolder() {
+  const auto remove = [](const char* path, const struct stat*, int, FTW*) {
+    std::remove(path);
+    return 0;
+  };
+  ::nftw(path_.c_str(), remove, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+ScratchServer::ScratchServer(const std::string& folder, const std::vector<std::string>& flags)
+    : credentials_{random_hex(10), random_hex(20)} {
+  std::vector<std::string> words{"ringrun-store", "store serve", "--json", "--listen=127.0.0.1:0"};
+  words.insert(words.end(), flags.begin(), flags.end());
+  words.insert(words.end(), {"--", folder});
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (std::size_t at = 0; at < words.size(); ++at) pointers[at] = words[at].data();
+
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) throw_system_error("make a pipe");
+  const Descriptor from_server(ends[0]);
+  Descriptor to_parent(ends[1]);
+  pid_ = ::fork();  // there are no other threads yet
+  if (pid_ < 0) throw_system_error("start a server");
+  if (pid_ == 0) {
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::setpgid(0, 0);  // Ctrl-C is for the benchmark, which needs its server to the end
+    ::dup2(to_parent.get(), STDOUT_FILENO);
+    ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+    ::setenv("AWS_ACCESS_KEY_ID", credentials_.access_key.c_str(), 1);
+    ::setenv("AWS_SECRET_ACCESS_KEY", credentials_.secret_key.c_str(), 1);
+    ::execv("/proc/self/exe", pointers.data());
+    ::_exit(127);
+  }
+  to_parent.reset();
+
+  std::string text;
+  for (char next = 0; !text.ends_with("\n}") && ::read(from_server.get(), &next, 1) == 1;) {
+    text += next;
+  }
+  auto document = nlohmann::json::parse(text, nullptr, false);
+  if (!document.is_object()) document = nlohmann::json::object();
+  endpoint_ = document.value("endpoint", "");
+  if (!endpoint_.empty()) return;
+  stop();
+  throw Error(Fault::system, "cannot start a server: " + document.value("error", "it ended"));
+}
+
+void ScratchServer::stop() noexcept {
+  if (pid_ <= 1) return;
+  ::kill(pid_, SIGTERM);
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  pid_ = 0;
+}
+
+std::vector<std::string> server_flags_for(const Options& options) {
+  const VerbsSettings& verbs = options.verbs;
+  std::vector<std::string> flags{"--transport=" + std::string(name_of(options.transport))};
+  if (!verbs.device.empty()) flags.push_back("--device=" + verbs.device);
+  const auto add = [&flags](const char* flag, std::optional<int> value) {
+    if (value) flags.push_back(flag + std::to_string(*value));
+  };
+  add("--device-port=", verbs.port);
+  add("--gid-index=", verbs.gid_index);
+  add("--mtu=", verbs.mtu_bytes);
+  add("--traffic-class=", verbs.traffic_class);
+  add("--service-level=", verbs.service_level);
+  add("--pkey-index=", verbs.pkey_index);
+  return flags;
+}
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,51 @@
+// What `store bench` sets up for itself, and takes down again.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "objectstore/protocol/sigv4.hpp"
+#include "runtime/options.hpp"
+
+namespace ringrun::detail::store {
+
+// A new folder inside `parent`, or inside TMPDIR if that is empty. Its contents go with it.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(std::string parent);
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// `store serve` on loopback with random keys, as a child process so that its processor time is
+// its own.
+class ScratchServer {
+ public:
+  ScratchServer(const std::string& folder, const std::vector<std::string>& flags);
+  ScratchServer(const ScratchServer&) = delete;
+  ScratchServer& operator=(const ScratchServer&) = delete;
+  ~ScratchServer() { stop(); }
+
+  const std::string& endpoint() const { return endpoint_; }
+  const Credentials& credentials() const { return credentials_; }
+
+ private:
+  void stop() noexcept;
+
+  Credentials credentials_;
+  pid_t pid_ = 0;
+  std::string endpoint_;
+};
+
+// The flags that give a server these settings.
+std::vector<std::string> server_flags_for(const Options& options);
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,98 @@
+#include <sys/resource.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "launcher/modes/store/shared.hpp"
+#include "launcher/report/format.hpp"
+#include "launcher/report/output.hpp"
+#include "objectstore/server/http_server.hpp"
+#include "runtime/log.hpp"
+
+namespace ringrun::detail::store {
+namespace {
+
+// A connection has a socket, a file and some folders open.
+void allow_many_descriptors() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Before any thread starts, so that only sigtimedwait() sees them.
+sigset_t block_ending_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGINT);
+  ::sigaddset(&signals, SIGTERM);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // `ulimit -f` then fails one write, not the server
+  return signals;
+}
+
+void announce(const CommandLine& command, const std::string& folder, const std::string& url,
+              const Service& service) {
+  const std::string& read_only_reason = service.storage().read_only_reason();
+  const std::string device = service.rdma().device_name();
+  if (!read_only_reason.empty()) log_notice("the store is read-only: " + read_only_reason);
+  if (device.empty()) log_notice("all data goes over HTTP: " + service.rdma().absence());
+  if (!command.json()) {
+    return print_text("serving " + printable(folder) + " at " + url +
+                      (device.empty() ? "" : ", with RDMA on " + device) + "\n");
+  }
+  print_json(
+      nlohmann::json{{"endpoint", url},
+                     {"directory", folder},
+                     {"read_only", !read_only_reason.empty()},
+                     {"rdma_device", device.empty() ? nlohmann::json() : nlohmann::json(device)}});
+}
+
+}  // namespace
+
+int run_serve(CommandLine& command) {
+  ServiceSettings settings;
+  HttpSettings http;
+  Options options;
+  std::string place = "127.0.0.1:9000";
+  bool no_md5 = false;
+  command.json_flag();
+  command.positional("DIR", "The folder whose subfolders are the buckets", settings.folder);
+  command.text("--listen", "ADDRESS:PORT", "By default " + place + "; port 0 is any free one",
+               place);
+  command.flag("--read-only", "Refuse every change", settings.read_only);
+  command.flag("--no-md5", "Give new objects ETags that are not MD5s, for faster writes", no_md5);
+  command.integer("--max-connections", "The most HTTP connections at once (512)",
+                  http.most_connections, 1, 100'000);
+  command.integer("--max-sessions", "The most RDMA sessions at once (1024)",
+                  settings.rdma.most_sessions, 1, 100'000);
+  add_path_options(command, options);
+  command.footer("The keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+  command.parse();
+
+  settings.credentials = credentials_from_environment();
+  settings.md5_etags = !no_md5;
+  settings.rdma.enabled = path_choice_of(options) != PathChoice::http;
+  settings.rdma.verbs = options.verbs;
+  http.log = [](const std::string& line, bool is_fault) {
+    (is_fault ? log_warning : log_verbose)(printable(line));
+  };
+  allow_many_descriptors();
+  const sigset_t ending_signals = block_ending_signals();
+
+  Listener listener = listen_on(place);
+  Service service(settings, listener.address);
+  const bool needs_rdma =
+      path_choice_of(options) == PathChoice::rdma || !options.verbs.device.empty();
+  if (needs_rdma && settings.rdma.enabled && !service.rdma().absence().empty()) {
+    throw Error(Fault::unsupported, service.rdma().absence(), "use --transport tcp for HTTP alone");
+  }
+  HttpServer server(service, std::move(listener.socket), http);
+  announce(command, settings.folder, listener.url, service);
+  const timespec tick{1, 0};
+  while (::sigtimedwait(&ending_signals, nullptr, &tick) < 0) server.tidy();
+  return 0;
+}
+
+}  // namespace ringrun::detail::store

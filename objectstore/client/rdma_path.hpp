@@ -1,0 +1,61 @@
+// The client's end of the RDMA path. It only lends memory: the server does the moving.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "objectstore/client/connection.hpp"
+#include "transport/verbs/settings.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail::store {
+
+enum class PathChoice { automatic, http, rdma };
+
+struct RdmaPathSettings {
+  PathChoice choice = PathChoice::automatic;
+  VerbsSettings verbs;
+  VerbsApi* api = nullptr;  // null: this host's
+};
+
+// Where RDMA cannot be used, these record why, so that the caller can go on over HTTP. With
+// PathChoice::rdma they throw instead.
+class RdmaPath {
+ public:
+  RdmaPath(Connection& connection, RdmaPathSettings settings);
+  ~RdmaPath();
+
+  // Connects if need be.
+  bool is_available();
+  // The most memory to lend at once. Call after is_available().
+  std::size_t window_bytes() const { return window_bytes_; }
+  const std::string& http_reason() const { return http_reason_; }
+
+  // Sends a GET or PUT with a token for `window`. A successful reply is returned only if it states
+  // that RDMA moved the data, and how much: for a PUT, all of the window. Afterwards, whatever
+  // happened, the server cannot reach the memory.
+  std::optional<Reply> send(HttpCall call, std::span<const char> window);
+
+ private:
+  struct Session;
+  struct Declined;
+
+  void connect();
+  Reply send_once(HttpCall& call, std::span<const char> window);
+  void disconnect() noexcept;
+  void fall_back(const std::string& reason);
+  void give_up(const std::string& reason);
+
+  Connection& connection_;
+  RdmaPathSettings settings_;
+  VerbsApi& api_;
+  std::unique_ptr<Session> session_;
+  std::size_t window_bytes_ = 0;
+  std::string http_reason_;
+  std::chrono::steady_clock::time_point next_try_;
+};
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,166 @@
+#include <algorithm>
+
+#include "objectstore/client/client.hpp"
+#include "objectstore/protocol/digest.hpp"
+#include "objectstore/protocol/xml.hpp"
+#include "transport/base/mapping.hpp"
+
+namespace ringrun::detail::store {
+
+// Writes an object in one PUT, or as a multipart upload that is aborted unless it completes.
+class Client::Upload {
+ public:
+  Upload(Client& client, const ObjectName& name, std::uint64_t expected_bytes)
+      : client_(client),
+        name_(name),
+        action_("put " + quote(name.url())),
+        expected_bytes_(expected_bytes) {
+    check_name(name);
+  }
+  Upload(const Upload&) = delete;
+  Upload& operator=(const Upload&) = delete;
+
+  ~Upload() {
+    if (upload_id_.empty()) return;
+    try {
+      client_.connection_.send({.method = "DELETE",
+                                .path = name_.path(),
+                                .query = {{"uploadId", upload_id_}},
+                                .timeout_seconds = 5,
+                                .may_repeat = false});
+    } catch (const std::exception&) {
+      // The error that led here is the one to report.
+    }
+  }
+
+  // At most `wish`, unless S3's limits on parts ask for more.
+  std::size_t part_bytes(std::uint64_t wish) {
+    if (client_.rdma_.is_available()) {
+      wish = std::min<std::uint64_t>(wish, client_.rdma_.window_bytes());
+    }
+    return std::max({wish, kLeastPartBytes, expected_bytes_ / kMostParts + 1});
+  }
+
+  Transfer put_whole(std::string_view data) {
+    result_.etag = put({}, data, checksum_of(data));
+    return finished();
+  }
+
+  void put_part(std::string_view data) {
+    if (upload_id_.empty()) begin_parts();
+    if (++parts_ > kMostParts) {
+      throw Error(Fault::invalid_argument, "cannot " + action_ + ": it has over 10000 parts",
+                  "put a file, whose size is known, instead of a stream");
+    }
+    const std::string checksum = checksum_of(data);
+    const std::string etag =
+        put({{"uploadId", upload_id_}, {"partNumber", std::to_string(parts_)}}, data, checksum);
+    part_list_.open("Part").number("PartNumber", parts_).text("ETag", etag);
+    if (!checksum.empty()) {
+      part_list_.text("ChecksumCRC32C", base64(checksum));
+      whole_checksum_ = join_crcs(kCrc32c.algorithm, whole_checksum_, checksum, data.size());
+    }
+    part_list_.close();
+  }
+
+  Transfer complete() {
+    const std::string body = part_list_.finish();
+    HttpCall call{"POST", name_.path(), {{"uploadId", upload_id_}}, {}, body};
+    if (!whole_checksum_.empty()) call.headers.emplace(kCrc32c.header, base64(whole_checksum_));
+    call.on_progress = [this](auto) { client_.report_progress(result_.bytes, expected_bytes_); };
+    result_.etag = demand_text(call, "CompleteMultipartUploadResult", "ETag");
+    upload_id_.clear();
+    return finished();
+  }
+
+ private:
+  std::string checksum_of(std::string_view data) const {
+    return client_.settings_.checksums ? digest_of(kCrc32c.algorithm, data) : "";
+  }
+
+  // A slow operation sends its status first, so a 200 may still hold an error.
+  std::string demand_text(const HttpCall& call, const char* root, const char* child) {
+    const Reply reply = client_.connection_.demand(call, action_);
+    pugi::xml_document document;
+    std::string text = parse_xml(document, reply.body, root).child_value(child);
+    if (text.empty()) throw Refusal(action_, reply);
+    return text;
+  }
+
+  void begin_parts() {
+    HttpCall call{"POST", name_.path(), {{"uploads", ""}}};
+    if (client_.settings_.checksums) {
+      call.headers = {{"x-amz-checksum-algorithm", "CRC32C"},
+                      {"x-amz-checksum-type", "FULL_OBJECT"}};
+    }
+    upload_id_ = demand_text(call, "InitiateMultipartUploadResult", "UploadId");
+  }
+
+  // Returns the ETag.
+  std::string put(Query query, std::string_view data, const std::string& checksum) {
+    HttpCall call{"PUT", name_.path(), std::move(query)};
+    call.headers.emplace(kPayloadHashHeader, kUnsignedPayload);
+    if (!checksum.empty()) call.headers.emplace(kCrc32c.header, base64(checksum));
+    call.on_progress = [this](std::uint64_t sent) {
+      client_.report_progress(result_.bytes + sent, expected_bytes_);
+    };
+    std::optional<Reply> reply = client_.rdma_.send(call, data);
+    if (!reply) {
+      if (result_.by_rdma()) result_.http_reason = client_.rdma_.http_reason();
+      call.body = data;
+      reply = client_.connection_.send(call);
+    }
+    if (!reply->succeeded()) throw Refusal(action_, *reply);
+    if (reply->header("etag").empty()) {
+      throw Error(Fault::system, "cannot " + action_ + ": the answer has no ETag",
+                  "check that the endpoint is an S3 server");
+    }
+    result_.bytes += data.size();
+    return std::string(reply->header("etag"));
+  }
+
+  Transfer finished() {
+    result_.object_bytes = result_.bytes;
+    return result_;
+  }
+
+  Client& client_;
+  const ObjectName& name_;
+  std::string action_;
+  std::uint64_t expected_bytes_;
+  Transfer result_;
+  std::string upload_id_;
+  std::uint64_t parts_ = 0;
+  XmlWriter part_list_{"CompleteMultipartUpload"};
+  std::string whole_checksum_;
+};
+
+Transfer Client::write(const ObjectName& name, std::string_view data) {
+  Upload upload(*this, name, data.size());
+  const std::size_t part_bytes = upload.part_bytes(kMostPutBytes);
+  if (data.size() <= part_bytes) return upload.put_whole(data);
+  for (std::size_t at = 0; at < data.size(); at += part_bytes) {
+    upload.put_part(data.substr(at, part_bytes));
+  }
+  return upload.complete();
+}
+
+Transfer Client::write_from(const ObjectName& name, const Source& source,
+                            std::uint64_t expected_bytes) {
+  Upload upload(*this, name, expected_bytes);
+  const std::size_t part_bytes = upload.part_bytes(kStreamWindowBytes);
+  // One byte more than a part shows whether another part follows.
+  const Mapping memory = Mapping::anonymous(part_bytes + 1);
+  const std::span buffer(reinterpret_cast<char*>(memory.data()), part_bytes + 1);
+  std::size_t held = source(buffer);
+  if (held <= part_bytes) return upload.put_whole({buffer.data(), held});
+  while (held > part_bytes) {
+    upload.put_part({buffer.data(), part_bytes});
+    buffer.front() = buffer.back();
+    held = 1 + source(buffer.subspan(1));
+  }
+  upload.put_part({buffer.data(), held});
+  return upload.complete();
+}
+
+}  // namespace ringrun::detail::store

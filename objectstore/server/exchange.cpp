@@ -1,0 +1,31 @@
+#include "objectstore/server/exchange.hpp"
+
+namespace ringrun::detail::store {
+
+Response xml_response(XmlWriter& xml) {
+  return {.headers = {{"content-type", "application/xml"}},
+          .text = std::string(XmlWriter::kDeclaration) + xml.finish()};
+}
+
+std::string error_xml(const S3Error& error) {
+  return XmlWriter("Error").text("Code", error.code().name).text("Message", error.what()).finish();
+}
+
+Response error_response(const S3Error& error) {
+  Response response{error.code().status, error.headers(),
+                    std::string(XmlWriter::kDeclaration) + error_xml(error)};
+  response.headers["content-type"] = "application/xml";
+  return response;
+}
+
+S3Error current_error() {
+  try {
+    throw;
+  } catch (const S3Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return {kInternalError, error.what()};
+  }
+}
+
+}  // namespace ringrun::detail::store

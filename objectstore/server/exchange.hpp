@@ -1,0 +1,49 @@
+// One request and its response, apart from any HTTP library.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "objectstore/protocol/http.hpp"
+#include "objectstore/protocol/s3_error.hpp"
+#include "objectstore/protocol/xml.hpp"
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail::store {
+
+struct Request {
+  std::string method;
+  std::string target;  // as it was sent
+  Headers headers;
+  std::string local_address;  // numeric
+  std::string peer_address;
+};
+
+// The body is `text`, or a range of `file`, or the XML that `slow_xml` returns.
+struct Response {
+  int status = 200;
+  Headers headers;
+  std::string text;
+  Descriptor file;
+  ByteRange range;
+  // Work that may outlast a client's patience. As in S3, the status is sent at once and blanks keep
+  // the connection alive. What it throws becomes an <Error> document.
+  std::function<std::string()> slow_xml;
+};
+
+Response xml_response(XmlWriter& xml);
+std::string error_xml(const S3Error& error);
+Response error_response(const S3Error& error);
+// Inside a catch block: the exception as an S3Error.
+S3Error current_error();
+
+// A request whose head has been accepted. Destroying it before finish() undoes it.
+class Operation {
+ public:
+  virtual ~Operation() = default;
+  virtual void take_body(std::string_view piece) = 0;
+  virtual Response finish(const Headers& trailers) = 0;
+};
+
+}  // namespace ringrun::detail::store

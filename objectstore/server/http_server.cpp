@@ -1,0 +1,248 @@
+#include "objectstore/server/http_server.hpp"
+
+#include <sys/stat.h>
+
+#include <map>
+#include <mutex>
+
+#include "objectstore/server/http_response.hpp"
+
+namespace ringrun::detail::store {
+namespace {
+
+// Holds a request's head, and then the pieces of its body.
+constexpr std::size_t kConnectionBufferBytes = 192 * kKiB;
+// A client that is still sending may never see an early response, so a refused body of up to this
+// size is read to its end first.
+constexpr std::uint64_t kMostDrainedBytes = 16 * kMiB;
+
+std::string process_cpu_microseconds() {
+  timespec used{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return std::to_string(used.tv_sec * 1'000'000 + used.tv_nsec / 1000);
+}
+
+Request request_on(MHD_Connection* handle, int socket, const char* method, std::string target) {
+  Request request{method, std::move(target)};
+  const auto add = [](void* headers, MHD_ValueKind, const char* name, const char* value) noexcept {
+    add_header(*static_cast<Headers*>(headers), name, value == nullptr ? "" : value);
+    return MHD_YES;
+  };
+  MHD_get_connection_values(handle, MHD_HEADER_KIND, add, &request.headers);
+  sockaddr_storage local{};
+  socklen_t bytes = sizeof local;
+  ::getsockname(socket, reinterpret_cast<sockaddr*>(&local), &bytes);
+  request.local_address = numeric_address(reinterpret_cast<sockaddr*>(&local));
+  request.peer_address = numeric_address(
+      MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+  return request;
+}
+
+}  // namespace
+
+struct Exchange {
+  std::string target;
+  std::string summary;  // for the log; set once the head has been seen
+  std::unique_ptr<Operation> operation;
+  std::optional<S3Error> refusal;
+  std::uint64_t drainable_bytes = kMostDrainedBytes;
+  bool reports_cpu_time = false;
+};
+
+// The members above `exchange` are shared with tidy(), under the server's mutex.
+struct ServedConnection {
+  int socket = -1;
+  std::optional<std::chrono::steady_clock::time_point> stranger_until;
+  Descriptor sent_file;
+  std::uint64_t sent_file_bytes = 0;
+  Exchange exchange;
+};
+
+// What the library calls, and the state behind it. No exception may leave a callback.
+struct HttpCallbacks {
+  Service& service;
+  HttpSettings settings;
+  std::mutex mutex;
+  std::map<MHD_Connection*, ServedConnection> connections;
+
+  static ServedConnection& connection_of(MHD_Connection* handle) {
+    return *static_cast<ServedConnection*>(
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+  }
+
+  // The library closes a socket only after this call, so tidy() never sees a stale number.
+  static void on_connection(void* self, MHD_Connection* handle, void** context,
+                            MHD_ConnectionNotificationCode code) noexcept {
+    auto& server = *static_cast<HttpCallbacks*>(self);
+    const std::lock_guard lock(server.mutex);
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+      server.connections.erase(handle);
+      return;
+    }
+    ServedConnection& connection = server.connections[handle];
+    connection.socket =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    connection.stranger_until = std::chrono::steady_clock::now() + server.settings.stranger_limit;
+    *context = &connection;
+  }
+
+  // The only place where the library shows the target before decoding it.
+  static void* on_target(void*, const char* target, MHD_Connection* handle) noexcept {
+    ServedConnection& connection = connection_of(handle);
+    connection.exchange = {target == nullptr ? "" : target};
+    return &connection;
+  }
+
+  static MHD_Result on_request(void* self, MHD_Connection* handle, const char*, const char* method,
+                               const char*, const char* data, std::size_t* data_bytes,
+                               void**) noexcept {
+    auto& server = *static_cast<HttpCallbacks*>(self);
+    ServedConnection& connection = connection_of(handle);
+    try {
+      const bool goes_on =
+          connection.exchange.summary.empty() ? server.take_head(handle, connection, method)
+          : *data_bytes > 0 ? take_body(connection.exchange, {data, std::exchange(*data_bytes, 0)})
+                            : server.respond(handle, connection);
+      return goes_on ? MHD_YES : MHD_NO;
+    } catch (const std::exception&) {
+      return MHD_NO;
+    }
+  }
+
+  static void on_request_end(void* self, MHD_Connection* handle, void**,
+                             MHD_RequestTerminationCode) noexcept {
+    ServedConnection& connection = connection_of(handle);
+    connection.exchange = {};
+    const std::lock_guard lock(static_cast<HttpCallbacks*>(self)->mutex);
+    connection.sent_file.reset();
+  }
+
+  bool take_head(MHD_Connection* handle, ServedConnection& connection, const char* method) {
+    Exchange& exchange = connection.exchange;
+    Request request = request_on(handle, connection.socket, method, exchange.target);
+    // Without the query, which in a presigned URL is as good as a key.
+    exchange.summary = request.peer_address + ' ' + encode_component(method) + ' ' +
+                       quote(exchange.target.substr(0, exchange.target.find('?')));
+    const bool awaits_leave = request.headers.contains("expect");
+    const bool is_chunked = request.headers.contains("transfer-encoding");
+    const auto stated_bytes = parse_unsigned(field_or_empty(request.headers, "content-length"));
+    const bool asks_cpu_time = request.headers.contains(kCpuTimeHeader);
+    try {
+      if (is_chunked && stated_bytes) {
+        throw S3Error(kInvalidRequest, "give Content-Length or Transfer-Encoding, not both");
+      }
+      exchange.operation = service.begin(std::move(request), [&] {
+        exchange.drainable_bytes = 2 * kMostPutBytes;
+        exchange.reports_cpu_time = asks_cpu_time;
+        const std::lock_guard lock(mutex);
+        connection.stranger_until.reset();
+      });
+    } catch (const std::exception&) {
+      exchange.refusal = current_error();
+      if (awaits_leave || is_chunked || stated_bytes > kMostDrainedBytes) {
+        return respond(handle, connection);
+      }
+    }
+    return true;
+  }
+
+  // The library takes no response in the middle of a body.
+  static bool take_body(Exchange& exchange, std::string_view piece) {
+    if (piece.size() > exchange.drainable_bytes) return false;
+    exchange.drainable_bytes -= piece.size();
+    try {
+      if (exchange.operation) exchange.operation->take_body(piece);
+    } catch (const std::exception&) {
+      exchange.refusal = current_error();
+      exchange.operation.reset();
+    }
+    return true;
+  }
+
+  bool respond(MHD_Connection* handle, ServedConnection& connection) {
+    Exchange& exchange = connection.exchange;
+    Response response;
+    try {
+      if (exchange.operation) response = std::exchange(exchange.operation, nullptr)->finish({});
+    } catch (const std::exception&) {
+      exchange.refusal = current_error();
+    }
+    if (exchange.refusal) {
+      response = error_response(*exchange.refusal);
+      log_refusal(exchange.summary, *exchange.refusal);
+    } else {
+      const auto moved = find_field(response.headers, kRdmaBytesHeader);
+      settings.log(exchange.summary + ' ' + std::to_string(response.status) +
+                       (moved ? ", " + std::string(*moved) + " bytes by RDMA" : ""),
+                   false);
+    }
+    if (response.slow_xml) {
+      response.slow_xml = [this, summary = exchange.summary, work = std::move(response.slow_xml)] {
+        try {
+          return work();
+        } catch (const std::exception&) {
+          log_refusal(summary, current_error());
+          return error_xml(current_error());
+        }
+      };
+    }
+    if (exchange.reports_cpu_time) response.headers[kCpuTimeHeader] = process_cpu_microseconds();
+    if (response.file) {
+      const std::lock_guard lock(mutex);
+      connection.sent_file.reset(::dup(response.file.get()));
+      connection.sent_file_bytes = response.range.offset + response.range.bytes;
+    }
+    return queue_response(handle, std::move(response));
+  }
+
+  void log_refusal(const std::string& summary, const S3Error& error) const {
+    const int status = error.code().status;
+    settings.log(
+        summary + ' ' + std::to_string(status) + ' ' + error.code().name + ": " + error.what(),
+        status >= 500 && status != kNotImplemented.status);
+  }
+};
+
+struct HttpServer::State {
+  HttpCallbacks callbacks;
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon{nullptr, MHD_stop_daemon};
+};
+
+HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettings settings)
+    : state_(new State{{service, std::move(settings)}}) {
+  HttpCallbacks* callbacks = &state_->callbacks;
+  // clang-format off
+  state_->daemon.reset(MHD_start_daemon(
+      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr,
+      nullptr, HttpCallbacks::on_request, callbacks,
+      MHD_OPTION_LISTEN_SOCKET, listening_socket.release(),
+      MHD_OPTION_CONNECTION_LIMIT, callbacks->settings.most_connections,
+      MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBufferBytes,
+      MHD_OPTION_CONNECTION_TIMEOUT, static_cast<unsigned>(callbacks->settings.idle_limit.count()),
+      MHD_OPTION_NOTIFY_CONNECTION, HttpCallbacks::on_connection, callbacks,
+      MHD_OPTION_URI_LOG_CALLBACK, HttpCallbacks::on_target, callbacks,
+      MHD_OPTION_NOTIFY_COMPLETED, HttpCallbacks::on_request_end, callbacks,
+      MHD_OPTION_END));
+  // clang-format on
+  if (!state_->daemon) throw_system_error("start the HTTP server");
+}
+
+HttpServer::~HttpServer() = default;
+
+void HttpServer::tidy() {
+  HttpCallbacks& callbacks = state_->callbacks;
+  callbacks.service.tidy();
+  const auto now = std::chrono::steady_clock::now();
+  const std::lock_guard lock(callbacks.mutex);
+  for (const auto& [handle, connection] : callbacks.connections) {
+    // The library would try for ever to send the rest of a file that someone has cut short.
+    struct stat status {};
+    const bool is_cut = connection.sent_file && ::fstat(connection.sent_file.get(), &status) == 0 &&
+                        static_cast<std::uint64_t>(status.st_size) < connection.sent_file_bytes;
+    if (is_cut || connection.stranger_until.value_or(now) < now) {
+      ::shutdown(connection.socket, SHUT_RDWR);
+    }
+  }
+}
+
+}  // namespace ringrun::detail::store

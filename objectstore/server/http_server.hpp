@@ -1,0 +1,37 @@
+// Serves a Service with libmicrohttpd: a thread for each connection, and files by sendfile.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "objectstore/server/listener.hpp"
+#include "objectstore/server/service.hpp"
+
+namespace ringrun::detail::store {
+
+struct HttpSettings {
+  unsigned most_connections = 512;
+  std::chrono::seconds idle_limit{60};
+  // A connection that has not sent a signed request by then is closed, however busy it looks.
+  std::chrono::seconds stranger_limit{10};
+  // One line for each response. `is_fault` if the server, not the request, was to blame.
+  std::function<void(const std::string& line, bool is_fault)> log;
+};
+
+// The process must ignore SIGPIPE.
+class HttpServer {
+ public:
+  HttpServer(Service& service, Descriptor listening_socket, HttpSettings settings);
+  // Closes every connection. Requests that are unfinished store nothing.
+  ~HttpServer();
+
+  // Call about once a second.
+  void tidy();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ringrun::detail::store

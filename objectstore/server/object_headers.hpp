@@ -1,0 +1,33 @@
+// The request headers that several operations read.
+#pragma once
+
+#include <functional>
+
+#include "objectstore/server/operations.hpp"
+
+namespace ringrun::detail::store {
+
+inline constexpr std::array<std::string_view, 6> kStoredHeaders{
+    "cache-control",    "content-disposition", "content-encoding",
+    "content-language", "content-type",        "expires"};
+
+bool is_header_value(std::string_view text);
+
+// Those of kStoredHeaders that the request has, and its user metadata.
+Record metadata_of(const Call& call);
+WriteCondition write_condition_of(const Call& call);
+
+// Applies If-Match and its kin, whose names start with `prefix`. Throws PreconditionFailed, or
+// returns false if the client has this version already.
+bool client_lacks(const StoredObject& object, const Call& call, const std::string& prefix = "");
+
+// The object that x-amz-copy-source names, if its conditions hold.
+StoredObject open_copy_source(const Call& call);
+
+// The response of an operation that copies this many bytes. `work` returns its XML.
+Response respond_after_copying(std::uint64_t bytes, std::function<std::string()> work);
+
+// Adds <ChecksumCRC32> or the like, if the record has a checksum.
+void write_checksum(XmlWriter& xml, const Record& record);
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,71 @@
+// The verbs objects behind RdmaService.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "transport/base/mapping.hpp"
+#include "transport/base/text.hpp"
+#include "transport/verbs/queue_pair.hpp"
+
+namespace ringrun::detail::store {
+
+// A transfer moves through a ring of registered tiles.
+inline constexpr std::size_t kTileBytes = 512 * kKiB;
+inline constexpr std::uint32_t kTilesInRing = 4;
+
+struct TileRing {
+  explicit TileRing(const Device& device)
+      : memory(Mapping::anonymous(kTileBytes * kTilesInRing)),
+        region(device, memory.data(), memory.size(), Access::local) {}
+
+  Mapping memory;
+  MemoryRegion region;
+};
+
+// The device, and the rings that all sessions share. Rings are made as they are needed, up to a
+// fixed number or the locked-memory limit; beyond that a transfer waits for one.
+class TilePool {
+ public:
+  struct Return {
+    TilePool* pool;
+    void operator()(TileRing* ring) const noexcept;
+  };
+  using Loan = std::unique_ptr<TileRing, Return>;
+
+  TilePool(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api);
+  Device& device() { return device_; }
+  Loan borrow();
+
+ private:
+  Device device_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::size_t most_rings_ = 16;
+  std::vector<std::unique_ptr<TileRing>> rings_;
+  std::vector<TileRing*> free_;
+};
+
+struct RdmaSession {
+  using Clock = std::chrono::steady_clock;
+
+  RdmaSession(Device& device, std::string_view local_address, std::string peer_name)
+      : completions(device, 2 * kTilesInRing),
+        pair(device, completions,
+             {.send_depth = kTilesInRing, .peer_may_write = false, .peer_may_read = false},
+             local_address),
+        peer(std::move(peer_name)) {}
+
+  CompletionQueue completions;
+  QueuePair pair;
+  std::string peer;
+  std::atomic<bool> busy = false;  // whoever sets it owns the two queues until it is cleared
+  std::atomic<bool> failed = false;
+  std::atomic<Clock::time_point> last_used = Clock::now();
+};
+
+}  // namespace ringrun::detail::store

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "objectstore/server/operations.hpp"
+
+namespace ringrun::detail::store {
+
+// One of `whole` and `streamed` is set.
+struct Route {
+  WholeOperation* whole = nullptr;
+  StreamedOperation* streamed = nullptr;
+};
+
+// Throws NotImplemented rather than guess: `PUT key?acl` must not replace the object with an ACL,
+// nor a request for encryption store plain text.
+Route find_route(const Call& call);
+
+}  // namespace ringrun::detail::store

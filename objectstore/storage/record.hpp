@@ -1,0 +1,44 @@
+// What S3 knows of an object and a file system does not. docs/store.md gives the format.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "objectstore/protocol/http.hpp"
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail::store {
+
+// Named as the headers that return them: "etag", "content-type", "x-amz-meta-owner".
+using Record = Headers;
+
+std::string format_record(const Record& record);
+// Nothing for damage or another version.
+std::optional<Record> parse_record(std::string_view text);
+std::optional<Record> read_record_file(int folder, const std::string& name);
+
+// A record is an extended attribute, which a rename carries along. Where a file system has none, it
+// is a file in `folder`, named after the object's inode, size and time: so it too can be complete
+// before the object appears, without touching the record of the object that is being replaced.
+class Records {
+ public:
+  explicit Records(Descriptor folder) : folder_(std::move(folder)) {}
+
+  // The record of a file that was made or changed by hand has only an ETag.
+  Record load(int file, const struct stat& status) const;
+  // Durable once `file` is synced. The file must not change afterwards.
+  void save(int file, Record record) const;
+  // Call when a file's last name is gone.
+  void forget(const struct stat& status) const noexcept;
+
+ private:
+  Descriptor folder_;
+};
+
+// An ETag for data whose MD5 is not known. It has a multipart ETag's form, which tells clients so.
+std::string opaque_etag(std::string_view identity);
+
+}  // namespace ringrun::detail::store

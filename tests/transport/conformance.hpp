@@ -218,7 +218,7 @@ inline void check_flow_control(Scene& scene) {
     });
     REQUIRE_FALSE(sender.sent_all());
     const std::size_t window = sender.parcels_sent();
-    const std::size_t more = std::min(10 * window, window + 4 * kMiB / parcel.bytes);
+    const std::size_t more = std::min(10 * window, 16 * kMiB / parcel.bytes);
     for (std::size_t frame = 0; frame < more; ++frame) scene.plan(0, parcel);
     scene.run();
   }

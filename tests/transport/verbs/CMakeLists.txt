@@ -4,6 +4,6 @@ ringrun_add_unit_test(verbs_model_test THREADED
 
 ringrun_add_test_program(verbs_device_test
   SOURCES device_test.cpp
-  LINKS ringrun_catch ringrun_verbs)
+  LINKS ringrun_catch ringrun_rdma_meter)
 
 ringrun_add_fuzzer(verbs_address_fuzzer SOURCES address_fuzzer.cpp LINKS ringrun_verbs)

@@ -1,11 +1,15 @@
 // The transport on a real device: Soft-RoCE in the VM, or this machine's own. tests/vm starts it.
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <thread>
 
+#include "launcher/rdmabench/pair_check.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
+#include "transport/base/descriptor.hpp"
 #include "transport/base/mapping.hpp"
 
 namespace ringrun::detail {
@@ -79,6 +83,41 @@ TEST_CASE("read-only memory is sent with no copy, and unmapped memory is refused
   const void* const unmapped = Mapping::anonymous(kBytes).data();
   REQUIRE_THROWS_WITH(pair.transport(0).register_memory(unmapped, kBytes),
                       Mentions("not accessible"));
+}
+
+std::array<RdmaPairReport, 2> check_pair_with(const VerbsSettings& second_settings) {
+  std::array<int, 2> ends{};
+  REQUIRE(::socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) == 0);
+  std::array<RdmaPairReport, 2> reports;
+  const auto run_end = [&](int side, const VerbsSettings& settings) {
+    const Descriptor socket(ends.at(side));
+    const auto swap = [&](const std::string& text) {
+      std::string answer(4 * kKiB, '\0');
+      ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
+      const ssize_t bytes = ::recv(socket.get(), answer.data(), answer.size(), 0);
+      conformance::expect(bytes > 0, "both ends swap equally often");
+      return answer.substr(0, bytes);
+    };
+    reports.at(side) =
+        check_rdma_pair(settings, {side == 0 ? "second" : "first", side == 0, "", swap}, 0.02);
+  };
+  std::jthread second(run_end, 1, second_settings);
+  run_end(0, {});
+  second.join();
+  return reports;
+}
+
+TEST_CASE("the pair check tells both ends the same") {
+  const auto [first, second] = check_pair_with({.mtu_bytes = 512});
+  REQUIRE((first.problem + second.problem).empty());
+  REQUIRE(first.mtu_bytes == 512);
+  REQUIRE(std::min({first.bits_per_second_out, first.bits_per_second_in, first.median_us}) > 0);
+  REQUIRE(first.bits_per_second_out == second.bits_per_second_in);
+  REQUIRE(first.median_us == second.median_us);
+
+  const auto [told, failed] = check_pair_with({.device = "nosuch0"});
+  REQUIRE_THAT(failed.problem, Mentions("nosuch0"));
+  REQUIRE(told.problem == "on second: " + failed.problem);
 }
 
 }  // namespace

@@ -98,6 +98,22 @@ TEST_CASE("no schedule of the device or of the ranks breaks a rule") {
   REQUIRE(scene.done());
 }
 
+TEST_CASE("the most messages that can be unread at once all find a receive") {
+  ModelPair pair;
+  Scene scene = pair.connect();
+  const auto work = [&](int side) { scene.until_quiet([&] { return scene.party(side).step(); }); };
+  // The first end uses its whole window, last on an announcement, and then reads nothing. It gets
+  // credits, a grant, and the other end's whole window.
+  for (int frame = 0; frame < 15; ++frame) scene.plan(0, {.bytes = 8});
+  scene.plan(0, {kMiB, false, true, true});
+  work(0);
+  work(1);
+  for (int frame = 0; frame < 20; ++frame) scene.plan(1, {.bytes = 8});
+  work(1);
+  REQUIRE(pair.fabric.pairs.front().receives.size() <= 1);
+  scene.run();
+}
+
 TEST_CASE("each protocol moves bytes its own way") {
   ModelPair pair;
   const auto send_three = [&](Protocol protocol, bool registered_destination) {

@@ -111,7 +111,7 @@ LinePlot bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& 
                 {"time", Unit::microseconds, true}};
   for (const BenchRow& row : rows) {
     std::string name(name_of(row.requested_protocol));
-    if (!is_one_collective) name = std::string(key_of(row.collective)) + ", " + name;
+    if (!is_one_collective) name.insert(0, ", ").insert(0, key_of(row.collective));
     if (plot.series.empty() || plot.series.back().name != name) plot.series.push_back({name});
     plot.series.back().points.push_back({double(row.bytes), row.median_us});
   }

@@ -36,7 +36,11 @@ CallLog& Journal::open(std::uint64_t context, std::vector<int> members) {
 
 void Journal::close(const CallLog& log) {
   const std::lock_guard lock(mutex_);
-  logs_.remove_if([&log](const CallLog& other) { return &other == &log; });
+  constexpr std::size_t kClosedLogsKept = 16;
+  const auto found =
+      std::ranges::find_if(logs_, [&log](const CallLog& other) { return &other == &log; });
+  closed_logs_.splice(closed_logs_.end(), logs_, found);
+  if (closed_logs_.size() > kClosedLogsKept) closed_logs_.pop_front();
 }
 
 void Journal::set_wait(std::optional<Wait> wait) {
@@ -47,9 +51,12 @@ void Journal::set_wait(std::optional<Wait> wait) {
 std::vector<CommunicatorReport> Journal::communicators(std::uint64_t most_calls) const {
   const std::lock_guard lock(mutex_);
   std::vector<CommunicatorReport> reports;
-  for (const CallLog& log : logs_) {
-    const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
-    reports.push_back({log.context(), log.members(), log.begun(), ended, log.recent(most_calls)});
+  for (const bool closed : {false, true}) {
+    for (const CallLog& log : closed ? closed_logs_ : logs_) {
+      const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
+      reports.push_back(
+          {log.context(), log.members(), log.begun(), ended, log.recent(most_calls), closed});
+    }
   }
   return reports;
 }

@@ -76,6 +76,7 @@ struct CommunicatorReport {
   std::uint64_t calls_begun = 0;
   std::uint64_t calls_ended = 0;
   std::vector<CallRecord> recent;
+  bool closed = false;  // freed; the latest few are kept, since a mismatch may show only later
 };
 
 // A call that has gone to sleep.
@@ -100,6 +101,7 @@ class Journal {
  private:
   mutable std::mutex mutex_;
   std::list<CallLog> logs_;
+  std::list<CallLog> closed_logs_;
   std::optional<Wait> wait_;
 };
 

@@ -3,3 +3,13 @@ ringrun_add_part(ringrun_base
   LINKS Threads::Threads)
 
 add_subdirectory(verbs)
+
+ringrun_add_part(ringrun_shm
+  SOURCES shm/board.cpp shm/doorbell.cpp shm/heap.cpp shm/link.cpp shm/segment.cpp shm/transport.cpp
+  LINKS ringrun_base)
+ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
+ringrun_add_part(ringrun_messaging
+  SOURCES messaging/matcher.cpp messaging/messenger.cpp messaging/parcel.cpp messaging/peer.cpp
+          messaging/stream.cpp messaging/tagged_receive.cpp messaging/tagged_send.cpp
+          messaging/wait_loop.cpp
+  LINKS ringrun_base)

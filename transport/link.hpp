@@ -98,6 +98,9 @@ class Transport {
   // Notices arrivals, ends loans and pushes what is queued. Returns whether anything moved.
   virtual bool poll() = 0;
 
+  // Wakes peers that were sent something since the last poll(). For a caller that will not poll.
+  virtual void flush() {}
+
   // After arm(), whatever could let a link move makes descriptor() readable. The caller then
   // polls once more, sleeps if nothing moved, and calls disarm() in either case.
   virtual int descriptor() const noexcept = 0;

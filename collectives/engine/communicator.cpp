@@ -1,0 +1,124 @@
+#include "collectives/engine/communicator.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ringrun::detail {
+namespace {
+
+// A root can run ahead of the other ranks. A barrier now and then keeps its calls within their
+// journals' reach, so that a disagreement can always be traced.
+constexpr int kMostUnsynchronizedCalls = 32;
+static_assert(kMostUnsynchronizedCalls + Board::kStampBanks + 1 < kHistoryCalls);
+
+}  // namespace
+
+Communicator::Communicator(Fellowship fellowship, const EngineSettings& settings, Journal& journal)
+    : fellowship_(std::move(fellowship)),
+      journal_(journal),
+      log_(journal.open(fellowship_.context, fellowship_.world_ranks)),
+      planner_(fellowship_, settings) {}
+
+Communicator::~Communicator() { journal_.close(log_); }
+
+void Communicator::submit(Operation& operation) {
+  const bool was_idle = is_idle();
+  operations_.push(operation);
+  if (!was_idle) return;
+  begin(operation.call);
+  if (advance()) fellowship_.messenger->start(*this);
+}
+
+bool Communicator::advance() {
+  while (executor_.advance()) {
+    const Call& call = operations_.front()->call;
+    if (phase_ == Phase::catching_up) {
+      run(call, choice_->plan);
+    } else if (phase_ == Phase::locating_buffers) {
+      run(call, map_peers_buffers() ? *choice_->mapped_plan : choice_->plan);
+    } else {
+      finish(call);
+      operations_.pop().done = true;
+      fellowship_.messenger->note_movement();
+      if (is_idle()) return false;
+      begin(operations_.front()->call);
+    }
+  }
+  return true;
+}
+
+void Communicator::begin(const Call& call) {
+  choice_ = &planner_.choose(call);
+  // Frames carry the digest of all calls so far, so the first exchange shows any earlier mismatch.
+  digest_ = log_.begin(choice_->plan.facts);
+  if (!choice_->plan.synchronizes && ++unsynchronized_calls_ == kMostUnsynchronizedCalls) {
+    unsynchronized_calls_ = 0;
+    phase_ = Phase::catching_up;
+    executor_.start(planner_.barrier(), nullptr, nullptr, nullptr, digest_);
+  } else if (choice_->mapped_plan) {
+    locate_buffers(call);
+  } else {
+    run(call, choice_->plan);
+  }
+}
+
+void Communicator::locate_buffers(const Call& call) {
+  const std::size_t block_bytes = call.count * call.element_bytes();
+  heap_addresses_.resize(size());
+  auto& own = heap_addresses_[rank()];
+  own = {
+      fellowship_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
+      fellowship_.heap->locate(call.output, block_bytes * output_blocks(call.collective, size()))};
+  phase_ = Phase::locating_buffers;
+  executor_.start(planner_.exchange_of_heap_addresses(), reinterpret_cast<const std::byte*>(&own),
+                  reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr, digest_);
+}
+
+bool Communicator::map_peers_buffers() {
+  for (const auto& [input, output] : heap_addresses_) {
+    if (input.extent.bytes == 0 || output.extent.bytes == 0) return false;
+  }
+  const auto reach = [this](const HeapAddress& address) {
+    return views_.emplace_back(fellowship_.heap->view(address.extent))->data() +
+           address.offset_bytes;
+  };
+  for (int peer = 0; peer < size(); ++peer) {
+    if (peer != rank())
+      executor_.set_peer_buffers(peer, reach(heap_addresses_[peer][0]),
+                                 reach(heap_addresses_[peer][1]));
+  }
+  return true;
+}
+
+void Communicator::run(const Call& call, const Plan& plan) {
+  phase_ = Phase::running;
+  latest_algorithm_ = plan.algorithm;
+  if (choice_->imported == nullptr)
+    return executor_.start(plan, call.input, call.output, call.reducer, digest_);
+  const Call staged = staging_.copy_in(call, *choice_, rank(), size());
+  executor_.start(plan, staged.input, staged.output, call.reducer, digest_);
+}
+
+void Communicator::finish(const Call& call) {
+  if (choice_->imported != nullptr) staging_.copy_out(call, rank(), size());
+  if (call.reducer != nullptr && call.reducer->finish != nullptr && call.has_output(rank())) {
+    int shares = size();
+    if (call.collective == Collective::scan) shares = rank() + 1;
+    if (call.collective == Collective::exclusive_scan) shares = rank();
+    call.reducer->finish(call.output, call.count, shares);
+  }
+  if (call.final_output != nullptr)
+    std::memmove(call.final_output, call.output, call.count * call.element_bytes());
+  views_.clear();
+  log_.end();
+}
+
+Wait Communicator::describe_wait() const {
+  return {.call = std::string(name_of(choice_->plan.facts.collective)) + " #" +
+                  std::to_string(log_.begun()),
+          .context = fellowship_.context,
+          .collective = true,
+          .peers = executor_.awaited_ranks()};
+}
+
+}  // namespace ringrun::detail

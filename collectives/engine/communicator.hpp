@@ -1,0 +1,63 @@
+// Runs a communicator's collectives, one after the other in the order of their calls.
+#pragma once
+
+#include <array>
+
+#include "collectives/engine/executor.hpp"
+#include "collectives/engine/planner.hpp"
+#include "collectives/engine/staging.hpp"
+
+namespace ringrun::detail {
+
+class Communicator final : public Activity {
+ public:
+  Communicator(Fellowship fellowship, const EngineSettings& settings, Journal& journal);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator() override;
+
+  const Fellowship& fellowship() const noexcept { return fellowship_; }
+  int rank() const noexcept { return fellowship_.rank; }
+  int size() const noexcept { return fellowship_.size(); }
+
+  // Starts the operation if none is before it, and leaves the rest to the messenger's passes.
+  void submit(Operation& operation);
+  bool advance() override;
+  bool is_idle() const noexcept { return operations_.empty(); }
+
+  // What the operation that is running waits for.
+  Wait describe_wait() const;
+
+  // These three are for an idle communicator.
+  void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
+  std::string_view latest_algorithm() const noexcept { return latest_algorithm_; }
+  bool has_sent_directly() const noexcept { return executor_.has_sent_directly(); }
+
+ private:
+  // An operation goes through these in order, and most have only the last.
+  enum class Phase : std::uint8_t { catching_up, locating_buffers, running };
+
+  void begin(const Call& call);
+  void locate_buffers(const Call& call);
+  bool map_peers_buffers();
+  void run(const Call& call, const Plan& plan);
+  void finish(const Call& call);
+
+  Fellowship fellowship_;
+  Journal& journal_;
+  CallLog& log_;
+  Planner planner_;
+  Executor executor_{fellowship_};
+  Staging staging_;
+
+  Queue<Operation> operations_;
+  const Choice* choice_ = nullptr;
+  std::uint64_t digest_ = 0;
+  Phase phase_ = Phase::running;
+  int unsynchronized_calls_ = 0;
+  std::string_view latest_algorithm_ = "none";
+  std::vector<std::array<HeapAddress, 2>> heap_addresses_;  // each rank's input and output
+  std::vector<std::shared_ptr<const Mapping>> views_;
+};
+
+}  // namespace ringrun::detail

@@ -1,0 +1,204 @@
+#include "collectives/engine/executor.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ringrun::detail {
+namespace {
+
+// A copy to several places goes in parts, so that the source is read from memory once.
+constexpr std::size_t kCopyPartBytes = 16 << 10;
+
+std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+}  // namespace
+
+void Executor::start(const Plan& plan, const std::byte* input, std::byte* output,
+                     const Reducer* reducer, std::uint64_t signature) {
+  plan_ = &plan;
+  reducer_ = reducer;
+  signature_ = signature;
+  input_ = address_of(input);
+  output_ = address_of(output);
+  has_sent_directly_ = false;
+  const std::size_t lanes = plan.lanes();
+  if (cursors_.size() < lanes) cursors_.resize(lanes);
+  if (operands_.size() < plan.most_operands) operands_.resize(plan.most_operands);
+  const std::size_t scratch_bytes = plan.scratch_bank_bytes * plan.scratch_banks;
+  if (scratch_.size() < scratch_bytes)
+    scratch_ = Mapping::anonymous(round_up(scratch_bytes, page_bytes()));
+  for (std::size_t lane = 0; lane < lanes; ++lane)
+    cursors_[lane] = {.index = plan.lane_starts[lane]};
+}
+
+void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* output) {
+  bases_.resize(kPeerBases + 2 * fellowship_.size());
+  bases_[kPeerBases + 2 * peer] = address_of(input);
+  bases_[kPeerBases + 2 * peer + 1] = address_of(output);
+}
+
+bool Executor::advance() {
+  const std::size_t lanes = plan_->lanes();
+  if (lanes == 1) return advance_lane(0, plan_->tiles) && has_settled();
+
+  std::size_t slowest_tile = plan_->tiles;
+  for (std::size_t lane = 0; lane < lanes; ++lane)
+    slowest_tile = std::min(slowest_tile, cursors_[lane].tile);
+  const std::size_t tile_limit = std::min(plan_->tiles, slowest_tile + kTilesInFlight);
+  bool all_arrived = true;
+  for (std::size_t lane = 0; lane < lanes; ++lane) all_arrived &= advance_lane(lane, tile_limit);
+  return all_arrived && tile_limit == plan_->tiles && has_settled();
+}
+
+// Returns whether the lane has reached the limit.
+bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
+  const Plan& plan = *plan_;
+  Cursor& cursor = cursors_[lane];
+  const std::uint32_t end = plan.lane_starts[lane + 1];
+  while (cursor.tile < tile_limit) {
+    aim_at_tile(cursor.tile);
+    const std::size_t offset_bytes = cursor.tile * plan.tile_bytes;
+    while (cursor.index < end) {
+      const Action& action = plan.actions[cursor.index];
+      if (action.prerequisites != 0 && !has_prerequisites_done(action, cursor.tile)) return false;
+      const std::size_t bytes =
+          std::min(action.bytes - std::min(action.bytes, offset_bytes), plan.tile_bytes);
+      const bool is_local = action.from == nullptr && action.to == nullptr;
+      if (!(is_local ? run_local(action, cursor, bytes) : run_linked(action, cursor, bytes)))
+        return false;
+      cursor = {cursor.tile, cursor.index + 1};
+      fellowship_.messenger->note_movement();
+    }
+    if (plan.uses_board) fellowship_.board->finish_round();
+    cursor = {cursor.tile + 1, plan.lane_starts[lane]};
+    fellowship_.messenger->note_movement();
+  }
+  return true;
+}
+
+void Executor::aim_at_tile(std::size_t tile) noexcept {
+  const std::size_t offset_bytes = tile * plan_->tile_bytes;
+  const std::size_t bank = plan_->scratch_banks == 1 ? 0 : tile % kTilesInFlight;
+  bases_[kInputBase] = input_ + offset_bytes;
+  bases_[kOutputBase] = output_ + offset_bytes;
+  bases_[kScratchBase] = address_of(scratch_.data()) + bank * plan_->scratch_bank_bytes;
+  if (plan_->uses_board) {
+    bases_[kStampBase] = address_of(fellowship_.board->stamp_bank());
+    bases_[kDataBase] = address_of(fellowship_.board->data_bank());
+  }
+}
+
+bool Executor::has_prerequisites_done(const Action& action, std::size_t tile) const noexcept {
+  const auto earlier =
+      std::span(plan_->prerequisites).subspan(action.first_prerequisite, action.prerequisites);
+  return std::ranges::all_of(earlier, [&](const Prerequisite& needed) {
+    const Cursor& other = cursors_[needed.lane];
+    return other.tile > tile || (other.tile == tile && other.index > needed.index);
+  });
+}
+
+// The sources and then the sinks, with room for one more.
+std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) noexcept {
+  const Location* locations = plan_->locations.data() + action.first_location;
+  std::byte** operands = operands_.data();
+  for (std::uint32_t index = 0; index < action.sources + action.sinks; ++index) {
+    const Location& location = locations[index];
+    operands[index] =
+        reinterpret_cast<std::byte*>(bases_[location.base] + location.offset_bytes + offset_bytes);
+  }
+  return operands;
+}
+
+bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes) {
+  Board* board = fellowship_.board.get();
+  const SlotStamp* stamps = plan_->stamps.data() + action.first_stamp;
+  for (; cursor.stamps_seen < action.awaited_stamps; ++cursor.stamps_seen) {
+    const SlotStamp& awaited = stamps[cursor.stamps_seen];
+    const Board::Stamp* stamp = board->find_post(awaited.owner, awaited.offset_bytes);
+    if (stamp == nullptr) return false;
+    if (stamp->signature != signature_) throw_mismatch(fellowship_.world_ranks[awaited.owner]);
+  }
+  if (action.posted_stamps != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
+    return false;
+  if (bytes > 0) {
+    std::byte** operands = resolve(action, 0);
+    const std::byte* copied = action.sources == 1 ? operands[0] : nullptr;
+    if (!loans_.empty() && !may_overwrite(operands + action.sources, action.sinks, bytes, copied))
+      return false;
+    combine(operands, action.sources, action.sinks, bytes);
+  }
+  for (std::uint32_t index = 0; index < action.posted_stamps; ++index) {
+    board->post(stamps[action.awaited_stamps + index].offset_bytes, signature_);
+  }
+  return true;
+}
+
+void Executor::combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
+                       std::size_t bytes) const {
+  if (sources > 1) {
+    reducer_->fold(*reducer_, operands, sources, operands + sources, sinks,
+                   bytes / plan_->element_bytes);
+    return;
+  }
+  const std::byte* source = operands[0];
+  const std::size_t part_bytes = sinks > 1 ? kCopyPartBytes : bytes;
+  for (std::size_t done = 0; done < bytes; done += part_bytes) {
+    for (std::byte* sink : std::span(operands + 1, sinks)) {
+      if (sink != source)
+        std::memcpy(sink + done, source + done, std::min(part_bytes, bytes - done));
+    }
+  }
+}
+
+// The caller may compute for hours next, so nothing that a peer needs may be left in a link.
+bool Executor::has_settled() {
+  if (!loans_.empty()) drop_ended_loans();
+  return loans_.empty() && std::ranges::all_of(plan_->peers, [](const Peer* peer) {
+           return peer->link() == nullptr || peer->link()->drained();
+         });
+}
+
+void Executor::throw_mismatch(int world_rank) const {
+  throw Error(Fault::mismatch,
+              "rank " + std::to_string(world_rank) + " and rank " +
+                  std::to_string(fellowship_.world_ranks[fellowship_.rank]) +
+                  " made different calls, at or before " +
+                  std::string(name_of(plan_->facts.collective)),
+              "all ranks must make the same collective calls in the same order", world_rank);
+}
+
+std::vector<int> Executor::awaited_ranks() const {
+  std::vector<int> ranks;
+  for (std::size_t lane = 0; lane < plan_->lanes(); ++lane) {
+    const Cursor& cursor = cursors_[lane];
+    if (cursor.tile == plan_->tiles || cursor.index == plan_->lane_starts[lane + 1]) continue;
+    const Action& action = plan_->actions[cursor.index];
+    if (!has_prerequisites_done(action, cursor.tile)) continue;
+    if (action.from != nullptr && action.from->is_awaited()) {
+      ranks.push_back(action.from->peer().rank());
+    } else if (action.to != nullptr) {
+      ranks.push_back(action.to->peer().rank());
+    }
+    for (std::uint32_t index = cursor.stamps_seen; index < action.awaited_stamps; ++index) {
+      const SlotStamp& stamp = plan_->stamps[action.first_stamp + index];
+      if (fellowship_.board->find_post(stamp.owner, stamp.offset_bytes) == nullptr) {
+        ranks.push_back(fellowship_.world_ranks[stamp.owner]);
+      }
+    }
+    if (action.posted_stamps != 0 && cursor.stamps_seen == action.awaited_stamps) {
+      for (const int member : fellowship_.board->laggards())
+        ranks.push_back(fellowship_.world_ranks[member]);
+    }
+  }
+  for (const Peer* peer : plan_->peers) {
+    const Link* link = peer->link();
+    if (link != nullptr && (!link->drained() || link->loans_ended() < link->loans_begun())) {
+      ranks.push_back(peer->rank());
+    }
+  }
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  return ranks;
+}
+
+}  // namespace ringrun::detail

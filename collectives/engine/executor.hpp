@@ -1,0 +1,85 @@
+// Runs one plan at a time. Each lane does all its actions for a tile, and then for the next.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "collectives/engine/plan.hpp"
+
+namespace ringrun::detail {
+
+class Executor {
+ public:
+  explicit Executor(Fellowship& fellowship) : fellowship_(fellowship), bases_(kPeerBases) {}
+
+  // Every frame and post carries `signature`, and one that differs is Fault::mismatch.
+  void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer,
+             std::uint64_t signature);
+  // For a plan that reaches into peers' buffers.
+  void set_peer_buffers(int peer, const std::byte* input, std::byte* output);
+
+  // Goes as far as it can without waiting. Returns true once the buffers are the caller's again.
+  bool advance();
+
+  // The world ranks that the latest advance() was left waiting for.
+  std::vector<int> awaited_ranks() const;
+  // Whether the latest plan sent any frame straight from its buffer.
+  bool has_sent_directly() const noexcept { return has_sent_directly_; }
+
+ private:
+  // How far a lane has come.
+  struct Cursor {
+    std::size_t tile = 0;
+    std::uint32_t index = 0;  // of its action
+    std::uint32_t stamps_seen = 0;
+    std::size_t produced_bytes = 0;
+    std::size_t sent_bytes = 0;
+    bool builds_frames = false;  // the link is one more sink, and not fed from memory afterwards
+    bool has_taken_empty_frame = false;
+  };
+
+  // Bytes that a link is still reading.
+  struct Loan {
+    const std::byte* data;
+    std::size_t bytes;
+    const Link* link;
+    std::uint64_t number;
+  };
+
+  bool advance_lane(std::size_t lane, std::size_t tile_limit);
+  void aim_at_tile(std::size_t tile) noexcept;
+  bool has_prerequisites_done(const Action& action, std::size_t tile) const noexcept;
+  std::byte** resolve(const Action& action, std::size_t offset_bytes) noexcept;
+  bool run_local(const Action& action, Cursor& cursor, std::size_t bytes);
+  void combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
+               std::size_t bytes) const;
+  bool has_settled();
+  [[noreturn]] void throw_mismatch(int world_rank) const;
+
+  // In executor_links.cpp.
+  bool run_linked(const Action& action, Cursor& cursor, std::size_t bytes);
+  bool pass_empty_frame(const Action& action, Cursor& cursor);
+  bool produce(const Action& action, Cursor& cursor, std::size_t bytes);
+  bool send_ready(const Action& action, Cursor& cursor, const std::byte* data,
+                  std::size_t ready_bytes);
+  void check_frame(const Action& action, const FrameHeader& header) const;
+  bool may_overwrite(std::byte* const* sinks, std::size_t count, std::size_t bytes,
+                     const std::byte* copied);
+  void drop_ended_loans();
+
+  Fellowship& fellowship_;
+  const Plan* plan_ = nullptr;
+  const Reducer* reducer_ = nullptr;
+  std::uint64_t signature_ = 0;
+  std::uintptr_t input_ = 0;
+  std::uintptr_t output_ = 0;
+  bool has_sent_directly_ = false;
+  std::vector<std::uintptr_t> bases_;
+  std::vector<std::byte*> operands_;
+  std::vector<Cursor> cursors_;
+  std::vector<Loan> loans_;
+  Mapping scratch_;
+};
+
+}  // namespace ringrun::detail

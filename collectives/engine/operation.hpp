@@ -1,0 +1,64 @@
+// A collective call as the engine takes it. Its arguments have been checked.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "collectives/call.hpp"
+#include "collectives/reduction/reducer.hpp"
+
+namespace ringrun::detail {
+
+// The blocks of a v form's buffer that has one for each rank. Empty where this rank has none.
+struct Blocks {
+  std::vector<std::size_t> counts;
+  std::vector<std::ptrdiff_t> offsets_bytes;
+
+  friend bool operator==(const Blocks&, const Blocks&) = default;
+};
+
+struct UnevenBlocks {
+  Blocks input;
+  Blocks output;
+
+  friend bool operator==(const UnevenBlocks&, const UnevenBlocks&) = default;
+};
+
+struct Call {
+  Collective collective = Collective::barrier;
+  int root = 0;
+  const std::byte* input = nullptr;
+  std::byte* output = nullptr;
+  std::size_t count = 0;             // elements in a block; in a v form, in this rank's own
+  const Reducer* reducer = nullptr;  // without one, elements are bytes
+  const UnevenBlocks* uneven = nullptr;
+  // A reduce-scatter in place whose result the caller wants here, at the start of the buffer.
+  std::byte* final_output = nullptr;
+
+  std::size_t element_bytes() const noexcept {
+    return reducer != nullptr ? reducer->element_bytes : 1;
+  }
+
+  // Whether only the two ends of a block know its size.
+  bool has_private_counts() const noexcept {
+    return uneven != nullptr && collective != Collective::all_gather &&
+           collective != Collective::reduce_scatter;
+  }
+  bool has_input(int rank) const noexcept {
+    return rank == root ||
+           (collective != Collective::scatter && collective != Collective::broadcast);
+  }
+  bool has_output(int rank) const noexcept {
+    if (collective == Collective::exclusive_scan) return rank > 0;
+    return rank == root || (collective != Collective::gather && collective != Collective::reduce);
+  }
+};
+
+// Its owner keeps it, and what it points to, in place until it is done.
+struct Operation {
+  Call call;
+  bool done = false;
+  Operation* next = nullptr;
+};
+
+}  // namespace ringrun::detail

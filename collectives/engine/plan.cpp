@@ -1,0 +1,273 @@
+#include "collectives/engine/plan.hpp"
+
+#include <algorithm>
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::size_t kCacheLineBytes = 64;
+constexpr std::size_t kLargestFramedElementBytes = 1024;  // every link's frames hold this much
+
+struct Chunk {
+  std::ptrdiff_t offset_bytes = 0;
+  std::size_t bytes = 0;
+};
+
+bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
+bool is_buffer(Place place) {
+  return is_input(place) || place == Place::output || place == Place::peer_output;
+}
+
+// Where the chunks of a call's buffers lie.
+class Geometry {
+ public:
+  Geometry(const Call& call, std::size_t chunks_per_block)
+      : call_(call), chunks_per_block_(chunks_per_block) {}
+
+  Chunk chunk(Place place, std::size_t index) const {
+    const std::size_t block = index / chunks_per_block_;
+    const std::size_t number = index % chunks_per_block_;
+    const std::size_t element_bytes = call_.element_bytes();
+    std::size_t count = call_.count;
+    std::ptrdiff_t block_offset = block * count * element_bytes;
+    if (const Blocks* blocks = uneven(place)) {
+      count = blocks->counts[block];
+      block_offset = blocks->offsets_bytes[block];
+    }
+    const std::size_t least = count / chunks_per_block_;
+    const std::size_t longer = count % chunks_per_block_;
+    return {
+        block_offset + std::ptrdiff_t((number * least + std::min(number, longer)) * element_bytes),
+        (least + (number < longer ? 1 : 0)) * element_bytes};
+  }
+
+  std::size_t bytes_of(const Step& step, int position) const {
+    for (const auto* operands : {&step.sources, &step.sinks}) {
+      for (const Operand& operand : *operands) {
+        if (is_buffer(operand.place)) return chunk(operand.place, operand.index + position).bytes;
+      }
+    }
+    const Place larger = input_blocks(call_.collective, 2) == 2 ? Place::input : Place::output;
+    return chunk(larger, step.sized_like.at(position)).bytes;
+  }
+
+  std::size_t largest_chunk_bytes() const {
+    std::size_t count = call_.count;
+    for (const Place place : {Place::input, Place::output}) {
+      if (const Blocks* blocks = uneven(place))
+        count = std::max(count, std::ranges::max(blocks->counts));
+    }
+    return (count + chunks_per_block_ - 1) / chunks_per_block_ * call_.element_bytes();
+  }
+
+ private:
+  const Blocks* uneven(Place place) const {
+    if (call_.uneven == nullptr) return nullptr;
+    const Blocks& blocks = is_input(place) ? call_.uneven->input : call_.uneven->output;
+    return blocks.counts.empty() ? nullptr : &blocks;
+  }
+
+  const Call& call_;
+  std::size_t chunks_per_block_;
+};
+
+// An action whose lists have not yet been moved into the plan.
+struct Draft {
+  Action action;
+  std::vector<Location> sources;
+  std::vector<Location> sinks;
+  std::vector<SlotStamp> awaited;
+  std::vector<SlotStamp> posted;
+
+  // Whether `next` can be done in one go with this, since all its operands follow this one's.
+  bool adjoins(const Draft& next) const {
+    const auto follows = [this](const Location& here, const Location& there) {
+      return there.offset_bytes == here.offset_bytes + std::ptrdiff_t(action.bytes);
+    };
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      if (index != action.link_source && !follows(sources[index], next.sources[index]))
+        return false;
+    }
+    return awaited.empty() && posted.empty() && std::ranges::equal(sinks, next.sinks, follows);
+  }
+};
+
+class PlanBuilder {
+ public:
+  PlanBuilder(const RankSchedule& schedule, const Call& call, Fellowship& fellowship)
+      : schedule_(schedule), fellowship_(fellowship), geometry_(call, schedule.chunks_per_block) {
+    plan_.element_bytes = call.element_bytes();
+    plan_.has_private_counts = call.has_private_counts();
+    plan_.uses_board = schedule.board_slots > 0 && fellowship.board != nullptr;
+    has_huge_elements_ = plan_.element_bytes > kLargestFramedElementBytes;
+    plan_.frame_unit_bytes = has_huge_elements_ ? 1 : plan_.element_bytes;
+  }
+
+  Plan build(std::size_t most_tile_bytes) {
+    choose_tiles(most_tile_bytes);
+    std::vector<std::vector<std::uint32_t>> last_actions;
+    for (const Lane& lane : schedule_.lanes) {
+      plan_.lane_starts.push_back(plan_.actions.size());
+      last_actions.emplace_back();
+      for (const Step& step : lane) {
+        add_step(step);
+        last_actions.back().push_back(plan_.actions.size() - 1);
+      }
+    }
+    if (plan_.lane_starts.empty()) plan_.lane_starts.push_back(0);
+    plan_.lane_starts.push_back(plan_.actions.size());
+    for (Prerequisite& step : plan_.prerequisites) step.index = last_actions[step.lane][step.index];
+    std::ranges::sort(plan_.peers);
+    plan_.peers.erase(std::unique(plan_.peers.begin(), plan_.peers.end()), plan_.peers.end());
+    return std::move(plan_);
+  }
+
+ private:
+  void choose_tiles(std::size_t most_tile_bytes) {
+    const std::size_t element = plan_.element_bytes;
+    const std::size_t unit = kCacheLineBytes % element == 0 ? kCacheLineBytes : element;
+    const std::size_t tile_bytes = std::max(most_tile_bytes / unit, std::size_t{1}) * unit;
+    const std::size_t largest_bytes = geometry_.largest_chunk_bytes();
+    plan_.tiles = largest_bytes <= tile_bytes ? 1 : (largest_bytes - 1) / tile_bytes + 1;
+    plan_.tile_bytes = plan_.tiles == 1 ? SIZE_MAX : tile_bytes;  // joined chunks may be longer
+    stride_bytes_ = std::min(tile_bytes, largest_bytes);
+    const std::size_t relays = has_huge_elements_ ? 2 * schedule_.lanes.size() : 0;
+    plan_.scratch_bank_bytes = (schedule_.scratch_chunks + relays) * stride_bytes_;
+    plan_.scratch_banks = schedule_.lanes.size() > 1 && plan_.tiles > 1 ? kTilesInFlight : 1;
+  }
+
+  void add_step(const Step& step) {
+    std::vector<Draft> drafts;
+    std::size_t step_bytes = 0;
+    std::size_t longest_bytes = 0;
+    for (int position = 0; position < std::max(step.chunks, 1); ++position) {
+      Draft draft = draft_chunk(step, position);
+      step_bytes += draft.action.bytes;
+      longest_bytes = std::max(longest_bytes, draft.action.bytes);
+      if (position > 0 && plan_.tiles == 1 && !has_huge_elements_ && drafts.back().adjoins(draft)) {
+        drafts.back().action.bytes += draft.action.bytes;
+      } else {
+        drafts.push_back(std::move(draft));
+      }
+    }
+    // A step holds its inbound message until the outbound one has gone, which takes a second
+    // message's room. A third covers the charges for frames.
+    plan_.least_window_bytes = std::max(plan_.least_window_bytes, 3 * stride_bytes_ * step.chunks);
+
+    const std::size_t first_action = plan_.actions.size();
+    drafts.front().action.empty_from_bytes = longest_bytes;
+    for (Draft& draft : drafts) {
+      draft.action.step_bytes = step_bytes;
+      if (has_huge_elements_ && draft.sources.size() > 1) {
+        add_through_relays(std::move(draft));
+      } else {
+        add(draft);
+      }
+    }
+    plan_.actions[first_action].first_prerequisite = plan_.prerequisites.size();
+    plan_.actions[first_action].prerequisites = step.after.size();
+    for (const StepRef& earlier : step.after) {
+      plan_.prerequisites.push_back({std::uint32_t(earlier.lane), std::uint32_t(earlier.step)});
+    }
+  }
+
+  Draft draft_chunk(const Step& step, int position) {
+    Draft draft;
+    draft.action.bytes = step.chunks == 0 ? 0 : geometry_.bytes_of(step, position);
+    for (const Operand& source : step.sources) {
+      if (source.place == Place::link) {
+        draft.action.link_source = draft.sources.size();
+        draft.action.from = &stream_to(source);
+      }
+      draft.sources.push_back(locate(source, position, draft.action.bytes, draft.awaited));
+    }
+    for (const Operand& sink : step.sinks) {
+      if (sink.place == Place::link) {
+        draft.action.to = &stream_to(sink);
+      } else {
+        draft.sinks.push_back(locate(sink, position, draft.action.bytes, draft.posted));
+      }
+    }
+    return draft;
+  }
+
+  Stream& stream_to(const Operand& link) {
+    Peer& peer = fellowship_.messenger->peer(fellowship_.world_ranks[link.peer]);
+    plan_.peers.push_back(&peer);
+    return peer.stream(fellowship_.context, link.index);
+  }
+
+  Location locate(const Operand& operand, int position, std::size_t bytes,
+                  std::vector<SlotStamp>& stamps) const {
+    const std::size_t index = operand.index + position;
+    if (is_buffer(operand.place)) {
+      const bool is_own = operand.place == Place::input || operand.place == Place::output;
+      const std::uint32_t first = is_own ? kInputBase : kPeerBases + 2 * operand.peer;
+      return {first + (is_input(operand.place) ? 0 : 1),
+              geometry_.chunk(operand.place, index).offset_bytes};
+    }
+    if (operand.place == Place::scratch) return in_scratch(index);
+    if (operand.place == Place::link) return {};
+    const std::size_t stamp =
+        fellowship_.board->stamp_offset(operand.peer, static_cast<int>(index));
+    stamps.push_back({operand.peer, static_cast<std::uint32_t>(stamp)});
+    if (bytes <= Board::kInlineBytes)
+      return {kStampBase, std::ptrdiff_t(stamp + offsetof(Board::Stamp, data))};
+    return {kDataBase, std::ptrdiff_t(Board::data_offset(operand.peer) +
+                                      index * round_up(stride_bytes_, kSpacingBytes))};
+  }
+
+  Location in_scratch(std::size_t index) const {
+    return {kScratchBase, std::ptrdiff_t(index * stride_bytes_)};
+  }
+
+  // A frame may hold only part of a huge element, so the fold happens between two scratch chunks.
+  void add_through_relays(Draft fold) {
+    const std::size_t relay = schedule_.scratch_chunks + 2 * (plan_.lane_starts.size() - 1);
+    Draft receive{fold.action, {Location{}}, {in_scratch(relay)}};
+    Draft send{fold.action, {in_scratch(relay + 1)}};
+    if (fold.action.from != nullptr) {
+      receive.action.link_source = 0;
+      receive.action.to = nullptr;
+      add(receive);
+      fold.sources[fold.action.link_source] = receive.sinks.front();
+    }
+    if (fold.action.to != nullptr) fold.sinks.push_back(send.sources.front());
+    fold.action.from = fold.action.to = send.action.from = nullptr;
+    fold.action.link_source = send.action.link_source = Action::kNoLink;
+    add(fold);
+    if (send.action.to != nullptr) add(send);
+  }
+
+  void add(const Draft& draft) {
+    const auto append = [](auto& list, const auto& more) {
+      list.insert(list.end(), more.begin(), more.end());
+      return static_cast<std::uint32_t>(more.size());
+    };
+    Action& action = plan_.actions.emplace_back(draft.action);
+    action.first_location = plan_.locations.size();
+    action.sources = append(plan_.locations, draft.sources);
+    action.sinks = append(plan_.locations, draft.sinks);
+    action.first_stamp = plan_.stamps.size();
+    action.awaited_stamps = append(plan_.stamps, draft.awaited);
+    action.posted_stamps = append(plan_.stamps, draft.posted);
+    plan_.most_operands =
+        std::max<std::size_t>(plan_.most_operands, action.sources + action.sinks + 1);
+  }
+
+  const RankSchedule& schedule_;
+  Fellowship& fellowship_;
+  Geometry geometry_;
+  bool has_huge_elements_ = false;
+  std::size_t stride_bytes_ = 0;  // of a scratch chunk or a slot
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const RankSchedule& schedule, const Call& call, Fellowship& fellowship,
+               std::size_t most_tile_bytes) {
+  return PlanBuilder(schedule, call, fellowship).build(most_tile_bytes);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,116 @@
+// A plan is one rank's schedule with sizes filled in, flattened so that running it needs no lookup.
+// It holds no pointer to a caller's buffer, and does not grow with the message.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "collectives/engine/operation.hpp"
+#include "collectives/journal.hpp"
+#include "collectives/schedule.hpp"
+#include "transport/messaging/messenger.hpp"
+#include "transport/shm/board.hpp"
+
+namespace ringrun::detail {
+
+// The ranks of a communicator, and the ways to reach them.
+struct Fellowship {
+  std::uint64_t context = 0;
+  int rank = 0;
+  std::vector<int> world_ranks;
+  std::vector<int> host_of_rank;  // numbered from 0, with no gaps
+  Messenger* messenger = nullptr;
+  std::unique_ptr<Board> board;  // if all share memory
+  SharedHeap* heap = nullptr;    // likewise
+
+  int size() const noexcept { return static_cast<int>(world_ranks.size()); }
+};
+
+// The addresses that change from call to call and from tile to tile. Each peer then has two more.
+enum Base : std::uint32_t {
+  kInputBase,
+  kOutputBase,
+  kScratchBase,
+  kStampBase,
+  kDataBase,
+  kPeerBases
+};
+
+struct Location {
+  std::uint32_t base = kInputBase;
+  std::ptrdiff_t offset_bytes = 0;
+};
+
+struct SlotStamp {
+  int owner = 0;
+  std::uint32_t offset_bytes = 0;
+};
+
+// The action at `index` among all of the plan's, which belongs to `lane`.
+struct Prerequisite {
+  std::uint32_t lane = 0;
+  std::uint32_t index = 0;
+};
+
+// One chunk of a step, or several that lie side by side.
+struct Action {
+  static constexpr std::uint32_t kNoLink = UINT32_MAX;
+
+  std::size_t bytes = 0;  // over all tiles
+
+  // In Plan::locations, the sources and then the sinks. A link has a place among the sources only.
+  std::uint32_t first_location = 0;
+  std::uint32_t sources = 0;
+  std::uint32_t sinks = 0;
+  std::uint32_t link_source = kNoLink;
+
+  // In Plan::stamps, those to wait for and then those to post.
+  std::uint32_t first_stamp = 0;
+  std::uint32_t awaited_stamps = 0;
+  std::uint32_t posted_stamps = 0;
+
+  std::uint32_t first_prerequisite = 0;
+  std::uint32_t prerequisites = 0;
+
+  Stream* from = nullptr;
+  Stream* to = nullptr;
+  std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
+  // From this offset on, no chunk of the step has bytes left, and its first action sends an empty
+  // frame in their place: that keeps the order that the schedule gets from its messages.
+  std::size_t empty_from_bytes = SIZE_MAX;
+};
+
+struct Plan {
+  CallFacts facts;
+  std::string_view algorithm;
+  bool synchronizes = true;  // it keeps every rank within a few calls of all others
+
+  std::size_t tiles = 1;
+  std::size_t tile_bytes = 0;
+  std::size_t element_bytes = 1;
+  std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
+  bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
+  bool uses_board = false;
+  std::size_t scratch_bank_bytes = 0;
+  std::size_t scratch_banks = 1;
+  std::size_t least_window_bytes = 0;
+  std::size_t most_operands = 0;
+
+  std::vector<Action> actions;
+  std::vector<std::uint32_t> lane_starts;  // and after them, the number of actions
+  std::vector<Location> locations;
+  std::vector<SlotStamp> stamps;
+  std::vector<Prerequisite> prerequisites;
+  std::vector<Peer*> peers;  // that its links lead to
+
+  std::size_t lanes() const noexcept { return lane_starts.size() - 1; }
+};
+
+// All ranks must give the same `most_tile_bytes`.
+Plan make_plan(const RankSchedule& schedule, const Call& call, Fellowship& fellowship,
+               std::size_t most_tile_bytes);
+
+}  // namespace ringrun::detail

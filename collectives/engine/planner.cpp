@@ -1,0 +1,239 @@
+#include "collectives/engine/planner.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::size_t kMostChoices = 512;
+constexpr std::size_t kMostSchedules = 64;
+
+// Long enough to fill a fast link for a round trip, and short enough to stay in a core's cache.
+constexpr std::size_t kLinkTileBytes = 256 * kKiB;
+constexpr std::size_t kLeastLinkTileBytes = 16 * kKiB;
+constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
+constexpr std::size_t kImportedScratchBytes = 8 * kMiB;
+// Ranks with cores of their own meet cheaply, and gain from tiles that stay in the nearest cache.
+constexpr std::size_t kBoardTileBytes = 16 * kKiB;
+
+std::uint64_t mix_text(std::uint64_t hash, std::string_view text) {
+  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
+  return hash;
+}
+
+// The counts of a v form, if all ranks know them.
+std::span<const std::size_t> public_counts(const Call& call) {
+  if (call.uneven == nullptr || call.has_private_counts()) return {};
+  return (call.collective == Collective::all_gather ? call.uneven->output : call.uneven->input)
+      .counts;
+}
+
+CallFacts facts_of(const Call& call, std::uint64_t method) {
+  const auto counts = public_counts(call);
+  CallFacts facts{
+      .collective = call.collective,
+      .uneven = call.uneven != nullptr,
+      .root = call.root,
+      .count = call.uneven == nullptr ? call.count : std::reduce(counts.begin(), counts.end())};
+  if (call.reducer != nullptr) {
+    facts.type = call.reducer->type;
+    facts.op = call.reducer->name;
+  }
+  std::uint64_t hash = mix_text(method, facts.op);
+  for (const std::uint64_t value :
+       {std::uint64_t(facts.collective), std::uint64_t(facts.type), std::uint64_t(facts.uneven),
+        std::uint64_t(facts.root), facts.count, std::uint64_t(call.element_bytes())}) {
+    hash = mix(hash, value);
+  }
+  facts.signature = std::accumulate(counts.begin(), counts.end(), hash, mix);
+  return facts;
+}
+
+bool needs_every_rank(Collective collective) {
+  return !has_root(collective) && collective != Collective::scan &&
+         collective != Collective::exclusive_scan;
+}
+
+}  // namespace
+
+Planner::Planner(Fellowship& fellowship, const EngineSettings& settings)
+    : fellowship_(fellowship),
+      settings_(settings),
+      forced_algorithm_(settings.algorithm),
+      hosts_(std::ranges::max(fellowship.host_of_rank) + 1) {}
+
+void Planner::force_algorithm(std::string_view name) {
+  forced_algorithm_ = name;
+  recent_ = {};
+  choices_.clear();
+  uneven_choices_.clear();
+}
+
+const Choice& Planner::choose(const Call& call) {
+  Shape shape{call.count, std::uint64_t(call.collective) | std::uint64_t(call.root) << 32};
+  if (const Reducer* reducer = call.reducer) {
+    shape.kind |= std::uint64_t(reducer->type) << 8 | std::uint64_t(reducer->commutative) << 16;
+    shape.element_bytes = reducer->element_bytes;
+    shape.op = reducer->name;
+  }
+  if (call.uneven != nullptr) return choose_uneven(call, shape);
+
+  const Entry*& recent = recent_[ShapeHash()(shape) % recent_.size()];
+  if (recent != nullptr && recent->first == shape) return recent->second;
+  auto found = choices_.find(shape);
+  if (found == choices_.end()) {
+    if (choices_.size() == kMostChoices) {
+      recent_ = {};
+      choices_.clear();
+    }
+    found = choices_.emplace(shape, make_choice(call)).first;
+  }
+  recent = &*found;
+  return found->second;
+}
+
+const Choice& Planner::choose_uneven(const Call& call, const Shape& shape) {
+  const auto [entry, is_new] = uneven_choices_.try_emplace(call.collective);
+  UnevenChoice& latest = entry->second;
+  if (is_new || latest.shape != shape || latest.blocks != *call.uneven) {
+    latest = {shape, *call.uneven, make_choice(call)};
+  }
+  return latest.choice;
+}
+
+Situation Planner::situation_of(const Call& call) const {
+  const int ranks = fellowship_.size();
+  const auto counts = public_counts(call);
+  const std::size_t blocks =
+      std::max(input_blocks(call.collective, ranks), output_blocks(call.collective, ranks));
+  const std::size_t count =
+      call.uneven == nullptr ? call.count * blocks : std::reduce(counts.begin(), counts.end());
+  Situation situation{call.collective,   count * call.element_bytes(), ranks, hosts_,
+                      settings_.crowded, call.uneven != nullptr};
+
+  const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
+  const bool wants_board =
+      !settings_.prefers_links || (forced != nullptr && forced->medium != Medium::links);
+  const bool slots_hold_an_element =
+      round_up(call.element_bytes(), kSpacingBytes) * ranks <= Board::kBankBytes / 2;
+  if (fellowship_.board != nullptr && wants_board && slots_hold_an_element)
+    situation.medium = Medium::board;
+
+  if (call.reducer != nullptr && settings_.reproducible) {
+    situation.order = FoldOrder::one_pass;
+  } else if (call.reducer != nullptr && !call.reducer->commutative) {
+    situation.order = FoldOrder::rank_order;
+  }
+  return situation;
+}
+
+Choice Planner::make_choice(const Call& call) {
+  Situation situation = situation_of(call);
+  Choice choice{.padded_count = call.count};
+  const std::string refusal = settings_.imported ? why_not_imported(call, situation) : "";
+  if (settings_.imported && refusal.empty()) {
+    plan_imported(call, choice);
+  } else {
+    choice.plan =
+        plan_built_in(select_algorithm(situation, forced_algorithm_, settings_.tuning), call);
+    if (situation.medium == Medium::board) {
+      situation.medium = Medium::mapped_buffers;
+      const Algorithm& best = select_algorithm(situation, forced_algorithm_, settings_.tuning);
+      if (best.medium == Medium::mapped_buffers) choice.mapped_plan = plan_built_in(best, call);
+    }
+  }
+  if (settings_.say && fellowship_.rank == 0) tell(situation, choice, refusal);
+  return choice;
+}
+
+std::string Planner::why_not_imported(const Call& call, const Situation& situation) const {
+  const Schedule& schedule = settings_.imported->schedule;
+  const ScheduleFacts& facts = settings_.imported->facts;
+  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != situation.ranks) {
+    return "is for " + std::string(name_of(schedule.collective)) + " on " +
+           std::to_string(schedule.ranks.size()) + " ranks";
+  }
+  if (has_root(call.collective) && schedule.root != call.root) return "has another root";
+  if (situation.order == FoldOrder::one_pass) return "is not reproducible";
+  if (situation.order == FoldOrder::rank_order && !facts.keeps_rank_order)
+    return "does not keep rank order";
+  const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
+                             !facts.writes_input_in_place && facts.uneven_chunks &&
+                             facts.uneven_blocks;
+  if (situation.uneven && (call.has_private_counts() || !runs_as_it_is))
+    return "needs blocks of one size";
+  return "";
+}
+
+void Planner::plan_imported(const Call& call, Choice& choice) {
+  const LoadedSchedule& imported = *settings_.imported;
+  const std::vector<RankSchedule>& ranks = imported.schedule.ranks;
+  const RankSchedule& own = ranks[fellowship_.rank];
+  Call padded = call;
+  if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
+  const std::size_t scratch_chunks =
+      std::ranges::max_element(ranks, {}, &RankSchedule::scratch_chunks)->scratch_chunks;
+  const std::size_t tile_bytes =
+      std::clamp(kImportedScratchBytes / (scratch_chunks + 1), kLeastLinkTileBytes, kLinkTileBytes);
+
+  choice.plan = make_plan(own, padded, fellowship_, tile_bytes);
+  choice.plan.facts = facts_of(call, imported.digest);
+  choice.plan.algorithm = "schedule";
+  choice.plan.synchronizes = needs_every_rank(call.collective);
+  choice.imported = &imported;
+  choice.padded_count = padded.count;
+}
+
+Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
+  if (schedules_.size() == kMostSchedules) schedules_.clear();
+  const auto [entry, is_new] = schedules_.try_emplace({&algorithm, call.root});
+  RankSchedule& schedule = entry->second;
+  if (is_new)
+    schedule = algorithm.generate(
+        {call.collective, fellowship_.rank, call.root, fellowship_.host_of_rank});
+
+  std::size_t tile_bytes = kLinkTileBytes;
+  if (algorithm.medium == Medium::mapped_buffers) {
+    tile_bytes = SIZE_MAX;
+  } else if (algorithm.medium == Medium::board) {
+    tile_bytes = Board::kBankBytes / schedule.board_slots / kSpacingBytes * kSpacingBytes;
+    if (!settings_.crowded) tile_bytes = std::min(tile_bytes, kBoardTileBytes);
+  } else if (algorithm.wide) {
+    tile_bytes =
+        std::clamp(kWideTilesBytes / fellowship_.size(), kLeastLinkTileBytes, kLinkTileBytes);
+  }
+  Plan plan = make_plan(schedule, call, fellowship_, tile_bytes);
+  plan.facts = facts_of(call, mix_text(0, algorithm.name));
+  plan.algorithm = algorithm.name;
+  plan.synchronizes = needs_every_rank(call.collective) || plan.uses_board;
+  return plan;
+}
+
+const Plan& Planner::barrier() {
+  const Call call{Collective::barrier};
+  if (!barrier_) barrier_ = plan_built_in(select_algorithm(situation_of(call)), call);
+  return *barrier_;
+}
+
+const Plan& Planner::exchange_of_heap_addresses() {
+  const Call call{.collective = Collective::all_gather, .count = 2 * sizeof(HeapAddress)};
+  if (!exchange_) exchange_ = plan_built_in(*find_algorithm("one_shot", call.collective), call);
+  return *exchange_;
+}
+
+void Planner::tell(const Situation& situation, const Choice& choice, const std::string& remark) {
+  std::string text(choice.plan.algorithm);
+  if (choice.mapped_plan) text += ", or direct on the library's buffers";
+  if (!remark.empty()) text += " (built in: the schedule " + remark + ")";
+  std::string& told = told_[{situation.collective, std::bit_width(situation.bytes)}];
+  if (std::exchange(told, text) == text) return;
+  settings_.say(std::string(name_of(situation.collective)) + " of " +
+                format_bytes(situation.bytes) + " on " + std::to_string(situation.ranks) +
+                " ranks uses " + text);
+}
+
+}  // namespace ringrun::detail

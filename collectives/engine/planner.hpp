@@ -1,0 +1,90 @@
+// Turns calls into plans, and remembers them by shape.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "collectives/algorithms/selection.hpp"
+#include "collectives/engine/plan.hpp"
+#include "collectives/msccl/load.hpp"
+
+namespace ringrun::detail {
+
+// The same on all ranks.
+struct EngineSettings {
+  std::string algorithm;  // empty: chosen for each call
+  std::vector<TuningRule> tuning;
+  std::optional<LoadedSchedule> imported;
+  bool reproducible = false;
+  bool prefers_links = false;                   // a protocol is forced, and the board has none
+  bool crowded = false;                         // some host has more ranks than CPUs
+  std::function<void(const std::string&)> say;  // if set, is told of each new choice
+};
+
+struct Choice {
+  Plan plan;
+  // For the same call, if it turns out that all ranks' buffers are in the shared heap.
+  std::optional<Plan> mapped_plan;
+  const LoadedSchedule* imported = nullptr;  // if that is what `plan` runs
+  std::size_t padded_count = 0;              // the elements in each block that `plan` expects
+};
+
+class Planner {
+ public:
+  Planner(Fellowship& fellowship, const EngineSettings& settings);
+
+  // The result lasts until the next call of either of these two.
+  const Choice& choose(const Call& call);
+  void force_algorithm(std::string_view name);
+
+  // The engine's own small collectives.
+  const Plan& barrier();
+  const Plan& exchange_of_heap_addresses();
+
+ private:
+  struct Shape {
+    std::size_t count = 0;
+    std::uint64_t kind = 0;  // the collective, root and type, and whether the operator commutes
+    std::size_t element_bytes = 0;
+    const char* op = nullptr;
+
+    friend bool operator==(const Shape&, const Shape&) = default;
+  };
+  struct ShapeHash {
+    std::size_t operator()(const Shape& shape) const noexcept {
+      return mix(shape.count, shape.kind ^ reinterpret_cast<std::uintptr_t>(shape.op) << 8);
+    }
+  };
+  struct UnevenChoice {
+    Shape shape;
+    UnevenBlocks blocks;
+    Choice choice;
+  };
+  using Entry = std::pair<const Shape, Choice>;
+
+  const Choice& choose_uneven(const Call& call, const Shape& shape);
+  Choice make_choice(const Call& call);
+  Situation situation_of(const Call& call) const;
+  std::string why_not_imported(const Call& call, const Situation& situation) const;
+  void plan_imported(const Call& call, Choice& choice);
+  Plan plan_built_in(const Algorithm& algorithm, const Call& call);
+  void tell(const Situation& situation, const Choice& choice, const std::string& remark);
+
+  Fellowship& fellowship_;
+  const EngineSettings& settings_;
+  std::string forced_algorithm_;
+  int hosts_;
+  std::array<const Entry*, 16> recent_{};
+  std::unordered_map<Shape, Choice, ShapeHash> choices_;
+  std::map<Collective, UnevenChoice> uneven_choices_;                   // the latest of each
+  std::map<std::pair<const Algorithm*, int>, RankSchedule> schedules_;  // by root
+  std::optional<Plan> barrier_;
+  std::optional<Plan> exchange_;
+  std::map<std::pair<Collective, int>, std::string> told_;  // by the size's power of two
+};
+
+}  // namespace ringrun::detail

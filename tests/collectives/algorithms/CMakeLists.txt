@@ -1,0 +1,3 @@
+ringrun_add_unit_test(algorithms_test
+  SOURCES catalogue_test.cpp tuning_test.cpp
+  LINKS ringrun_tuning ringrun_verifier)

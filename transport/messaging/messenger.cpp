@@ -1,0 +1,58 @@
+#include "transport/messaging/messenger.hpp"
+
+namespace ringrun::detail {
+
+Messenger::Messenger(int own_rank, int ranks, Connector& connector)
+    : connector_(connector), own_rank_(own_rank), peers_(ranks) {
+  activities_.reserve(8);
+}
+
+Peer& Messenger::add_peer(int rank) {
+  peers_[rank] = std::make_unique<Peer>(rank, matcher_, pool_, movements_);
+  known_peers_.push_back(peers_[rank].get());
+  return *peers_[rank];
+}
+
+Peer& Messenger::connect(int rank) {
+  Peer& added = add_peer(rank);
+  if (rank == own_rank_) {
+    added.attach(loopback_, kHostLimits);
+  } else {
+    connector_.connect(*this, rank);
+  }
+  return added;
+}
+
+void Messenger::attach(int rank, Link& link, const FlowLimits& limits) {
+  (peers_[rank] ? *peers_[rank] : add_peer(rank)).attach(link, limits);
+}
+
+void Messenger::forget(std::uint64_t context) {
+  matcher_.forget(context);
+  for (Peer* known : known_peers_) known->forget(context);
+}
+
+void Messenger::pass(Urgency urgency) {
+  connector_.poll(*this);
+  for (Transport* transport : transports_) movements_ += transport->poll() ? 1 : 0;
+
+  for (std::size_t index = 0; index < activities_.size();) {
+    if (activities_[index]->advance()) {
+      ++index;
+    } else {
+      activities_[index] = activities_.back();
+      activities_.pop_back();
+    }
+  }
+
+  for (Peer* known : known_peers_) known->pump(urgency);
+}
+
+void Messenger::close() noexcept {
+  activities_.clear();
+  for (Peer* known : known_peers_) {
+    if (known->link() != nullptr) known->link()->close();
+  }
+}
+
+}  // namespace ringrun::detail

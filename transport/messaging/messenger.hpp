@@ -1,0 +1,76 @@
+// A rank's peers and transports, and one pass of progress over them all.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "transport/messaging/loopback.hpp"
+#include "transport/messaging/peer.hpp"
+
+namespace ringrun::detail {
+
+class Messenger;
+
+// Brings up links, whichever end wants one first.
+class Connector {
+ public:
+  virtual ~Connector() = default;
+  // Leads to Messenger::attach, at once or in a later poll().
+  virtual void connect(Messenger& messenger, int rank) = 0;
+  // Also throws the verdict once the job has failed.
+  virtual void poll(Messenger& messenger) = 0;
+};
+
+// Work that goes on across passes, such as a communicator's collectives.
+class Activity {
+ public:
+  virtual ~Activity() = default;
+  // Calls Messenger::note_movement if it gets anywhere. Returns whether it has work left.
+  virtual bool advance() = 0;
+};
+
+class Messenger {
+ public:
+  Messenger(int own_rank, int ranks, Connector& connector);
+  Messenger(const Messenger&) = delete;
+  Messenger& operator=(const Messenger&) = delete;
+
+  void add_transport(Transport& transport) { transports_.push_back(&transport); }
+  const std::vector<Transport*>& transports() const noexcept { return transports_; }
+  void attach(int rank, Link& link, const FlowLimits& limits);
+
+  // By world rank. First use starts to connect; traffic waits until the link is up.
+  Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
+  Matcher& matcher() noexcept { return matcher_; }
+  void forget(std::uint64_t context);
+
+  void start(Activity& activity) { activities_.push_back(&activity); }
+
+  void pass(Urgency urgency);
+  // Ends a call that made no pass, or that sent more after its last.
+  void flush() {
+    for (Transport* transport : transports_) transport->flush();
+  }
+  void note_movement() noexcept { ++movements_; }
+  std::uint64_t movements() const noexcept { return movements_; }
+
+  // After this nothing touches a caller's buffer, and no pass may follow.
+  void close() noexcept;
+
+ private:
+  Peer& add_peer(int rank);
+  Peer& connect(int rank);
+
+  Connector& connector_;
+  std::uint64_t movements_ = 0;
+  ParcelPool pool_;
+  Matcher matcher_{pool_};
+  LoopbackLink loopback_{pool_};
+  int own_rank_;
+  std::vector<std::unique_ptr<Peer>> peers_;
+  std::vector<Peer*> known_peers_;
+  std::vector<Transport*> transports_;
+  std::vector<Activity*> activities_;
+};
+
+}  // namespace ringrun::detail

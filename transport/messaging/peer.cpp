@@ -1,0 +1,114 @@
+#include "transport/messaging/peer.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::size_t kCheapCopyBytes = 1024;
+// So that one busy peer cannot keep a rank from the others, or from its caller.
+constexpr int kFramesPerPump = 32;
+
+}  // namespace
+
+Peer::~Peer() {
+  if (keeping_ != nullptr) pool_.give_back(*keeping_);
+}
+
+void Peer::attach(Link& link, const FlowLimits& limits) noexcept {
+  link_ = &link;
+  limits_ = limits;
+  note_movement();
+}
+
+Stream& Peer::stream(std::uint64_t context, std::uint16_t channel) {
+  return streams_.try_emplace({context, channel}, *this, pool_, context, channel).first->second;
+}
+
+void Peer::forget(std::uint64_t context) {
+  streams_.erase(streams_.lower_bound({context, 0}), streams_.upper_bound({context, UINT16_MAX}));
+}
+
+void Peer::pump(Urgency urgency) {
+  if (link_ == nullptr) return;
+  Frame frame;
+  for (int taken = 0; taken < kFramesPerPump; ++taken) {
+    const Arrival arrival = peek(frame);
+    if (arrival == Arrival::none) break;
+    if (!take(frame, arrival, matcher_.has_receives() ? Urgency::clear_the_way : urgency)) break;
+  }
+  if (!controls_.empty()) push_controls();
+  if (tagged_.has_sends()) tagged_.push_sends();
+}
+
+bool Peer::take(const Frame& frame, Arrival arrival, Urgency urgency) {
+  const FrameHeader& header = frame.header;
+  if (header.kind == kStreamFrame) {
+    if (!keep_stream_frame(frame, arrival, urgency)) return false;
+  } else if (header.kind == kStreamCreditFrame) {
+    // Credit may outlive its communicator.
+    const auto found = streams_.find({header.context, header.channel});
+    if (found != streams_.end()) found->second.take_credit(header.length_bytes);
+    link_->release();
+  } else if (header.kind == kHelloFrame) {
+    has_said_hello_ = true;
+    link_->release();
+  } else if (!tagged_.take(frame, arrival,
+                           urgency != Urgency::leisure || header.length_bytes <= kCheapCopyBytes)) {
+    return false;
+  }
+  note_movement();
+  return true;
+}
+
+bool Peer::keep_stream_frame(const Frame& frame, Arrival arrival, Urgency urgency) {
+  if (keeping_ == nullptr && urgency == Urgency::leisure) return false;
+  Stream& owner = stream(frame.header.context, frame.header.channel);
+  if (keeping_ == nullptr) {
+    if (owner.is_awaited()) {
+      note_movement();  // so that another pass follows, in which its reader comes
+      return false;
+    }
+    keeping_ = &pool_.take(frame.header, frame.payload_bytes);
+  }
+  if (arrival == Arrival::header) {
+    link_->recv_into(keeping_->data());
+    return true;
+  }
+  if (frame.payload_bytes > 0 && frame.payload != keeping_->data()) {
+    std::memcpy(keeping_->data(), frame.payload, frame.payload_bytes);
+  }
+  keeping_->bytes = frame.payload_bytes;
+  owner.keep(*std::exchange(keeping_, nullptr));
+  consume(frame.payload_bytes, true);
+  return true;
+}
+
+void Peer::consume(std::size_t bytes, bool is_last_part) {
+  consumed_bytes_ = is_last_part ? 0 : consumed_bytes_ + bytes;
+  if (is_last_part) link_->release();
+}
+
+void Peer::send_control(const FrameHeader& header) {
+  if (!controls_.empty() || link_ == nullptr || !link_->send_from(header, nullptr, 0)) {
+    controls_.push_back(header);
+  }
+}
+
+void Peer::push_controls() {
+  auto next = controls_.begin();
+  for (; next != controls_.end() && link_->send_from(*next, nullptr, 0); ++next) note_movement();
+  controls_.erase(controls_.begin(), next);
+}
+
+void Peer::refuse_frame(const FrameHeader& header) const {
+  throw Error(Fault::internal,
+              "rank " + std::to_string(rank_) + " sent a frame of kind " +
+                  std::to_string(header.kind) + " out of turn",
+              "check that all hosts have the same release of ringrun", rank_);
+}
+
+}  // namespace ringrun::detail

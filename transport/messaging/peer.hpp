@@ -1,0 +1,86 @@
+// Everything that passes between this rank and one other, over their one link.
+//
+// A frame is best read where it arrived. But one that nobody wants yet blocks those behind it, and
+// in the end its sender, so it is copied out as soon as that matters, and always before sleeping.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "transport/messaging/stream.hpp"
+#include "transport/messaging/tagged.hpp"
+
+namespace ringrun::detail {
+
+// Which frames to copy out of the link, of those that nobody awaits.
+enum class Urgency : std::uint8_t {
+  leisure,        // short tagged ones, or all while a posted receive may be waiting behind them
+  clear_the_way,  // all
+};
+
+class Peer {
+ public:
+  // `movements` is counted up whenever a frame goes or is taken.
+  Peer(int rank, Matcher& matcher, ParcelPool& pool, std::uint64_t& movements)
+      : rank_(rank),
+        matcher_(matcher),
+        pool_(pool),
+        movements_(movements),
+        tagged_(*this, matcher, pool) {}
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  ~Peer();
+
+  void attach(Link& link, const FlowLimits& limits) noexcept;
+  Link* link() const noexcept { return link_; }  // null until it is up
+  const FlowLimits& limits() const noexcept { return limits_; }
+  int rank() const noexcept { return rank_; }
+  bool has_said_hello() const noexcept { return has_said_hello_; }
+  bool is_flushed() const noexcept {
+    return controls_.empty() && link_ != nullptr && link_->drained();
+  }
+
+  Stream& stream(std::uint64_t context, std::uint16_t channel);
+  void forget(std::uint64_t context);
+  TaggedEndpoint& tagged() noexcept { return tagged_; }
+
+  // Sends what is queued and sorts what has arrived.
+  void pump(Urgency urgency);
+
+  // For streams and the tagged endpoint.
+  Arrival peek(Frame& frame);
+  bool take(const Frame& frame, Arrival arrival, Urgency urgency);
+  void consume(std::size_t bytes, bool is_last_part);
+  bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
+  void send_control(const FrameHeader& header);
+  void note_movement() noexcept { ++movements_; }
+  [[noreturn]] void refuse_frame(const FrameHeader& header) const;
+
+ private:
+  bool keep_stream_frame(const Frame& frame, Arrival arrival, Urgency urgency);
+  void push_controls();
+
+  int rank_;
+  Matcher& matcher_;
+  ParcelPool& pool_;
+  std::uint64_t& movements_;
+  Link* link_ = nullptr;
+  FlowLimits limits_ = kHostLimits;
+  std::vector<FrameHeader> controls_;  // frames without payload that found the link full
+  std::size_t consumed_bytes_ = 0;     // of the link's oldest frame
+  Parcel* keeping_ = nullptr;          // where that frame's payload is being sent
+  bool has_said_hello_ = false;
+  TaggedEndpoint tagged_;
+  std::map<std::pair<std::uint64_t, std::uint16_t>, Stream> streams_;
+};
+
+inline Arrival Peer::peek(Frame& frame) {
+  const Arrival arrival = link_ != nullptr ? link_->peek(frame) : Arrival::none;
+  if (arrival == Arrival::frame) {
+    frame.payload += consumed_bytes_;
+    frame.payload_bytes -= consumed_bytes_;
+  }
+  return arrival;
+}
+
+}  // namespace ringrun::detail

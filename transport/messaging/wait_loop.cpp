@@ -1,0 +1,157 @@
+#include "transport/messaging/wait_loop.hpp"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+
+namespace ringrun::detail {
+namespace {
+
+using WaitClock = std::chrono::steady_clock;
+
+// Most waits end within these, and so never read the clock.
+constexpr int kUntimedSpins = 64;
+// Where ranks take turns on a core, a yield can outlast the policy's whole allowance.
+constexpr int kUntimedYields = 4;
+// An unwanted frame stays in its link this long, in case its reader comes.
+constexpr std::chrono::microseconds kDrainAfter{50};
+constexpr std::size_t kMostTransports = 3;
+
+void relax_processor() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+Alarm::Alarm()
+    : event_(Descriptor::checked(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC), "create an eventfd")) {}
+
+void Alarm::ring() const noexcept { ::eventfd_write(event_.get(), 1); }
+
+void Alarm::silence() const noexcept {
+  eventfd_t count = 0;
+  ::eventfd_read(event_.get(), &count);
+}
+
+void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
+  const bool spins = policy.spin_until.count() > 0;
+  const int untimed_passes =
+      spins ? kUntimedSpins : (policy.yield_until.count() > 0 ? kUntimedYields : 0);
+  std::uint64_t movements = messenger_.movements();
+  int idle_passes = 0;
+  WaitClock::time_point idle_since;
+  WaitClock::duration idle_time{};
+  bool is_stalled = false;
+
+  while (!goal.reached()) {
+    messenger_.pass(idle_time >= kDrainAfter ? Urgency::clear_the_way : Urgency::leisure);
+    if (messenger_.movements() != movements) {
+      movements = messenger_.movements();
+      idle_passes = 0;
+      idle_time = {};
+      if (std::exchange(is_stalled, false)) goal.resumed();
+      continue;
+    }
+    if (idle_passes < untimed_passes) {
+      ++idle_passes;
+      pause(!spins);
+      continue;
+    }
+    const WaitClock::time_point now = WaitClock::now();
+    if (idle_passes == untimed_passes) idle_since = now;
+    idle_passes = untimed_passes + 1;
+    idle_time = now - idle_since;
+    if (idle_time < policy.yield_until) {
+      pause(idle_time >= policy.spin_until);
+      continue;
+    }
+    if (!is_stalled && policy.stalled_after.count() >= 0 && idle_time >= policy.stalled_after) {
+      is_stalled = true;
+      goal.stalled(idle_since);
+    }
+    sleep(goal, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after);
+  }
+  messenger_.flush();
+  if (is_stalled) goal.resumed();
+}
+
+void WaitLoop::step() {
+  // A program that tests in a loop is waiting too, and the rank that it waits for may need its
+  // core.
+  constexpr int kStepsBeforeYielding = 8;
+  const std::uint64_t movements = messenger_.movements();
+  messenger_.pass(Urgency::clear_the_way);
+  messenger_.flush();
+  fruitless_steps_ = messenger_.movements() != movements
+                         ? 0
+                         : std::min(fruitless_steps_ + 1, kStepsBeforeYielding);
+  if (fruitless_steps_ == kStepsBeforeYielding && policy_.spin_until.count() == 0) pause(true);
+}
+
+void WaitLoop::pause(bool yields) {
+  unlock();
+  if (yields) {
+    ::sched_yield();
+  } else {
+    relax_processor();
+  }
+  lock();
+}
+
+void WaitLoop::tell_other_waiters() {
+  if (movements_told_ == messenger_.movements()) return;
+  movements_told_ = messenger_.movements();
+  // The sleeper must look at its goal and arm afresh. When it wakes, so do its followers.
+  if (has_sleeper_) alarm_.ring();
+}
+
+void WaitLoop::unlock_threaded() {
+  tell_other_waiters();
+  mutex_.unlock();
+}
+
+void WaitLoop::follow_sleeper(std::chrono::milliseconds timeout) {
+  tell_other_waiters();
+  std::unique_lock held(mutex_, std::adopt_lock);
+  if (timeout.count() < 0) {
+    followers_.wait(held);
+  } else {
+    followers_.wait_for(held, timeout);
+  }
+  held.release();
+}
+
+void WaitLoop::sleep(Goal& goal, std::chrono::milliseconds timeout) {
+  if (goal.reached()) return;
+  if (has_sleeper_) return follow_sleeper(timeout);
+
+  std::array<pollfd, 1 + kMostTransports> sources{pollfd{alarm_.descriptor(), POLLIN, 0}};
+  std::size_t source_count = 1;
+  for (Transport* transport : messenger_.transports()) {
+    transport->arm();
+    sources.at(source_count++) = {transport->descriptor(), POLLIN, 0};
+  }
+  const std::uint64_t movements = messenger_.movements();
+  messenger_.pass(Urgency::clear_the_way);
+  if (messenger_.movements() == movements && !goal.reached()) {
+    messenger_.flush();
+    movements_told_ = movements;
+    has_sleeper_ = true;
+    unlock();
+    ::poll(sources.data(), source_count, static_cast<int>(timeout.count()));
+    lock();
+    has_sleeper_ = false;
+    if (threaded_) followers_.notify_all();
+    if (sources[0].revents != 0) alarm_.silence();
+  }
+  for (Transport* transport : messenger_.transports()) transport->disarm();
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,84 @@
+// The one place where a rank waits: it spins, then yields, then sleeps until a transport wakes it.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "transport/base/descriptor.hpp"
+#include "transport/messaging/messenger.hpp"
+
+namespace ringrun::detail {
+
+struct WaitPolicy {
+  // Each counts from the last movement.
+  std::chrono::nanoseconds spin_until{0};
+  std::chrono::nanoseconds yield_until{0};
+  // Negative: never. That is the only timed sleep, so without it a lost wake-up shows as a hang.
+  std::chrono::milliseconds stalled_after{50};
+};
+
+class Goal {
+ public:
+  virtual bool reached() = 0;
+  // Nothing has moved since `since`. resumed() follows, unless the wait ends in an exception.
+  virtual void stalled(std::chrono::steady_clock::time_point /*since*/) {}
+  virtual void resumed() {}
+
+ protected:
+  ~Goal() = default;
+};
+
+// Ends a sleep from any thread.
+class Alarm {
+ public:
+  Alarm();
+  void ring() const noexcept;
+  void silence() const noexcept;
+  int descriptor() const noexcept { return event_.get(); }
+
+ private:
+  Descriptor event_;
+};
+
+// With `threaded`, callers hold the lock around every use of the messenger. A waiter lets go of it
+// whenever it is idle. One waiter at most sleeps on the transports, and the others wait for it.
+class WaitLoop {
+ public:
+  WaitLoop(Messenger& messenger, const Alarm& alarm, const WaitPolicy& policy, bool threaded)
+      : messenger_(messenger), alarm_(alarm), policy_(policy), threaded_(threaded) {}
+
+  void lock() {
+    if (threaded_) mutex_.lock();
+  }
+  // Also tells the other waiters if anything has moved or begun.
+  void unlock() {
+    if (threaded_) unlock_threaded();
+  }
+
+  void wait(Goal& goal) { wait(goal, policy_); }
+  void wait(Goal& goal, const WaitPolicy& policy);
+
+  // A pass for a caller that will not wait.
+  void step();
+
+ private:
+  void unlock_threaded();
+  void tell_other_waiters();
+  void pause(bool yields);
+  void sleep(Goal& goal, std::chrono::milliseconds timeout);
+  void follow_sleeper(std::chrono::milliseconds timeout);
+
+  Messenger& messenger_;
+  const Alarm& alarm_;
+  WaitPolicy policy_;
+  bool threaded_;
+  int fruitless_steps_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable followers_;
+  bool has_sleeper_ = false;
+  std::uint64_t movements_told_ = 0;
+};
+
+}  // namespace ringrun::detail

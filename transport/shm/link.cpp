@@ -1,0 +1,179 @@
+#include "transport/shm/link.hpp"
+
+#include <sys/uio.h>
+
+#include <cstring>
+#include <system_error>
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::size_t kLineBytes = 64;
+// A loan makes the sender wait for the reader, which pays once it saves this much copying.
+constexpr std::size_t kHeapLoanBytes = (64 << 10) + 1;
+// The kernel's copy pins each page, and uses one core where the ring uses two.
+constexpr std::size_t kCrossMemoryBytes = 4 << 20;
+
+template <typename Value>
+Value carried(const Ring::Cell& cell) {
+  Value value;
+  std::memcpy(&value, cell.payload, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+ShmLink::ShmLink(ShmTransport& transport, int peer_seat, int peer_rank)
+    : Link(Ring::kMaxFrameBytes),
+      transport_(transport),
+      peer_seat_(peer_seat),
+      peer_rank_(peer_rank),
+      out_mapping_(transport.segment().map(transport.segment().ring(transport.seat(), peer_seat))),
+      in_mapping_(transport.segment().map(transport.segment().ring(peer_seat, transport.seat()))),
+      out_(*reinterpret_cast<Ring*>(out_mapping_.data())),
+      in_(*reinterpret_cast<Ring*>(in_mapping_.data())) {
+  // Containers forbid such reads, or number their processes apart, so only a real one tells.
+  const Seat& peer = transport.segment().seat(peer_seat);
+  std::uint64_t token = 0;
+  const bool readable = read_peers_memory(&token, peer.token_address, sizeof token) == 0;
+  in_.reads_senders_memory.store(readable && token == peer.token, std::memory_order_relaxed);
+}
+
+bool ShmLink::has_room(std::uint64_t data_end) const noexcept {
+  return sent_ - known_released_ < Ring::kCells && data_end - data_released_ <= Ring::kDataBytes;
+}
+
+void ShmLink::catch_up() noexcept {
+  const std::uint64_t released = out_.released.load(std::memory_order_acquire);  // see release()
+  for (; known_released_ < released; ++known_released_) {
+    const InFlight& frame = in_flight_[known_released_ % Ring::kCells];
+    data_released_ = frame.data_end;
+    loans_ended_ += frame.is_loan ? 1 : 0;
+  }
+}
+
+bool ShmLink::end_loans() {
+  if (drained()) return false;
+  const std::uint64_t before = loans_ended_;
+  catch_up();
+  if (!drained()) transport_.watch_loans();
+  return loans_ended_ != before;
+}
+
+std::byte* ShmLink::reserve(std::size_t payload_bytes) {
+  const std::size_t data_bytes = payload_bytes <= Ring::kInlineBytes ? 0 : payload_bytes;
+  const std::uint64_t start = Ring::place(data_written_, data_bytes);
+  if (!has_room(start + data_bytes)) {
+    catch_up();
+    if (!has_room(start + data_bytes)) return nullptr;
+  }
+  return data_bytes == 0 ? next_out().payload : out_.data + start % Ring::kDataBytes;
+}
+
+void ShmLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
+  if (payload_bytes > Ring::kInlineBytes) {
+    data_written_ = Ring::place(data_written_, payload_bytes) + round_up(payload_bytes, kLineBytes);
+  }
+  publish(header, payload_bytes, Ring::Carriage::attached);
+}
+
+void ShmLink::publish(const FrameHeader& header, std::size_t payload_bytes,
+                      Ring::Carriage carriage) {
+  in_flight_[sent_ % Ring::kCells] = {data_written_, carriage != Ring::Carriage::attached};
+  Ring::Cell& cell = next_out();
+  cell.carriage = carriage;
+  cell.payload_bytes = static_cast<std::uint32_t>(payload_bytes);
+  cell.header = header;
+  cell.stamp.store(static_cast<std::uint16_t>(++sent_), std::memory_order_release);  // see peek()
+  transport_.published_to({&peer_seat_, 1});
+}
+
+bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noexcept {
+  const Protocol protocol = transport_.protocol();
+  const bool forced = protocol == Protocol::rendezvous && bytes > 0;
+  if (!forced && (bytes < kHeapLoanBytes || protocol == Protocol::eager)) return false;
+  if (transport_.heap().locate(data, bytes).extent.bytes != 0) return true;
+  return (forced || bytes >= kCrossMemoryBytes) &&
+         out_.reads_senders_memory.load(std::memory_order_relaxed);
+}
+
+bool ShmLink::send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) {
+  if (bytes <= Ring::kMaxFrameBytes && !moves_directly(data, bytes)) {
+    std::byte* room = reserve(bytes);
+    if (room == nullptr) return false;
+    if (bytes > 0) std::memcpy(room, data, bytes);
+    commit(header, bytes);
+    return true;
+  }
+  std::byte* room = reserve(sizeof(HeapAddress));
+  if (room == nullptr) return false;
+  const HeapAddress address = transport_.heap().locate(data, bytes);
+  if (address.extent.bytes != 0) {
+    std::memcpy(room, &address, sizeof address);
+  } else {
+    std::memcpy(room, &data, sizeof data);
+  }
+  using enum Ring::Carriage;
+  publish(header, bytes, address.extent.bytes != 0 ? shared_heap : senders_memory);
+  ++loans_begun_;
+  transport_.watch_loans();
+  return true;
+}
+
+Arrival ShmLink::peek(Frame& frame) {
+  const Ring::Cell& cell = next_in();
+  if (cell.stamp.load(std::memory_order_acquire) != static_cast<std::uint16_t>(taken_ + 1)) {
+    return Arrival::none;
+  }
+  frame = {cell.header, cell.payload, cell.payload_bytes};
+  if (cell.carriage == Ring::Carriage::attached) {
+    if (frame.payload_bytes > Ring::kInlineBytes) {
+      frame.payload = in_.data + Ring::place(data_taken_, frame.payload_bytes) % Ring::kDataBytes;
+    }
+    return Arrival::frame;
+  }
+  if (cell.carriage == Ring::Carriage::shared_heap && !lent_view_) {
+    const auto address = carried<HeapAddress>(cell);
+    lent_view_ = transport_.heap().view(address.extent);
+    lent_payload_ = lent_view_->data() + address.offset_bytes;
+  }
+  frame.payload = lent_payload_;
+  return lent_payload_ != nullptr ? Arrival::frame : Arrival::header;
+}
+
+int ShmLink::read_peers_memory(void* destination, const void* source,
+                               std::size_t bytes) const noexcept {
+  const iovec here{destination, bytes};
+  const iovec there{const_cast<void*>(source), bytes};
+  const pid_t pid = transport_.segment().seat(peer_seat_).pid;
+  const ssize_t copied = ::process_vm_readv(pid, &here, 1, &there, 1, 0);
+  if (copied < 0) return errno;
+  return static_cast<std::size_t>(copied) == bytes ? 0 : EFAULT;
+}
+
+void ShmLink::recv_into(std::byte* destination) {
+  const Ring::Cell& cell = next_in();
+  const int error = read_peers_memory(destination, carried<const void*>(cell), cell.payload_bytes);
+  if (error != 0) {
+    throw Error(error == ESRCH ? Fault::peer_failed : Fault::system,
+                "cannot read a message from the memory of rank " + std::to_string(peer_rank_) +
+                    ": " + std::system_category().message(error),
+                error == ESRCH ? "" : "check both buffers, or use --protocol eager", peer_rank_);
+  }
+  lent_payload_ = destination;
+}
+
+void ShmLink::release() {
+  const Ring::Cell& cell = next_in();
+  if (cell.carriage != Ring::Carriage::attached) {
+    lent_payload_ = nullptr;
+    lent_view_.reset();
+  } else if (cell.payload_bytes > Ring::kInlineBytes) {
+    data_taken_ =
+        Ring::place(data_taken_, cell.payload_bytes) + round_up(cell.payload_bytes, kLineBytes);
+  }
+  in_.released.store(++taken_, std::memory_order_release);
+  transport_.published_to({&peer_seat_, 1});
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,67 @@
+// The memory that the ranks of a host share: one sparse file with no name, so that a crash leaves
+// nothing behind and the size of /dev/shm does not matter. A rank's number in it is its seat.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "transport/base/descriptor.hpp"
+#include "transport/base/mapping.hpp"
+
+namespace ringrun::detail {
+
+// Two cache lines, since processors fetch lines in pairs.
+inline constexpr std::size_t kSpacingBytes = 128;
+
+// A part of the segment. Offsets are never used twice, so an offset names one extent for good.
+struct Extent {
+  std::uint64_t offset_bytes = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct alignas(kSpacingBytes) Seat {
+  // Written once, before any other rank uses the seat.
+  std::uint64_t doorbell;
+  std::int32_t pid;
+  std::uint64_t token;
+  const std::uint64_t* token_address;  // in the owner's memory, to try a cross-memory read on
+
+  std::atomic<std::uint32_t> asleep;
+  alignas(kSpacingBytes) std::atomic<std::uint32_t> callers;  // flags that are set in callers_of()
+};
+
+class Segment {
+ public:
+  static Descriptor create_file();
+  Segment(Descriptor file, int seats);
+
+  int seats() const noexcept { return seats_; }
+  int descriptor() const noexcept { return file_.get(); }
+  Seat& seat(int index) const noexcept { return reinterpret_cast<Seat*>(&header() + 1)[index]; }
+  std::atomic<std::uint32_t>& sleepers() const noexcept { return header().sleepers; }
+  // For each other seat, whether it has opened its link to this one.
+  std::atomic<bool>* callers_of(int index) const noexcept;
+
+  Extent ring(int from_seat, int to_seat) const noexcept;
+
+  // A fresh extent of zeros, which costs nothing until it is touched.
+  Extent reserve(std::uint64_t bytes) const;
+  Mapping map(Extent extent) const;
+  void discard(Extent extent) const noexcept;
+
+ private:
+  struct alignas(kSpacingBytes) Header {
+    std::atomic<std::uint64_t> reserved_bytes;
+    std::atomic<std::uint32_t> sleepers;
+  };
+
+  Header& header() const noexcept { return *reinterpret_cast<Header*>(control_.data()); }
+
+  Descriptor file_;
+  int seats_;
+  std::uint64_t file_bytes_ = 0;
+  Mapping control_;  // the header, the seats and their callers' flags
+};
+
+}  // namespace ringrun::detail

@@ -1,0 +1,189 @@
+#include "transport/tcp/link.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::size_t kBufferedFrameBytes = 128 << 10;
+// Up to here, a copy into one buffer is quicker than the kernel's walk over three.
+constexpr std::size_t kCopiedBytes = 4 << 10;
+// A read takes this much beyond what is known to be needed: many small frames, little of a big one.
+constexpr std::size_t kReadAheadBytes = 17 << 10;
+constexpr std::size_t kWordBytes = 8;
+
+constexpr std::size_t padding_after(std::size_t bytes) {
+  return round_up(bytes, kWordBytes) - bytes;
+}
+bool would_block(int error_number) { return error_number == EAGAIN || error_number == EINTR; }
+
+}  // namespace
+
+TcpLink::TcpLink(Descriptor socket, int peer_rank, Protocol protocol)
+    : Link(kBufferedFrameBytes),
+      socket_(std::move(socket)),
+      peer_rank_(peer_rank),
+      protocol_(protocol),
+      output_(Mapping::anonymous(sizeof(Prefix) + kBufferedFrameBytes)),
+      input_(Mapping::anonymous(sizeof(Prefix) + kBufferedFrameBytes + 2 * kReadAheadBytes)) {}
+
+void TcpLink::fail(int error_number) const {
+  const std::string reason =
+      error_number == 0 ? "it was closed" : std::system_category().message(error_number);
+  throw Error(Fault::peer_failed,
+              "the TCP connection to rank " + std::to_string(peer_rank_) + " broke: " + reason, {},
+              peer_rank_);
+}
+
+void TcpLink::close() noexcept {
+  socket_.reset();
+  unsent_bytes_ = 0;
+  loans_ended_ = loans_begun_;
+}
+
+std::byte* TcpLink::reserve(std::size_t /*payload_bytes*/) {
+  return drained() ? output_.data() + sizeof(Prefix) : nullptr;
+}
+
+std::byte* TcpLink::write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept {
+  const Prefix prefix{header, payload_bytes};
+  unsent_bytes_ = sizeof prefix + round_up(payload_bytes, kWordBytes);
+  return static_cast<std::byte*>(std::memcpy(output_.data(), &prefix, sizeof prefix));
+}
+
+void TcpLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
+  std::byte* start = write_prefix(header, payload_bytes);
+  unsent_ = {iovec{start, unsent_bytes_}};
+  push();
+}
+
+bool TcpLink::moves_directly(const std::byte* /*data*/, std::size_t bytes) const noexcept {
+  return protocol_ == Protocol::automatic ? bytes > kCopiedBytes
+                                          : protocol_ == Protocol::rendezvous;
+}
+
+bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) {
+  std::byte* room = reserve(bytes);
+  if (room == nullptr) return false;
+  if (bytes <= kBufferedFrameBytes && !moves_directly(data, bytes)) {
+    if (bytes > 0) std::memcpy(room, data, bytes);
+    commit(header, bytes);
+    return true;
+  }
+  static std::byte zeros[kWordBytes];
+  unsent_ = {iovec{write_prefix(header, bytes), sizeof(Prefix)},
+             iovec{const_cast<std::byte*>(data), bytes}, iovec{zeros, padding_after(bytes)}};
+  ++loans_begun_;
+  push();
+  return true;
+}
+
+bool TcpLink::push() {
+  const msghdr message{.msg_iov = unsent_.data(), .msg_iovlen = unsent_.size()};
+  const ssize_t sent = unsent_[0].iov_len == unsent_bytes_
+                           ? ::send(descriptor(), unsent_[0].iov_base, unsent_bytes_, MSG_NOSIGNAL)
+                           : ::sendmsg(descriptor(), &message, MSG_NOSIGNAL);
+  if (sent < 0) {
+    if (would_block(errno)) return false;
+    fail(errno);
+  }
+  std::size_t left = sent;
+  unsent_bytes_ -= left;
+  for (iovec& part : unsent_) {
+    const std::size_t taken = std::min(left, part.iov_len);
+    part = {static_cast<std::byte*>(part.iov_base) + taken, part.iov_len - taken};
+    left -= taken;
+  }
+  if (drained()) loans_ended_ = loans_begun_;
+  return true;
+}
+
+// Reads the rest of a landing payload, and then towards `wanted_bytes` in the input buffer.
+bool TcpLink::fill(std::size_t wanted_bytes) {
+  if (!readable_) return false;
+  const std::size_t missing_bytes = landing_.payload_bytes - landed_bytes_;
+  // A long frame is usually followed by another, which should not pass through the buffer.
+  const std::size_t reach_bytes =
+      wanted_bytes + (missing_bytes > 0 ? sizeof(Prefix) : kReadAheadBytes);
+  const std::size_t misalignment = input_begin_ % kWordBytes;
+  if (buffered_bytes() == 0 || input_begin_ + reach_bytes > input_.size()) {
+    std::memmove(input_.data() + misalignment, input_.data() + input_begin_, buffered_bytes());
+    input_end_ = misalignment + buffered_bytes();
+    input_begin_ = misalignment;
+  }
+  iovec parts[]{{const_cast<std::byte*>(landing_.payload) + landed_bytes_, missing_bytes},
+                {input_.data() + input_end_, reach_bytes - buffered_bytes()}};
+  msghdr message{.msg_iov = parts, .msg_iovlen = 2};
+  const ssize_t received = missing_bytes == 0
+                               ? ::recv(descriptor(), parts[1].iov_base, parts[1].iov_len, 0)
+                               : ::recvmsg(descriptor(), &message, 0);
+  readable_ = received == static_cast<ssize_t>(missing_bytes + parts[1].iov_len);
+  if (received == 0) fail(0);
+  if (received < 0) {
+    if (would_block(errno)) return false;
+    fail(errno);
+  }
+  const std::size_t landed = std::min<std::size_t>(received, missing_bytes);
+  landed_bytes_ += landed;
+  input_end_ += received - landed;
+  return true;
+}
+
+Arrival TcpLink::peek(Frame& frame) {
+  if (landing_.payload != nullptr) {
+    const std::size_t padding = padding_after(landing_.payload_bytes);
+    while (landed_bytes_ < landing_.payload_bytes || buffered_bytes() < padding) {
+      if (!fill(padding)) return Arrival::none;
+    }
+    frame = landing_;
+    return Arrival::frame;
+  }
+  while (buffered_bytes() < sizeof(Prefix)) {
+    if (!fill(sizeof(Prefix))) return Arrival::none;
+  }
+  Prefix prefix;
+  std::memcpy(&prefix, input_.data() + input_begin_, sizeof prefix);
+  if (prefix.payload_bytes > kMaxDirectFrameBytes) fail(EPROTO);
+  frame = {prefix.header, nullptr, prefix.payload_bytes};
+  const std::size_t frame_bytes = sizeof prefix + round_up(frame.payload_bytes, kWordBytes);
+  if (frame.payload_bytes > kBufferedFrameBytes ||
+      (frame_bytes > buffered_bytes() + kReadAheadBytes && protocol_ != Protocol::eager)) {
+    return Arrival::header;
+  }
+  while (buffered_bytes() < frame_bytes) {
+    if (!fill(frame_bytes)) return Arrival::none;
+  }
+  frame.payload = input_.data() + input_begin_ + sizeof prefix;
+  return Arrival::frame;
+}
+
+void TcpLink::recv_into(std::byte* destination) {
+  Prefix prefix;
+  std::memcpy(&prefix, input_.data() + input_begin_, sizeof prefix);
+  input_begin_ += sizeof prefix;
+  landing_ = {prefix.header, destination, prefix.payload_bytes};
+  landed_bytes_ = std::min(buffered_bytes(), landing_.payload_bytes);
+  std::memcpy(destination, input_.data() + input_begin_, landed_bytes_);
+  // The buffer's offsets stay in step with the stream's, modulo a word, so payloads stay aligned.
+  const std::size_t skipped_bytes = (landing_.payload_bytes - landed_bytes_) % kWordBytes;
+  input_begin_ += landed_bytes_ + skipped_bytes;
+  input_end_ += skipped_bytes;
+}
+
+void TcpLink::release() {
+  if (landing_.payload != nullptr) {
+    input_begin_ += padding_after(landing_.payload_bytes);
+    landing_ = {};
+    landed_bytes_ = 0;
+    return;
+  }
+  Prefix prefix;
+  std::memcpy(&prefix, input_.data() + input_begin_, sizeof prefix);
+  input_begin_ += sizeof prefix + round_up(prefix.payload_bytes, kWordBytes);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <sys/uio.h>
+
+#include <array>
+
+#include "transport/base/descriptor.hpp"
+#include "transport/base/mapping.hpp"
+#include "transport/link.hpp"
+
+namespace ringrun::detail {
+
+// Frames on a byte stream: a prefix, the payload, and padding to 8 bytes. At most one outbound
+// frame waits here for room in the socket, so the kernel's buffer is the only queue.
+class TcpLink final : public Link {
+ public:
+  TcpLink(Descriptor socket, int peer_rank, Protocol protocol);
+
+  std::byte* reserve(std::size_t payload_bytes) override;
+  void commit(const FrameHeader& header, std::size_t payload_bytes) override;
+  bool moves_directly(const std::byte* data, std::size_t bytes) const noexcept override;
+  bool send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) override;
+  Arrival peek(Frame& frame) override;
+  void recv_into(std::byte* destination) override;
+  void release() override;
+  bool drained() const noexcept override { return unsent_bytes_ == 0; }
+  void close() noexcept override;
+
+  int descriptor() const noexcept { return socket_.get(); }
+  // peek() asks the socket only after this, and until the socket runs dry.
+  void set_readable() noexcept { readable_ = true; }
+  // Writes more of the waiting frame. Returns whether any went.
+  bool push();
+
+ private:
+  struct Prefix {
+    FrameHeader header;
+    std::uint64_t payload_bytes;
+  };
+
+  std::byte* write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept;
+  std::size_t buffered_bytes() const noexcept { return input_end_ - input_begin_; }
+  bool fill(std::size_t wanted_bytes);
+  [[noreturn]] void fail(int error_number) const;
+
+  Descriptor socket_;
+  int peer_rank_;
+  Protocol protocol_;
+
+  Mapping output_;
+  std::array<iovec, 3> unsent_{};  // what is in the output buffer, then a loan and its padding
+  std::size_t unsent_bytes_ = 0;
+
+  Mapping input_;
+  std::size_t input_begin_ = 0;
+  std::size_t input_end_ = 0;
+  bool readable_ = true;
+  // The oldest frame, once recv_into has taken it out of the input buffer.
+  Frame landing_{};
+  std::size_t landed_bytes_ = 0;
+};
+
+}  // namespace ringrun::detail

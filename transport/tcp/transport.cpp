@@ -1,0 +1,75 @@
+#include "transport/tcp/transport.hpp"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+
+#include <array>
+
+#include "transport/tcp/link.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+// Up to here, trying each socket finds a frame one system call sooner than asking epoll.
+constexpr std::size_t kFewSockets = 2;
+
+}  // namespace
+
+TcpTransport::TcpTransport(Protocol protocol)
+    : protocol_(protocol),
+      epoll_(Descriptor::checked(::epoll_create1(EPOLL_CLOEXEC), "create an epoll set")) {}
+
+TcpTransport::~TcpTransport() = default;
+
+Link& TcpTransport::adopt(Descriptor socket, int rank) {
+  const int on = 1;
+  if (::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+      ::fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0) {
+    throw_system_error("set up the connection to rank " + std::to_string(rank));
+  }
+  TcpLink& link =
+      *links_.emplace_back(std::make_unique<TcpLink>(std::move(socket), rank, protocol_));
+  watch(link, EPOLL_CTL_ADD, false);
+  return link;
+}
+
+void TcpTransport::watch(TcpLink& link, int operation, bool for_writing) {
+  epoll_event event{.events = EPOLLIN | (for_writing ? EPOLLOUT : 0U), .data = {.ptr = &link}};
+  if (link.descriptor() >= 0 &&
+      ::epoll_ctl(epoll_.get(), operation, link.descriptor(), &event) != 0) {
+    throw_system_error("watch a socket");
+  }
+}
+
+bool TcpTransport::poll() {
+  bool moved = false;
+  for (const auto& link : links_) {
+    if (!link->drained()) moved |= link->push();
+    if (links_.size() <= kFewSockets) link->set_readable();
+  }
+  if (links_.size() > kFewSockets) {
+    std::array<epoll_event, 64> events;
+    const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+    for (int index = 0; index < count; ++index) {
+      static_cast<TcpLink*>(events[index].data.ptr)->set_readable();
+    }
+  }
+  return moved;
+}
+
+void TcpTransport::arm() {
+  for (const auto& link : links_) {
+    if (link->drained()) continue;
+    watch(*link, EPOLL_CTL_MOD, true);
+    watched_for_writing_.push_back(link.get());
+  }
+}
+
+void TcpTransport::disarm() {
+  for (TcpLink* link : watched_for_writing_) watch(*link, EPOLL_CTL_MOD, false);
+  watched_for_writing_.clear();
+}
+
+}  // namespace ringrun::detail

@@ -43,8 +43,10 @@ target_link_libraries(ringrun_cli PRIVATE ringrun_tcpbench ringrun_report)
 add_subdirectory(rdmabench)
 
 # Schedules
-target_sources(ringrun_cli PRIVATE modes/verify.cpp)
+target_sources(ringrun_cli PRIVATE modes/synth.cpp modes/verify.cpp)
 target_link_libraries(ringrun_cli PRIVATE ringrun_msccl ringrun_report)
+ringrun_add_side_program(ringrun-synth
+  SOURCES synth/main.cpp synth/report.cpp LINKS ringrun_synthesis ringrun_report)
 
 # The object store
 target_sources(ringrun_cli PRIVATE modes/store.cpp)

@@ -11,7 +11,7 @@ ModeFunction run_tcpbench;
 // RDMA
 
 // Schedules
-ModeFunction run_verify;
+ModeFunction run_synth, run_verify;
 
 // The object store
 ModeFunction run_store_serve, run_store_get, run_store_put, run_store_ls, run_store_bench;
@@ -31,6 +31,7 @@ std::span<const Mode> mode_table() {
       // RDMA
 
       // Schedules
+      {"synth", "Make a schedule for a network", run_synth},
       {"verify", "Prove a schedule in MSCCL XML right, or name the step at fault", run_verify},
 
       // The object store

@@ -1,0 +1,14 @@
+pkg_check_modules(NAUTY REQUIRED IMPORTED_TARGET nauty)
+pkg_check_modules(CBC REQUIRED IMPORTED_TARGET cbc)
+
+ringrun_add_part(ringrun_topology
+  SOURCES json_field.cpp network.cpp topology.cpp topology_reader.cpp
+  LINKS ringrun_base nlohmann_json::nlohmann_json)
+
+ringrun_add_part(ringrun_synthesis
+  SOURCES balancing.cpp bounds.cpp coarse_search.cpp coloured_graph.cpp forest.cpp lowering.cpp
+          max_flow.cpp packing.cpp quotient.cpp refinement.cpp rings.cpp simulator.cpp sketches.cpp
+          symmetry.cpp synthesizer.cpp timetable.cpp
+  LINKS ringrun_topology ringrun_algorithms ringrun_msccl)
+target_link_libraries(ringrun_synthesis PRIVATE PkgConfig::NAUTY PkgConfig::CBC)
+set_source_files_properties(coloured_graph.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,278 @@
+#include "collectives/synthesis/synthesizer.hpp"
+
+#include <deque>
+
+#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/msccl/vocabulary.hpp"
+#include "collectives/msccl/xml.hpp"
+#include "collectives/synthesis/bounds.hpp"
+#include "collectives/synthesis/lowering.hpp"
+#include "collectives/synthesis/partition.hpp"
+#include "collectives/synthesis/refinement.hpp"
+#include "collectives/synthesis/rings.hpp"
+#include "transport/base/error.hpp"
+
+namespace ringrun::detail::synthesis {
+namespace {
+
+constexpr std::int64_t kMostSends = 600'000;  // for the sake of more chunks; each is two steps
+constexpr std::int64_t kSimulatedMessages = 20'000'000;  // for all finalists
+constexpr std::size_t kFinalists = 6;
+constexpr int kOverlappingChannels = 8;
+// What comes later is no simpler, so it must be better by more than this to take the lead.
+constexpr double kWorthChanging = 0.002;
+
+// An upper bound on the '<' of its XML, where a further dependency is a further step.
+std::size_t count_tags(const Schedule& schedule) {
+  std::size_t tags = 2;
+  for (const RankSchedule& rank : schedule.ranks) {
+    tags += 2 + 2 * rank.lanes.size();
+    for (const Lane& lane : rank.lanes) {
+      for (const Step& step : lane) tags += std::max<std::size_t>(1, step.after.size());
+    }
+  }
+  return tags;
+}
+
+// At about 125 bytes a tag, this keeps within the reader's limit on bytes too.
+constexpr std::size_t kMostTags = kMaxXmlElements * 7 / 8;
+
+class Synthesizer {
+ public:
+  Synthesizer(const Network& network, const Request& request)
+      : network_(network),
+        request_(request),
+        collective_(request.collective),
+        ranks_(network.ranks()),
+        block_bytes_(block_bytes(request, ranks_)),
+        share_bytes_(collective_ == Collective::all_reduce ? block_bytes_ / ranks_ : block_bytes_),
+        budget_(request.time_limit_seconds),
+        unreplicated_(no_replication(network.topology())) {
+    if (reduces(collective_) && !is_two_way(network.topology())) {
+      reversed_.emplace(reversed(network.topology()));
+    }
+  }
+
+  Synthesis run() {
+    request_.show("finding symmetries", 0, 0);
+    const Symmetry symmetry = find_symmetry(network_.topology());
+    result_.counts.log10_symmetries = symmetry.log10_order;
+    result_.counts.rank_orbits = int(set_sizes(symmetry.orbits.of_rank).size());
+    request_.show("finding the lower bound", 0, 0);
+    result_.lower_bound_us = lower_bound_us(network_.topology(), symmetry.orbits, collective_,
+                                            request_.root, block_bytes_);
+    if (ranks_ > 1) {
+      // No symmetry but the identity may move a broadcast's root, or fix it.
+      try_forests(collective_ == Collective::broadcast ? unreplicated_ : symmetry.replication);
+      try_ring();
+    }
+    try_built_ins();
+    if (!found_) refuse_as_too_large();
+
+    request_.show("verifying", 0, 0);
+    const Verification verification = verify_imported_schedule(result_.schedule);
+    if (!verification.valid()) {
+      throw Error(Fault::internal, "the synthesized schedule is wrong: " + verification.summary());
+    }
+    result_.schedule.name = "ringrun " + result_.method;
+    result_.cut_short = budget_.cut_short();
+    return std::move(result_);
+  }
+
+ private:
+  // The same collective on the network and, for a reduction on one-way links, on its reverse.
+  struct Sides {
+    std::deque<Quotient> quotients;
+    std::optional<Demand> spreading;
+    std::optional<Demand> reduction;
+  };
+
+  [[noreturn]] void refuse_as_too_large() const {
+    throw Error(
+        Fault::invalid_argument,
+        "this " + std::string(name_of(collective_)) + " needs more steps than a schedule may have",
+        "synthesize it for a part of the network");
+  }
+
+  void set_up(Sides& sides, const Replication& replication) const {
+    const auto demand_on = [&](const Quotient& quotient) {
+      return Demand{quotient,
+                    collective_ == Collective::broadcast ? std::vector{request_.root}
+                                                         : quotient.representatives(),
+                    collective_ == Collective::all_to_all};
+    };
+    const Quotient& forward = sides.quotients.emplace_back(network_, replication);
+    if (collective_ != Collective::reduce_scatter) sides.spreading.emplace(demand_on(forward));
+    if (!reduces(collective_)) return;
+    sides.reduction.emplace(
+        demand_on(reversed_ ? sides.quotients.emplace_back(*reversed_, replication) : forward));
+  }
+
+  std::vector<Candidate> search(const Demand& demand) {
+    const std::int64_t most_sends = kMostSends / (collective_ == Collective::all_reduce ? 2 : 1);
+    std::vector<Candidate> candidates = search_forests(
+        {demand, share_bytes_, most_sends, request_.show}, budget_, result_.counts.sketches);
+    result_.counts.forests += int(candidates.size());
+    const std::size_t refined = demand.personal ? 0 : std::min(candidates.size(), 2 * kFinalists);
+    for (std::size_t index = 0; index < refined; ++index) {
+      request_.show("solving sub-demands", double(index), double(refined));
+      Forest forest = candidates[index].forest;
+      if (!refiner_.refine(demand, forest, budget_)) continue;
+      Candidate solved = estimate(demand, std::move(forest), share_bytes_);
+      if (solved.estimate_us < candidates[index].estimate_us) candidates[index] = std::move(solved);
+    }
+    result_.counts.sub_demands = refiner_.sub_demands();
+    result_.counts.sub_demand_classes = refiner_.classes();
+    rank_candidates(candidates);
+    return candidates;
+  }
+
+  void try_forests(const Replication& replication) {
+    result_.counts.replicas = int(replication.elements.size());
+    Sides sides;
+    set_up(sides, replication);
+    const std::vector<Candidate> candidates =
+        search(sides.spreading ? *sides.spreading : *sides.reduction);
+    const bool two_searches = sides.spreading && reversed_;
+    const std::vector<Candidate> reductions =
+        two_searches ? search(*sides.reduction) : std::vector<Candidate>{};
+
+    std::size_t finalists = 0;
+    for (const Candidate& candidate : candidates) {
+      if (found_ && (finalists == kFinalists || simulated_messages_ > kSimulatedMessages ||
+                     budget_.out_of_time())) {
+        break;
+      }
+      const auto partner =
+          std::ranges::find(reductions, candidate.forest.chunks,
+                            [](const Candidate& each) { return each.forest.chunks; });
+      if (two_searches && partner == reductions.end()) continue;
+      request_.show("simulating", double(finalists++), kFinalists);
+      judge_forests(sides, candidate.forest, two_searches ? partner->forest : candidate.forest,
+                    to_beat_us());
+    }
+  }
+
+  // Returns the best time of those simulated.
+  std::optional<double> judge_forests(const Sides& sides, const Forest& spreading,
+                                      const Forest& reduction, double give_up_us) {
+    std::int64_t sends = 0;
+    if (sides.spreading) sends += count_sends(*sides.spreading, spreading);
+    if (sides.reduction) sends += count_sends(*sides.reduction, reduction);
+    if (2 * std::size_t(sends) > kMostTags) return std::nullopt;
+
+    const Tiling tiling = tile_chunk(share_bytes_ / spreading.chunks);
+    std::optional<Timetable> out;
+    std::optional<Timetable> in;
+    if (sides.spreading) out = make_timetable(*sides.spreading, spreading, tiling.tile_bytes);
+    if (sides.reduction) in = make_timetable(*sides.reduction, reduction, tiling.tile_bytes);
+    const int hops = (out ? out->depth : 0) + (in ? in->depth : 0);
+    std::optional<double> best_us;
+    for (const int channels : {1, kOverlappingChannels}) {
+      if (channels > 1 && (hops == 1 || (found_ && budget_.out_of_time()))) break;
+      Schedule schedule = lower({collective_, sides.quotients[0].images(), in ? &*in : nullptr,
+                                 out ? &*out : nullptr, channels});
+      const std::optional<double> time_us =
+          judge(std::move(schedule), spreading.method, hops, give_up_us, kWorthChanging);
+      if (time_us) best_us = std::min(*time_us, best_us.value_or(*time_us));
+    }
+    return best_us;
+  }
+
+  double to_beat_us() const {
+    return found_ ? result_.prediction.time_us : SimulationOptions{}.give_up_us;
+  }
+
+  std::optional<double> judge(Schedule schedule, const std::string& method, std::optional<int> hops,
+                              double give_up_us, double margin) {
+    if (count_tags(schedule) > kMostTags) return std::nullopt;
+    std::optional<Prediction> prediction =
+        simulate(network_, schedule, block_bytes_, {.give_up_us = give_up_us});
+    if (!prediction) return std::nullopt;
+    ++result_.counts.simulations;
+    simulated_messages_ += prediction->simulated_messages;
+    const double time_us = prediction->time_us;
+    if (time_us < to_beat_us() * (1 - margin)) {
+      found_ = true;
+      result_.schedule = std::move(schedule);
+      result_.method = method;
+      result_.hops = hops;
+      result_.prediction = std::move(*prediction);
+    }
+    return time_us;
+  }
+
+  void try_ring() {
+    request_.show("finding the best ring", 0, 0);
+    Sides sides;
+    set_up(sides, unreplicated_);
+    std::vector<int> ring = find_ring(sides.quotients[0]);
+    if (ring.empty()) return;
+    const Demand& demand = sides.spreading ? *sides.spreading : *sides.reduction;
+    const Forest forward = ring_forest(ring, demand.roots);
+    if (demand.personal && count_sends(demand, forward) > kMostSends) {
+      // Its n^3 / 2 sends keep the busiest link full.
+      result_.ring_us = heaviest(forest_loads(demand, forward)) * share_bytes_;
+      return;
+    }
+    std::ranges::reverse(ring);
+    result_.ring_us = judge_forests(sides, forward, ring_forest(ring, demand.roots),
+                                    SimulationOptions{}.give_up_us);
+  }
+
+  // The ranks that the widest links join count as a host, and so does each rank alone.
+  std::vector<std::vector<int>> placements() const {
+    std::vector<int> apart(ranks_);
+    std::iota(apart.begin(), apart.end(), 0);
+    std::vector<int> grouped = Quotient(network_, unreplicated_).groups(0);
+    const std::size_t groups = set_sizes(grouped).size();
+    if (groups == 1 || groups == apart.size()) return {apart};
+    return {apart, grouped};
+  }
+
+  void try_built_ins() {
+    for (const std::vector<int>& hosts : placements()) {
+      for (const Algorithm& algorithm : catalogue()) {
+        if (algorithm.collective != collective_ || algorithm.medium != Medium::links) continue;
+        request_.show("simulating the built-in " + std::string(algorithm.name), 0, 0);
+        const bool ring = algorithm.name == "ring" && result_.ring_us;
+        const std::optional<double> time_us =
+            judge(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
+                  "built-in " + std::string(algorithm.name), std::nullopt,
+                  ring ? *result_.ring_us : to_beat_us(), 1e-9);
+        if (ring && time_us) result_.ring_us = std::min(*result_.ring_us, *time_us);
+      }
+    }
+  }
+
+  const Network& network_;
+  const Request& request_;
+  Collective collective_;
+  int ranks_;
+  double block_bytes_;
+  double share_bytes_;  // what one root's trees carry
+  Budget budget_;
+  Replication unreplicated_;
+  std::optional<Network> reversed_;  // unless it is the same
+  Refiner refiner_;
+  std::int64_t simulated_messages_ = 0;
+  bool found_ = false;
+  Synthesis result_;
+};
+
+}  // namespace
+
+double block_bytes(const Request& request, int ranks) {
+  return double(request.bytes) / blocks_per_loop(request.collective, ranks);
+}
+
+Synthesis synthesize(const Network& network, const Request& request) {
+  if (request.root >= network.ranks()) {
+    throw Error(Fault::invalid_argument, "the root is " + std::to_string(request.root) +
+                                             ", but the topology has " +
+                                             std::to_string(network.ranks()) + " ranks");
+  }
+  return Synthesizer(network, request).run();
+}
+
+}  // namespace ringrun::detail::synthesis

@@ -1,0 +1,29 @@
+#include "collectives/synthesis/topology.hpp"
+
+#include <set>
+#include <tuple>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::synthesis {
+
+std::string Topology::node_name(int node) const {
+  return node < ranks ? "rank " + std::to_string(node) : "switch " + quote(switches[node - ranks]);
+}
+
+Topology reversed(Topology topology) {
+  for (Link& link : topology.links) std::swap(link.from, link.to);
+  return topology;
+}
+
+bool is_two_way(const Topology& topology) {
+  std::set<std::tuple<int, int, double, double>> forward;
+  std::set<std::tuple<int, int, double, double>> backward;
+  for (const Link& link : topology.links) {
+    forward.emplace(link.from, link.to, link.bytes_per_us, link.latency_us);
+    backward.emplace(link.to, link.from, link.bytes_per_us, link.latency_us);
+  }
+  return forward == backward;
+}
+
+}  // namespace ringrun::detail::synthesis

@@ -1,0 +1,44 @@
+// A network as its file describes it. Times are in microseconds throughout the synthesizer.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ringrun::detail::synthesis {
+
+inline constexpr int kMaxRanks = 1024;
+inline constexpr int kMaxSwitches = 4096;
+inline constexpr int kMaxLinks = 1 << 17;  // each direction counts
+inline constexpr std::size_t kMaxTopologyBytes = std::size_t{16} << 20;
+
+// One direction of a link. Nodes are the ranks and then the switches.
+struct Link {
+  int from = 0;
+  int to = 0;
+  double bytes_per_us = 0;
+  double latency_us = 0;
+
+  friend bool operator==(const Link&, const Link&) = default;
+};
+
+struct Topology {
+  int ranks = 0;
+  std::vector<std::string> switches;
+  std::vector<Link> links;  // at most one from a node to another
+
+  int nodes() const { return ranks + int(switches.size()); }
+  std::string node_name(int node) const;  // "rank 3", "switch 'leaf0'"
+};
+
+// Reads the graph or the short form. Throws Fault::invalid_argument with `file` and the place,
+// also if some rank cannot reach another.
+Topology parse_topology(std::string_view text, const std::string& file);
+
+// Links keep their numbers.
+Topology reversed(Topology topology);
+// Whether every link has its like in the other direction.
+bool is_two_way(const Topology& topology);
+
+}  // namespace ringrun::detail::synthesis

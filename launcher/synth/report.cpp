@@ -1,0 +1,161 @@
+#include "launcher/synth/report.hpp"
+
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "collectives/msccl/xml.hpp"
+#include "launcher/report/format.hpp"
+#include "launcher/report/output.hpp"
+#include "launcher/report/plot.hpp"
+#include "launcher/report/table.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::synthesis {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using std::to_string;
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json outcome_document(const Outcome& outcome) {
+  const Synthesis& made = outcome.synthesis;
+  Json executors = Json::array();
+  for (const ExecutorFit& fit : fit_gpu_executors(made.schedule)) {
+    executors.push_back({{"executor", fit.executor},
+                         {"fits", fit.exceeded.empty()},
+                         {"exceeded", fit.exceeded.empty() ? Json() : Json(fit.exceeded)}});
+  }
+  return {{"collective", key_of(outcome.request.collective)},
+          {"ranks", outcome.network.ranks()},
+          {"bytes", outcome.request.bytes},
+          {"predicted_us", made.prediction.time_us},
+          {"lower_bound_us", made.lower_bound_us},
+          {"ring_us", or_null(made.ring_us)},
+          {"synthesis_seconds", outcome.seconds},
+          {"time_limit_reached", made.cut_short},
+          {"method", made.method},
+          {"chunks_per_block", made.schedule.ranks[0].chunks_per_block},
+          {"hops", or_null(made.hops)},
+          {"gpu_executors", executors}};
+}
+
+std::string headline(const Outcome& outcome) {
+  return std::string(key_of(outcome.request.collective)) + " of " +
+         format_bytes(outcome.request.bytes) + " on " + to_string(outcome.network.ranks()) +
+         " ranks";
+}
+
+std::string times_table(const Outcome& outcome) {
+  const Synthesis& made = outcome.synthesis;
+  Table table({{headline(outcome), Align::left}, {"time"}, {"rate"}, {"of the bound"}});
+  const auto add = [&](const char* name, double time_us) {
+    table.add_row({name, format_microseconds(time_us),
+                   format_bytes_per_second(double(outcome.request.bytes) / time_us * 1e6),
+                   time_us > 0 ? format_fixed(100 * made.lower_bound_us / time_us, 1) + "%" : "-"});
+  };
+  add("predicted", made.prediction.time_us);
+  add("lower bound", made.lower_bound_us);
+  if (made.ring_us) {
+    add("best ring", *made.ring_us);
+  } else {
+    table.add_row({"best ring", "none"});
+  }
+  return table.text();
+}
+
+std::string details_table(const Outcome& outcome) {
+  const Synthesis& made = outcome.synthesis;
+  const SearchCounts& counts = made.counts;
+  Table table({{"method", Align::left}, {made.method, Align::left}});
+  table.add_row({"chunks in a block", to_string(made.schedule.ranks[0].chunks_per_block)});
+  if (made.hops) table.add_row({"most hops", to_string(*made.hops)});
+  const double log10 = counts.log10_symmetries;
+  table.add_row({"symmetries", (log10 < 9 ? format_fixed(std::pow(10, log10), 0)
+                                          : "10^" + format_fixed(log10, 0)) +
+                                   " (orbits of ranks: " + to_string(counts.rank_orbits) +
+                                   ", images of a tree: " + to_string(counts.replicas) + ")"});
+  table.add_row({"searched", to_string(counts.sketches) + " sketches, " +
+                                 to_string(counts.forests) + " forests, " +
+                                 to_string(counts.sub_demands) + " sub-demands in " +
+                                 to_string(counts.sub_demand_classes) + " classes, " +
+                                 to_string(counts.simulations) + " simulations"});
+  for (const ExecutorFit& fit : fit_gpu_executors(made.schedule)) {
+    table.add_row({"limits of " + std::string(fit.executor),
+                   fit.exceeded.empty() ? "met" : "exceeded: " + fit.exceeded});
+  }
+  table.add_row({"synthesis time", format_significant(outcome.seconds) + " s" +
+                                       (made.cut_short ? ", cut short by --time-limit" : "")});
+  return table.text();
+}
+
+std::string class_of(const Topology& topology, const Link& link) {
+  const auto end = [&](int node) { return node < topology.ranks ? "rank" : "switch"; };
+  return std::string(end(link.from)) + " to " + end(link.to) + ", " +
+         format_bytes_per_second(link.bytes_per_us * 1e6);
+}
+
+}  // namespace
+
+void print_outcome(const Outcome& outcome, bool as_json) {
+  if (as_json) return print_json(outcome_document(outcome));
+  print_text(times_table(outcome) + "\n" + details_table(outcome));
+}
+
+std::string plot_link_use(const Outcome& outcome) {
+  constexpr std::size_t kIntervals = 60;
+  constexpr std::size_t kMostRows = 64;
+  const Topology& topology = outcome.network.topology();
+  const Prediction& predicted = outcome.synthesis.prediction;
+  const double interval_us = predicted.simulated_us / kIntervals;
+  Prediction sampled =
+      simulate(outcome.network, outcome.synthesis.schedule,
+               block_bytes(outcome.request, topology.ranks), {.sample_us = interval_us})
+          .value_or(Prediction{});
+  sampled.link_use.resize(topology.links.size());
+
+  // A row for each link if there are few, and else for each class of links, or for all.
+  const auto short_name = [&](int node) {
+    return node < topology.ranks ? to_string(node) : topology.switches[node - topology.ranks];
+  };
+  std::map<std::pair<double, std::string>, std::vector<std::size_t>> rows;
+  for (int detail = 2; detail >= 0 && (rows.empty() || rows.size() > kMostRows); --detail) {
+    rows.clear();
+    for (std::size_t id = 0; id < topology.links.size(); ++id) {
+      const Link& link = topology.links[id];
+      std::pair<double, std::string> row{0, "all links"};
+      if (detail == 1) row = {-link.bytes_per_us, class_of(topology, link)};
+      if (detail == 2) row = {id, short_name(link.from) + " to " + short_name(link.to)};
+      rows[row].push_back(id);
+    }
+  }
+
+  HeatMap map{.title = "Link use: " + headline(outcome),
+              .subtitle = "Share of the time that a link is busy; simulated",
+              .row_label = "link",
+              .column_label = "time"};
+  if (predicted.simulated_tiles < predicted.tiles) {
+    map.subtitle += " for " + to_string(predicted.simulated_tiles) + " of " +
+                    to_string(predicted.tiles) + " tiles";
+  }
+  for (std::size_t at = 0; at < kIntervals; ++at) {
+    map.columns.push_back(format_microseconds(double(at) * interval_us));
+  }
+  for (const auto& [row, links] : rows) {
+    map.rows.push_back(row.second);
+    std::vector<double>& shares = map.values.emplace_back(kIntervals);
+    for (const std::size_t id : links) {
+      sampled.link_use[id].resize(kIntervals);
+      for (std::size_t at = 0; at < kIntervals; ++at) {
+        shares[at] += sampled.link_use[id][at] / double(links.size());
+      }
+    }
+  }
+  return to_svg(map);
+}
+
+}  // namespace ringrun::detail::synthesis

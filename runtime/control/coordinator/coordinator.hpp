@@ -19,6 +19,7 @@ struct CoordinatorSettings {
   std::optional<double> stall_timeout_seconds;
   bool has_daemons = true;  // whether rank_ended() and its like will be called
 
+  // All three must be set.
   // Called at most once, just before the ranks are told. The host prints it and ends the job.
   std::function<void(const Verdict& verdict)> on_verdict;
   // A stopped or late rank or a wait cycle, for log_warning. The job goes on.

@@ -1,0 +1,131 @@
+#include "runtime/control/coordinator/switchboard.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "runtime/control/messages.hpp"
+#include "runtime/control/wire/address.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+
+Switchboard::Switchboard(JudgeSettings settings, Send send)
+    : send_(std::move(send)),
+      judge_(complete(std::move(settings))),
+      addresses_(judge_.job().size()),
+      gathered_(judge_.job().size()) {}
+
+JudgeSettings Switchboard::complete(JudgeSettings settings) {
+  settings.survey = [this](std::uint64_t survey, std::uint64_t context) {
+    const nlohmann::json message{{"type", "survey"}, {"survey", survey}, {"context", context}};
+    for (int rank = 0; rank < judge_.job().size(); ++rank) {
+      if (judge_.job().ranks[rank].can_answer()) send_(rank, message, {});
+    }
+  };
+  settings.on_verdict = [this, announce = settings.on_verdict](const Verdict& verdict) {
+    announce(verdict);
+    send_to_joined(write_verdict(verdict));
+  };
+  return settings;
+}
+
+void Switchboard::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
+  for (int rank = 0; rank < judge_.job().size(); ++rank) {
+    if (judge_.job().ranks[rank].joined()) send_(rank, message, bytes);
+  }
+}
+
+std::optional<std::string> Switchboard::refusal(std::uint32_t rank,
+                                                const nlohmann::json& join) const {
+  const JobView& job = judge_.job();
+  if (join.at("type") != "join") return "the first message to the coordinator must be a join";
+  const int size = read_integer(join.at("size"), 1, INT32_MAX);
+  if (size != job.size() || rank >= job.ranks.size()) {
+    return "cannot join as rank " + std::to_string(rank) + " of " + std::to_string(size) +
+           ": the job has " + std::to_string(job.size()) +
+           " ranks; leave the rank and the size as " + "the launcher set them";
+  }
+  if (job.ranks[rank].joined()) {
+    return job.name_process(static_cast<int>(rank)) +
+           " has joined already, so this process cannot; to run a program alone from inside a "
+           "job, unset RINGRUN_TICKET and set RINGRUN_SIZE=1";
+  }
+  return std::nullopt;
+}
+
+void Switchboard::admit(int rank, const nlohmann::json& join, const std::string& address) {
+  const int pid = read_integer(join.at("pid"), 0, INT32_MAX);
+  const bool all = judge_.joined(rank, pid, join.at("host").get<std::string>().substr(0, 255));
+  addresses_[rank] = address;
+  if (const auto& verdict = judge_.verdict()) return send_(rank, write_verdict(*verdict), {});
+  if (!all) return;
+
+  std::vector<std::string> hosts;
+  for (const RankView& view : judge_.job().ranks) hosts.push_back(view.host);
+  // Neither names nor addresses prove it alone: hosts may share a name, or a gateway.
+  const auto all_equal = [](const std::vector<std::string>& texts) {
+    return std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts);
+  };
+  const bool one_host = std::all_of(addresses_.begin(), addresses_.end(), is_loopback) ||
+                        (all_equal(hosts) && all_equal(addresses_));
+  send_to_joined({{"type", "welcome"}, {"one_host", one_host}}, pack_texts(hosts));
+}
+
+void Switchboard::receive(int rank, const nlohmann::json& message, std::string_view bytes) {
+  const auto& type = message.at("type").get_ref<const std::string&>();
+  const int size = judge_.job().size();
+  const Phase phase = judge_.job().ranks[rank].phase;
+  if (phase == Phase::finalized) return;  // it was sent before the rank knew
+
+  if (type == "beat" || (type == "finalize" && phase == Phase::running)) {
+    for (const Marks& marks : read_marks(message.at("marks"))) judge_.marked(rank, marks);
+    if (type == "beat") {
+      judge_.heartbeat(rank, message.at("waited_seconds").get<double>());
+      send_(rank, {{"type", "beat"}}, {});
+    } else if (judge_.finalizing(rank)) {
+      for (int member = 0; member < size; ++member) send_(member, {{"type", "finalized"}}, {});
+    }
+  } else if (type == "snapshot") {
+    Memberships members;
+    Snapshot snapshot = read_snapshot(message, size, members);
+    const auto survey =
+        static_cast<std::uint64_t>(read_integer(message.at("survey"), 0, INT32_MAX));
+    judge_.answered(rank, survey, std::move(snapshot), std::move(members));
+  } else if (type == "gather" && phase == Phase::running) {
+    gather(rank, bytes);
+  } else if (type == "pair" && phase != Phase::joining) {
+    introduce(rank, message);
+  } else if (type == "report") {
+    judge_.complained(read_complaint(message, rank, size));
+  } else if (type == "abort") {
+    judge_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
+  } else {
+    throw Error(Fault::internal,
+                "the control message " + quote(type) + " is unknown or out of turn");
+  }
+}
+
+void Switchboard::gather(int rank, std::string_view text) {
+  if (gathered_[rank] || text.size() > kMaxGatherTextBytes) {
+    throw Error(Fault::internal, "a text to gather is too long or out of turn");
+  }
+  gathered_[rank] = text;
+  if (++gathered_count_ < judge_.job().size()) return;
+  std::vector<std::string> texts;
+  texts.reserve(gathered_.size());
+  for (auto& given : gathered_) texts.push_back(std::exchange(given, std::nullopt).value_or(""));
+  gathered_count_ = 0;
+  send_to_joined({{"type", "gathered"}}, pack_texts(texts));
+}
+
+void Switchboard::introduce(int rank, const nlohmann::json& message) {
+  const int peer = read_integer(message.at("peer"), 0, judge_.job().size() - 1);
+  send_(peer,
+        {{"type", "pair"},
+         {"peer", rank},
+         {"port", read_integer(message.at("port"), 0, UINT16_MAX)},
+         {"addresses", message.at("addresses").get<std::vector<std::string>>()}},
+        {});
+}
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,47 @@
+// The coordinator's side of the protocol, apart from sockets and clocks.
+#pragma once
+
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/control/diagnosis/judge.hpp"
+
+namespace ringrun::detail::control {
+
+class Switchboard {
+ public:
+  using Send = std::function<void(int rank, const nlohmann::json& message, std::string_view bytes)>;
+
+  // It provides `settings.survey` itself, and passes the verdict on to the ranks.
+  Switchboard(JudgeSettings settings, Send send);
+  Switchboard(const Switchboard&) = delete;
+  Switchboard& operator=(const Switchboard&) = delete;
+
+  Judge& judge() noexcept { return judge_; }
+  const Judge& judge() const noexcept { return judge_; }
+
+  // Why a process that sends this first message cannot be `rank`, or nothing if it can.
+  std::optional<std::string> refusal(std::uint32_t rank, const nlohmann::json& join) const;
+  // `address` is where the rank's connection comes from.
+  void admit(int rank, const nlohmann::json& join, const std::string& address);
+  // Throws if the message is malformed or out of turn.
+  void receive(int rank, const nlohmann::json& message, std::string_view bytes);
+
+ private:
+  JudgeSettings complete(JudgeSettings settings);
+  void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
+  void gather(int rank, std::string_view text);
+  void introduce(int rank, const nlohmann::json& message);
+
+  Send send_;
+  Judge judge_;
+  std::vector<std::string> addresses_;
+  std::vector<std::optional<std::string>> gathered_;
+  int gathered_count_ = 0;
+};
+
+}  // namespace ringrun::detail::control

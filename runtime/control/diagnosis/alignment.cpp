@@ -1,0 +1,140 @@
+#include "runtime/control/diagnosis/alignment.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+// Ranks that did the same thing at one place in their histories.
+struct Side {
+  const Call* call = nullptr;  // null if they make no further call
+  bool freed = false;          // and that is because they freed the communicator
+  std::vector<int> ranks;
+};
+
+struct Field {
+  std::string name, value;
+};
+
+std::vector<Field> fields_of(const Call& call) {
+  std::vector<Field> fields;
+  const bool counted = !call.uneven || call.count != 0;
+  const std::string count = std::to_string(call.count);
+  if (reduces(call.collective)) {
+    fields.push_back({"type", std::string(detail::name_of(call.type))});
+    fields.push_back({"op", call.op});
+    if (counted) fields.push_back({call.uneven ? "total count" : "count", count});
+  } else if (call.collective != Collective::barrier && counted) {
+    fields.push_back({call.uneven ? "total size" : "size", count + " B"});
+  }
+  if (has_root(call.collective)) fields.push_back({"root", std::to_string(call.root)});
+  return fields;
+}
+
+std::string show_call(const Side& side, std::uint64_t sequence) {
+  if (side.call == nullptr) return side.freed ? "comm_free" : "finalize";
+  std::string arguments;
+  for (const Field& field : fields_of(*side.call)) {
+    arguments += (arguments.empty() ? " (" : ", ") + field.name + " " + field.value;
+  }
+  return name_collective(*side.call) + " #" + std::to_string(sequence) + arguments +
+         (arguments.empty() ? "" : ")");
+}
+
+// The largest first.
+std::vector<Side> sides_at(const JobView& job, std::uint64_t context, std::uint64_t sequence) {
+  std::map<std::optional<std::uint64_t>, Side> by_signature;
+  for (const int rank : job.members.at(context)) {
+    const History* history = job.ranks[rank].history(context);
+    if (history == nullptr) continue;
+    const Call* call = history->find(sequence);
+    const bool finalizing = job.ranks[rank].phase == Phase::finalizing;
+    if (call == nullptr && (history->begun >= sequence || !(finalizing || history->closed))) {
+      continue;
+    }
+    Side& side = by_signature[call != nullptr ? std::optional(call->signature) : std::nullopt];
+    side.call = call;
+    side.freed = history->closed;
+    side.ranks.push_back(rank);
+  }
+  std::vector<Side> sides;
+  sides.reserve(by_signature.size());
+  for (auto& [signature, side] : by_signature) sides.push_back(std::move(side));
+  // Of equal sides the one with the lowest rank comes last, and so is named first.
+  std::sort(sides.begin(), sides.end(), [](const Side& left, const Side& right) {
+    return std::pair(left.ranks.size(), left.ranks[0]) >
+           std::pair(right.ranks.size(), right.ranks[0]);
+  });
+  return sides;
+}
+
+std::string headline(const JobView& job, std::uint64_t context, const Side& odd, const Side& usual,
+                     bool tie) {
+  const std::string accused = job.name_ranks(odd.ranks) + " called ";
+  const std::string others =
+      "; " + (tie ? job.name_ranks(usual.ranks) : format_ranks(usual.ranks)) + " ";
+  if (odd.call == nullptr) {
+    return accused + show_call(odd, 0) + others + "called " + job.name_call(context, *usual.call);
+  }
+  const std::string start = accused + job.name_call(context, *odd.call);
+  if (usual.call == nullptr) return start + others + "called " + show_call(usual, 0);
+  if (name_collective(*odd.call) != name_collective(*usual.call)) {
+    return start + others + "called " + name_collective(*usual.call);
+  }
+  std::string theirs, ours;
+  for (const Field& field : fields_of(*odd.call)) {
+    for (const Field& other : fields_of(*usual.call)) {
+      if (other.name != field.name || other.value == field.value) continue;
+      ours += (ours.empty() ? "" : " and ") + field.name + " " + field.value;
+      theirs += (theirs.empty() ? "" : " and ") + other.value;
+    }
+  }
+  if (!ours.empty()) return start + " with " + ours + others + "used " + theirs;
+  if (odd.call->uneven) return start + " with other counts than " + format_ranks(usual.ranks);
+  return start + " with another algorithm or schedule than " + format_ranks(usual.ranks) +
+         "; give all ranks the same options and files";
+}
+
+Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint64_t sequence,
+                            const std::vector<Side>& sides) {
+  const Side& usual = sides.front();
+  const Side& odd = sides.back();
+  const bool tie = odd.ranks.size() == usual.ranks.size();
+  std::vector<std::string> lines;
+  std::set<int> missing(job.members.at(context).begin(), job.members.at(context).end());
+  for (auto side = sides.rbegin(); side != sides.rend(); ++side) {
+    lines.push_back(format_ranks(side->ranks) + ": " + show_call(*side, sequence));
+    for (const int rank : side->ranks) missing.erase(rank);
+  }
+  if (!missing.empty()) {
+    lines.push_back(format_ranks({missing.begin(), missing.end()}) +
+                    ": not seen to make this call");
+  }
+  return {{.text = headline(job, context, odd, usual, tie) + indent_lines(lines),
+           .fault = Fault::mismatch,
+           .culprit = tie ? kNoRank : odd.ranks[0]},
+          missing.empty()};
+}
+
+}  // namespace
+
+std::optional<Disagreement> find_disagreement(const JobView& job) {
+  for (const auto& [context, members] : job.members) {
+    std::set<std::uint64_t> sequences;
+    for (const int rank : members) {
+      const History* history = job.ranks[rank].history(context);
+      if (history == nullptr) continue;
+      for (const Call& call : history->recent) sequences.insert(call.sequence);
+    }
+    for (const std::uint64_t sequence : sequences) {
+      const std::vector<Side> sides = sides_at(job, context, sequence);
+      if (sides.size() > 1) return describe_sides(job, context, sequence, sides);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,148 @@
+#include "runtime/control/diagnosis/inquest.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/wait_graph.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+// How long a verdict waits for each kind of news.
+constexpr double kOtherEndingsSeconds = 0.1;
+constexpr double kSurvivorsAnswersSeconds = 0.2;
+constexpr double kExitStatusSeconds = 0.5;
+constexpr double kCauseOfBrokenLinkSeconds = 0.3;
+constexpr double kArrivalAtCallSeconds = 1.0;
+constexpr double kSilentRanksSeconds = 2.5;
+
+std::vector<int> unanswered(const JobView& job) {
+  return job.select([](const RankView& view) { return view.can_answer() && !view.snapshot; });
+}
+
+// A program on another library exits or aborts when its peer dies, and that news may come first.
+bool died_by_itself(const RankView& view) {
+  if (!view.wait_status || !WIFSIGNALED(*view.wait_status)) return view.joined();
+  const int signal = WTERMSIG(*view.wait_status);
+  return view.joined() || (signal != SIGABRT && signal != SIGPIPE);
+}
+
+Verdict blame_lost_rank(const JobView& job, int rank) {
+  const RankView& view = job.ranks[rank];
+  Verdict verdict{.text = job.name_process(rank) + " ", .culprit = rank};
+  verdict.text += view.wait_status ? describe_ending(*view.wait_status) : "left the job";
+  if (view.wait_status) verdict.exit_status = exit_status_for(*view.wait_status);
+  const bool killed = view.wait_status && WIFSIGNALED(*view.wait_status);
+  const auto joining =
+      job.select([](const RankView& other) { return other.phase == Phase::joining; });
+  if (view.phase == Phase::joining) {
+    verdict.text += " during init";
+  } else if (view.phase == Phase::finalizing) {
+    verdict.text += " during finalize";
+  } else if (view.phase == Phase::running) {
+    const std::string place = infer_place(job, rank);
+    if (!killed) verdict.text += place.empty() ? " without finalizing" : " without finalizing,";
+    verdict.text += place;
+  } else if (!joining.empty()) {
+    verdict.text += " without joining the job; " + format_ranks(joining) +
+                    agree(joining, " waits", " wait") + " for it in init";
+  }
+  return verdict;
+}
+
+std::optional<Verdict> weigh_losses(const JobView& job, const std::vector<int>& lost,
+                                    const InquestProgress& progress) {
+  const auto primary = std::find_if(lost.begin(), lost.end(),
+                                    [&](int rank) { return died_by_itself(job.ranks[rank]); });
+  const int rank = primary != lost.end() ? *primary : lost[0];
+  double hold_seconds = primary != lost.end() ? 0 : kOtherEndingsSeconds;
+  if (!unanswered(job).empty()) hold_seconds = kSurvivorsAnswersSeconds;
+  if (progress.has_daemons && !job.ranks[rank].wait_status) hold_seconds = kExitStatusSeconds;
+  if (progress.seconds < hold_seconds && !progress.nothing_more) return std::nullopt;
+  return blame_lost_rank(job, rank);
+}
+
+Verdict repeat_complaint(const JobView& job, const Complaint& complaint) {
+  return {.text = job.name_ranks({complaint.rank}) + " failed: " + complaint.text,
+          .exit_status = complaint.fault == Fault::invalid_argument ? 2 : 1,
+          .fault = complaint.fault,
+          .culprit = complaint.rank};
+}
+
+// For when the call itself is no longer in the histories, or they do not show the difference.
+Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
+                              const Complaint* complaint) {
+  if (complaint != nullptr) {
+    const bool named = complaint->culprit != kNoRank && complaint->culprit != complaint->rank;
+    const std::string who = named ? job.name_ranks({complaint->culprit}) + " disagrees with " : "";
+    return {.text = who + job.name_ranks({complaint->rank}) + (named ? ": " : " failed: ") +
+                    complaint->text,
+            .fault = Fault::mismatch,
+            .culprit = complaint->culprit};
+  }
+  const Conflict conflict = evidence.conflict.value_or(Conflict{});
+  return {.text = job.name_ranks({conflict.rank, conflict.other_rank}) +
+                  " made different collective calls" + job.name_communicator(conflict.context) +
+                  ", at #" + std::to_string(conflict.sequence) + " or before",
+          .fault = Fault::mismatch};
+}
+
+Verdict blame_broken_link(const JobView& job, const Complaint& complaint, double seconds) {
+  const std::vector<int> silent = unanswered(job);
+  const std::string witness = job.name_ranks({complaint.rank}) + ": " + complaint.text;
+  if (silent.empty()) {
+    return {.text = job.name_ranks({complaint.culprit}) + " cannot be reached from " + witness,
+            .fault = complaint.fault,
+            .culprit = complaint.culprit};
+  }
+  const int rank = std::count(silent.begin(), silent.end(), complaint.culprit) > 0
+                       ? complaint.culprit
+                       : silent[0];
+  const std::string& host = job.ranks[rank].host;
+  const auto answering =
+      job.select([&](const RankView& view) { return view.host == host && view.snapshot; });
+  return {.text = (answering.empty() ? job.name_host(host) : job.name_process(rank)) +
+                  " has not answered for " + format_duration(seconds) + indent_lines({witness}),
+          .culprit = rank};
+}
+
+}  // namespace
+
+std::optional<Verdict> weigh_evidence(const JobView& job, const Evidence& evidence,
+                                      const InquestProgress& progress) {
+  const Complaint* mismatch = nullptr;
+  for (const Complaint& complaint : evidence.complaints) {
+    if (complaint.fault == Fault::mismatch) {
+      if (mismatch == nullptr) mismatch = &complaint;
+    } else if (complaint.culprit == complaint.rank ||
+               (complaint.culprit == kNoRank && evidence.lost_ranks.empty())) {
+      return repeat_complaint(job, complaint);
+    }
+  }
+
+  // A rank that ends after it has complained is a victim.
+  std::vector<int> lost = evidence.lost_ranks;
+  for (const Complaint& complaint : evidence.complaints) std::erase(lost, complaint.rank);
+  const bool disagreed = mismatch != nullptr || evidence.conflict;
+  if (disagreed) {
+    const bool last_chance = progress.nothing_more || progress.seconds >= kArrivalAtCallSeconds;
+    const std::optional<Disagreement> found = find_disagreement(job);
+    if (found && (found->complete || last_chance || !lost.empty())) return found->verdict;
+    if (last_chance && lost.empty()) return blame_unseen_mismatch(job, evidence, mismatch);
+  }
+  if (!lost.empty()) return weigh_losses(job, lost, progress);
+  if (disagreed || evidence.complaints.empty()) return std::nullopt;
+
+  const Complaint& first = evidence.complaints[0];
+  if (first.culprit == kNoRank) return repeat_complaint(job, first);
+  const double hold_seconds =
+      unanswered(job).empty() ? kCauseOfBrokenLinkSeconds : kSilentRanksSeconds;
+  if (progress.seconds < hold_seconds && !progress.nothing_more) return std::nullopt;
+  return blame_broken_link(job, first, progress.seconds);
+}
+
+}  // namespace ringrun::detail::control

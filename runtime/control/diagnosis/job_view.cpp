@@ -1,0 +1,106 @@
+#include "runtime/control/diagnosis/job_view.hpp"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+
+const Call* History::find(std::uint64_t sequence) const {
+  const auto found = std::find_if(recent.begin(), recent.end(),
+                                  [&](const Call& call) { return call.sequence == sequence; });
+  return found == recent.end() ? nullptr : &*found;
+}
+
+const History* RankView::history(std::uint64_t context) const {
+  if (!snapshot) return nullptr;
+  const auto found = snapshot->histories.find(context);
+  return found == snapshot->histories.end() ? nullptr : &found->second;
+}
+
+std::string JobView::name_process(int rank) const {
+  const RankView& view = ranks.at(rank);
+  const std::string pid = view.pid > 0 ? ", pid " + std::to_string(view.pid) : "";
+  return "rank " + std::to_string(rank) + " (" + view.host + pid + ")";
+}
+
+std::string JobView::name_ranks(const std::vector<int>& which) const {
+  constexpr std::size_t kMostHosts = 4;
+  std::vector<std::string_view> hosts;
+  std::string text;
+  for (const int rank : which) {
+    const std::string& host = ranks.at(rank).host;
+    if (std::find(hosts.begin(), hosts.end(), host) != hosts.end()) continue;
+    if (!hosts.empty()) text += ", ";
+    if (hosts.size() == kMostHosts) {
+      text += "...";
+      break;
+    }
+    hosts.emplace_back(host);
+    text += host;
+  }
+  return format_ranks(which) + " (" + text + ")";
+}
+
+std::string JobView::name_host(const std::string& host) const {
+  const auto residents = select([&](const RankView& view) { return view.host == host; });
+  return "host " + host + " (" + format_ranks(residents) + ")";
+}
+
+std::string JobView::name_communicator(std::uint64_t context) const {
+  const auto found = members.find(context);
+  if (context == kWorldContext || found == members.end()) return "";
+  return " on the communicator of " + format_ranks(found->second);
+}
+
+std::string JobView::name_call(std::uint64_t context, const Call& call) const {
+  return name_collective(call) + " #" + std::to_string(call.sequence) + name_communicator(context);
+}
+
+std::string name_collective(const Call& call) {
+  return std::string(detail::name_of(call.collective)) + (call.uneven ? "_v" : "");
+}
+
+std::string name_signal(int signal) {
+  static const std::map<int, const char*> names{
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+      {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGSTOP, "SIGSTOP"},
+      {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"}, {SIGTTOU, "SIGTTOU"}, {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
+  const auto found = names.find(signal);
+  return found != names.end() ? found->second : "signal " + std::to_string(signal);
+}
+
+std::string describe_ending(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return "was killed by " + name_signal(WTERMSIG(wait_status));
+  return "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+}
+
+int exit_status_for(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return 128 + WTERMSIG(wait_status);
+  return std::max(WEXITSTATUS(wait_status), 1);
+}
+
+std::string format_duration(double seconds) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%.*f s", seconds < 1 ? 1 : 0, seconds);
+  return text.data();
+}
+
+std::string indent_lines(const std::vector<std::string>& lines, std::size_t most) {
+  std::string text;
+  for (std::size_t index = 0; index < std::min(lines.size(), most); ++index) {
+    text += "\n  " + lines[index];
+  }
+  if (lines.size() > most) text += "\n  and " + std::to_string(lines.size() - most) + " more";
+  return text;
+}
+
+}  // namespace ringrun::detail::control

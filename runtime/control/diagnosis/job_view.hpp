@@ -1,0 +1,108 @@
+// What the coordinator knows of a job, and the words in which it names the parts.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/journal.hpp"
+
+namespace ringrun::detail::control {
+
+// A CallRecord that has left its process.
+struct Call {
+  std::uint64_t sequence = 0;
+  std::uint64_t signature = 0;
+  Collective collective = Collective::barrier;
+  DataType type = DataType::u8;
+  bool uneven = false;
+  int root = 0;
+  std::uint64_t count = 0;
+  std::string op;
+};
+
+// One rank's calls on one communicator.
+struct History {
+  std::uint64_t begun = 0;
+  std::uint64_t ended = 0;
+  bool closed = false;
+  std::vector<Call> recent;  // oldest first
+
+  const Call* find(std::uint64_t sequence) const;
+};
+
+struct Waiting {
+  double seconds = 0;
+  std::string call;
+  std::uint64_t context = 0;
+  bool collective = false;
+  std::vector<int> peers;
+  bool any_peer = false;
+};
+
+// A rank's answer to a survey.
+struct Snapshot {
+  std::optional<Waiting> waiting;
+  std::map<std::uint64_t, History> histories;  // by context
+};
+
+// World ranks by context.
+using Memberships = std::map<std::uint64_t, std::vector<int>>;
+
+enum class Phase { outside, joining, running, finalizing, finalized };
+
+struct RankView {
+  std::string host;
+  int pid = 0;
+  Phase phase = Phase::outside;
+  std::optional<int> wait_status;    // once the process has ended
+  bool left = false;                 // its channel closed before it had finalized
+  int stop_signal = 0;               // while it is stopped
+  double phase_seconds = 0;          // how long it has been joining or finalizing
+  std::optional<Snapshot> snapshot;  // if it answered the latest survey
+
+  bool joined() const { return phase != Phase::outside && phase != Phase::finalized; }
+  bool can_answer() const { return joined() && !left && !wait_status && stop_signal == 0; }
+  const History* history(std::uint64_t context) const;
+};
+
+struct JobView {
+  std::vector<RankView> ranks;
+  Memberships members;
+
+  int size() const { return static_cast<int>(ranks.size()); }
+
+  template <typename Predicate>
+  std::vector<int> select(Predicate wanted) const {
+    std::vector<int> selected;
+    for (int rank = 0; rank < size(); ++rank) {
+      if (wanted(ranks[rank])) selected.push_back(rank);
+    }
+    return selected;
+  }
+
+  std::string name_process(int rank) const;                     // "rank 2 (h2, pid 4711)"
+  std::string name_ranks(const std::vector<int>& which) const;  // "ranks 1-2 (h1, h2)"
+  std::string name_host(const std::string& host) const;         // "host h2 (ranks 2-3)"
+  // "all_reduce #7", and but for the world " on the communicator of ranks 0-1".
+  std::string name_call(std::uint64_t context, const Call& call) const;
+  std::string name_communicator(std::uint64_t context) const;
+};
+
+std::string name_collective(const Call& call);  // "all_gather_v"
+std::string name_signal(int signal);            // "SIGSEGV"
+std::string describe_ending(int wait_status);   // "was killed by SIGSEGV", "exited with status 3"
+int exit_status_for(int wait_status);           // of a job whose culprit ended so: never 0
+std::string format_duration(double seconds);    // "0.5 s", "30 s"
+
+// One of two forms of a verb, to follow the name of these ranks.
+inline const char* agree(const std::vector<int>& ranks, const char* one, const char* many) {
+  return ranks.size() == 1 ? one : many;
+}
+
+// Each line indented, after a line break. Of very many, the first and the number of the rest.
+std::string indent_lines(const std::vector<std::string>& lines, std::size_t most = 16);
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,310 @@
+#include "runtime/control/diagnosis/judge.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/wait_graph.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+constexpr double kRoundSeconds = 0.25;      // between looks at all ranks
+constexpr double kAttentiveSeconds = 0.02;  // the same while answers are awaited
+constexpr double kSurveyPatienceSeconds = 0.8;
+constexpr double kResurveySeconds = 0.1;
+constexpr double kOversleptSeconds = 2;
+
+}  // namespace
+
+Judge::Judge(JudgeSettings settings)
+    : settings_(std::move(settings)), clocks_(settings_.hosts.size()) {
+  for (const std::string& host : settings_.hosts) job_.ranks.push_back({.host = host});
+}
+
+void Judge::set_time(double seconds) {
+  // The whole job was suspended, or this process was. Nobody is to blame for that time.
+  if (seconds - now_ > kOversleptSeconds) awake_since_ = seconds;
+  now_ = seconds;
+}
+
+void Judge::started(int rank, int pid) {
+  if (job_.ranks[rank].pid == 0) job_.ranks[rank].pid = pid;
+}
+
+void Judge::ended(int rank, int wait_status) {
+  RankView& view = job_.ranks[rank];
+  if (view.wait_status) return;
+  view.wait_status = wait_status;
+  view.stop_signal = 0;
+  ++ranks_ended_;
+  if (wait_status != 0 || view.joined()) note_loss(rank);
+  note_absentees();
+}
+
+void Judge::stopped(int rank, int signal) {
+  if (std::exchange(job_.ranks[rank].stop_signal, signal) != 0) return;
+  clocks_[rank].stopped_at = now_;
+  if (!judging()) return;
+  settings_.on_warning(job_.name_process(rank) + " is stopped by " + name_signal(signal));
+}
+
+void Judge::continued(int rank) {
+  if (std::exchange(job_.ranks[rank].stop_signal, 0) == 0) return;
+  clocks_[rank].heard_at = now_;
+  clocks_[rank].said_silent = false;
+  if (judging()) settings_.on_notice(job_.name_process(rank) + " has continued");
+}
+
+void Judge::host_lost(const std::string& host, const std::string& what_happened) {
+  const auto residents = job_.select([&](const RankView& view) { return view.host == host; });
+  fail({.text = job_.name_host(host) + " " + what_happened,
+        .culprit = residents.empty() ? kNoRank : residents[0]});
+}
+
+bool Judge::joined(int rank, int pid, const std::string& host) {
+  RankView& view = job_.ranks[rank];
+  view.pid = pid;  // which is not the daemon's child if a wrapper started it
+  if (!settings_.has_daemons) view.host = host;
+  view.left = false;
+  const bool all = enter_phase(rank, Phase::joining);
+  if (ranks_in_phase_ == 1) note_absentees();
+  if (!all) return false;
+  ledger_ = {};  // ranks that have finalized may join again
+  for (RankView& member : job_.ranks) member.phase = Phase::running;
+  ranks_in_phase_ = 0;
+  return true;
+}
+
+bool Judge::finalizing(int rank) {
+  if (!enter_phase(rank, Phase::finalizing)) return false;
+  for (RankView& member : job_.ranks) member.phase = Phase::finalized;
+  ranks_in_phase_ = 0;
+  return true;
+}
+
+bool Judge::enter_phase(int rank, Phase phase) {
+  job_.ranks[rank].phase = phase;
+  clocks_[rank] = {.heard_at = now_, .phase_began_at = now_};
+  return ++ranks_in_phase_ == job_.size() && (evidence_.empty() || standing_down_) && !verdict_;
+}
+
+void Judge::heartbeat(int rank, double waited) {
+  RankClocks& clocks = clocks_[rank];
+  if (job_.ranks[rank].phase == Phase::running && waited < clocks.waited_seconds) {
+    clocks.reviewed_seconds = 0;
+  }
+  clocks.waited_seconds = waited;
+  clocks.heard_at = now_;
+  if (std::exchange(clocks.said_silent, false) && judging()) {
+    settings_.on_notice(job_.name_process(rank) + " answers again");
+  }
+}
+
+void Judge::marked(int rank, const Marks& marks) {
+  if (!evidence_.conflict) evidence_.conflict = ledger_.record(rank, marks);
+}
+
+void Judge::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {
+  if (survey < oldest_valid_survey_) return;
+  clocks_[rank].answered_survey = survey;
+  if (snapshot.waiting) {
+    snapshot.waiting->seconds = std::min(snapshot.waiting->seconds, now_ - awake_since_);
+  }
+  job_.ranks[rank].snapshot = std::move(snapshot);
+  job_.members.merge(members);
+}
+
+void Judge::complained(Complaint complaint) {
+  const auto same_rank = [&](const Complaint& other) { return other.rank == complaint.rank; };
+  if (std::any_of(evidence_.complaints.begin(), evidence_.complaints.end(), same_rank)) return;
+  evidence_.complaints.push_back(std::move(complaint));
+}
+
+void Judge::aborted(int rank, int exit_status) {
+  fail({.text =
+            job_.name_process(rank) + " aborted the job with status " + std::to_string(exit_status),
+        .exit_status = std::max(exit_status & 0xff, 1),
+        .culprit = rank});
+}
+
+void Judge::left(int rank) {
+  if (!job_.ranks[rank].joined()) return;
+  job_.ranks[rank].left = true;
+  note_loss(rank);
+}
+
+void Judge::note_loss(int rank) {
+  std::vector<int>& lost = evidence_.lost_ranks;
+  if (std::find(lost.begin(), lost.end(), rank) == lost.end()) lost.push_back(rank);
+}
+
+// To exit with status 0 and never join is a fault only if another rank joins.
+void Judge::note_absentees() {
+  if (ranks_in_phase_ == 0 || ranks_ended_ == 0 || !evidence_.lost_ranks.empty()) return;
+  evidence_.lost_ranks =
+      job_.select([](const RankView& view) { return view.wait_status && !view.joined(); });
+}
+
+void Judge::fail(const Verdict& verdict) {
+  if (!judging()) return;
+  verdict_ = verdict;
+  settings_.on_verdict(verdict);
+}
+
+void Judge::request_status(std::function<void(const std::string&)> on_status) {
+  status_requests_.push_back(std::move(on_status));
+  if (status_requests_.size() == 1) begin_survey();
+}
+
+// During an inquest answers add up, so that a rank which ends meanwhile leaves its history behind.
+void Judge::begin_survey() {
+  ++survey_;
+  survey_began_at_ = now_;
+  if (!inquest_began_at_) {
+    oldest_valid_survey_ = survey_;
+    job_.members.clear();
+    for (RankView& view : job_.ranks) view.snapshot.reset();
+  }
+  settings_.survey(survey_, evidence_.conflict ? evidence_.conflict->context : kWorldContext);
+}
+
+bool Judge::survey_answered() const {
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    if (job_.ranks[rank].can_answer() && clocks_[rank].answered_survey != survey_) return false;
+  }
+  return true;
+}
+
+double Judge::review() {
+  if (judging() && !evidence_.empty()) {
+    hold_inquest();
+  } else if (judging() && now_ >= next_round_at_) {
+    next_round_at_ = now_ + kRoundSeconds;
+    watch_stopped_ranks();
+    watch_silent_ranks();
+    watch_waits();
+  }
+  const bool surveying = reviewing_waits_ || !status_requests_.empty();
+  if (surveying && (now_ - survey_began_at_ >= kSurveyPatienceSeconds || survey_answered())) {
+    for (int rank = 0; rank < job_.size(); ++rank) {
+      job_.ranks[rank].phase_seconds = waited_seconds(rank);
+    }
+    if (std::exchange(reviewing_waits_, false) && judging() && evidence_.empty()) judge_waits();
+    for (const auto& on_status : std::exchange(status_requests_, {})) {
+      on_status(describe_status(job_));
+    }
+  }
+  return surveying || (judging() && !evidence_.empty()) ? kAttentiveSeconds : kRoundSeconds;
+}
+
+void Judge::hold_inquest() {
+  const bool nothing_more = ranks_ended_ == job_.size();
+  if (!inquest_began_at_) {
+    begin_survey();
+    inquest_began_at_ = now_;
+    next_round_at_ = now_;
+  } else if (now_ - survey_began_at_ >= kResurveySeconds) {
+    begin_survey();
+  }
+  // Weighing reads every history, which is too much to do for each answer of a large job.
+  if (now_ < next_round_at_ && !nothing_more && !survey_answered()) return;
+  next_round_at_ = now_ + kAttentiveSeconds;
+  const InquestProgress progress{now_ - inquest_began_at_.value_or(now_), settings_.has_daemons,
+                                 nothing_more};
+  if (const auto verdict = weigh_evidence(job_, evidence_, progress)) fail(*verdict);
+}
+
+void Judge::watch_stopped_ranks() {
+  if (!settings_.stall_timeout_seconds) return;
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    const int signal = job_.ranks[rank].stop_signal;
+    const double seconds = now_ - std::max(clocks_[rank].stopped_at, awake_since_);
+    // Ranks that wait for it make a fuller verdict, so they get a moment's start.
+    if (signal == 0 || seconds < *settings_.stall_timeout_seconds + 2 * kHeartbeatSeconds) continue;
+    return fail({.text = job_.name_process(rank) + " is stopped by " + name_signal(signal) +
+                         ", and has been for " + format_duration(seconds),
+                 .fault = Fault::timeout,
+                 .culprit = rank});
+  }
+}
+
+// Finds what no daemon sees: a rank in a debugger, or stopped beneath a wrapper.
+void Judge::watch_silent_ranks() {
+  const auto silent_seconds = [this](int rank) {
+    return now_ - std::max(clocks_[rank].heard_at, awake_since_);
+  };
+  std::map<std::string_view, bool> host_answers;
+  std::vector<int> silent;
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    if (!job_.ranks[rank].can_answer()) continue;
+    const bool answers = silent_seconds(rank) < kSilentRankSeconds;
+    host_answers[job_.ranks[rank].host] |= silent_seconds(rank) < 2 * kHeartbeatSeconds;
+    if (!answers && !clocks_[rank].said_silent) silent.push_back(rank);
+  }
+  // If a whole host is silent, the verdict that it is lost may be on its way.
+  std::erase_if(silent, [&](int rank) {
+    return !host_answers[job_.ranks[rank].host] && silent_seconds(rank) < kLostHostSeconds + 3;
+  });
+  if (silent.empty()) return;
+  for (const int rank : silent) clocks_[rank].said_silent = true;
+  settings_.on_warning(
+      (silent.size() == 1 ? job_.name_process(silent[0]) : job_.name_ranks(silent)) +
+      agree(silent, " has", " have") + " not answered for " +
+      format_duration(silent_seconds(silent[0])) + ": stopped, or in a debugger");
+}
+
+double Judge::waited_seconds(int rank) const {
+  const RankView& view = job_.ranks[rank];
+  if (!view.can_answer()) return 0;
+  const double seconds = view.phase == Phase::running ? clocks_[rank].waited_seconds
+                                                      : now_ - clocks_[rank].phase_began_at;
+  return std::min(seconds, now_ - awake_since_);
+}
+
+// A wait is looked into once for a cycle, then for who is late, and again whenever it has doubled.
+double Judge::next_review_seconds(int rank) const {
+  const double reviewed = clocks_[rank].reviewed_seconds;
+  const double next =
+      reviewed == 0 ? kCycleWarningSeconds : std::max(kLateWarningSeconds, 2 * reviewed);
+  return std::min(next, settings_.stall_timeout_seconds.value_or(next));
+}
+
+void Judge::watch_waits() {
+  if (reviewing_waits_ || !judging()) return;
+  for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
+    reviewing_waits_ = waited_seconds(rank) >= next_review_seconds(rank);
+  }
+  if (reviewing_waits_ && status_requests_.empty()) begin_survey();
+}
+
+void Judge::judge_waits() {
+  if (const auto disagreement = find_disagreement(job_)) return fail(disagreement->verdict);
+  if (settings_.stall_timeout_seconds) {
+    if (const auto stall = find_stall(job_, *settings_.stall_timeout_seconds)) {
+      return fail({.text = stall->text,
+                   .fault = Fault::timeout,
+                   .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank});
+    }
+  }
+  double due_seconds = 0;
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    const double next = next_review_seconds(rank);
+    if (waited_seconds(rank) >= next) due_seconds = std::max(due_seconds, next);
+  }
+  // Ranks that began to wait a little later are part of the same stall, and bring no second
+  // warning.
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    const double next = next_review_seconds(rank);
+    const double share = next < kLateWarningSeconds ? 0.8 : 0.5;
+    if (waited_seconds(rank) >= share * next) clocks_[rank].reviewed_seconds = next;
+  }
+  if (due_seconds < kCycleWarningSeconds) return;
+  const std::optional<Stall> stall = find_stall(job_, due_seconds);
+  if (stall && (stall->kind == Stall::Kind::cycle || due_seconds >= kLateWarningSeconds)) {
+    settings_.on_warning(stall->text);
+  }
+}
+
+}  // namespace ringrun::detail::control

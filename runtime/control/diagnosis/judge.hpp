@@ -1,0 +1,111 @@
+// Watches a job: takes facts, decides when to ask the ranks for more, and warns or gives the
+// verdict. It does no I/O and reads no clock.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/control/diagnosis/inquest.hpp"
+
+namespace ringrun::detail::control {
+
+inline constexpr double kHeartbeatSeconds = 0.5;
+inline constexpr double kSilentRankSeconds = 3;
+inline constexpr double kCycleWarningSeconds = 5;
+inline constexpr double kLateWarningSeconds = 30;
+inline constexpr int kLostHostSeconds = 10;
+
+struct JudgeSettings {
+  std::vector<std::string> hosts;
+  std::optional<double> stall_timeout_seconds;
+  bool has_daemons = true;
+
+  // Asks every joined rank for a snapshot, with the communicator `context` before all others.
+  std::function<void(std::uint64_t survey, std::uint64_t context)> survey;
+  std::function<void(const Verdict&)> on_verdict;
+  std::function<void(const std::string&)> on_warning;
+  std::function<void(const std::string&)> on_notice;
+};
+
+// Its use is: set_time(), then any facts, then review(). Ranks must be in range.
+class Judge {
+ public:
+  explicit Judge(JudgeSettings settings);
+
+  void set_time(double seconds);
+  // Acts on what is known. Returns in how many seconds at most it should be called again.
+  double review();
+
+  // From the daemons.
+  void started(int rank, int pid);
+  void ended(int rank, int wait_status);
+  void stopped(int rank, int signal);
+  void continued(int rank);
+  void host_lost(const std::string& host, const std::string& what_happened);
+
+  // From the ranks. joined() and finalizing() return whether all ranks have now done so.
+  bool joined(int rank, int pid, const std::string& host);
+  void heartbeat(int rank, double waited_seconds);
+  void marked(int rank, const Marks& marks);
+  void answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members);
+  void complained(Complaint complaint);
+  void aborted(int rank, int exit_status);
+  bool finalizing(int rank);
+  void left(int rank);
+
+  void fail(const Verdict& verdict);
+  void stand_down() { standing_down_ = true; }
+  void request_status(std::function<void(const std::string&)> on_status);
+
+  const JobView& job() const noexcept { return job_; }
+  const std::optional<Verdict>& verdict() const noexcept { return verdict_; }
+
+ private:
+  struct RankClocks {
+    double heard_at = 0;
+    double phase_began_at = 0;
+    double stopped_at = 0;
+    double waited_seconds = 0;    // as of its latest heartbeat
+    double reviewed_seconds = 0;  // how much of that wait has been looked into
+    bool said_silent = false;
+    std::uint64_t answered_survey = 0;
+  };
+
+  bool judging() const { return !verdict_ && !standing_down_; }
+  bool enter_phase(int rank, Phase phase);
+  void note_loss(int rank);
+  void note_absentees();
+  void begin_survey();
+  bool survey_answered() const;
+  void hold_inquest();
+  void watch_stopped_ranks();
+  void watch_silent_ranks();
+  void watch_waits();
+  void judge_waits();
+  double waited_seconds(int rank) const;
+  double next_review_seconds(int rank) const;
+
+  JudgeSettings settings_;
+  JobView job_;
+  std::vector<RankClocks> clocks_;
+  Ledger ledger_;
+  Evidence evidence_;
+  std::optional<Verdict> verdict_;
+  bool standing_down_ = false;
+  int ranks_in_phase_ = 0;  // joining or finalizing
+  int ranks_ended_ = 0;
+
+  double now_ = 0;
+  double awake_since_ = 0;
+  double next_round_at_ = 0;
+  std::optional<double> inquest_began_at_;
+  std::uint64_t survey_ = 0;
+  std::uint64_t oldest_valid_survey_ = 0;
+  double survey_began_at_ = 0;
+  bool reviewing_waits_ = false;
+  std::vector<std::function<void(const std::string&)>> status_requests_;
+};
+
+}  // namespace ringrun::detail::control

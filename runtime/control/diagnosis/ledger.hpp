@@ -1,0 +1,49 @@
+// Compares the running digests that heartbeats carry. This finds ranks that disagree and yet never
+// exchange a frame or wait, such as two that both act as root.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace ringrun::detail::control {
+
+// A rank's digests for consecutive calls on one communicator.
+struct Marks {
+  std::uint64_t context = 0;
+  std::uint64_t last_sequence = 0;
+  std::vector<std::uint64_t> digests;  // the last belongs to last_sequence
+  bool final = false;                  // the rank will make no further call on it
+};
+
+struct Conflict {
+  std::uint64_t context = 0;
+  std::uint64_t sequence = 0;  // they differ at this call or before it
+  int rank = 0;
+  int other_rank = 0;
+};
+
+// Its memory is bounded: it forgets the oldest calls, and the communicators longest unused.
+class Ledger {
+ public:
+  std::optional<Conflict> record(int rank, const Marks& marks);
+
+ private:
+  struct Entry {
+    std::uint64_t value;
+    int rank;
+  };
+  struct Page {
+    std::map<std::uint64_t, Entry> digests;  // by sequence
+    std::optional<Entry> last_sequence;      // from the first rank that was final
+    std::uint64_t last_use = 0;
+  };
+
+  void forget_unused_pages();
+
+  std::map<std::uint64_t, Page> pages_;
+  std::uint64_t uses_ = 0;
+};
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,33 @@
+// Who waits for whom, and where those chains end.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/control/diagnosis/job_view.hpp"
+
+namespace ringrun::detail::control {
+
+struct Stall {
+  enum class Kind {
+    late,   // the chains end at ranks that are in no call, are stopped, or do not answer
+    cycle,  // ranks wait for each other in different calls
+    stuck,  // all ranks have made the call, and still nothing moves
+  };
+  Kind kind = Kind::late;
+  std::vector<int> culprits;
+  std::string text;
+};
+
+// Explains the waits of `least_seconds` and more, if there are any. A cycle takes precedence.
+std::optional<Stall> find_stall(const JobView& job, double least_seconds);
+
+// One line for each set of ranks that are at the same place.
+std::string describe_status(const JobView& job);
+
+// " during all_reduce #118" or " after all_reduce #117", as far as the other ranks show where
+// `rank` was; else nothing.
+std::string infer_place(const JobView& job, int rank);
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,243 @@
+#include "runtime/control/rank/agent.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "runtime/control/diagnosis/judge.hpp"
+#include "runtime/control/rank/fork_guard.hpp"
+#include "runtime/log.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+constexpr std::chrono::milliseconds kHeartbeat{static_cast<int>(kHeartbeatSeconds * 1000)};
+
+// Other launchers kill all ranks when one ends or aborts, and drop the output that is under way.
+constexpr std::chrono::milliseconds kTimeToRelayOutput{100};
+
+void allow_descriptors(rlim_t more) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= 4 * more) return;
+  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + more);
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace
+
+Agent::Agent(asio::io_context& io, Origin origin, const Options& options, const Journal& journal,
+             SessionListener& listener, AgentEvents events)
+    : io_(io),
+      origin_(std::move(origin)),
+      options_(options),
+      journal_(journal),
+      listener_(listener),
+      events_(std::move(events)),
+      heartbeat_(io),
+      conclusion_(io) {
+  const auto start = [this](const JobKey& key, const std::string& address) {
+    return host_coordinator(key, address);
+  };
+  ticket_ = origin_.ticket ? *origin_.ticket : agree_on_ticket(origin_, start);
+  DialSettings dialling{.key = ticket_.key,
+                        .self = {Role::rank, static_cast<std::uint32_t>(origin_.rank)},
+                        .addresses = ticket_.addresses,
+                        .port = ticket_.port,
+                        .patience = std::chrono::seconds(30)};
+  dialler_ = std::make_unique<Dialler>(
+      io, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
+      [this](const std::string& outcomes) {
+        conclude({.text = "rank " + std::to_string(origin_.rank) + " (" + own_host_name() +
+                          ") cannot reach the job's coordinator (" + outcomes +
+                          "); if a firewall is in the way, give the ports that it allows with "
+                          "--port-range",
+                  .fault = Fault::system,
+                  .culprit = origin_.rank});
+      });
+}
+
+Agent::~Agent() {
+  if (channel_) forget_close_on_fork(channel_->descriptor());
+}
+
+std::uint16_t Agent::host_coordinator(const JobKey& key, const std::string& address) {
+  allow_descriptors(origin_.size);
+  const auto announce = [this](const Verdict& verdict) {
+    announcer_ = true;
+    log_error(verdict.text);
+    std::this_thread::sleep_for(kTimeToRelayOutput);
+    // Not left to this rank's own channel, which may not be open yet.
+    conclusion_.after({}, [this, verdict] { conclude(verdict); });
+  };
+  coordinator_ = std::make_unique<Coordinator>(
+      io_, CoordinatorSettings{.hosts = std::vector<std::string>(origin_.size, "host unknown"),
+                               .stall_timeout_seconds = options_.stall_timeout_seconds,
+                               .has_daemons = false,
+                               .on_verdict = announce,
+                               .on_warning = log_warning,
+                               .on_notice = log_notice});
+  coordinator_listener_ = std::make_unique<Listener>(
+      io_, ListenSettings{key, address, options_.port_range}, [this](Connection connection) {
+        if (connection.dialler().role == Role::rank) coordinator_->adopt(connection.into_channel());
+      });
+  return coordinator_listener_->port();
+}
+
+void Agent::join(std::unique_ptr<Channel> channel) {
+  dialler_.reset();
+  channel_ = std::move(channel);
+  close_on_fork(channel_->descriptor());
+  channel_->end_if_host_is_silent_for(std::chrono::seconds(kLostHostSeconds));
+  channel_->start(
+      [this](const nlohmann::json& message, std::string_view bytes) { receive(message, bytes); },
+      [this](const ChannelEnd& end) { lose_coordinator(end); });
+  send({{"type", "join"}, {"size", origin_.size}, {"pid", ::getpid()}, {"host", own_host_name()}});
+  heartbeat_.after(kHeartbeat, [this] { beat(); });
+}
+
+void Agent::send(const nlohmann::json& message, std::string_view bytes) {
+  if (channel_ && !over_) channel_->send(message, bytes);
+}
+
+void Agent::receive(const nlohmann::json& message, std::string_view bytes) {
+  if (over_) return;
+  const auto& type = message.at("type").get_ref<const std::string&>();
+  if (type == "beat") {
+    unanswered_beats_ = 0;
+  } else if (type == "survey") {
+    send(write_snapshot(journal_, message.at("survey").get<std::uint64_t>(),
+                        message.at("context").get<std::uint64_t>()));
+  } else if (type == "welcome" && !pairing_) {
+    take_welcome(message.at("one_host").get<bool>(), bytes);
+  } else if (type == "gathered") {
+    events_.on_gathered(unpack_texts(bytes, origin_.size));
+  } else if (type == "pair" && pairing_) {
+    pairing_->take_message(read_integer(message.at("peer"), 0, origin_.size - 1),
+                           read_integer(message.at("port"), 0, UINT16_MAX),
+                           message.at("addresses").get<std::vector<std::string>>());
+  } else if (type == "finalized") {
+    if (coordinator_) coordinator_->flush();
+    if (origin_.pmi) origin_.pmi->finalize();
+    over_ = true;
+    events_.on_finalized();
+  } else if (type == "verdict") {
+    conclude(read_verdict(message, origin_.size));
+  } else {
+    throw Error(Fault::internal, "it sent a control message that is unknown or out of turn");
+  }
+}
+
+void Agent::take_welcome(bool one_host, std::string_view packed_hosts) {
+  coordinator_listener_.reset();  // nobody else is expected
+  hosts_ = unpack_texts(packed_hosts, origin_.size);
+  PairingSettings settings{
+      .key = ticket_.key,
+      .rank = origin_.rank,
+      .hosts = hosts_,
+      .one_host = one_host,
+      .own_address = channel_->local().address,
+      .ports = options_.port_range,
+      .send =
+          [this](int peer, std::uint16_t port, const std::vector<std::string>& addresses) {
+            send({{"type", "pair"}, {"peer", peer}, {"port", port}, {"addresses", addresses}});
+          },
+      .on_error = [this](const Error& error) { report(error); }};
+  pairing_ = std::make_unique<Pairing>(io_, std::move(settings), listener_);
+  events_.on_welcome(hosts_);
+}
+
+// The next beat waits for the answer to the last, so that neither end can fill the socket of one
+// that is stopped. The kernels then still tell a stopped process from a lost host.
+void Agent::beat() {
+  if (over_) return;
+  heartbeat_.after(kHeartbeat, [this] { beat(); });
+  if (unanswered_beats_++ > 0) return notice_silence();
+  bool more = false;
+  send({{"type", "beat"},
+        {"waited_seconds", seconds_waited(journal_.wait())},
+        {"marks", marks_.write(journal_, finalizing_, more)}});
+}
+
+// Rank 0 cannot report that it is stopped itself. Beats are counted, and not seconds, since this
+// rank may have been suspended too.
+void Agent::notice_silence() {
+  if (origin_.ticket || origin_.rank == 0) return;
+  const double seconds = (unanswered_beats_ - 1) * kHeartbeatSeconds;
+  const std::string text = name_rank_zero() + " has not answered for " + format_duration(seconds);
+  if (options_.stall_timeout_seconds &&
+      seconds >= std::max(*options_.stall_timeout_seconds, 2 * kHeartbeatSeconds)) {
+    heartbeat_.cancel();
+    conclude_as_deputy({.text = text, .fault = Fault::timeout, .culprit = 0}, 1);
+  } else if (origin_.rank == 1 && seconds == kSilentRankSeconds) {
+    log_warning(text + ": stopped, in a debugger, or on a lost host");
+  }
+}
+
+std::string Agent::name_rank_zero() const {
+  return hosts_.empty() ? "rank 0" : "rank 0 (" + hosts_[0] + ")";
+}
+
+void Agent::lose_coordinator(const ChannelEnd& end) {
+  heartbeat_.cancel();
+  const std::string silence = " has not answered for " + format_duration(kLostHostSeconds);
+  if (origin_.ticket) {
+    return conclude({end.host_silent ? "the launcher's host" + silence
+                                     : "the launcher is gone: " + end.reason});
+  }
+  if (!end.host_silent || hosts_.empty()) {
+    const std::string how = end.host_silent ? silence : " left the job without finalizing";
+    return conclude_as_deputy({.text = name_rank_zero() + how, .culprit = 0}, 1);
+  }
+  JobView job;
+  for (const std::string& host : hosts_) job.ranks.push_back({.host = host});
+  const auto elsewhere = job.select([&](const RankView& view) { return view.host != hosts_[0]; });
+  conclude_as_deputy({.text = job.name_host(hosts_[0]) + silence, .culprit = 0},
+                     elsewhere.empty() ? 1 : elsewhere[0]);
+}
+
+// With the coordinator gone, one rank prints the verdict and the others give it time to.
+void Agent::conclude_as_deputy(const Verdict& verdict, int deputy) {
+  if (over_) return;
+  announcer_ = origin_.rank == deputy;
+  if (announcer_) log_error(verdict.text);
+  conclusion_.after(announcer_ ? kTimeToRelayOutput : kTimeToRelayOutput + kHeartbeat,
+                    [this, verdict] { conclude(verdict); });
+}
+
+void Agent::conclude(const Verdict& verdict) {
+  if (std::exchange(over_, true)) return;
+  pairing_.reset();
+  if (coordinator_) coordinator_->flush();
+  // Ranks that are late or stopped would otherwise outlive the job.
+  if (origin_.pmi && announcer_) origin_.pmi->abort(verdict.exit_status);
+  events_.on_verdict(verdict);
+}
+
+void Agent::gather(const std::string& text) { send({{"type", "gather"}}, text); }
+
+void Agent::dial(int peer) {
+  if (pairing_) pairing_->dial(peer);
+}
+
+void Agent::report(const Error& error) { send(write_complaint(error)); }
+
+void Agent::abort(int exit_status) { send({{"type", "abort"}, {"exit_status", exit_status}}); }
+
+void Agent::finalize() {
+  if (std::exchange(finalizing_, true)) return;
+  for (bool more = true; more;) {
+    const nlohmann::json marks = marks_.write(journal_, true, more);
+    send({{"type", more ? "beat" : "finalize"}, {"waited_seconds", 0}, {"marks", marks}});
+  }
+}
+
+void Agent::leave() {
+  if (over_ || !coordinator_) return;
+  coordinator_->fail(
+      {.text = coordinator_->describe_rank(0) + " left the job without finalizing", .culprit = 0});
+  if (const auto& verdict = coordinator_->verdict()) conclude(*verdict);
+}
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,73 @@
+// A rank's side of the protocol. It runs on the control thread.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/control/coordinator/coordinator.hpp"
+#include "runtime/control/messages.hpp"
+#include "runtime/control/rank/bootstrap.hpp"
+#include "runtime/control/rank/pairing.hpp"
+
+namespace ringrun::detail::control {
+
+struct AgentEvents {
+  std::function<void(const std::vector<std::string>& hosts)> on_welcome;
+  std::function<void(std::vector<std::string> texts)> on_gathered;
+  std::function<void()> on_finalized;
+  std::function<void(const Verdict& verdict)> on_verdict;  // at most once
+};
+
+class Agent {
+ public:
+  // Blocks while the ranks agree on a ticket, and so runs before the thread does.
+  Agent(asio::io_context& io, Origin origin, const Options& options, const Journal& journal,
+        SessionListener& listener, AgentEvents events);
+  ~Agent();
+
+  void gather(const std::string& text);
+  void dial(int peer);
+  void report(const Error& error);
+  void abort(int exit_status);
+  void finalize();
+  void leave();  // the last call, however the session ended
+
+ private:
+  std::uint16_t host_coordinator(const JobKey& key, const std::string& address);
+  void join(std::unique_ptr<Channel> channel);
+  void receive(const nlohmann::json& message, std::string_view bytes);
+  void take_welcome(bool one_host, std::string_view packed_hosts);
+  void send(const nlohmann::json& message, std::string_view bytes = {});
+  void beat();
+  void notice_silence();
+  void lose_coordinator(const ChannelEnd& end);
+  void conclude_as_deputy(const Verdict& verdict, int deputy);
+  void conclude(const Verdict& verdict);
+  std::string name_rank_zero() const;
+
+  asio::io_context& io_;
+  Origin origin_;
+  const Options options_;
+  const Journal& journal_;
+  SessionListener& listener_;
+  AgentEvents events_;
+
+  std::unique_ptr<Coordinator> coordinator_;  // on rank 0, if there is no launcher of ours
+  std::unique_ptr<Listener> coordinator_listener_;
+  Ticket ticket_;
+  std::unique_ptr<Dialler> dialler_;
+  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Pairing> pairing_;
+  std::vector<std::string> hosts_;
+  MarkWriter marks_;
+  Timer heartbeat_, conclusion_;
+  int unanswered_beats_ = 0;
+  bool finalizing_ = false;
+  bool announcer_ = false;  // this rank printed the verdict
+  bool over_ = false;
+};
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,229 @@
+// Where the program's threads meet the control thread.
+#include "runtime/control/session.hpp"
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "runtime/control/rank/agent.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace control {
+namespace {
+
+constexpr std::chrono::seconds kVerdictPatience{5};
+
+class LoneSession final : public Session {
+ public:
+  int rank() const noexcept override { return 0; }
+  int size() const noexcept override { return 1; }
+  const std::string& host_name(int) const override { return host_; }
+  std::vector<std::string> all_gather(const std::string& text) override { return {text}; }
+  void dial(int) override {}
+  Error report(const Error& error) noexcept override { return error; }
+  void abort(int) noexcept override {}
+  void finalize() override {}
+
+ private:
+  std::string host_ = own_host_name();
+};
+
+// A new thread inherits the mask. The program's signals must reach the program's own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
+  }
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+
+ private:
+  sigset_t saved_{};
+};
+
+struct ControlThread {
+  EventLoop loop;
+  std::optional<Agent> agent;
+  std::thread thread;
+
+  std::mutex mutex;  // guards the rest
+  std::condition_variable changed;
+  std::vector<std::string> hosts;  // written once, before join returns
+  std::optional<std::vector<std::string>> gathered;
+  bool finalized = false;
+  std::optional<Error> verdict;
+
+  template <typename Change>
+  void publish(Change change) {
+    const std::lock_guard lock(mutex);
+    change();
+    changed.notify_all();
+  }
+
+  // Waiters are woken first: one of them may hold a lock that the listener needs.
+  void publish_verdict(const Error& error, SessionListener& listener) {
+    bool tell = false;
+    publish([&] {
+      tell = !verdict && !hosts.empty();
+      if (!verdict) verdict = error;
+    });
+    if (tell) listener.job_failed(error);
+  }
+
+  void run(SessionListener& listener) noexcept {
+    ::pthread_setname_np(::pthread_self(), "ringrun-control");
+    for (;;) {
+      try {
+        return loop.run();
+      } catch (const std::exception& error) {
+        const Error failure(Fault::internal,
+                            std::string("the control thread failed: ") + error.what());
+        publish_verdict(failure, listener);
+      }
+    }
+  }
+};
+
+class JobSession final : public Session {
+ public:
+  JobSession(Origin origin, const Options& options, const Journal& journal,
+             SessionListener& listener)
+      : rank_(origin.rank), size_(origin.size) {
+    ControlThread& control = *control_;
+    AgentEvents events{
+        .on_welcome =
+            [&control](const auto& hosts) { control.publish([&] { control.hosts = hosts; }); },
+        .on_gathered =
+            [&control](auto texts) {
+              control.publish([&] { control.gathered = std::move(texts); });
+            },
+        .on_finalized = [&control] { control.publish([&] { control.finalized = true; }); },
+        .on_verdict =
+            [&control, &listener](const Verdict& verdict) {
+              control.publish_verdict(verdict.to_error(), listener);
+            }};
+    control.agent.emplace(control.loop.io(), std::move(origin), options, journal, listener,
+                          std::move(events));
+    const SignalsBlocked blocked;
+    control.thread = std::thread([&control, &listener] { control.run(listener); });
+  }
+
+  ~JobSession() override {
+    // In a forked child the thread does not exist, and the epoll set is the parent's.
+    if (forked()) {
+      [[maybe_unused]] const ControlThread* abandoned = control_.release();
+      return;
+    }
+    control_->publish([this] {
+      if (!control_->verdict) control_->verdict = Error(Fault::internal, "the session has ended");
+    });
+    post([](Agent& agent) { agent.leave(); });
+    control_->loop.stop();
+    control_->thread.join();
+  }
+
+  void await_welcome() {
+    await([this] { return !control_->hosts.empty(); });
+  }
+
+  int rank() const noexcept override { return rank_; }
+  int size() const noexcept override { return size_; }
+  const std::string& host_name(int rank) const override { return control_->hosts.at(rank); }
+
+  std::vector<std::string> all_gather(const std::string& text) override {
+    refuse_in_child();
+    if (text.size() > kMaxGatherTextBytes) {
+      throw Error(Fault::internal,
+                  "a text to gather is past the limit of " + format_bytes(kMaxGatherTextBytes));
+    }
+    post([text](Agent& agent) { agent.gather(text); });
+    std::vector<std::string> texts;
+    await([&] {
+      if (control_->gathered) texts = *std::exchange(control_->gathered, std::nullopt);
+      return !texts.empty();
+    });
+    return texts;
+  }
+
+  void dial(int peer) override {
+    refuse_in_child();
+    if (peer < 0 || peer >= size_ || peer == rank_) {
+      throw Error(Fault::internal, "cannot pair with rank " + std::to_string(peer));
+    }
+    post([peer](Agent& agent) { agent.dial(peer); });
+  }
+
+  Error report(const Error& error) noexcept override {
+    if (forked()) return error;
+    post([error](Agent& agent) { agent.report(error); });
+    return await_verdict().value_or(error);
+  }
+
+  void abort(int exit_status) noexcept override {
+    if (forked()) return;
+    post([exit_status](Agent& agent) { agent.abort(exit_status); });
+    await_verdict();
+  }
+
+  void finalize() override {
+    refuse_in_child();
+    post([](Agent& agent) { agent.finalize(); });
+    await([this] { return control_->finalized; });
+  }
+
+ private:
+  bool forked() const noexcept { return ::getpid() != owner_; }
+
+  void refuse_in_child() const {
+    if (!forked()) return;
+    throw Error(Fault::invalid_argument, "a forked child is not a rank of the job",
+                "call the library from the parent only");
+  }
+
+  void post(std::function<void(Agent&)> task) {
+    control_->loop.post([&agent = *control_->agent, task = std::move(task)] { task(agent); });
+  }
+
+  template <typename Condition>
+  void await(Condition done) {
+    std::unique_lock lock(control_->mutex);
+    while (!done()) {
+      if (control_->verdict) throw Error(*control_->verdict);
+      control_->changed.wait(lock);
+    }
+  }
+
+  std::optional<Error> await_verdict() {
+    std::unique_lock lock(control_->mutex);
+    if (std::this_thread::get_id() != control_->thread.get_id()) {
+      control_->changed.wait_for(lock, kVerdictPatience,
+                                 [this] { return control_->verdict || control_->finalized; });
+    }
+    return control_->verdict;
+  }
+
+  int rank_;
+  int size_;
+  pid_t owner_ = ::getpid();
+  std::unique_ptr<ControlThread> control_ = std::make_unique<ControlThread>();
+};
+
+}  // namespace
+}  // namespace control
+
+std::unique_ptr<Session> Session::join(const Options& options, const Journal& journal,
+                                       SessionListener& listener, const StoreBootstrap* bootstrap) {
+  control::Origin origin = control::find_origin(bootstrap);
+  if (origin.alone()) return std::make_unique<control::LoneSession>();
+  auto session =
+      std::make_unique<control::JobSession>(std::move(origin), options, journal, listener);
+  session->await_welcome();
+  return session;
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,79 @@
+#include "runtime/control/ticket.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+constexpr std::size_t kMaxTicketBytes = 64 * kKiB;
+
+// The number of a closed descriptor is soon given to another file, so the inode is checked too.
+bool is_ticket_file(const struct stat& status, std::string_view inode) {
+  return S_ISREG(status.st_mode) && std::to_string(status.st_ino) == inode;
+}
+
+}  // namespace
+
+std::string Ticket::to_text() const {
+  std::string text = key.to_text() + "," + std::to_string(port);
+  for (const std::string& address : addresses) text += "," + address;
+  return text;
+}
+
+Ticket Ticket::from_text(std::string_view text) {
+  const std::vector<std::string_view> parts = split(trim(text), ',');
+  Ticket ticket{.key = JobKey::from_text(parts[0])};
+  if (parts.size() < 2) throw Error(Fault::invalid_argument, "the job's ticket names no port");
+  ticket.port =
+      static_cast<std::uint16_t>(parse_integer(parts[1], "the job's port", 0, UINT16_MAX));
+  ticket.addresses.assign(parts.begin() + 2, parts.end());
+  return ticket;
+}
+
+TicketFile::TicketFile(const Ticket& ticket)
+    : file_(Descriptor::checked(::memfd_create("ringrun-ticket", MFD_CLOEXEC | MFD_ALLOW_SEALING),
+                                "create the job's ticket")) {
+  const std::string text = ticket.to_text();
+  if (::pwrite(file_.get(), text.data(), text.size(), 0) != std::ssize(text) ||
+      ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0) {
+    throw_system_error("write the job's ticket");
+  }
+}
+
+std::string TicketFile::variable_value() const {
+  struct stat status {};
+  if (::fstat(file_.get(), &status) != 0) throw_system_error("examine the job's ticket");
+  return std::to_string(::getpid()) + ":" + std::to_string(file_.get()) + ":" +
+         std::to_string(status.st_ino);
+}
+
+std::optional<Ticket> inherited_ticket() {
+  const char* value = std::getenv(kTicketVariable);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  const std::vector<std::string_view> parts = split(value, ':');
+  if (parts.size() == 3) {
+    const auto daemon = parse_integer(parts[0], kTicketVariable, 1, INT32_MAX);
+    const auto fd = static_cast<int>(parse_integer(parts[1], kTicketVariable, 0, INT32_MAX));
+    struct stat status {};
+    if (::fstat(fd, &status) == 0 && is_ticket_file(status, parts[2])) {
+      std::string text(std::min<std::size_t>(status.st_size, kMaxTicketBytes), '\0');
+      if (::pread(fd, text.data(), text.size(), 0) > 0) return Ticket::from_text(text);
+    }
+    const std::string path = "/proc/" + std::to_string(daemon) + "/fd/" + std::to_string(fd);
+    if (::stat(path.c_str(), &status) == 0 && is_ticket_file(status, parts[2])) {
+      return Ticket::from_text(read_file(path, kMaxTicketBytes));
+    }
+  }
+  throw Error(Fault::invalid_argument,
+              "cannot read the job's ticket, " + std::string(kTicketVariable) + "=" + quote(value),
+              "a wrapper that changes the user or hides /proc must leave inherited descriptors "
+              "open; outside a job, unset the variable");
+}
+
+}  // namespace ringrun::detail::control

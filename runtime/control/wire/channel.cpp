@@ -1,0 +1,108 @@
+#include "runtime/control/wire/channel.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "runtime/control/wire/framing.hpp"
+#include "runtime/control/wire/stream.hpp"
+
+namespace ringrun::detail::control {
+
+struct Channel::State : std::enable_shared_from_this<State> {
+  struct Callbacks {
+    OnMessage on_message;
+    OnEnd on_end;
+  };
+
+  std::unique_ptr<Stream> stream;
+  Identity dialler;
+  Timer next_turn;
+  std::shared_ptr<const Callbacks> callbacks;  // shared, as one may replace itself while it runs
+  std::string input;
+  bool open = true;
+
+  State(std::unique_ptr<Stream> connected, Identity identity)
+      : stream(std::move(connected)), dialler(identity), next_turn(stream->watch().io()) {}
+
+  // By timer, because TLS may hold bytes for which the socket will not become readable.
+  void receive_soon() {
+    next_turn.after({}, [this] { receive(); });
+  }
+
+  void receive() {
+    const auto keep_alive = shared_from_this();
+    std::optional<ChannelEnd> end;
+    try {
+      read_and_deliver();
+    } catch (const StreamEnded& ended) {
+      end = {ended.host_silent(), ended.what()};
+    } catch (const std::exception& error) {
+      end = {false, error.what()};
+      ::shutdown(stream->watch().descriptor(), SHUT_RDWR);
+    }
+    if (end && std::exchange(open, false)) std::shared_ptr(callbacks)->on_end(*end);
+  }
+
+  void read_and_deliver() {
+    constexpr int kReadsPerTurn = 16;  // one busy channel must not starve the others
+    for (int reads = 0; reads < kReadsPerTurn; ++reads) {
+      if (!open) return;
+      if (!stream->read(input, kMaxRawBytes)) {
+        stream->watch().when_readable([this] { receive(); });
+        return;
+      }
+      std::string_view rest = input;
+      nlohmann::json message;
+      std::string_view bytes;
+      while (open && decode_message(rest, message, bytes)) {
+        std::shared_ptr(callbacks)->on_message(message, bytes);
+      }
+      input.erase(0, input.size() - rest.size());
+      if (input.empty() && input.capacity() > kMiB / 4) input.shrink_to_fit();
+    }
+    receive_soon();
+  }
+};
+
+Channel::Channel(std::unique_ptr<Stream> stream, Identity dialler)
+    : state_(std::make_shared<State>(std::move(stream), dialler)) {}
+
+Channel::~Channel() { state_->open = false; }
+
+void Channel::start(OnMessage on_message, OnEnd on_end) {
+  if (!state_->callbacks) state_->receive_soon();
+  state_->callbacks = std::make_shared<State::Callbacks>(
+      State::Callbacks{std::move(on_message), std::move(on_end)});
+}
+
+void Channel::send(const nlohmann::json& message, std::string_view bytes) {
+  if (state_->open) state_->stream->write(encode_message(message, bytes));
+}
+
+std::size_t Channel::queued_bytes() const noexcept { return state_->stream->queued_bytes(); }
+
+void Channel::flush(std::chrono::milliseconds patience) noexcept {
+  if (state_->open) state_->stream->flush(Clock::now() + patience);
+}
+
+void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {
+  const auto set = [this](int level, int option, int value) {
+    ::setsockopt(descriptor(), level, option, &value, sizeof value);
+  };
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 1);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count() * 1000));
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+Identity Channel::dialler() const noexcept { return state_->dialler; }
+const Endpoint& Channel::local() const noexcept { return state_->stream->local(); }
+const Endpoint& Channel::remote() const noexcept { return state_->stream->remote(); }
+bool Channel::encrypted() const noexcept { return state_->stream->encrypted(); }
+int Channel::descriptor() const noexcept { return state_->stream->watch().descriptor(); }
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,133 @@
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <list>
+#include <optional>
+
+#include "runtime/control/wire/connect.hpp"
+#include "runtime/control/wire/handshake.hpp"
+
+namespace ringrun::detail::control {
+
+struct Dialler::State {
+  static constexpr std::chrono::milliseconds kHeadStart{100};  // of one candidate over the next
+  static constexpr int kMostTries = 4;
+
+  struct Attempt {
+    Endpoint endpoint;
+    int tries = 0;
+    std::optional<Watch> connecting;
+    std::optional<Handshake> handshake;
+    std::string failure;
+  };
+
+  asio::io_context& io;
+  DialSettings settings;
+  OnConnection on_connection;
+  OnFailure on_failure;
+  Timer next_start, deadline;
+  std::list<Attempt> attempts;
+
+  State(asio::io_context& context, DialSettings given, OnConnection connected, OnFailure failed)
+      : io(context),
+        settings(std::move(given)),
+        on_connection(std::move(connected)),
+        on_failure(std::move(failed)),
+        next_start(context),
+        deadline(context) {
+    schedule_next({});
+    deadline.after(settings.patience, [this] { give_up(); });
+  }
+
+  void schedule_next(Clock::duration delay) {
+    next_start.after(delay, [this] { start_next(); });
+  }
+
+  void start_next() {
+    if (attempts.size() < settings.addresses.size()) {
+      const std::string& address = settings.addresses[attempts.size()];
+      Attempt& attempt = attempts.emplace_back();
+      attempt.endpoint = {address, settings.port};
+      schedule_next(kHeadStart);
+      connect(attempt);
+    } else if (std::none_of(attempts.begin(), attempts.end(),
+                            [](const Attempt& attempt) { return attempt.failure.empty(); })) {
+      give_up();
+    }
+  }
+
+  void connect(Attempt& attempt) {
+    ++attempt.tries;
+    attempt.handshake.reset();
+    try {
+      attempt.connecting.emplace(io, begin_connect(attempt.endpoint));
+      attempt.connecting->when_writable([this, &attempt] { advance(attempt); });
+    } catch (const std::exception& error) {
+      drop(attempt, error.what());
+    }
+  }
+
+  void begin_handshake(Attempt& attempt) {
+    Descriptor socket = attempt.connecting->release();
+    attempt.connecting.reset();
+    int error = 0;
+    socklen_t bytes = sizeof error;
+    ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &bytes);
+    if (error != 0) throw StreamEnded(error);
+    attempt.handshake.emplace(std::make_unique<Stream>(io, std::move(socket)), settings);
+  }
+
+  void advance(Attempt& attempt) {
+    try {
+      if (attempt.connecting) begin_handshake(attempt);
+      if (!attempt.handshake->advance()) {
+        attempt.handshake->stream().watch().when_readable([this, &attempt] { advance(attempt); });
+        return;
+      }
+    } catch (const StreamEnded& ended) {
+      // A crowded listener hangs up on those who are slow.
+      const bool again = attempt.handshake && attempt.tries < kMostTries;
+      return again ? connect(attempt) : drop(attempt, ended.what());
+    } catch (const std::exception& error) {
+      return drop(attempt, error.what());
+    }
+    Connection connection = attempt.handshake->finish();
+    stop();
+    std::exchange(on_connection, nullptr)(std::move(connection));
+  }
+
+  void drop(Attempt& attempt, std::string_view reason) {
+    attempt.failure = reason;
+    attempt.connecting.reset();
+    attempt.handshake.reset();
+    schedule_next({});
+  }
+
+  void give_up() {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(settings.patience).count();
+    const std::string silence = "no answer in " + std::to_string(seconds) + " s";
+    std::string text;
+    for (const Attempt& attempt : attempts) {
+      text += (text.empty() ? "" : "; ") + attempt.endpoint.to_text() + ": ";
+      if (attempt.handshake) text += "connected, but ";
+      text += attempt.failure.empty() ? silence : attempt.failure;
+    }
+    stop();
+    std::exchange(on_failure, nullptr)(text.empty() ? "it has no address" : text);
+  }
+
+  void stop() {
+    attempts.clear();
+    next_start.cancel();
+    deadline.cancel();
+  }
+};
+
+Dialler::Dialler(asio::io_context& io, DialSettings settings, OnConnection on_connection,
+                 OnFailure on_failure)
+    : state_(std::make_shared<State>(io, std::move(settings), std::move(on_connection),
+                                     std::move(on_failure))) {}
+
+Dialler::~Dialler() = default;
+
+}  // namespace ringrun::detail::control

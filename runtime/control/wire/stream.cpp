@@ -1,0 +1,206 @@
+#include "runtime/control/wire/stream.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+
+namespace ringrun::detail::control {
+namespace {
+
+constexpr std::size_t kReadBytes = 16384;  // a whole TLS record
+
+[[noreturn]] void throw_tls_error(const std::string& what) {
+  const char* reason = ERR_reason_error_string(ERR_get_error());
+  ERR_clear_error();
+  throw Error(Fault::system, what + " (" + (reason != nullptr ? reason : "no reason given") + ")");
+}
+
+unsigned copy_key(SSL* ssl, unsigned char* key, unsigned capacity) {
+  if (capacity < kSecretBytes) return 0;
+  std::memcpy(key, SSL_get_app_data(ssl), kSecretBytes);
+  return kSecretBytes;
+}
+
+SSL_CTX* make_tls_context() {
+  SSL_CTX* context = SSL_CTX_new(TLS_method());
+  // A key that is given through these callbacks is tied to SHA-256.
+  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
+      SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1) {
+    SSL_CTX_free(context);
+    throw_tls_error("OpenSSL cannot provide TLS 1.3");
+  }
+  SSL_CTX_set_psk_client_callback(context, [](SSL* ssl, const char*, char* identity, unsigned room,
+                                              unsigned char* key, unsigned capacity) {
+    std::snprintf(identity, room, "ringrun");
+    return copy_key(ssl, key, capacity);
+  });
+  SSL_CTX_set_psk_server_callback(context,
+                                  [](SSL* ssl, const char*, unsigned char* key, unsigned capacity) {
+                                    return copy_key(ssl, key, capacity);
+                                  });
+  SSL_CTX_set_num_tickets(context, 0);
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  // Messages state their own length, so a cut one is never taken for whole.
+  SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+  return context;
+}
+
+}  // namespace
+
+StreamEnded::StreamEnded(int error_number)
+    : std::runtime_error(error_number == 0 ? "the connection was closed"
+                                           : std::system_category().message(error_number)),
+      error_number_(error_number) {}
+
+bool StreamEnded::host_silent() const noexcept {
+  return error_number_ == ETIMEDOUT || error_number_ == EHOSTUNREACH ||
+         error_number_ == ENETUNREACH;
+}
+
+// OpenSSL reads from the socket but writes to memory, so it never blocks or raises SIGPIPE.
+struct Stream::Tls {
+  Proof key{};
+  std::unique_ptr<SSL, decltype(&SSL_free)> ssl{nullptr, &SSL_free};
+};
+
+Stream::Stream(asio::io_context& io, Descriptor socket)
+    : watch_(io, std::move(socket)),
+      local_(local_endpoint(watch_.descriptor())),
+      remote_(remote_endpoint(watch_.descriptor())) {
+  const int on = 1;
+  ::setsockopt(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+Stream::~Stream() = default;
+
+bool Stream::within_host() const noexcept {
+  return is_loopback(remote_.address) || remote_.address == local_.address;
+}
+
+void Stream::write(std::string_view bytes) {
+  if (write_error_ != 0) return;
+  if (!tls_) output_ += bytes;
+  while (tls_ && !bytes.empty()) {
+    const auto part = static_cast<int>(std::min(bytes.size(), kReadBytes));
+    ERR_clear_error();
+    if (SSL_write(tls_->ssl.get(), bytes.data(), part) != part) return;  // read() will say why
+    bytes.remove_prefix(part);
+    take_tls_output();
+  }
+  push();
+}
+
+void Stream::push() {
+  while (queued_bytes() > 0 && write_error_ == 0) {
+    const ssize_t sent =
+        ::send(watch_.descriptor(), output_.data() + output_sent_, queued_bytes(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      output_sent_ += sent;
+    } else if (errno == EAGAIN) {
+      if (output_sent_ > queued_bytes()) output_.erase(0, std::exchange(output_sent_, 0));
+      watch_.when_writable([this] { push(); });
+      return;
+    } else if (errno != EINTR) {
+      write_error_ = errno;
+    }
+  }
+  output_sent_ = 0;
+  output_.clear();
+  if (output_.capacity() > 8 * kReadBytes) output_.shrink_to_fit();
+}
+
+void Stream::flush(Clock::time_point deadline) noexcept {
+  // Within a host what is sent has arrived, and its acknowledgement may be delayed for long.
+  const unsigned long question = within_host() ? SIOCOUTQNSD : SIOCOUTQ;
+  while (Clock::now() < deadline) {
+    push();
+    int outstanding = 0;
+    if (::ioctl(watch_.descriptor(), question, &outstanding) != 0) return;
+    if (queued_bytes() == 0 && outstanding == 0) return;
+    pollfd wanted{watch_.descriptor(), static_cast<short>(queued_bytes() > 0 ? POLLOUT : 0), 0};
+    if (::poll(&wanted, 1, 1) > 0 && (wanted.revents & (POLLERR | POLLHUP)) != 0) return;
+  }
+}
+
+bool Stream::read(std::string& into, std::size_t most_bytes) {
+  std::array<char, kReadBytes> block;
+  const std::size_t wanted = std::min(most_bytes, block.size());
+  ssize_t got = 0;
+  if (tls_) {
+    ERR_clear_error();
+    errno = 0;
+    got = SSL_read(tls_->ssl.get(), block.data(), static_cast<int>(wanted));
+    if (got <= 0) {
+      const int error_number = errno;
+      const int outcome = SSL_get_error(tls_->ssl.get(), static_cast<int>(got));
+      if (outcome == SSL_ERROR_WANT_READ) return false;
+      if (outcome == SSL_ERROR_SSL) throw_tls_error("a TLS record is damaged");
+      throw_ended(error_number);
+    }
+  } else {
+    got = ::recv(watch_.descriptor(), block.data(), wanted, 0);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
+    if (got <= 0) throw_ended(got == 0 ? 0 : errno);
+  }
+  into.append(block.data(), got);
+  return true;
+}
+
+bool Stream::fill(std::string& into, std::size_t bytes) {
+  while (into.size() < bytes) {
+    if (!read(into, bytes - into.size())) return false;
+  }
+  return true;
+}
+
+// The kernel gives a socket's error to one call only, which may have been a send.
+void Stream::throw_ended(int error_number) const {
+  if (error_number == 0) error_number = write_error_;
+  throw StreamEnded(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
+}
+
+void Stream::begin_tls(const Proof& key, bool as_client) {
+  static SSL_CTX* const context = make_tls_context();
+  tls_ = std::make_unique<Tls>();
+  tls_->key = key;
+  tls_->ssl.reset(SSL_new(context));
+  SSL* ssl = tls_->ssl.get();
+  if (ssl == nullptr) throw_tls_error("cannot start TLS");
+  SSL_set_bio(ssl, BIO_new_socket(watch_.descriptor(), BIO_NOCLOSE), BIO_new(BIO_s_mem()));
+  SSL_set_app_data(ssl, tls_->key.data());
+  as_client ? SSL_set_connect_state(ssl) : SSL_set_accept_state(ssl);
+}
+
+bool Stream::advance_tls() {
+  SSL* ssl = tls_->ssl.get();
+  ERR_clear_error();
+  const int outcome = SSL_get_error(ssl, SSL_do_handshake(ssl));
+  take_tls_output();
+  push();
+  if (outcome == SSL_ERROR_WANT_READ) return false;
+  if (outcome == SSL_ERROR_ZERO_RETURN || outcome == SSL_ERROR_SYSCALL) throw_ended(0);
+  // OpenSSL counts a handshake that used the key as a resumed one. A certificate is no substitute.
+  if (outcome != SSL_ERROR_NONE || SSL_session_reused(ssl) != 1) {
+    throw_tls_error("it does not have the same key");
+  }
+  return true;
+}
+
+void Stream::take_tls_output() {
+  BIO* memory = SSL_get_wbio(tls_->ssl.get());
+  const std::size_t bytes = BIO_ctrl_pending(memory);
+  if (bytes == 0) return;
+  output_.resize(output_.size() + bytes);
+  BIO_read(memory, output_.data() + output_.size() - bytes, static_cast<int>(bytes));
+}
+
+}  // namespace ringrun::detail::control

@@ -1,0 +1,64 @@
+// A connected, non-blocking TCP socket with a queue for output, and TLS if asked for.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "runtime/control/wire/address.hpp"
+#include "runtime/control/wire/reactor.hpp"
+#include "runtime/control/wire/secret.hpp"
+
+namespace ringrun::detail::control {
+
+// The other end closed the connection, or the network broke it.
+class StreamEnded : public std::runtime_error {
+ public:
+  explicit StreamEnded(int error_number);  // 0 for an orderly close
+  bool host_silent() const noexcept;
+
+ private:
+  int error_number_;
+};
+
+class Stream {
+ public:
+  Stream(asio::io_context& io, Descriptor socket);
+  ~Stream();
+
+  Watch& watch() noexcept { return watch_; }
+  const Endpoint& local() const noexcept { return local_; }
+  const Endpoint& remote() const noexcept { return remote_; }
+  bool within_host() const noexcept;
+  bool encrypted() const noexcept { return tls_ != nullptr; }
+
+  // Queues what the socket does not take. A broken connection shows in read().
+  void write(std::string_view bytes);
+  std::size_t queued_bytes() const noexcept { return output_.size() - output_sent_; }
+  void flush(Clock::time_point deadline) noexcept;
+
+  // Appends up to `most_bytes`, and returns false if there is nothing now. Throws StreamEnded.
+  bool read(std::string& into, std::size_t most_bytes);
+  // Reads until `into` has `bytes`, never further, and returns whether it has.
+  bool fill(std::string& into, std::size_t bytes);
+
+  void begin_tls(const Proof& key, bool as_client);
+  bool advance_tls();  // true once the TLS handshake is over; throws if it fails
+
+ private:
+  struct Tls;
+
+  void push();
+  void take_tls_output();
+  [[noreturn]] void throw_ended(int error_number) const;
+
+  Watch watch_;
+  Endpoint local_, remote_;
+  std::unique_ptr<Tls> tls_;
+  std::string output_;
+  std::size_t output_sent_ = 0;
+  int write_error_ = 0;
+};
+
+}  // namespace ringrun::detail::control

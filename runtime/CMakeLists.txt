@@ -1,2 +1,19 @@
 ringrun_add_part(ringrun_options SOURCES options.cpp log.cpp LINKS ringrun_base spdlog::spdlog)
 add_subdirectory(control)
+
+ringrun_add_part(ringrun_cpus SOURCES wiring/cpus.cpp LINKS ringrun_base)
+
+add_library(ringrun SHARED
+  api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp api/lifecycle.cpp
+  api/messages.cpp memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
+  wiring/card.cpp wiring/negotiate.cpp wiring/wiring.cpp)
+ringrun_configure(ringrun)
+set_target_properties(ringrun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(ringrun PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(ringrun PRIVATE
+  ringrun_control ringrun_cpus ringrun_engine ringrun_msccl ringrun_tcp ringrun_tuning ringrun_verbs)
+
+# Only the C API is exported: the program may carry its own copy of any C++ library used here.
+configure_file(exports.map.in exports.map @ONLY)
+target_link_options(ringrun PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map LINKER:-z,nodelete)

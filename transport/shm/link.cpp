@@ -88,11 +88,17 @@ void ShmLink::publish(const FrameHeader& header, std::size_t payload_bytes,
   transport_.published_to({&peer_seat_, 1});
 }
 
+// The reader sees such a payload where it lies, so it must be aligned as any other is.
+HeapAddress ShmLink::locate_in_heap(const std::byte* data, std::size_t bytes) const noexcept {
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(data) % alignof(std::uint64_t) == 0;
+  return is_aligned ? transport_.heap().locate(data, bytes) : HeapAddress{};
+}
+
 bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noexcept {
   const Protocol protocol = transport_.protocol();
   const bool forced = protocol == Protocol::rendezvous && bytes > 0;
   if (!forced && (bytes < kHeapLoanBytes || protocol == Protocol::eager)) return false;
-  if (transport_.heap().locate(data, bytes).extent.bytes != 0) return true;
+  if (locate_in_heap(data, bytes).extent.bytes != 0) return true;
   return (forced || bytes >= kCrossMemoryBytes) &&
          out_.reads_senders_memory.load(std::memory_order_relaxed);
 }
@@ -107,7 +113,7 @@ bool ShmLink::send_from(const FrameHeader& header, const std::byte* data, std::s
   }
   std::byte* room = reserve(sizeof(HeapAddress));
   if (room == nullptr) return false;
-  const HeapAddress address = transport_.heap().locate(data, bytes);
+  const HeapAddress address = locate_in_heap(data, bytes);
   if (address.extent.bytes != 0) {
     std::memcpy(room, &address, sizeof address);
   } else {

@@ -37,6 +37,7 @@ class ShmLink final : public Link {
   const Ring::Cell& next_in() const noexcept { return in_.cells[taken_ % Ring::kCells]; }
   bool has_room(std::uint64_t data_end) const noexcept;
   void catch_up() noexcept;
+  HeapAddress locate_in_heap(const std::byte* data, std::size_t bytes) const noexcept;
   void publish(const FrameHeader& header, std::size_t payload_bytes, Ring::Carriage carriage);
   int read_peers_memory(void* destination, const void* source, std::size_t bytes) const noexcept;
 

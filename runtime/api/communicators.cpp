@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "runtime/api/boundary.hpp"
+#include "runtime/private_api.h"
+
+using namespace ringrun::detail;
+
+namespace {
+
+// Messages of the library's own use the communicator's context with this bit set.
+constexpr std::uint64_t kLibraryContextBit = std::uint64_t{1} << 63;
+
+struct Application {
+  std::int32_t color;
+  std::int32_t key;
+  Charter charter;
+};
+
+bool has_rank(const ringrun_comm* comm, int rank) {
+  return comm != nullptr && rank >= 0 && rank < comm->engine.size();
+}
+
+ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
+  const Fellowship& fellowship = parent.engine.fellowship();
+  const Application own{color, key, parent.runtime.propose_charter(fellowship.size())};
+  std::vector<Application> all(fellowship.size());
+  run_to_end(parent, {.collective = Collective::all_gather,
+                      .input = reinterpret_cast<const std::byte*>(&own),
+                      .output = reinterpret_cast<std::byte*>(all.data()),
+                      .count = sizeof own});
+  if (color < 0) return nullptr;
+  std::vector<int> members;
+  for (int rank = 0; rank < fellowship.size(); ++rank) {
+    if (all[rank].color == color) members.push_back(rank);
+  }
+  std::ranges::stable_sort(members, {}, [&all](int rank) { return all[rank].key; });
+  const Charter charter = all[members.front()].charter;
+  for (int& member : members) member = fellowship.world_ranks[member];
+  return &parent.runtime.add_communicator(charter, std::move(members));
+}
+
+// The first member sends its charter to each of the others.
+ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag) {
+  const Fellowship& fellowship = parent.engine.fellowship();
+  ringrun_runtime& runtime = parent.runtime;
+  const int founder = members.front();
+  for (int& member : members) member = fellowship.world_ranks[member];
+  Charter charter = fellowship.rank == founder
+                        ? runtime.propose_charter(static_cast<int>(members.size()))
+                        : Charter{};
+  const Transfer message{.context = fellowship.context | kLibraryContextBit,
+                         .source = founder,
+                         .tag = tag,
+                         .data = reinterpret_cast<std::byte*>(&charter),
+                         .bytes = sizeof charter};
+  if (fellowship.rank == founder) {
+    std::vector<Transfer> sends(members.size(), message);
+    for (std::size_t index = 1; index < members.size(); ++index)
+      start_send(runtime, sends[index], members[index]);
+    for (std::size_t index = 1; index < members.size(); ++index)
+      await_message(runtime, {&sends[index], true, members[index]});
+  } else {
+    Transfer receive = message;
+    runtime.messenger().matcher().post(receive);
+    await_message(runtime, {&receive, false, members.front()});
+  }
+  return runtime.add_communicator(charter, std::move(members));
+}
+
+}  // namespace
+
+ringrun_comm* ringrun_world(ringrun_runtime* runtime) {
+  return runtime != nullptr ? &runtime->world() : nullptr;
+}
+int ringrun_rank(const ringrun_comm* comm) { return comm != nullptr ? comm->engine.rank() : -1; }
+int ringrun_size(const ringrun_comm* comm) { return comm != nullptr ? comm->engine.size() : -1; }
+
+int ringrun_world_rank(const ringrun_comm* comm, int rank) {
+  return has_rank(comm, rank) ? comm->engine.fellowship().world_ranks[rank] : -1;
+}
+
+int ringrun_host_index(const ringrun_comm* comm, int rank) {
+  return has_rank(comm, rank) ? comm->engine.fellowship().host_of_rank[rank] : -1;
+}
+
+ringrun_status ringrun_comm_split(ringrun_comm* comm, int color, int key, ringrun_comm** part) {
+  return guarded([&] {
+    required(part, "comm_split", "place for the result");
+    required(comm, "comm_split", "communicator").runtime.with_engine([&] {
+      *part = split_by_color(*comm, color, key);
+    });
+  });
+}
+
+ringrun_status ringrun_comm_duplicate(ringrun_comm* comm, ringrun_comm** copy) {
+  return guarded([&] {
+    required(copy, "comm_duplicate", "place for the result");
+    required(comm, "comm_duplicate", "communicator").runtime.with_engine([&] {
+      *copy = split_by_color(*comm, 0, 0);
+    });
+  });
+}
+
+ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int count, int tag,
+                                   ringrun_comm** subset) {
+  return guarded([&] {
+    constexpr std::string_view kCall = "comm_subset";
+    required(comm, kCall, "communicator");
+    required(ranks, kCall, "list of ranks");
+    required(subset, kCall, "place for the result");
+    if (tag < 0) refuse_argument(kCall, "the tag is negative", "give 0 or more");
+    std::vector<int> members(ranks, ranks + std::max(count, 0));
+    std::vector<bool> is_member(comm->engine.size());
+    for (const int rank : members) {
+      check_rank(*comm, rank, kCall, "member");
+      if (is_member[rank])
+        refuse_argument(kCall, "rank " + std::to_string(rank) + " is listed twice",
+                        "list each once");
+      is_member[rank] = true;
+    }
+    if (!is_member[comm->engine.rank()])
+      refuse_argument(kCall, "the calling rank is not in the list", "call it on members only");
+    comm->runtime.with_engine([&] { *subset = &form_subset(*comm, std::move(members), tag); });
+  });
+}
+
+ringrun_status ringrun_comm_free(ringrun_comm* comm) {
+  return guarded([&] {
+    ringrun_runtime& runtime = required(comm, "comm_free", "communicator").runtime;
+    if (comm == &runtime.world())
+      refuse_argument("comm_free", "the world cannot be freed", "leave it to ringrun_finalize");
+    if (!runtime.is_forked_copy()) runtime.with_engine([&] { runtime.free_communicator(*comm); });
+  });
+}
+
+ringrun_status ringrun_private_last_choice(ringrun_comm* comm, ringrun_private_choice* choice) {
+  return guarded([&] {
+    const Runtime& runtime = required(comm, "private_last_choice", "communicator").runtime;
+    Protocol protocol = runtime.options().protocol;
+    if (protocol == Protocol::automatic) {
+      const bool is_direct =
+          comm->engine.has_sent_directly() || comm->engine.latest_algorithm() == "direct";
+      protocol = is_direct ? Protocol::rendezvous : Protocol::eager;
+    }
+    // Both kinds of name are literals, and so end in NUL.
+    *choice = {comm->engine.latest_algorithm().data(), comm->transports.c_str(),
+               name_of(protocol).data()};
+  });
+}
+
+ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name) {
+  return guarded([&] {
+    if (name != nullptr) check_algorithm_name(name, "the algorithm");
+    required(comm, "private_set_algorithm", "communicator")
+        .engine.force_algorithm(name != nullptr ? name : "");
+  });
+}
+
+const char* ringrun_private_host_name(const ringrun_comm* comm, int rank) {
+  return has_rank(comm, rank)
+             ? comm->runtime.session().host_name(ringrun_world_rank(comm, rank)).c_str()
+             : "";
+}

@@ -1,0 +1,114 @@
+// Waiting for requests, testing them and cancelling them.
+#include <algorithm>
+#include <span>
+
+#include "runtime/api/boundary.hpp"
+
+using namespace ringrun::detail;
+
+namespace {
+
+ringrun_request& live_request(ringrun_request* request, std::string_view call) {
+  if (!required(request, call, "request").is_in_use)
+    refuse_argument(call, "the request is complete already", "complete each once");
+  return *request;
+}
+
+// Frees the request if it is done after `drive`.
+template <typename Drive>
+void complete(ringrun_request& request, int& completed, ringrun_envelope* envelope, Drive drive) {
+  ringrun_runtime& runtime = *request.runtime;
+  Transfer transfer;
+  MessageWait message;
+  completed = 1;  // an error completes it too, and the runtime then frees it with all else
+  runtime.with_engine([&] {
+    if (!request.is_done()) drive(runtime);
+    completed = request.is_done() ? 1 : 0;
+    if (completed == 0) return;
+    if (request.comm == nullptr)
+      message = {&(transfer = request.transfer), request.message.is_send};
+    runtime.requests().give_back(request);
+  });
+  if (message.transfer != nullptr) {
+    complete_message(message, envelope);
+  } else if (completed != 0 && envelope != nullptr) {
+    *envelope = {RINGRUN_ANY_SOURCE, RINGRUN_ANY_TAG, 0, 0};
+  }
+}
+
+Wait describe_any(std::span<ringrun_request* const> requests, const Journal& journal) {
+  Wait any;
+  for (const ringrun_request* request : requests) {
+    if (request == nullptr) continue;
+    Wait one = describe_wait(*request, journal);
+    if (any.call.empty()) {
+      any = std::move(one);
+    } else {
+      any.any_peer = true;
+      any.peers.insert(any.peers.end(), one.peers.begin(), one.peers.end());
+    }
+  }
+  std::ranges::sort(any.peers);
+  any.peers.erase(std::unique(any.peers.begin(), any.peers.end()), any.peers.end());
+  return any;
+}
+
+}  // namespace
+
+ringrun_status ringrun_wait(ringrun_request* request, ringrun_envelope* envelope) {
+  return guarded([&] {
+    int completed = 0;
+    complete(live_request(request, "wait"), completed, envelope, [request](Runtime& runtime) {
+      wait_until(
+          runtime.loop(), runtime.journal(), [request] { return request->is_done(); },
+          [&] { return describe_wait(*request, runtime.journal()); });
+    });
+  });
+}
+
+ringrun_status ringrun_test(ringrun_request* request, int* completed, ringrun_envelope* envelope) {
+  return guarded([&] {
+    complete(live_request(request, "test"), required(completed, "test", "place for the answer"),
+             envelope, [](Runtime& runtime) { runtime.loop().step(); });
+  });
+}
+
+ringrun_status ringrun_find_ready(ringrun_request* const* requests, size_t count, int block,
+                                  size_t* index) {
+  return guarded([&] {
+    check_buffer(requests, count, "find_ready", "array of requests");
+    required(index, "find_ready", "place for the index") = count;
+    const std::span all(requests, count);
+    const auto first = std::ranges::find_if(
+        all, [](const ringrun_request* request) { return request != nullptr; });
+    if (first == all.end()) return;
+    Runtime& runtime = *(*first)->runtime;
+    const auto is_one_ready = [&] {
+      const auto is_ready = [](const ringrun_request* request) {
+        return request != nullptr && request->is_done();
+      };
+      *index = std::ranges::find_if(all, is_ready) - all.begin();
+      return *index < count;
+    };
+    runtime.with_engine([&] {
+      if (block != 0) {
+        wait_until(runtime.loop(), runtime.journal(), is_one_ready,
+                   [&] { return describe_any(all, runtime.journal()); });
+      } else if (!is_one_ready()) {
+        runtime.loop().step();
+        is_one_ready();
+      }
+    });
+  });
+}
+
+ringrun_status ringrun_cancel(ringrun_request* request) {
+  return guarded([&] {
+    Runtime& runtime = *live_request(request, "cancel").runtime;
+    runtime.with_engine([&] {
+      if (request->comm != nullptr || request->message.is_send) return;
+      runtime.messenger().matcher().cancel(request->transfer);
+      runtime.messenger().note_movement();
+    });
+  });
+}

@@ -1,0 +1,165 @@
+// Joining and leaving a job, memory, and operators.
+#include <cstdio>
+#include <cstring>
+
+#include "runtime/api/boundary.hpp"
+#include "runtime/operators.hpp"
+#include "runtime/private_api.h"
+#include "transport/base/text.hpp"
+
+using namespace ringrun::detail;
+
+namespace {
+
+class CallbackStore final : public KeyValueStore {
+ public:
+  explicit CallbackStore(const ringrun_kv_store& callbacks) : callbacks_(callbacks) {}
+
+  void put(const std::string& key, const std::string& value) override {
+    if (callbacks_.put(callbacks_.context, key.c_str(), value.c_str()) != 0) fail("put", key);
+  }
+
+  std::string get(const std::string& key) override {
+    std::string value(kMostValueBytes, '\0');
+    if (callbacks_.get(callbacks_.context, key.c_str(), value.data(), value.size()) != 0)
+      fail("get", key);
+    value.resize(std::strlen(value.c_str()));
+    return value;
+  }
+
+ private:
+  static constexpr std::size_t kMostValueBytes = 64 * kKiB;
+
+  [[noreturn]] static void fail(const std::string& action, const std::string& key) {
+    throw Error(Fault::system, "the key-value store could not " + action + " " + quote(key),
+                "check that all ranks started and reach the store");
+  }
+
+  const ringrun_kv_store& callbacks_;
+};
+
+void join(unsigned flags, const StoreBootstrap* bootstrap, ringrun_runtime** runtime) {
+  required(runtime, "init", "place for the runtime") = nullptr;
+  if ((flags & ~unsigned{RINGRUN_THREADS | RINGRUN_PROGRESS_THREAD}) != 0) {
+    refuse_argument("init", "there are no flags " + std::to_string(flags),
+                    "give 0, RINGRUN_THREADS or RINGRUN_PROGRESS_THREAD");
+  }
+  *runtime = new ringrun_runtime((flags & RINGRUN_THREADS) != 0,
+                                 (flags & RINGRUN_PROGRESS_THREAD) != 0, bootstrap);
+}
+
+// Exit handlers may call the library again, and the process is about to be killed in any case.
+[[noreturn]] void leave_at_once(int exit_status) {
+  std::fflush(nullptr);
+  ::_exit(exit_status);
+}
+
+}  // namespace
+
+const char* ringrun_version() { return RINGRUN_VERSION_TEXT; }
+
+ringrun_status ringrun_init(unsigned flags, ringrun_runtime** runtime) {
+  return guarded([&] { join(flags, nullptr, runtime); });
+}
+
+ringrun_status ringrun_init_with_store(unsigned flags, const ringrun_kv_store* store, int rank,
+                                       int size, ringrun_runtime** runtime) {
+  return guarded([&] {
+    constexpr std::string_view kCall = "init_with_store";
+    if (store == nullptr || store->put == nullptr || store->get == nullptr)
+      refuse_null(kCall, "store or one of its functions");
+    if (rank < 0 || rank >= size) {
+      refuse_argument(
+          kCall,
+          "there is no rank " + std::to_string(rank) + " in a job of " + std::to_string(size),
+          "number the ranks from 0");
+    }
+    CallbackStore adapter(*store);
+    const StoreBootstrap bootstrap{&adapter, rank, size};
+    join(flags, &bootstrap, runtime);
+  });
+}
+
+ringrun_status ringrun_finalize(ringrun_runtime* runtime) {
+  return guarded([&] {
+    // A forked child must leave alone what it shares with the rank.
+    if (required(runtime, "finalize", "runtime").is_forked_copy()) return;
+    std::unique_ptr<ringrun_runtime>(runtime)->finalize();
+  });
+}
+
+void ringrun_abandon(ringrun_runtime* runtime) {
+  if (runtime != nullptr && !runtime->is_forked_copy()) delete runtime;
+}
+
+void ringrun_abort(ringrun_runtime* runtime, int exit_status) {
+  std::fflush(nullptr);
+  if (runtime != nullptr && !runtime->is_forked_copy()) runtime->session().abort(exit_status);
+  leave_at_once(exit_status);
+}
+
+void ringrun_private_fail(ringrun_runtime* runtime, const char* message) {
+  std::fflush(nullptr);
+  if (runtime == nullptr || runtime->is_forked_copy()) {
+    std::fprintf(stderr, "ringrun: error: %s\n", message);
+  } else if (!runtime->wiring().has_failed()) {
+    runtime->session().report(Error(Fault::internal, message));
+  }
+  leave_at_once(1);
+}
+
+ringrun_status ringrun_alloc(ringrun_runtime* runtime, size_t bytes, void** memory) {
+  return guarded([&] {
+    required(memory, "alloc", "place for the result") = nullptr;
+    *memory = required(runtime, "alloc", "runtime").allocate(bytes);
+  });
+}
+
+ringrun_status ringrun_free(ringrun_runtime* runtime, void* memory) {
+  return guarded([&] {
+    if (memory != nullptr && !required(runtime, "free", "runtime").is_forked_copy())
+      runtime->free(memory);
+  });
+}
+
+ringrun_status ringrun_register(ringrun_runtime* runtime, void* memory, size_t bytes) {
+  return guarded([&] {
+    check_buffer(memory, bytes, "register", "memory");
+    required(runtime, "register", "runtime").register_memory(memory, bytes);
+  });
+}
+
+ringrun_status ringrun_deregister(ringrun_runtime* runtime, void* memory) {
+  return guarded([&] {
+    if (!required(runtime, "deregister", "runtime").is_forked_copy())
+      runtime->deregister_memory(memory);
+  });
+}
+
+ringrun_status ringrun_op_create(const char* name, ringrun_combine combine, void* context,
+                                 size_t element_bytes, int commutative, ringrun_op* op) {
+  return guarded([&] {
+    if (name == nullptr) refuse_null("op_create", "name");
+    if (combine == nullptr) refuse_null("op_create", "function");
+    ringrun_op& result = required(op, "op_create", "place for the operator");
+    result = create_operator(name, combine, context, element_bytes, commutative != 0);
+  });
+}
+
+ringrun_status ringrun_op_free(ringrun_op op) {
+  return guarded([&] { free_operator(op); });
+}
+
+ringrun_status ringrun_reduce_local(const void* left, void* right, size_t count, ringrun_type type,
+                                    ringrun_op op) {
+  return guarded([&] {
+    const Reducer& reducer = find_reducer(type, op);
+    check_buffer(left, count, "reduce_local", "left buffer");
+    check_buffer(right, count, "reduce_local", "right buffer");
+    if (count == 0) return;
+    auto* result = static_cast<std::byte*>(right);
+    const std::byte* sources[]{static_cast<const std::byte*>(left), result};
+    reducer.fold(reducer, sources, 2, &result, 1, count);
+    if (reducer.finish != nullptr) reducer.finish(result, count, 2);
+  });
+}

@@ -1,0 +1,152 @@
+#include <algorithm>
+
+#include "runtime/api/boundary.hpp"
+
+namespace ringrun::detail {
+
+void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank) {
+  runtime.messenger().peer(world_rank).tagged().send(transfer);
+}
+
+void await_message(ringrun_runtime& runtime, const MessageWait& message) {
+  wait_until(
+      runtime.loop(), runtime.journal(), [&message] { return message.transfer->done; },
+      [&] { return describe_wait(message, runtime.journal()); });
+}
+
+void complete_message(const MessageWait& message, ringrun_envelope* envelope) {
+  const Transfer& transfer = *message.transfer;
+  const std::size_t bytes =
+      message.is_send ? transfer.bytes : std::min(transfer.bytes, transfer.message_bytes);
+  if (envelope != nullptr)
+    *envelope = {transfer.source, transfer.tag, bytes, transfer.cancelled ? 1 : 0};
+  if (transfer.message_bytes <= transfer.bytes) return;
+  throw Error(Fault::truncated,
+              "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
+                  std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
+                  " was truncated to a buffer of " + std::to_string(transfer.bytes),
+              "receive into a larger buffer; ringrun_probe tells the size");
+}
+
+}  // namespace ringrun::detail
+
+using namespace ringrun::detail;
+
+namespace {
+
+static_assert(RINGRUN_ANY_SOURCE == kAny && RINGRUN_ANY_TAG == kAny);
+
+void check_tag(int tag, std::string_view call) {
+  if (tag < 0)
+    refuse_argument(call, "the tag " + std::to_string(tag) + " is negative", "give 0 or more");
+}
+
+void check_message_buffer(const void* data, std::size_t bytes, std::string_view call) {
+  check_buffer(data, bytes, call, "buffer");
+  if (bytes > PTRDIFF_MAX)
+    refuse_argument(call, "the size is more than memory can hold",
+                    "check for a negative or uninitialized size");
+}
+
+// Returns the source's world rank.
+int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_view call) {
+  required(comm, call, "communicator");
+  if (tag != kAny) check_tag(tag, call);
+  if (source == kAny) return kAny;
+  check_rank(*comm, source, call, "source");
+  return comm->engine.fellowship().world_ranks[source];
+}
+
+// Without a request the caller's own `transfer` is used, and is done on return.
+void start_message(ringrun_runtime& runtime, Transfer& transfer, MessageWait message,
+                   ringrun_request** request) {
+  runtime.with_engine([&] {
+    ringrun_request* pending = request != nullptr ? &runtime.requests().take(runtime) : nullptr;
+    Transfer& started = pending != nullptr ? (pending->transfer = transfer) : transfer;
+    message.transfer = &started;
+    if (message.is_send) {
+      start_send(runtime, started, message.peer);
+    } else {
+      runtime.messenger().matcher().post(started);
+    }
+    runtime.messenger().note_movement();  // a thread that sleeps must now watch for this too
+    if (pending == nullptr) return await_message(runtime, message);
+    pending->message = message;
+    runtime.messenger().flush();
+    if (!started.done) runtime.note_new_request();
+    *request = pending;
+  });
+}
+
+ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes, int destination,
+                            int tag, bool synchronous, ringrun_request** request) {
+  return guarded([&] {
+    check_rank(required(comm, "send", "communicator"), destination, "send", "destination");
+    check_tag(tag, "send");
+    check_message_buffer(data, bytes, "send");
+    const Fellowship& fellowship = comm->engine.fellowship();
+    Transfer transfer{fellowship.context,
+                      fellowship.rank,
+                      tag,
+                      static_cast<std::byte*>(const_cast<void*>(data)),
+                      bytes,
+                      synchronous};
+    start_message(comm->runtime, transfer, {nullptr, true, fellowship.world_ranks[destination]},
+                  request);
+  });
+}
+
+}  // namespace
+
+ringrun_status ringrun_send(ringrun_comm* comm, const void* data, size_t bytes, int destination,
+                            int tag, ringrun_request** request) {
+  return send_message(comm, data, bytes, destination, tag, false, request);
+}
+
+ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, size_t bytes,
+                                        int destination, int tag, ringrun_request** request) {
+  return send_message(comm, data, bytes, destination, tag, true, request);
+}
+
+ringrun_status ringrun_recv(ringrun_comm* comm, void* data, size_t capacity_bytes, int source,
+                            int tag, ringrun_envelope* envelope, ringrun_request** request) {
+  return guarded([&] {
+    const int peer = check_pattern(comm, source, tag, "recv");
+    check_message_buffer(data, capacity_bytes, "recv");
+    Transfer transfer{comm->engine.fellowship().context, source, tag, static_cast<std::byte*>(data),
+                      capacity_bytes};
+    const MessageWait message{&transfer, false, peer};
+    start_message(comm->runtime, transfer, message, request);
+    if (request == nullptr) complete_message(message, envelope);
+  });
+}
+
+ringrun_status ringrun_probe(ringrun_comm* comm, int source, int tag, int* found,
+                             ringrun_envelope* envelope) {
+  return guarded([&] {
+    const int peer = check_pattern(comm, source, tag, "probe");
+    ringrun_runtime& runtime = comm->runtime;
+    const Transfer pattern{comm->engine.fellowship().context, source, tag};
+    runtime.with_engine([&] {
+      const auto look = [&] {
+        return runtime.messenger().matcher().probe(pattern.context, source, tag);
+      };
+      if (look() == nullptr) runtime.loop().step();
+      const auto is_there = [&] {
+        if (look() == nullptr) runtime.messenger().pass(Urgency::clear_the_way);
+        return look() != nullptr;
+      };
+      if (found == nullptr) {
+        wait_until(runtime.loop(), runtime.journal(), is_there, [&] {
+          return describe_wait({&pattern, false, peer}, runtime.journal());
+        });
+      }
+      const Parcel* message = look();
+      if (found != nullptr) *found = message != nullptr ? 1 : 0;
+      if (message != nullptr && envelope != nullptr) {
+        *envelope = {source_of(message->header), message->header.tag, message->header.length_bytes,
+                     0};
+      }
+    });
+  });
+}

@@ -1,0 +1,57 @@
+#include "runtime/requests.hpp"
+
+#include "runtime/runtime.hpp"
+
+namespace ringrun::detail {
+
+ringrun_request& RequestPool::take(ringrun_runtime& runtime) {
+  if (spare_.empty()) {
+    // There is always room to give every request back.
+    if (spare_.capacity() == all_.size()) spare_.reserve(2 * all_.size() + 8);
+    spare_.push_back(&all_.emplace_back());
+  }
+  ringrun_request& request = *spare_.back();
+  spare_.pop_back();
+  request.runtime = &runtime;
+  request.is_in_use = true;
+  request.comm = nullptr;
+  return request;
+}
+
+void RequestPool::give_back(ringrun_request& request) noexcept {
+  if (std::exchange(request.is_in_use, false)) spare_.push_back(&request);
+}
+
+bool RequestPool::has_unfinished() noexcept {
+  for (std::size_t tried = 0; tried < all_.size(); ++tried) {
+    const ringrun_request& request = all_[latest_unfinished_];
+    if (request.is_in_use && !request.is_done()) return true;
+    latest_unfinished_ = (latest_unfinished_ + 1) % all_.size();
+  }
+  return false;
+}
+
+Wait describe_wait(const MessageWait& message, const Journal& journal) {
+  const Transfer& transfer = *message.transfer;
+  const std::string peer =
+      message.peer == kAny ? "any rank" : "rank " + std::to_string(message.peer);
+  const std::string tag = transfer.tag == kAny ? "any tag" : "tag " + std::to_string(transfer.tag);
+  Wait wait{.call = (message.is_send ? "send to " : "recv from ") + peer + " with " + tag,
+            .context = transfer.context,
+            .peers = {message.peer},
+            .any_peer = message.peer == kAny};
+  if (wait.any_peer) {
+    wait.peers.clear();
+    for (CommunicatorReport& report : journal.communicators(0)) {
+      if (report.context == transfer.context) wait.peers = std::move(report.members);
+    }
+  }
+  return wait;
+}
+
+Wait describe_wait(const ringrun_request& request, const Journal& journal) {
+  return request.comm != nullptr ? request.comm->engine.describe_wait()
+                                 : describe_wait(request.message, journal);
+}
+
+}  // namespace ringrun::detail

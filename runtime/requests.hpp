@@ -1,0 +1,80 @@
+// Calls that are under way, and how to wait for them.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "collectives/engine/operation.hpp"
+#include "collectives/journal.hpp"
+#include "transport/messaging/wait_loop.hpp"
+
+struct ringrun_comm;
+struct ringrun_runtime;
+
+namespace ringrun::detail {
+
+// What a message waits for. It may outlive its communicator.
+struct MessageWait {
+  const Transfer* transfer = nullptr;
+  bool is_send = false;
+  int peer = kAny;  // a world rank
+};
+
+}  // namespace ringrun::detail
+
+struct ringrun_request {
+  ringrun_runtime* runtime = nullptr;
+  bool is_in_use = false;
+
+  // A collective has these, with copies of the arguments that its caller need not keep.
+  ringrun_comm* comm = nullptr;
+  ringrun::detail::Operation operation;
+  ringrun::detail::Reducer reducer;
+  ringrun::detail::UnevenBlocks uneven;
+
+  // A message has these.
+  ringrun::detail::Transfer transfer;
+  ringrun::detail::MessageWait message;
+
+  bool is_done() const noexcept { return comm != nullptr ? operation.done : transfer.done; }
+};
+
+namespace ringrun::detail {
+
+class RequestPool {
+ public:
+  ringrun_request& take(ringrun_runtime& runtime);
+  void give_back(ringrun_request& request) noexcept;
+  bool has_unfinished() noexcept;
+
+ private:
+  std::deque<ringrun_request> all_;
+  std::vector<ringrun_request*> spare_;
+  std::size_t latest_unfinished_ = 0;
+};
+
+Wait describe_wait(const MessageWait& message, const Journal& journal);
+Wait describe_wait(const ringrun_request& request, const Journal& journal);
+
+// Waits until `is_done()`. If that takes long, the journal is told what `describe()` gives.
+template <typename IsDone, typename Describe>
+void wait_until(WaitLoop& loop, Journal& journal, IsDone is_done, Describe describe) {
+  struct JournalledGoal final : Goal {
+    JournalledGoal(Journal& to, IsDone& test, Describe& teller)
+        : book(to), check(test), tell(teller) {}
+    bool reached() override { return check(); }
+    void stalled(std::chrono::steady_clock::time_point since) override {
+      Wait wait = tell();
+      wait.since = since;
+      book.set_wait(std::move(wait));
+    }
+    void resumed() override { book.set_wait(std::nullopt); }
+
+    Journal& book;
+    IsDone& check;
+    Describe& tell;
+  } goal(journal, is_done, describe);
+  loop.wait(goal);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,161 @@
+#include "runtime/runtime.hpp"
+
+#include <algorithm>
+#include <future>
+#include <numeric>
+#include <set>
+
+#include "runtime/log.hpp"
+
+namespace ringrun::detail {
+
+Error current_error() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Fault::out_of_memory, "out of memory", "check the free memory and `ulimit -v`"};
+  } catch (const std::exception& error) {
+    return {Fault::internal, std::string("unexpected exception: ") + error.what()};
+  } catch (...) {
+    return {Fault::internal, "an operator's callback threw an exception"};
+  }
+}
+
+Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* bootstrap)
+    : pid_(::getpid()), options_(options_from_environment()) {
+  set_verbose(options_.verbose);
+  session_ = Session::join(options_, journal_, wiring_, bootstrap);
+  try {
+    start(threaded || has_progress_thread);
+  } catch (...) {
+    fail_job();
+  }
+  if (has_progress_thread) progress_thread_ = std::make_unique<ProgressThread>(*this);
+}
+
+Runtime::~Runtime() {
+  progress_thread_.reset();
+  messenger_->close();
+}
+
+void Runtime::start(bool threaded) {
+  load_settings();
+  messenger_.emplace(session_->rank(), session_->size(), wiring_);
+  wiring_.negotiate(*session_, *messenger_);
+  settings_.crowded = wiring_.is_crowded_anywhere();
+  loop_.emplace(*messenger_, alarm_, wiring_.policy(), threaded);
+  wiring_.connect_rdma_neighbours(*messenger_, *loop_);
+
+  std::vector<int> everyone(session_->size());
+  std::iota(everyone.begin(), everyone.end(), 0);
+  add_communicator({kWorldContext, wiring_.world_board_offset()}, std::move(everyone));
+}
+
+void Runtime::load_settings() {
+  if (!options_.algorithm.empty()) check_algorithm_name(options_.algorithm, "--algorithm");
+  settings_.algorithm = options_.algorithm;
+  settings_.reproducible = options_.reproducible;
+  settings_.prefers_links = options_.protocol != Protocol::automatic;
+  if (options_.verbose) settings_.say = log_verbose;
+  if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
+  if (options_.schedule_file.empty()) return;
+  settings_.imported = load_schedule(options_.schedule_file);
+  if (!settings_.imported->facts.same_bits && session_->rank() == 0) {
+    log_notice(
+        "the schedule folds in another order on each rank, so floating-point results may differ "
+        "between ranks");
+  }
+}
+
+bool Runtime::is_forked_copy() const noexcept { return ::getpid() != pid_; }
+
+void Runtime::fail_job() {
+  if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
+  // Only now, or a peer would see its link break before the coordinator knows the cause.
+  if (messenger_) messenger_->close();
+  throw Error(wiring_.verdict());
+}
+
+Charter Runtime::propose_charter(int most_ranks) {
+  Charter charter{std::uint64_t(session_->rank() + 1) << 32 | ++charters_proposed_};
+  if (const ShmTransport* shm = wiring_.shm()) {
+    const int seats = std::min(most_ranks, shm->segment().seats());
+    charter.board_offset_bytes = shm->segment().reserve(Board::bytes_for(seats)).offset_bytes;
+  }
+  return charter;
+}
+
+ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int> world_ranks) {
+  Fellowship fellowship{
+      .context = charter.context, .world_ranks = std::move(world_ranks), .messenger = &*messenger_};
+  std::map<int, int> hosts;
+  std::vector<int> seats;
+  std::set<TransportKind> kinds;
+  for (int rank = 0; rank < fellowship.size(); ++rank) {
+    const int world_rank = fellowship.world_ranks[rank];
+    if (world_rank == session_->rank()) fellowship.rank = rank;
+    if (world_rank != session_->rank()) kinds.insert(wiring_.transport_to(world_rank));
+    fellowship.host_of_rank.push_back(
+        hosts.try_emplace(wiring_.host_of(world_rank), hosts.size()).first->second);
+    seats.push_back(wiring_.seat_of(world_rank));
+  }
+  if (kinds == std::set{TransportKind::shm}) {
+    ShmTransport& shm = *wiring_.shm();
+    fellowship.board =
+        std::make_unique<Board>(shm, charter.board_offset_bytes, std::move(seats), fellowship.rank);
+    fellowship.heap = &shm.heap();
+  }
+  ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
+                                                   std::move(fellowship), settings_, journal_);
+  if (kinds.empty())
+    kinds.insert(options_.transport == TransportKind::automatic ? TransportKind::shm
+                                                                : options_.transport);
+  for (const TransportKind kind : kinds)
+    comm.transports.append(comm.transports.empty() ? "" : "+").append(name_of(kind));
+  return comm;
+}
+
+void Runtime::free_communicator(ringrun_comm& comm) {
+  comm.is_freed = true;
+  communicators_.remove_if([this](const ringrun_comm& candidate) {
+    if (!candidate.is_freed || !candidate.engine.is_idle()) return false;
+    messenger_->forget(candidate.engine.fellowship().context);
+    return true;
+  });
+}
+
+void Runtime::finalize() {
+  progress_thread_.reset();
+  bool has_requests = false;
+  with_engine([&] {
+    has_requests = requests_.has_unfinished();
+    if (!has_requests) session_->finalize();
+  });
+  if (!has_requests) return;
+
+  // A peer may yet need a request that the program has let go of, so the engine runs meanwhile.
+  struct AllLeft final : Goal {
+    bool reached() override { return has_happened.load(); }
+    std::atomic<bool> has_happened{false};
+  } all_left;
+  std::future<void> outcome = std::async(std::launch::async, [&] {
+    const auto announce = [&](void*) {
+      all_left.has_happened = true;
+      alarm_.ring();
+    };
+    const std::unique_ptr<void, decltype(announce)> at_exit(this, announce);
+    session_->finalize();
+  });
+  try {
+    const std::lock_guard lock(*loop_);
+    loop_->wait(all_left);
+  } catch (const Error& error) {
+    // Ranks that hear first close their links. If one has died instead, the outcome says so.
+    if (error.fault() != Fault::peer_failed && !wiring_.has_failed()) session_->report(error);
+  }
+  outcome.get();
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,112 @@
+// A rank's life: it joins a job, owns what the program makes, and leaves.
+#pragma once
+
+#include <sys/types.h>
+
+#include <list>
+#include <map>
+#include <memory>
+
+#include "collectives/engine/communicator.hpp"
+#include "runtime/progress_thread.hpp"
+#include "runtime/requests.hpp"
+#include "runtime/wiring/wiring.hpp"
+
+struct ringrun_comm {
+  ringrun_comm(ringrun_runtime& owner, ringrun::detail::Fellowship fellowship,
+               const ringrun::detail::EngineSettings& settings, ringrun::detail::Journal& journal)
+      : runtime(owner), engine(std::move(fellowship), settings, journal) {}
+
+  ringrun_runtime& runtime;
+  ringrun::detail::Communicator engine;
+  std::string transports;  // between this rank and the others, as in "shm+tcp"
+  bool is_freed = false;   // it goes once its collectives have ended
+};
+
+namespace ringrun::detail {
+
+// What the first rank of a new communicator decides for all.
+struct Charter {
+  std::uint64_t context = 0;
+  std::uint64_t board_offset_bytes = 0;
+};
+
+class Runtime {
+ public:
+  Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* bootstrap);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  // Runs `work` with the engine to itself. Whatever it throws ends the job, and comes out as the
+  // job's verdict, so arguments are checked beforehand.
+  template <typename Work>
+  void with_engine(Work work) {
+    const std::lock_guard lock(*loop_);
+    try {
+      if (wiring_.has_failed()) throw Error(wiring_.verdict());
+      work();
+    } catch (...) {
+      fail_job();
+    }
+  }
+
+  // These are for `work`.
+  Messenger& messenger() noexcept { return *messenger_; }
+  WaitLoop& loop() noexcept { return *loop_; }
+  Journal& journal() noexcept { return journal_; }
+  RequestPool& requests() noexcept { return requests_; }
+  void note_new_request() {
+    if (progress_thread_) progress_thread_->wake();
+  }
+  Charter propose_charter(int most_ranks);
+  ringrun_comm& add_communicator(const Charter& charter, std::vector<int> world_ranks);
+  void free_communicator(ringrun_comm& comm);
+
+  ringrun_comm& world() noexcept { return communicators_.front(); }
+  const Options& options() const noexcept { return options_; }
+  const Wiring& wiring() const noexcept { return wiring_; }
+  Session& session() noexcept { return *session_; }
+  bool is_forked_copy() const noexcept;
+
+  // In memory.cpp. Their errors leave the job usable.
+  void* allocate(std::size_t bytes);
+  void free(void* memory);
+  void register_memory(void* memory, std::size_t bytes);
+  void deregister_memory(void* memory);
+
+  void finalize();
+
+ private:
+  void start(bool threaded);
+  void load_settings();
+  SharedHeap& heap() noexcept {
+    return wiring_.shm() != nullptr ? wiring_.shm()->heap() : private_heap_;
+  }
+  [[noreturn]] void fail_job();
+
+  pid_t pid_;
+  Options options_;
+  EngineSettings settings_;
+  Journal journal_;
+  Alarm alarm_;
+  SharedHeap private_heap_{nullptr};
+  Wiring wiring_{options_, alarm_};
+  std::unique_ptr<Session> session_;
+  RequestPool requests_;
+  std::optional<Messenger> messenger_;
+  std::optional<WaitLoop> loop_;
+  std::list<ringrun_comm> communicators_;
+  std::uint32_t charters_proposed_ = 0;
+  std::multimap<const void*, std::size_t> registrations_;
+  std::unique_ptr<ProgressThread> progress_thread_;
+};
+
+// The exception in flight as an Error.
+Error current_error() noexcept;
+
+}  // namespace ringrun::detail
+
+struct ringrun_runtime : ringrun::detail::Runtime {
+  using Runtime::Runtime;
+};

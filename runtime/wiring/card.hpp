@@ -1,0 +1,32 @@
+// What a rank tells all others at start-up, so that each pair can choose its transport.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/options.hpp"
+#include "runtime/wiring/cpus.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail {
+
+struct Card {
+  enum class Rdma : std::uint8_t { none, infiniband, ethernet, broken };
+
+  TransportKind transport = TransportKind::automatic;
+  Protocol protocol = Protocol::automatic;
+  Rdma rdma = Rdma::none;
+  std::uint64_t machine = 0;  // equal for ranks that run on one kernel
+  std::uint64_t place = 0;    // and that also have one network and one user: they may share memory
+  std::uint64_t doorbell_name = 0;
+  std::uint64_t doorbell_password = 0;
+  CpuSet cpus;
+
+  // All but the doorbell.
+  static Card of_this_process(const Options& options);
+
+  std::string encode() const;
+  static Card decode(const std::string& text);
+};
+
+}  // namespace ringrun::detail

@@ -1,0 +1,82 @@
+// Chooses the transport for each pair of ranks, and brings up their link when it is first needed.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/control/session.hpp"
+#include "runtime/wiring/card.hpp"
+#include "transport/shm/transport.hpp"
+#include "transport/tcp/transport.hpp"
+#include "transport/verbs/transport.hpp"
+
+namespace ringrun::detail {
+
+class Wiring final : public Connector, public SessionListener {
+ public:
+  Wiring(const Options& options, const Alarm& alarm) : options_(options), alarm_(alarm) {}
+
+  // Set-up, in negotiate.cpp. All ranks call these two, in this order.
+  void negotiate(Session& session, Messenger& messenger);
+  void connect_rdma_neighbours(Messenger& messenger, WaitLoop& loop);
+
+  TransportKind transport_to(int rank) const noexcept;
+  // Ranks of one host have the same number: that of the lowest rank among them.
+  int host_of(int rank) const noexcept { return host_of_[rank]; }
+  int seat_of(int rank) const noexcept { return seat_of_[rank]; }  // -1 unless it shares memory
+  ShmTransport* shm() const noexcept { return shm_.get(); }
+  VerbsTransport* verbs() const noexcept { return verbs_.get(); }
+  std::uint64_t world_board_offset() const noexcept { return world_board_offset_; }
+  bool is_crowded_anywhere() const noexcept { return is_crowded_anywhere_; }
+  const WaitPolicy& policy() const noexcept { return policy_; }
+
+  // The first verdict stays. Any thread may set it or ask for it.
+  void job_failed(const Error& verdict) noexcept override;
+  bool has_failed() const noexcept { return has_failed_.load(std::memory_order_acquire); }
+  const Error& verdict() const noexcept { return *verdict_; }
+
+  void connect(Messenger& messenger, int rank) override;
+  void poll(Messenger& messenger) override;
+
+  std::string make_offer(int peer, const std::string& local_address) override;
+  void take_offer(int peer, std::string_view offer) override;
+  void paired(int peer, Descriptor socket) override;
+
+ private:
+  void check_options_agree() const;
+  bool would_use_rdma(int rank) const noexcept;
+  void open_rdma();
+  std::uint64_t open_shared_memory(Doorbell doorbell);
+  void find_hosts(const std::vector<std::string>& outcomes);
+  void judge_cpus();
+  void tell_transports() const;
+  void adopt_paired(Messenger& messenger);
+
+  const Options& options_;
+  const Alarm& alarm_;
+  Session* session_ = nullptr;
+  int rank_ = 0;
+  // The control thread reads these two, but only once negotiate() has stopped writing them.
+  std::vector<Card> cards_;
+  std::unique_ptr<VerbsTransport> verbs_;
+
+  std::unique_ptr<ShmTransport> shm_;
+  std::unique_ptr<TcpTransport> tcp_;
+  std::vector<int> host_of_;
+  std::vector<int> seat_of_;
+  std::vector<int> rank_in_seat_;
+  std::uint64_t world_board_offset_ = 0;
+  bool is_crowded_anywhere_ = false;
+  WaitPolicy policy_;
+
+  std::mutex mutex_;  // for what the control thread hands over
+  std::vector<std::pair<int, Descriptor>> paired_;
+  std::optional<Error> verdict_;
+  std::atomic<bool> has_paired_{false};
+  std::atomic<bool> has_failed_{false};  // its release store publishes verdict_
+};
+
+}  // namespace ringrun::detail

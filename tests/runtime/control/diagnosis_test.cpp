@@ -1,0 +1,198 @@
+#include <csignal>
+
+#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/ledger.hpp"
+#include "runtime/control/diagnosis/wait_graph.hpp"
+#include "tests/runtime/control/scenes.hpp"
+#include "tests/support/catch.hpp"
+
+namespace ringrun::detail::control {
+namespace {
+
+Disagreement aligned(const Scene& scene) {
+  return find_disagreement(scene).value_or(Disagreement{});
+}
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
+Stall stall_of(const Scene& scene) { return find_stall(scene, 30).value_or(Stall{}); }
+
+TEST_CASE("a disagreement names the minority and the field, and shows both calls") {
+  Scene scene(4);
+  Call odd = sum_call();
+  odd.op = "max";
+  for (int rank = 0; rank < 4; ++rank) scene.begin(rank, rank == 2 ? odd : sum_call());
+  const Disagreement found = aligned(scene);
+  CHECK(found.verdict.text ==
+        "rank 2 (h2) called all_reduce #7 with op max; ranks 0-1,3 used sum\n"
+        "  rank 2: all_reduce #7 (type f64, op max, count 4)\n"
+        "  ranks 0-1,3: all_reduce #7 (type f64, op sum, count 4)");
+  CHECK(found.verdict.culprit == 2);
+  CHECK(found.complete);
+}
+
+TEST_CASE("each field of a call has its words") {
+  Call usual = sum_call();
+  Call odd = usual;
+  std::string words;
+  SECTION("count") {
+    odd.count = 0;
+    words = "all_reduce #7 with count 0; ranks 1-2 used 4";
+  }
+  SECTION("type and count") {
+    odd.type = DataType::f32;
+    odd.count = 8;
+    words = "all_reduce #7 with type f32 and count 8; ranks 1-2 used f64 and 4";
+  }
+  SECTION("collective") {
+    odd = {};
+    words = "barrier #7; ranks 1-2 called all_reduce";
+  }
+  SECTION("root and size") {
+    usual = {.collective = Collective::broadcast, .count = 8};
+    odd = {.collective = Collective::broadcast, .root = 1, .count = 9};
+    words = "broadcast #7 with size 9 B and root 1; ranks 1-2 used 8 B and 0";
+  }
+  SECTION("counts that only the signature shows") {
+    odd = usual = {.collective = Collective::all_gather, .uneven = true};
+    odd.signature = 1;
+    words = "all_gather_v #7 with other counts than ranks 1-2";
+  }
+  SECTION("options") {
+    odd.signature = 1;
+    words = "all_reduce #7 with another algorithm or schedule than ranks 1-2";
+  }
+  Scene scene(3);
+  for (int rank = 0; rank < 3; ++rank) scene.begin(rank, rank == 0 ? odd : usual);
+  CHECK_THAT(aligned(scene).verdict.text, Mentions("rank 0 (h1) called " + words));
+}
+
+TEST_CASE("a tie names both sides and no culprit, and may yet be broken") {
+  Scene scene(3);
+  scene.begin(0, {.collective = Collective::broadcast, .root = 0});
+  scene.begin(2, {.collective = Collective::broadcast, .root = 2});
+  const Disagreement found = aligned(scene);
+  CHECK(first_line(found.verdict.text) ==
+        "rank 0 (h1) called broadcast #7 with root 0; rank 2 (h2) used 2");
+  CHECK_THAT(found.verdict.text, Mentions("rank 1: not seen to make this call"));
+  CHECK(found.verdict.culprit == kNoRank);
+  CHECK_FALSE(found.complete);
+}
+
+TEST_CASE("ranks that are merely apart agree, and the first difference counts") {
+  Scene scene(3);
+  scene.complete(0, sum_call());
+  scene.ranks[1].snapshot.reset();
+  std::vector<Call>& recent = scene.snapshot(2).histories[kWorldContext].recent;
+  recent.erase(recent.begin(), recent.begin() + 3);
+  CHECK_FALSE(find_disagreement(scene));
+
+  scene.members[9] = {2, 0};
+  for (const int root : {1, 2})
+    scene.complete(0, {.collective = Collective::scatter, .root = root}, 9);
+  for (const int root : {0, 0})
+    scene.complete(2, {.collective = Collective::scatter, .root = root}, 9);
+  CHECK_THAT(aligned(scene).verdict.text, Mentions("scatter #1 on the communicator of ranks 0,2"));
+}
+
+TEST_CASE("the ledger compares ranks that are never at the same call") {
+  Ledger ledger;
+  CHECK_FALSE(ledger.record(0, {1, 3, {11, 12, 13}}));
+  CHECK_FALSE(ledger.record(1, {2, 2, {99}}));
+  CHECK_FALSE(ledger.record(1, {1, 1, {11}}));
+  SECTION("by digest") { CHECK(ledger.record(1, {1, 2, {99}}).value_or(Conflict{}).sequence == 2); }
+  SECTION("by their number of calls") {
+    CHECK_FALSE(ledger.record(2, {1, 3, {13}, true}));
+    CHECK(ledger.record(1, {1, 1, {}, true}).value_or(Conflict{}).sequence == 2);
+  }
+  SECTION("and keeps a communicator in use among many short-lived ones") {
+    for (std::uint64_t context = 10; context < 10'000; ++context) {
+      ledger.record(0, {context % 100 == 0 ? 1 : context, 1, {11}});
+    }
+    CHECK(ledger.record(1, {1, 2, {99}}));
+  }
+}
+
+TEST_CASE("the end of the wait chain is blamed, and not the neighbour") {
+  Scene scene(4);
+  scene.wait_in(0, sum_call(), {3, 1});
+  scene.wait_in(3, sum_call(), {0});
+  scene.wait_to_receive(1, {2});
+  SECTION("a late rank") {
+    CHECK(stall_of(scene).text ==
+          "rank 2 (h2, pid 4711) is late, and last called all_reduce #6; "
+          "ranks 0,3 have waited 31 s in all_reduce #7 for ranks 1-2\n"
+          "  rank 1 has waited 31 s in recv for rank 2");
+  }
+  SECTION("a stopped one") {
+    scene.ranks[2].snapshot.reset();
+    scene.ranks[2].stop_signal = SIGSTOP;
+    CHECK_THAT(stall_of(scene).text, Mentions("rank 2 (h2, pid 4711) is stopped by SIGSTOP; "));
+  }
+  CHECK(stall_of(scene).culprits == std::vector{2});
+  CHECK_FALSE(find_stall(scene, 60));
+}
+
+TEST_CASE("a cycle is printed as a cycle, without those who only wait for it") {
+  Scene scene(5);
+  scene.wait_to_receive(0, {2});
+  scene.wait_to_receive(1, {2});
+  scene.wait_to_receive(2, {3});
+  SECTION("of receives") {
+    scene.wait_to_receive(3, {1});
+    CHECK(first_line(stall_of(scene).text) ==
+          "ranks 1-3 (h1, h2) wait in a cycle: rank 1 -> rank 2 -> rank 3 -> rank 1");
+  }
+  SECTION("through finalize") {
+    scene.ranks[3].phase = Phase::finalizing;
+    scene.ranks[3].phase_seconds = 40;
+    CHECK(stall_of(scene).kind == Stall::Kind::cycle);
+  }
+  SECTION("but not while a rank outside it could send") {
+    scene.wait_to_receive(3, {1, 4});
+    CHECK(stall_of(scene).culprits == std::vector{4});
+  }
+}
+
+TEST_CASE("collectives in crossed order are a cycle") {
+  Scene scene(2);
+  scene.members[5] = {0, 1};
+  scene.snapshot(0).histories[5];
+  scene.wait_in(0, sum_call(), {1});
+  scene.wait_in(1, {}, {0}, 31, 5);
+  CHECK_THAT(stall_of(scene).text,
+             Mentions("rank 0 -> rank 1 -> rank 0") &&
+                 Mentions("in barrier #1 on the communicator of ranks 0-1 for rank 0"));
+}
+
+TEST_CASE("ranks in one collective are no cycle") {
+  Scene scene(2);
+  scene.wait_in(0, sum_call(), {1});
+  scene.wait_in(1, sum_call(), {0});
+  CHECK(stall_of(scene).kind == Stall::Kind::stuck);
+  CHECK_THAT(stall_of(scene).text, Mentions("check the network"));
+}
+
+TEST_CASE("a cycle through 10,000 ranks is found, and told briefly") {
+  constexpr int kSize = 10'000;
+  Scene scene(kSize, 0);
+  for (int rank = 0; rank < kSize; ++rank) scene.wait_to_receive(rank, {(rank + 1) % kSize});
+  const Stall stall = stall_of(scene);
+  CHECK(stall.culprits.size() == kSize);
+  CHECK(stall.text.size() < 2000);
+}
+
+TEST_CASE("the status has a line for each place") {
+  Scene scene(6);
+  scene.wait_in(0, sum_call(), {1}, 2);
+  scene.wait_in(1, sum_call(), {2}, 1);
+  scene.ranks[4].snapshot.reset();
+  scene.begin(5, sum_call());
+  CHECK(describe_status(scene) ==
+        "where the ranks are:\n"
+        "  ranks 0-1 have waited 2 s in all_reduce #7 for ranks 2-4\n"
+        "  ranks 2-3 (h2): running, last called all_reduce #6\n"
+        "  rank 4 (h3, pid 4713): not answering\n"
+        "  rank 5 (h3, pid 4714): running, begun all_reduce #7");
+}
+
+}  // namespace
+}  // namespace ringrun::detail::control

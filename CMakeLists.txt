@@ -27,9 +27,7 @@ add_subdirectory(objectstore)
 
 add_subdirectory(launcher)
 
-if(TARGET ringrun)
-  include(scripts/cmake/Package.cmake)
-endif()
+include(scripts/cmake/Package.cmake)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
   enable_testing()

@@ -30,10 +30,8 @@ ringrun_add_part(ringrun_bench
   LINKS ringrun_launcher ringrun_report)
 target_sources(ringrun_cli PRIVATE modes/bench.cpp modes/tune.cpp)
 target_link_libraries(ringrun_cli PRIVATE ringrun_bench ringrun_msccl ringrun_tuning)
-if(TARGET ringrun)
 ringrun_add_side_program(ringrun-bench
   SOURCES bench/worker.cpp bench/workload.cpp LINKS ringrun ringrun_algorithms ringrun_bench)
-endif()
 
 # Networks
 target_sources(ringrun_cli PRIVATE modes/tcpbench.cpp modes/tcpbench_flags.cpp)

@@ -1,7 +1,3 @@
-if(NOT TARGET ringrun)
-  return()
-endif()
-
 ringrun_add_test_program(collectives_check
   SOURCES check/buffer.cpp check/case.cpp check/communicators.cpp check/main.cpp check/messages.cpp
           check/movements.cpp check/reductions.cpp

@@ -34,8 +34,9 @@ ringrun_add_side_program(ringrun-bench
   SOURCES bench/worker.cpp bench/workload.cpp LINKS ringrun ringrun_algorithms ringrun_bench)
 
 # Networks
-target_sources(ringrun_cli PRIVATE modes/tcpbench.cpp modes/tcpbench_flags.cpp)
-target_link_libraries(ringrun_cli PRIVATE ringrun_tcpbench ringrun_report)
+target_sources(ringrun_cli PRIVATE modes/tcpbench.cpp modes/tcpbench_flags.cpp
+  modes/tcpbench_sweep.cpp modes/doctor.cpp doctor/display.cpp doctor/examiner.cpp doctor/worker.cpp)
+target_link_libraries(ringrun_cli PRIVATE ringrun_crew ringrun_report ringrun_rdma_meter)
 
 # RDMA
 add_subdirectory(rdmabench)

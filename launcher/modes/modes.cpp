@@ -6,7 +6,7 @@ namespace ringrun::detail {
 ModeFunction run_bench, run_bench_worker, run_tune;
 
 // Networks
-ModeFunction run_tcpbench;
+ModeFunction run_tcpbench, run_tcpbench_worker, run_doctor, run_doctor_worker;
 
 // RDMA
 
@@ -27,6 +27,9 @@ std::span<const Mode> mode_table() {
 
       // Networks
       {"tcpbench", "Measure TCP and UDP between two hosts; either end can be iperf3", run_tcpbench},
+      {"tcpbench worker", "", run_tcpbench_worker},
+      {"doctor", "Check every host and every pair, and name what is wrong", run_doctor},
+      {"doctor worker", "", run_doctor_worker},
 
       // RDMA
 

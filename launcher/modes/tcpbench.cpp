@@ -6,7 +6,7 @@
 #include <set>
 
 #include "launcher/modes/modes.hpp"
-#include "launcher/modes/tcpbench_flags.hpp"
+#include "launcher/modes/tcpbench_sweep.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/log.hpp"
 #include "tcpbench/output/iperf_json.hpp"
@@ -127,6 +127,7 @@ void allow_many_descriptors() {
 
 int run_tcpbench(CommandLine& command) {
   const TcpbenchFlags flags = parse_tcpbench_flags(command);
+  if (flags.role == TcpbenchFlags::Role::both_ends) return run_tcpbench_sweep(command, flags);
   allow_many_descriptors();
   if (flags.role == TcpbenchFlags::Role::server) return serve_tests(flags, command.json());
   TestPrinter printer(flags, command.json());

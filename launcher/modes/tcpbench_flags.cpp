@@ -143,6 +143,22 @@ void refuse_misplaced(const CommandLine& command, Role role) {
          " is the client's to choose; give it with -c");
 }
 
+void choose_sizes(const CommandLine& command, TcpbenchFlags& flags) {
+  const tcpbench::Parameters& asked = flags.client.parameters;
+  if (command.given("-t") && asked.seconds < 0.1) {
+    throw Error(Fault::invalid_argument, "a sweep needs -t 0.1 or more for each size");
+  }
+  if (asked.block_bytes != 0) flags.sizes = {asked.block_bytes};
+  if (flags.sizes.empty()) flags.sizes = parse_byte_list(asked.udp ? "16:32K" : "1:1M", "--sizes");
+  const std::uint64_t least = asked.udp ? tcpbench::kLeastUdpBlockBytes : 1;
+  const std::uint64_t most = asked.udp ? tcpbench::kMostUdpBlockBytes : tcpbench::kMostTcpBlockBytes;
+  for (const std::uint64_t bytes : flags.sizes) {
+    if (bytes >= least && bytes <= most) continue;
+    throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),
+                "give " + std::to_string(least) + " to " + std::to_string(most) + " bytes");
+  }
+}
+
 void check_values(const CommandLine& command, TcpbenchFlags& flags) {
   constexpr std::uint64_t kDefaultUdpBitsPerSecond = 1 << 20;
   tcpbench::Parameters& asked = flags.client.parameters;
@@ -159,6 +175,7 @@ void check_values(const CommandLine& command, TcpbenchFlags& flags) {
     throw Error(Fault::invalid_argument, "the interval (-i) is out of range",
                 "give 0.01 to 60 seconds, or 0 for none");
   }
+  if (flags.role == Role::both_ends) choose_sizes(command, flags);
   if (flags.role != Role::client) return;
   if (asked.udp && !command.given("-b")) asked.bits_per_second = kDefaultUdpBitsPerSecond;
   if (asked.omit_seconds != std::floor(asked.omit_seconds)) {

@@ -38,6 +38,17 @@ Json parse_object(std::string_view text) {
   return has_sane_shape(text) ? Json::parse(text, nullptr, /*allow_exceptions=*/false) : Json();
 }
 
+std::string syntax_problem(std::string_view text) {
+  try {
+    if (!has_sane_shape(text)) return ": its brackets do not match, or go too deep";
+    [[maybe_unused]] const Json parsed = Json::parse(text);
+    return "";
+  } catch (const Json::exception& error) {
+    const std::string_view words = error.what();
+    return ": " + std::string(words.substr(words.find(']') + 2, 200));
+  }
+}
+
 std::string to_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }

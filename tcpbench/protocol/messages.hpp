@@ -153,6 +153,7 @@ std::string encode(const Parameters& parameters);
 std::string encode(const Results& results);
 
 std::string random_letters(std::size_t count);
+std::string make_cookie(const std::string& prefix);  // without the NUL
 // Whether these bytes can be a cookie or the start of one.
 bool may_be_cookie(std::string_view bytes);
 

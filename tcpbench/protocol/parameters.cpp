@@ -175,6 +175,10 @@ std::string random_letters(std::size_t count) {
   return text;
 }
 
+std::string make_cookie(const std::string& prefix) {
+  return prefix + random_letters(kCookieBytes - 1 - prefix.size());
+}
+
 bool may_be_cookie(std::string_view bytes) {
   const std::string_view letters = bytes.substr(0, kCookieBytes - 1);
   return std::all_of(letters.begin(), letters.end(), [](char c) { return c > ' ' && c <= '~'; }) &&

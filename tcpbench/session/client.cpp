@@ -156,7 +156,7 @@ Report run_client(const ClientOptions& options, const Observer& observer, const 
   Report report{
       .peer_host = options.host,
       .peer_port = options.port,
-      .cookie = options.password + random_letters(kCookieBytes - 1 - options.password.size()),
+      .cookie = make_cookie(options.password),
       .start_time = std::time(nullptr),
       .parameters = options.parameters};
   try {

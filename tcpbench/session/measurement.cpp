@@ -112,7 +112,7 @@ std::vector<StreamSample> Measurement::between(const Reading& from, const Readin
 }
 
 bool Measurement::close_interval(const Reading& reading) {
-  const Interval interval{previous_.at - origin_.at, omitting_, between(previous_, reading)};
+  const Interval interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(), between(previous_, reading)};
   previous_ = reading;
   if (!omitting_) ++intervals_since_origin_;
   for (std::size_t index = 0; index < streams_.size() && !omitting_; ++index) {

@@ -25,6 +25,7 @@ struct StreamSample {
 struct Interval {
   double start_seconds = 0;
   bool omitted = false;
+  bool last = false;  // it ends when the streams do, and may be short
   std::vector<StreamSample> streams;
 };
 

@@ -1,5 +1,5 @@
 ringrun_add_unit_test(tcpbench_tests THREADED
-  SOURCES protocol_test.cpp session_test.cpp
+  SOURCES doctor_test.cpp protocol_test.cpp session_test.cpp
   LINKS ringrun_tcpbench)
 
 ringrun_add_fuzzer(tcpbench_control_fuzzer SOURCES control_fuzzer.cpp LINKS ringrun_tcpbench)
@@ -7,3 +7,5 @@ ringrun_add_fuzzer(tcpbench_control_fuzzer SOURCES control_fuzzer.cpp LINKS ring
 ringrun_add_pytest(tcpbench_with_iperf3 FILES test_iperf3.py test_usage.py)
 ringrun_add_pytest(tcpbench_bad_peers FILES test_bad_peers.py SERIAL)
 ringrun_add_pytest(tcpbench_on_links FILES test_links.py SLOW)
+ringrun_add_pytest(tcpbench_sweep FILES test_sweep.py SLOW SERIAL)
+ringrun_add_pytest(doctor FILES test_doctor.py SLOW SERIAL)

@@ -1,6 +1,7 @@
 // Feeds a peer's bytes to every reader of them, and what is accepted to every writer.
 #include <cstdlib>
 
+#include "tcpbench/doctor/baseline.hpp"
 #include "tcpbench/output/iperf_json.hpp"
 #include "tcpbench/output/text.hpp"
 #include "tcpbench/protocol/control.hpp"
@@ -50,12 +51,15 @@ void read_datagrams(std::string_view bytes) {
   }
 }
 
+void read_baseline(std::string_view text) { parse_baseline(text, "file"); }
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   may_be_cookie(bytes.substr(0, kCookieBytes));
-  for (const auto reader : {read_parameters, read_results, read_connection, read_datagrams}) {
+  for (const auto reader :
+       {read_parameters, read_results, read_connection, read_datagrams, read_baseline}) {
     try {
       reader(bytes);
     } catch (const Error&) {

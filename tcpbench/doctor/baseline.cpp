@@ -1,0 +1,95 @@
+#include "tcpbench/doctor/baseline.hpp"
+
+#include "tcpbench/protocol/json.hpp"
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+constexpr const char* kBaselineFormat = "ringrun doctor baseline";
+constexpr int kBaselineVersion = 1;
+
+class BaselineReader {
+ public:
+  explicit BaselineReader(const std::string& file) : file_(file) {}
+
+  Baseline read(std::string_view text) {
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+      refuse("is in UTF-16", "save it as UTF-8");
+    }
+    const Json document = parse_object(text);
+    if (!document.is_object()) refuse("is not a JSON object" + syntax_problem(text));
+    if (document.value("format", Json()) != kBaselineFormat) refuse("is not a baseline");
+    const double version = number(document, "version", true);
+    if (version != kBaselineVersion) {
+      refuse("has version " + to_text(document["version"]) + ", and this ringrun reads version " +
+                 std::to_string(kBaselineVersion),
+             "use a newer ringrun");
+    }
+    const auto paths = document.find("paths");
+    if (paths == document.end() || !paths->is_array()) refuse("lacks the list 'paths'");
+    Baseline baseline;
+    for (const Json& path : *paths) {
+      place_ = ", path " + std::to_string(baseline.size() + 1) + ",";
+      const BaselineRates rates{number(path, "tcp_bits_per_second", true),
+                                number(path, "rdma_bits_per_second", false),
+                                number(path, "link_bits_per_second", false)};
+      if (!baseline.try_emplace({name(path, "from"), name(path, "to")}, rates).second) {
+        refuse("repeats an earlier one");
+      }
+    }
+    return baseline;
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& problem,
+                           const char* remedy = "make one with `ringrun doctor --save FILE`") const {
+    throw Error(Fault::invalid_argument, quote(file_) + place_ + " " + problem, remedy);
+  }
+
+  double number(const Json& object, const char* key, bool required) const {
+    const auto found = object.find(key);
+    if (found == object.end() && !required) return 0;
+    if (found == object.end() || !found->is_number() || found->get<double>() < 0) {
+      refuse("needs a number of 0 or more for " + quote(key));
+    }
+    return found->get<double>();
+  }
+
+  std::string name(const Json& object, const char* key) const {
+    const auto found = object.find(key);
+    if (found == object.end() || !found->is_string()) refuse("needs a host's name for " + quote(key));
+    return found->get<std::string>();
+  }
+
+  const std::string& file_;
+  std::string place_;
+};
+
+}  // namespace
+
+std::string baseline_text(const Examination& examination) {
+  Json paths = Json::array();
+  for (const PathFacts& path : examination.paths) {
+    if (!path.error.empty()) continue;
+    Json entry = Json::object();
+    entry["from"] = examination.hosts[path.from].name;
+    entry["to"] = examination.hosts[path.to].name;
+    entry["tcp_bits_per_second"] = std::llround(path.bits_per_second);
+    entry["rdma_bits_per_second"] = std::llround(path.rdma_bits_per_second);
+    entry["link_bits_per_second"] = std::llround(examination.link_bits_per_second(path));
+    paths.push_back(std::move(entry));
+  }
+  Json document = Json::object();
+  document["format"] = kBaselineFormat;
+  document["version"] = kBaselineVersion;
+  document["paths"] = std::move(paths);
+  return to_text(document, 2) + "\n";
+}
+
+Baseline parse_baseline(std::string_view text, const std::string& file) {
+  return BaselineReader(file).read(text);
+}
+
+}  // namespace ringrun::detail::tcpbench

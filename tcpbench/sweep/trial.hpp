@@ -1,0 +1,26 @@
+// A short test whose rate is watched in equal windows.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "tcpbench/session/client.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+struct Trial {
+  Report report;
+  std::vector<double> window_bits_per_second;  // after the warm-up, all streams together
+
+  Tally total(Direction direction, End end) const {
+    return report.total(direction, end).value_or(Tally{});
+  }
+};
+
+using EnoughWindows = std::function<bool(const std::vector<double>& window_bits_per_second)>;
+
+// Ends as the parameters say, or sooner when `enough` does. Throws if the test fails.
+Trial run_trial(ClientOptions client, const Parameters& parameters, const Event& stop,
+                double window_seconds = 0, const EnoughWindows& enough = {});
+
+}  // namespace ringrun::detail::tcpbench

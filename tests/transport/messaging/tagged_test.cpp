@@ -1,0 +1,193 @@
+// Two ranks as two threads. They sleep at once and with no timeout, so a lost wake-up is a hang.
+#include <future>
+
+#include "tests/transport/messaging/pairs.hpp"
+#include "transport/messaging/wait_loop.hpp"
+#include "transport/shm/board.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+Bytes pattern(std::size_t bytes, unsigned seed) {
+  Bytes data(bytes);
+  for (std::size_t index = 0; index < bytes; ++index)
+    data[index] = std::byte(index * 31 + index / 251 + seed);
+  return data;
+}
+
+class Rank final : private Connector {
+ public:
+  Rank(conformance::LinkPair& pair, int rank) : rank_(rank), messenger_(rank, 2, *this) {
+    messenger_.add_transport(pair.transport(rank));
+    messenger_.attach(1 - rank, pair.link(rank), kHostLimits);
+  }
+
+  Peer& other() { return messenger_.peer(1 - rank_); }
+  Messenger& messenger() { return messenger_; }
+
+  Transfer& send(Bytes& data, int tag, bool synchronous = false) {
+    Transfer& transfer =
+        transfers_.emplace_back(Transfer{1, rank_, tag, data.data(), data.size(), synchronous});
+    other().tagged().send(transfer);
+    return transfer;
+  }
+
+  Transfer& receive(Bytes& data, int tag) {
+    Transfer& transfer = transfers_.emplace_back(Transfer{1, kAny, tag, data.data(), data.size()});
+    messenger_.matcher().post(transfer);
+    return transfer;
+  }
+
+  void until(const std::function<bool()>& test) {
+    struct Condition final : Goal {
+      explicit Condition(const std::function<bool()>& function) : holds(function) {}
+      bool reached() override { return holds(); }
+      const std::function<bool()>& holds;
+    } goal(test);
+    loop_.wait(goal);
+  }
+
+  Transfer& finish(Transfer& transfer) {
+    until([&transfer] { return transfer.done; });
+    return transfer;
+  }
+
+ private:
+  void connect(Messenger&, int) override {}
+  void poll(Messenger&) override {}
+
+  int rank_;
+  Alarm alarm_;
+  Messenger messenger_;
+  WaitLoop loop_{messenger_, alarm_, {.stalled_after = std::chrono::milliseconds(-1)}, false};
+  std::deque<Transfer> transfers_;
+};
+
+std::unique_ptr<conformance::LinkPair> some_pair() {
+  const int kind = GENERATE(0, 1, 2);
+  if (kind == 0) return std::make_unique<TcpPair>(Protocol::automatic);
+  return std::make_unique<ShmPair>(kind == 1 ? Protocol::automatic : Protocol::rendezvous);
+}
+
+void take_turns(Rank& first, Rank& second) {
+  for (int turn = 0; turn < 200; ++turn) {
+    first.messenger().pass(Urgency::clear_the_way);
+    second.messenger().pass(Urgency::clear_the_way);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("Messages of every size cross both ways between ranks that sleep") {
+  const auto pair = some_pair();
+  std::array<Rank, 2> ranks{Rank(*pair, 0), Rank(*pair, 1)};
+  const auto exchange = [&ranks](int side) {
+    std::mt19937 random(3);
+    int right = 0;
+    for (unsigned round = 0; round < 300; ++round) {
+      const std::size_t bytes = random() % (std::size_t{1} << random() % 19);
+      Bytes outbound = pattern(bytes, round + side);
+      Bytes inbound(bytes);
+      Transfer& send = ranks[side].send(outbound, 5, random() % 4 == 0);
+      ranks[side].finish(ranks[side].receive(inbound, kAny));
+      ranks[side].finish(send);
+      right += inbound == pattern(bytes, round + 1 - side) ? 1 : 0;
+    }
+    return right;
+  };
+  auto second = std::async(std::launch::async, exchange, 1);
+  CHECK(exchange(0) == 300);
+  CHECK(second.get() == 300);
+}
+
+TEST_CASE("Unasked messages stay within the budget, and none overtakes") {
+  const auto pair = some_pair();
+  Rank sender(*pair, 0);
+  Rank receiver(*pair, 1);
+  constexpr std::size_t kBytes = 40'000;
+  std::deque<Bytes> messages;
+  std::vector<Transfer*> sends;
+  sends.reserve(60);
+  for (unsigned number = 0; number < 60; ++number)
+    sends.push_back(&sender.send(messages.emplace_back(pattern(kBytes, number)), 1));
+  take_turns(sender, receiver);
+  const auto done = std::ranges::count_if(sends, &Transfer::done);
+  CHECK(done > 0);
+  CHECK(done * kBytes <= kHostLimits.window_bytes);
+
+  std::deque<Bytes> received;
+  while (received.size() < messages.size()) receiver.receive(received.emplace_back(kBytes), 1);
+  while (!std::ranges::all_of(sends, &Transfer::done)) take_turns(sender, receiver);
+  take_turns(sender, receiver);
+  CHECK(std::ranges::equal(received, messages));
+}
+
+TEST_CASE("A message that is too long fills its buffer and no more") {
+  const auto pair = some_pair();
+  Rank sender(*pair, 0);
+  Rank receiver(*pair, 1);
+  Bytes message = pattern(GENERATE(9, 50'000, 300'000), 0);
+  Bytes buffer(message.size() - 3);
+  const Transfer& receive = receiver.receive(buffer, 2);
+  const Transfer& send = sender.send(message, 2);
+  while (!send.done || !receive.done) take_turns(sender, receiver);
+  CHECK(receive.message_bytes == message.size());
+  CHECK(std::equal(buffer.begin(), buffer.end(), message.begin()));
+}
+
+TEST_CASE("A stream that nobody reads fills its window, and holds up no other") {
+  const auto pair = some_pair();
+  Rank sender(*pair, 0);
+  Rank receiver(*pair, 1);
+  const Bytes part = pattern(1000, 0);
+  const auto offer = [&](Stream& stream) {
+    Link* link = stream.open_link(0);
+    if (link == nullptr || !link->send_from(stream.header(7, 0), part.data(), part.size()))
+      return false;
+    stream.note_sent(part.size());
+    return true;
+  };
+  Stream& unread = sender.other().stream(1, 0);
+  std::size_t sent_bytes = 0;
+  while (unread.open_link(0) != nullptr) {
+    while (offer(unread)) sent_bytes += part.size();
+    take_turns(sender, receiver);
+  }
+  CHECK(sent_bytes <= kHostLimits.window_bytes);
+
+  REQUIRE(offer(sender.other().stream(1, 1)));
+  Frame frame;
+  while (!receiver.other().stream(1, 1).peek(frame, {})) take_turns(sender, receiver);
+  CHECK(frame.payload_bytes == part.size());
+
+  Stream& late = receiver.other().stream(1, 0);
+  for (; late.peek(frame, {}); late.consume(frame, frame.payload_bytes))
+    sent_bytes -= frame.payload_bytes;
+  CHECK(sent_bytes == 0);
+  while (unread.open_link(0) == nullptr) take_turns(sender, receiver);
+}
+
+TEST_CASE("A writer on the board runs ahead by its banks and no further") {
+  ShmPair pair(Protocol::automatic);
+  const std::uint64_t offset =
+      pair.transport(0).segment().reserve(Board::bytes_for(2)).offset_bytes;
+  Board writer(pair.transport(0), offset, {0, 1}, 0);
+  Board reader(pair.transport(1), offset, {0, 1}, 1);
+  const std::size_t stamp = writer.stamp_offset(0, 0);
+  CHECK(reader.find_post(0, stamp) == nullptr);
+
+  std::uint64_t rounds = 0;
+  for (; writer.may_write(true); writer.finish_round()) writer.post(stamp, ++rounds);
+  CHECK(rounds == Board::kDataBanks);
+  CHECK(writer.laggards() == std::vector{1});
+  CHECK(writer.may_write(false));
+
+  REQUIRE(reader.find_post(0, stamp) != nullptr);
+  CHECK(reader.find_post(0, stamp)->signature == 1);
+  reader.finish_round();
+  CHECK(writer.may_write(true));
+}
+
+}  // namespace ringrun::detail

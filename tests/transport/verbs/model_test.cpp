@@ -27,7 +27,7 @@ class ModelPair : public conformance::VerbsPair {
   ~ModelPair() override {
     disconnect();
     hosts = {};
-    CHECK(fabric.violations == std::vector<std::string>{});
+    for (const std::string& rule : fabric.violations) FAIL_CHECK("this rule was broken: " << rule);
   }
 
   Scene connect(Protocol protocol = Protocol::automatic) {

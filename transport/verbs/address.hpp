@@ -24,7 +24,8 @@ struct QueuePairAddress {
   std::vector<Gid> gids;             // candidates
   bool first_gid_is_proven = false;  // TCP has reached the peer from that address
 
-  // One line of printable ASCII without spaces, of under 1 KiB.
+  // One line of printable ASCII without spaces, of under 1 KiB. The store's clients send it, so
+  // every version of it must stay readable.
   std::string text() const;
   // Throws Fault::invalid_argument for anything that text() could not have made.
   static QueuePairAddress parse(std::string_view text);

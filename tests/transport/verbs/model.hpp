@@ -3,7 +3,7 @@
 //
 // - A send's place in its queue is freed only when a completion at or after it is polled.
 // - Buffers are read late, and must stay unchanged until that completion is polled.
-// - Half of a write, and all of a short receive, land only when the completion is polled.
+// - Half of a write, and all of a read or a short receive, land only when the completion is polled.
 // - Fields that a completion need not have hold rubbish.
 // - InfiniBand routes by LID, and RoCE by GID, its type and the hop limit.
 // - No receive posted, a completion queue overrun or an unacknowledged event is a violation.
@@ -102,7 +102,8 @@ struct Pair : ibv_qp {
   std::uint64_t sends_freed = 0;
   std::uint64_t sends_executed = 0;
   std::deque<Receive> receives;
-  std::vector<Landing> landings;  // wait for the next receive's completion
+  std::vector<Landing> landings;       // wait for the next receive's completion
+  std::vector<Landing> read_landings;  // and for the next send's
 };
 
 class Fabric {
@@ -131,6 +132,7 @@ class Fabric {
   bool covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const;
   Pair* find_peer(const Pair& pair);
   ibv_wc_status deliver(Pair& pair, const Send& send);
+  ibv_wc_status read(Pair& pair, Pair& peer, const Send& send);
   void execute(Pair& pair);
   void complete(ibv_cq* completion_queue, Completion completion);
   void break_pair(Pair& pair);

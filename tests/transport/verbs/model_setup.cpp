@@ -232,12 +232,14 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
     setup.path_mtu = attributes.path_mtu;
     setup.dest_qp_num = attributes.dest_qp_num;
     setup.rq_psn = attributes.rq_psn;
+    setup.max_dest_rd_atomic = attributes.max_dest_rd_atomic;
   } else {
     if (attributes.max_rd_atomic > 4) return EINVAL;
     fabric_.require(attributes.retry_cnt < 7 && attributes.timeout != 0, "retries come to an end");
     fabric_.require(attributes.timeout >= 18, "the timeout rides out congestion");
     setup.sq_psn = attributes.sq_psn;
     setup.rnr_retry = attributes.rnr_retry;
+    setup.max_rd_atomic = attributes.max_rd_atomic;
   }
   pair.state = attributes.qp_state;
   return 0;

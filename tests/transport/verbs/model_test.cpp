@@ -258,6 +258,38 @@ TEST_CASE("an address survives its text, and no shorter or changed text passes f
   REQUIRE_THROWS_AS(QueuePairAddress::parse(text + "x"), Error);
 }
 
+TEST_CASE("an address of version 1 stays readable, since the store's clients send it") {
+  const QueuePairAddress address = QueuePairAddress::parse(
+      "rc=1;device=mlx5_0;port=2;ethernet=1;lid=0;grh=1;mtu=4096;message=1073741824;qp=17;psn=99;"
+      "reads=16;proven=1;gid=10.0.0.1;index=3;type=2;gid=fe80::1;index=0;type=1;");
+  REQUIRE(std::tuple(address.device, address.port, address.number, address.first_packet) ==
+          std::tuple("mlx5_0", 2, 17U, 99U));
+  REQUIRE(address.gids.at(0).type == GidType::roce_v2);
+  REQUIRE(address.gids.at(1).text() == "fe80::1");
+}
+
+TEST_CASE("a queue pair reads what its peer lets it, and no more") {
+  ModelPair pair;
+  Device device({}, {}, *pair.hosts[0]);
+  CompletionQueue completions(device, 256);
+  std::array<char, 8> text{"far"};
+  const MemoryRegion region(device, text.data(), text.size(), Access::remote);
+  const bool is_allowed = GENERATE(true, false);
+  QueuePair reader(device, completions, {});
+  QueuePair owner(device, completions, {.peer_may_read = is_allowed});
+  reader.connect(owner.address());
+  owner.connect(reader.address());
+
+  ibv_sge span = region.span(4, 4);
+  reader.post({.opcode = IBV_WR_RDMA_READ,
+               .spans = {&span, 1},
+               .remote = {region.address(), region.remote_key()}});
+  std::array<ibv_wc, 1> completion{};
+  while (completions.wait(completion, std::chrono::milliseconds(1)).empty()) pair.advance();
+  REQUIRE(completion[0].status == (is_allowed ? IBV_WC_SUCCESS : IBV_WC_REM_ACCESS_ERR));
+  REQUIRE(std::string(&text[4]) == (is_allowed ? "far" : ""));
+}
+
 TEST_CASE("faults are told in plain words") {
   ModelPair pair;
   SECTION("packets are dropped") {

@@ -110,6 +110,7 @@ int Fabric::post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** /*
 void Fabric::free_sends(Pair& pair, std::uint64_t end) {
   for (; pair.sends_freed < end; ++pair.sends_freed, pair.sends.pop_front()) {
     const Send& send = pair.sends.front();
+    if (send.work.opcode == IBV_WR_RDMA_READ) continue;
     const std::byte* posted = send.payload.data();
     for (const ibv_sge& span : send.spans) {
       require(
@@ -175,6 +176,26 @@ Pair* Fabric::find_peer(const Pair& pair) {
   return nullptr;
 }
 
+ibv_wc_status Fabric::read(Pair& pair, Pair& peer, const Send& send) {
+  require(pair.setup.max_rd_atomic > 0 && pair.setup.max_rd_atomic <= peer.setup.max_dest_rd_atomic,
+          "no more reads are in flight than the peer serves");
+  require((send.work.send_flags & IBV_SEND_INLINE) == 0, "a read is not inline");
+  const ibv_sge source{send.work.wr.rdma.remote_addr,
+                       static_cast<std::uint32_t>(send.payload.size()), send.work.wr.rdma.rkey};
+  if ((peer.setup.qp_access_flags & IBV_ACCESS_REMOTE_READ) == 0 ||
+      !covers(peer.pd, source, IBV_ACCESS_REMOTE_READ, true)) {
+    break_pair(peer);
+    return IBV_WC_REM_ACCESS_ERR;
+  }
+  const std::byte* next = memory_at(source.addr);
+  for (const ibv_sge& span : send.spans) {
+    if (!covers(pair.pd, span, IBV_ACCESS_LOCAL_WRITE, false)) return IBV_WC_LOC_PROT_ERR;
+    pair.read_landings.push_back({memory_at(span.addr), {next, next + span.length}});
+    next += span.length;
+  }
+  return IBV_WC_SUCCESS;
+}
+
 ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
   const std::vector<std::byte>& payload = send.payload;
   if (payload.size() > card_of(pair.context).spec.max_message_bytes) return IBV_WC_LOC_LEN_ERR;
@@ -186,6 +207,7 @@ ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
   if (payload.size() > card_of(peer->context).spec.max_message_bytes) return IBV_WC_REM_INV_REQ_ERR;
 
   const ibv_wr_opcode opcode = send.work.opcode;
+  if (opcode == IBV_WR_RDMA_READ) return read(pair, *peer, send);
   const auto length = static_cast<std::uint32_t>(payload.size());
   if (opcode != IBV_WR_RDMA_WRITE && peer->receives.empty()) {
     require(false, "every message finds a receive posted");
@@ -228,8 +250,8 @@ void Fabric::execute(Pair& pair) {
   const ibv_wc_status status =
       pair.state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR : deliver(pair, send);
   if (status != IBV_WC_SUCCESS || (send.work.send_flags & IBV_SEND_SIGNALED) != 0) {
-    complete(pair.send_cq,
-             {bare_completion(pair, send.work.wr_id, status), &pair, pair.sends_executed});
+    complete(pair.send_cq, {bare_completion(pair, send.work.wr_id, status), &pair,
+                            pair.sends_executed, std::exchange(pair.read_landings, {})});
   }
   if (status != IBV_WC_SUCCESS) break_pair(pair);
 }

@@ -40,6 +40,8 @@ target_link_libraries(ringrun_cli PRIVATE ringrun_crew ringrun_report ringrun_rd
 
 # RDMA
 add_subdirectory(rdmabench)
+target_sources(ringrun_cli PRIVATE modes/rdmabench.cpp)
+target_link_libraries(ringrun_cli PRIVATE ringrun_rdma_settings ringrun_report)
 
 # Schedules
 target_sources(ringrun_cli PRIVATE modes/synth.cpp modes/verify.cpp)

@@ -9,6 +9,7 @@ ModeFunction run_bench, run_bench_worker, run_tune;
 ModeFunction run_tcpbench, run_tcpbench_worker, run_doctor, run_doctor_worker;
 
 // RDMA
+ModeFunction run_rdmabench, run_rdmabench_worker;
 
 // Schedules
 ModeFunction run_synth, run_verify;
@@ -32,6 +33,8 @@ std::span<const Mode> mode_table() {
       {"doctor worker", "", run_doctor_worker},
 
       // RDMA
+      {"rdmabench", "Measure RDMA writes, reads and sends between two hosts", run_rdmabench},
+      {"rdmabench-worker", "", run_rdmabench_worker},
 
       // Schedules
       {"synth", "Make a schedule for a network", run_synth},

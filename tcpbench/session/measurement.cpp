@@ -112,7 +112,8 @@ std::vector<StreamSample> Measurement::between(const Reading& from, const Readin
 }
 
 bool Measurement::close_interval(const Reading& reading) {
-  const Interval interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(), between(previous_, reading)};
+  const Interval interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(),
+                          between(previous_, reading)};
   previous_ = reading;
   if (!omitting_) ++intervals_since_origin_;
   for (std::size_t index = 0; index < streams_.size() && !omitting_; ++index) {
@@ -188,7 +189,8 @@ void Measurement::check_health(const Reading& reading) {
   if (sees_delivery && stalled_seconds > kSilenceSeconds + pause_seconds) {
     fail(" has moved no data" + for_long);
   }
-  if (!omitting_ && parameters_.seconds > 0 && parameters_.quota_bytes() == 0 &&
+  if (!report_.is_client && !omitting_ && parameters_.seconds > 0 &&
+      parameters_.quota_bytes() == 0 &&
       reading.at > origin_.at + parameters_.seconds + kSilenceSeconds) {
     fail(" has left the test unfinished" + for_long);
   }

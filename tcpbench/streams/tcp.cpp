@@ -2,8 +2,6 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
-#include <algorithm>
-
 #include "tcpbench/streams/stream.hpp"
 
 namespace ringrun::detail::tcpbench {
@@ -62,11 +60,22 @@ void Stream::send_tcp() {
 
 void Stream::receive_tcp() {
   // TCP keeps no boundaries, so the size of the sender's writes need not limit the reads.
-  buffer_ = Mapping::anonymous(std::max(parameters_.block_bytes, kDefaultTcpBlockBytes));
+  constexpr std::size_t kReadBytes = 512 * kKiB;
+  // On a fast path, waking for each segment costs both ends more than the copy does. On a slow one,
+  // sleeping until this much has come would blur the intervals, and it would delay a counted end.
+  constexpr int kWakeBytes = 256 * kKiB;
+  constexpr double kFastBytesPerSecond = 250e6;
+  bool may_wake_less = parameters_.quota_bytes() == 0 && parameters_.window_bytes == 0;
+  buffer_ = Mapping::anonymous(kReadBytes);
   for (Tally total;;) {
     const ssize_t got = ::recv(fd(), buffer_.data(), buffer_.size(), 0);
     if (got > 0) total.bytes += got;
     if (got > 0 ? !count_received(total, got) : !survives(got)) return;
+    if (may_wake_less && total.bytes > 16 * kWakeBytes &&
+        static_cast<double>(total.bytes) > kFastBytesPerSecond * (now_seconds() - started_at_)) {
+      set_option(fd(), SOL_SOCKET, SO_RCVLOWAT, kWakeBytes);
+      may_wake_less = false;
+    }
   }
 }
 

@@ -1,12 +1,32 @@
 find_package(CLI11 2.1 REQUIRED)
+pkg_check_modules(HWLOC REQUIRED hwloc>=2 hwloc<3)
 
 add_subdirectory(report)
 
-ringrun_add_part(ringrun_launcher
-  SOURCES cli/command_line.cpp cli/failure.cpp cli/launch_options.cpp job/job.cpp
-  LINKS ringrun_options CLI11::CLI11 nlohmann_json::nlohmann_json)
+ringrun_add_part(ringrun_hosts
+  SOURCES hosts/host.cpp hosts/host_fields.cpp hosts/hostfile.cpp hosts/json_hostfile.cpp
+          hosts/slurm.cpp
+  LINKS ringrun_base nlohmann_json::nlohmann_json)
 
-add_executable(ringrun_cli main.cpp modes/modes.cpp modes/launch.cpp)
+ringrun_add_part(ringrun_launcher
+  SOURCES cli/command_line.cpp cli/failure.cpp cli/launch_options.cpp
+          process/children.cpp process/helper_process.cpp process/pipe_ends.cpp
+          process/signal_watch.cpp process/spawn.cpp
+          daemon/binding.cpp daemon/host_job.cpp daemon/job_daemon.cpp daemon/keeper.cpp
+          daemon/key_file.cpp daemon/line_buffer.cpp daemon/output_relay.cpp daemon/pmi_server.cpp
+          daemon/program.cpp daemon/protocol.cpp daemon/rank_environment.cpp
+          daemon/rank_processes.cpp daemon/standing_daemon.cpp
+          start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
+          streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
+          streams/output_file.cpp
+          job/host_links.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
+          job/pmi_exchange.cpp
+  LINKS ringrun_hosts ringrun_options ringrun_control CLI11::CLI11 ${CMAKE_DL_LIBS})
+# hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.
+target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
+target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")
+
+add_executable(ringrun_cli main.cpp modes/modes.cpp modes/launch.cpp modes/daemon.cpp)
 ringrun_configure(ringrun_cli)
 set_target_properties(ringrun_cli PROPERTIES OUTPUT_NAME ringrun)
 target_link_libraries(ringrun_cli PRIVATE ringrun_launcher)

@@ -1,20 +1,16 @@
 // The options of `ringrun PROGRAM`, which every mode that starts a job takes too.
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "launcher/hosts/host.hpp"
 #include "runtime/options.hpp"
 
 namespace ringrun::detail {
 
 class CommandLine;
-
-using Environment = std::map<std::string, std::string>;
-
-inline constexpr int kMostRanks = 1 << 20;
 
 enum class Binding { none, core, numa };
 enum class Spread { by_slot, by_host };

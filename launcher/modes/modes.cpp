@@ -18,6 +18,7 @@ ModeFunction run_synth, run_verify;
 ModeFunction run_store_serve, run_store_get, run_store_put, run_store_ls, run_store_bench;
 
 // Launching
+ModeFunction run_standing_daemon, run_daemon_keygen, run_job_daemon;
 
 std::span<const Mode> mode_table() {
   static constexpr Mode kModes[] = {
@@ -48,6 +49,9 @@ std::span<const Mode> mode_table() {
       {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", run_store_bench},
 
       // Launching
+      {"daemon", "Start jobs on a host that has no sshd", run_standing_daemon},
+      {"daemon keygen", "Make a key for standing daemons", run_daemon_keygen},
+      {"daemon job", "", run_job_daemon},
       {"run", "Run a program whose name is that of a mode", run_launch},
   };
   return kModes;

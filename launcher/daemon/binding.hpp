@@ -1,0 +1,15 @@
+#pragma once
+
+#include <vector>
+
+#include "launcher/cli/launch_options.hpp"
+
+namespace ringrun::detail {
+
+using CpuList = std::vector<int>;
+
+// The CPUs for each of a host's ranks, from those that this process may use. Without binding every
+// list is empty.
+std::vector<CpuList> plan_binding(Binding binding, int local_ranks);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "launcher/daemon/binding.hpp"
+#include "launcher/daemon/output_relay.hpp"
+#include "launcher/daemon/pmi_server.hpp"
+#include "launcher/daemon/rank_processes.hpp"
+#include "launcher/process/pipe_ends.hpp"
+
+namespace ringrun::detail {
+
+// One host's part of a job: it acts on the launcher's notes, and knows nothing of connections.
+class HostJob {
+ public:
+  // `ticket` is the ranks'. `send` takes the notes for the launcher, of which Say::finished is
+  // last.
+  HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds, SendNote send);
+
+  // Checks all that can be checked before a rank starts, and answers ready or refused.
+  void prepare(HostPlan plan);
+  void take(const Note& note);
+
+  void reap() { ranks_.reap(); }
+  void end(bool at_once = false);
+  void discard_output() { output_.discard(); }
+
+ private:
+  std::string enter_directory();  // returns a warning, if any
+  void start(const Note& note);
+  void start_rank(int local_rank, const Descriptor& null_device);
+  void report_rank(Note note);
+  void take_input(std::string_view bytes);
+
+  asio::io_context& io_;
+  control::Ticket ticket_;
+  std::chrono::milliseconds grace_;
+  SendNote send_;
+  HostPlan plan_;
+  Spawn request_;
+  std::vector<CpuList> cpus_;
+  std::optional<control::TicketFile> ticket_file_;
+  std::optional<PmiServer> pmi_;
+  std::optional<PipeWriter> input_;
+  OutputRelay output_;
+  RankProcesses ranks_;
+  bool may_start_ = false;
+  bool ending_ = false;
+};
+
+}  // namespace ringrun::detail

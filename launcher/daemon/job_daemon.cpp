@@ -1,0 +1,155 @@
+#include "launcher/daemon/job_daemon.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "launcher/daemon/host_job.hpp"
+#include "launcher/daemon/keeper.hpp"
+#include "launcher/process/signal_watch.hpp"
+#include "runtime/control/wire/connect.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+std::string_view variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+Order read_order() {
+  std::string line;
+  std::array<char, 4 * kKiB> buffer{};
+  while (line.find('\n') == std::string::npos && line.size() < kPipeBytes) {
+    const ssize_t count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+    if (count <= 0) break;
+    line.append(buffer.data(), count);
+  }
+  return Order::from_line(line);
+}
+
+// Holds a job's connection to its launcher, and ends the job if that or the keeper is lost.
+class JobDaemon {
+ public:
+  JobDaemon(Order order, Descriptor keeper_alive)
+      : order_(std::move(order)),
+        keeper_alive_(loop_.io(), non_blocking(std::move(keeper_alive))),
+        signals_(loop_.io(), {SIGCHLD, SIGTERM, SIGINT, SIGHUP},
+                 [this](int number) { take_signal(number); }) {
+    keeper_alive_.when_readable([this] { leave("lost its daemon's keeper, which was killed"); });
+  }
+
+  int run() {
+    const control::Dialler dialler(
+        loop_.io(), dial_settings(),
+        [this](control::Connection connection) { connected(connection.into_channel()); },
+        [this](const std::string& attempts) {
+          give_up("cannot reach the launcher (" + attempts +
+                  "); open that port to this host, or choose others with --port-range");
+        });
+    loop_.run();
+    return exit_status_;
+  }
+
+ private:
+  control::DialSettings dial_settings() const {
+    control::DialSettings settings{.key = order_.ticket.key,
+                                   .self = {control::Role::daemon, order_.host_index},
+                                   .addresses = order_.ticket.addresses,
+                                   .port = order_.ticket.port};
+    // Less than the launcher's, which is to show why each address failed.
+    settings.patience = to_duration(std::min(order_.start_timeout_seconds * 0.6, 60.0));
+    // The address that ssh came from is the likeliest, unless it is a jump host's.
+    const std::string_view ssh = variable_or_empty("SSH_CONNECTION");
+    const auto known = std::find(settings.addresses.begin(), settings.addresses.end(),
+                                 ssh.substr(0, ssh.find(' ')));
+    if (known != settings.addresses.end())
+      std::rotate(settings.addresses.begin(), known, known + 1);
+    return settings;
+  }
+
+  void connected(std::unique_ptr<control::Channel> channel) {
+    channel_ = std::move(channel);
+    const std::string& launcher = channel_->remote().address;
+    if (!control::is_loopback(launcher)) channel_->end_if_host_is_silent_for(kHostSilenceLimit);
+    HostJob& job =
+        job_.emplace(loop_.io(), control::Ticket{order_.ticket.key, {launcher}, order_.ticket.port},
+                     order_.grace_seconds, [this](const Note& note) { send(note); });
+    read_notes(
+        *channel_, [&job](const Note& note) { job.take(note); },
+        [this, &job](const control::ChannelEnd&) {
+          channel_.reset();
+          job.discard_output();
+          job.end();
+          if (finished_) loop_.stop();
+        },
+        [&job](HostPlan plan) { job.prepare(std::move(plan)); });
+    send({.say = Say::hello, .text = variable_or_empty("SLURMD_NODENAME")});
+  }
+
+  // The launcher closes first, so that no reset overtakes the last output.
+  void send(const Note& note) {
+    finished_ = finished_ || note.say == Say::finished;
+    if (channel_) {
+      send_note(*channel_, note);
+    } else if (finished_) {
+      loop_.stop();
+    }
+  }
+
+  void take_signal(int number) {
+    if (number == SIGHUP) {
+      leave("lost the connection that started its daemon");
+    } else if (number != SIGCHLD) {
+      leave("lost its daemon, which was sent " + signal_name(number));
+    } else if (job_) {
+      job_->reap();
+    }
+  }
+
+  void leave(const std::string& what_happened) {
+    if (!job_) return give_up("the host " + what_happened);
+    send({.say = Say::leaving, .text = what_happened});
+    job_->end();
+  }
+
+  void give_up(const std::string& reason) {
+    std::fprintf(stderr, "%s\n", reason.c_str());
+    exit_status_ = 1;
+    loop_.stop();
+  }
+
+  Order order_;
+  control::EventLoop loop_;
+  control::Watch keeper_alive_;
+  SignalWatch signals_;
+  std::unique_ptr<control::Channel> channel_;
+  std::optional<HostJob> job_;
+  bool finished_ = false;
+  int exit_status_ = 0;
+};
+
+// The launcher quotes these words in its verdict, so they go without a prefix of their own.
+int say_why(const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
+
+}  // namespace
+
+int serve_one_job() try {
+  const Order order = read_order();
+  return run_under_keeper(order.grace_seconds + kDaemonPatienceSeconds, [&order](Descriptor alive) {
+    try {
+      raise_descriptor_limit();
+      return JobDaemon(order, std::move(alive)).run();
+    } catch (const std::exception& error) {
+      return say_why(error);
+    }
+  });
+} catch (const std::exception& error) {
+  return say_why(error);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace ringrun::detail {
+
+// `ringrun daemon job`: reads an order on standard input, and serves that job on this host under a
+// keeper. Returns the exit status. Whoever started it keeps standard input open for the job's life.
+int serve_one_job();
+
+}  // namespace ringrun::detail

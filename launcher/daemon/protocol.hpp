@@ -1,0 +1,115 @@
+// What the launcher and a job's daemons say to each other.
+//
+// A daemon reads its *order* on standard input, dials the launcher, and is sent its host's *plan*.
+// All else is a *note*.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/cli/launch_options.hpp"
+#include "runtime/control/ticket.hpp"
+#include "runtime/control/wire/channel.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+
+inline constexpr std::chrono::seconds kHostSilenceLimit{10};
+// How long after the ranks' grace an orphaned daemon may live.
+inline constexpr double kDaemonPatienceSeconds = 2;
+// The output that a daemon may have sent on one stream without credit for it.
+inline constexpr std::int64_t kOutputWindowBytes = 256 * kKiB;
+// srun gives all its daemons one order, so each says in its hello which node it is on.
+inline constexpr std::uint32_t kIndexByNodeName = UINT32_MAX;
+
+enum class OutputStream { out, err };
+enum class PmiState { unused, initialized, finalized };
+
+struct Order {
+  control::Ticket ticket;
+  std::uint32_t host_index = 0;
+  double grace_seconds = 0;
+  double start_timeout_seconds = 0;
+
+  std::string to_line() const;  // with its newline; it holds the job's secret
+  static Order from_line(std::string_view line);
+};
+
+struct HostPlan {
+  int size = 0;
+  int host_number = 0;  // among the hosts that have ranks, in the order of their first ranks
+  int host_count = 0;
+  std::vector<int> ranks;
+  std::vector<std::string> command;
+  bool is_worker = false;
+  std::string directory;  // empty: the daemon's
+  bool directory_is_required = false;
+  std::uint32_t launcher_uid = 0;
+  bool in_slurm_allocation = false;
+  Environment inherited;  // the launcher's
+  Environment overrides;  // what the user set for this job or this host
+  Binding binding = Binding::none;
+  PortRange ports;
+  int input_rank = kNoRank;
+  int prompting_rank = kNoRank;  // its unfinished lines are shown without waiting for their end
+  std::string process_mapping;   // PMI's; empty if it does not fit
+};
+
+enum class Say {
+  // From a daemon.
+  hello,        // text: its Slurm node, if any
+  ready,        // value: a free port, from rank 0's host; text: a warning, if any
+  refused,      // value: an exit status; text: why no rank can start
+  started,      // rank; value: its pid
+  ended,        // rank; value: its wait status; detail: its PmiState
+  stopped,      // rank; value: the signal
+  continued,    // rank
+  output,       // rank; value: the OutputStream; detail: 1 for the stream's unfinished end; text
+  input_taken,  //
+  pmi_in_use,   //
+  barrier_in,   // text: what this host's ranks have put since the last barrier
+  rank_fault,   // rank; value: an exit status; text: what the rank did
+  suspended,    //
+  leaving,      // text: what happened to the host
+  finished,     // no process is left, and all output is sent
+  // From the launcher.
+  start,           // value: MASTER_PORT; text: MASTER_ADDR, empty for the launcher's host
+  input,           // text: more of standard input, empty at its end
+  credit,          // value: the OutputStream; detail: a count of bytes
+  pmi_keys,        // text: that of some barrier_in notes
+  barrier_out,     //
+  forward_signal,  // value: the signal
+  suspend,         //
+  resume,          //
+  end,             // value: 1 for no grace
+  // From either. A daemon answers each, so a stopped launcher's socket does not fill.
+  heartbeat,
+  // With a standing daemon.
+  run_order,     // text: the order's line
+  keeper_ended,  // value: its wait status; text: its last words
+};
+
+struct Note {
+  Say say = Say::heartbeat;
+  int rank = kNoRank;
+  int value = 0;
+  int detail = 0;
+  std::string_view text;
+};
+
+using SendNote = std::function<void(const Note& note)>;
+
+void send_note(control::Channel& channel, const Note& note);
+void send_plan(control::Channel& channel, const HostPlan& plan);
+
+// An exception from a handler ends the channel.
+void read_notes(control::Channel& channel, SendNote on_note, control::Channel::OnEnd on_end,
+                std::function<void(HostPlan plan)> on_plan = {});
+
+std::chrono::milliseconds to_duration(double seconds);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,75 @@
+#include "launcher/daemon/rank_environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace ringrun::detail {
+namespace {
+
+// In these lists a name that ends with '_' is a prefix.
+constexpr std::string_view kOfAnotherJob =
+    "PMI_ PMIX_ OMPI_COMM_WORLD_ TORCHELASTIC_ MPIR_CVAR_CH3_INTERFACE_HOSTNAME SLURM_PROCID "
+    "SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID";
+constexpr std::string_view kOfTheHost =
+    "HOSTNAME SSH_ DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_ "
+    "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME SLURMD_ SLURM_NODEID SLURM_CPUS_ON_NODE "
+    "SLURM_GPUS_ON_NODE "
+    "SLURM_TOPOLOGY_";
+constexpr std::string_view kOfTheAccount = "HOME USER LOGNAME SHELL MAIL";
+constexpr std::string_view kOfASlurmNode =
+    "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ZE_AFFINITY_MASK GPU_DEVICE_ORDINAL TMPDIR";
+
+void replace_variables(Environment& environment, std::string_view list, const Environment& source) {
+  const std::vector<std::string_view> patterns = split(list, ' ');
+  const auto is_listed = [&patterns](const auto& variable) {
+    return std::any_of(patterns.begin(), patterns.end(), [&variable](std::string_view pattern) {
+      return pattern.ends_with('_') ? variable.first.starts_with(pattern)
+                                    : variable.first == pattern;
+    });
+  };
+  std::erase_if(environment, is_listed);
+  for (const auto& variable : source) {
+    if (is_listed(variable)) environment.insert(variable);
+  }
+}
+
+}  // namespace
+
+Environment host_environment(const HostPlan& plan, const Environment& own) {
+  Environment environment = plan.inherited;
+  replace_variables(environment, kOfAnotherJob, {});
+  replace_variables(environment, kOfTheHost, own);
+  if (plan.launcher_uid != ::getuid()) replace_variables(environment, kOfTheAccount, own);
+  if (plan.in_slurm_allocation) replace_variables(environment, kOfASlurmNode, own);
+  if (const auto folder = environment.find("TMPDIR");
+      folder != environment.end() && ::access(folder->second.c_str(), F_OK) != 0) {
+    replace_variables(environment, "TMPDIR", own);
+  }
+  for (const auto& [name, value] : plan.overrides) environment[name] = value;
+  return environment;
+}
+
+void set_rendezvous(Environment& environment, const HostPlan& plan, const std::string& address,
+                    int port, const std::string& job_id) {
+  if (!plan.overrides.contains("MASTER_ADDR")) environment["MASTER_ADDR"] = address;
+  if (!plan.overrides.contains("MASTER_PORT")) environment["MASTER_PORT"] = std::to_string(port);
+  environment.insert({{"TORCHELASTIC_RUN_ID", job_id},
+                      {"TORCHELASTIC_RESTART_COUNT", "0"},
+                      {"TORCHELASTIC_MAX_RESTARTS", "0"}});
+}
+
+void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank) {
+  const auto set = [&environment](std::initializer_list<const char*> names, std::int64_t value) {
+    for (const char* name : names) environment[name] = std::to_string(value);
+  };
+  set({"RINGRUN_RANK", "PMI_RANK", "RANK", "ROLE_RANK"}, plan.ranks.at(local_rank));
+  set({"RINGRUN_SIZE", "PMI_SIZE", "WORLD_SIZE", "ROLE_WORLD_SIZE"}, plan.size);
+  set({"RINGRUN_LOCAL_RANK", "MPI_LOCALRANKID", "LOCAL_RANK"}, local_rank);
+  set({"RINGRUN_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE"}, std::ssize(plan.ranks));
+  set({"GROUP_RANK"}, plan.host_number);
+  set({"GROUP_WORLD_SIZE"}, plan.host_count);
+  environment["ROLE_NAME"] = "default";
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,19 @@
+// The variables that ranks get. docs/launching.md lists the rules.
+#pragma once
+
+#include <string>
+
+#include "launcher/daemon/protocol.hpp"
+
+namespace ringrun::detail {
+
+// What all ranks of a host share. `own` is the daemon's environment.
+Environment host_environment(const HostPlan& plan, const Environment& own);
+
+// Where torch.distributed programs meet. The user's own choice stands.
+void set_rendezvous(Environment& environment, const HostPlan& plan, const std::string& address,
+                    int port, const std::string& job_id);
+
+void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,118 @@
+#include "launcher/hosts/host_fields.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+constexpr std::array<std::string_view, 9> kHostKeys{"host",   "slots",        "max_slots",
+                                                    "user",   "ssh_port",     "daemon_port",
+                                                    "device", "ringrun_path", "env"};
+
+// These words are given to ssh and srun, which may put them in a ProxyCommand. So nothing that a
+// shell or an option parser would act on gets in.
+std::string plain_word(std::string_view key, std::string_view value, std::string_view marks) {
+  constexpr std::size_t kMostBytes = 255;
+  const auto is_plain = [marks](char letter) {
+    return std::isalnum(letter & 0xff) != 0 || marks.find(letter) != std::string_view::npos;
+  };
+  const std::string problem = std::string(key) + " cannot be " + quote(value);
+  if (value.starts_with('-')) {
+    throw Error(Fault::invalid_argument, problem, "a name must not start with '-'");
+  }
+  if (std::any_of(value.begin(), value.end(), [](char letter) { return (letter & 0x80) != 0; })) {
+    throw Error(Fault::invalid_argument, problem + ", which has a character that is not ASCII",
+                "retype it, as it may be an invisible space or a look-alike dash");
+  }
+  if (value.empty() || value.size() > kMostBytes ||
+      !std::all_of(value.begin(), value.end(), is_plain)) {
+    throw Error(Fault::invalid_argument, problem,
+                "give 1 to 255 letters, digits or any of " + quote(marks));
+  }
+  return std::string(value);
+}
+
+void set_host_name(Host& host, std::string_view value) {
+  if (const std::size_t at = value.rfind('@'); at != std::string_view::npos) {
+    set_host_field(host, "user", value.substr(0, at));
+    value.remove_prefix(at + 1);
+  }
+  if (value.starts_with('[') && value.ends_with(']')) value = value.substr(1, value.size() - 2);
+  if (std::count(value.begin(), value.end(), ':') == 1) {
+    throw Error(Fault::invalid_argument, "host cannot be " + quote(value),
+                "give a port as ssh_port or daemon_port, and a count as slots");
+  }
+  const bool is_ipv6 = value.find(':') != std::string_view::npos;
+  host.name = plain_word("host", value, is_ipv6 ? ".-_:%" : ".-_");
+}
+
+}  // namespace
+
+void check_host_key(std::string_view key) {
+  if (std::find(kHostKeys.begin(), kHostKeys.end(), key) != kHostKeys.end()) return;
+  std::string known;
+  for (const std::string_view name : kHostKeys) known += ", " + std::string(name);
+  throw Error(Fault::invalid_argument, "unknown key " + quote(key), "use " + known.substr(2));
+}
+
+void set_host_field(Host& host, std::string_view key, std::string_view value) {
+  check_host_key(key);
+  value = trim(value);
+  if (key == "host") {
+    set_host_name(host, value);
+  } else if (key == "slots" || key == "max_slots") {
+    (key == "slots" ? host.slots : host.max_slots) = parse_integer(value, key, 1, kMostRanks);
+  } else if (key == "ssh_port" || key == "daemon_port") {
+    (key == "ssh_port" ? host.ssh_port : host.daemon_port) =
+        parse_integer(value, key, 1, UINT16_MAX);
+  } else if (key == "user") {
+    host.user = plain_word(key, value, ".-_@");
+  } else if (key == "device") {
+    host.device = plain_word(key, value, ".-_");
+  } else if (key == "env") {
+    throw Error(Fault::invalid_argument, "env cannot be " + quote(value),
+                R"(give a JSON object, such as {"OMP_NUM_THREADS": "4"})");
+  } else if (value.starts_with('/') && value.find_first_of({"\0\n", 2}) == std::string_view::npos) {
+    host.ringrun_path = value;
+  } else {
+    throw Error(Fault::invalid_argument, "ringrun_path cannot be " + quote(value),
+                "give the absolute path of the ringrun program on that host");
+  }
+}
+
+void set_host_variable(Host& host, const std::string& name, const std::string& value) {
+  if (name.empty() || name.find('=') != std::string::npos ||
+      (name + value).find('\0') != std::string::npos) {
+    throw Error(Fault::invalid_argument, "env cannot hold the variable " + quote(name),
+                "a name has no '=', and neither name nor value has a NUL");
+  }
+  host.variables[name] = value;
+}
+
+void append_host(std::vector<Host>& hosts, Host host) {
+  if (host.name.empty()) {
+    throw Error(Fault::invalid_argument, "the key 'host' is missing", "give a name or an address");
+  }
+  if (host.slots == 0) host.slots = host.max_slots < kMostRanks ? host.max_slots : 1;
+  if (host.slots > host.max_slots) {
+    throw Error(Fault::invalid_argument, "slots is more than max_slots",
+                "lower one or raise the other");
+  }
+  if (host.daemon_port != 0 && (host.ssh_port != 0 || !host.user.empty())) {
+    throw Error(Fault::invalid_argument, "daemon_port cannot go with user or ssh_port",
+                "a standing daemon runs jobs as its own user, with no ssh");
+  }
+  if (hosts.size() >= kMostHosts) {
+    throw Error(Fault::invalid_argument,
+                "there are more than " + std::to_string(kMostHosts) + " entries",
+                "use slots in place of repeated hosts");
+  }
+  hosts.push_back(std::move(host));
+}
+
+}  // namespace ringrun::detail

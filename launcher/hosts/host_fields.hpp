@@ -1,0 +1,23 @@
+// What the JSON and the text hostfile share. Errors here do not say where: the readers add that.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/hosts/host.hpp"
+
+namespace ringrun::detail {
+
+// Checks and stores one field, named as in JSON. "env" is the readers' business.
+void set_host_field(Host& host, std::string_view key, std::string_view value);
+void check_host_key(std::string_view key);
+void set_host_variable(Host& host, const std::string& name, const std::string& value);
+
+// Checks the fields against each other. `host.slots` is 0 if the entry gave none.
+void append_host(std::vector<Host>& hosts, Host host);
+
+// `line` follows the reading, so that after an exception it is that of the fault.
+std::vector<Host> read_json_hosts(const std::string& text, std::size_t& line);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,82 @@
+#include "launcher/job/host_plans.hpp"
+
+#include "launcher/daemon/pmi_server.hpp"
+#include "launcher/process/spawn.hpp"
+
+namespace ringrun::detail {
+
+std::string JobHost::describe() const {
+  return "host " + host->name + " (" + format_ranks(ranks) + ")";
+}
+
+std::vector<JobHost> hosts_with_ranks(const Placement& placement) {
+  std::vector<JobHost> hosts;
+  std::vector<int> number_of(placement.hosts.size(), -1);
+  for (int rank = 0; rank < placement.size(); ++rank) {
+    int& number = number_of.at(placement.host_of_rank[rank]);
+    if (number < 0) {
+      number = static_cast<int>(hosts.size());
+      hosts.push_back({&placement.host(rank), route_to(placement.host(rank))});
+    }
+    hosts[number].ranks.push_back(rank);
+  }
+  return hosts;
+}
+
+std::vector<int> host_numbers_of_ranks(const std::vector<JobHost>& hosts, int size) {
+  std::vector<int> numbers(size);
+  for (int number = 0; number < std::ssize(hosts); ++number) {
+    for (const int rank : hosts[number].ranks) numbers[rank] = number;
+  }
+  return numbers;
+}
+
+HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
+                     const std::vector<JobHost>& hosts)
+    : hosts_(hosts) {
+  HostPlan& plan = common_;
+  plan.size = job.placement.size();
+  plan.host_count = static_cast<int>(hosts.size());
+  plan.command = job.command;
+  plan.is_worker = job.is_worker;
+  plan.directory = current_directory();
+  plan.directory_is_required = !options.directory.empty();
+  if (plan.directory_is_required) {
+    plan.directory =
+        (options.directory.starts_with('/') ? "" : plan.directory + "/") + options.directory;
+  }
+  plan.launcher_uid = ::getuid();
+  plan.inherited = current_environment();
+  plan.overrides = options.variables;
+  for (const auto& [name, value] : job.variables) plan.overrides[name] = value;
+  plan.binding = options.binding;
+  plan.ports = options.runtime.port_range;
+  plan.process_mapping = pmi_process_mapping(host_numbers_of_ranks(hosts, plan.size));
+  if (job.is_worker) return;
+
+  plan.input_rank = options.stdin_rank.value_or(kNoRank);
+  if (plan.input_rank >= plan.size) {
+    throw Error(Fault::invalid_argument,
+                "--stdin names rank " + std::to_string(plan.input_rank) +
+                    ", and the last rank is " + std::to_string(plan.size - 1),
+                "give a rank of the job, or none");
+  }
+  plan.prompting_rank = plan.size == 1                ? 0
+                        : ::isatty(STDIN_FILENO) != 0 ? plan.input_rank
+                                                      : kNoRank;
+}
+
+HostPlan HostPlans::plan_for(int host_number) const {
+  const JobHost& target = hosts_.at(host_number);
+  HostPlan plan = common_;
+  plan.host_number = host_number;
+  plan.ranks = target.ranks;
+  plan.in_slurm_allocation = target.route == Route::slurm;
+  // A forked daemon is in the launcher's folder already, even one that it could not enter by name.
+  if (target.route == Route::fork && !plan.directory_is_required) plan.directory.clear();
+  if (!target.host->device.empty()) plan.overrides["RINGRUN_DEVICE"] = target.host->device;
+  for (const auto& [name, value] : target.host->variables) plan.overrides[name] = value;
+  return plan;
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+
+#include "launcher/job/host_links.hpp"
+#include "launcher/job/pmi_exchange.hpp"
+#include "launcher/process/signal_watch.hpp"
+#include "launcher/start/starter_set.hpp"
+#include "launcher/streams/input_source.hpp"
+#include "launcher/streams/job_output.hpp"
+#include "runtime/control/coordinator/coordinator.hpp"
+#include "runtime/control/wire/connect.hpp"
+
+namespace ringrun::detail {
+
+// One job, from the launcher's side. However it ends, it takes the same steps: the daemons end
+// their ranks and send the last output, the starters end, the verdict is printed, the output
+// drains.
+class JobRun {
+ public:
+  JobRun(const LaunchOptions& options, const Job& job);
+  JobResult run();
+
+ private:
+  control::CoordinatorSettings coordinator_settings();
+  JobOutput::Settings output_settings();
+  void listen_and_start();
+
+  void take_note(int host, const Note& note);
+  void take_rank_note(int host, const Note& note);
+  void host_ready(int host, const Note& note);
+  void host_lost(int host, const std::string& what_happened);
+  void forward_input();
+  void blame_rank(int rank, std::string_view what, int exit_status);
+  void say_verbosely(const std::string& text);
+
+  void take_signal(int number);
+  void interrupt(int signal_number);
+  void abandon_output_after(control::Clock::duration delay);
+  void suspend();
+  void stop_until_continued();
+
+  void end_at_users_wish(const std::string& reason, int exit_status);
+  void fail(const std::string& verdict, int exit_status);
+  void end_ranks();
+  void finish_if_hosts_are_done();
+  void print_verdict();
+
+  const LaunchOptions& options_;
+  const Job& job_;
+  const std::vector<JobHost> hosts_;
+  const std::vector<int> host_of_rank_;
+  const HostPlans plans_;
+
+  control::EventLoop loop_;
+  StarterSet starters_;
+  SignalWatch signals_;
+  JobOutput output_;
+  InputSource input_;
+  control::Coordinator coordinator_;
+  HostLinks links_;
+  PmiExchange pmi_;
+  std::optional<control::Listener> listener_;
+  control::Timer verdict_delay_;
+  control::Timer output_deadline_;
+  control::Timer suspend_deadline_;
+
+  std::size_t hosts_ready_ = 0;
+  int master_port_ = 0;
+  int ranks_ended_ = 0;
+  int hosts_to_suspend_ = 0;
+  bool ending_ = false;
+  bool finishing_ = false;
+  bool interrupted_ = false;
+  bool verdict_is_due_ = false;
+  std::optional<int> lost_host_;  // whose starter's last words belong in the verdict
+  JobResult result_;
+  std::exception_ptr callers_exception_;
+};
+
+}  // namespace ringrun::detail

@@ -1,0 +1,98 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "launcher/hosts/hostfile.hpp"
+#include "launcher/hosts/slurm.hpp"
+#include "launcher/job/job.hpp"
+#include "runtime/log.hpp"
+#include "transport/base/error.hpp"
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+std::vector<Host> named_hosts(const LaunchOptions& options) {
+  if (!options.hostfile.empty() && !options.host_list.empty()) {
+    throw Error(Fault::invalid_argument, "--hostfile and --hosts were both given", "keep one");
+  }
+  Hostfile file =
+      options.hostfile.empty()
+          ? parse_host_list(options.host_list)
+          : parse_hostfile(read_file(options.hostfile, kMostHostfileBytes), options.hostfile);
+  for (const std::string& warning : file.warnings) log_warning(warning);
+  return std::move(file.hosts);
+}
+
+Host this_host() {
+  cpu_set_t allowed;
+  const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  return {.name = this_host_name(), .slots = known ? CPU_COUNT(&allowed) : CPU_SETSIZE};
+}
+
+std::int64_t sum_over(const std::vector<Host>& hosts, int Host::*field) {
+  std::int64_t sum = 0;
+  for (const Host& host : hosts) sum += host.*field;
+  return sum;
+}
+
+// Places ranks until there are `size`, or until every host has `limit` of them. In its turn a host
+// takes its slots' worth, or one.
+void deal_ranks(Placement& placement, std::vector<int>& taken, int size, Spread spread,
+                int Host::*limit) {
+  std::vector<int> open(placement.hosts.size());
+  std::iota(open.begin(), open.end(), 0);
+  while (placement.size() < size && !open.empty()) {
+    for (const int index : open) {
+      const Host& host = placement.hosts[index];
+      const int count = std::min({spread == Spread::by_slot ? host.slots : 1,
+                                  host.*limit - taken[index], size - placement.size()});
+      placement.host_of_rank.insert(placement.host_of_rank.end(), count, index);
+      taken[index] += count;
+    }
+    std::erase_if(open, [&](int index) { return taken[index] >= placement.hosts[index].*limit; });
+  }
+}
+
+}  // namespace
+
+std::vector<Host> find_hosts(const LaunchOptions& options) {
+  const bool named = !options.hostfile.empty() || !options.host_list.empty();
+  std::vector<Host> hosts = named ? named_hosts(options) : slurm_allocation();
+  if (hosts.empty()) hosts.push_back(this_host());
+  if (options.ranks_per_host) {
+    for (Host& host : hosts) host.slots = std::min(*options.ranks_per_host, host.max_slots);
+  }
+  return hosts;
+}
+
+Placement place_ranks(const LaunchOptions& options) {
+  Placement placement{find_hosts(options), {}};
+  const std::int64_t slots = sum_over(placement.hosts, &Host::slots);
+  const std::int64_t wanted = options.ranks ? *options.ranks : slots;
+  const std::int64_t most =
+      std::min<std::int64_t>(sum_over(placement.hosts, &Host::max_slots), kMostRanks);
+  if (wanted > most) {
+    throw Error(
+        Fault::invalid_argument,
+        std::to_string(wanted) + " ranks are more than the limit of " + std::to_string(most),
+        most < kMostRanks ? "lower -np, or raise max_slots in the hostfile" : "lower -np");
+  }
+  if (wanted > slots) {
+    log_notice(std::to_string(wanted) + " ranks are more than the " + std::to_string(slots) +
+               (slots == 1 ? " slot" : " slots") + ", so placement wraps round");
+  }
+  std::vector<int> taken(placement.hosts.size());
+  deal_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::slots);
+  deal_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::max_slots);
+  return placement;
+}
+
+Placement one_rank_per_host(std::vector<Host> hosts) {
+  std::vector<int> host_of_rank(hosts.size());
+  std::iota(host_of_rank.begin(), host_of_rank.end(), 0);
+  return {std::move(hosts), std::move(host_of_rank)};
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,223 @@
+#include "launcher/process/spawn.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <optional>
+
+#include "transport/base/text.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+std::optional<rlimit> inherited_descriptor_limit;
+
+std::vector<char*> null_ended(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// All that the child needs is built before the fork: another thread may hold the allocator's lock.
+class ChildImage {
+ public:
+  explicit ChildImage(const Spawn& request)
+      : request_(request),
+        descriptors_(request.descriptors),
+        complaint_("ringrun: cannot run " + quote(request.path) + ": ") {
+    variables_.reserve(request.environment.size());
+    for (const auto& [name, value] : request.environment) {
+      variables_.emplace_back(name).append("=").append(value);
+    }
+    argv_ = null_ended(request.arguments);
+    envp_ = null_ended(variables_);
+    std::sort(descriptors_.begin(), descriptors_.end());
+    for (const int cpu : request.cpus) {
+      cpu_sets_.resize(std::max<std::size_t>(cpu_sets_.size(), cpu / CPU_SETSIZE + 1));
+      CPU_SET(cpu % CPU_SETSIZE, &cpu_sets_[cpu / CPU_SETSIZE]);
+    }
+  }
+
+  [[noreturn]] void run() {
+    ::setpgid(0, 0);
+    // The parent may have died before the request took effect.
+    if (::prctl(PR_SET_PDEATHSIG, request_.parent_death_signal) != 0 || ::getppid() != parent_) {
+      ::_exit(kCannotRunStatus);
+    }
+    place_descriptors();
+    leave_terminal();
+    if (inherited_descriptor_limit) ::setrlimit(RLIMIT_NOFILE, &*inherited_descriptor_limit);
+    const std::size_t mask_bytes = cpu_sets_.size() * sizeof(cpu_set_t);
+    if (mask_bytes > 0 && ::sched_setaffinity(0, mask_bytes, cpu_sets_.data()) != 0) fail();
+    reset_signals();
+    ::execvpe(request_.path.c_str(), argv_.data(), envp_.data());
+    fail();
+  }
+
+ private:
+  static void leave_terminal() {
+    const Descriptor terminal(::open("/dev/tty", O_RDONLY | O_NONBLOCK));
+    if (terminal) ::ioctl(terminal.get(), TIOCNOTTY);
+  }
+
+  static void reset_signals() {
+    for (int number = 1; number < NSIG; ++number) ::signal(number, SIG_DFL);
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  }
+
+  void place_descriptors() {
+    const int limit = descriptors_.empty() ? 0 : descriptors_.back().first + 1;
+    // A source may have the number of another's target.
+    for (auto& [target, source] : descriptors_) {
+      if (source < limit) source = ::fcntl(source, F_DUPFD, limit);
+    }
+    int next = 0;
+    for (const auto& [target, source] : descriptors_) {
+      for (; next < target; ++next) ::close(next);
+      if (::dup2(source, next++) < 0) fail();
+    }
+    ::closefrom(limit);
+  }
+
+  [[noreturn]] void fail() {
+    const int number = errno;
+    char* reason = const_cast<char*>(::strerrordesc_np(number));
+    char newline = '\n';
+    const std::array<iovec, 3> parts{
+        {{complaint_.data(), complaint_.size()}, {reason, std::strlen(reason)}, {&newline, 1}}};
+    [[maybe_unused]] const ssize_t ignored = ::writev(STDERR_FILENO, parts.data(), parts.size());
+    ::_exit(number == ENOENT ? kNotFoundStatus : kCannotRunStatus);
+  }
+
+  const Spawn& request_;
+  const pid_t parent_ = ::getpid();
+  std::vector<std::pair<int, int>> descriptors_;
+  std::string complaint_;
+  std::vector<std::string> variables_;
+  std::vector<char*> argv_;
+  std::vector<char*> envp_;
+  std::vector<cpu_set_t> cpu_sets_;  // side by side, they are one mask of any width
+};
+
+}  // namespace
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error("make a pipe", "raise `ulimit -n`");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::pair<Descriptor, Descriptor> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw_system_error("make a socket pair", "raise `ulimit -n`");
+  }
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor open_null_device() {
+  return Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+}
+
+pid_t spawn(const Spawn& request) {
+  ChildImage image(request);
+  // Until the child has reset them, our handlers must not run in it.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t pid = ::fork();
+  if (pid == 0) image.run();
+  const int fork_error = errno;
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (pid < 0) {
+    throw_system_error("start " + quote(request.path), "check `ulimit -u` and free memory",
+                       fork_error);
+  }
+  ::setpgid(pid, pid);  // here too, so that the group exists whichever of us runs first
+  return pid;
+}
+
+std::string find_on_path(const std::string& name, const Environment& environment) {
+  if (name.find('/') != std::string::npos) return ::access(name.c_str(), F_OK) == 0 ? name : "";
+  const auto path = environment.find("PATH");
+  const std::string folders = path == environment.end() ? "/usr/bin:/bin" : path->second;
+  std::string not_executable;
+  for (const std::string_view folder : split(folders, ':')) {
+    std::string candidate = std::string(folder.empty() ? "." : folder) + "/" + name;
+    struct stat facts {};
+    if (::stat(candidate.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
+    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
+    if (not_executable.empty()) not_executable = std::move(candidate);
+  }
+  return not_executable;
+}
+
+Environment current_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (const char* equals = std::strchr(*entry, '='); equals != nullptr && equals != *entry) {
+      environment.emplace(std::string(*entry, equals - *entry), equals + 1);
+    }
+  }
+  return environment;
+}
+
+std::string current_directory() {
+  const std::unique_ptr<char, void (*)(void*)> path(::get_current_dir_name(), std::free);
+  return path ? path.get() : "";
+}
+
+std::string own_program_path() {
+  std::array<char, PATH_MAX> buffer{};
+  const ssize_t length = ::readlink("/proc/self/exe", buffer.data(), buffer.size());
+  if (length < 0) throw_system_error("find the ringrun program", "mount /proc");
+  std::string_view path(buffer.data(), length);
+  // An upgrade has replaced the file under a running process.
+  constexpr std::string_view kReplaced = " (deleted)";
+  if (path.ends_with(kReplaced)) path.remove_suffix(kReplaced.size());
+  return std::string(path);
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (inherited_descriptor_limit || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  inherited_descriptor_limit = limit;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::string signal_name(int number) {
+  const char* name = ::sigabbrev_np(number);
+  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(number);
+}
+
+std::string describe_ending(int wait_status) {
+  return WIFSIGNALED(wait_status)
+             ? "was killed by " + signal_name(WTERMSIG(wait_status))
+             : "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+}
+
+int shell_status(int wait_status) {
+  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,56 @@
+// Starting programs. The launcher, the daemons and the ranks all come from here.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "launcher/hosts/host.hpp"
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail {
+
+inline constexpr int kCannotRunStatus = 126;
+inline constexpr int kNotFoundStatus = 127;
+
+struct Pipe {
+  Descriptor reader;
+  Descriptor writer;
+};
+
+Pipe make_pipe();
+std::pair<Descriptor, Descriptor> make_socket_pair();
+Descriptor open_null_device();
+
+struct Spawn {
+  std::string path;
+  std::vector<std::string> arguments;  // with the program's name
+  Environment environment;
+  // The child's number and ours. It inherits no others.
+  std::vector<std::pair<int, int>> descriptors;
+  std::vector<int> cpus;  // empty: those of this process
+  int parent_death_signal = 0;
+};
+
+// The child leads a new process group, and has no controlling terminal to be signalled by or to ask
+// questions on. If it cannot run the program, it says why on its standard error and exits.
+pid_t spawn(const Spawn& request);
+
+// Searches as a shell does, and returns an empty string if there is no such file.
+std::string find_on_path(const std::string& name, const Environment& environment);
+
+Environment current_environment();
+std::string current_directory();  // as the shell spells it; empty if it was deleted
+std::string own_program_path();
+
+// Lifts the soft limit on open files to the hard one. Children get the old limit back.
+void raise_descriptor_limit();
+
+// "exited with status 3" or "was killed by SIGSEGV", and the status that a shell would give.
+std::string describe_ending(int wait_status);
+int shell_status(int wait_status);
+std::string signal_name(int number);
+
+}  // namespace ringrun::detail

@@ -1,0 +1,208 @@
+#include "launcher/start/starter_set.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "launcher/daemon/key_file.hpp"
+#include "launcher/daemon/program.hpp"
+#include "launcher/process/spawn.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+// Logins at once. More would not be quicker, as each costs this host a key exchange.
+constexpr std::size_t kMostUnderWay = 64;
+constexpr double kLongestStartSeconds = 86400;
+
+// The last few lines, each after a newline and an indent, and harmless on a terminal.
+std::string indented_tail(std::string_view words) {
+  constexpr std::size_t kMostLines = 16;
+  std::vector<std::string_view> lines = split(words, '\n');
+  std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
+  std::string text;
+  for (std::size_t at = lines.size() - std::min(lines.size(), kMostLines); at < lines.size();
+       ++at) {
+    text += "\n  ";
+    for (const char letter : trim(lines[at])) text += (letter & 0xff) < ' ' ? ' ' : letter;
+  }
+  return text;
+}
+
+std::string seconds_text(double seconds) {
+  std::array<char, 32> text{};
+  std::snprintf(text.data(), text.size(), "%g s", seconds);
+  return text.data();
+}
+
+}  // namespace
+
+StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
+                       const std::vector<JobHost>& hosts, OnFailure on_failure)
+    : io_(io),
+      options_(options),
+      hosts_(hosts),
+      on_failure_(std::move(on_failure)),
+      reached_(hosts.size(), Reached::nothing) {
+  order_.grace_seconds = options.grace_seconds;
+  order_.start_timeout_seconds = options.start_timeout_seconds > 0
+                                     ? std::min(options.start_timeout_seconds, kLongestStartSeconds)
+                                     : kLongestStartSeconds;
+  std::optional<control::JobKey> key;
+  Attempt* srun = nullptr;
+  for (int number = 0; number < std::ssize(hosts); ++number) {
+    const JobHost& host = hosts[number];
+    Attempt* attempt = host.route == Route::slurm && srun ? srun : &attempts_.emplace_back(io);
+    if (host.route == Route::slurm) srun = attempt;
+    attempt->hosts.push_back(number);
+    ++attempt->hosts_awaited;
+    attempt_of_host_.push_back(attempt);
+    if (host.route != Route::standing_daemon) continue;
+    if (options.key_file.empty()) {
+      throw Error(Fault::invalid_argument,
+                  "host " + host.host->name + " has a daemon_port, and no --key-file was given",
+                  "give the file that its standing daemon was started with");
+    }
+    if (!key) key = read_key_file(options.key_file);
+    try {
+      standing_[number] = {control::resolve_host(host.host->name), host.host->daemon_port, *key};
+    } catch (const Error& error) {
+      unresolved_[number] = error.what();
+    }
+  }
+  next_ = attempts_.begin();
+}
+
+void StarterSet::start(const control::JobKey& key, std::uint16_t launcher_port) {
+  order_.ticket = {key, {}, launcher_port};
+  if (!unresolved_.empty()) {
+    const auto& [host, reason] = *unresolved_.begin();
+    return fail(*attempt_of_host_[host], reason, 1);
+  }
+  start_more();
+}
+
+void StarterSet::start_more() {
+  while (!stopped_ && next_ != attempts_.end() && under_way_ < kMostUnderWay) {
+    Attempt& attempt = *next_++;
+    try {
+      attempt.starter = make_starter(attempt, [this, &attempt](const std::string& how, int status) {
+        starter_ended(attempt, how, status);
+      });
+    } catch (const CannotRun& error) {
+      return fail(attempt, error.what(), error.exit_status);
+    } catch (const Error& error) {
+      return fail(attempt, error.what(), 1);
+    }
+    attempt.running = true;
+    ++running_;
+    ++under_way_;
+    attempt.deadline.after(to_duration(order_.start_timeout_seconds), [this, &attempt] {
+      fail(attempt,
+           attempt.starter->name() + " brought up no daemon in " +
+               seconds_text(order_.start_timeout_seconds) +
+               "; look for a login script that hangs, or raise --start-timeout",
+           1);
+    });
+  }
+}
+
+std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starter::OnEnd on_end) {
+  const int number = attempt.hosts.front();
+  const JobHost& host = hosts_[number];
+  std::vector<std::string>& own_addresses = order_.ticket.addresses;
+  if (host.route != Route::fork && own_addresses.empty()) {
+    own_addresses = control::interface_addresses();
+    if (own_addresses.empty()) own_addresses = {control::loopback_address()};
+  }
+  Order order = order_;
+  order.host_index = host.route == Route::slurm ? kIndexByNodeName : number;
+  if (host.route == Route::fork) {
+    order.ticket.addresses = {control::loopback_address()};
+    return start_here(io_, order, std::move(on_end));
+  }
+  if (host.route == Route::ssh) {
+    return start_by_ssh(io_, order, *host.host, options_, std::move(on_end));
+  }
+  if (host.route == Route::standing_daemon) {
+    return start_by_standing_daemon(io_, order, standing_.at(number), std::move(on_end));
+  }
+  std::vector<std::string> nodes;
+  nodes.reserve(attempt.hosts.size());
+  for (const int node : attempt.hosts) nodes.push_back(hosts_[node].host->name);
+  return start_by_srun(io_, order, nodes, std::move(on_end));
+}
+
+void StarterSet::note_progress(int host, Reached reached) {
+  Attempt& attempt = *attempt_of_host_.at(host);
+  if (std::exchange(reached_[host], reached) != Reached::nothing || --attempt.hosts_awaited > 0) {
+    return;
+  }
+  attempt.deadline.cancel();
+  --under_way_;
+  start_more();
+}
+
+// Once a daemon has dialled, its own connection says sooner and better what became of it.
+void StarterSet::starter_ended(Attempt& attempt, const std::string& how, int exit_status) {
+  attempt.running = false;
+  --running_;
+  if (attempt.hosts_awaited > 0) {
+    const bool ssh_failed = how == "ssh exited with status 255";
+    fail(attempt,
+         how + (ssh_failed ? "; plain ssh must log in there with no question"
+                : exit_status == kNotFoundStatus
+                    ? "; install ringrun there, or give its ringrun_path in the hostfile"
+                    : ""),
+         exit_status);
+  }
+  if (running_ == 0 && on_ended_) std::exchange(on_ended_, {})();
+}
+
+void StarterSet::fail(Attempt& attempt, const std::string& what, int exit_status) {
+  if (stopped_) return;
+  start_no_more();
+  const std::string words = last_words(attempt.hosts.front());
+  // The last line is usually the reason, and so belongs on the verdict's first.
+  const std::size_t last_line = std::min(words.rfind('\n'), words.size());
+  std::string text = what;
+  if (!words.empty()) {
+    text.insert(std::min(text.find("; "), text.size()), " (" + words.substr(last_line + 3) + ")");
+  }
+  on_failure_(first_awaited(attempt).describe() + " could not be started: " + text +
+                  (last_line > 0 ? words : ""),
+              exit_status);
+}
+
+const JobHost& StarterSet::first_awaited(const Attempt& attempt) const {
+  const auto awaited = std::find_if(attempt.hosts.begin(), attempt.hosts.end(), [this](int host) {
+    return reached_[host] == Reached::nothing;
+  });
+  return hosts_[awaited == attempt.hosts.end() ? attempt.hosts.front() : *awaited];
+}
+
+void StarterSet::start_no_more() { stopped_ = true; }
+
+void StarterSet::reap() {
+  for (Attempt& attempt : attempts_) {
+    if (attempt.running) attempt.starter->reap();
+  }
+}
+
+void StarterSet::release(control::Task on_ended) {
+  start_no_more();
+  if (running_ == 0) return on_ended();
+  on_ended_ = std::move(on_ended);
+  for (Attempt& attempt : attempts_) {
+    Reached least = Reached::finish;
+    for (const int host : attempt.hosts) least = std::min(least, reached_[host]);
+    if (attempt.running) attempt.starter->release(least);
+  }
+}
+
+std::string StarterSet::last_words(int host) {
+  const Attempt& attempt = *attempt_of_host_.at(host);
+  return attempt.starter ? indented_tail(attempt.starter->last_words()) : "";
+}
+
+}  // namespace ringrun::detail

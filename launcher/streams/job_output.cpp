@@ -1,0 +1,117 @@
+#include "launcher/streams/job_output.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace ringrun::detail {
+namespace {
+
+bool standard_streams_share_a_file() {
+  struct stat out {};
+  struct stat err {};
+  return ::fstat(STDOUT_FILENO, &out) == 0 && ::fstat(STDERR_FILENO, &err) == 0 &&
+         out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
+// A line that is redrawn after '\r' gets its tag again.
+std::string with_tags(int rank, std::string_view text, bool at_line_start) {
+  const std::string tag = "[" + std::to_string(rank) + "] ";
+  std::string tagged;
+  bool after_return = false;
+  for (const char letter : text) {
+    if (letter != '\r' && (at_line_start || (after_return && letter != '\n'))) tagged += tag;
+    tagged += letter;
+    at_line_start = letter == '\n' || (at_line_start && letter == '\r');
+    after_return = letter == '\r';
+  }
+  return tagged;
+}
+
+}  // namespace
+
+JobOutput::Target::Target(control::EventLoop& loop, int descriptor,
+                          std::function<void(int)> on_error)
+    : file(loop, descriptor, std::move(on_error)), is_terminal(::isatty(descriptor) != 0) {}
+
+JobOutput::JobOutput(control::EventLoop& loop, Settings settings)
+    : settings_(std::move(settings)), out_(loop, STDOUT_FILENO, [this](int number) {
+        settings_.on_error(OutputStream::out, number);
+      }) {
+  std::fflush(stdout);
+  if (standard_streams_share_a_file()) return;
+  err_.emplace(loop, STDERR_FILENO,
+               [this](int number) { settings_.on_error(OutputStream::err, number); });
+}
+
+JobOutput::Target& JobOutput::target_of(OutputStream stream) {
+  return stream == OutputStream::err && err_ ? *err_ : out_;
+}
+
+void JobOutput::take(int rank, OutputStream stream, std::string_view text, bool is_last,
+                     control::Task on_done) {
+  constexpr std::size_t kMostKeptBytes = 8 * kKiB;
+  if (stream == OutputStream::out && settings_.on_line) {
+    on_done();
+    return hand_over(rank, text);
+  }
+  const Source source{rank, stream};
+  Target& target = target_of(stream);
+  const bool may_add_newlines = settings_.tags_lines || target.is_terminal;
+  if (is_last && !may_add_newlines && target.open_line != source && text.size() <= kMostKeptBytes) {
+    unfinished_[source] = text;
+  } else {
+    print(source, text);
+  }
+  target.file.when_written(std::move(on_done));
+}
+
+void JobOutput::print(Source source, std::string_view text) {
+  if (text.empty()) return;
+  Target& target = target_of(source.stream);
+  const bool is_tagged = settings_.tags_lines && source.rank != kNoRank;
+  const bool continues = target.open_line == source;
+  // In a pipe or a file the ranks' bytes stay exactly theirs.
+  if (target.open_line && !continues &&
+      (is_tagged || source.rank == kNoRank || (target.is_terminal && text.front() != '\r'))) {
+    target.file.write("\n");
+  }
+  target.file.write(is_tagged ? with_tags(source.rank, text, !continues) : text);
+  target.open_line = text.back() == '\n' ? std::nullopt : std::optional(source);
+}
+
+void JobOutput::hand_over(int rank, std::string_view text) {
+  const Source source{rank, OutputStream::out};
+  for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
+    auto start = unfinished_.extract(source);
+    const std::string_view rest = text.substr(0, end);
+    text.remove_prefix(end + 1);
+    settings_.on_line(rank, start ? start.mapped().append(rest) : rest);
+  }
+  if (!text.empty()) unfinished_[source].append(text);
+}
+
+void JobOutput::flush_last_lines() {
+  for (const auto& [source, text] : std::exchange(unfinished_, {})) {
+    if (source.stream == OutputStream::out && settings_.on_line) {
+      settings_.on_line(source.rank, text);
+    } else {
+      print(source, text);
+    }
+  }
+}
+
+void JobOutput::say(std::string_view text) { print({}, "ringrun: " + std::string(text) + "\n"); }
+
+void JobOutput::when_written(control::Task task) {
+  out_.file.when_written(
+      [this, task = std::move(task)] { target_of(OutputStream::err).file.when_written(task); });
+}
+
+void JobOutput::abandon_blocked_files() {
+  if (err_) err_->file.abandon_if_blocked();
+  out_.file.abandon_if_blocked();
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,64 @@
+#include "launcher/streams/output_file.hpp"
+
+#include <poll.h>
+
+#include <utility>
+
+namespace ringrun::detail {
+
+OutputFile::OutputFile(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
+    : descriptor_(descriptor), on_error_(std::move(on_error)), worker_(loop) {}
+
+void OutputFile::write(std::string_view bytes) {
+  if (dropping_) return;
+  queued_.bytes.append(bytes);
+  write_next_batch();
+}
+
+void OutputFile::when_written(control::Task task) {
+  if (dropping_ || !busy_) return task();
+  (queued_.bytes.empty() ? writing_ : queued_).waiters.push_back(std::move(task));
+}
+
+void OutputFile::write_next_batch() {
+  if (busy_ || queued_.bytes.empty()) return;
+  busy_ = true;
+  writing_.bytes.clear();
+  std::swap(writing_, queued_);
+  worker_.run([this] { write_on_worker(); }, [this] { batch_written(); });
+}
+
+void OutputFile::write_on_worker() {
+  for (std::string_view rest = writing_.bytes; !rest.empty() && !worker_.is_stopping();) {
+    if (const ssize_t count = ::write(descriptor_, rest.data(), rest.size()); count >= 0) {
+      rest.remove_prefix(count);
+    } else if (errno == EAGAIN) {
+      pollfd file{descriptor_, POLLOUT, 0};
+      ::poll(&file, 1, -1);
+    } else if (errno != EINTR) {
+      error_ = errno;
+      return;
+    }
+  }
+}
+
+void OutputFile::batch_written() {
+  if (dropping_) return;
+  if (error_ != 0) {
+    on_error_(error_);
+    return abandon_if_blocked();
+  }
+  const std::vector<control::Task> waiters = std::exchange(writing_.waiters, {});
+  busy_ = false;
+  write_next_batch();
+  for (const control::Task& waiter : waiters) waiter();
+}
+
+void OutputFile::abandon_if_blocked() {
+  if (!busy_ || std::exchange(dropping_, true)) return;
+  for (Batch* batch : {&writing_, &queued_}) {
+    for (const control::Task& waiter : std::exchange(batch->waiters, {})) waiter();
+  }
+}
+
+}  // namespace ringrun::detail

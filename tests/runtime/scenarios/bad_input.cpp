@@ -56,7 +56,7 @@ void refuse_bad_collectives(ringrun_comm* comm) {
   ringrun_op op = 0;
   const ringrun_combine keep_right = [](const void*, void*, std::size_t, void*) {};
   EXPECT_REFUSED(ringrun_op_create("none", nullptr, nullptr, 8, 1, &op), "null");
-  EXPECT_REFUSED(ringrun_op_create("empty", keep_right, nullptr, 0, 1, &op), "0 bytes");
+  EXPECT_REFUSED(ringrun_op_create("empty", keep_right, nullptr, 0, 1, &op), "of 0 B");
   EXPECT_REFUSED(ringrun_op_free(RINGRUN_SUM), "operator");
   EXPECT(ringrun_op_create("right", keep_right, nullptr, 8, 0, &op) == RINGRUN_OK);
   EXPECT(ringrun_op_free(op) == RINGRUN_OK);

@@ -99,11 +99,11 @@ class Examiner {
 
   // A verdict names its culprit first. One that names no host, as after Ctrl-C, ends it all.
   void give_up_on_culprit(const JobResult& result) {
-    constexpr int kBadUsageStatus = 2;
+    constexpr int kRefusedStatus = 2;
     const auto place = [&](int host) { return find_host_name(result.verdict, hosts_[host].name); };
     const int culprit = *std::min_element(host_of_rank_.begin(), host_of_rank_.end(),
                                           [&](int one, int other) { return place(one) < place(other); });
-    if (place(culprit) == std::string::npos || result.exit_status == kBadUsageStatus) {
+    if (place(culprit) == std::string::npos || result.exit_status == kRefusedStatus) {
       result.throw_if_failed();
     }
     examination_.hosts[culprit].error = result.verdict;

@@ -130,7 +130,7 @@ Json MarkWriter::write(const Journal& journal, bool finalizing, bool& more) {
   for (const CommunicatorReport& report : journal.communicators(kHistoryCalls)) {
     Progress& progress = kept[report.context] = progress_[report.context];
     const std::uint64_t last = report.recent.empty() ? 0 : report.recent.back().sequence;
-    const bool final = finalizing && last == report.calls_begun;
+    const bool final = (finalizing || report.closed) && last == report.calls_begun;
     if (last <= progress.sent && final == progress.final) continue;
     if (marks.size() == kMostCommunicators) {
       more = true;
@@ -183,12 +183,9 @@ Json write_snapshot(const Journal& journal, std::uint64_t survey, std::uint64_t 
   for (const CommunicatorReport& report : reports) {
     Json calls = Json::array();
     for (const CallRecord& record : report.recent) calls.push_back(write_call(record));
-    Json history{{"context", report.context},
-                 {"members", write_ranks(report.members)},
-                 {"begun", report.calls_begun},
-                 {"ended", report.calls_ended},
-                 {"closed", false},
-                 {"calls", std::move(calls)}};
+    Json history{{"context", report.context},   {"members", write_ranks(report.members)},
+                 {"begun", report.calls_begun}, {"ended", report.calls_ended},
+                 {"closed", report.closed},     {"calls", std::move(calls)}};
     bytes += history.dump(-1, ' ', false, Json::error_handler_t::replace).size();
     if (bytes > kMaxJsonBytes / 2 || histories.size() == kMaxSnapshotCommunicators) break;
     histories.push_back(std::move(history));

@@ -1,0 +1,70 @@
+"""Ranks that MPICH's mpiexec or srun starts. Rank 0 is then the coordinator."""
+import re
+
+import pytest
+
+from support.cluster import Cluster
+from support.faults import BY_NAME, verdict_of
+from support.needs import need_program, need_root
+from support.slurm import PROGRAMS, Slurm
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """mpiexec listens on all addresses, so it too runs in a namespace."""
+    need_root()
+    with Cluster(2) as hosts:
+        yield hosts
+
+
+@pytest.fixture(scope="module")
+def slurm(cluster):
+    for name in PROGRAMS:
+        need_program(name)
+    return Slurm(cluster)
+
+
+@pytest.fixture(params=["mpiexec", "srun"])
+def launch(request, cluster):
+    if request.param == "mpiexec":
+        place, launcher = cluster[0], [need_program("mpiexec.hydra"), "-n", "4"]
+    else:
+        place, launcher = request.getfixturevalue("slurm"), ["srun", "--mpi=pmi2", "-N2", "-n4"]
+    return lambda *words, **options: place.run([*launcher, *words], **options)
+
+
+def test_a_job_passes(launch, faulty_rank):
+    done = launch(faulty_rank, "none", 0)
+    assert done.returncode == 0 and done.stdout.count("finalized") == 4, done
+
+
+def test_pmi_also_works_over_a_port(cluster, faulty_rank):
+    done = cluster[0].run([need_program("mpiexec.hydra"), "-pmi-port", "-n", 3, faulty_rank,
+                           "none", 0])
+    assert done.returncode == 0 and done.stdout.count("finalized") == 3, done
+
+
+@pytest.mark.parametrize("name", ["op", "roots", "late"])
+def test_a_fault_is_diagnosed_and_ends_every_rank(launch, faulty_rank, name):
+    fault = BY_NAME[name]
+    done = launch(faulty_rank, name, 2, env={"RINGRUN_STALL_TIMEOUT": "2" if fault.stalls else ""})
+    assert re.match(fault.verdict, verdict_of(done).splitlines()[0])
+    assert done.returncode != 0
+
+
+@pytest.mark.parametrize("fault, culprit, words", [
+    ("abandon", 2, "left the job without finalizing"),
+    ("abandon", 0, "left the job without finalizing"),
+    ("stop", 0, "has not answered"),
+])
+def test_a_rank_that_is_gone_is_named_even_if_it_coordinates(launch, faulty_rank, fault, culprit,
+                                                             words):
+    done = launch(faulty_rank, fault, culprit, env={"RINGRUN_STALL_TIMEOUT": "2"})
+    assert verdict_of(done).startswith(f"rank {culprit} (") and words in verdict_of(done)
+    assert done.returncode != 0
+
+
+@pytest.mark.parametrize("culprit, node", [(0, "n1"), (2, "n2")])
+def test_a_killed_rank_ends_a_step_that_slurm_would_leave_running(slurm, faulty_rank, culprit, node):
+    done = slurm.run(["srun", "--mpi=pmi2", "-N2", "-n4", faulty_rank, "kill", culprit])
+    assert re.match(rf"rank {culprit} \({node}\b.*left the job", verdict_of(done))

@@ -3,8 +3,10 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
+#include <cstdio>
 #include <mutex>
 #include <thread>
 
@@ -89,11 +91,17 @@ struct ControlThread {
   }
 };
 
+class JobSession;
+
+// The session that joined through PMI, of which a process has one at most.
+std::atomic<JobSession*> pmi_session = nullptr;
+
 class JobSession final : public Session {
  public:
   JobSession(Origin origin, const Options& options, const Journal& journal,
              SessionListener& listener)
       : rank_(origin.rank), size_(origin.size) {
+    const bool uses_pmi = origin.pmi != nullptr;
     ControlThread& control = *control_;
     AgentEvents events{
         .on_welcome =
@@ -111,14 +119,21 @@ class JobSession final : public Session {
                           std::move(events));
     const SignalsBlocked blocked;
     control.thread = std::thread([&control, &listener] { control.run(listener); });
+    if (uses_pmi) pmi_session = this;
   }
 
   ~JobSession() override {
+    if (pmi_session == this) pmi_session = nullptr;
     // In a forked child the thread does not exist, and the epoll set is the parent's.
     if (forked()) {
       [[maybe_unused]] const ControlThread* abandoned = control_.release();
       return;
     }
+    leave();
+  }
+
+  void leave() {
+    if (forked() || !control_->thread.joinable()) return;
     control_->publish([this] {
       if (!control_->verdict) control_->verdict = Error(Fault::internal, "the session has ended");
     });
@@ -212,6 +227,15 @@ class JobSession final : public Session {
   pid_t owner_ = ::getpid();
   std::unique_ptr<ControlThread> control_ = std::make_unique<ControlThread>();
 };
+
+// Other launchers do not say which rank exited without finalizing, so the rank says it itself.
+// This runs after the program's own exit handlers, which may still finalize.
+__attribute__((destructor)) void leave_at_exit() {
+  JobSession* session = pmi_session.exchange(nullptr);
+  if (session == nullptr) return;
+  std::fflush(stdout);  // the verdict may end this process before exit() would do it
+  session->leave();
+}
 
 }  // namespace
 }  // namespace control

@@ -1,6 +1,7 @@
 #include "runtime/control/rank/agent.hpp"
 
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -234,7 +235,14 @@ void Agent::finalize() {
 }
 
 void Agent::leave() {
-  if (over_ || !coordinator_) return;
+  if (over_) return;
+  if (!coordinator_) {
+    over_ = true;
+    if (channel_) ::shutdown(channel_->descriptor(), SHUT_RDWR);
+    // mpiexec kills every rank as soon as this one's PMI socket closes, so the verdict goes first.
+    if (origin_.pmi) std::this_thread::sleep_for(3 * kTimeToRelayOutput);
+    return;
+  }
   coordinator_->fail(
       {.text = coordinator_->describe_rank(0) + " left the job without finalizing", .culprit = 0});
   if (const auto& verdict = coordinator_->verdict()) conclude(*verdict);

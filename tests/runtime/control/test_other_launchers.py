@@ -8,6 +8,8 @@ from support.faults import BY_NAME, verdict_of
 from support.needs import need_program, need_root
 from support.slurm import PROGRAMS, Slurm
 
+SRUN = ["srun", "--mpi=pmi2", "-N2", "--ntasks-per-node=2"]
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -29,7 +31,7 @@ def launch(request, cluster):
     if request.param == "mpiexec":
         place, launcher = cluster[0], [need_program("mpiexec.hydra"), "-n", "4"]
     else:
-        place, launcher = request.getfixturevalue("slurm"), ["srun", "--mpi=pmi2", "-N2", "-n4"]
+        place, launcher = request.getfixturevalue("slurm"), SRUN
     return lambda *words, **options: place.run([*launcher, *words], **options)
 
 
@@ -54,7 +56,8 @@ def test_a_fault_is_diagnosed_and_ends_every_rank(launch, faulty_rank, name):
 
 @pytest.mark.parametrize("fault, culprit, words", [
     ("abandon", 2, "left the job without finalizing"),
-    ("abandon", 0, "left the job without finalizing"),
+    ("exit", 2, "left the job without finalizing"),
+    ("exit", 0, "left the job without finalizing"),
     ("stop", 0, "has not answered"),
 ])
 def test_a_rank_that_is_gone_is_named_even_if_it_coordinates(launch, faulty_rank, fault, culprit,
@@ -66,5 +69,5 @@ def test_a_rank_that_is_gone_is_named_even_if_it_coordinates(launch, faulty_rank
 
 @pytest.mark.parametrize("culprit, node", [(0, "n1"), (2, "n2")])
 def test_a_killed_rank_ends_a_step_that_slurm_would_leave_running(slurm, faulty_rank, culprit, node):
-    done = slurm.run(["srun", "--mpi=pmi2", "-N2", "-n4", faulty_rank, "kill", culprit])
+    done = slurm.run([*SRUN, faulty_rank, "kill", culprit])
     assert re.match(rf"rank {culprit} \({node}\b.*left the job", verdict_of(done))

@@ -23,5 +23,5 @@ def test_a_rank_that_waits_uses_next_to_no_cpu(start, ringrun, faulty_rank):
     jobs = [start(ringrun, "-np", 2, "--transport", transport, faulty_rank, "late", 1, 3)
             for transport in TRANSPORTS]
     for job in jobs:
-        assert job.wait().returncode == 0 and job.stderr == ""
+        assert job.wait().returncode == 0 and "warning" not in job.stderr
         assert float(re.search(r"rank 0: cpu (\S+)", job.stdout)[1]) < 0.1

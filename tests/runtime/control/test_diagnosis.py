@@ -11,6 +11,11 @@ from support.faults import verdict_of
 from support.jobs import run
 
 
+def complaints(job):
+    """Its standard error, less the notice that there are more ranks than cores."""
+    return re.sub(r"ringrun: notice: .*slot.*\n", "", job.stderr)
+
+
 @pytest.fixture
 def launch(ringrun):
     return lambda *words: run(ringrun, "-np", 4, *words)
@@ -56,14 +61,14 @@ def test_a_rank_that_exits_without_joining_is_named(launch, faulty_rank):
 ], ids=["twice in a row", "with descriptors closed"])
 def test_ranks_join_from_beneath_a_wrapper(launch, faulty_rank, wrapper):
     done = launch(*wrapper, faulty_rank, "none", 0)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, "")
     assert done.stdout.count("rank 3: finalized") == (2 if wrapper[0] == "sh" else 1)
 
 
 @pytest.mark.parametrize("habit", ["fork", "signal", "nest"])
 def test_children_and_signals_of_a_rank_do_no_harm(launch, faulty_rank, habit):
     done = launch(faulty_rank, habit, 2)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.returncode, complaints(done)) == (0, "")
     assert ("has joined already" in done.stdout) == (habit == "nest")
 
 
@@ -97,11 +102,12 @@ def test_long_waits_are_reported_and_not_ended(start, ringrun, faulty_rank):
     cycle.await_text(words)
     hidden.await_text("has not answered")
     assert f"pid {hidden.culprit_pid()}) has not answered" in hidden.stderr
-    assert late.stderr == ""
+    assert complaints(late) == ""
     late.await_text("is late")
     chain.await_text("is late")
     assert re.fullmatch(r"ringrun: warning: rank 2 \(.*\) is late, and last called all_reduce #6; "
-                        r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n", late.stderr)
+                        r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n",
+                        complaints(late))
     assert re.fullmatch(r"ringrun: warning: rank 2 .* rank 1 has waited .* for rank 2\n"
-                        r"  rank 0 has waited .* for rank 1\n", chain.stderr)
+                        r"  rank 0 has waited .* for rank 1\n", complaints(chain))
     assert all(job.process.poll() is None for job in (late, chain, cycle, hidden))

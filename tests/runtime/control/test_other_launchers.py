@@ -68,6 +68,6 @@ def test_a_rank_that_is_gone_is_named_even_if_it_coordinates(launch, faulty_rank
 
 
 @pytest.mark.parametrize("culprit, node", [(0, "n1"), (2, "n2")])
-def test_a_killed_rank_ends_a_step_that_slurm_would_leave_running(slurm, faulty_rank, culprit, node):
+def test_a_killed_rank_ends_the_whole_slurm_step(slurm, faulty_rank, culprit, node):
     done = slurm.run([*SRUN, faulty_rank, "kill", culprit])
     assert re.match(rf"rank {culprit} \({node}\b.*left the job", verdict_of(done))

@@ -21,6 +21,8 @@ add_subdirectory(collectives)
 
 add_subdirectory(runtime)
 
+add_subdirectory(bindings/mpi)
+
 add_subdirectory(tcpbench)
 
 add_subdirectory(objectstore)

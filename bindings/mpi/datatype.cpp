@@ -1,0 +1,208 @@
+// The layout of a datatype: its bounds, and the walk over its data.
+#include "bindings/mpi/datatype.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ringrun::detail::mpi {
+namespace {
+
+struct Interval {
+  MPI_Count low = 0;
+  MPI_Count high = 0;
+  bool empty = true;
+
+  // Takes in all copies that `part` makes of a stretch of its element.
+  void cover(const Part& part, MPI_Count start, MPI_Count length) {
+    MPI_Count first = checked_sum(part.offset_bytes, start);
+    MPI_Count last = checked_sum(first, length);
+    for (const MPI_Count reach : {checked_product(part.length - 1, part.element->extent),
+                                  checked_product(part.repeats - 1, part.stride_bytes)}) {
+      MPI_Count& end = reach < 0 ? first : last;
+      end = checked_sum(end, reach);
+    }
+    low = empty ? first : std::min(low, first);
+    high = empty ? last : std::max(high, last);
+    empty = false;
+  }
+
+  MPI_Count length() const { return checked_sum(high, checked_product(low, -1)); }
+};
+
+MPI_Count elements_of(const Part& part) { return checked_product(part.length, part.repeats); }
+MPI_Count part_bytes(const Part& part) {
+  return checked_product(elements_of(part), part.element->size);
+}
+
+void find_bounds(Datatype& type, const std::vector<Part>& parts) {
+  Interval data;
+  Interval natural;
+  Interval by_hand;
+  for (const Part& part : parts) {
+    const Datatype& element = *part.element;
+    if (elements_of(part) == 0) continue;
+    if (element.resized) by_hand.cover(part, element.lower_bound, element.extent);
+    if (element.size == 0) continue;
+    natural.cover(part, element.lower_bound, element.extent);
+    data.cover(part, element.true_lower_bound, element.true_extent);
+  }
+  type.resized = !by_hand.empty;
+  type.lower_bound = (type.resized ? by_hand : natural).low;
+  type.extent = (type.resized ? by_hand : natural).length();
+  type.true_lower_bound = data.low;
+  type.true_extent = data.length();
+}
+
+void append_part(Datatype& type, Part part) {
+  const Datatype& element = *part.element;
+  const bool is_run = element.is_one_run(part.length) &&
+                      (part.repeats == 1 || part.stride_bytes == part.length * element.size);
+  const bool follows =
+      part.offset_bytes + element.true_lower_bound == type.true_lower_bound + type.size;
+  type.contiguous = type.contiguous && is_run && follows;
+  type.basic =
+      type.parts.empty() || type.basic == element.basic ? element.basic : MPI_DATATYPE_NULL;
+  type.size = checked_sum(type.size, part_bytes(part));
+  type.basic_elements += elements_of(part) * element.basic_elements;
+  type.alignment = std::max(type.alignment, element.alignment);
+  type.parts.push_back(std::move(part));
+}
+
+enum class Direction { pack, unpack };
+
+// Moves data in the order of the type map, until the packed bytes run out.
+template <Direction kDirection>
+class Walk {
+ public:
+  Walk(std::byte* packed, std::size_t bytes) : packed_(packed), left_(bytes) {}
+
+  void elements(std::byte* origin, std::size_t count, const Datatype& type) {
+    if (type.dense) return run(displace(origin, type.true_lower_bound), count * type.size);
+    if (type.contiguous) {
+      return runs(displace(origin, type.true_lower_bound), count, type.size, type.extent);
+    }
+    for (; count > 0 && left_ > 0; --count, origin = displace(origin, type.extent)) {
+      for (const Part& part : type.parts) blocks(displace(origin, part.offset_bytes), part);
+    }
+  }
+
+ private:
+  void blocks(std::byte* origin, const Part& part) {
+    const Datatype& element = *part.element;
+    if (element.is_one_run(part.length)) {
+      return runs(displace(origin, element.true_lower_bound), part.repeats,
+                  part.length * element.size, part.stride_bytes);
+    }
+    for (MPI_Count block = 0; block < part.repeats && left_ > 0; ++block) {
+      elements(displace(origin, block * part.stride_bytes), part.length, element);
+    }
+  }
+
+  void runs(std::byte* first, std::size_t count, std::size_t bytes, MPI_Count stride_bytes) {
+    // A column of a matrix is the usual case, and a copy of known size is one instruction.
+    if (bytes == 8) return runs_of(first, count, 8, stride_bytes);
+    if (bytes == 4) return runs_of(first, count, 4, stride_bytes);
+    runs_of(first, count, bytes, stride_bytes);
+  }
+
+  [[gnu::always_inline]] void runs_of(std::byte* data, std::size_t count, std::size_t bytes,
+                                      MPI_Count stride_bytes) {
+    std::byte* packed = packed_;  // in registers: the copies might alias the members
+    std::size_t left = left_;
+    for (; count > 0 && left >= bytes; --count, data = displace(data, stride_bytes)) {
+      copy(data, packed, bytes);
+      packed += bytes;
+      left -= bytes;
+    }
+    packed_ = packed;
+    left_ = left;
+    if (count > 0) run(data, left);
+  }
+
+  void run(std::byte* data, std::size_t bytes) {
+    bytes = std::min(bytes, left_);
+    if (bytes == 0) return;
+    copy(data, packed_, bytes);
+    packed_ += bytes;
+    left_ -= bytes;
+  }
+
+  [[gnu::always_inline]] static void copy(std::byte* data, std::byte* packed, std::size_t bytes) {
+    if constexpr (kDirection == Direction::pack) {
+      std::memcpy(packed, data, bytes);
+    } else {
+      std::memcpy(data, packed, bytes);
+    }
+  }
+
+  std::byte* packed_;
+  std::size_t left_;
+};
+
+template <Direction kDirection>
+void walk(const void* buffer, const Datatype& type, const std::byte* packed, std::size_t bytes) {
+  if (bytes == 0) return;
+  const std::size_t count = (bytes + type.size - 1) / type.size;
+  Walk<kDirection>(const_cast<std::byte*>(packed), bytes)
+      .elements(displace(buffer, 0), count, type);
+}
+
+void update_density(Datatype& type) { type.dense = type.contiguous && type.extent == type.size; }
+
+}  // namespace
+
+void fail_overflow() { fail(MPI_ERR_COUNT, "the size in bytes does not fit in 63 bits"); }
+
+Ref<Datatype> compose(std::vector<Part> parts) {
+  auto type = Ref<Datatype>::create();
+  find_bounds(*type, parts);
+  for (Part& part : parts) {
+    if (part_bytes(part) > 0) append_part(*type, std::move(part));
+  }
+  if (type->basic != MPI_DATATYPE_NULL) {
+    // Every element is made of the same basic type, so the first speaks for all.
+    const Datatype& element = *type->parts.front().element;
+    type->native = element.native;
+    type->native.count = type->size / (element.size / element.native.count);
+  }
+  update_density(*type);
+  return type;
+}
+
+void pad_to_alignment(Datatype& type) {
+  if (type.resized || type.extent % type.alignment == 0) return;
+  type.extent = checked_sum(type.extent, type.alignment - type.extent % type.alignment);
+  update_density(type);
+}
+
+void set_bounds(Datatype& type, MPI_Count lower_bound, MPI_Count extent) {
+  type.lower_bound = lower_bound;
+  type.extent = extent;
+  type.resized = true;
+  update_density(type);
+}
+
+void pack(const void* buffer, const Datatype& type, std::byte* packed, std::size_t bytes) {
+  walk<Direction::pack>(buffer, type, packed, bytes);
+}
+
+void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Datatype& type) {
+  walk<Direction::unpack>(buffer, type, packed, bytes);
+}
+
+MPI_Count basic_elements_in(MPI_Count bytes, const Datatype& type) {
+  if (type.size == 0) return bytes == 0 ? 0 : MPI_UNDEFINED;
+  MPI_Count elements = bytes / type.size * type.basic_elements;
+  bytes %= type.size;
+  for (const Part& part : type.parts) {
+    const MPI_Count taken = std::min(bytes, part_bytes(part));
+    const MPI_Count found = basic_elements_in(taken, *part.element);
+    if (found == MPI_UNDEFINED) return MPI_UNDEFINED;
+    elements += found;
+    bytes -= taken;
+    if (bytes == 0) break;
+  }
+  return bytes == 0 ? elements : MPI_Count{MPI_UNDEFINED};
+}
+
+}  // namespace ringrun::detail::mpi

@@ -1,0 +1,186 @@
+// Groups: ordered sets of world ranks.
+#include <algorithm>
+#include <unordered_map>
+
+#include "bindings/mpi/comm.hpp"
+
+namespace ringrun::detail::mpi {
+namespace {
+
+using Ranks = std::vector<int>;
+
+// Those of `candidates` that are in `members`, or those that are not.
+Ranks filter_members(const Ranks& candidates, const Ranks& members, bool keep_members) {
+  const Ranks places = places_in(members, candidates);
+  Ranks kept;
+  for (std::size_t index = 0; index < candidates.size(); ++index) {
+    if ((places[index] != MPI_UNDEFINED) == keep_members) kept.push_back(candidates[index]);
+  }
+  return kept;
+}
+
+int member_at(const Ranks& members, MPI_Count rank) {
+  if (rank < 0 || rank >= std::ssize(members)) {
+    fail_rank(MPI_ERR_RANK, "a rank", static_cast<int>(rank), static_cast<int>(members.size()));
+  }
+  return members[rank];
+}
+
+// Picks members of a group by rank, each at most once.
+class Selection {
+ public:
+  explicit Selection(MPI_Group group) : members_(members_of(group)), taken_(members_.size()) {}
+
+  Selection& add_ranks(int count, Numbers ranks) {
+    for (std::size_t index = 0; index < checked_count(count); ++index) add(ranks[index]);
+    return *this;
+  }
+
+  Selection& add_ranges(int count, int ranges[][3]) {
+    for (std::size_t index = 0; index < checked_count(count); ++index) {
+      const auto [first, last, stride] = (&required(ranges))[index];
+      if (stride == 0 || (stride > 0 ? first > last : first < last)) {
+        fail_value(MPI_ERR_ARG, "a stride", stride, "must lead from the first rank to the last");
+      }
+      for (MPI_Count rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride) {
+        add(rank);
+      }
+    }
+    return *this;
+  }
+
+  Ranks chosen() const { return chosen_; }
+  Ranks others() const { return filter_members(members_, chosen_, false); }
+
+ private:
+  void add(MPI_Count rank) {
+    chosen_.push_back(member_at(members_, rank));
+    if (taken_[rank]) fail_value(MPI_ERR_RANK, "a rank", rank, "was given before");
+    taken_[rank] = true;
+  }
+
+  const Ranks& members_;
+  std::vector<bool> taken_;
+  Ranks chosen_;
+};
+
+}  // namespace
+
+const Ranks& members_of(MPI_Group group) {
+  static const Ranks* const nobody = new Ranks;
+  return group == MPI_GROUP_EMPTY ? *nobody : object_of<Group>(group).world_ranks;
+}
+
+Ranks members_of(const Comm& comm) {
+  Ranks members(comm.size);
+  for (int rank = 0; rank < comm.size; ++rank) {
+    members[rank] = ringrun_world_rank(comm.native, rank);
+  }
+  return members;
+}
+
+void publish_group(Ranks world_ranks, MPI_Group* result) {
+  required(result) = MPI_GROUP_EMPTY;
+  if (world_ranks.empty()) return;
+  const auto group = Ref<Group>::create();
+  group->world_ranks = std::move(world_ranks);
+  group.publish(result);
+}
+
+Ranks places_in(const Ranks& members, const Ranks& world_ranks) {
+  std::unordered_map<int, int> place_of;
+  for (int place = 0; place < std::ssize(members); ++place) place_of[members[place]] = place;
+  Ranks places;
+  places.reserve(world_ranks.size());
+  for (const int world_rank : world_ranks) {
+    const auto found = place_of.find(world_rank);
+    places.push_back(found == place_of.end() ? MPI_UNDEFINED : found->second);
+  }
+  return places;
+}
+
+int compare_members(const Ranks& first, const Ranks& second) {
+  if (first == second) return MPI_IDENT;
+  const bool same_set =
+      first.size() == second.size() && filter_members(first, second, false).empty();
+  return same_set ? MPI_SIMILAR : MPI_UNEQUAL;
+}
+
+RINGRUN_MPI(Group_size)(MPI_Group group, int* size) {
+  return guard(__func__, [&] { store_count(size, std::ssize(members_of(group))); });
+}
+
+RINGRUN_MPI(Group_rank)(MPI_Group group, int* rank) {
+  return guard(__func__, [&] {
+    required(rank) = places_in(members_of(group), {comm_of(MPI_COMM_WORLD).rank}).front();
+  });
+}
+
+RINGRUN_MPI(Group_compare)(MPI_Group group1, MPI_Group group2, int* result) {
+  return guard(__func__,
+               [&] { required(result) = compare_members(members_of(group1), members_of(group2)); });
+}
+
+RINGRUN_MPI(Group_translate_ranks)
+(MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]) {
+  return guard(__func__, [&] {
+    const Ranks places = places_in(members_of(group2), members_of(group1));
+    for (std::size_t index = 0; index < checked_count(n); ++index) {
+      const MPI_Count rank = Numbers(ranks1)[index];
+      (&required(ranks2))[index] = rank == MPI_PROC_NULL ? MPI_PROC_NULL : member_at(places, rank);
+    }
+  });
+}
+
+RINGRUN_MPI(Group_incl)(MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
+  return guard(__func__,
+               [&] { publish_group(Selection(group).add_ranks(n, ranks).chosen(), newgroup); });
+}
+
+RINGRUN_MPI(Group_excl)(MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
+  return guard(__func__,
+               [&] { publish_group(Selection(group).add_ranks(n, ranks).others(), newgroup); });
+}
+
+RINGRUN_MPI(Group_range_incl)(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
+  return guard(__func__,
+               [&] { publish_group(Selection(group).add_ranges(n, ranges).chosen(), newgroup); });
+}
+
+RINGRUN_MPI(Group_range_excl)(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
+  return guard(__func__,
+               [&] { publish_group(Selection(group).add_ranges(n, ranges).others(), newgroup); });
+}
+
+RINGRUN_MPI(Group_union)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
+  return guard(__func__, [&] {
+    Ranks all = members_of(group1);
+    const Ranks added = filter_members(members_of(group2), all, false);
+    all.insert(all.end(), added.begin(), added.end());
+    publish_group(std::move(all), newgroup);
+  });
+}
+
+RINGRUN_MPI(Group_intersection)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
+  return guard(__func__, [&] {
+    publish_group(filter_members(members_of(group1), members_of(group2), true), newgroup);
+  });
+}
+
+RINGRUN_MPI(Group_difference)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
+  return guard(__func__, [&] {
+    publish_group(filter_members(members_of(group1), members_of(group2), false), newgroup);
+  });
+}
+
+RINGRUN_MPI(Group_free)(MPI_Group* group) {
+  return guard(__func__, [&] {
+    if (required(group) == MPI_GROUP_EMPTY) {
+      *group = MPI_GROUP_NULL;
+    } else {
+      free_handle<Group>(group, MPI_GROUP_NULL);
+    }
+  });
+}
+
+}  // namespace ringrun::detail::mpi

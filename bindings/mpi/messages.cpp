@@ -1,0 +1,241 @@
+// Point-to-point messages.
+#include <mutex>
+
+#include "bindings/mpi/request.hpp"
+
+namespace ringrun::detail::mpi {
+namespace {
+
+// A ready send is a standard one: the receive that it promises changes nothing here.
+enum class SendMode { standard, synchronous, buffered };
+
+// A checked send or receive. The peer and the tag are the C API's, but for MPI_PROC_NULL.
+struct Transfer {
+  Buffer buffer;
+  int peer;
+  int tag;
+};
+
+int checked_tag(int tag) {
+  if (tag < 0) [[unlikely]] {
+    fail_value(MPI_ERR_TAG, "the tag", tag, "must not be negative");
+  }
+  return tag;
+}
+
+int wanted_tag(int tag) { return tag == MPI_ANY_TAG ? RINGRUN_ANY_TAG : checked_tag(tag); }
+
+int wanted_source(const Comm& comm, int source) {
+  static_assert(int{MPI_ANY_SOURCE} == int{RINGRUN_ANY_SOURCE});
+  if (source == MPI_ANY_SOURCE || source == MPI_PROC_NULL) return source;
+  return checked_rank(comm, source, "the source");
+}
+
+// Programs pass NULL for the buffer at the edge of a grid, where nothing moves.
+inline Buffer buffer_for(int peer, const void* data, MPI_Count count, MPI_Datatype type) {
+  return buffer_of(data, peer == MPI_PROC_NULL && count > 0 ? 0 : count, type);
+}
+
+inline Transfer outgoing(const Comm& comm, const void* data, MPI_Count count, MPI_Datatype type,
+                         int destination, int tag) {
+  if (destination != MPI_PROC_NULL) checked_rank(comm, destination, "the destination");
+  return {buffer_for(destination, data, count, type), destination, checked_tag(tag)};
+}
+
+inline Transfer incoming(const Comm& comm, void* data, MPI_Count count, MPI_Datatype type,
+                         int source, int tag) {
+  return {buffer_for(source, data, count, type), wanted_source(comm, source), wanted_tag(tag)};
+}
+
+// Buffered sends copy to the heap, so the attached memory only has to be given back.
+struct AttachedBuffer {
+  void* memory = nullptr;
+  MPI_Count bytes = 0;
+};
+std::mutex attached_buffer_mutex;
+AttachedBuffer attached_buffer;
+
+void attach_buffer(void* memory, MPI_Count bytes) {
+  const std::lock_guard lock(attached_buffer_mutex);
+  if (attached_buffer.memory != nullptr) fail(MPI_ERR_BUFFER, "a buffer is attached already");
+  checked_count(bytes, "the size");
+  attached_buffer = {memory, bytes};
+}
+
+AttachedBuffer detach_buffer() {
+  const std::lock_guard lock(attached_buffer_mutex);
+  return std::exchange(attached_buffer, {});
+}
+
+void send_buffered(Comm& comm, const Transfer& send) {
+  auto request = std::make_unique<Request>(comm);
+  check(ringrun_send(comm.native, request->staging.packed_copy(send.buffer), send.buffer.bytes,
+                     send.peer, send.tag, &request->native));
+  detach(std::move(request));
+}
+
+inline void begin_send(Comm& comm, const Transfer& send, SendMode mode, Staging& staging,
+                       ringrun_request** request) {
+  if (send.peer == MPI_PROC_NULL) return;
+  if (mode == SendMode::buffered) return send_buffered(comm, send);
+  const auto call = mode == SendMode::standard ? ringrun_send : ringrun_send_synchronous;
+  check(call(comm.native, staging.input(send.buffer), send.buffer.bytes, send.peer, send.tag,
+             request));
+}
+
+void begin_receive(Request& request, const Transfer& receive) {
+  request.receives = true;
+  if (receive.peer == MPI_PROC_NULL) {
+    request.envelope = kNullRankEnvelope;
+    return;
+  }
+  check(ringrun_recv(request.comm->native, request.staging.output(receive.buffer),
+                     receive.buffer.bytes, receive.peer, receive.tag, nullptr, &request.native));
+}
+
+inline void send_now(Comm& comm, const Transfer& send, SendMode mode) {
+  Staging staging;
+  begin_send(comm, send, mode, staging, nullptr);
+  deliver_detached();
+}
+
+void send_later(Comm& comm, const Transfer& send, SendMode mode, MPI_Request* handle) {
+  publish_request(comm, handle, [&](Request& request) {
+    begin_send(comm, send, mode, request.staging, &request.native);
+  });
+}
+
+void receive_now(Comm& comm, const Transfer& receive, MPI_Status* status) {
+  if (receive.peer == MPI_PROC_NULL) return store_status(status, kNullRankEnvelope);
+  Staging staging;
+  ringrun_envelope envelope = kEmptyEnvelope;
+  const ringrun_status result =
+      ringrun_recv(comm.native, staging.output(receive.buffer), receive.buffer.bytes, receive.peer,
+                   receive.tag, &envelope, nullptr);
+  if (result == RINGRUN_OK || result == RINGRUN_ERROR_TRUNCATED) staging.deliver(envelope.bytes);
+  store_status(status, envelope);
+  check(result);
+  deliver_detached();
+}
+
+void receive_later(Comm& comm, const Transfer& receive, MPI_Request* handle) {
+  publish_request(comm, handle, [&](Request& request) { begin_receive(request, receive); });
+}
+
+void prepare_send(Comm& comm, const Transfer& send, SendMode mode, MPI_Request* handle) {
+  publish_request(comm, handle, [&](Request& prepared) {
+    prepared.active = false;
+    prepared.begin = [send, mode, type = Ref(*send.buffer.type)](Request& request) {
+      begin_send(*request.comm, send, mode, request.staging, &request.native);
+    };
+  });
+}
+
+void prepare_receive(Comm& comm, const Transfer& receive, MPI_Request* handle) {
+  publish_request(comm, handle, [&](Request& prepared) {
+    prepared.active = false;
+    prepared.begin = [receive, type = Ref(*receive.buffer.type)](Request& request) {
+      begin_receive(request, receive);
+    };
+  });
+}
+
+void exchange(Comm& comm, const Transfer& send, const Transfer& receive, bool replaces,
+              MPI_Status* status) {
+  Staging staging;
+  const std::byte* data = replaces ? staging.packed_copy(send.buffer) : staging.input(send.buffer);
+  Request request(comm);
+  begin_receive(request, receive);
+  std::unique_ptr<Failure> send_failure;
+  if (send.peer != MPI_PROC_NULL) {
+    const ringrun_status sent =
+        ringrun_send(comm.native, data, send.buffer.bytes, send.peer, send.tag, nullptr);
+    if (sent != RINGRUN_OK) send_failure = std::make_unique<Failure>(native_failure(sent));
+  }
+  if (send_failure != nullptr && request.native != nullptr) ringrun_cancel(request.native);
+  request.wait();
+  store_status(status, request.envelope);
+  if (send_failure != nullptr) throw Failure(*send_failure);
+  if (request.failure != nullptr) throw Failure(*request.failure);
+  deliver_detached();
+}
+
+// With no `found`, waits for a message.
+void probe(const Comm& comm, int source, int tag, int* found, MPI_Status* status) {
+  ringrun_envelope envelope = kNullRankEnvelope;
+  if (found != nullptr) *found = 1;
+  if (source != MPI_PROC_NULL) {
+    check(
+        ringrun_probe(comm.native, wanted_source(comm, source), wanted_tag(tag), found, &envelope));
+  }
+  if (found == nullptr || *found != 0) store_status(status, envelope);
+  deliver_detached();
+}
+
+}  // namespace
+
+#define SEND_PARAMETERS \
+  const void *buf, Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm
+#define SEND_ARGUMENTS comm_of(comm), outgoing(comm_of(comm), buf, count, datatype, dest, tag)
+#define DEFINE_SENDS(blocking, immediate, mode)                                          \
+  RINGRUN_MPI_COUNTED(blocking, (SEND_PARAMETERS), comm, send_now(SEND_ARGUMENTS, mode)) \
+  RINGRUN_MPI_COUNTED(immediate, (SEND_PARAMETERS, MPI_Request * request), comm,         \
+                      send_later(SEND_ARGUMENTS, mode, request))                         \
+  RINGRUN_MPI_COUNTED(blocking##_init, (SEND_PARAMETERS, MPI_Request * request), comm,   \
+                      prepare_send(SEND_ARGUMENTS, mode, request))
+
+DEFINE_SENDS(Send, Isend, SendMode::standard)
+DEFINE_SENDS(Rsend, Irsend, SendMode::standard)
+DEFINE_SENDS(Ssend, Issend, SendMode::synchronous)
+DEFINE_SENDS(Bsend, Ibsend, SendMode::buffered)
+
+#define RECEIVE_PARAMETERS \
+  void *buf, Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm
+#define RECEIVE_ARGUMENTS comm_of(comm), incoming(comm_of(comm), buf, count, datatype, source, tag)
+
+RINGRUN_MPI_COUNTED(Recv, (RECEIVE_PARAMETERS, MPI_Status* status), comm,
+                    receive_now(RECEIVE_ARGUMENTS, status))
+RINGRUN_MPI_COUNTED(Irecv, (RECEIVE_PARAMETERS, MPI_Request* request), comm,
+                    receive_later(RECEIVE_ARGUMENTS, request))
+RINGRUN_MPI_COUNTED(Recv_init, (RECEIVE_PARAMETERS, MPI_Request* request), comm,
+                    prepare_receive(RECEIVE_ARGUMENTS, request))
+
+RINGRUN_MPI_COUNTED(Sendrecv,
+                    (const void* sendbuf, Count sendcount, MPI_Datatype sendtype, int dest,
+                     int sendtag, void* recvbuf, Count recvcount, MPI_Datatype recvtype, int source,
+                     int recvtag, MPI_Comm comm, MPI_Status* status),
+                    comm, {
+                      Comm& owner = comm_of(comm);
+                      exchange(owner, outgoing(owner, sendbuf, sendcount, sendtype, dest, sendtag),
+                               incoming(owner, recvbuf, recvcount, recvtype, source, recvtag),
+                               false, status);
+                    })
+
+RINGRUN_MPI_COUNTED(Sendrecv_replace,
+                    (void* buf, Count count, MPI_Datatype datatype, int dest, int sendtag,
+                     int source, int recvtag, MPI_Comm comm, MPI_Status* status),
+                    comm, {
+                      Comm& owner = comm_of(comm);
+                      exchange(owner, outgoing(owner, buf, count, datatype, dest, sendtag),
+                               incoming(owner, buf, count, datatype, source, recvtag), true,
+                               status);
+                    })
+
+RINGRUN_MPI(Probe)(int source, int tag, MPI_Comm comm, MPI_Status* status) {
+  return guard(__func__, comm, [&] { probe(comm_of(comm), source, tag, nullptr, status); });
+}
+
+RINGRUN_MPI(Iprobe)(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
+  return guard(__func__, comm, [&] { probe(comm_of(comm), source, tag, &required(flag), status); });
+}
+
+RINGRUN_MPI_COUNTED(Buffer_attach, (void* buffer, Count size), MPI_COMM_NULL,
+                    attach_buffer(buffer, size))
+
+RINGRUN_MPI_COUNTED(Buffer_detach, (void* buffer_addr, Count* size), MPI_COMM_NULL, {
+  const AttachedBuffer attached = detach_buffer();
+  required(static_cast<void**>(buffer_addr)) = attached.memory;
+  store_count(size, attached.bytes);
+})
+
+}  // namespace ringrun::detail::mpi

@@ -1,0 +1,39 @@
+// Turns a datatype and an operator into the C API's terms.
+#pragma once
+
+#include "bindings/mpi/staging.hpp"
+
+namespace ringrun::detail::mpi {
+
+inline constexpr std::size_t kPredefinedOpSlots = 32;
+
+inline std::uintptr_t operator_slot(MPI_Op op) { return number_of(op) - number_of(MPI_OP_NULL); }
+
+// 0 for an operator that is not predefined.
+inline std::uint32_t operator_bit(MPI_Op op) {
+  return operator_slot(op) < kPredefinedOpSlots ? std::uint32_t{1} << operator_slot(op) : 0;
+}
+
+// By operator_slot().
+extern const std::array<ringrun_op, kPredefinedOpSlots> native_operators;
+
+struct Reduction {
+  ringrun_type type;
+  ringrun_op op;
+  std::size_t per_element;  // the C API's elements in one of the datatype's
+};
+
+// For the predefined pairs that the C API has no kernel for.
+Reduction predefined_reduction(MPI_Op op, const Datatype& type);
+Reduction user_reduction(MPI_Op op, MPI_Datatype handle, Staging& staging);
+
+inline Reduction reduction_of(MPI_Op op, MPI_Datatype handle, Staging& staging) {
+  const Datatype& type = type_of(handle);
+  if ((type.native.operators & operator_bit(op)) != 0) [[likely]] {
+    return {type.native.type, native_operators[operator_slot(op)], type.native.count};
+  }
+  return operator_bit(op) > 1 ? predefined_reduction(op, type)
+                              : user_reduction(op, handle, staging);
+}
+
+}  // namespace ringrun::detail::mpi

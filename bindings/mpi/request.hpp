@@ -1,0 +1,80 @@
+// An operation that outlives the call that began it.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <memory>
+
+#include "bindings/mpi/comm.hpp"
+#include "bindings/mpi/staging.hpp"
+
+namespace ringrun::detail::mpi {
+
+inline constexpr ringrun_envelope kEmptyEnvelope{MPI_ANY_SOURCE, MPI_ANY_TAG, 0, 0};
+inline constexpr ringrun_envelope kNullRankEnvelope{MPI_PROC_NULL, MPI_ANY_TAG, 0, 0};
+
+// What we keep in the private part of an MPI_Status.
+struct [[gnu::packed]] StatusDetails {
+  MPI_Count bytes;
+  int cancelled;
+};
+static_assert(sizeof(StatusDetails) <= sizeof(MPI_Status::MPI_internal));
+
+// Leaves MPI_ERROR alone, as the standard demands.
+inline void store_status(MPI_Status* status, const ringrun_envelope& envelope) {
+  if (status == MPI_STATUS_IGNORE) return;
+  status->MPI_SOURCE = envelope.source;
+  status->MPI_TAG = envelope.tag;
+  const StatusDetails details{static_cast<MPI_Count>(envelope.bytes), envelope.cancelled};
+  std::memcpy(status->MPI_internal, &details, sizeof details);
+}
+
+struct Request : Object<Kind::request> {
+  Ref<Comm> comm;
+  ringrun_request* native = nullptr;  // null once the operation has ended
+  Staging staging;
+  bool active = true;  // begun, and its end not yet reported to the program
+  bool receives = false;
+  ringrun_envelope envelope = kEmptyEnvelope;
+  std::unique_ptr<Failure> failure;
+  std::function<void(Request&)> begin;  // only a persistent request has it
+
+  explicit Request(Comm& owner) : comm(owner) {}
+
+  // These end the operation if they can, and keep its error for whoever reports it.
+  void wait();
+  bool test();
+
+  // Requests are recycled, so that a steady exchange of messages allocates nothing.
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* memory);
+
+ private:
+  void end(ringrun_status status, const ringrun_envelope& received);
+};
+
+// Makes a request, has `prepare` fill it in, and gives it to the program.
+template <typename Prepare>
+void publish_request(Comm& comm, MPI_Request* handle, Prepare prepare) {
+  required(handle, "the pointer to the request");
+  auto request = std::make_unique<Request>(comm);
+  prepare(*request);
+  *handle = reinterpret_cast<MPI_Request>(request.release());
+}
+
+// Lets an operation finish with nobody waiting for it.
+void detach(std::unique_ptr<Request> request);
+void finish_detached_sends();
+
+extern std::atomic<bool> detached_outputs_exist;
+void collect_detached_outputs();
+
+// A program learns that a detached receive has ended from some later call, so every call that
+// completes something unpacks those that have.
+inline void deliver_detached() {
+  if (detached_outputs_exist.load(std::memory_order_relaxed)) [[unlikely]] {
+    collect_detached_outputs();
+  }
+}
+
+}  // namespace ringrun::detail::mpi

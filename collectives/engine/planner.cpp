@@ -209,7 +209,8 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   Plan plan = make_plan(schedule, call, fellowship_, tile_bytes);
   plan.facts = facts_of(call, mix_text(0, algorithm.name));
   plan.algorithm = algorithm.name;
-  plan.synchronizes = needs_every_rank(call.collective) || plan.uses_board;
+  // A board keeps ranks close, but two that only write to it would never compare their calls.
+  plan.synchronizes = needs_every_rank(call.collective);
   return plan;
 }
 

@@ -83,6 +83,7 @@ WaitGraph build_wait_graph(const JobView& job) {
     party.ranks.push_back(rank);
     party.seconds = std::max(party.seconds, waiting.seconds);
     party.awaited.insert(waiting.peers.begin(), waiting.peers.end());
+    if (party.any_will_do && party.awaited.size() > 1) party.awaited.erase(rank);
     graph.party_of[rank] = index;
   }
   for (const auto& [call, index] : collectives) await_absentees(job, graph.parties[index]);
@@ -126,9 +127,11 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
 std::string describe_party(const Party& party) {
   std::string text = format_ranks(party.ranks) + agree(party.ranks, " has", " have") + " waited " +
                      format_duration(party.seconds) + " in " + party.call;
-  if (party.awaited.empty()) return text;
+  const std::string awaited = format_ranks({party.awaited.begin(), party.awaited.end()});
+  const bool named_in_call = party.call.find(awaited + " with") != std::string::npos;
+  if (party.awaited.empty() || named_in_call) return text;
   return text + (party.any_will_do && party.awaited.size() > 1 ? " for any of " : " for ") +
-         format_ranks({party.awaited.begin(), party.awaited.end()});
+         awaited;
 }
 
 // Every deadlocked party awaits another, so a walk among them comes back on itself.

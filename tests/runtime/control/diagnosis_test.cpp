@@ -141,6 +141,10 @@ TEST_CASE("a cycle is printed as a cycle, without those who only wait for it") {
     CHECK(first_line(stall_of(scene).text) ==
           "ranks 1-3 (h1, h2) wait in a cycle: rank 1 -> rank 2 -> rank 3 -> rank 1");
   }
+  SECTION("of receives from any rank") {
+    for (int rank = 0; rank < 5; ++rank) scene.wait_to_receive(rank, {0, 1, 2, 3, 4});
+    CHECK_THAT(stall_of(scene).text, Mentions("rank 0 -> rank 1 -> rank 0"));
+  }
   SECTION("through finalize") {
     scene.ranks[3].phase = Phase::finalizing;
     scene.ranks[3].phase_seconds = 40;

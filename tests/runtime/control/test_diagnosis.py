@@ -33,7 +33,7 @@ def test_the_verdict_shows_both_calls_and_reaches_the_ranks(launch, faulty_rank)
 @pytest.mark.parametrize("fault", ["roots", "racing-roots", "freed-roots"])
 def test_two_ranks_that_are_both_root_never_finalize(ringrun, faulty_rank, fault, transport):
     done = run(ringrun, "-np", 2, "--transport", transport, faulty_rank, fault, 1, 0)
-    assert re.match(r"rank 0 \(\S+\) called broadcast #\d+( on the communicator of ranks 0-1)? "
+    assert re.match(r"rank 0 \(\S+\) called broadcast #(7|\d on the communicator of ranks 0-1) "
                     r"with root 0; rank 1 \(\S+\) used 1\n", verdict_of(done))
     assert done.returncode == 1 and "finalized" not in done.stdout
 
@@ -108,6 +108,7 @@ def test_long_waits_are_reported_and_not_ended(start, ringrun, faulty_rank):
     assert re.fullmatch(r"ringrun: warning: rank 2 \(.*\) is late, and last called all_reduce #6; "
                         r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n",
                         complaints(late))
-    assert re.fullmatch(r"ringrun: warning: rank 2 .* rank 1 has waited .* for rank 2\n"
-                        r"  rank 0 has waited .* for rank 1\n", complaints(chain))
+    assert re.fullmatch(r"ringrun: warning: rank 2 .* rank 1 has waited .* from rank 2 .*\n"
+                        r"  rank 0 has waited .* in recv from rank 1 with tag 5\n",
+                        complaints(chain))
     assert all(job.process.poll() is None for job in (late, chain, cycle, hidden))

@@ -23,7 +23,7 @@ std::string link_speed_text(double bits_per_second) {
 const tcpbench::Interface* main_interface(const Examination& examination, int index) {
   const HostFacts& host = examination.hosts[index];
   for (const PathFacts& path : examination.paths) {
-    if (path.from != index) continue;
+    if (path.from != index || path.to == index) continue;
     if (const auto* used = host.interface_with(path.from_address)) return used;
   }
   return host.interfaces.empty() ? nullptr : &host.interfaces.front();
@@ -31,10 +31,19 @@ const tcpbench::Interface* main_interface(const Examination& examination, int in
 
 std::string hosts_text(const Examination& examination) {
   constexpr Align kLeft = Align::left;
-  Table hosts({{"host", kLeft}, {"ringrun", kLeft}, {"interface", kLeft}, {"speed"}, {"MTU"},
+  Table hosts({{"host", kLeft},
+               {"ringrun", kLeft},
+               {"interface", kLeft},
+               {"speed"},
+               {"MTU"},
                {"locked memory"}});
-  Table ports({{"host", kLeft}, {"RDMA port", kLeft}, {"state", kLeft}, {"link", kLeft}, {"speed"},
-               {"MTU"}, {"last GID", kLeft}});
+  Table ports({{"host", kLeft},
+               {"RDMA port", kLeft},
+               {"state", kLeft},
+               {"link", kLeft},
+               {"speed"},
+               {"MTU"},
+               {"last GID", kLeft}});
   bool any_port = false;
   for (std::size_t index = 0; index < examination.hosts.size(); ++index) {
     const HostFacts& host = examination.hosts[index];
@@ -43,10 +52,11 @@ std::string hosts_text(const Examination& examination) {
       continue;
     }
     const auto* used = main_interface(examination, static_cast<int>(index));
-    hosts.add_row({host.name, host.version, used ? used->name : "-",
-                   link_speed_text(used ? used->bits_per_second : 0),
-                   used ? std::to_string(used->mtu_bytes) : "-",
-                   host.locked_limit_bytes < 0 ? "no limit" : format_bytes(host.locked_limit_bytes)});
+    hosts.add_row(
+        {host.name, host.version, used ? used->name : "-",
+         link_speed_text(used ? used->bits_per_second : 0),
+         used ? std::to_string(used->mtu_bytes) : "-",
+         host.locked_limit_bytes < 0 ? "no limit" : format_bytes(host.locked_limit_bytes)});
     for (const tcpbench::RdmaPortFacts& port : host.rdma_ports) {
       any_port = true;
       ports.add_row({host.name, port.name, port.state, port.link_layer,
@@ -60,7 +70,9 @@ std::string hosts_text(const Examination& examination) {
 // Empty if the protocol was tried on no path.
 std::string matrix_text(const Examination& examination, const std::string& protocol,
                         double PathFacts::*rate, std::string PathFacts::*error) {
-  const auto tried = [&](const PathFacts& path) { return path.*rate > 0 || !(path.*error).empty(); };
+  const auto tried = [&](const PathFacts& path) {
+    return path.*rate > 0 || !(path.*error).empty();
+  };
   if (std::none_of(examination.paths.begin(), examination.paths.end(), tried)) return "";
   const int hosts = static_cast<int>(examination.hosts.size());
   std::vector<Column> columns{{"from \\ to", Align::left}};
@@ -87,7 +99,8 @@ std::string doctor_text(const Examination& examination,
                         const std::vector<tcpbench::Finding>& findings) {
   std::string text =
       hosts_text(examination) +
-      matrix_text(examination, "TCP, one stream", &PathFacts::bits_per_second, &PathFacts::error) +
+      matrix_text(examination, examination.find(0, 0) ? "TCP on loopback" : "TCP, one stream",
+                  &PathFacts::bits_per_second, &PathFacts::error) +
       matrix_text(examination, "RDMA writes", &PathFacts::rdma_bits_per_second,
                   &PathFacts::rdma_error) +
       "\n";

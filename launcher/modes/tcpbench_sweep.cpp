@@ -54,13 +54,14 @@ Table sweep_table(bool udp) {
 }
 
 std::vector<std::string> sweep_cells(const SizeResult& result, bool udp, char unit) {
-  std::vector<std::string> cells{format_bytes(result.bytes),
-                                 sweep_rate_text(result.bits_per_second, unit),
-                                 format_fixed(result.margin_percent, 1) + "%",
-                                 result.converged ? "yes" : "no",
-                                 std::to_string(result.messages),
-                                 format_fixed(result.sender_cpu_percent, 0) + "/" +
-                                     format_fixed(result.receiver_cpu_percent, 0) + "%"};
+  std::vector<std::string> cells{
+      result.bytes % kKiB == 0 ? format_bytes(result.bytes) : std::to_string(result.bytes) + " B",
+      sweep_rate_text(result.bits_per_second, unit),
+      format_fixed(result.margin_percent, 1) + "%",
+      result.converged ? "yes" : "no",
+      std::to_string(result.messages),
+      format_fixed(result.sender_cpu_percent, 0) + "/" +
+          format_fixed(result.receiver_cpu_percent, 0) + "%"};
   if (udp) {
     cells.insert(cells.end(), {format_fixed(result.lost_percent, 2) + "%",
                                format_microseconds(result.jitter_ms * 1e3),

@@ -47,18 +47,23 @@ class PathJudge {
   std::vector<Finding> judge() {
     judge_reach();
     judge_mtu();
-    judge_loss(&PathFacts::lost_percent, 0.3, "packet loss", "of datagrams vanish on the idle path");
+    const std::size_t first_of_degree = findings_.size();
+    judge_loss(&PathFacts::lost_percent, 0.3, "packet loss",
+               "of datagrams vanish on the idle path");
     judge_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions", "of segments are resent");
     judge_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
     judge_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
     if (baseline_ != nullptr) judge_against_baseline();
+    drop_echoes_of_host_faults(first_of_degree);
     judge_lesser_signs();
     return std::move(findings_);
   }
 
  private:
   const std::string& name(int host) const { return exam_.hosts[host].name; }
-  std::string arrow(const PathFacts& path) const { return name(path.from) + " to " + name(path.to); }
+  std::string arrow(const PathFacts& path) const {
+    return name(path.from) + " to " + name(path.to);
+  }
 
   // A path that a fault explains earns no warning as well.
   void look_for(const Symptom& symptom, const Paths& among) {
@@ -73,7 +78,8 @@ class PathJudge {
       measured.push_back(path);
       if (symptom.is_bad(*path)) bad.push_back(path);
     }
-    for (const Culprit& culprit : assign_blame(static_cast<int>(exam_.hosts.size()), measured, bad)) {
+    for (const Culprit& culprit :
+         assign_blame(static_cast<int>(exam_.hosts.size()), measured, bad)) {
       findings_.push_back(describe(symptom, culprit));
       if (symptom.severity != Severity::fault) continue;
       faulty_paths_.insert(culprit.paths.begin(), culprit.paths.end());
@@ -86,8 +92,9 @@ class PathJudge {
     Finding finding{symptom.severity, culprit.host < 0 ? "" : name(culprit.host)};
     std::string place;
     if (culprit.kind == Culprit::Kind::host) {
-      const auto sent = static_cast<std::size_t>(std::count_if(
-          culprit.paths.begin(), culprit.paths.end(), [&](auto* p) { return p->from == culprit.host; }));
+      const auto sent =
+          static_cast<std::size_t>(std::count_if(culprit.paths.begin(), culprit.paths.end(),
+                                                 [&](auto* p) { return p->from == culprit.host; }));
       place = "at " + finding.host +
               (sent == 0                      ? ", when it receives"
                : sent == culprit.paths.size() ? ", when it sends"
@@ -101,8 +108,8 @@ class PathJudge {
     }
     finding.message = symptom.name + " " + place + ": " + symptom.evidence(example);
     if (culprit.paths.size() > 1) {
-      finding.message += printed(" (%s, one of %zu such paths)", arrow(example).c_str(),
-                                 culprit.paths.size());
+      finding.message +=
+          printed(" (%s, one of %zu such paths)", arrow(example).c_str(), culprit.paths.size());
     }
     finding.message += "; " + symptom.remedy;
     for (const PathFacts* path : culprit.paths) {
@@ -130,8 +137,8 @@ class PathJudge {
   }
 
   void judge_reach() {
-    look_for({Severity::fault, "unreachable over TCP", [](auto& path) { return !path.error.empty(); },
-              [](auto& path) { return path.error; },
+    look_for({Severity::fault, "unreachable over TCP",
+              [](auto& path) { return !path.error.empty(); }, [](auto& path) { return path.error; },
               "check cables, routes and firewalls (--port-range chooses the ports)"},
              all_);
     look_for({Severity::fault, "unreachable over RDMA",
@@ -144,7 +151,9 @@ class PathJudge {
     const Interface* interface = exam_.hosts[host].interface_with(address);
     return interface == nullptr ? 0 : interface->mtu_bytes;
   }
-  int sender_mtu(const PathFacts& path) const { return interface_mtu(path.from, path.from_address); }
+  int sender_mtu(const PathFacts& path) const {
+    return interface_mtu(path.from, path.from_address);
+  }
   int receiver_mtu(const PathFacts& path) const { return interface_mtu(path.to, path.to_address); }
   int rdma_mtu(int host) const {
     const RdmaPortFacts* port = exam_.hosts[host].chosen_port();
@@ -187,10 +196,11 @@ class PathJudge {
 
   void judge_loss(Figure percent, double least_percent, const char* what, const char* meaning) {
     const double usual = typical(over_tcp_, std::mem_fn(percent), -1);
-    Symptom symptom{Severity::fault, what,
-                    [=](auto& path) { return path.*percent >= std::max(least_percent, 10 * usual); },
-                    [=](auto& path) { return printed("%.2g%% %s", path.*percent, meaning); },
-                    "check cables, optics and the ports' error counters"};
+    Symptom symptom{
+        Severity::fault, what,
+        [=](auto& path) { return path.*percent >= std::max(least_percent, 10 * usual); },
+        [=](auto& path) { return printed("%.2g%% %s", path.*percent, meaning); },
+        "check cables, optics and the ports' error counters"};
     look_for(symptom, over_tcp_);
     symptom.severity = Severity::warning;
     symptom.is_bad = [=](auto& path) { return path.*percent >= least_percent / 3; };
@@ -248,6 +258,17 @@ class PathJudge {
              over_tcp_);
   }
 
+  // Loss and slowness come in degrees, so one path of a faulty host may pass a threshold that its
+  // others stay under. That is no reason to name the partner.
+  void drop_echoes_of_host_faults(std::size_t first) {
+    const auto is_echo = [this](const Finding& finding) {
+      return !finding.peer.empty() && (faulty_hosts_.contains(finding.paths.front().from) ||
+                                       faulty_hosts_.contains(finding.paths.front().to));
+    };
+    findings_.erase(std::remove_if(findings_.begin() + first, findings_.end(), is_echo),
+                    findings_.end());
+  }
+
   void judge_lesser_signs() {
     const auto best_rate = [](const PathFacts& path) {
       return std::max(path.bits_per_second, path.parallel_bits_per_second);
@@ -257,7 +278,8 @@ class PathJudge {
         {{Severity::warning, "a dead address",
           [](auto& path) { return !path.silent_address.empty(); },
           [](auto& path) {
-            return path.silent_address + " does not answer, so " + path.to_address + " was measured";
+            return path.silent_address + " does not answer, so " + path.to_address +
+                   " was measured";
           },
           "check the network that the host's name is on"},
          {Severity::warning, "below link speed",
@@ -267,7 +289,8 @@ class PathJudge {
                    rate_words(exam_.link_bits_per_second(path));
           },
           "look for shaping, a shared uplink or busy CPUs"},
-         {Severity::warning, "an unsteady rate", [](auto& path) { return path.variation_percent > 25; },
+         {Severity::warning, "an unsteady rate",
+          [](auto& path) { return path.variation_percent > 25; },
           [](auto& path) { return printed("it varies by %.0f%%", path.variation_percent); },
           "look for other traffic or busy CPUs"},
          {Severity::note, "one stream is CPU-bound",

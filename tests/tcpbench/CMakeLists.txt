@@ -4,8 +4,7 @@ ringrun_add_unit_test(tcpbench_tests THREADED
 
 ringrun_add_fuzzer(tcpbench_control_fuzzer SOURCES control_fuzzer.cpp LINKS ringrun_tcpbench)
 
-ringrun_add_pytest(tcpbench_with_iperf3 FILES test_iperf3.py test_usage.py)
-ringrun_add_pytest(tcpbench_bad_peers FILES test_bad_peers.py SERIAL)
-ringrun_add_pytest(tcpbench_on_links FILES test_links.py SLOW)
-ringrun_add_pytest(tcpbench_sweep FILES test_sweep.py SLOW SERIAL)
-ringrun_add_pytest(doctor FILES test_doctor.py SLOW SERIAL)
+ringrun_add_pytest(tcpbench FILES test_iperf3.py test_usage.py)
+ringrun_add_pytest(tcpbench_links FILES test_links.py test_sweep.py SLOW)
+ringrun_add_pytest(doctor FILES test_doctor.py SLOW)
+ringrun_add_pytest(tcpbench_deadlines FILES test_bad_peers.py test_durations.py SLOW SERIAL)

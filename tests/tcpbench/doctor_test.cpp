@@ -119,6 +119,12 @@ TEST_CASE("several causes are told apart") {
     harm_paths(exam, slow_down, [](int from, int to) { return from == 3 || from + to == 1; });
     CHECK(blamed(analyse(exam)) == Names{"h4", "h1-h2"});
   }
+  SECTION("a lossy host, on one of whose paths TCP also suffers") {
+    harm_paths(
+        exam, [](PathFacts& path) { path.lost_percent = 1; }, [](int, int to) { return to == 1; });
+    exam.paths[0].retransmit_percent = 1;
+    CHECK(blamed(analyse(exam)) == Names{"h2"});
+  }
   SECTION("a narrow uplink between racks of two is no host's fault") {
     harm_paths(exam, slow_down, [](int from, int to) { return from / 2 != to / 2; });
     CHECK(blamed(analyse(exam)) == Names{""});

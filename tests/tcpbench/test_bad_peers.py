@@ -1,16 +1,18 @@
 """Peers that refuse, stay silent, speak another protocol or stop. These tests have deadlines."""
 import json
+import os
 import signal
 import socket
 import struct
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.cluster import wait_until
-from support.needs import need_program
+from support.cluster import Cluster, wait_until
+from support.needs import need_program, need_root
 from tcpbench.ends import (LOOPBACK, at_once, client_words, document_of, free_port, run, serving,
                            strict_json)
 
@@ -164,3 +166,44 @@ def test_a_server_that_ends_is_named(tcpbench, number, words):
         server.send_signal(number)
         assert words in strict_json(client.communicate(timeout=5)[0])["error"]
         assert client.returncode == 1
+
+
+def seconds_to_notice(tcpbench, flags, freeze):
+    """The server's host is cut off, or its process frozen. Both ends must say so, and recover."""
+    with Cluster(2) as cluster:
+        server = cluster[1].serve([*tcpbench, "-s", "-i", "0.1"], "listening")
+        client = cluster[0].popen([*tcpbench, "-c", "h2", "-t", "60", "-b", "10M", "-J",
+                                   *flags.split()], stdout=subprocess.PIPE)
+        wait_until(lambda: " sec " in server.log.read_text(), "the first interval")
+        if freeze:
+            server.send_signal(signal.SIGSTOP)
+        else:
+            cluster[1].cut()
+        began = time.monotonic()
+        document = strict_json(client.communicate(timeout=60)[0])
+        assert "the server at 10.77.0.2 port 5201 has" in document["error"]
+        server.send_signal(signal.SIGCONT)
+        wait_until(lambda: "error: the client at 10.77.0.1" in server.log.read_text(), "an error")
+        seconds = time.monotonic() - began
+        cluster[1].mend()
+        for host in cluster:
+            host.ip("neighbour flush all")
+        document_of(cluster[0].run([*tcpbench, "-c", "h2", "-n", "1M", "-J"]))
+        return seconds
+
+
+VANISHINGS = [("", False), ("-R", False), ("-u", False), ("-u -R", False), ("-R", True)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def vanishings(tcpbench):
+    """These only wait, so they go on behind the tests above."""
+    with ThreadPoolExecutor(len(VANISHINGS)) as pool:
+        yield {case: pool.submit(seconds_to_notice, tcpbench, *case)
+               for case in VANISHINGS if os.geteuid() == 0}
+
+
+@pytest.mark.parametrize("case", VANISHINGS, ids=str)
+def test_both_ends_name_a_vanished_peer_within_15_s(vanishings, case):
+    need_root()
+    assert vanishings[case].result() < 15

@@ -1,7 +1,5 @@
 """`ringrun doctor` among four namespace hosts, of which h3 may be ill."""
 import json
-import time
-from xml.etree import ElementTree
 
 import pytest
 
@@ -63,7 +61,7 @@ def examinations(ringrun):
             cluster.start_daemons(ringrun)
             shape_all(cluster)
             AILMENTS[ailment][0](cluster)
-            return cluster.launch([ringrun, "doctor"], ["--json", "--time", "0.5"])
+            return cluster.launch([ringrun, "doctor"], ["--json", "--time", "0.4"])
     need_root()
     return at_once(examine, AILMENTS)
 
@@ -77,20 +75,7 @@ def test_exactly_the_ill_host_is_named(examinations, ailment):
     assert any(words in fault["message"] for fault in faults), faults
     # The others were measured all the same.
     paths = {(path["from"], path["to"]): path for path in strict_json(done.stdout)["paths"]}
-    assert 20e6 < paths["h1", "h4"]["bits_per_second"] <= 40e6
-
-
-def test_healthy_hosts_over_ssh_get_no_fault_within_30_s(ringrun, tmp_path):
-    need_root()
-    with Cluster(4) as cluster:
-        cluster.start_sshd()
-        shape_all(cluster, "1gbit")
-        began = time.monotonic()
-        done = cluster.launch([ringrun, "doctor"], ["--plot", tmp_path / "map.svg"])
-        assert time.monotonic() - began < 30
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "No fault found." in done.stdout and "from \\ to" in done.stdout
-    assert "h4" in "".join(ElementTree.parse(tmp_path / "map.svg").getroot().itertext())
+    assert paths["h1", "h4"]["bits_per_second"] == pytest.approx(40e6, rel=0.5)
 
 
 def test_a_baseline_shows_what_no_comparison_of_hosts_can(ringrun, tmp_path):

@@ -1,14 +1,9 @@
-"""Links that are shaped, lossy or cut, between network namespaces."""
-import json
-import signal
-import subprocess
-import time
-
+"""Links that are shaped or lossy, between network namespaces."""
 import pytest
 
-from support.cluster import Cluster, wait_until
+from support.cluster import Cluster
 from support.needs import need_program, need_root
-from tcpbench.ends import at_once, document_of, strict_json
+from tcpbench.ends import at_once, document_of
 
 
 @pytest.fixture
@@ -69,29 +64,3 @@ def test_datagrams_above_the_mtu_are_fragmented_or_refused(tcpbench, pair):
 def test_a_firewall_that_drops_udp_is_named(tcpbench, pair):
     pair[1].filter("meta l4proto udp drop")
     assert "answers over TCP but not over UDP" in pair[0].run([*tcpbench, "-c", "h2", "-u"]).stderr
-
-
-def test_both_ends_name_a_vanished_peer_within_15_s(tcpbench):
-    def vanish(flags):
-        with Cluster(2) as cluster:
-            server = cluster[1].serve([*tcpbench, "-s", "-i", "0.1"], "listening")
-            client = cluster[0].popen([*tcpbench, "-c", "h2", "-t", "60", "-b", "10M", "-J",
-                                       *flags.split()], stdout=subprocess.PIPE)
-            wait_until(lambda: " sec " in server.log.read_text(), "the first interval")
-            stopped = flags == "-N"
-            server.send_signal(signal.SIGSTOP) if stopped else cluster[0].cut()
-            began = time.monotonic()
-            document = strict_json(client.communicate(timeout=60)[0])
-            assert "the server at 10.77.0.2 port 5201 has" in document["error"]
-            assert "null" not in json.dumps(document)
-            server.send_signal(signal.SIGCONT)
-            wait_until(lambda: "error: the client at 10.77.0.1" in server.log.read_text(), "an end")
-            seconds = time.monotonic() - began
-            cluster[0].mend()
-            for host in cluster:
-                host.ip("neighbour flush all")
-            document_of(cluster[0].run([*tcpbench, "-c", "h2", "-n", "1M", "-J"]))
-            return seconds
-
-    for flags, seconds in at_once(vanish, ["", "-R", "-u", "-u -R", "-N"]).items():
-        assert seconds.result() < 15, flags

@@ -1,29 +1,12 @@
 """`ringrun tcpbench` starting both ends itself."""
 import signal
 import subprocess
-import time
-from xml.etree import ElementTree
 
 import pytest
 
 from support.cluster import Cluster
 from support.needs import need_root
 from tcpbench.ends import at_once, document_of, run, strict_json
-
-
-def test_with_no_arguments_it_sweeps_1_b_to_1_mib_within_30_s(ringrun, tmp_path):
-    began = time.monotonic()
-    results = document_of(run([ringrun, "tcpbench", "--json", "--plot", tmp_path / "a.svg"]))["results"]
-    assert time.monotonic() - began < 30
-    assert [result["bytes"] for result in results] == [1 << power for power in range(21)]
-    for result in results:
-        assert result["bits_per_second"] == pytest.approx(
-            8 * result["bytes"] * result["messages"] / result["seconds"], rel=0.2)
-        assert result["margin_percent"] <= 5 or result["converged"] is False
-        assert 0 < result["rtt_min_us"] <= result["rtt_p50_us"] <= result["rtt_p99_us"]
-    assert results[-1]["bits_per_second"] > 20 * results[0]["bits_per_second"]
-    assert results[-1]["rtt_min_us"] > results[0]["rtt_min_us"]
-    assert "loopback" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
 
 
 def test_measuring_flags_apply_to_a_sweep(ringrun):

@@ -1,0 +1,14 @@
+ringrun_add_unit_test(launcher_test SOURCES hostfile_test.cpp job_test.cpp LINKS ringrun_launcher)
+ringrun_add_fuzzer(hostfile_fuzzer SOURCES hostfile_fuzzer.cpp LINKS ringrun_hosts)
+
+ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py)
+ringrun_add_pytest(launch_streams FILES test_streams.py)
+ringrun_add_pytest(launch_remote FILES test_remote.py)
+
+ringrun_add_test_program(summing_rank SOURCES programs/summing_rank.c LINKS ringrun)
+ringrun_add_test_program(deny_cross_memory SOURCES programs/deny_cross_memory.c)
+ringrun_add_pytest(launch_addresses FILES test_addresses.py)
+ringrun_add_pytest(launch_slurm FILES test_slurm.py SLOW)
+ringrun_add_pytest(launch_chaos FILES test_chaos.py SLOW)
+ringrun_add_pytest(launch_scale FILES test_scale.py SLOW SERIAL)
+ringrun_add_pytest(launch_deadlines FILES test_deadlines.py SLOW SERIAL)

@@ -1,0 +1,79 @@
+"""Hosts find each other with no flag, on networks as they really are."""
+import re
+import socket
+import subprocess
+
+import pytest
+
+from support.cluster import wait_until
+
+
+def add_docker_bridges(cluster):
+    for host in cluster:
+        # eth0's address is renewed on a newer device, so that docker0's is listed first.
+        host.ip("link add name docker0 type bridge", "address add 172.17.0.1/16 dev docker0",
+                "link add name inner type veth peer name outer", "link set dev inner up",
+                "link set dev outer master docker0 up", "link set dev docker0 up",
+                "link add name uplink type bridge mcast_snooping 0", "address flush dev eth0",
+                "link set dev eth0 master uplink", "link set dev uplink up",
+                f"address add {host.address}/24 dev uplink")
+
+
+def resolve_own_names_to_loopback(cluster):
+    for host in cluster:
+        host.set_names({**{other.name: other.address for other in cluster}, host.name: "127.0.1.1"})
+
+
+def hide_all_names_from_workers(cluster):
+    for host in cluster[1:]:
+        host.set_names({})
+
+
+def assert_job_sums(site, summing_rank, *options):
+    job = site.start(6, *options, summing_rank, "3").passes()
+    assert job.output.count("done") == 6
+
+
+@pytest.mark.parametrize("route", ["ssh", "daemons"])
+@pytest.mark.parametrize("quirk", [add_docker_bridges, resolve_own_names_to_loopback,
+                                   hide_all_names_from_workers])
+def test_a_quirk_of_the_network_needs_no_flag(make_site, summing_rank, route, quirk):
+    site = make_site(route, 3)
+    quirk(site.place)
+    assert_job_sums(site, summing_rank)
+
+
+@pytest.mark.parametrize("route", ["ssh", "daemons"])
+@pytest.mark.parametrize("ipv4, ipv6", [(False, True), (True, False), (True, True)])
+def test_either_ip_version_will_do(make_site, summing_rank, route, ipv4, ipv6):
+    assert_job_sums(make_site(route, 3, ipv4=ipv4, ipv6=ipv6), summing_rank)
+
+
+def test_every_listener_keeps_to_the_port_range(make_site, summing_rank):
+    site = make_site("ssh", 3)
+    for host in site.place:
+        host.filter("tcp flags == syn tcp dport != { 22, 5000-5009 } reject with tcp reset")
+    assert_job_sums(site, summing_rank, "--port-range", "5000-5009")
+    job = site.start(3, "--port-range", "5000-5009", "printenv", "MASTER_PORT")
+    assert job.passes().lines == ["5009"] * 3
+    assert "--port-range" in site.start(3, "true").ends_with(1).verdict
+
+
+def test_a_job_on_one_host_listens_on_loopback_only(make_site, summing_rank):
+    site = make_site(None, 1)
+    site.start(3, "--transport", "tcp", summing_rank, "2", "10", "pause",
+               stdin=subprocess.PIPE).wait_for("joined", 3)
+    listeners = [line.split()[3] for line in site.first_host.check("ss", "-Htln").splitlines()]
+    assert listeners and all(address.startswith("127.0.0.1:") for address in listeners)
+
+
+def test_strangers_during_start_up_do_no_harm(local, summing_rank, tmp_path):
+    job = local.shell(4, f"until [ -e go ]; do sleep 0.02; done; exec {summing_rank}", "--verbose",
+                      cwd=tmp_path)
+    port = wait_until(lambda: re.search(r"listens on port (\d+)", job.errors), "the port")[1]
+    closes, babbles, silent = (socket.create_connection(("127.0.0.1", port)) for _ in range(3))
+    with babbles, silent:
+        closes.close()
+        babbles.sendall(b"GET")
+        (tmp_path / "go").touch()
+        assert job.passes().output.count("done") == 4

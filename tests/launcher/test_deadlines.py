@@ -1,0 +1,52 @@
+"""Promises about time. The cases that wait for the 10 s of silence run side by side."""
+import signal
+import subprocess
+import time
+
+from support.cluster import wait_until
+from support.jobs import status_field
+
+
+def test_a_rank_that_dies_ends_the_job_within_a_second(site):
+    job = site.shell(4, "trap '' TERM; echo $$; exec sleep 999").wait_for("\n", 4)
+    site.send(int(job.lines[-1]), signal.SIGKILL)
+    killed_at = time.monotonic()
+    job.ends_with(137)
+    assert time.monotonic() - killed_at < 1
+
+
+def test_silence_ends_a_job_only_if_a_host_is_lost(make_site, summing_rank):
+    def plain(site):
+        return site.shell(4, "setsid sleep 999 & echo up; wait").wait_for("up", 4)
+
+    def busy(site):
+        return site.start(4, summing_rank, "1000000000", "8").wait_for("joined", 4)
+
+    def printing(site):
+        return site.shell(4, "echo up >&2; exec head -c 20M /dev/zero", stdout=subprocess.PIPE)
+
+    cut = [plain(make_site("ssh")), plain(make_site("daemons"))]
+    frozen = plain(make_site("ssh"))
+    unread = printing(make_site("ssh"))
+    suspended = printing(make_site("ssh"))
+    for job in (unread, suspended):
+        wait_until(lambda: job.errors.count("up") == 4, "the ranks")
+    suspended.process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: status_field(suspended.pid, "State") == "T", "the launcher to stop")
+    cut.append(busy(make_site("ssh")))
+
+    frozen.site.send(frozen.site.processes("ringrun-daemon", host=1)[0], signal.SIGSTOP)
+    began = time.monotonic()
+    for job in cut:
+        job.site.place[1].cut()
+    for job in [*cut, frozen]:
+        assert job.ends_with(1).verdict.startswith("host h2 (ranks 2-3) has not answered for 10 s")
+    for job in cut:  # on the far side too, where only sshd's session may wait on
+        wait_until(lambda: job.site.processes() == job.site.processes("sshd"), "the far side")
+    frozen.site.assert_nothing_left()
+    assert time.monotonic() - began < 15
+
+    suspended.process.send_signal(signal.SIGCONT)
+    for job in (unread, suspended):
+        assert len(job.process.stdout.read()) == 4 * (20 << 20)
+        job.passes()

@@ -116,6 +116,13 @@ std::vector<Host> parse_slurm_hosts(std::string_view nodes, std::string_view cou
 std::vector<Host> slurm_allocation() {
   const std::string_view nodes = first_set_variable({"SLURM_JOB_NODELIST", "SLURM_NODELIST"});
   if (nodes.empty() || first_set_variable({"SLURM_JOB_ID", "SLURM_JOBID"}).empty()) return {};
+  // Task 0 may go on: it is also the shell of `srun --pty bash`.
+  if (const std::string_view task = first_set_variable({"SLURM_PROCID"});
+      !task.empty() && task != "0") {
+    throw Error(Fault::invalid_argument,
+                "srun started several copies of ringrun, and each would fill the allocation",
+                "run ringrun once, without srun, or use `srun --mpi=pmi2 PROGRAM`");
+  }
   // Inside a step, such as `srun --pty bash`, the task counts are the step's, not the job's.
   const std::string_view step_nodes = first_set_variable({"SLURM_STEP_NODELIST"});
   const bool tasks_are_the_jobs = step_nodes.empty() || step_nodes == nodes;

@@ -7,7 +7,7 @@ ringrun_add_pytest(launch_remote FILES test_remote.py)
 
 ringrun_add_test_program(summing_rank SOURCES programs/summing_rank.c LINKS ringrun)
 ringrun_add_test_program(deny_cross_memory SOURCES programs/deny_cross_memory.c)
-ringrun_add_pytest(launch_addresses FILES test_addresses.py)
+ringrun_add_pytest(launch_addresses FILES test_addresses.py test_containers.py)
 ringrun_add_pytest(launch_slurm FILES test_slurm.py SLOW)
 ringrun_add_pytest(launch_chaos FILES test_chaos.py SLOW)
 ringrun_add_pytest(launch_scale FILES test_scale.py SLOW SERIAL)

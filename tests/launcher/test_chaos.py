@@ -1,6 +1,6 @@
 """A random process of a job is killed or stopped at a random moment.
 
-RINGRUN_CHAOS_RUNS sets the number of runs. A seed fixes the victim's kind, the signal and the moment.
+RINGRUN_CHAOS_RUNS sets the number of runs. A seed fixes the kind of victim, signal and moment.
 """
 import os
 import random
@@ -37,7 +37,13 @@ def wait_for_stage(job, stage, chance):
 
 def pick_victim(site, job, name, chance):
     """One of that name, as soon as there is one, unless the job ends first."""
-    pids = wait_until(lambda: site.processes(name) or job.process.poll() is not None, name)
+    def has_role(pid):  # between fork and exec, a child still bears its parent's name
+        if name == "ringrun-daemon":
+            return status_field(status_field(pid, "PPid"), "Name") == "ringrun-keeper"
+        return name != "ringrun" or pid == job.pid
+
+    pids = wait_until(lambda: list(filter(has_role, site.processes(name)))
+                      or job.process.poll() is not None, name)
     return None if pids is True else Victim(site, chance.choice(sorted(pids)))
 
 

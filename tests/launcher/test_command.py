@@ -25,8 +25,9 @@ def test_variables_agree_on_every_rank(every_site):
 
 
 def test_ranks_know_their_places(ssh):
-    script = ("echo $RINGRUN_RANK/$RINGRUN_SIZE $RINGRUN_LOCAL_RANK/$RINGRUN_LOCAL_SIZE $(hostname) "
-              "$RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE $GROUP_RANK/$GROUP_WORLD_SIZE")
+    script = ("echo $RINGRUN_RANK/$RINGRUN_SIZE $RINGRUN_LOCAL_RANK/$RINGRUN_LOCAL_SIZE "
+              "$(hostname) $RANK/$WORLD_SIZE $LOCAL_RANK/$LOCAL_WORLD_SIZE "
+              "$GROUP_RANK/$GROUP_WORLD_SIZE")
     job = ssh.start_command([ssh.ringrun, "-np", "4", "--hosts", "h2:2,h1", "sh", "-c", script])
     assert job.passes().lines == ["0/4 0/3 h2 0/4 0/3 0/2", "1/4 1/3 h2 1/4 1/3 0/2",
                                   "2/4 0/1 h1 2/4 0/1 1/2", "3/4 2/3 h2 3/4 2/3 0/2"]
@@ -39,8 +40,8 @@ def test_a_host_keeps_its_own_variables_and_gets_those_of_its_entry(ssh, tmp_pat
         {"host": "h1"}, {"host": "h2", "device": "mlx5_1", "env": {"FOO": "entry"}}]}))
     job = ssh.start_command(
         [ssh.ringrun, "--hostfile", hostfile, "-x", "FOO=flag", "--transport", "tcp", "sh", "-c",
-         "echo $RANK $FOO ${RINGRUN_DEVICE-none} $RINGRUN_TRANSPORT ${DISPLAY-none} ${PMIX_A-none}"],
-        env={"DISPLAY": ":9", "PMIX_A": "1"})
+         "echo $RANK $FOO ${RINGRUN_DEVICE-none} $RINGRUN_TRANSPORT ${DISPLAY-none} "
+         "${PMIX_A-none}"], env={"DISPLAY": ":9", "PMIX_A": "1"})
     assert job.passes().lines == ["0 flag none tcp :9 none", "1 entry mlx5_1 tcp none none"]
 
 
@@ -108,8 +109,9 @@ def test_an_open_mpi_program_is_refused_as_each_copy_would_be_alone(local, tmp_p
 
 def test_ranks_inherit_no_stray_descriptor_signal_state_or_limit(local):
     script = "ls /proc/$$/fd | wc -l; grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n"
-    job = local.start_command(["sh", "-c", "trap '' PIPE HUP; ulimit -Sn 64; exec \"$@\" 7</dev/null",
-                               "sh", *local.command(40), "sh", "-c", f"[ $RANK != 39 ] || {{ {script}; }}"])
+    caller = "trap '' PIPE HUP; ulimit -Sn 64; exec \"$@\" 7</dev/null"
+    job = local.start_command(["sh", "-c", caller, "sh", *local.command(40), "sh", "-c",
+                               f"[ $RANK != 39 ] || {{ {script}; }}"])
     count, blocked, ignored, limit = job.passes().output.splitlines()
     assert int(count) <= 7  # the standard three, the ticket, PMI, and the shell's pipe
     assert int(blocked.split()[1], 16) == int(ignored.split()[1], 16) & 0x7fffffff == 0
@@ -148,8 +150,8 @@ def test_binding_keeps_within_the_launchers_cpus(local):
 
 
 def test_a_dry_run_shows_the_placement_and_starts_nothing(local, tmp_path):
-    job = local.start_command([local.ringrun, "--dry-run", "--hosts", "localhost:2", "touch", "a b"],
-                              cwd=tmp_path)
+    job = local.start_command([local.ringrun, "--dry-run", "--hosts", "localhost:2", "touch",
+                               "a b"], cwd=tmp_path)
     assert job.passes().output == "localhost: ranks 0-1 (this host)\ncommand: 'touch' 'a b'\n"
     assert list(tmp_path.iterdir()) == []
 

@@ -14,8 +14,9 @@ BROOD = ("sleep 999 & setsid sleep 999 & (trap '' TERM; setsid sleep 999 &); ech
 @pytest.mark.parametrize("action, status, words", [
     ("exit 3", 3, "status 3"), ("kill -SEGV $$", 139, "was killed by SIGSEGV")])
 def test_the_culprit_gives_the_verdict_and_the_status(site, action, status, words):
-    job = site.shell(4, f"ulimit -c 0; [ $RANK = 2 ] || exec sleep 999; echo $$; echo why >&2; {action}")
-    assert re.match(rf"rank 2 \(\S+, pid {job.ends_with(status).output.strip()}\) .*{words}", job.verdict)
+    job = site.shell(4, "ulimit -c 0; [ $RANK = 2 ] || exec sleep 999; "
+                        f"echo $$; echo why >&2; {action}").ends_with(status)
+    assert re.match(rf"rank 2 \(\S+, pid {job.output.strip()}\) .*{words}", job.verdict)
     assert job.errors.startswith("why\n")
     site.assert_nothing_left()
 

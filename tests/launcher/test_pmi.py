@@ -1,9 +1,6 @@
 """Unmodified MPICH programs, and the PMI-1 server that they start through."""
 import pytest
 
-# UCX would otherwise share memory between the test bed's hosts, which have one boot id.
-MPICH_OPTIONS = ["-x", "UCX_TLS=tcp,self"]
-
 CLIENT = """
 import os, socket, sys
 pmi = socket.socket(fileno=int(os.environ["PMI_FD"])).makefile("rw")
@@ -14,11 +11,16 @@ for line in sys.argv[1:]:
 INIT = "cmd=init pmi_version=1 pmi_subversion=1"
 
 
-def test_an_mpich_program_runs_and_knows_its_neighbours(site, mpich_program):
-    job = site.start(3, *MPICH_OPTIONS, mpich_program)
-    neighbours = [3, 3, 3] if site.is_local else [2, 2, 1]
-    assert job.passes().lines == [f"rank {rank} of 3: sum 3, {neighbours[rank]} on this host"
-                                  for rank in range(3)]
+def test_an_mpich_program_runs(local, mpich_program):
+    job = local.start(3, "-x", "UCX_TLS=sm,self", mpich_program)
+    assert job.passes().lines == [f"rank {rank} of 3: sum 3, 3 on this host" for rank in range(3)]
+
+
+def test_an_mpich_program_spans_hosts_and_knows_its_neighbours(ssh, mpich_program):
+    # Over UCX's TCP, MPICH 4.0's MPI_Finalize can hang, under its own mpiexec too.
+    job = ssh.start(3, "-x", "UCX_TLS=tcp,self", mpich_program, "stay").wait_for("this host", 3)
+    assert job.lines == [f"rank {rank} of 3: sum 3, {neighbours} on this host"
+                         for rank, neighbours in enumerate([2, 2, 1])]
 
 
 @pytest.mark.parametrize("action, status, words", [

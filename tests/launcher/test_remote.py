@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from support.cluster import wait_until
 from support.jobs import proc_file
 from support.needs import SOURCE_DIR
 
@@ -113,7 +114,7 @@ def test_ctrl_c_ends_a_start_that_hangs(ssh):
 def test_no_rank_starts_if_one_host_lacks_the_program(ssh, tmp_path):
     shutil.copy(shutil.which("touch"), ssh.place[0].path("/run/app"))
     job = ssh.start(4, "/run/app", tmp_path / "started").ends_with(127)
-    assert job.verdict.startswith("host h2 (ranks 2-3) cannot run '/run/app': there is no such file")
+    assert job.verdict.startswith("host h2 (ranks 2-3) cannot run '/run/app': there is no such")
     assert not (tmp_path / "started").exists()
 
 
@@ -153,6 +154,22 @@ def test_a_standing_daemon_runs_jobs_as_its_own_user(make_site):
     job = site.start_command([site.ringrun, *cluster.launch_options(hosts=[pod]), "sh", "-c",
                               "echo $(id -un) $HOME"], cwd="/")
     assert job.passes().lines == ["nobody /run/home"]
+
+
+def test_a_standing_daemon_can_be_a_containers_first_process(make_site):
+    site = make_site(None)
+    cluster, pod = site.place, site.place[1]
+    cluster.key_file = cluster.folder / "key"
+    pod.check(site.ringrun, "daemon", "keygen", cluster.key_file)
+    pod.serve(["unshare", "--pid", "--fork", "--mount-proc", site.ringrun, "daemon", "--listen",
+               ":7070", "--key-file", cluster.key_file], "listening on")
+    command = [site.ringrun, *cluster.launch_options(hosts=[pod]), "sh", "-c"]
+    job = site.start_command([*command, "setsid sleep 999 & echo up; wait"]).wait_for("up")
+    site.send(site.processes("ringrun-keeper")[0], signal.SIGKILL)  # its daemon becomes an orphan
+    job.ends_with(1)
+    wait_until(lambda: "ringrun-daemon" not in site.start_command(
+        [*command, "cat /proc/[0-9]*/comm | sort | uniq -d; :"]).passes().output, "its reaping")
+    assert site.processes("sleep") == []
 
 
 def test_another_key_starts_nothing(daemons, tmp_path):

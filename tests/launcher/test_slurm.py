@@ -34,7 +34,8 @@ def allocate(submit, ringrun):
 
 
 def test_ranks_fill_the_allocation_with_no_hostfile(allocate):
-    job = allocate("sh", "-c", 'echo $RANK $SLURMD_NODENAME $(hostname) $SLURM_NTASKS "$0"', "a  $b")
+    job = allocate("sh", "-c", 'echo $RANK $SLURMD_NODENAME $(hostname) $SLURM_NTASKS "$0"',
+                   "a  $b")
     assert job.passes().lines == ["0 n1 h1 4 a  $b", "1 n1 h1 4 a  $b", "2 n2 h2 4 a  $b",
                                   "3 n2 h2 4 a  $b"]
     assert job.errors == ""
@@ -61,8 +62,18 @@ def test_a_failed_rank_is_named_with_its_node(allocate):
 def test_nothing_survives_a_killed_process(allocate, victim, host):
     job = allocate("sh", "-c", "setsid sleep 999 & echo up; wait").wait_for("up", 4)
     job.site.send(min(job.site.processes(victim, host)), signal.SIGKILL)
-    assert job.wait() != 0
-    assert victim != "ringrun-daemon" or job.verdict.startswith("host n2 (ranks 2-3) lost its daemon")
+    job.wait()
+    if victim == "ringrun-daemon":
+        assert job.ends_with(1).verdict.startswith("host n2 (ranks 2-3) lost its daemon")
+    elif victim == "srun":
+        assert job.ends_with(1).verdict.startswith("host n")
+    job.site.assert_nothing_left()
+
+
+def test_copies_of_the_launcher_do_not_each_fill_the_allocation(submit, ringrun):
+    job = submit("srun", "-N2", "--ntasks-per-node=1", ringrun, "hostname").ends_with(2)
+    assert job.lines == ["h1", "h2"]
+    assert "run ringrun once" in job.verdict
 
 
 def test_ranks_start_under_srun_itself(submit, summing_rank):

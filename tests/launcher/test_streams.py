@@ -133,8 +133,8 @@ def test_input_that_nobody_reads_holds_nothing_up(local):
 def terminal_running(local, script):
     """Gives functions to type on a terminal, and to wait for text on it."""
     master, slave = pty.openpty()
-    job = local.start_command(["setsid", "--ctty", "bash", "-mc", script, "bash", *local.command(2)],
-                              stdin=slave, stdout=slave, stderr=slave)
+    job = local.start_command(["setsid", "--ctty", "bash", "-mc", script, "bash",
+                               *local.command(2)], stdin=slave, stdout=slave, stderr=slave)
     screen = bytearray()
 
     def shows(text):

@@ -52,7 +52,7 @@ class ThisMachine:
 
 
 class Job:
-    """A launcher that was just started. Its output goes to files, unless `options` say otherwise."""
+    """A launcher that was just started. Its output goes to files, unless `options` differ."""
 
     def __init__(self, site, words, options):
         self.site = site
@@ -85,7 +85,8 @@ class Job:
 
     def wait_for(self, word, count=1):
         """Waits until the ranks have printed `word` this often."""
-        wait_until(lambda: self.output.count(word) >= count or self.process.poll() is not None, word)
+        wait_until(lambda: self.output.count(word) >= count or self.process.poll() is not None,
+                   repr(word))
         assert self.output.count(word) >= count, self.errors
         return self
 

@@ -112,7 +112,7 @@ class Namespace:
             raise RuntimeError("cannot make namespaces; that needs root")
         self._network = _network_of(self.pid)
         cluster._tell_janitor(self.pid)
-        self.services = []
+        self.residents = {self.pid}  # what processes() leaves out
 
     def command(self, words, cwd=None):
         """The words that run `words` here, as the same process."""
@@ -155,7 +155,7 @@ class Namespace:
             server = self.popen(words, stdout=output, stderr=output, start_new_session=True,
                                 **options)
         server.log = log
-        self.services.append(server)
+        self.residents.add(server.pid)
         wait_until(lambda: ready_text in log.read_text() or server.poll() is not None, words[0])
         if server.poll() is not None:
             raise RuntimeError(f"{words[0]} ended: {log.read_text()}")
@@ -167,8 +167,7 @@ class Namespace:
 
     def processes(self):
         """The ids of the live processes here, but for the servers of serve()."""
-        own = {self.pid, *(server.pid for server in self.services)}
-        return [pid for pid in _members({self._network}) if pid not in own]
+        return [pid for pid in _members({self._network}) if pid not in self.residents]
 
 
 class Host(Namespace):

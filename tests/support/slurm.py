@@ -54,6 +54,7 @@ class Slurm:
         for name, host in nodes.items():
             host.serve(["slurmd", "-D", "-N", name], env=self.environment)
         self.wait_until_idle()
+        cluster[0].residents.update(cluster[0].processes())  # slurmctld has a helper
 
     def wait_until_idle(self):
         idle = ["idle"] * len(self.cluster)

@@ -1,5 +1,7 @@
 #include "collectives/msccl/load.hpp"
 
+#include <algorithm>
+
 #include "collectives/msccl/xml.hpp"
 #include "transport/base/error.hpp"
 #include "transport/base/text.hpp"
@@ -30,6 +32,13 @@ std::uint64_t digest_of(const Schedule& schedule) {
 }
 
 }  // namespace
+
+std::size_t imported_tile_bytes(const Schedule& schedule) {
+  constexpr std::size_t kScratchBytes = 8 * kMiB;
+  const std::size_t scratch_chunks =
+      std::ranges::max_element(schedule.ranks, {}, &RankSchedule::scratch_chunks)->scratch_chunks;
+  return std::clamp(kScratchBytes / (scratch_chunks + 1), 16 * kKiB, 256 * kKiB);
+}
 
 LoadedSchedule load_schedule(const std::string& path) {
   CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);

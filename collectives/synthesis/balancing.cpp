@@ -9,7 +9,8 @@
 namespace ringrun::detail::synthesis {
 namespace {
 
-constexpr int kNodesPerProblem = 500;
+constexpr int kWorkPerProblem = 500'000;
+constexpr int kLeastWorkPerNode = 1000;
 constexpr int kNodesForSetUp = 20;
 constexpr double kRelativeGap = 1e-4;
 constexpr double kTieBreakWeight = 1e-3;
@@ -68,21 +69,22 @@ int load_problem(const BalancingProblem& problem, OsiClpSolverInterface& solver)
 }  // namespace
 
 std::optional<std::vector<int>> solve_balancing(const BalancingProblem& problem, Budget& budget) {
-  if (budget.solver_nodes <= 0 || budget.out_of_time()) return std::nullopt;
+  if (budget.solver_work <= 0 || budget.out_of_time()) return std::nullopt;
   OsiClpSolverInterface solver;
   solver.messageHandler()->setLogLevel(0);
   const int options = load_problem(problem, solver);
 
+  const int work_per_node = kLeastWorkPerNode + solver.getNumElements();
   CbcModel model(solver);
   model.setLogLevel(0);
-  model.setMaximumNodes(kNodesPerProblem);
+  model.setMaximumNodes(kWorkPerProblem / work_per_node);
   model.setAllowableFractionGap(kRelativeGap);
   model.setUseElapsedTime(true);
   model.setMaximumSeconds(budget.seconds_left());
   model.setNumberStrong(0);
   model.setNumberBeforeTrust(0);
   model.branchAndBound();
-  budget.solver_nodes -= kNodesForSetUp + model.getNodeCount();
+  budget.solver_work -= std::int64_t{work_per_node} * (kNodesForSetUp + model.getNodeCount());
   budget.out_of_time();
 
   const double* solution = model.bestSolution();

@@ -17,7 +17,7 @@ constexpr std::array kChunkCounts{1, 2, 3, 4, 6, 8, 12, 16, 24};
 // The model charges nothing for a message but its bytes, which is far from true for small ones.
 constexpr double kLeastChunkBytes = 4096;
 // With more orbits than this the symmetry is too poor for sketches to be worth their search.
-constexpr std::size_t kMostSketchedRoots = 16;
+constexpr std::size_t kMostSketchedRoots = 8;
 
 std::vector<int> chunk_counts(const CoarseSearch& search) {
   const Demand& demand = search.demand;
@@ -59,9 +59,11 @@ Candidate estimate(const Demand& demand, Forest forest, double block_bytes) {
   return {std::move(forest), round_us + double(tiles - 1) * period_us};
 }
 
+double weigh_chunks(double time_us, int chunks) { return time_us * std::pow(chunks, 0.005); }
+
 void rank_candidates(std::vector<Candidate>& candidates) {
   std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {
-    return candidate.estimate_us * std::pow(candidate.forest.chunks, 0.005);
+    return weigh_chunks(candidate.estimate_us, candidate.forest.chunks);
   });
 }
 
@@ -83,18 +85,20 @@ std::vector<Candidate> search_forests(const CoarseSearch& search, Budget& budget
   if (pools.size() == 1) {
     for (const Tree& tree : pools[0]) consider({"sketches", 1, {tree}});
   }
-  for (const int chunks : pools.empty() ? std::vector<int>{} : counts) {
-    search.show("mixing sketches", chunks, counts.back());
-    if (auto forest = mix_sketches(demand, pools, chunks, budget)) consider(std::move(*forest));
-  }
-
   for (const int chunks : counts) {
+    if (!pools.empty()) {
+      search.show("mixing sketches", chunks, counts.back());
+      if (auto forest = mix_sketches(demand, pools, chunks, budget)) consider(std::move(*forest));
+    }
     for (const Packing style : {Packing::balanced, Packing::shortest, Packing::shallow}) {
       const bool affordable = packing_cost(demand, chunks) <= budget.arc_visits;
       if (!candidates.empty() && (!affordable || budget.out_of_time())) continue;
       search.show("packing trees", chunks, counts.back());
       consider(pack_trees(demand, chunks, style, budget));
     }
+    if (std::ranges::min_element(candidates, {}, &Candidate::estimate_us)->estimate_us <=
+        search.good_enough_us)
+      break;
   }
   rank_candidates(candidates);
   return candidates;

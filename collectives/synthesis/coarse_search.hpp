@@ -20,12 +20,16 @@ struct CoarseSearch {
   const Demand& demand;
   double block_bytes;       // of what each root spreads, or sends to each rank
   std::int64_t most_sends;  // which a forest of one chunk may exceed
+  double good_enough_us;    // an estimate at which the search ends
   const ShowProgress& show;
 };
 
 Candidate estimate(const Demand& demand, Forest forest, double block_bytes);
 
-// The better of two first. A simpler forest is better than one that is only slightly quicker.
+// The model knows nothing of the cost of a message on a host, so more chunks must earn a little.
+double weigh_chunks(double time_us, int chunks);
+
+// The best first.
 void rank_candidates(std::vector<Candidate>& candidates);
 
 // Ranked, and always with a forest of one chunk. `sketches` gets the number of those kept.

@@ -55,7 +55,7 @@ class Budget {
   bool cut_short() const { return cut_short_; }
 
   std::int64_t arc_visits = 3'000'000'000;
-  std::int64_t solver_nodes = 20'000;
+  std::int64_t solver_work = 10'000'000;  // nodes of its search, times the problem's size
 
  private:
   std::chrono::steady_clock::time_point start_;

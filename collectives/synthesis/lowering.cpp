@@ -12,17 +12,21 @@ class Lowerer {
         collective_(job.collective),
         ranks_(int(job.images[0].size())),
         chunks_((job.spreading != nullptr ? job.spreading : job.reduction)->chunks),
+        gathers_all_(collective_ == Collective::all_reduce && job.reduction == nullptr),
         lanes_(ranks_) {
     schedule_.collective = collective_;
     schedule_.in_place = collective_ != Collective::all_to_all;
     schedule_.out_of_place = collective_ != Collective::broadcast;
-    const int per_block = collective_ == Collective::all_reduce ? ranks_ * chunks_ : chunks_;
+    const bool shared_out = collective_ == Collective::all_reduce && !gathers_all_;
+    const int per_block = shared_out ? ranks_ * chunks_ : chunks_;
     schedule_.ranks.resize(ranks_, {.chunks_per_block = per_block});
   }
 
   Schedule run() {
     if (job_.reduction != nullptr) reduce(*job_.reduction);
+    if (gathers_all_) set_inputs_aside();
     if (job_.spreading != nullptr) spread(*job_.spreading);
+    if (gathers_all_) fold_gathered();
     if (collective_ == Collective::broadcast) schedule_.root = job_.spreading->roots[0];
     if (collective_ == Collective::all_gather || collective_ == Collective::all_to_all) {
       copy_own_blocks();
@@ -95,7 +99,30 @@ class Lowerer {
 
   Holding& sum(int rank, int chunk) { return sums_[std::size_t(rank) * ranks_ * chunks_ + chunk]; }
 
+  // Scratch chunk r is for the input of rank r. A rank sends its own from there too, so that in
+  // place the result need not wait for those sends.
+  void set_inputs_aside() {
+    gathered_.resize(std::size_t(ranks_) * ranks_);
+    for (int rank = 0; rank < ranks_; ++rank) {
+      schedule_.ranks[rank].scratch_chunks = ranks_;
+      schedule_.ranks[rank].lanes.push_back({{{{Place::input}}, {{Place::scratch, rank}}}});
+    }
+  }
+
+  void fold_gathered() {
+    const Operand result{Place::output};
+    for (int rank = 0; rank < ranks_; ++rank) {
+      for (int source = 0; source < ranks_; ++source) {
+        Step step{{result, {Place::scratch, source}}, {result}};
+        if (source == 0) step.sources.erase(step.sources.begin());
+        if (source != rank) step.after = {gathered_[rank * ranks_ + source]};
+        schedule_.ranks[rank].lanes[0].push_back(std::move(step));
+      }
+    }
+  }
+
   Holding origin(int root, int target, int index) {
+    if (gathers_all_) return {{Place::scratch, root}, {0, 0}};
     if (collective_ == Collective::all_reduce) return sum(root, root * chunks_ + index);
     return {
         {Place::input, collective_ == Collective::all_to_all ? target * chunks_ + index : index}};
@@ -117,11 +144,12 @@ class Lowerer {
                              : received[each.feeder * job_.images.size() + copy]);
 
         const int chunk = collective_ == Collective::broadcast ? index : root * chunks_ + index;
-        const Operand place =
-            each.target == each.to ? Operand{Place::output, chunk} : new_scratch(to);
+        Operand place{gathers_all_ ? Place::scratch : Place::output, chunk};
+        if (each.target != each.to) place = new_scratch(to);
         // In an all-reduce the result replaces the partial sum, which must have left.
         const StepRef after = sums_.empty() ? Holding{}.step : sum(to, chunk).step;
         received.push_back({place, receive(from, to, channel, {{}, {place}}, after)});
+        if (gathers_all_) gathered_[to * ranks_ + root] = received.back().step;
       }
     }
   }
@@ -138,9 +166,11 @@ class Lowerer {
   Collective collective_;
   int ranks_;
   int chunks_;
+  bool gathers_all_;
   Schedule schedule_;
   std::vector<std::unordered_map<int, int>> lanes_;  // of each rank, by stream
   std::vector<Holding> sums_;                        // of each rank and chunk
+  std::vector<StepRef> gathered_;                    // for each rank, the receive of each input
   int first_spreading_channel_ = 0;
 };
 

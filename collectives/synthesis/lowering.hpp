@@ -13,7 +13,7 @@ struct Lowering {
   Collective collective;
   const std::vector<Permutation>& images;
   const Timetable* reduction;  // made for the reversed network, and run backwards; or null
-  const Timetable* spreading;  // or null
+  const Timetable* spreading;  // or null; alone in an all-reduce, it spreads the whole inputs
   // A lane finishes a tile before it starts the next. So with one channel the first sends of a tile
   // wait for the last of the tile before; with depths on separate channels, tiles overlap.
   int channels;

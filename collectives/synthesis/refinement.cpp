@@ -143,7 +143,7 @@ class Refiner::Stage {
   bool solve_sub_demand(const std::vector<const Choice*>& choices, Budget& budget) {
     std::vector<int> present;
     const BalancingProblem problem = pose(choices, present);
-    if (present.size() > kMostOptions || budget.solver_nodes <= 0) return false;
+    if (present.size() > kMostOptions || budget.solver_work <= 0) return false;
     const std::optional<std::vector<int>> picks = solve_or_recall(problem, budget);
     if (!picks || heaviest_with(problem, *picks) >= heaviest_with(problem, present) * (1 - 1e-6)) {
       return false;

@@ -7,6 +7,7 @@
 #include <queue>
 #include <utility>
 
+#include "collectives/msccl/load.hpp"
 #include "collectives/verifier/step_graph.hpp"
 #include "transport/base/error.hpp"
 
@@ -257,8 +258,8 @@ double steady_period_us(const std::vector<double>& tile_ends_us) {
 
 }  // namespace
 
-Tiling tile_chunk(double chunk_bytes) {
-  const double tiles = std::max(1.0, std::ceil(chunk_bytes / kTileBytes));
+Tiling tile_chunk(double chunk_bytes, double most_tile_bytes) {
+  const double tiles = std::max(1.0, std::ceil(chunk_bytes / most_tile_bytes));
   return {std::int64_t(tiles), chunk_bytes / tiles};
 }
 
@@ -269,7 +270,7 @@ std::optional<Prediction> simulate(const Network& network, const Schedule& sched
   if (!traffic || traffic->busiest_us_per_byte * chunk_bytes > options.give_up_us) {
     return std::nullopt;
   }
-  const auto [tiles, tile_bytes] = tile_chunk(chunk_bytes);
+  const auto [tiles, tile_bytes] = tile_chunk(chunk_bytes, double(imported_tile_bytes(schedule)));
   if (traffic->messages == 0) return Prediction{.tiles = tiles, .simulated_tiles = tiles};
   const std::int64_t simulated = std::min(
       tiles, std::max<std::int64_t>(kLeastTiles, options.most_messages / traffic->messages));

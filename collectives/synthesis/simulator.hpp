@@ -22,12 +22,12 @@ struct Tiling {
   double tile_bytes;
 };
 
-Tiling tile_chunk(double chunk_bytes);
+Tiling tile_chunk(double chunk_bytes, double most_tile_bytes = kTileBytes);
 
 struct SimulationOptions {
   // Past this many messages, or 16 tiles if that is more, further tiles are taken to follow at the
   // steady pace of the simulated ones.
-  std::int64_t most_messages = 400'000;
+  std::int64_t most_messages = 100'000;
   // If one link alone needs longer than this, nothing is simulated.
   double give_up_us = std::numeric_limits<double>::infinity();
   double sample_us = 0;  // if not 0, link use is recorded in intervals of this length

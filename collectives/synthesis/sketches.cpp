@@ -12,6 +12,7 @@ namespace ringrun::detail::synthesis {
 namespace {
 
 constexpr int kMostDimensions = 5;
+constexpr std::size_t kMostSketches = 48;
 constexpr int kEveryone = std::numeric_limits<int>::max();
 constexpr std::int64_t kSketchVisits = 400'000'000;  // for all roots
 
@@ -63,7 +64,7 @@ class SketchSearch {
       if (dimension == last_dimension) continue;
       int last_holders = partial.holders;
       for (const int count : stages_left == 1 ? std::set{kEveryone} : counts(partial, dimension)) {
-        if (visits_left_ < 0 || budget_.out_of_time()) return;
+        if (visits_left_ < 0 || found_.size() == kMostSketches || budget_.out_of_time()) return;
         const Partial next = spread(partial, dimension, count);
         if (next.holders == last_holders) break;
         last_holders = next.holders;

@@ -17,10 +17,12 @@ namespace {
 
 constexpr std::int64_t kMostSends = 600'000;  // for the sake of more chunks; each is two steps
 constexpr std::int64_t kSimulatedMessages = 20'000'000;  // for all finalists
+constexpr double kMostGatheredBytes = 8 << 20;
 constexpr std::size_t kFinalists = 6;
 constexpr int kOverlappingChannels = 8;
 // What comes later is no simpler, so it must be better by more than this to take the lead.
 constexpr double kWorthChanging = 0.002;
+constexpr double kGoodEnough = 1.005;  // times the lower bound
 
 // An upper bound on the '<' of its XML, where a further dependency is a further step.
 std::size_t count_tags(const Schedule& schedule) {
@@ -64,6 +66,7 @@ class Synthesizer {
     if (ranks_ > 1) {
       // No symmetry but the identity may move a broadcast's root, or fix it.
       try_forests(collective_ == Collective::broadcast ? unreplicated_ : symmetry.replication);
+      try_gathering_all(symmetry.replication);
       try_ring();
     }
     try_built_ins();
@@ -109,9 +112,12 @@ class Synthesizer {
   }
 
   std::vector<Candidate> search(const Demand& demand) {
-    const std::int64_t most_sends = kMostSends / (collective_ == Collective::all_reduce ? 2 : 1);
-    std::vector<Candidate> candidates = search_forests(
-        {demand, share_bytes_, most_sends, request_.show}, budget_, result_.counts.sketches);
+    const int phases = collective_ == Collective::all_reduce ? 2 : 1;
+    const std::int64_t most_sends = kMostSends / phases;
+    const double good_enough_us = kGoodEnough * result_.lower_bound_us / phases;
+    std::vector<Candidate> candidates =
+        search_forests({demand, share_bytes_, most_sends, good_enough_us, request_.show}, budget_,
+                       result_.counts.sketches);
     result_.counts.forests += int(candidates.size());
     const std::size_t refined = demand.personal ? 0 : std::min(candidates.size(), 2 * kFinalists);
     for (std::size_t index = 0; index < refined; ++index) {
@@ -140,7 +146,7 @@ class Synthesizer {
     std::size_t finalists = 0;
     for (const Candidate& candidate : candidates) {
       if (found_ && (finalists == kFinalists || simulated_messages_ > kSimulatedMessages ||
-                     budget_.out_of_time())) {
+                     is_good_enough() || budget_.out_of_time())) {
         break;
       }
       const auto partner =
@@ -172,19 +178,25 @@ class Synthesizer {
       if (channels > 1 && (hops == 1 || (found_ && budget_.out_of_time()))) break;
       Schedule schedule = lower({collective_, sides.quotients[0].images(), in ? &*in : nullptr,
                                  out ? &*out : nullptr, channels});
+      const int per_block = schedule.ranks[0].chunks_per_block;
+      const int to_beat = found_ ? result_.schedule.ranks[0].chunks_per_block : per_block;
+      const double handicap =
+          weigh_chunks(1 + kWorthChanging, per_block) / weigh_chunks(1, to_beat);
       const std::optional<double> time_us =
-          judge(std::move(schedule), spreading.method, hops, give_up_us, kWorthChanging);
+          judge(std::move(schedule), spreading.method, hops, give_up_us, std::max(handicap, 1.0));
       if (time_us) best_us = std::min(*time_us, best_us.value_or(*time_us));
     }
     return best_us;
   }
+
+  bool is_good_enough() const { return to_beat_us() <= kGoodEnough * result_.lower_bound_us; }
 
   double to_beat_us() const {
     return found_ ? result_.prediction.time_us : SimulationOptions{}.give_up_us;
   }
 
   std::optional<double> judge(Schedule schedule, const std::string& method, std::optional<int> hops,
-                              double give_up_us, double margin) {
+                              double give_up_us, double handicap) {
     if (count_tags(schedule) > kMostTags) return std::nullopt;
     std::optional<Prediction> prediction =
         simulate(network_, schedule, block_bytes_, {.give_up_us = give_up_us});
@@ -192,7 +204,7 @@ class Synthesizer {
     ++result_.counts.simulations;
     simulated_messages_ += prediction->simulated_messages;
     const double time_us = prediction->time_us;
-    if (time_us < to_beat_us() * (1 - margin)) {
+    if (time_us * handicap < to_beat_us()) {
       found_ = true;
       result_.schedule = std::move(schedule);
       result_.method = method;
@@ -200,6 +212,19 @@ class Synthesizer {
       result_.prediction = std::move(*prediction);
     }
     return time_us;
+  }
+
+  // A short all-reduce is quickest if each rank gathers all inputs and folds them itself.
+  void try_gathering_all(const Replication& replication) {
+    const double ranks_times_block = block_bytes_ * ranks_;
+    if (collective_ != Collective::all_reduce || ranks_times_block > kMostGatheredBytes) return;
+    const Quotient quotient(network_, replication);
+    const Demand demand{quotient, quotient.representatives()};
+    const std::vector<Candidate> candidates = search_forests(
+        {demand, block_bytes_, 0, 0, request_.show}, budget_, result_.counts.sketches);
+    const Timetable table = make_timetable(demand, candidates[0].forest, block_bytes_);
+    judge(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and fold",
+          table.depth, to_beat_us(), 1 + kWorthChanging);
   }
 
   void try_ring() {
@@ -239,7 +264,7 @@ class Synthesizer {
         const std::optional<double> time_us =
             judge(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
                   "built-in " + std::string(algorithm.name), std::nullopt,
-                  ring ? *result_.ring_us : to_beat_us(), 1e-9);
+                  ring ? *result_.ring_us : to_beat_us(), 1 + 1e-9);
         if (ring && time_us) result_.ring_us = std::min(*result_.ring_us, *time_us);
       }
     }

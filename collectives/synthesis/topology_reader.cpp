@@ -135,6 +135,7 @@ class TopologyReader {
   }
 
   void add_spines(const char* stem, int below) {
+    if (!root_.find("spines") && !root_.find("spine_link")) return;
     const LinkKind kind = kind_at("spine_link");
     const int spines = root_.at("spines").integer(1, kMaxSwitches);
     for (int spine = 0; spine < spines; ++spine) {
@@ -153,7 +154,7 @@ class TopologyReader {
     for (int rank = 0; rank < topology_.ranks; ++rank) {
       join(rank, switch_named("rail", rank % rails), kind);
     }
-    if (root_.find("spines") || root_.find("spine_link")) add_spines("rail", rails);
+    add_spines("rail", rails);
   }
 
   void read_clos() {

@@ -1,0 +1,184 @@
+"""Every call of torch.distributed, checked on each rank. Needs three ranks or more."""
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
+from torch.distributed import ReduceOp
+
+dist.init_process_group("ringrun")
+rank, size = dist.get_rank(), dist.get_world_size()
+before, after = (rank - 1) % size, (rank + 1) % size
+
+
+def expect(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def refused(kind, words, call, *arguments, **options):
+    try:
+        call(*arguments, **options)
+    except kind as error:
+        assert words in str(error), error
+    else:
+        raise AssertionError(f"expected {kind.__name__}: {words}")
+
+
+def reductions():
+    folds = {ReduceOp.SUM: torch.sum, ReduceOp.PRODUCT: torch.prod,
+             ReduceOp.MIN: torch.amin, ReduceOp.MAX: torch.amax}
+    for dtype in (torch.bfloat16, torch.float16, torch.float32, torch.float64, torch.int8,
+                  torch.uint8, torch.int32, torch.int64, torch.bool):
+        everyone = torch.stack([(torch.arange(100) + peer) // 2 % 4 for peer in range(size)])
+        for op, fold in folds.items():
+            data = everyone[rank].to(dtype, copy=True)
+            dist.all_reduce(data, op)
+            expect(data, fold(everyone.to(dtype), 0).to(dtype))
+    data = torch.tensor(1 << rank)
+    dist.all_reduce(data, ReduceOp.BOR)
+    assert data == 2**size - 1
+    data = torch.tensor([2 * rank + 1j]).conj()
+    dist.group.WORLD.allreduce([data], ReduceOp.AVG).wait()
+    assert data == size - 1 - 1j
+
+    sparse = torch.sparse_coo_tensor([[0, rank]], torch.ones(2, 2), (size, 2),
+                                     check_invariants=True)
+    dist.all_reduce(sparse)
+    expect(sparse.to_dense()[:, 0], torch.tensor([size + 1.0] + [1.0] * (size - 1)))
+
+
+def collectives(make, async_op):
+    """`make` gives a tensor of some layout that is equal to its argument."""
+
+    def call(function, *arguments, **options):
+        work = function(*arguments, async_op=async_op, **options)
+        assert work.wait() if async_op else work is None
+
+    def block(peer, rows=2):
+        return torch.arange(3.0 * rows).view(rows, 3) + 100 * peer
+
+    def blanks(rows):
+        return [make(torch.zeros(count, 3)) for count in rows]
+
+    blocks = [block(peer) for peer in range(size)]
+    uneven = [block(peer, peer) for peer in range(size)]
+    for function, options, result in [(dist.all_reduce, {}, sum(blocks)),
+                                      (dist.broadcast, {"src": 1}, blocks[1]),
+                                      (dist.reduce, {"dst": 2}, sum(blocks))]:
+        data = make(blocks[rank])
+        call(function, data, **options)
+        expect(data, blocks[rank] if function is dist.reduce and rank != 2 else result)
+
+    for parts in (blocks, uneven):
+        outputs = blanks(map(len, parts))
+        call(dist.all_gather, outputs, make(parts[rank]))
+        expect(outputs, parts)
+        call(dist.reduce_scatter, outputs[rank], [make(part) for part in parts])
+        expect(outputs[rank], size * parts[rank])
+        outputs = blanks([len(parts[rank])] * size)
+        call(dist.all_to_all, outputs, [make(part + rank) for part in parts])
+        expect(outputs, [parts[rank] + peer for peer in range(size)])
+        [whole] = blanks([len(parts[rank]) * size])
+        call(dist.all_to_all_single, whole, make(torch.cat(parts) + rank), None,
+             None if parts is blocks and rank else [len(part) for part in parts])
+        expect(whole, torch.cat(outputs))
+
+    outputs = blanks([2] * size) if rank == 1 else None
+    call(dist.gather, make(blocks[rank]), outputs, dst=1)
+    [mine, whole] = blanks([2, 2 * size])
+    call(dist.scatter, mine, outputs, src=1)
+    expect(mine, blocks[rank])
+    call(dist.all_gather_into_tensor, whole, mine)
+    expect(whole, torch.cat(blocks))
+    call(dist.reduce_scatter_tensor, mine, whole)
+    expect(mine, size * blocks[rank])
+    call(dist.all_reduce_coalesced, [mine, whole], op=ReduceOp.MAX)
+    expect(mine, size * blocks[-1])
+    call(dist.barrier)
+
+
+def collectives_in_every_layout():
+    def by_columns(data):
+        return data.t().clone(memory_format=torch.contiguous_format).t()
+
+    for make in (torch.clone, by_columns):
+        for async_op in (False, True):
+            collectives(make, async_op)
+
+
+def objects_and_functional_collectives():
+    names = [None] * size
+    dist.all_gather_object(names, "x" * rank)
+    assert names == ["x" * peer for peer in range(size)]
+    total = functional.all_reduce(torch.ones(size), "sum", dist.group.WORLD)
+    dist.all_reduce(total)
+    expect(total + 0, torch.full((size,), 1.0 * size**2))
+    turned = functional.all_to_all_single(torch.full((size,), rank), None, None, dist.group.WORLD)
+    expect(turned + 0, torch.arange(size))
+
+
+def messages():
+    data = torch.zeros(3, 2).t()
+    send = dist.P2POp(dist.isend, torch.full((2, 3), rank + 1.0), after)
+    for work in dist.batch_isend_irecv([send, dist.P2POp(dist.irecv, data, before)]):
+        work.wait()
+    assert (data == before + 1).all()
+    late = dist.irecv(data, before, tag=7)
+    refused(RuntimeError, "not ended", late.wait, timedelta(milliseconds=5))
+    future = late.get_future()
+    dist.all_reduce(torch.ones(1), async_op=True).get_future().wait()
+    dist.send(torch.zeros(2, 3), after, tag=7)
+    assert not future.wait()[0].any()
+    dist.send(data, after)
+    assert dist.recv(data) == before
+
+
+def subgroups():
+    for members in ([0, 2], [1, 2], [1]):
+        group = dist.new_group(members)
+        if rank in members:
+            data = torch.tensor([rank])
+            dist.all_reduce(data, group=group)
+            assert data == sum(members)
+            dist.broadcast(data.fill_(rank), members[-1], group)
+            assert data == members[-1]
+            dist.destroy_process_group(group)
+
+
+def an_asynchronous_call_advances_while_its_rank_makes_no_call():
+    data = torch.ones(4_000_000)
+    work = dist.all_reduce(data, async_op=True)
+    flag = Path(sys.argv[1]) / "reduced"
+    if rank == 0:
+        work.wait()
+        flag.touch()
+    while not flag.exists():
+        time.sleep(0.005)
+    work.wait()
+    assert (data == size).all()
+
+
+def forked_data_loaders_do_no_harm():
+    for batch in torch.utils.data.DataLoader(range(8), 2, num_workers=1,
+                                             multiprocessing_context="fork"):
+        expected = batch * size
+        dist.all_reduce(batch)
+        expect(batch, expected)
+
+
+def other_devices_are_refused():
+    refused(ValueError, "only CPU tensors", dist.all_reduce, torch.ones(1, device="meta"))
+
+
+for check in (reductions, collectives_in_every_layout, objects_and_functional_collectives, messages,
+              subgroups, an_asynchronous_call_advances_while_its_rank_makes_no_call,
+              forked_data_loaders_do_no_harm, other_devices_are_refused):
+    check()
+
+dist.destroy_process_group()
+dist.init_process_group("ringrun", f"file://{sys.argv[1]}/store", rank=rank, world_size=size)
+# The script ends with this under way, and without destroying the group.
+dist.all_reduce(torch.ones(1_000_000), async_op=True).get_future().then(lambda _: print("passed"))

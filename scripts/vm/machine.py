@@ -92,7 +92,7 @@ class Guest:
             # Emulation, since KVM can be present and still hang inside another virtual machine.
             self._qemu = subprocess.Popen(
                 [find_tool("qemu-system-x86_64"), "-nodefaults", "-display", "none", "-no-reboot",
-                 "-accel", "tcg,thread=multi", "-cpu", CPU, "-smp", "2", "-m", "3G",
+                 "-accel", "tcg,thread=multi", "-cpu", CPU, "-m", "3G",
                  "-kernel", kernel.image, "-initrd", "initramfs",
                  "-append", f"{KERNEL_OPTIONS} guest_number={number}",
                  "-chardev", f"file,id=console,append=on,path={number}/console",
@@ -170,7 +170,8 @@ def boot(count: int, writable: Path | None = None) -> Iterator[list[Guest]]:
 
         guests = []
         for number in range(1, count + 1):
-            options = wire_options(number) if count > 1 else []
+            # Two CPUs in all. More than the host can run would spin on each other's locks.
+            options = ["-smp", "1", *wire_options(number)] if count > 1 else ["-smp", "2"]
             if writable is not None:
                 options += share_options("writable", writable)
             guests.append(Guest(number, exchange, kernel, options))

@@ -4,12 +4,14 @@ ringrun_add_part(ringrun_base
 
 add_subdirectory(verbs)
 
+ringrun_add_part(ringrun_copy SOURCES base/copy.cpp)
 ringrun_add_part(ringrun_shm
-  SOURCES shm/board.cpp shm/doorbell.cpp shm/heap.cpp shm/link.cpp shm/segment.cpp shm/transport.cpp
-  LINKS ringrun_base)
+  SOURCES shm/board.cpp shm/copier.cpp shm/doorbell.cpp shm/heap.cpp shm/link.cpp shm/segment.cpp
+          shm/transport.cpp
+  LINKS ringrun_base ringrun_copy)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging
   SOURCES messaging/matcher.cpp messaging/messenger.cpp messaging/parcel.cpp messaging/peer.cpp
           messaging/stream.cpp messaging/tagged_receive.cpp messaging/tagged_send.cpp
           messaging/wait_loop.cpp
-  LINKS ringrun_base)
+  LINKS ringrun_base ringrun_copy)

@@ -21,12 +21,15 @@ Communicator::Communicator(Fellowship fellowship, const EngineSettings& settings
 
 Communicator::~Communicator() { journal_.close(log_); }
 
-void Communicator::submit(Operation& operation) {
+void Communicator::submit(Operation& operation, bool may_spin) {
+  constexpr int kSpins = 64;
   const bool was_idle = is_idle();
   operations_.push(operation);
   if (!was_idle) return;
   begin(operation.call);
+  executor_.allow_spins(may_spin ? kSpins : 0);
   if (advance()) fellowship_.messenger->start(*this);
+  executor_.allow_spins(0);
 }
 
 bool Communicator::advance() {

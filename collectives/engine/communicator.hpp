@@ -21,7 +21,8 @@ class Communicator final : public Activity {
   int size() const noexcept { return fellowship_.size(); }
 
   // Starts the operation if none is before it, and leaves the rest to the messenger's passes.
-  void submit(Operation& operation);
+  // A caller that is going to wait, on a CPU of its own, lets it spin for a moment.
+  void submit(Operation& operation, bool may_spin);
   bool advance() override;
   bool is_idle() const noexcept { return operations_.empty(); }
 

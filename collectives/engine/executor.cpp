@@ -1,7 +1,8 @@
 #include "collectives/engine/executor.hpp"
 
 #include <algorithm>
-#include <cstring>
+
+#include "transport/base/copy.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -51,7 +52,7 @@ bool Executor::advance() {
 }
 
 // Returns whether the lane has reached the limit.
-bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
+[[gnu::flatten]] bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
   const Plan& plan = *plan_;
   Cursor& cursor = cursors_[lane];
   const std::uint32_t end = plan.lane_starts[lane + 1];
@@ -69,7 +70,7 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
       cursor = {cursor.tile, cursor.index + 1};
       fellowship_.messenger->note_movement();
     }
-    if (plan.uses_board) fellowship_.board->finish_round();
+    if (plan.uses_board) fellowship_.board->finish_round(plan.uses_data_bank);
     cursor = {cursor.tile + 1, plan.lane_starts[lane]};
     fellowship_.messenger->note_movement();
   }
@@ -85,6 +86,7 @@ void Executor::aim_at_tile(std::size_t tile) noexcept {
   if (plan_->uses_board) {
     bases_[kStampBase] = address_of(fellowship_.board->stamp_bank());
     bases_[kDataBase] = address_of(fellowship_.board->data_bank());
+    mirror_mask_ = fellowship_.board->is_data_bank_mirrored() ? -1 : 0;
   }
 }
 
@@ -104,18 +106,25 @@ std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) no
   for (std::uint32_t index = 0; index < action.sources + action.sinks; ++index) {
     const Location& location = locations[index];
     operands[index] =
-        reinterpret_cast<std::byte*>(bases_[location.base] + location.offset_bytes + offset_bytes);
+        reinterpret_cast<std::byte*>(bases_[location.base] + location.offset_bytes +
+                                     (location.mirror_shift_bytes & mirror_mask_) + offset_bytes);
   }
   return operands;
 }
 
 bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes) {
   Board* board = fellowship_.board.get();
+  const bool is_one_way = has_root(plan_->facts.collective);
   const SlotStamp* stamps = plan_->stamps.data() + action.first_stamp;
   for (; cursor.stamps_seen < action.awaited_stamps; ++cursor.stamps_seen) {
     const SlotStamp& awaited = stamps[cursor.stamps_seen];
     const Board::Stamp* stamp = board->find_post(awaited.owner, awaited.offset_bytes);
+    for (; stamp == nullptr && spins_left_ > 0; --spins_left_) {
+      relax_processor();
+      stamp = board->find_post(awaited.owner, awaited.offset_bytes);
+    }
     if (stamp == nullptr) return false;
+    if (is_one_way) board->expect_next_post(awaited.offset_bytes);
     if (stamp->signature != signature_) throw_mismatch(fellowship_.world_ranks[awaited.owner]);
   }
   if (action.posted_stamps != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
@@ -125,7 +134,11 @@ bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes
     const std::byte* copied = action.sources == 1 ? operands[0] : nullptr;
     if (!loans_.empty() && !may_overwrite(operands + action.sources, action.sinks, bytes, copied))
       return false;
-    combine(operands, action.sources, action.sinks, bytes);
+    if (copied != nullptr && action.sinks == 1 && action.posted_stamps == 1) {
+      copiers_[is_one_way ? 1 : 0].copy(operands[1], copied, bytes);
+    } else {
+      combine(operands, action.sources, action.sinks, bytes);
+    }
   }
   for (std::uint32_t index = 0; index < action.posted_stamps; ++index) {
     board->post(stamps[action.awaited_stamps + index].offset_bytes, signature_);
@@ -145,7 +158,7 @@ void Executor::combine(std::byte* const* operands, std::size_t sources, std::siz
   for (std::size_t done = 0; done < bytes; done += part_bytes) {
     for (std::byte* sink : std::span(operands + 1, sinks)) {
       if (sink != source)
-        std::memcpy(sink + done, source + done, std::min(part_bytes, bytes - done));
+        copy_payload(sink + done, source + done, std::min(part_bytes, bytes - done));
     }
   }
 }
@@ -158,7 +171,7 @@ bool Executor::has_settled() {
          });
 }
 
-void Executor::throw_mismatch(int world_rank) const {
+[[gnu::noinline]] void Executor::throw_mismatch(int world_rank) const {
   throw Error(Fault::mismatch,
               "rank " + std::to_string(world_rank) + " and rank " +
                   std::to_string(fellowship_.world_ranks[fellowship_.rank]) +

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/engine/plan.hpp"
+#include "transport/shm/copier.hpp"
 
 namespace ringrun::detail {
 
@@ -21,6 +22,9 @@ class Executor {
 
   // Goes as far as it can without waiting. Returns true once the buffers are the caller's again.
   bool advance();
+
+  // Lets advance() poll this often for stamps, which is a quicker way to wait than whole passes.
+  void allow_spins(int spins) noexcept { spins_left_ = spins; }
 
   // The world ranks that the latest advance() was left waiting for.
   std::vector<int> awaited_ranks() const;
@@ -75,11 +79,14 @@ class Executor {
   std::uintptr_t input_ = 0;
   std::uintptr_t output_ = 0;
   bool has_sent_directly_ = false;
+  int spins_left_ = 0;
   std::vector<std::uintptr_t> bases_;
   std::vector<std::byte*> operands_;
   std::vector<Cursor> cursors_;
   std::vector<Loan> loans_;
   Mapping scratch_;
+  std::ptrdiff_t mirror_mask_ = 0;
+  std::array<SharedCopier, 2> copiers_;  // to the board: for exchanges, and for one-way traffic
 };
 
 }  // namespace ringrun::detail

@@ -6,7 +6,8 @@
 
 namespace ringrun::detail {
 
-bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t bytes) {
+[[gnu::noinline]] bool Executor::run_linked(const Action& action, Cursor& cursor,
+                                            std::size_t bytes) {
   if (bytes == 0) {
     const bool stands_for_step = cursor.tile * plan_->tile_bytes >= action.empty_from_bytes;
     const bool peer_has_this_tile = cursor.tile == 0 || !plan_->has_private_counts;
@@ -134,8 +135,8 @@ void Executor::check_frame(const Action& action, const FrameHeader& header) cons
 }
 
 // A sink that is the source of a copy is not written.
-bool Executor::may_overwrite(std::byte* const* sinks, std::size_t count, std::size_t bytes,
-                             const std::byte* copied) {
+[[gnu::noinline]] bool Executor::may_overwrite(std::byte* const* sinks, std::size_t count,
+                                               std::size_t bytes, const std::byte* copied) {
   drop_ended_loans();
   for (const std::byte* sink : std::span(sinks, count)) {
     const auto overlaps = [&](const Loan& loan) {

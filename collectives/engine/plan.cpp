@@ -131,6 +131,7 @@ class PlanBuilder {
     plan_.tiles = largest_bytes <= tile_bytes ? 1 : (largest_bytes - 1) / tile_bytes + 1;
     plan_.tile_bytes = plan_.tiles == 1 ? SIZE_MAX : tile_bytes;  // joined chunks may be longer
     stride_bytes_ = std::min(tile_bytes, largest_bytes);
+    plan_.uses_data_bank = largest_bytes > Board::kInlineBytes;
     const std::size_t relays = has_huge_elements_ ? 2 * schedule_.lanes.size() : 0;
     plan_.scratch_bank_bytes = (schedule_.scratch_chunks + relays) * stride_bytes_;
     plan_.scratch_banks = schedule_.lanes.size() > 1 && plan_.tiles > 1 ? kTilesInFlight : 1;
@@ -213,8 +214,19 @@ class PlanBuilder {
     stamps.push_back({operand.peer, static_cast<std::uint32_t>(stamp)});
     if (bytes <= Board::kInlineBytes)
       return {kStampBase, std::ptrdiff_t(stamp + offsetof(Board::Stamp, data))};
-    return {kDataBase, std::ptrdiff_t(Board::data_offset(operand.peer) +
-                                      index * round_up(stride_bytes_, kSpacingBytes))};
+    const std::ptrdiff_t offset_bytes = slot_offset(operand.peer, index);
+    return {kDataBase, offset_bytes, mirror_offset(operand.peer, index) - offset_bytes};
+  }
+
+  std::ptrdiff_t slot_offset(std::size_t owner, std::size_t index) const {
+    return Board::data_offset(owner) + index * round_up(stride_bytes_, kSpacingBytes);
+  }
+
+  // The slot that goes the other way. With a slot for each rank, slot i is meant for rank i.
+  std::ptrdiff_t mirror_offset(std::size_t owner, std::size_t index) const {
+    if (fellowship_.size() == 2) return slot_offset(1 - owner, schedule_.board_slots - 1 - index);
+    return schedule_.board_slots == fellowship_.size() ? slot_offset(index, owner)
+                                                       : slot_offset(owner, index);
   }
 
   Location in_scratch(std::size_t index) const {

@@ -42,6 +42,7 @@ enum Base : std::uint32_t {
 struct Location {
   std::uint32_t base = kInputBase;
   std::ptrdiff_t offset_bytes = 0;
+  std::ptrdiff_t mirror_shift_bytes = 0;  // added while the board's data bank is mirrored
 };
 
 struct SlotStamp {
@@ -94,6 +95,7 @@ struct Plan {
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
   bool uses_board = false;
+  bool uses_data_bank = false;
   std::size_t scratch_bank_bytes = 0;
   std::size_t scratch_banks = 1;
   std::size_t least_window_bytes = 0;

@@ -17,8 +17,8 @@ constexpr std::size_t kLinkTileBytes = 256 * kKiB;
 constexpr std::size_t kLeastLinkTileBytes = 16 * kKiB;
 constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
 constexpr std::size_t kImportedScratchBytes = 8 * kMiB;
-// Ranks with cores of their own meet cheaply, and gain from tiles that stay in the nearest cache.
-constexpr std::size_t kBoardTileBytes = 16 * kKiB;
+// Ranks with cores of their own meet cheaply, and gain from banks that stay in their caches.
+constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 
 std::uint64_t mix_text(std::uint64_t hash, std::string_view text) {
   for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
@@ -68,31 +68,24 @@ Planner::Planner(Fellowship& fellowship, const EngineSettings& settings)
 
 void Planner::force_algorithm(std::string_view name) {
   forced_algorithm_ = name;
-  recent_ = {};
+  latest_ = {};
   choices_.clear();
   uneven_choices_.clear();
 }
 
-const Choice& Planner::choose(const Call& call) {
-  Shape shape{call.count, std::uint64_t(call.collective) | std::uint64_t(call.root) << 32};
-  if (const Reducer* reducer = call.reducer) {
-    shape.kind |= std::uint64_t(reducer->type) << 8 | std::uint64_t(reducer->commutative) << 16;
-    shape.element_bytes = reducer->element_bytes;
-    shape.op = reducer->name;
-  }
+const Choice& Planner::look_up(const Call& call) {
+  const Shape shape = shape_of(call);
   if (call.uneven != nullptr) return choose_uneven(call, shape);
 
-  const Entry*& recent = recent_[ShapeHash()(shape) % recent_.size()];
-  if (recent != nullptr && recent->first == shape) return recent->second;
   auto found = choices_.find(shape);
   if (found == choices_.end()) {
     if (choices_.size() == kMostChoices) {
-      recent_ = {};
+      latest_ = {};
       choices_.clear();
     }
     found = choices_.emplace(shape, make_choice(call)).first;
   }
-  recent = &*found;
+  latest_[std::size_t(call.collective)] = &*found;
   return found->second;
 }
 

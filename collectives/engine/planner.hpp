@@ -38,7 +38,12 @@ class Planner {
   Planner(Fellowship& fellowship, const EngineSettings& settings);
 
   // The result lasts until the next call of either of these two.
-  const Choice& choose(const Call& call);
+  const Choice& choose(const Call& call) {
+    const Entry* latest = latest_[std::size_t(call.collective)];
+    return latest != nullptr && call.uneven == nullptr && latest->first == shape_of(call)
+               ? latest->second
+               : look_up(call);
+  }
   void force_algorithm(std::string_view name);
 
   // The engine's own small collectives.
@@ -66,6 +71,16 @@ class Planner {
   };
   using Entry = std::pair<const Shape, Choice>;
 
+  static Shape shape_of(const Call& call) noexcept {
+    const std::uint64_t kind = std::uint64_t(call.collective) | std::uint64_t(call.root) << 32;
+    const Reducer* reducer = call.reducer;
+    if (reducer == nullptr) return {call.count, kind};
+    return {call.count,
+            kind | std::uint64_t(reducer->type) << 8 | std::uint64_t(reducer->commutative) << 16,
+            reducer->element_bytes, reducer->name};
+  }
+
+  const Choice& look_up(const Call& call);
   const Choice& choose_uneven(const Call& call, const Shape& shape);
   Choice make_choice(const Call& call);
   Situation situation_of(const Call& call) const;
@@ -78,7 +93,7 @@ class Planner {
   const EngineSettings& settings_;
   std::string forced_algorithm_;
   int hosts_;
-  std::array<const Entry*, 16> recent_{};
+  std::array<const Entry*, kCollectiveNames.size()> latest_{};
   std::unordered_map<Shape, Choice, ShapeHash> choices_;
   std::map<Collective, UnevenChoice> uneven_choices_;                   // the latest of each
   std::map<std::pair<const Algorithm*, int>, RankSchedule> schedules_;  // by root

@@ -45,7 +45,7 @@ inline void check_rank(const ringrun_comm& comm, int rank, std::string_view call
 }
 
 // For callers that hold the engine.
-void run_to_end(ringrun_comm& comm, const Call& call);
+void run_to_end(ringrun_comm& comm, Operation& operation);
 void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank);
 void await_message(ringrun_runtime& runtime, const MessageWait& message);
 

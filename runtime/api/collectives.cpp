@@ -5,9 +5,9 @@
 
 namespace ringrun::detail {
 
-void run_to_end(ringrun_comm& comm, const Call& call) {
-  Operation operation{call};
-  comm.engine.submit(operation);
+void run_to_end(ringrun_comm& comm, Operation& operation) {
+  comm.engine.submit(operation, comm.runtime.wiring().policy().spin_until.count() > 0);
+  if (operation.done) return comm.runtime.messenger().flush();
   wait_until(
       comm.runtime.loop(), comm.runtime.journal(), [&operation] { return operation.done; },
       [&comm] { return comm.engine.describe_wait(); });
@@ -28,30 +28,35 @@ ringrun_comm& communicator(ringrun_comm* comm, Collective collective, int root =
   return *comm;
 }
 
+[[noreturn, gnu::noinline]] void refuse_count(std::size_t count, Collective collective) {
+  refuse_argument(name_of(collective),
+                  "a count of " + std::to_string(count) + " is more than memory can hold",
+                  "check for a negative or uninitialized count");
+}
+
 std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collective collective) {
   std::ptrdiff_t bytes = 0;
-  if (__builtin_mul_overflow(count, unit_bytes, &bytes)) {
-    refuse_argument(name_of(collective),
-                    "a count of " + std::to_string(count) + " is more than memory can hold",
-                    "check for a negative or uninitialized count");
-  }
+  if (__builtin_mul_overflow(count, unit_bytes, &bytes)) refuse_count(count, collective);
   return bytes;
 }
 
-void submit(ringrun_comm& comm, const Call& call, ringrun_request** request) {
+ringrun_request& start_request(ringrun_comm& comm, const Call& call) {
   ringrun_runtime& runtime = comm.runtime;
-  runtime.with_engine([&] {
-    if (request == nullptr) return run_to_end(comm, call);
-    ringrun_request& pending = runtime.requests().take(runtime);
-    pending.comm = &comm;
-    pending.operation = {call};
-    if (call.reducer != nullptr)
-      pending.operation.call.reducer = &(pending.reducer = *call.reducer);
-    if (call.uneven != nullptr) pending.operation.call.uneven = &(pending.uneven = *call.uneven);
-    comm.engine.submit(pending.operation);
-    runtime.messenger().flush();
-    if (!pending.is_done()) runtime.note_new_request();
-    *request = &pending;
+  ringrun_request& pending = runtime.requests().take(runtime);
+  pending.comm = &comm;
+  pending.operation = {call};
+  if (call.reducer != nullptr) pending.operation.call.reducer = &(pending.reducer = *call.reducer);
+  if (call.uneven != nullptr) pending.operation.call.uneven = &(pending.uneven = *call.uneven);
+  comm.engine.submit(pending.operation, false);
+  runtime.messenger().flush();
+  if (!pending.is_done()) runtime.note_new_request();
+  return pending;
+}
+
+void submit(ringrun_comm& comm, Operation& operation, ringrun_request** request) {
+  comm.runtime.with_engine([&] {
+    if (request == nullptr) return run_to_end(comm, operation);
+    *request = &start_request(comm, operation.call);
   });
 }
 
@@ -62,7 +67,8 @@ void reduce_in_own_block(Call& call, std::size_t block_offset_bytes) {
   call.output += block_offset_bytes;
 }
 
-void submit_even(ringrun_comm* comm, Call call, ringrun_request** request) {
+void submit_even(ringrun_comm* comm, Operation& operation, ringrun_request** request) {
+  Call& call = operation.call;
   const Collective collective = call.collective;
   const int rank = communicator(comm, collective, call.root).engine.rank();
   const int ranks = comm->engine.size();
@@ -87,19 +93,19 @@ void submit_even(ringrun_comm* comm, Call call, ringrun_request** request) {
         name_of(collective), "the input and the output overlap, but are not in place",
         "pass separate buffers, or point the smaller at this rank's block of the larger");
   }
-  submit(*comm, call, request);
+  submit(*comm, operation, request);
 }
 
-ringrun_status reduce_even(ringrun_comm* comm, Call call, ringrun_type type, ringrun_op op,
-                           ringrun_request** request) {
+ringrun_status reduce_even(ringrun_comm* comm, Operation&& operation, ringrun_type type,
+                           ringrun_op op, ringrun_request** request) {
   return guarded([&] {
-    call.reducer = &find_reducer(type, op);
-    submit_even(comm, call, request);
+    operation.call.reducer = &find_reducer(type, op);
+    submit_even(comm, operation, request);
   });
 }
 
-ringrun_status move_even(ringrun_comm* comm, const Call& call, ringrun_request** request) {
-  return guarded([&] { submit_even(comm, call, request); });
+ringrun_status move_even(ringrun_comm* comm, Operation&& operation, ringrun_request** request) {
+  return guarded([&] { submit_even(comm, operation, request); });
 }
 
 struct BlockArrays {
@@ -123,8 +129,9 @@ std::size_t read_blocks(const BlockArrays& arrays, const Call& call, int ranks, 
 }
 
 // `call.count` is the size of the buffer with one block, unless all ranks know all sizes.
-void submit_uneven(ringrun_comm* comm, Call call, const BlockArrays& inputs,
+void submit_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays& inputs,
                    const BlockArrays& outputs, ringrun_request** request) {
+  Call& call = operation.call;
   const Collective collective = call.collective;
   const int rank = communicator(comm, collective, call.root).engine.rank();
   const int ranks = comm->engine.size();
@@ -155,21 +162,21 @@ void submit_uneven(ringrun_comm* comm, Call call, const BlockArrays& inputs,
                  "output buffer");
   if (collective == Collective::reduce_scatter)
     reduce_in_own_block(call, uneven.input.offsets_bytes[rank]);
-  submit(*comm, call, request);
+  submit(*comm, operation, request);
 }
 
 }  // namespace
 
 ringrun_status ringrun_all_reduce(ringrun_comm* comm, const void* input, void* output, size_t count,
                                   ringrun_type type, ringrun_op op, ringrun_request** request) {
-  return reduce_even(comm, {Collective::all_reduce, 0, as_input(input), as_output(output), count},
+  return reduce_even(comm, {{Collective::all_reduce, 0, as_input(input), as_output(output), count}},
                      type, op, request);
 }
 
 ringrun_status ringrun_reduce(ringrun_comm* comm, const void* input, void* output, size_t count,
                               ringrun_type type, ringrun_op op, int root,
                               ringrun_request** request) {
-  return reduce_even(comm, {Collective::reduce, root, as_input(input), as_output(output), count},
+  return reduce_even(comm, {{Collective::reduce, root, as_input(input), as_output(output), count}},
                      type, op, request);
 }
 
@@ -177,7 +184,7 @@ ringrun_status ringrun_reduce_scatter(ringrun_comm* comm, const void* input, voi
                                       size_t count, ringrun_type type, ringrun_op op,
                                       ringrun_request** request) {
   return reduce_even(comm,
-                     {Collective::reduce_scatter, 0, as_input(input), as_output(output), count},
+                     {{Collective::reduce_scatter, 0, as_input(input), as_output(output), count}},
                      type, op, request);
 }
 
@@ -186,15 +193,15 @@ ringrun_status ringrun_reduce_scatter_v(ringrun_comm* comm, const void* input, v
                                         ringrun_request** request) {
   return guarded([&] {
     submit_uneven(comm,
-                  {Collective::reduce_scatter, 0, as_input(input), as_output(output), 0,
-                   &find_reducer(type, op)},
+                  {{Collective::reduce_scatter, 0, as_input(input), as_output(output), 0,
+                    &find_reducer(type, op)}},
                   {counts}, {}, request);
   });
 }
 
 ringrun_status ringrun_scan(ringrun_comm* comm, const void* input, void* output, size_t count,
                             ringrun_type type, ringrun_op op, ringrun_request** request) {
-  return reduce_even(comm, {Collective::scan, 0, as_input(input), as_output(output), count}, type,
+  return reduce_even(comm, {{Collective::scan, 0, as_input(input), as_output(output), count}}, type,
                      op, request);
 }
 
@@ -202,23 +209,23 @@ ringrun_status ringrun_exclusive_scan(ringrun_comm* comm, const void* input, voi
                                       size_t count, ringrun_type type, ringrun_op op,
                                       ringrun_request** request) {
   return reduce_even(comm,
-                     {Collective::exclusive_scan, 0, as_input(input), as_output(output), count},
+                     {{Collective::exclusive_scan, 0, as_input(input), as_output(output), count}},
                      type, op, request);
 }
 
 ringrun_status ringrun_barrier(ringrun_comm* comm, ringrun_request** request) {
-  return move_even(comm, {Collective::barrier}, request);
+  return move_even(comm, {{Collective::barrier}}, request);
 }
 
 ringrun_status ringrun_broadcast(ringrun_comm* comm, void* data, size_t bytes, int root,
                                  ringrun_request** request) {
-  return move_even(comm, {Collective::broadcast, root, as_input(data), as_output(data), bytes},
+  return move_even(comm, {{Collective::broadcast, root, as_input(data), as_output(data), bytes}},
                    request);
 }
 
 ringrun_status ringrun_all_gather(ringrun_comm* comm, const void* input, void* output, size_t bytes,
                                   ringrun_request** request) {
-  return move_even(comm, {Collective::all_gather, 0, as_input(input), as_output(output), bytes},
+  return move_even(comm, {{Collective::all_gather, 0, as_input(input), as_output(output), bytes}},
                    request);
 }
 
@@ -226,14 +233,14 @@ ringrun_status ringrun_all_gather_v(ringrun_comm* comm, const void* input, void*
                                     const size_t* output_bytes, const ptrdiff_t* output_offsets,
                                     ringrun_request** request) {
   return guarded([&] {
-    submit_uneven(comm, {Collective::all_gather, 0, as_input(input), as_output(output)}, {},
+    submit_uneven(comm, {{Collective::all_gather, 0, as_input(input), as_output(output)}}, {},
                   {output_bytes, output_offsets}, request);
   });
 }
 
 ringrun_status ringrun_gather(ringrun_comm* comm, const void* input, void* output, size_t bytes,
                               int root, ringrun_request** request) {
-  return move_even(comm, {Collective::gather, root, as_input(input), as_output(output), bytes},
+  return move_even(comm, {{Collective::gather, root, as_input(input), as_output(output), bytes}},
                    request);
 }
 
@@ -242,14 +249,15 @@ ringrun_status ringrun_gather_v(ringrun_comm* comm, const void* input, size_t in
                                 const ptrdiff_t* output_offsets, int root,
                                 ringrun_request** request) {
   return guarded([&] {
-    submit_uneven(comm, {Collective::gather, root, as_input(input), as_output(output), input_bytes},
-                  {}, {output_bytes, output_offsets}, request);
+    submit_uneven(comm,
+                  {{Collective::gather, root, as_input(input), as_output(output), input_bytes}}, {},
+                  {output_bytes, output_offsets}, request);
   });
 }
 
 ringrun_status ringrun_scatter(ringrun_comm* comm, const void* input, void* output, size_t bytes,
                                int root, ringrun_request** request) {
-  return move_even(comm, {Collective::scatter, root, as_input(input), as_output(output), bytes},
+  return move_even(comm, {{Collective::scatter, root, as_input(input), as_output(output), bytes}},
                    request);
 }
 
@@ -258,14 +266,14 @@ ringrun_status ringrun_scatter_v(ringrun_comm* comm, const void* input, const si
                                  int root, ringrun_request** request) {
   return guarded([&] {
     submit_uneven(comm,
-                  {Collective::scatter, root, as_input(input), as_output(output), output_bytes},
+                  {{Collective::scatter, root, as_input(input), as_output(output), output_bytes}},
                   {input_bytes, input_offsets}, {}, request);
   });
 }
 
 ringrun_status ringrun_all_to_all(ringrun_comm* comm, const void* input, void* output, size_t bytes,
                                   ringrun_request** request) {
-  return move_even(comm, {Collective::all_to_all, 0, as_input(input), as_output(output), bytes},
+  return move_even(comm, {{Collective::all_to_all, 0, as_input(input), as_output(output), bytes}},
                    request);
 }
 
@@ -274,7 +282,7 @@ ringrun_status ringrun_all_to_all_v(ringrun_comm* comm, const void* input,
                                     void* output, const size_t* output_bytes,
                                     const ptrdiff_t* output_offsets, ringrun_request** request) {
   return guarded([&] {
-    submit_uneven(comm, {Collective::all_to_all, 0, as_input(input), as_output(output)},
+    submit_uneven(comm, {{Collective::all_to_all, 0, as_input(input), as_output(output)}},
                   {input_bytes, input_offsets}, {output_bytes, output_offsets}, request);
   });
 }

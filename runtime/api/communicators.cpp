@@ -24,10 +24,11 @@ ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
   const Fellowship& fellowship = parent.engine.fellowship();
   const Application own{color, key, parent.runtime.propose_charter(fellowship.size())};
   std::vector<Application> all(fellowship.size());
-  run_to_end(parent, {.collective = Collective::all_gather,
-                      .input = reinterpret_cast<const std::byte*>(&own),
-                      .output = reinterpret_cast<std::byte*>(all.data()),
-                      .count = sizeof own});
+  Operation gathering{{.collective = Collective::all_gather,
+                       .input = reinterpret_cast<const std::byte*>(&own),
+                       .output = reinterpret_cast<std::byte*>(all.data()),
+                       .count = sizeof own}};
+  run_to_end(parent, gathering);
   if (color < 0) return nullptr;
   std::vector<int> members;
   for (int rank = 0; rank < fellowship.size(); ++rank) {

@@ -9,6 +9,7 @@ void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank) {
 }
 
 void await_message(ringrun_runtime& runtime, const MessageWait& message) {
+  if (message.transfer->done) return runtime.messenger().flush();
   wait_until(
       runtime.loop(), runtime.journal(), [&message] { return message.transfer->done; },
       [&] { return describe_wait(message, runtime.journal()); });

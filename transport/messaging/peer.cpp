@@ -38,7 +38,10 @@ void Peer::pump(Urgency urgency) {
   for (int taken = 0; taken < kFramesPerPump; ++taken) {
     const Arrival arrival = peek(frame);
     if (arrival == Arrival::none) break;
-    if (!take(frame, arrival, matcher_.has_receives() ? Urgency::clear_the_way : urgency)) break;
+    const bool had_receives = matcher_.has_receives();
+    if (!take(frame, arrival, had_receives ? Urgency::clear_the_way : urgency)) break;
+    // The caller has what it waited for, and a look for more could cost a cache miss.
+    if (had_receives && !matcher_.has_receives()) break;
   }
   if (!controls_.empty()) push_controls();
   if (tagged_.has_sends()) tagged_.push_sends();

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "transport/base/copy.hpp"
 #include "transport/messaging/peer.hpp"
 
 namespace ringrun::detail {
@@ -65,7 +65,7 @@ bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, std::byte* buffer
     peer_.link()->recv_into(spill_ != nullptr ? spill_->data() : destination);
     return false;
   }
-  if (bytes > 0 && frame.payload != destination) std::memcpy(destination, frame.payload, bytes);
+  if (frame.payload != destination) copy_payload(destination, frame.payload, bytes);
   if (spill_ != nullptr) pool_.give_back(*std::exchange(spill_, nullptr));
   peer_.link()->release();
   return true;
@@ -86,7 +86,7 @@ void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
 void TaggedEndpoint::complete_eager(Transfer& receive, Parcel* parcel) {
   if (parcel != nullptr) {
     const std::size_t bytes = std::min(receive.bytes, receive.message_bytes);
-    if (bytes > 0) std::memcpy(receive.data, parcel->data(), bytes);
+    copy_payload(receive.data, parcel->data(), bytes);
     pool_.give_back(*parcel);
   }
   receive.done = true;

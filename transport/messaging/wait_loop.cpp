@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "transport/base/processor.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -18,15 +20,8 @@ constexpr int kUntimedSpins = 64;
 constexpr int kUntimedYields = 4;
 // An unwanted frame stays in its link this long, in case its reader comes.
 constexpr std::chrono::microseconds kDrainAfter{50};
+constexpr std::chrono::milliseconds kSecondLookAfter{1};
 constexpr std::size_t kMostTransports = 3;
-
-void relax_processor() noexcept {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
 
 }  // namespace
 
@@ -132,26 +127,34 @@ void WaitLoop::sleep(Goal& goal, std::chrono::milliseconds timeout) {
   if (goal.reached()) return;
   if (has_sleeper_) return follow_sleeper(timeout);
 
-  std::array<pollfd, 1 + kMostTransports> sources{pollfd{alarm_.descriptor(), POLLIN, 0}};
-  std::size_t source_count = 1;
-  for (Transport* transport : messenger_.transports()) {
-    transport->arm();
-    sources.at(source_count++) = {transport->descriptor(), POLLIN, 0};
-  }
+  for (Transport* transport : messenger_.transports()) transport->arm();
+  // A sender on this host looks for sleepers with no fence after its store, since that would make
+  // it wait for the line on every message. So it can miss a rank that arms within the microsecond
+  // in which the store is under way. That rank looks once more, still armed, a millisecond later.
+  if (sleeps_undisturbed(goal, kSecondLookAfter)) sleeps_undisturbed(goal, timeout);
+  for (Transport* transport : messenger_.transports()) transport->disarm();
+}
+
+bool WaitLoop::sleeps_undisturbed(Goal& goal, std::chrono::milliseconds timeout) {
   const std::uint64_t movements = messenger_.movements();
   messenger_.pass(Urgency::clear_the_way);
-  if (messenger_.movements() == movements && !goal.reached()) {
-    messenger_.flush();
-    movements_told_ = movements;
-    has_sleeper_ = true;
-    unlock();
-    ::poll(sources.data(), source_count, static_cast<int>(timeout.count()));
-    lock();
-    has_sleeper_ = false;
-    if (threaded_) followers_.notify_all();
-    if (sources[0].revents != 0) alarm_.silence();
+  if (goal.reached() || messenger_.movements() != movements) return false;
+
+  std::array<pollfd, 1 + kMostTransports> sources{pollfd{alarm_.descriptor(), POLLIN, 0}};
+  std::size_t source_count = 1;
+  for (const Transport* transport : messenger_.transports()) {
+    sources.at(source_count++) = {transport->descriptor(), POLLIN, 0};
   }
-  for (Transport* transport : messenger_.transports()) transport->disarm();
+  messenger_.flush();
+  movements_told_ = movements;
+  has_sleeper_ = true;
+  unlock();
+  const int ready = ::poll(sources.data(), source_count, static_cast<int>(timeout.count()));
+  lock();
+  has_sleeper_ = false;
+  if (threaded_) followers_.notify_all();
+  if (sources[0].revents != 0) alarm_.silence();
+  return ready == 0 && messenger_.movements() == movements;
 }
 
 }  // namespace ringrun::detail

@@ -14,7 +14,7 @@ struct WaitPolicy {
   // Each counts from the last movement.
   std::chrono::nanoseconds spin_until{0};
   std::chrono::nanoseconds yield_until{0};
-  // Negative: never. That is the only timed sleep, so without it a lost wake-up shows as a hang.
+  // Negative: never. A lost wake-up then shows as a hang.
   std::chrono::milliseconds stalled_after{50};
 };
 
@@ -67,6 +67,7 @@ class WaitLoop {
   void tell_other_waiters();
   void pause(bool yields);
   void sleep(Goal& goal, std::chrono::milliseconds timeout);
+  bool sleeps_undisturbed(Goal& goal, std::chrono::milliseconds timeout);
   void follow_sleeper(std::chrono::milliseconds timeout);
 
   Messenger& messenger_;

@@ -5,11 +5,14 @@
 // some member has not finished with.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
+#include "transport/base/processor.hpp"
 #include "transport/shm/transport.hpp"
 
 namespace ringrun::detail {
@@ -42,21 +45,26 @@ class Board {
   }
   static std::size_t data_offset(int owner) noexcept { return owner * kDataBanks * kBankBytes; }
 
-  std::byte* stamp_bank() const noexcept {
-    return stamps_ + round_ % kStampBanks * stamp_bank_bytes_;
-  }
-  std::byte* data_bank() const noexcept { return data_ + round_ % kDataBanks * kBankBytes; }
+  std::byte* stamp_bank() const noexcept { return later_stamp_bank(0); }
+  std::byte* data_bank() const noexcept { return data_ + data_rounds_ % kDataBanks * kBankBytes; }
+
+  // A read takes a line to the reader's cache, so that is the cheapest line for it to write next.
+  // Slots that two members read from each other therefore change places at each use of a bank.
+  bool is_data_bank_mirrored() const noexcept { return data_rounds_ / kDataBanks % 2 != 0; }
 
   // Whether all members have finished the round that last used this one's banks.
   bool may_write(bool needs_data_bank) noexcept {
-    const std::uint64_t banks = needs_data_bank ? kDataBanks : kStampBanks;
-    return round_ <= all_finished_ + banks || catch_up(round_ - banks);
+    std::uint64_t needed_round = round_ - std::min(round_, kStampBanks);
+    if (needs_data_bank)
+      needed_round = std::max(needed_round, last_round_of_[data_rounds_ % kDataBanks]);
+    return needed_round <= all_finished_ || catch_up(needed_round);
   }
 
   void post(std::size_t stamp_offset, std::uint64_t signature) {
     auto& stamp = *reinterpret_cast<Stamp*>(stamp_bank() + stamp_offset);
     stamp.signature = signature;
     stamp.round.store(round_, std::memory_order_release);
+    prefetch_for_writing(later_stamp_bank(kStampsTakenAhead) + stamp_offset);
     transport_.published_to(seats_);
   }
 
@@ -69,7 +77,14 @@ class Board {
     return &stamp;
   }
 
-  void finish_round() {
+  // For a reader whose writer may be ahead of it.
+  void expect_next_post(std::size_t stamp_offset) const noexcept {
+    __builtin_prefetch(later_stamp_bank(1) + stamp_offset);
+  }
+
+  // All members agree on whether the round had a use for its data bank.
+  void finish_round(bool used_data_bank) {
+    if (used_data_bank) last_round_of_[data_rounds_++ % kDataBanks] = round_;
     own_finished_->store(round_++, std::memory_order_release);  // for catch_up()
     transport_.published_to(seats_);
   }
@@ -82,6 +97,12 @@ class Board {
     std::atomic<std::uint64_t> value;
   };
 
+  // Beyond the next round's, which a reader may be polling already.
+  static constexpr std::uint64_t kStampsTakenAhead = 3;
+
+  std::byte* later_stamp_bank(std::uint64_t rounds) const noexcept {
+    return stamps_ + (round_ + rounds) % kStampBanks * stamp_bank_bytes_;
+  }
   static std::size_t stamp_bank_bytes(std::size_t members) noexcept;
   static std::size_t data_start_bytes(std::size_t members) noexcept;
   bool catch_up(std::uint64_t needed_round) noexcept;
@@ -98,6 +119,8 @@ class Board {
   std::byte* data_;
 
   std::uint64_t round_ = 1;
+  std::uint64_t data_rounds_ = 0;
+  std::array<std::uint64_t, kDataBanks> last_round_of_{};
   std::uint64_t all_finished_ = 0;
   std::uint64_t awaited_round_ = 0;
   std::vector<std::uint64_t> known_finished_;

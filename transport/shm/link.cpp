@@ -5,14 +5,14 @@
 #include <cstring>
 #include <system_error>
 
+#include "transport/base/processor.hpp"
+
 namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kLineBytes = 64;
 // A loan makes the sender wait for the reader, which pays once it saves this much copying.
 constexpr std::size_t kHeapLoanBytes = (64 << 10) + 1;
-// The kernel's copy pins each page, and uses one core where the ring uses two.
-constexpr std::size_t kCrossMemoryBytes = 4 << 20;
 
 template <typename Value>
 Value carried(const Ring::Cell& cell) {
@@ -67,6 +67,11 @@ std::byte* ShmLink::reserve(std::size_t payload_bytes) {
     catch_up();
     if (!has_room(start + data_bytes)) return nullptr;
   }
+  // Stores take their lines one after the other, so a short frame's are asked for all at once.
+  if (data_bytes != 0 && data_bytes <= kPrefetchedBytes) {
+    prefetch_for_writing(out_.data + start % Ring::kDataBytes, data_bytes);
+    prefetch_for_writing(&next_out());
+  }
   return data_bytes == 0 ? next_out().payload : out_.data + start % Ring::kDataBytes;
 }
 
@@ -85,6 +90,8 @@ void ShmLink::publish(const FrameHeader& header, std::size_t payload_bytes,
   cell.payload_bytes = static_cast<std::uint32_t>(payload_bytes);
   cell.header = header;
   cell.stamp.store(static_cast<std::uint16_t>(++sent_), std::memory_order_release);  // see peek()
+  // The reader will be polling the next cell, but a burst can have the one after ready.
+  prefetch_for_writing(&out_.cells[(sent_ + 1) % Ring::kCells]);
   transport_.published_to({&peer_seat_, 1});
 }
 
@@ -99,15 +106,15 @@ bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noe
   const bool forced = protocol == Protocol::rendezvous && bytes > 0;
   if (!forced && (bytes < kHeapLoanBytes || protocol == Protocol::eager)) return false;
   if (locate_in_heap(data, bytes).extent.bytes != 0) return true;
-  return (forced || bytes >= kCrossMemoryBytes) &&
-         out_.reads_senders_memory.load(std::memory_order_relaxed);
+  // The kernel's copy pins each page, and uses one core where the ring uses two, so it is slower.
+  return forced && out_.reads_senders_memory.load(std::memory_order_relaxed);
 }
 
 bool ShmLink::send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) {
   if (bytes <= Ring::kMaxFrameBytes && !moves_directly(data, bytes)) {
     std::byte* room = reserve(bytes);
     if (room == nullptr) return false;
-    if (bytes > 0) std::memcpy(room, data, bytes);
+    copier_.copy(room, data, bytes);
     commit(header, bytes);
     return true;
   }

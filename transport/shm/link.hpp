@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "transport/shm/copier.hpp"
 #include "transport/shm/ring.hpp"
 #include "transport/shm/transport.hpp"
 
@@ -54,6 +55,7 @@ class ShmLink final : public Link {
   std::uint64_t data_written_ = 0;
   std::uint64_t data_released_ = 0;
   std::array<InFlight, Ring::kCells> in_flight_{};
+  SharedCopier copier_;
 
   std::uint64_t taken_ = 0;
   std::uint64_t data_taken_ = 0;

@@ -3,20 +3,6 @@
 #include "transport/shm/link.hpp"
 
 namespace ringrun::detail {
-namespace {
-
-// A sleeper says so, fences, and looks for work. A publisher publishes, fences, and looks for
-// sleepers. So at least one of the two sees the other.
-void fence_against_sleep() noexcept {
-#ifdef __SANITIZE_THREAD__
-  static std::atomic<int> stand_in;  // ThreadSanitizer refuses fences
-  stand_in.fetch_add(1);
-#else
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-#endif
-}
-
-}  // namespace
 
 ShmTransport::ShmTransport(Segment segment, int seat, Doorbell doorbell, Protocol protocol)
     : segment_(std::move(segment)),
@@ -66,10 +52,13 @@ bool ShmTransport::poll() {
 
 void ShmTransport::flush() {
   if (audiences_.empty()) return;
-  fence_against_sleep();
-  if (segment_.sleepers().load(std::memory_order_relaxed) != 0) wake_audiences();
+  std::atomic_signal_fence(
+      std::memory_order_seq_cst);  // only for the compiler: see WaitLoop::sleep
+  if (segment_.sleepers().load(std::memory_order_acquire) != 0) wake_audiences();
   audiences_.clear();
 }
+
+void ShmTransport::note_audience(std::span<const int> seats) { audiences_.push_back(seats); }
 
 void ShmTransport::wake_audiences() {
   for (const std::span<const int> audience : audiences_) {
@@ -85,8 +74,7 @@ void ShmTransport::wake_audiences() {
 
 void ShmTransport::arm() {
   own_seat_.asleep.store(1, std::memory_order_relaxed);
-  segment_.sleepers().fetch_add(1, std::memory_order_relaxed);
-  fence_against_sleep();
+  segment_.sleepers().fetch_add(1, std::memory_order_seq_cst);
 }
 
 void ShmTransport::disarm() {

@@ -34,10 +34,9 @@ class ShmTransport final : public Transport {
   }
   std::optional<int> next_caller();
 
-  // Says that something was published to these seats. The fence that must come before a look at
-  // who sleeps is put off until flush(), so that one serves a whole pass and overlaps the wait.
+  // Says that something was published to these seats. flush() wakes those that sleep.
   void published_to(std::span<const int> seats) {
-    if (audiences_.empty() || audiences_.back().data() != seats.data()) audiences_.push_back(seats);
+    if (audiences_.empty() || audiences_.back().data() != seats.data()) note_audience(seats);
   }
   void watch_loans() noexcept { has_loans_ = true; }
 
@@ -48,6 +47,7 @@ class ShmTransport final : public Transport {
   void disarm() override;
 
  private:
+  void note_audience(std::span<const int> seats);
   void wake_audiences();
 
   Segment segment_;

@@ -128,6 +128,7 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
     fail(errno);
   }
   const std::size_t landed = std::min<std::size_t>(received, missing_bytes);
+  has_received_ = true;
   landed_bytes_ += landed;
   input_end_ += received - landed;
   return true;

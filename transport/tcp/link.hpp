@@ -29,6 +29,8 @@ class TcpLink final : public Link {
   int descriptor() const noexcept { return socket_.get(); }
   // peek() asks the socket only after this, and until the socket runs dry.
   void set_readable() noexcept { readable_ = true; }
+  // Whether any bytes came since this was last asked, be it only part of a frame.
+  bool take_news() noexcept { return std::exchange(has_received_, false); }
   // Writes more of the waiting frame. Returns whether any went.
   bool push();
 
@@ -55,6 +57,7 @@ class TcpLink final : public Link {
   std::size_t input_begin_ = 0;
   std::size_t input_end_ = 0;
   bool readable_ = true;
+  bool has_received_ = false;
   // The oldest frame, once recv_into has taken it out of the input buffer.
   Frame landing_{};
   std::size_t landed_bytes_ = 0;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/epoll.h>
 
 #include <array>
@@ -14,6 +15,12 @@ namespace {
 
 // Up to here, trying each socket finds a frame one system call sooner than asking epoll.
 constexpr std::size_t kFewSockets = 2;
+
+// Trying to write would take the socket's lock, and then fill each little gap with a short segment.
+bool has_room(const TcpLink& link) {
+  pollfd room{link.descriptor(), POLLOUT, 0};
+  return ::poll(&room, 1, 0) != 0;
+}
 
 }  // namespace
 
@@ -46,7 +53,8 @@ void TcpTransport::watch(TcpLink& link, int operation, bool for_writing) {
 bool TcpTransport::poll() {
   bool moved = false;
   for (const auto& link : links_) {
-    if (!link->drained()) moved |= link->push();
+    if (!link->drained() && has_room(*link)) moved |= link->push();
+    moved |= link->take_news();
     if (links_.size() <= kFewSockets) link->set_readable();
   }
   if (links_.size() > kFewSockets) {

@@ -179,14 +179,14 @@ TEST_CASE("A writer on the board runs ahead by its banks and no further") {
   CHECK(reader.find_post(0, stamp) == nullptr);
 
   std::uint64_t rounds = 0;
-  for (; writer.may_write(true); writer.finish_round()) writer.post(stamp, ++rounds);
+  for (; writer.may_write(true); writer.finish_round(true)) writer.post(stamp, ++rounds);
   CHECK(rounds == Board::kDataBanks);
   CHECK(writer.laggards() == std::vector{1});
   CHECK(writer.may_write(false));
 
   REQUIRE(reader.find_post(0, stamp) != nullptr);
   CHECK(reader.find_post(0, stamp)->signature == 1);
-  reader.finish_round();
+  reader.finish_round(true);
   CHECK(writer.may_write(true));
 }
 

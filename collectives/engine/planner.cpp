@@ -16,7 +16,6 @@ constexpr std::size_t kMostSchedules = 64;
 constexpr std::size_t kLinkTileBytes = 256 * kKiB;
 constexpr std::size_t kLeastLinkTileBytes = 16 * kKiB;
 constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
-constexpr std::size_t kImportedScratchBytes = 8 * kMiB;
 // Ranks with cores of their own meet cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 
@@ -164,16 +163,10 @@ std::string Planner::why_not_imported(const Call& call, const Situation& situati
 
 void Planner::plan_imported(const Call& call, Choice& choice) {
   const LoadedSchedule& imported = *settings_.imported;
-  const std::vector<RankSchedule>& ranks = imported.schedule.ranks;
-  const RankSchedule& own = ranks[fellowship_.rank];
+  const RankSchedule& own = imported.schedule.ranks[fellowship_.rank];
   Call padded = call;
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
-  const std::size_t scratch_chunks =
-      std::ranges::max_element(ranks, {}, &RankSchedule::scratch_chunks)->scratch_chunks;
-  const std::size_t tile_bytes =
-      std::clamp(kImportedScratchBytes / (scratch_chunks + 1), kLeastLinkTileBytes, kLinkTileBytes);
-
-  choice.plan = make_plan(own, padded, fellowship_, tile_bytes);
+  choice.plan = make_plan(own, padded, fellowship_, imported_tile_bytes(imported.schedule));
   choice.plan.facts = facts_of(call, imported.digest);
   choice.plan.algorithm = "schedule";
   choice.plan.synchronizes = needs_every_rank(call.collective);

@@ -18,6 +18,10 @@ class Envelope(NamedTuple):
     bytes: int
 
 
+def _closed_error() -> Error:
+    return Error("the runtime was closed before this operation ended", Status.INVALID_ARGUMENT)
+
+
 class Request:
     """The buffers of an operation are the library's until `wait` returns or `test` is true."""
 
@@ -86,6 +90,8 @@ class Request:
         write_back = self._blocks[1].write_back
         if status:
             self._error = ledger.note_error(status)
+        elif self._envelope.cancelled:
+            self._error = _closed_error()
         if write_back and status in (0, Status.TRUNCATED):
             write_back()
         self._blocks = (NOTHING, NOTHING)
@@ -130,4 +136,4 @@ class Ledger:
         """For requests that are no longer this process's to complete."""
         for request in self.pending.copy():
             request._ledger = None
-            request._error = Error("the runtime was closed", Status.INVALID_ARGUMENT)
+            request._error = _closed_error()

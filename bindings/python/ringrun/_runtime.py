@@ -137,11 +137,14 @@ def _flush_output() -> None:
             pass  # it is missing or closed, and the exit status still has to be set
 
 
-def _close_all() -> None:
+def exits_by_exception() -> bool:
     interactive = hasattr(sys, "ps1")
-    failing = getattr(sys, "last_value", None) is not None and not interactive
+    return getattr(sys, "last_value", None) is not None and not interactive
+
+
+def _close_all() -> None:
     for runtime in reversed(_open_runtimes.copy()):
-        if failing:
+        if exits_by_exception():
             runtime._desert()
             continue
         try:
@@ -155,8 +158,6 @@ def _close_all() -> None:
 
 def _close_at_exit(runtime: Runtime) -> None:
     _open_runtimes.append(runtime)
-    atexit.unregister(_close_all)
-    atexit.register(_close_all)
     # A process that multiprocessing forked ends without running atexit's functions.
     multiprocessing = sys.modules.get("multiprocessing")
     if multiprocessing and multiprocessing.parent_process() is not None:
@@ -168,4 +169,6 @@ def _forget_in_child() -> None:
         runtime._disown()
 
 
+# Registered this early, it runs after the program's own exit functions, which may communicate.
+atexit.register(_close_all)
 os.register_at_fork(after_in_child=_forget_in_child)

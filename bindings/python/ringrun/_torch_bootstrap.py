@@ -20,9 +20,13 @@ _default_world: Communicator | None = None
 
 @contextlib.contextmanager
 def _stall_timeout(timeout: timedelta) -> Iterator[None]:
-    """Makes PyTorch's timeout that of a runtime that starts meanwhile, unless the user set one."""
+    """Makes a timeout that the script chose the stall timeout of a runtime that starts meanwhile.
+
+    PyTorch's default is not applied, since it would also end a job in which one rank works on
+    long after the others have finished.
+    """
     name = "RINGRUN_STALL_TIMEOUT"
-    if name in os.environ or not timeout:
+    if name in os.environ or timeout == torch.distributed.default_pg_timeout:
         yield
         return
     os.environ[name] = f"{timeout.total_seconds():.3f}"

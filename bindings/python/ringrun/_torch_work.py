@@ -2,6 +2,8 @@
 # mypy: allow-subclassing-any, disable-error-code="import"
 from __future__ import annotations
 
+import atexit
+import math
 import queue
 import threading
 import time
@@ -12,6 +14,7 @@ import torch
 
 from ._errors import Error, Status
 from ._request import Request
+from ._runtime import exits_by_exception
 
 
 class Completer:
@@ -28,17 +31,23 @@ class Completer:
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, name="ringrun", daemon=True)
                 self._thread.start()
+                # A thread that is inside PyTorch when the interpreter ends aborts the process.
+                atexit.register(self._stop_at_exit)
 
     def is_current_thread(self) -> bool:
         return self._thread is threading.current_thread()
 
-    def stop(self) -> None:
+    def stop(self, limit_seconds: float | None = None) -> None:
         """Returns when all jobs so far have run."""
         thread = self._thread
         if thread is not None and thread.is_alive() and not self.is_current_thread():
             self._jobs.put(None)
-            thread.join()
+            thread.join(limit_seconds)
             self._thread = None
+
+    def _stop_at_exit(self) -> None:
+        # A rank that is failing must not wait for the others.
+        self.stop(1.0 if exits_by_exception() else None)
 
     def _run(self) -> None:
         while job := self._jobs.get():
@@ -104,8 +113,13 @@ class Work(torch.distributed.Work):
                     pass  # the callback raises it again
                 ended.set_result(self)
 
+            def watch_message() -> None:
+                self._poll(math.inf)  # a blocking wait could not be withdrawn at exit
+                if threading.main_thread().is_alive():
+                    complete()
+
             if self._completer is None:
-                threading.Thread(target=complete, name="ringrun", daemon=True).start()
+                threading.Thread(target=watch_message, name="ringrun", daemon=True).start()
             elif self._completer.is_current_thread():
                 complete()  # a callback may wait for this future, and the queue waits for it
             else:

@@ -65,6 +65,7 @@ def test_a_fault_raises_an_exception_that_names_the_rank(run_torch, torchrun):
     lines = run_torch(*torchrun, 3, JOBS_DIR / "torch_faults.py").stdout.splitlines()
     for fault, ranks, words in [("disagrees", 3, "op max"),
                                 ("disagrees_during_backward", 3, "barrier"),
+                                ("is_late", 3, "barrier"),
                                 ("vanishes", 2, "")]:
         errors = [line for line in lines if line.startswith(fault + ": ")]
         assert len(errors) == ranks, lines

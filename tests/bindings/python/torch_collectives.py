@@ -180,5 +180,6 @@ for check in (reductions, collectives_in_every_layout, objects_and_functional_co
 
 dist.destroy_process_group()
 dist.init_process_group("ringrun", f"file://{sys.argv[1]}/store", rank=rank, world_size=size)
-# The script ends with this under way, and without destroying the group.
+# The script ends with these under way, and without destroying the group.
+dist.irecv(torch.ones(1), before).get_future()
 dist.all_reduce(torch.ones(1_000_000), async_op=True).get_future().then(lambda _: print("passed"))

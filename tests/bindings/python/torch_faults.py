@@ -1,5 +1,6 @@
 """Rank 1 commits one fault after another, in groups that torchrun's store forms anew."""
 import os
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -7,13 +8,18 @@ import torch.distributed as dist
 rank = int(os.environ["RANK"])
 
 
+def join(**options):
+    dist.init_process_group("ringrun", **options)
+    dist.barrier()  # so that no fault finds a rank still joining
+
+
 def disagrees():
-    dist.init_process_group("ringrun")
+    join()
     dist.all_reduce(torch.ones(4), dist.ReduceOp.MAX if rank == 1 else dist.ReduceOp.SUM)
 
 
 def disagrees_during_backward():
-    dist.init_process_group("ringrun")
+    join()
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
     loss = model(torch.ones(2)).sum()
     if rank == 1:
@@ -21,14 +27,25 @@ def disagrees_during_backward():
     loss.backward()
 
 
+def is_late():
+    join(timeout=timedelta(seconds=4))
+    store = dist.group.WORLD.get_group_store()
+    if rank == 1:
+        store.wait(["timed out"], timedelta(minutes=5))
+    try:
+        dist.barrier()
+    finally:
+        store.set("timed out", "yes")
+
+
 def vanishes():
-    dist.init_process_group("ringrun")
+    join()
     if rank == 1:
         os._exit(0)
     dist.barrier()
 
 
-for fault in (disagrees, disagrees_during_backward, vanishes):
+for fault in (disagrees, disagrees_during_backward, is_late, vanishes):
     try:
         fault()
     except RuntimeError as error:

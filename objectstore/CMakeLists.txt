@@ -38,5 +38,8 @@ target_link_options(ringrun_store PRIVATE
 set_target_properties(ringrun_store PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} EXPORT_NAME store)
 
-install(TARGETS ringrun_store LIBRARY DESTINATION lib)
+# ringcc finds it here in the build tree.
+configure_file(include/ringrun/store.h ${PROJECT_BINARY_DIR}/include/ringrun/store.h COPYONLY)
+
+install(TARGETS ringrun_store EXPORT ringrun LIBRARY DESTINATION lib)
 install(FILES include/ringrun/store.h DESTINATION include/ringrun)

@@ -69,14 +69,17 @@ class Client::Download {
   bool fetch_by_rdma() {
     RdmaPath& rdma = client_.rdma_;
     if (!result_.by_rdma() || !rdma.is_available()) return false;
-    const std::size_t window_bytes = rdma.window_bytes();
     std::span<char> window = sink_ != nullptr ? buffer_ : buffer_.subspan(result_.bytes);
     const std::uint64_t left = (has_begun_ ? total_bytes() : range_.bytes) - result_.bytes;
-    window = window.first(std::min<std::uint64_t>({window.size(), window_bytes, left}));
+    window = window.first(std::min<std::uint64_t>({window.size(), rdma.window_bytes(), left}));
 
-    const std::optional<Reply> reply = rdma.send(call_for(window.size()), window);
-    // If the window was too large to pin, there is now a smaller one to try.
-    if (!reply) return rdma.window_bytes() < window_bytes;
+    std::optional<Reply> reply;
+    try {
+      reply = rdma.send(call_for(window.size()), window);
+    } catch (const WindowTooLarge&) {
+      return fetch_by_rdma();
+    }
+    if (!reply) return false;
     if (!is_data(*reply)) return true;
     const std::uint64_t bytes = take_head(*reply, window.size());
     if (parse_unsigned(reply->header(kRdmaBytesHeader)) != bytes) fail("RDMA moved too little");

@@ -15,6 +15,7 @@ constexpr std::size_t kLeastWindowBytes = 16 * kKiB;
 // HTTP is silent while RDMA works, so a large window is allowed longer.
 constexpr double kSlowestBytesPerSecond = 4 * kMiB;
 constexpr std::chrono::seconds kPauseAfterFailure{60};
+constexpr std::chrono::seconds kLastWritePatience{5};
 constexpr double kDisconnectSeconds = 2;
 
 // RDMA is out of reach for the reason given, but HTTP is not.
@@ -28,7 +29,20 @@ struct RdmaPath::Session {
   Session(const VerbsSettings& settings, const std::string& local_address, VerbsApi& api)
       : device(settings, local_address, api),
         completions(device, 2),
-        pair(device, completions, {.send_depth = 1}, local_address) {}
+        pair(device, completions, {.send_depth = 1}, local_address) {
+    pair.post_receive(0, {});
+  }
+
+  // A GET's last write has an immediate. Its completion means that all the data can be read.
+  bool await_last_write() {
+    ibv_wc completion{};
+    if (completions.wait({&completion, 1}, kLastWritePatience).empty() ||
+        completion.status != IBV_WC_SUCCESS) {
+      return false;
+    }
+    pair.post_receive(0, {});
+    return true;
+  }
 
   Device device;
   CompletionQueue completions;
@@ -133,8 +147,9 @@ Reply RdmaPath::send_once(HttpCall& call, std::span<const char> window) {
       region = MemoryRegion(session_->device, window.data(), window.size(),
                             is_put ? Access::remote_read : Access::remote_write);
     } catch (const Error& error) {
-      if (error.fault() == Fault::out_of_memory) {
+      if (error.fault() == Fault::out_of_memory && window.size() > kLeastWindowBytes) {
         window_bytes_ = std::max(window.size() / 2, kLeastWindowBytes);
+        if (!is_put) throw WindowTooLarge();  // a PUT cannot be cut up any more
       }
       throw Unavailable(error.what());
     }
@@ -162,6 +177,9 @@ Reply RdmaPath::send_once(HttpCall& call, std::span<const char> window) {
   if (reply.header(kRdmaReplyHeader) != std::to_string(reply.status) || !moved ||
       (is_put ? *moved != window.size() : *moved > window.size())) {
     throw Declined("the server did not confirm the RDMA transfer");
+  }
+  if (!is_put && *moved > 0 && !session_->await_last_write()) {
+    throw Declined("the server confirmed an RDMA transfer that did not arrive");
   }
   return reply;
 }

@@ -21,6 +21,9 @@ struct RdmaPathSettings {
   VerbsApi* api = nullptr;  // null: this host's
 };
 
+// From a GET whose window could not be pinned. RdmaPath::window_bytes() is smaller now.
+struct WindowTooLarge {};
+
 // Where RDMA cannot be used, these record why, so that the caller can go on over HTTP. With
 // PathChoice::rdma they throw instead.
 class RdmaPath {

@@ -93,7 +93,9 @@ void RdmaTransfer::deliver(std::uint64_t bytes,
   for (std::uint64_t tile = 0; tile < pipeline.tiles(); ++tile) {
     if (tile >= kTilesInRing) pipeline.await(tile - kTilesInRing);
     fill(pipeline.offset_of(tile), pipeline.memory_of(tile));
-    pipeline.post_next(IBV_WR_RDMA_WRITE);
+    // Only a completion of its own assures the client that the data has reached its memory.
+    const bool is_last = tile + 1 == pipeline.tiles();
+    pipeline.post_next(is_last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE);
   }
   pipeline.await(pipeline.tiles() - 1);
 }

@@ -1,3 +1,12 @@
 ringrun_add_pytest(store_server
   FILES test_s3_api.py test_nothing_lost.py test_nobody_let_in.py)
 ringrun_add_pytest(store_clients SLOW FILES test_client.py test_real_clients.py)
+
+ringrun_add_unit_test(store_test THREADED
+  SOURCES listing_test.cpp protocol_test.cpp rdma_test.cpp
+          ../transport/verbs/model_setup.cpp ../transport/verbs/model_traffic.cpp
+  LINKS ringrun_store_server ringrun_store_client)
+
+ringrun_add_test_program(checkpoint SOURCES ../../examples/checkpoint.cpp LINKS ringrun ringrun_store)
+
+ringrun_add_fuzzer(store_parsers_fuzzer SOURCES parsers_fuzzer.cpp LINKS ringrun_store_server)

@@ -1,4 +1,5 @@
 """`store get`, `put`, `ls` and `bench`, and the C API. tests/vm has their RDMA path."""
+import array
 import ctypes
 import json
 import os
@@ -113,7 +114,8 @@ def test_progress_shows_on_a_terminal(server, bucket, folder):
     (folder / "a").write_bytes(b"data")
     ours, theirs = pty.openpty()
     with open(ours, "rb", 0) as screen, open(theirs, "wb", 0) as terminal:
-        subprocess.run(["setsid", "--ctty", "--wait", *server.command("get", f"s3://{bucket}/a", "-")],
+        get = server.command("get", f"s3://{bucket}/a", "-")
+        subprocess.run(["setsid", "--ctty", "--wait", *get],
                        env={**server.env, "TERM": "xterm"}, stdin=terminal, stderr=terminal,
                        stdout=subprocess.DEVNULL, check=True, timeout=60)
         terminal.write(b"end")
@@ -121,8 +123,8 @@ def test_progress_shows_on_a_terminal(server, bucket, folder):
 
 
 def test_bench_starts_its_own_server(server, tmp_path):
-    done = subprocess.run([server.ringrun, "store", "bench", "--sizes=1K,1M", "--repeats=1", "--json",
-                           "--dir", tmp_path, "--plot", tmp_path / "plot.svg", *HTTP],
+    done = subprocess.run([server.ringrun, "store", "bench", "--sizes=1K,1M", "--repeats=1", *HTTP,
+                           "--dir", tmp_path, "--plot", tmp_path / "plot.svg", "--json"],
                           env={}, capture_output=True, timeout=120)
     results = document_of(done)["results"]
     assert [(row["bytes"], row["operation"], row["data_path"]) for row in results] == [
@@ -173,6 +175,17 @@ def test_c_api(server, bucket, build_dir):
     assert call("put", None, b"", 0) == call("put", b"", b"", 0) == call("put", b"a", None, 1) == 1
     assert call("put", b"empty", None, 0) == call("get", b"empty", None, 0, None) == 0
     library.ringrun_store_close(store)
+
+
+def test_example_loads_shards_and_saves_a_checkpoint(server, bucket, folder, program):
+    (folder / "samples.f32").write_bytes(array.array("f", range(1001)).tobytes())
+    done = subprocess.run([server.ringrun, "-np", "3", program("checkpoint"), bucket], text=True,
+                          env={**server.env, "AWS_ENDPOINT_URL": server.endpoint},
+                          capture_output=True, timeout=120)
+    assert done.returncode == 0 and "rank 2 loaded 334 samples over " in done.stdout, done.stderr
+    shards = b"".join((folder / f"checkpoint/rank-{rank}").read_bytes() for rank in range(3))
+    assert list(array.array("f", shards)) == list(range(-500, 501))
+    assert (folder / "checkpoint/manifest").read_text() == "ranks 3\nmean 500.000000\n"
 
 
 def test_memory_with_16_clients(ringrun, root):

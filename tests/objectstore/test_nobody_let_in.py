@@ -37,7 +37,8 @@ def presigned(client, operation, bucket, seconds=60, **parameters):
 @pytest.mark.parametrize("missing", KEYS)
 def test_it_does_not_start_without_keys(server, root, missing):
     done = subprocess.run([server.ringrun, "store", "serve", root, "--listen", "127.0.0.1:0"],
-                          env={**server.env, missing: ""}, capture_output=True, text=True, timeout=60)
+                          env={**server.env, missing: ""}, capture_output=True, text=True,
+                          timeout=60)
     assert done.returncode == 2 and f"{missing} is not set" in done.stderr
 
 
@@ -113,7 +114,7 @@ def test_no_key_or_link_leads_outside(server, s3, bucket, folder, tmp_path):
     upload = urllib.parse.quote(os.path.relpath(tmp_path, server.root / OWN_FOLDER / "uploads"), "")
     assert server.request("DELETE", f"/{bucket}/a?uploadId={upload}").code == "NoSuchUpload"
     s3.put_object(Bucket=bucket, Key="file-link", Body=b"replaces the link")
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("secret", b"private")]
+    assert [(p.name, p.read_bytes()) for p in tmp_path.iterdir()] == [("secret", b"private")]
 
 
 @pytest.mark.parametrize("key, code, words", [

@@ -101,7 +101,7 @@ def put_in_chunks(server, target, chunks, signed, spoil=lambda body: body):
         "PUT", target, {"Content-Encoding": "aws-chunked", "x-amz-trailer": "x-amz-checksum-crc32",
                         "x-amz-decoded-content-length": str(len(data))},
         f"STREAMING-{'AWS4-HMAC-SHA256' if signed else 'UNSIGNED'}-PAYLOAD-TRAILER")
-    scope, signature = re.search("=testkey/(.*?),.*Signature=(.*)", headers["Authorization"]).groups()
+    scope, signature = re.findall("testkey/(.*?),.*Signature=(.*)", headers["Authorization"])[0]
     key = ("AWS4" + KEYS["AWS_SECRET_ACCESS_KEY"]).encode()
     for step in scope.split("/"):
         key = hmac.digest(key, step.encode(), "sha256")

@@ -112,15 +112,16 @@ def test_ranges_and_conditions(server, s3, bucket, refusal):
     etag = s3.put_object(Bucket=bucket, Key="a", Body=b"0123456789")["ETag"]
     for wanted, data in {"2-4": b"234", "7-": b"789", "-2": b"89", "8-99": b"89"}.items():
         assert body_of(s3, bucket, "a", Range=f"bytes={wanted}") == data
-    assert s3.get_object(Bucket=bucket, Key="a", Range="bytes=2-4")["ContentRange"] == "bytes 2-4/10"
+    assert s3.get_object(Bucket=bucket, Key="a", Range="bytes=-2")["ContentRange"] == "bytes 8-9/10"
     past = datetime.datetime(2001, 1, 1)
     for options, code in [({"Range": "bytes=10-"}, "InvalidRange"), ({"IfNoneMatch": etag}, "304"),
                           ({"IfMatch": '"other"'}, "PreconditionFailed"),
                           ({"IfUnmodifiedSince": past}, "PreconditionFailed")]:
         assert refusal(s3.get_object, Bucket=bucket, Key="a", **options) == code
     assert refusal(s3.get_object, Bucket=bucket, Key="a/b") == "NoSuchKey"
-    for key, condition, status in [("a", {"If-None-Match": "*"}, 412), ("a", {"If-Match": "x"}, 412),
-                                   ("a", {"If-Match": etag}, 200), ("b", {"If-None-Match": "*"}, 200)]:
+    for key, condition, status in [
+            ("a", {"If-None-Match": "*"}, 412), ("a", {"If-Match": "x"}, 412),
+            ("a", {"If-Match": etag}, 200), ("b", {"If-None-Match": "*"}, 200)]:
         assert server.request("PUT", f"/{bucket}/{key}", b"new", condition).status == status
         assert (body_of(s3, bucket, key) == b"new") == (status == 200)
 

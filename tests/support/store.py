@@ -53,7 +53,8 @@ class Server:
         with open(self.log, "ab") as log:
             self.process = subprocess.Popen(
                 [*wrapper, ringrun, "store", "serve", root, "--listen", "127.0.0.1:0", "--json",
-                 *flags], env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
+                 *flags], env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                stderr=log)
         text = b""
         for line in self.process.stdout:
             text += line

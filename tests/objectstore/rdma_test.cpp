@@ -1,0 +1,235 @@
+// The client and the server on the strict model of a device, with real HTTP on loopback.
+#include <netinet/in.h>
+#include <poll.h>
+
+#include <csignal>
+#include <thread>
+
+#include "objectstore/client/client.hpp"
+#include "objectstore/server/http_server.hpp"
+#include "tests/objectstore/test_root.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/transport/verbs/model.hpp"
+#include "transport/verbs/queue_pair.hpp"
+
+namespace ringrun::detail::store {
+namespace {
+
+const Credentials kTestKeys{"testkey", "testsecret"};
+
+std::string numbered_text(std::size_t bytes) {
+  std::string text;
+  for (int number = 0; text.size() < bytes; ++number) text += std::to_string(number) + "......";
+  return text.substr(0, bytes);
+}
+
+struct TwoHosts {
+  model::Fabric fabric;
+  model::Host server_host{fabric, {model::roce_device("10.0.0.1")}};
+  model::Host client_host{fabric, {model::roce_device("10.0.0.2", 5)}};
+  Listener listener = listen_on("127.0.0.1:0");
+
+  ClientSettings client_settings(PathChoice choice) {
+    return {{listener.url, kTestKeys}, {choice, {}, &client_host}};
+  }
+};
+
+struct ServedStore : TwoHosts {
+  explicit ServedStore(RdmaSettings rdma = {}, HttpSettings http = {}) {
+    std::signal(SIGPIPE, SIG_IGN);
+    rdma.api = &server_host;
+    http.log = [](const auto&, bool) {};
+    service.emplace(ServiceSettings{root.path, kTestKeys, false, true, rdma}, listener.address);
+    server.emplace(*service, Descriptor(::dup(listener.socket.get())), http);
+  }
+
+  TestRoot root;
+  std::jthread wire{[this](const std::stop_token& token) {
+    for (; !token.stop_requested(); std::this_thread::sleep_for(std::chrono::microseconds(100))) {
+      fabric.advance();
+    }
+  }};
+  std::optional<Service> service;
+  std::optional<HttpServer> server;
+};
+
+// Offers RDMA, and then gives every PUT a plain 200, as a server behind the same balancer might.
+void serve_while_ignoring_tokens(int listener, const std::string& address, std::string& stored) {
+  pollfd waiting{listener, POLLIN, 0};
+  ::poll(&waiting, 1, 60'000);
+  const Descriptor socket(::accept(listener, nullptr, nullptr));
+  std::string head;
+  for (char next = 0; ::read(socket.get(), &next, 1) == 1;) {
+    if (!(head += next).ends_with("\r\n\r\n")) continue;
+    std::string reply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nETag: \"1\"\r\n";
+    if (head.starts_with("PUT")) {
+      stored.resize(std::stoul(head.substr(head.find("Content-Length: ") + 16)));
+      if (!stored.empty()) ::recv(socket.get(), stored.data(), stored.size(), MSG_WAITALL);
+    } else {
+      reply += "x-amz-rdma-reply: 200\r\nx-amz-rdma-session: " + std::string(32, '0') +
+               "\r\nx-amz-rdma-address: " + address + "\r\n";
+    }
+    reply += "\r\n";
+    ::send(socket.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
+    head.clear();
+  }
+}
+
+}  // namespace
+
+TEST_CASE("RDMA fills exactly the bytes that were asked for") {
+  ServedStore store;
+  store.client_host.lock_limit_bytes = GENERATE(std::optional<std::size_t>(), 1 * kMiB);
+  Client client(store.client_settings(PathChoice::rdma));
+  for (const std::size_t bytes : {std::size_t{0}, std::size_t{1}, 512 * kKiB, 3 * kMiB + 7}) {
+    const std::string data = numbered_text(bytes);
+    store.root.add("a", data);
+    std::string buffer(bytes + 5, '#');
+    const Transfer whole = client.read_whole({"data", "a"}, buffer);
+    CHECK((whole.by_rdma() && whole.bytes == bytes && buffer == data + "#####"));
+    buffer.assign(bytes / 2, '#');
+    client.read({"data", "a"}, bytes / 3, buffer);
+    CHECK((buffer == data.substr(bytes / 3, bytes / 2)));
+  }
+  CHECK(store.fabric.requests[IBV_WR_RDMA_WRITE] > 0);
+  CHECK(store.fabric.violations == std::vector<std::string>());
+}
+
+TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") {
+  ServedStore store;
+  store.client_host.lock_limit_bytes = 7 * kMiB;
+  Client client(store.client_settings(PathChoice::rdma));
+  for (const std::size_t bytes : {std::size_t{0}, std::size_t{1}, 6 * kMiB + 7}) {
+    const std::string data = numbered_text(bytes);
+    store.client_host.read_only = std::as_bytes(std::span(data));
+    const Transfer done = client.write({"data", "a"}, data);
+    CHECK(done.etag.ends_with("-2\"") == (bytes > 1));
+    CHECK((read_file(store.root.path + "/data/a", 8 * kMiB) == data));
+  }
+  CHECK(store.fabric.requests[IBV_WR_RDMA_READ] > 0);
+  CHECK(store.fabric.violations == std::vector<std::string>());
+}
+
+TEST_CASE("an RDMA PUT that is cut off or damaged leaves the old object") {
+  ServedStore store;
+  store.root.add("a", "old");
+  Connection connection({store.listener.url, kTestKeys});
+  RdmaPath path(connection, {PathChoice::rdma, {}, &store.client_host});
+  const std::string data = "new";
+  HttpCall call{"PUT", "/data/a"};
+  SECTION("by the fabric") {
+    store.fabric.drops_packets = true;
+    CHECK_THROWS_WITH(path.send(call, data), Mentions("RdmaTransferFailed"));
+  }
+  SECTION("in memory") {
+    call.headers["x-amz-checksum-crc32"] = "AAAAAA==";
+    CHECK_THAT(explain(path.send(call, data).value_or(Reply())), Mentions("BadDigest"));
+  }
+  CHECK(read_file(store.root.path + "/data/a", kMiB) == "old");
+  CHECK(std::filesystem::is_empty(store.root.path + "/.ringrun-store-1/staging"));
+}
+
+TEST_CASE("a window shrinks when the program has pinned most of its allowance") {
+  ServedStore store;
+  store.client_host.lock_limit_bytes = 4 * kMiB;
+  const Device device({}, {}, store.client_host);
+  const std::string data = numbered_text(3 * kMiB);
+  const MemoryRegion pinned(device, data.data(), data.size(), Access::source);
+  store.root.add("a", data);
+  std::string buffer(data.size(), '#');
+  const PathChoice choice = GENERATE(PathChoice::automatic, PathChoice::rdma);
+  CHECK(Client(store.client_settings(choice)).read_whole({"data", "a"}, buffer).by_rdma());
+  CHECK((buffer == data));
+}
+
+TEST_CASE("a fabric that drops packets leads to HTTP, and says so") {
+  ServedStore store;
+  store.fabric.drops_packets = true;
+  store.root.add("a", "data");
+  std::string buffer(4, '#');
+  const Transfer done =
+      Client(store.client_settings(PathChoice::automatic)).read_whole({"data", "a"}, buffer);
+  CHECK(buffer == "data");
+  CHECK_THAT(done.http_reason, Mentions("RdmaTransferFailed"));
+  CHECK_THROWS_WITH(
+      Client(store.client_settings(PathChoice::rdma)).read_whole({"data", "a"}, buffer),
+      Mentions("RDMA was asked for"));
+}
+
+TEST_CASE("sessions are limited, and a closed one makes room") {
+  ServedStore store({.most_sessions = 1});
+  store.root.add("a", "data");
+  std::string buffer(4, '#');
+  const auto read = [&](Client& client) { return client.read_whole({"data", "a"}, buffer); };
+  {
+    Client first(store.client_settings(PathChoice::automatic));
+    Client second(store.client_settings(PathChoice::automatic));
+    CHECK(read(first).by_rdma());
+    CHECK_THAT(read(second).http_reason, Mentions("--max-sessions"));
+  }
+  Client third(store.client_settings(PathChoice::automatic));
+  CHECK(read(third).by_rdma());
+}
+
+TEST_CASE("a client whose session has expired opens another") {
+  ServedStore store({.idle_limit = std::chrono::seconds(0)});
+  Client client(store.client_settings(PathChoice::rdma));
+  for (const char* data : {"old", "new"}) {
+    store.root.add("a", data);
+    std::string buffer(3, '#');
+    client.read_whole({"data", "a"}, buffer);
+    CHECK(buffer == data);
+    CHECK(store.fabric.pairs.size() == 2);
+    store.service->tidy();
+    CHECK(store.fabric.pairs.size() == 1);
+  }
+}
+
+TEST_CASE("an object that is replaced between two windows is not read as a mixture") {
+  ServedStore store;
+  store.client_host.lock_limit_bytes = 1 * kMiB;
+  store.root.add("a", numbered_text(2 * kMiB));
+  Client client(store.client_settings(PathChoice::rdma));
+  CHECK_THROWS_WITH(client.read_to({"data", "a"}, {0, UINT64_MAX},
+                                   [&](auto) { store.root.add("a", std::string(3 * kMiB, 'x')); }),
+                    Mentions("replaced"));
+}
+
+TEST_CASE("a plain 200 is not taken for an RDMA PUT's success") {
+  TwoHosts hosts;
+  Device device({}, {}, hosts.server_host);
+  CompletionQueue completions(device, 128);
+  const QueuePair pair(device, completions, {});
+  std::string stored;
+  std::jthread server(serve_while_ignoring_tokens, hosts.listener.socket.get(), pair.address(),
+                      std::ref(stored));
+  SECTION("so it is sent again with a body") {
+    CHECK_THAT(
+        Client(hosts.client_settings(PathChoice::automatic)).write({"b", "k"}, "data").http_reason,
+        Mentions("did not confirm"));
+    server.join();
+    CHECK(stored == "data");
+  }
+  SECTION("or fails, if RDMA was insisted on") {
+    CHECK_THROWS_WITH(Client(hosts.client_settings(PathChoice::rdma)).write({"b", "k"}, "data"),
+                      Mentions("did not confirm"));
+  }
+}
+
+TEST_CASE("a connection that never signs a request is closed") {
+  ServedStore store({.enabled = false}, {.stranger_limit = std::chrono::seconds(0)});
+  sockaddr_in address{};
+  socklen_t bytes = sizeof address;
+  ::getsockname(store.listener.socket.get(), reinterpret_cast<sockaddr*>(&address), &bytes);
+  const Descriptor stranger(::socket(AF_INET, SOCK_STREAM, 0));
+  REQUIRE(::connect(stranger.get(), reinterpret_cast<sockaddr*>(&address), bytes) == 0);
+  pollfd closed{stranger.get(), POLLIN, 0};
+  // Each byte would put off a plain idle timeout.
+  for (int turn = 0; turn < 3000 && ::poll(&closed, 1, 10) == 0; ++turn) {
+    ::send(stranger.get(), "G", 1, MSG_NOSIGNAL);
+    store.server->tidy();
+  }
+  CHECK(closed.revents != 0);
+}
+
+}  // namespace ringrun::detail::store

@@ -82,8 +82,11 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
       throw S3Error(kInvalidPart, "part " + std::to_string(part.number) + " has no " +
                                       std::string(kind.name) + ", which this upload needs");
     }
-    joined = of_full_object ? join_crcs(kind.algorithm, joined, checksum, part.bytes)
-                            : joined + checksum;
+    if (of_full_object) {
+      joined = join_crcs(kind.algorithm, joined, checksum, part.bytes);
+    } else {
+      joined += checksum;
+    }
   }
   if (of_full_object) return base64(joined);
   return base64(digest_of(kind.algorithm, joined)) + '-' + std::to_string(parts.size());

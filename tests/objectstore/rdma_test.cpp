@@ -92,7 +92,8 @@ TEST_CASE("RDMA fills exactly the bytes that were asked for") {
     CHECK((buffer == data.substr(bytes / 3, bytes / 2)));
   }
   CHECK(store.fabric.requests[IBV_WR_RDMA_WRITE] > 0);
-  CHECK(store.fabric.violations == std::vector<std::string>());
+  CAPTURE(store.fabric.violations);
+  CHECK(store.fabric.violations.empty());
 }
 
 TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") {
@@ -107,7 +108,8 @@ TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") 
     CHECK((read_file(store.root.path + "/data/a", 8 * kMiB) == data));
   }
   CHECK(store.fabric.requests[IBV_WR_RDMA_READ] > 0);
-  CHECK(store.fabric.violations == std::vector<std::string>());
+  CAPTURE(store.fabric.violations);
+  CHECK(store.fabric.violations.empty());
 }
 
 TEST_CASE("an RDMA PUT that is cut off or damaged leaves the old object") {

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/msccl/xml.hpp"
+#include "launcher/cli/launch_options.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
@@ -61,6 +62,8 @@ int run_verify(CommandLine& command) {
                   kMaxScheduleRanks);
   command.positional("FILE", "A schedule in MSCCL XML", path);
   command.footer("Exit status: 0 for a right schedule, 1 for a wrong one, 2 for a bad file.");
+  LaunchOptions unused;  // every mode takes them, and this one starts no job
+  add_launch_options(command, unused);
   command.parse();
 
   const CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);

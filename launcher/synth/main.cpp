@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "collectives/msccl/xml.hpp"
+#include "launcher/cli/launch_options.hpp"
 #include "launcher/modes/side_program.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/progress.hpp"
@@ -37,6 +38,8 @@ int synthesize_from(CommandLine& command) {
   command.text("-o,--output", "FILE", "Write the schedule as MSCCL XML", output_path);
   command.text("--plot", "FILE", "Draw link use over time, as SVG", plot_path);
   command.seconds("--time-limit", "Stop searching after this long", request.time_limit_seconds);
+  LaunchOptions unused;  // every mode takes them, and this one starts no job
+  add_launch_options(command, unused);
   command.parse();
   for (const char* flag : {"--topology", "--collective", "--size"}) {
     if (command.given(flag)) continue;

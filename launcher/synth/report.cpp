@@ -107,7 +107,7 @@ void print_outcome(const Outcome& outcome, bool as_json) {
 }
 
 std::string plot_link_use(const Outcome& outcome) {
-  constexpr std::size_t kIntervals = 60;
+  constexpr std::size_t kIntervals = 120;
   constexpr std::size_t kMostRows = 64;
   const Topology& topology = outcome.network.topology();
   const Prediction& predicted = outcome.synthesis.prediction;

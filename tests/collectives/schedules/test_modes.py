@@ -20,7 +20,7 @@ def request(topology="dgx1", collective="allgather", size="1M"):
 
 
 def test_a_right_schedule(ringrun):
-    assert "is valid" in output_of(ringrun, "verify", SAMPLE)
+    assert "is valid" in output_of(ringrun, "verify", "--verbose", "-np", 3, SAMPLE)
     report = json.loads(output_of(ringrun, "verify", "--json", SAMPLE))
     assert (report["valid"], report["problems"], report["ranks"]) == (True, [], 3)
 

@@ -383,6 +383,7 @@ int main(int argc, char** argv) {
          on_world ? MPI_COMM_WORLD : derived, log}
         .run();
   }
+  if (derived != MPI_COMM_NULL) MPI_Comm_free(&derived);
   std::fclose(log);
   return MPI_Finalize();
 }

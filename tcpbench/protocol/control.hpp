@@ -8,7 +8,7 @@
 namespace ringrun::detail::tcpbench {
 
 // How long a peer may take over a step of setting up, and how long it may be silent after that.
-inline constexpr double kSetUpSeconds = 4;
+inline constexpr double kSetUpSeconds = 3.5;
 inline constexpr double kSilenceSeconds = 10;
 
 // A test's control connection. Every failure is thrown as an Error that names the peer.

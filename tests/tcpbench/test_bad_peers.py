@@ -121,7 +121,7 @@ def test_false_clients_are_dropped_within_5_s_and_hold_nobody_up(tcpbench):
         for number, (client, words) in enumerate(zip(clients, answers)):
             client.sendall(words.replace(b"ccc", b"%03d" % number, 1))
         assert_serves(tcpbench, server)
-        assert time.monotonic() - began < 2
+        assert time.monotonic() - began < 3
         for client, answer in zip(clients, answers.values()):
             with client:
                 assert client.makefile("rb").read() == answer

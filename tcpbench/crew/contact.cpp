@@ -70,6 +70,7 @@ std::string find_server(const Contact& contact, const Event& stop) {
     const auto best = std::find_if(knocks.begin(), knocks.end(), [](auto& k) { return k.answered; });
     const bool found = best != knocks.end();
     std::vector<pollfd> watched;
+    watched.reserve(knocks.size() + 1);
     for (const Knock& knock : knocks) watched.push_back({knock.socket.get(), knock.awaited});
     watched.push_back({stop.fd(), POLLIN});
     if (std::none_of(knocks.begin(), best, [](auto& knock) { return knock.socket.get() >= 0; }) ||

@@ -20,7 +20,9 @@ class BaselineReader {
     }
     const Json document = parse_object(text);
     if (!document.is_object()) refuse("is not a JSON object" + syntax_problem(text));
-    if (document.value("format", Json()) != kBaselineFormat) refuse("is not a baseline");
+    if (document.value("format", Json()) != kBaselineFormat) {
+      refuse("is not a baseline, whose 'format' is " + quote(kBaselineFormat));
+    }
     const double version = number(document, "version", true);
     if (version != kBaselineVersion) {
       refuse("has version " + to_text(document["version"]) + ", and this ringrun reads version " +
@@ -43,8 +45,9 @@ class BaselineReader {
   }
 
  private:
-  [[noreturn]] void refuse(const std::string& problem,
-                           const char* remedy = "make one with `ringrun doctor --save FILE`") const {
+  [[noreturn]] void refuse(
+      const std::string& problem,
+      const char* remedy = "make one with `ringrun doctor --save FILE`") const {
     throw Error(Fault::invalid_argument, quote(file_) + place_ + " " + problem, remedy);
   }
 
@@ -59,7 +62,8 @@ class BaselineReader {
 
   std::string name(const Json& object, const char* key) const {
     const auto found = object.find(key);
-    if (found == object.end() || !found->is_string()) refuse("needs a host's name for " + quote(key));
+    if (found == object.end() || !found->is_string())
+      refuse("needs a host's name for " + quote(key));
     return found->get<std::string>();
   }
 

@@ -17,7 +17,7 @@ using Word = std::string_view;
 
 // Ranks may run in another folder, and a wrong path should not cost a start on every host.
 std::string readable_absolute_path(Word path, Word what) {
-  const std::string absolute = path.empty() ? "" : std::filesystem::absolute(path).string();
+  std::string absolute = path.empty() ? "" : std::filesystem::absolute(path).string();
   std::error_code ignored;
   errno = EISDIR;
   if (std::filesystem::is_directory(absolute, ignored) || ::access(absolute.c_str(), R_OK) != 0) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "launcher/daemon/protocol.hpp"
 #include "launcher/streams/output_file.hpp"
@@ -38,7 +38,10 @@ class JobOutput {
     int rank = kNoRank;
     OutputStream stream = OutputStream::err;
 
-    auto operator<=>(const Source&) const = default;
+    bool operator==(const Source&) const = default;
+    bool operator<(const Source& other) const {
+      return std::pair(rank, stream) < std::pair(other.rank, other.stream);
+    }
   };
 
   struct Target {

@@ -96,7 +96,8 @@ def test_a_host_that_cannot_start_is_named_and_no_rank_starts(make_site, tmp_pat
 
 def test_a_login_that_hangs_is_given_up(ssh):
     hang_in_the_login(ssh.place)
-    job = ssh.start_command([ssh.ringrun, "--hosts", "h2", "--start-timeout", "1.5", "true"])
+    job = ssh.start_command([ssh.ringrun, "--hosts", "h2", "--start-timeout", "1.5",
+                             "--ssh-option", "ConnectTimeout=60", "true"])
     assert job.ends_with(1).verdict.startswith(
         "host h2 (rank 0) could not be started: ssh brought up no daemon in 1.5 s")
     ssh.assert_nothing_left()

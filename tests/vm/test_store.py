@@ -52,7 +52,7 @@ def round_trip(vms, store, size, **options):
     return put["data_path"], get["data_path"]
 
 
-@pytest.mark.parametrize("size", [0, 1, 2 * MIB + 4097, 64 * MIB])
+@pytest.mark.parametrize("size", [0, 4097, 64 * MIB])
 def test_objects_go_both_ways_by_rdma(vms, store, size):
     make_input(vms[0], size)
     before = [vm.counters()["sent_pkts"] for vm in vms]

@@ -51,8 +51,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION net)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  # libibverbs loads the devices' drivers at run time, so no scan of the programs finds them.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS ibverbs-providers)
+  # The devices' drivers and hwloc are loaded at run time, so no scan of the programs finds them.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++")
   include(CPack)
 endif()

@@ -35,9 +35,13 @@ def deb(build_dir, tmp_path_factory):
 
 def test_every_library_comes_from_a_dependency(deb, tmp_path):
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", output_of("dpkg-deb", "--field", deb, "Depends"))
-    assert "ibverbs-providers" in depends
+    assert {"ibverbs-providers", "libhwloc15"} <= set(depends)
     assert not [name for name in depends if name.endswith("-dev")]
-    provided = {line.rpartition("/")[2] for line in output_of("dpkg", "-L", *depends).splitlines()}
+    # A dependency may be a name that another package provides.
+    installed = output_of("dpkg-query", "-W", "-f", "${binary:Package} ${Package} ${Provides}\n")
+    packages = [names[0] for names in map(re.compile("[ ,]+").split, installed.splitlines())
+                if set(names) & set(depends)]
+    provided = {line.rpartition("/")[2] for line in output_of("dpkg", "-L", *packages).splitlines()}
 
     output_of("dpkg-deb", "--extract", deb, tmp_path)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -42,7 +42,7 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
   bool number_integer(std::int64_t value) override { return take(std::to_string(value)); }
   bool number_unsigned(std::uint64_t value) override { return take(std::to_string(value)); }
   bool number_float(double, const std::string& spelling) override {
-    const bool is_count = level_ == Level::entry && spelling.ends_with(".0");
+    const bool is_count = level_ != Level::variables && spelling.ends_with(".0");
     return take(spelling.substr(0, spelling.size() - (is_count ? 2 : 0)));
   }
   bool string(std::string& value) override { return take(value); }

@@ -38,7 +38,7 @@ TEST_CASE("a hostfile means the same however it is saved") {
   const std::string text = GENERATE(
       as<std::string>{}, R"({"hosts": [{"host": "a", "slots": 2}, {"host": "b"}]})",
       R"({"hosts": [{"host": " a ", "slots": "2"}, "b"], "version": 1})",
-      R"({"hosts": [{"slots": 2.0, "host": "a"}, "b"]})",
+      R"({"hosts": [{"slots": 2.0, "host": "a"}, "b"], "version": 1.0})",
       R"({"hosts": ["a", "b", {"host": "a"}]} // repeated)",
       "\xef\xbb\xbf# mine\r\n{\"hosts\": /* two */ [\"a\", \"a\",\r\n\r\n \"b\"]}\r\n",
       "a slots=2\nb\n", "a:2\r\nb:1", "a:2\rb",

@@ -50,8 +50,8 @@ class Coordinator {
 
   // Gives a verdict that the host has reached itself, unless there is one already.
   void fail(const Verdict& verdict);
-  // The host is ending the job at the user's wish: nothing that follows is a fault, and the ranks
-  // are told nothing, so that they can still communicate while they save their work.
+  // The host is ending the job at the user's wish: nothing that follows is a fault. The ranks can
+  // still communicate while they save their work, until one of them is gone.
   void stand_down();
 
   // Asks all ranks where they are. Answers within a second, with lines for log_notice.

@@ -22,10 +22,7 @@ JudgeSettings Switchboard::complete(JudgeSettings settings) {
       if (judge_.job().ranks[rank].can_answer()) send_(rank, message, {});
     }
   };
-  settings.on_verdict = [this, announce = settings.on_verdict](const Verdict& verdict) {
-    announce(verdict);
-    send_to_joined(write_verdict(verdict));
-  };
+  settings.tell_ranks = [this](const Verdict& verdict) { send_to_joined(write_verdict(verdict)); };
   return settings;
 }
 

@@ -16,7 +16,7 @@ class Switchboard {
  public:
   using Send = std::function<void(int rank, const nlohmann::json& message, std::string_view bytes)>;
 
-  // It provides `settings.survey` itself, and passes the verdict on to the ranks.
+  // It provides `settings.survey` and `settings.tell_ranks` itself.
   Switchboard(JudgeSettings settings, Send send);
   Switchboard(const Switchboard&) = delete;
   Switchboard& operator=(const Switchboard&) = delete;

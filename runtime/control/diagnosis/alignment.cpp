@@ -51,7 +51,8 @@ std::vector<Side> sides_at(const JobView& job, std::uint64_t context, std::uint6
     const History* history = job.ranks[rank].history(context);
     if (history == nullptr) continue;
     const Call* call = history->find(sequence);
-    const bool finalizing = job.ranks[rank].phase == Phase::finalizing;
+    const std::optional<Snapshot>& snapshot = job.ranks[rank].snapshot;
+    const bool finalizing = snapshot && snapshot->finalizing;
     if (call == nullptr && (history->begun >= sequence || !(finalizing || history->closed))) {
       continue;
     }

@@ -46,6 +46,7 @@ struct Waiting {
 struct Snapshot {
   std::optional<Waiting> waiting;
   std::map<std::uint64_t, History> histories;  // by context
+  bool finalizing = false;  // already when it answered, so the histories are whole
 };
 
 // World ranks by context.

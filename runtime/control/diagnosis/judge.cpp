@@ -13,7 +13,7 @@ namespace {
 constexpr double kRoundSeconds = 0.25;      // between looks at all ranks
 constexpr double kAttentiveSeconds = 0.02;  // the same while answers are awaited
 constexpr double kSurveyPatienceSeconds = 0.8;
-constexpr double kResurveySeconds = 0.1;
+constexpr double kResurveySeconds = 0.1;  // longer while the last survey is still being answered
 constexpr double kOversleptSeconds = 2;
 
 }  // namespace
@@ -86,8 +86,9 @@ bool Judge::finalizing(int rank) {
 
 bool Judge::enter_phase(int rank, Phase phase) {
   job_.ranks[rank].phase = phase;
-  clocks_[rank] = {.heard_at = now_, .phase_began_at = now_};
-  return ++ranks_in_phase_ == job_.size() && (evidence_.empty() || standing_down_) && !verdict_;
+  clocks_[rank] = {
+      .heard_at = now_, .phase_began_at = now_, .answered_survey = clocks_[rank].answered_survey};
+  return ++ranks_in_phase_ == job_.size() && evidence_.empty() && !verdict_;
 }
 
 void Judge::heartbeat(int rank, double waited) {
@@ -112,6 +113,7 @@ void Judge::answered(int rank, std::uint64_t survey, Snapshot snapshot, Membersh
   if (snapshot.waiting) {
     snapshot.waiting->seconds = std::min(snapshot.waiting->seconds, now_ - awake_since_);
   }
+  snapshot.finalizing = job_.ranks[rank].phase == Phase::finalizing;
   job_.ranks[rank].snapshot = std::move(snapshot);
   job_.members.merge(members);
 }
@@ -151,6 +153,7 @@ void Judge::fail(const Verdict& verdict) {
   if (!judging()) return;
   verdict_ = verdict;
   settings_.on_verdict(verdict);
+  settings_.tell_ranks(verdict);
 }
 
 void Judge::request_status(std::function<void(const std::string&)> on_status) {
@@ -180,6 +183,8 @@ bool Judge::survey_answered() const {
 double Judge::review() {
   if (judging() && !evidence_.empty()) {
     hold_inquest();
+  } else if (!verdict_ && !evidence_.empty()) {
+    dismiss_survivors();
   } else if (judging() && now_ >= next_round_at_) {
     next_round_at_ = now_ + kRoundSeconds;
     watch_stopped_ranks();
@@ -205,15 +210,27 @@ void Judge::hold_inquest() {
     begin_survey();
     inquest_began_at_ = now_;
     next_round_at_ = now_;
-  } else if (now_ - survey_began_at_ >= kResurveySeconds) {
+  } else if (now_ - survey_began_at_ >= kResurveySeconds * (weighed_survey_ == survey_ ? 1 : 4)) {
     begin_survey();
   }
   // Weighing reads every history, which is too much to do for each answer of a large job.
-  if (now_ < next_round_at_ && !nothing_more && !survey_answered()) return;
+  const bool newly_answered = weighed_survey_ != survey_ && survey_answered();
+  if (newly_answered) weighed_survey_ = survey_;
+  if (now_ < next_round_at_ && !nothing_more && !newly_answered) return;
   next_round_at_ = now_ + kAttentiveSeconds;
   const InquestProgress progress{now_ - inquest_began_at_.value_or(now_), settings_.has_daemons,
                                  nothing_more};
   if (const auto verdict = weigh_evidence(job_, evidence_, progress)) fail(*verdict);
+}
+
+// While the user ends the job, a rank that means to save its work must not hang in a call with
+// one that is gone. The pause lets the user's signal reach all ranks first.
+void Judge::dismiss_survivors() {
+  constexpr double kPauseSeconds = 0.5;
+  const double began_at = inquest_began_at_.value_or(now_);
+  inquest_began_at_ = began_at;
+  if (now_ - began_at < kPauseSeconds || std::exchange(dismissed_, true)) return;
+  settings_.tell_ranks({"the job is being ended, and its ranks can no longer communicate"});
 }
 
 void Judge::watch_stopped_ranks() {

@@ -24,6 +24,7 @@ struct JudgeSettings {
 
   // Asks every joined rank for a snapshot, with the communicator `context` before all others.
   std::function<void(std::uint64_t survey, std::uint64_t context)> survey;
+  std::function<void(const Verdict&)> tell_ranks;  // that their calls are to fail
   std::function<void(const Verdict&)> on_verdict;
   std::function<void(const std::string&)> on_warning;
   std::function<void(const std::string&)> on_notice;
@@ -80,6 +81,7 @@ class Judge {
   void begin_survey();
   bool survey_answered() const;
   void hold_inquest();
+  void dismiss_survivors();
   void watch_stopped_ranks();
   void watch_silent_ranks();
   void watch_waits();
@@ -94,6 +96,7 @@ class Judge {
   Evidence evidence_;
   std::optional<Verdict> verdict_;
   bool standing_down_ = false;
+  bool dismissed_ = false;
   int ranks_in_phase_ = 0;  // joining or finalizing
   int ranks_ended_ = 0;
 
@@ -103,6 +106,7 @@ class Judge {
   std::optional<double> inquest_began_at_;
   std::uint64_t survey_ = 0;
   std::uint64_t oldest_valid_survey_ = 0;
+  std::uint64_t weighed_survey_ = 0;
   double survey_began_at_ = 0;
   bool reviewing_waits_ = false;
   std::vector<std::function<void(const std::string&)>> status_requests_;

@@ -44,7 +44,7 @@ def faulty_rank(program):
     return program("faulty_rank")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def start(tmp_path_factory):
     jobs = []
 

@@ -15,6 +15,7 @@ struct Court {
   Scene scene{4};
   std::vector<std::string> warnings, notices;
   int verdicts = 0;
+  int dismissals = 0;
   std::uint64_t open_survey = 0;
   int ticks = 0;
   Judge judge;
@@ -23,6 +24,7 @@ struct Court {
       : judge({.hosts = {"h1", "h1", "h2", "h2"},
                .stall_timeout_seconds = stall_timeout,
                .survey = [this](std::uint64_t survey, std::uint64_t) { open_survey = survey; },
+               .tell_ranks = [this](const Verdict&) { ++dismissals; },
                .on_verdict = [this](const Verdict&) { ++verdicts; },
                .on_warning = [this](const std::string& text) { warnings.push_back(text); },
                .on_notice = [this](const std::string& text) { notices.push_back(text); }}) {
@@ -113,6 +115,7 @@ TEST_CASE("plain programs are judged by how they end") {
     court.judge.ended(0, SIGINT);
     court.pass(3);
     CHECK(court.verdicts == 0);
+    CHECK(court.dismissals == 1);
   }
 }
 
@@ -162,6 +165,21 @@ TEST_CASE("a mismatch that the histories do not show still ends the job") {
   court.pass(1.2);
   CHECK(court.verdict().text ==
         "ranks 0,3 (h2, h1) made different collective calls, at #5 or before");
+}
+
+TEST_CASE("a rank that finalizes after it has answered a survey has not skipped a call") {
+  Court court(1);
+  court.judge.set_time(1.5);
+  court.judge.heartbeat(0, 1.5);
+  court.judge.review();
+  REQUIRE(court.open_survey != 0);
+  for (int rank = 0; rank < 4; ++rank) {
+    if (rank > 0) court.scene.complete(rank, sum_call());
+    court.judge.answered(rank, court.open_survey, court.scene.snapshot(rank), court.scene.members);
+  }
+  court.judge.finalizing(0);
+  court.judge.review();
+  CHECK(court.verdicts == 0);
 }
 
 TEST_CASE("a broken link to a silent host blames the host") {

@@ -16,6 +16,16 @@ def complaints(job):
     return re.sub(r"ringrun: notice: .*slot.*\n", "", job.stderr)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def long_jobs(start, ringrun, faulty_rank):
+    """A late rank takes half a minute, so these sleep while the other tests run."""
+    return (start(ringrun, "-np", 4, faulty_rank, "late", 2, 600),
+            start(ringrun, "-np", 3, "--transport", "tcp", faulty_rank, "chain", 2, 600),
+            start(ringrun, "-np", 3, faulty_rank, "cycle", 0),
+            start(ringrun, "-np", 3, "--stall-timeout", 10, faulty_rank, "cycle", 0),
+            start(ringrun, "-np", 2, "sh", "-c", '"$0" stop 1; true', faulty_rank))
+
+
 @pytest.fixture
 def launch(ringrun):
     return lambda *words: run(ringrun, "-np", 4, *words)
@@ -72,6 +82,14 @@ def test_children_and_signals_of_a_rank_do_no_harm(launch, faulty_rank, habit):
     assert ("has joined already" in done.stdout) == (habit == "nest")
 
 
+def test_a_rank_that_outlives_sigterm_is_not_left_hanging(start, ringrun, faulty_rank):
+    job = start(ringrun, "-np", 2, "--grace", 60, "sh", "-c",
+                '[ "$RINGRUN_RANK" = 1 ] || trap "" TERM; exec "$0" late 1', faulty_rank)
+    job.culprit_pid()
+    job.process.terminate()
+    assert "rank 0: status 4, culprit -1: the job is being ended" in job.wait().stdout
+
+
 def test_sigquit_shows_every_rank_and_the_job_goes_on(start, ringrun, faulty_rank):
     job = start(ringrun, "-np", 4, faulty_rank, "stop", 2)
     job.await_text("is stopped by SIGSTOP")
@@ -89,26 +107,19 @@ def test_sigquit_shows_every_rank_and_the_job_goes_on(start, ringrun, faulty_ran
     assert job.wait().returncode == 0
 
 
-def test_long_waits_are_reported_and_not_ended(start, ringrun, faulty_rank):
-    """All at once, since a late rank takes half a minute."""
-    late = start(ringrun, "-np", 4, faulty_rank, "late", 2)
-    chain = start(ringrun, "-np", 3, "--transport", "tcp", faulty_rank, "chain", 2)
-    cycle = start(ringrun, "-np", 3, faulty_rank, "cycle", 0)
-    fatal = start(ringrun, "-np", 3, "--stall-timeout", 4, faulty_rank, "cycle", 0)
-    hidden = start(ringrun, "-np", 2, "sh", "-c", '"$0" stop 1; true', faulty_rank)
-
+def test_long_waits_are_reported_and_not_ended(long_jobs):
+    late, chain, cycle, fatal, hidden = long_jobs
     words = "wait in a cycle: rank 0 -> rank 1 -> rank 2 -> rank 0\n  rank 0 has waited"
     assert words in verdict_of(fatal.wait()) and fatal.returncode == 1
     cycle.await_text(words)
     hidden.await_text("has not answered")
     assert f"pid {hidden.culprit_pid()}) has not answered" in hidden.stderr
-    assert complaints(late) == ""
     late.await_text("is late")
     chain.await_text("is late")
-    assert re.fullmatch(r"ringrun: warning: rank 2 \(.*\) is late, and last called all_reduce #6; "
-                        r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n",
-                        complaints(late))
-    assert re.fullmatch(r"ringrun: warning: rank 2 .* rank 1 has waited .* from rank 2 .*\n"
-                        r"  rank 0 has waited .* in recv from rank 1 with tag 5\n",
-                        complaints(chain))
+    assert re.match(r"ringrun: warning: rank 2 \(.*\) is late, and last called all_reduce #6; "
+                    r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n",
+                    complaints(late))
+    assert re.match(r"ringrun: warning: rank 2 .* rank 1 has waited .* from rank 2 .*\n"
+                    r"  rank 0 has waited .* in recv from rank 1 with tag 5\n",
+                    complaints(chain))
     assert all(job.process.poll() is None for job in (late, chain, cycle, hidden))

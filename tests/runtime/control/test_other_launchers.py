@@ -1,9 +1,10 @@
 """Ranks that MPICH's mpiexec or srun starts. Rank 0 is then the coordinator."""
+import os
 import re
 
 import pytest
 
-from support.cluster import Cluster
+from support.cluster import Cluster, wait_until
 from support.faults import BY_NAME, verdict_of
 from support.needs import need_program, need_root
 from support.slurm import PROGRAMS, Slurm
@@ -21,8 +22,6 @@ def cluster():
 
 @pytest.fixture(scope="module")
 def slurm(cluster):
-    for name in PROGRAMS:
-        need_program(name)
     return Slurm(cluster)
 
 
@@ -33,6 +32,19 @@ def launch(request, cluster):
     else:
         place, launcher = request.getfixturevalue("slurm"), SRUN
     return lambda *words, **options: place.run([*launcher, *words], **options)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def job_cut_in_two(start, faulty_rank):
+    """To notice the cut takes 10 s, so this job sleeps while the other tests run."""
+    need_root()
+    for name in PROGRAMS:
+        need_program(name)
+    with Cluster(2) as hosts:
+        job = start(*SRUN, faulty_rank, "cycle", 0, popen=Slurm(hosts).popen)
+        job.culprit_pid()
+        hosts[1].cut()
+        yield job, hosts
 
 
 def test_a_job_passes(launch, faulty_rank):
@@ -71,3 +83,10 @@ def test_a_rank_that_is_gone_is_named_even_if_it_coordinates(launch, faulty_rank
 def test_a_killed_rank_ends_the_whole_slurm_step(slurm, faulty_rank, culprit, node):
     done = slurm.run([*SRUN, faulty_rank, "kill", culprit])
     assert re.match(rf"rank {culprit} \({node}\b.*left the job", verdict_of(done))
+
+
+def test_a_lost_host_ends_the_ranks_on_both_sides(job_cut_in_two, faulty_rank):
+    job, hosts = job_cut_in_two
+    job.await_text("ringrun: error: host n2 (ranks 2-3) has not answered for 10 s")
+    wait_until(lambda: not any(os.path.realpath(f"/proc/{pid}/exe") == faulty_rank
+                               for pid in hosts.processes()), "the ranks to end")

@@ -9,6 +9,7 @@
 //   finalize  marks                         finalized
 //   report    fault, culprit, text          verdict    fault, culprit, text, exit_status
 //   abort     exit_status
+//   leave
 //
 // The readers throw unless every field has its type and every rank is below `size`.
 #pragma once

@@ -94,6 +94,8 @@ void Switchboard::receive(int rank, const nlohmann::json& message, std::string_v
     introduce(rank, message);
   } else if (type == "report") {
     judge_.complained(read_complaint(message, rank, size));
+  } else if (type == "leave") {
+    judge_.left(rank, true);
   } else if (type == "abort") {
     judge_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
   } else {

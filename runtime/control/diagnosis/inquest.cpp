@@ -14,8 +14,9 @@ namespace {
 
 // How long a verdict waits for each kind of news.
 constexpr double kOtherEndingsSeconds = 0.1;
-constexpr double kSurvivorsAnswersSeconds = 0.2;
+constexpr double kSurvivorsAnswersSeconds = 0.4;
 constexpr double kExitStatusSeconds = 0.5;
+constexpr double kDyingProcessSeconds = 2.5;  // its sockets close before its RDMA memory is freed
 constexpr double kCauseOfBrokenLinkSeconds = 0.3;
 constexpr double kArrivalAtCallSeconds = 1.0;
 constexpr double kSilentRanksSeconds = 2.5;
@@ -61,7 +62,10 @@ std::optional<Verdict> weigh_losses(const JobView& job, const std::vector<int>& 
   const int rank = primary != lost.end() ? *primary : lost[0];
   double hold_seconds = primary != lost.end() ? 0 : kOtherEndingsSeconds;
   if (!unanswered(job).empty()) hold_seconds = kSurvivorsAnswersSeconds;
-  if (progress.has_daemons && !job.ranks[rank].wait_status) hold_seconds = kExitStatusSeconds;
+  if (const RankView& view = job.ranks[rank]; progress.has_daemons && !view.wait_status) {
+    const bool dying = view.pid == view.child_pid && !view.gave_notice;
+    hold_seconds = dying ? kDyingProcessSeconds : kExitStatusSeconds;
+  }
   if (progress.seconds < hold_seconds && !progress.nothing_more) return std::nullopt;
   return blame_lost_rank(job, rank);
 }

@@ -58,6 +58,8 @@ struct RankView {
   std::string host;
   int pid = 0;
   Phase phase = Phase::outside;
+  int child_pid = 0;                 // what its daemon started: not `pid`, if that is a wrapper
+  bool gave_notice = false;          // it said that it was leaving, so it may live on
   std::optional<int> wait_status;    // once the process has ended
   bool left = false;                 // its channel closed before it had finalized
   int stop_signal = 0;               // while it is stopped

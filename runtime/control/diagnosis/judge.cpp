@@ -30,6 +30,7 @@ void Judge::set_time(double seconds) {
 }
 
 void Judge::started(int rank, int pid) {
+  job_.ranks[rank].child_pid = pid;
   if (job_.ranks[rank].pid == 0) job_.ranks[rank].pid = pid;
 }
 
@@ -65,7 +66,7 @@ void Judge::host_lost(const std::string& host, const std::string& what_happened)
 
 bool Judge::joined(int rank, int pid, const std::string& host) {
   RankView& view = job_.ranks[rank];
-  view.pid = pid;  // which is not the daemon's child if a wrapper started it
+  view.pid = pid;
   if (!settings_.has_daemons) view.host = host;
   view.left = false;
   const bool all = enter_phase(rank, Phase::joining);
@@ -131,9 +132,10 @@ void Judge::aborted(int rank, int exit_status) {
         .culprit = rank});
 }
 
-void Judge::left(int rank) {
+void Judge::left(int rank, bool gave_notice) {
   if (!job_.ranks[rank].joined()) return;
   job_.ranks[rank].left = true;
+  job_.ranks[rank].gave_notice |= gave_notice;
   note_loss(rank);
 }
 

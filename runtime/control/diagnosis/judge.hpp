@@ -54,7 +54,7 @@ class Judge {
   void complained(Complaint complaint);
   void aborted(int rank, int exit_status);
   bool finalizing(int rank);
-  void left(int rank);
+  void left(int rank, bool gave_notice = false);
 
   void fail(const Verdict& verdict);
   void stand_down() { standing_down_ = true; }

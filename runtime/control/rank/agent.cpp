@@ -1,7 +1,6 @@
 #include "runtime/control/rank/agent.hpp"
 
 #include <sys/resource.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -237,10 +236,10 @@ void Agent::finalize() {
 void Agent::leave() {
   if (over_) return;
   if (!coordinator_) {
+    send({{"type", "leave"}});
     over_ = true;
-    if (channel_) ::shutdown(channel_->descriptor(), SHUT_RDWR);
     // mpiexec kills every rank as soon as this one's PMI socket closes, so the verdict goes first.
-    if (origin_.pmi) std::this_thread::sleep_for(3 * kTimeToRelayOutput);
+    if (origin_.pmi) std::this_thread::sleep_for(kHeartbeat + kTimeToRelayOutput);
     return;
   }
   coordinator_->fail(

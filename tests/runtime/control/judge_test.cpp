@@ -88,8 +88,17 @@ TEST_CASE("to exit without finalizing is a fault, with any status") {
     CHECK(court.verdict().text ==
           "rank 3 (h2, pid 4712) exited with status 0 without finalizing, after all_reduce #6");
   }
-  SECTION("beneath a wrapper that lives on") {
+  SECTION("whose status is slow to come") {
     court.judge.left(3);
+    court.pass(2);
+    court.judge.ended(3, 0);
+    court.pass(0.05);
+    CHECK_THAT(court.verdict().text, Mentions("exited with status 0"));
+  }
+  SECTION("if it lives on, or its wrapper does") {
+    const bool wrapped = GENERATE(false, true);
+    if (wrapped) court.judge.started(3, 99);
+    court.judge.left(3, !wrapped);
     court.pass(0.7);
     CHECK_THAT(court.verdict().text, Mentions("rank 3 (h2, pid 4712) left the job without"));
   }

@@ -19,6 +19,8 @@ constexpr double kExitStatusSeconds = 0.5;
 constexpr double kDyingProcessSeconds = 2.5;  // its sockets close before its RDMA memory is freed
 constexpr double kCauseOfBrokenLinkSeconds = 0.3;
 constexpr double kArrivalAtCallSeconds = 1.0;
+constexpr double kTieBreakSeconds = 2.0;
+constexpr double kAnyHistorySeconds = 4.0;  // a late verdict is better than one that names nobody
 constexpr double kSilentRanksSeconds = 2.5;
 
 std::vector<int> unanswered(const JobView& job) {
@@ -133,8 +135,10 @@ std::optional<Verdict> weigh_evidence(const JobView& job, const Evidence& eviden
   for (const Complaint& complaint : evidence.complaints) std::erase(lost, complaint.rank);
   const bool disagreed = mismatch != nullptr || evidence.conflict;
   if (disagreed) {
-    const bool last_chance = progress.nothing_more || progress.seconds >= kArrivalAtCallSeconds;
     const std::optional<Disagreement> found = find_disagreement(job);
+    double hold_seconds = unanswered(job).empty() ? kTieBreakSeconds : kAnyHistorySeconds;
+    if (found && found->verdict.culprit != kNoRank) hold_seconds = kArrivalAtCallSeconds;
+    const bool last_chance = progress.nothing_more || progress.seconds >= hold_seconds;
     if (found && (found->complete || last_chance || !lost.empty())) return found->verdict;
     if (last_chance && lost.empty()) return blame_unseen_mismatch(job, evidence, mismatch);
   }

@@ -35,7 +35,7 @@ struct InquestProgress {
   bool nothing_more = false;  // all processes have ended
 };
 
-// The verdict, or nothing if it is worth waiting for more. Gives one within three seconds.
+// The verdict, or nothing if it is worth waiting for more. Gives one within four seconds.
 std::optional<Verdict> weigh_evidence(const JobView& job, const Evidence& evidence,
                                       const InquestProgress& progress);
 

@@ -160,10 +160,12 @@ TEST_CASE("a mismatch waits for the other ranks to show who is the minority") {
   court.scene.begin(0, sum_call());
   court.scene.begin(1, {});
   court.judge.complained({0, Fault::mismatch, 1, "wrong signature"});
-  court.pass(0.5);
+  const bool starved = GENERATE(false, true);
+  if (starved) court.silence(3);
+  court.pass(starved ? 3.5 : 1.5);
   CHECK(court.verdicts == 0);
-  for (const int rank : {2, 3}) court.scene.begin(rank, {});
-  court.pass(0.2);
+  court.scene.begin(2, {});
+  court.pass(0.45);
   CHECK(court.verdict().culprit == 0);
 }
 
@@ -171,7 +173,7 @@ TEST_CASE("a mismatch that the histories do not show still ends the job") {
   Court court;
   court.judge.marked(0, {kWorldContext, 5, {1}});
   court.judge.marked(3, {kWorldContext, 5, {2}});
-  court.pass(1.2);
+  court.pass(2.2);
   CHECK(court.verdict().text ==
         "ranks 0,3 (h2, h1) made different collective calls, at #5 or before");
 }

@@ -17,10 +17,19 @@ constexpr std::size_t kMostSegments = 64;  // what every kernel with GSO allows
 constexpr std::size_t kSendBatchBytes = 256 * kKiB;
 constexpr std::size_t kReceiveSlotBytes = 64 * kKiB;
 
+// Filters and queues take a batch as one packet, which coarsens loss. So a stream that is slow
+// enough to do without offload does.
+bool uses_offload(const Parameters& asked) {
+  constexpr std::uint64_t kLeastDatagramsPerSecond = 100'000;
+  return !asked.no_offload &&
+         (asked.bits_per_second == 0 ||
+          asked.bits_per_second / (8 * asked.block_bytes) >= kLeastDatagramsPerSecond);
+}
+
 // Returns how many datagrams a message may hold.
 std::size_t enable_segmentation(int socket, const Parameters& asked) {
   const std::size_t segments = std::min(kMostSegments, kMostUdpBlockBytes / asked.block_bytes);
-  const bool enabled = segments > 1 && !asked.no_offload &&
+  const bool enabled = segments > 1 && uses_offload(asked) &&
                        set_option(socket, SOL_UDP, UDP_SEGMENT, asked.block_bytes);
   return enabled ? segments : 1;
 }
@@ -101,7 +110,7 @@ void Stream::receive_udp() {
   struct alignas(cmsghdr) Details {
     std::byte bytes[CMSG_SPACE(sizeof(timespec)) + CMSG_SPACE(sizeof(int))];
   };
-  if (!parameters_.no_offload) set_option(fd(), SOL_UDP, UDP_GRO, 1);
+  if (uses_offload(parameters_)) set_option(fd(), SOL_UDP, UDP_GRO, 1);
   // The kernel's time of arrival, since a batch is read all at once.
   set_option(fd(), SOL_SOCKET, SO_TIMESTAMPNS, 1);
   buffer_ = Mapping::anonymous(kBatchMessages * kReceiveSlotBytes);

@@ -38,14 +38,20 @@ def test_the_headline_never_exceeds_a_shaped_link(tcpbench):
             assert received["bytes"] == sent["bytes"], flags
 
 
-@pytest.mark.parametrize("client, flags", [("ringrun", ""), ("ringrun", "-R"), ("iperf3", ""),
-                                           ("ringrun", "--no-offload")])
+@pytest.mark.parametrize("client, flags", [("ringrun", ""), ("ringrun", "-R"), ("iperf3", "")])
 def test_udp_loss_is_reported_within_a_point(tcpbench, pair, client, flags):
     pair[0 if flags == "-R" else 1].filter("udp length > 100 numgen inc mod 10 0 drop")
     program = tcpbench if client == "ringrun" else [need_program("iperf3")]
     end = document_of(pair[0].run([*program, "-c", "h2", "-u", "-b", "30M", "-l", "1000", "-t", "1",
                                    "-w", "200K", "-J", *flags.split()]))["end"]
     assert end["sum_received"]["lost_percent"] == pytest.approx(10, abs=1)
+
+
+@pytest.mark.parametrize("flags", ["", "--no-offload"])
+def test_every_datagram_of_a_batch_is_counted(tcpbench, pair, flags):
+    words = [*tcpbench, "-c", "h2", "-u", "-b", "0", "-l", "100", "-k", "150", "-J", *flags.split()]
+    received = document_of(pair[0].run(words))["end"]["sum_received"]
+    assert (received["bytes"], received["packets"], received["lost_packets"]) == (15000, 150, 0)
 
 
 def test_tcp_reports_retransmissions_on_a_lossy_link(tcpbench, pair):

@@ -118,6 +118,9 @@ class ClientSession {
           {{socket, POLLIN}, {control.fd(), POLLIN}, {stop_.fd(), POLLIN}}};
       if (!poll_until(watched, now_seconds() + 1)) continue;
       if (stop_.raised()) throw Interrupted();
+      State next{};
+      ::recv(control.fd(), &next, sizeof next, MSG_PEEK);
+      if (attempt > 0 && next == State::server_error) break;  // it has given up waiting too
       // It stays queued, as it may be data already. The receiver passes over a welcome.
       char first = 0;
       if (::recv(socket, &first, 1, MSG_PEEK) >= 0 || watched[1].revents != 0) return;

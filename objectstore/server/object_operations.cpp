@@ -60,15 +60,21 @@ void move_body_by_rdma(const Call& call, std::string_view token, Response& respo
 Response get_object(const Call& call) {
   StoredObject object = call.storage.open(call.name);
   const bool is_wanted = client_lacks(object, call);
-  const auto range = is_wanted ? wanted_range(call, object) : std::nullopt;
-  Response response{.status = is_wanted ? 200 : 304,
-                    .headers = describe(call, object, !range || range->bytes == object.bytes),
+  ByteRange range{0, object.bytes};
+  int status = is_wanted ? 200 : 304;
+  if (is_wanted) {
+    if (const auto part = wanted_range(call, object)) {
+      range = *part;
+      status = 206;
+    }
+  }
+  Response response{.status = status,
+                    .headers = describe(call, object, range.bytes == object.bytes),
                     .file = std::move(object.file),
-                    .range = range.value_or(ByteRange{0, object.bytes})};
-  if (range) {
-    response.status = 206;
-    response.headers["content-range"] = "bytes " + std::to_string(range->offset) + '-' +
-                                        std::to_string(range->offset + range->bytes - 1) + '/' +
+                    .range = range};
+  if (status == 206) {
+    response.headers["content-range"] = "bytes " + std::to_string(range.offset) + '-' +
+                                        std::to_string(range.offset + range.bytes - 1) + '/' +
                                         std::to_string(object.bytes);
   }
   const auto token = find_field(call.request.headers, kRdmaTokenHeader);

@@ -6,7 +6,7 @@
 namespace ringrun::detail {
 
 void run_to_end(ringrun_comm& comm, Operation& operation) {
-  comm.engine.submit(operation, comm.runtime.wiring().policy().spin_until.count() > 0);
+  comm.engine.submit(operation, comm.runtime.loop().spins());
   if (operation.done) return comm.runtime.messenger().flush();
   wait_until(
       comm.runtime.loop(), comm.runtime.journal(), [&operation] { return operation.done; },

@@ -18,6 +18,7 @@ using WaitClock = std::chrono::steady_clock;
 constexpr int kUntimedSpins = 64;
 // Where ranks take turns on a core, a yield can outlast the policy's whole allowance.
 constexpr int kUntimedYields = 4;
+constexpr std::chrono::microseconds kLongestLoneYield{2};
 // An unwanted frame stays in its link this long, in case its reader comes.
 constexpr std::chrono::microseconds kDrainAfter{50};
 constexpr std::chrono::milliseconds kSecondLookAfter{1};
@@ -36,9 +37,9 @@ void Alarm::silence() const noexcept {
 }
 
 void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
-  const bool spins = policy.spin_until.count() > 0;
+  const bool spins_first = policy.spin_until.count() > 0 && spins();
   const int untimed_passes =
-      spins ? kUntimedSpins : (policy.yield_until.count() > 0 ? kUntimedYields : 0);
+      spins_first ? kUntimedSpins : (policy.yield_until.count() > 0 ? kUntimedYields : 0);
   std::uint64_t movements = messenger_.movements();
   int idle_passes = 0;
   WaitClock::time_point idle_since;
@@ -56,7 +57,7 @@ void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
     }
     if (idle_passes < untimed_passes) {
       ++idle_passes;
-      pause(!spins);
+      pause(!spins_first);
       continue;
     }
     const WaitClock::time_point now = WaitClock::now();
@@ -64,7 +65,7 @@ void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
     idle_passes = untimed_passes + 1;
     idle_time = now - idle_since;
     if (idle_time < policy.yield_until) {
-      pause(idle_time >= policy.spin_until);
+      pause(is_cpu_contended_ || idle_time >= policy.spin_until);
       continue;
     }
     if (!is_stalled && policy.stalled_after.count() >= 0 && idle_time >= policy.stalled_after) {
@@ -91,13 +92,19 @@ void WaitLoop::step() {
 }
 
 void WaitLoop::pause(bool yields) {
+  // The scheduler may put two ranks on one CPU although there are enough, and then a spin only
+  // keeps the awaited rank from running.
+  const bool is_timed = yields && policy_.spin_until.count() > 0;
   unlock();
+  const WaitClock::time_point start = is_timed ? WaitClock::now() : WaitClock::time_point{};
   if (yields) {
     ::sched_yield();
   } else {
     relax_processor();
   }
+  const bool was_slow = is_timed && WaitClock::now() - start > kLongestLoneYield;
   lock();
+  if (is_timed) is_cpu_contended_ = was_slow;
 }
 
 void WaitLoop::tell_other_waiters() {

@@ -59,6 +59,9 @@ class WaitLoop {
   void wait(Goal& goal) { wait(goal, policy_); }
   void wait(Goal& goal, const WaitPolicy& policy);
 
+  // Whether a waiter would begin by spinning.
+  bool spins() const noexcept { return policy_.spin_until.count() > 0 && !is_cpu_contended_; }
+
   // A pass for a caller that will not wait.
   void step();
 
@@ -75,6 +78,7 @@ class WaitLoop {
   WaitPolicy policy_;
   bool threaded_;
   int fruitless_steps_ = 0;
+  bool is_cpu_contended_ = false;  // the latest yield let another thread run
 
   std::mutex mutex_;
   std::condition_variable followers_;

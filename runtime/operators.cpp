@@ -39,7 +39,7 @@ Registry& registry() {
   return only;
 }
 
-const Reducer& find_custom_reducer(ringrun_type type, ringrun_op op) {
+[[gnu::noinline]] const Reducer& find_custom_reducer(ringrun_type type, ringrun_op op) {
   if (type < 0 || type > RINGRUN_CUSTOM) {
     throw Error(Fault::invalid_argument, "there is no type " + std::to_string(type),
                 "give RINGRUN_F64 or the like");

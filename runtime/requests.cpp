@@ -4,7 +4,7 @@
 
 namespace ringrun::detail {
 
-ringrun_request& RequestPool::take(ringrun_runtime& runtime) {
+[[gnu::noinline]] ringrun_request& RequestPool::take(ringrun_runtime& runtime) {
   if (spare_.empty()) {
     // There is always room to give every request back.
     if (spare_.capacity() == all_.size()) spare_.reserve(2 * all_.size() + 8);

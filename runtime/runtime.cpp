@@ -71,7 +71,7 @@ void Runtime::load_settings() {
 
 bool Runtime::is_forked_copy() const noexcept { return ::getpid() != pid_; }
 
-void Runtime::fail_job() {
+[[gnu::noinline]] void Runtime::fail_job() {
   if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
   // Only now, or a peer would see its link break before the coordinator knows the cause.
   if (messenger_) messenger_->close();

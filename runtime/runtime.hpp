@@ -44,7 +44,7 @@ class Runtime {
   void with_engine(Work work) {
     const std::lock_guard lock(*loop_);
     try {
-      if (wiring_.has_failed()) throw Error(wiring_.verdict());
+      if (wiring_.has_failed()) fail_job();
       work();
     } catch (...) {
       fail_job();

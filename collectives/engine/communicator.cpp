@@ -21,7 +21,8 @@ Communicator::Communicator(Fellowship fellowship, const EngineSettings& settings
 
 Communicator::~Communicator() { journal_.close(log_); }
 
-void Communicator::submit(Operation& operation, bool may_spin) {
+// The whole path of a short call becomes one function, but for what is marked noinline.
+[[gnu::flatten]] void Communicator::submit(Operation& operation, bool may_spin) {
   constexpr int kSpins = 64;
   const bool was_idle = is_idle();
   operations_.push(operation);
@@ -65,7 +66,7 @@ void Communicator::begin(const Call& call) {
   }
 }
 
-void Communicator::locate_buffers(const Call& call) {
+[[gnu::noinline]] void Communicator::locate_buffers(const Call& call) {
   const std::size_t block_bytes = call.count * call.element_bytes();
   heap_addresses_.resize(size());
   auto& own = heap_addresses_[rank()];
@@ -77,7 +78,7 @@ void Communicator::locate_buffers(const Call& call) {
                   reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr, digest_);
 }
 
-bool Communicator::map_peers_buffers() {
+[[gnu::noinline]] bool Communicator::map_peers_buffers() {
   for (const auto& [input, output] : heap_addresses_) {
     if (input.extent.bytes == 0 || output.extent.bytes == 0) return false;
   }

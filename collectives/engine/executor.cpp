@@ -22,13 +22,20 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
   input_ = address_of(input);
   output_ = address_of(output);
   has_sent_directly_ = false;
-  const std::size_t lanes = plan.lanes();
-  if (cursors_.size() < lanes) cursors_.resize(lanes);
+  if (!plan.is_brief || plan.scratch_bank_bytes != 0 || operands_.size() < plan.most_operands)
+    prepare_lanes();
+  cursors_[0] = {};
+}
+
+[[gnu::noinline]] void Executor::prepare_lanes() {
+  const Plan& plan = *plan_;
   if (operands_.size() < plan.most_operands) operands_.resize(plan.most_operands);
   const std::size_t scratch_bytes = plan.scratch_bank_bytes * plan.scratch_banks;
-  if (scratch_.size() < scratch_bytes)
+  if (scratch_.size() < scratch_bytes) {
     scratch_ = Mapping::anonymous(round_up(scratch_bytes, page_bytes()));
-  for (std::size_t lane = 0; lane < lanes; ++lane)
+  }
+  cursors_.resize(plan.lanes());
+  for (std::size_t lane = 0; lane < plan.lanes(); ++lane)
     cursors_[lane] = {.index = plan.lane_starts[lane]};
 }
 
@@ -39,6 +46,20 @@ void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* out
 }
 
 bool Executor::advance() {
+  if (!plan_->is_brief) return advance_lanes();
+  aim_at_tile(0);
+  Cursor& cursor = cursors_[0];
+  for (const Action& action : std::span(plan_->actions).subspan(cursor.index)) {
+    if (!run_local(action, cursor, action.bytes)) return false;
+    ++cursor.index;
+    cursor.stamps_seen = 0;
+    fellowship_.messenger->note_movement();
+  }
+  if (plan_->uses_board) fellowship_.board->finish_round(plan_->uses_data_bank);
+  return true;
+}
+
+[[gnu::noinline]] bool Executor::advance_lanes() {
   const std::size_t lanes = plan_->lanes();
   if (lanes == 1) return advance_lane(0, plan_->tiles) && has_settled();
 
@@ -52,7 +73,7 @@ bool Executor::advance() {
 }
 
 // Returns whether the lane has reached the limit.
-[[gnu::flatten]] bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
+bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
   const Plan& plan = *plan_;
   Cursor& cursor = cursors_[lane];
   const std::uint32_t end = plan.lane_starts[lane + 1];

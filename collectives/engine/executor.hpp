@@ -12,7 +12,8 @@ namespace ringrun::detail {
 
 class Executor {
  public:
-  explicit Executor(Fellowship& fellowship) : fellowship_(fellowship), bases_(kPeerBases) {}
+  explicit Executor(Fellowship& fellowship)
+      : fellowship_(fellowship), bases_(kPeerBases), cursors_(1) {}
 
   // Every frame and post carries `signature`, and one that differs is Fault::mismatch.
   void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer,
@@ -51,6 +52,8 @@ class Executor {
     std::uint64_t number;
   };
 
+  void prepare_lanes();
+  bool advance_lanes();
   bool advance_lane(std::size_t lane, std::size_t tile_limit);
   void aim_at_tile(std::size_t tile) noexcept;
   bool has_prerequisites_done(const Action& action, std::size_t tile) const noexcept;

@@ -6,8 +6,7 @@
 
 namespace ringrun::detail {
 
-[[gnu::noinline]] bool Executor::run_linked(const Action& action, Cursor& cursor,
-                                            std::size_t bytes) {
+bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t bytes) {
   if (bytes == 0) {
     const bool stands_for_step = cursor.tile * plan_->tile_bytes >= action.empty_from_bytes;
     const bool peer_has_this_tile = cursor.tile == 0 || !plan_->has_private_counts;

@@ -119,6 +119,7 @@ class PlanBuilder {
     for (Prerequisite& step : plan_.prerequisites) step.index = last_actions[step.lane][step.index];
     std::ranges::sort(plan_.peers);
     plan_.peers.erase(std::unique(plan_.peers.begin(), plan_.peers.end()), plan_.peers.end());
+    plan_.is_brief = plan_.lanes() == 1 && plan_.tiles == 1 && plan_.peers.empty();
     return std::move(plan_);
   }
 

@@ -94,6 +94,7 @@ struct Plan {
   std::size_t element_bytes = 1;
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
+  bool is_brief = false;  // one lane, one tile and no links: the case in which overhead shows
   bool uses_board = false;
   bool uses_data_bank = false;
   std::size_t scratch_bank_bytes = 0;

@@ -72,7 +72,7 @@ void Planner::force_algorithm(std::string_view name) {
   uneven_choices_.clear();
 }
 
-const Choice& Planner::look_up(const Call& call) {
+[[gnu::noinline]] const Choice& Planner::look_up(const Call& call) {
   const Shape shape = shape_of(call);
   if (call.uneven != nullptr) return choose_uneven(call, shape);
 
@@ -200,7 +200,7 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   return plan;
 }
 
-const Plan& Planner::barrier() {
+[[gnu::noinline]] const Plan& Planner::barrier() {
   const Call call{Collective::barrier};
   if (!barrier_) barrier_ = plan_built_in(select_algorithm(situation_of(call)), call);
   return *barrier_;

@@ -16,7 +16,8 @@ void copy_blocks(std::byte* to, std::size_t to_stride_bytes, const std::byte* fr
 
 }  // namespace
 
-Call Staging::copy_in(const Call& call, const Choice& choice, int rank, int ranks) {
+[[gnu::noinline]] Call Staging::copy_in(const Call& call, const Choice& choice, int rank,
+                                        int ranks) {
   const Schedule& schedule = choice.imported->schedule;
   const ScheduleFacts& facts = choice.imported->facts;
   const std::size_t block_bytes = call.count * call.element_bytes();
@@ -54,7 +55,7 @@ Call Staging::copy_in(const Call& call, const Choice& choice, int rank, int rank
   return staged;
 }
 
-void Staging::copy_out(const Call& call, int rank, int ranks) {
+[[gnu::noinline]] void Staging::copy_out(const Call& call, int rank, int ranks) {
   const bool had_the_result = call.collective == Collective::broadcast && rank == call.root;
   if (result_ == nullptr || !call.has_output(rank) || had_the_result) return;
   copy_blocks(call.output, call.count * call.element_bytes(), result_, stride_bytes_,

@@ -9,20 +9,22 @@ thread_local std::optional<Error> latest_error;
 
 }  // namespace
 
-ringrun_status note_current_error() noexcept {
+[[gnu::noinline]] ringrun_status note_current_error() noexcept {
   return static_cast<ringrun_status>(latest_error.emplace(current_error()).fault());
 }
 
-void refuse_argument(std::string_view call, std::string_view problem, std::string_view remedy) {
+[[gnu::noinline]] void refuse_argument(std::string_view call, std::string_view problem,
+                                       std::string_view remedy) {
   throw Error(Fault::invalid_argument, "ringrun_" + std::string(call) + ": " + std::string(problem),
               remedy);
 }
 
-void refuse_null(std::string_view call, std::string_view what) {
+[[gnu::noinline]] void refuse_null(std::string_view call, std::string_view what) {
   refuse_argument(call, "the " + std::string(what) + " is null", "pass a valid pointer");
 }
 
-void refuse_rank(std::string_view call, std::string_view what, int rank, int size) {
+[[gnu::noinline]] void refuse_rank(std::string_view call, std::string_view what, int rank,
+                                   int size) {
   refuse_argument(call,
                   "the " + std::string(what) + " " + std::to_string(rank) +
                       " is not a rank of the communicator",

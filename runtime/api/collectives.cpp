@@ -40,7 +40,7 @@ std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collectiv
   return bytes;
 }
 
-ringrun_request& start_request(ringrun_comm& comm, const Call& call) {
+[[gnu::noinline]] ringrun_request& start_request(ringrun_comm& comm, const Call& call) {
   ringrun_runtime& runtime = comm.runtime;
   ringrun_request& pending = runtime.requests().take(runtime);
   pending.comm = &comm;
@@ -67,7 +67,8 @@ void reduce_in_own_block(Call& call, std::size_t block_offset_bytes) {
   call.output += block_offset_bytes;
 }
 
-void submit_even(ringrun_comm* comm, Operation& operation, ringrun_request** request) {
+[[gnu::flatten]] void submit_even(ringrun_comm* comm, Operation& operation,
+                                  ringrun_request** request) {
   Call& call = operation.call;
   const Collective collective = call.collective;
   const int rank = communicator(comm, collective, call.root).engine.rank();

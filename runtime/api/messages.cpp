@@ -3,6 +3,17 @@
 #include "runtime/api/boundary.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+[[noreturn, gnu::noinline]] void throw_truncated(const Transfer& transfer) {
+  throw Error(Fault::truncated,
+              "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
+                  std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
+                  " was truncated to a buffer of " + std::to_string(transfer.bytes),
+              "receive into a larger buffer; ringrun_probe tells the size");
+}
+
+}  // namespace
 
 void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank) {
   runtime.messenger().peer(world_rank).tagged().send(transfer);
@@ -21,12 +32,7 @@ void complete_message(const MessageWait& message, ringrun_envelope* envelope) {
       message.is_send ? transfer.bytes : std::min(transfer.bytes, transfer.message_bytes);
   if (envelope != nullptr)
     *envelope = {transfer.source, transfer.tag, bytes, transfer.cancelled ? 1 : 0};
-  if (transfer.message_bytes <= transfer.bytes) return;
-  throw Error(Fault::truncated,
-              "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
-                  std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
-                  " was truncated to a buffer of " + std::to_string(transfer.bytes),
-              "receive into a larger buffer; ringrun_probe tells the size");
+  if (transfer.message_bytes > transfer.bytes) throw_truncated(transfer);
 }
 
 }  // namespace ringrun::detail
@@ -38,8 +44,7 @@ namespace {
 static_assert(RINGRUN_ANY_SOURCE == kAny && RINGRUN_ANY_TAG == kAny);
 
 void check_tag(int tag, std::string_view call) {
-  if (tag < 0)
-    refuse_argument(call, "the tag " + std::to_string(tag) + " is negative", "give 0 or more");
+  if (tag < 0) refuse_argument(call, "the tag is negative", "give 0 or more");
 }
 
 void check_message_buffer(const void* data, std::size_t bytes, std::string_view call) {
@@ -79,8 +84,9 @@ void start_message(ringrun_runtime& runtime, Transfer& transfer, MessageWait mes
   });
 }
 
-ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes, int destination,
-                            int tag, bool synchronous, ringrun_request** request) {
+[[gnu::flatten]] ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes,
+                                             int destination, int tag, bool synchronous,
+                                             ringrun_request** request) {
   return guarded([&] {
     check_rank(required(comm, "send", "communicator"), destination, "send", "destination");
     check_tag(tag, "send");
@@ -109,8 +115,9 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
   return send_message(comm, data, bytes, destination, tag, true, request);
 }
 
-ringrun_status ringrun_recv(ringrun_comm* comm, void* data, size_t capacity_bytes, int source,
-                            int tag, ringrun_envelope* envelope, ringrun_request** request) {
+[[gnu::flatten]] ringrun_status ringrun_recv(ringrun_comm* comm, void* data, size_t capacity_bytes,
+                                             int source, int tag, ringrun_envelope* envelope,
+                                             ringrun_request** request) {
   return guarded([&] {
     const int peer = check_pattern(comm, source, tag, "recv");
     check_message_buffer(data, capacity_bytes, "recv");

@@ -22,9 +22,12 @@ Matcher::~Matcher() {
 }
 
 Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
-  if (latest_ == nullptr || latest_->first != context)
-    latest_ = &*mailboxes_.try_emplace(context).first;
+  if (latest_ == nullptr || latest_->first != context) look_up(context);
   return latest_->second;
+}
+
+[[gnu::noinline]] void Matcher::look_up(std::uint64_t context) {
+  latest_ = &*mailboxes_.try_emplace(context).first;
 }
 
 void Matcher::post(Transfer& receive) {

@@ -57,6 +57,7 @@ class Matcher {
   };
 
   Mailbox& mailbox(std::uint64_t context);
+  void look_up(std::uint64_t context);
 
   ParcelPool& pool_;
   std::unordered_map<std::uint64_t, Mailbox> mailboxes_;

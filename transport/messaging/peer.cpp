@@ -24,7 +24,7 @@ void Peer::attach(Link& link, const FlowLimits& limits) noexcept {
   note_movement();
 }
 
-Stream& Peer::stream(std::uint64_t context, std::uint16_t channel) {
+[[gnu::noinline]] Stream& Peer::stream(std::uint64_t context, std::uint16_t channel) {
   return streams_.try_emplace({context, channel}, *this, pool_, context, channel).first->second;
 }
 
@@ -32,7 +32,7 @@ void Peer::forget(std::uint64_t context) {
   streams_.erase(streams_.lower_bound({context, 0}), streams_.upper_bound({context, UINT16_MAX}));
 }
 
-void Peer::pump(Urgency urgency) {
+[[gnu::flatten]] void Peer::pump(Urgency urgency) {
   if (link_ == nullptr) return;
   Frame frame;
   for (int taken = 0; taken < kFramesPerPump; ++taken) {
@@ -95,7 +95,7 @@ void Peer::consume(std::size_t bytes, bool is_last_part) {
   if (is_last_part) link_->release();
 }
 
-void Peer::send_control(const FrameHeader& header) {
+[[gnu::noinline]] void Peer::send_control(const FrameHeader& header) {
   if (!controls_.empty() || link_ == nullptr || !link_->send_from(header, nullptr, 0)) {
     controls_.push_back(header);
   }
@@ -107,7 +107,7 @@ void Peer::push_controls() {
   controls_.erase(controls_.begin(), next);
 }
 
-void Peer::refuse_frame(const FrameHeader& header) const {
+[[gnu::noinline]] void Peer::refuse_frame(const FrameHeader& header) const {
   throw Error(Fault::internal,
               "rank " + std::to_string(rank_) + " sent a frame of kind " +
                   std::to_string(header.kind) + " out of turn",

@@ -16,7 +16,7 @@ FrameHeader opening(FrameKind kind, const Transfer& transfer, std::uint32_t numb
 
 }  // namespace
 
-void TaggedEndpoint::send(Transfer& transfer) {
+[[gnu::flatten]] void TaggedEndpoint::send(Transfer& transfer) {
   waiting_.push(transfer);
   if (peer_.link() != nullptr) push_sends();
 }

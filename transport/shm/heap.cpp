@@ -41,7 +41,8 @@ void SharedHeap::free(const void* allocation) noexcept {
   if (node && segment_ != nullptr) segment_->discard(node.mapped().extent);
 }
 
-HeapAddress SharedHeap::locate(const void* data, std::size_t bytes) const noexcept {
+[[gnu::noinline]] HeapAddress SharedHeap::locate(const void* data,
+                                                 std::size_t bytes) const noexcept {
   auto found = allocations_.upper_bound(static_cast<const std::byte*>(data));
   if (found == allocations_.begin()) return {};
   const auto& [start, allocation] = *--found;

@@ -110,7 +110,8 @@ bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noe
   return forced && out_.reads_senders_memory.load(std::memory_order_relaxed);
 }
 
-bool ShmLink::send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) {
+[[gnu::flatten]] bool ShmLink::send_from(const FrameHeader& header, const std::byte* data,
+                                         std::size_t bytes) {
   if (bytes <= Ring::kMaxFrameBytes && !moves_directly(data, bytes)) {
     std::byte* room = reserve(bytes);
     if (room == nullptr) return false;

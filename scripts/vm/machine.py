@@ -21,7 +21,9 @@ BOOT_SECONDS = 300
 PR_SET_PDEATHSIG = 1
 # Emulated string instructions copy a byte at a time, and a fifth level slows each page walk.
 CPU = "max,erms=off,la57=off"
-KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check init_on_alloc=0"
+# A kernel that distrusts the TSC reads the time from an emulated device, which is slow.
+KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check init_on_alloc=0 "
+                  "tsc=reliable")
 
 Argument = str | int | os.PathLike[str]
 

@@ -101,8 +101,9 @@ class Examiner {
   void give_up_on_culprit(const JobResult& result) {
     constexpr int kRefusedStatus = 2;
     const auto place = [&](int host) { return find_host_name(result.verdict, hosts_[host].name); };
-    const int culprit = *std::min_element(host_of_rank_.begin(), host_of_rank_.end(),
-                                          [&](int one, int other) { return place(one) < place(other); });
+    const int culprit =
+        *std::min_element(host_of_rank_.begin(), host_of_rank_.end(),
+                          [&](int one, int other) { return place(one) < place(other); });
     if (place(culprit) == std::string::npos || result.exit_status == kRefusedStatus) {
       result.throw_if_failed();
     }

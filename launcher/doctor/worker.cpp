@@ -122,7 +122,9 @@ class DoctorWorker {
         .name = crew_.host_name(peer),
         .leads = crew_.rank() < peer,
         .local_address = path == paths_.end() ? "" : path->second.from_address,
-        .swap = [&](const std::string& text) { return crew_.all_gather("+" + text)[peer].substr(1); }};
+        .swap = [&](const std::string& text) {
+          return crew_.all_gather("+" + text)[peer].substr(1);
+        }};
     const RdmaPairReport report = check_rdma_pair(options_.verbs, partner, task_.seconds / 2);
     if (path == paths_.end()) return;
     path->second.rdma_error = report.problem;

@@ -1,4 +1,5 @@
-// Doctor's worker, of which each host runs one. It measures, and leaves all judging to the launcher.
+// Doctor's worker, of which each host runs one. It measures, and leaves all judging to the
+// launcher.
 #pragma once
 
 #include <string>
@@ -13,7 +14,8 @@ struct DoctorTask {
   std::string wanted;
 };
 
-// Rank 0 prints this, the rounds done and all rounds. Other lines are those of doctor/documents.hpp.
+// Rank 0 prints this, the rounds done and all rounds. Other lines are those of
+// doctor/documents.hpp.
 inline constexpr std::string_view kDoctorProgressMark = "round ";
 
 void work_for_doctor(const DoctorTask& task, const Options& options);

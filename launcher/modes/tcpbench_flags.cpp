@@ -151,7 +151,8 @@ void choose_sizes(const CommandLine& command, TcpbenchFlags& flags) {
   if (asked.block_bytes != 0) flags.sizes = {asked.block_bytes};
   if (flags.sizes.empty()) flags.sizes = parse_byte_list(asked.udp ? "16:32K" : "1:1M", "--sizes");
   const std::uint64_t least = asked.udp ? tcpbench::kLeastUdpBlockBytes : 1;
-  const std::uint64_t most = asked.udp ? tcpbench::kMostUdpBlockBytes : tcpbench::kMostTcpBlockBytes;
+  const std::uint64_t most =
+      asked.udp ? tcpbench::kMostUdpBlockBytes : tcpbench::kMostTcpBlockBytes;
   for (const std::uint64_t bytes : flags.sizes) {
     if (bytes >= least && bytes <= most) continue;
     throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),

@@ -67,7 +67,8 @@ std::string find_server(const Contact& contact, const Event& stop) {
   }
   const double started_at = now_seconds();
   for (;;) {
-    const auto best = std::find_if(knocks.begin(), knocks.end(), [](auto& k) { return k.answered; });
+    const auto best =
+        std::find_if(knocks.begin(), knocks.end(), [](auto& k) { return k.answered; });
     const bool found = best != knocks.end();
     std::vector<pollfd> watched;
     watched.reserve(knocks.size() + 1);
@@ -87,10 +88,10 @@ std::string find_server(const Contact& contact, const Event& stop) {
   for (std::size_t index = 0; index < knocks.size(); ++index) {
     outcomes += (index == 0 ? "" : ", ") + contact.addresses[index] + ": " + knocks[index].problem;
   }
-  throw Error(Fault::peer_failed,
-              knocks.empty() ? "it has no usable address"
-                             : "no connection to port " + std::to_string(contact.port) + " (" +
-                                   outcomes + ")");
+  throw Error(Fault::peer_failed, knocks.empty()
+                                      ? "it has no usable address"
+                                      : "no connection to port " + std::to_string(contact.port) +
+                                            " (" + outcomes + ")");
 }
 
 }  // namespace ringrun::detail::tcpbench

@@ -27,7 +27,7 @@ struct HostFacts {
   std::string version;
   std::vector<Interface> interfaces;
   std::vector<RdmaPortFacts> rdma_ports;
-  std::string rdma_error;  // why none of its ports can be used
+  std::string rdma_error;                // why none of its ports can be used
   std::int64_t locked_limit_bytes = -1;  // -1: no limit
 
   const Interface* interface_with(const std::string& address) const;

@@ -12,7 +12,8 @@ const char* name_of(Severity severity) {
 
 std::vector<Finding> analyse(const Examination& examination, const Baseline* baseline) {
   std::vector<Finding> findings = judge_hosts(examination);
-  for (Finding& finding : judge_paths(examination, baseline)) findings.push_back(std::move(finding));
+  for (Finding& finding : judge_paths(examination, baseline))
+    findings.push_back(std::move(finding));
   std::stable_sort(findings.begin(), findings.end(),
                    [](auto& left, auto& right) { return left.severity > right.severity; });
   return findings;

@@ -43,8 +43,8 @@ void judge_rdma(const HostFacts& host, std::vector<Finding>& findings) {
 std::vector<Finding> judge_hosts(const Examination& examination) {
   const std::vector<HostFacts>& hosts = examination.hosts;
   const std::string usual = usual_version(hosts);
-  const bool any_rdma = std::any_of(hosts.begin(), hosts.end(),
-                                    [](auto& host) { return !host.rdma_ports.empty(); });
+  const bool any_rdma =
+      std::any_of(hosts.begin(), hosts.end(), [](auto& host) { return !host.rdma_ports.empty(); });
   std::vector<Finding> findings;
   for (const HostFacts& host : hosts) {
     if (!host.error.empty()) {
@@ -64,7 +64,8 @@ std::vector<Finding> judge_hosts(const Examination& examination) {
     judge_rdma(host, findings);
   }
   if (!any_rdma && !usual.empty()) {
-    findings.push_back({Severity::note, "", "", "no host has an RDMA device, so jobs will use TCP"});
+    findings.push_back(
+        {Severity::note, "", "", "no host has an RDMA device, so jobs will use TCP"});
   }
   return findings;
 }

@@ -139,7 +139,8 @@ void check_path(const ClientOptions& client, double seconds, const Event& stop, 
   look_up_route(server, path);  // a router may have told the kernel of a smaller MTU
 
   const Parameters ping{.echo = true, .seconds = 0, .total_blocks = 10, .block_bytes = 1};
-  const double rtt_seconds = percentile(run_trial(client, ping, stop).report.round_trip_seconds, 50);
+  const double rtt_seconds =
+      percentile(run_trial(client, ping, stop).report.round_trip_seconds, 50);
   path.rtt_us = rtt_seconds * 1e6;
 
   // Segments that fit get through a black hole, so the rate can still be measured.

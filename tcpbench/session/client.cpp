@@ -156,12 +156,11 @@ class ClientSession {
 }  // namespace
 
 Report run_client(const ClientOptions& options, const Observer& observer, const Event& stop) {
-  Report report{
-      .peer_host = options.host,
-      .peer_port = options.port,
-      .cookie = make_cookie(options.password),
-      .start_time = std::time(nullptr),
-      .parameters = options.parameters};
+  Report report{.peer_host = options.host,
+                .peer_port = options.port,
+                .cookie = make_cookie(options.password),
+                .start_time = std::time(nullptr),
+                .parameters = options.parameters};
   try {
     ClientSession(options, observer, stop, report).run();
   } catch (const std::exception& error) {

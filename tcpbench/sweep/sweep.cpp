@@ -94,7 +94,8 @@ SizeResult Sweep::measure_rate(std::uint64_t bytes) const {
   asked.block_bytes = bytes;
   const bool counted = asked.quota_bytes() != 0;
   asked.seconds = plan_.seconds.value_or(0);
-  asked.omit_seconds = plan_.warm_up_seconds.value_or(counted ? 0 : std::max(0.1, 20 * rtt_seconds_));
+  asked.omit_seconds =
+      plan_.warm_up_seconds.value_or(counted ? 0 : std::max(0.1, 20 * rtt_seconds_));
   const Trial trial = run_trial(client_, asked, stop_, window_seconds, [&](const auto& rates) {
     return !plan_.seconds && !counted && (has_converged(rates) || rates.size() >= kMostWindows);
   });
@@ -116,7 +117,8 @@ SizeResult Sweep::measure_rate(std::uint64_t bytes) const {
     }
     result.messages += received.bytes / static_cast<std::int64_t>(bytes);
     result.seconds = std::max(result.seconds, received.seconds);
-    result.retransmits += std::max<std::int64_t>(0, trial.total(direction, End::sender).retransmits);
+    result.retransmits +=
+        std::max<std::int64_t>(0, trial.total(direction, End::sender).retransmits);
     result.jitter_ms = std::max(result.jitter_ms, received.jitter_seconds * 1e3);
     result.out_of_order += received.out_of_order;
     datagrams.packets += received.packets;

@@ -72,8 +72,8 @@ ringrun_add_side_program(ringrun-synth
 # The object store
 target_sources(ringrun_cli PRIVATE modes/store.cpp)
 ringrun_add_side_program(ringrun-store
-  SOURCES modes/store/bench.cpp modes/store/copy.cpp modes/store/local_file.cpp modes/store/ls.cpp
-          modes/store/main.cpp modes/store/measure.cpp modes/store/scratch.cpp
-          modes/store/serve.cpp modes/store/shared.cpp
+  SOURCES modes/store/bench.cpp modes/store/bench_job.cpp modes/store/copy.cpp
+          modes/store/local_file.cpp modes/store/ls.cpp modes/store/main.cpp modes/store/measure.cpp
+          modes/store/scratch.cpp modes/store/serve.cpp modes/store/shared.cpp
   LINKS ringrun_store_server ringrun_store_client ringrun_report)
 set_target_properties(ringrun-store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -15,7 +15,8 @@ ModeFunction run_rdmabench, run_rdmabench_worker;
 ModeFunction run_synth, run_verify;
 
 // The object store
-ModeFunction run_store_serve, run_store_get, run_store_put, run_store_ls, run_store_bench;
+ModeFunction run_store_serve, run_store_get, run_store_put, run_store_ls, run_store_bench,
+    run_store_bench_worker;
 
 // Launching
 ModeFunction run_standing_daemon, run_daemon_keygen, run_job_daemon;
@@ -47,6 +48,7 @@ std::span<const Mode> mode_table() {
       {"store put", "Write a file as an object", run_store_put},
       {"store ls", "List buckets or objects", run_store_ls},
       {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", run_store_bench},
+      {"store bench-worker", "", run_store_bench_worker},
 
       // Launching
       {"daemon", "Start jobs on a host that has no sshd", run_standing_daemon},

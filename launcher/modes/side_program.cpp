@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "launcher/cli/failure.hpp"
+#include "launcher/job/job.hpp"
 #include "runtime/log.hpp"
 #include "transport/base/error.hpp"
 
@@ -37,6 +38,10 @@ int run_side_program(std::span<const Mode> modes, int argc, char** argv) {
       return mode.run(command);
     } catch (const Finished&) {
       return 0;
+    } catch (const JobFailed& failure) {
+      const int status = failure.exit_status();
+      if (command.json()) std::puts(failure_document(failure.what(), status).c_str());
+      return status;
     } catch (const std::exception& failure) {
       const auto* error = dynamic_cast<const Error*>(&failure);
       const int status = error != nullptr && error->fault() == Fault::invalid_argument ? 2 : 1;

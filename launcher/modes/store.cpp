@@ -8,5 +8,8 @@ int run_store_get(CommandLine& command) { hand_over("ringrun-store", "store get"
 int run_store_put(CommandLine& command) { hand_over("ringrun-store", "store put", command); }
 int run_store_ls(CommandLine& command) { hand_over("ringrun-store", "store ls", command); }
 int run_store_bench(CommandLine& command) { hand_over("ringrun-store", "store bench", command); }
+int run_store_bench_worker(CommandLine& command) {
+  hand_over("ringrun-store", "store bench-worker", command);
+}
 
 }  // namespace ringrun::detail

@@ -194,6 +194,12 @@ std::string own_program_path() {
   // An upgrade has replaced the file under a running process.
   constexpr std::string_view kReplaced = " (deleted)";
   if (path.ends_with(kReplaced)) path.remove_suffix(kReplaced.size());
+  // A side program's daemons and workers are started by the ringrun that it belongs to.
+  constexpr std::string_view kSideFolder = "/libexec/ringrun";
+  if (std::string_view folder = path.substr(0, path.rfind('/')); folder.ends_with(kSideFolder)) {
+    folder.remove_suffix(kSideFolder.size());
+    return std::string(folder) + "/bin/ringrun";
+  }
   return std::string(path);
 }
 

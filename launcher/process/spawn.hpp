@@ -43,7 +43,7 @@ std::string find_on_path(const std::string& name, const Environment& environment
 
 Environment current_environment();
 std::string current_directory();  // as the shell spells it; empty if it was deleted
-std::string own_program_path();
+std::string own_program_path();   // of `ringrun`, also in a side program
 
 // Lifts the soft limit on open files to the hard one. Children get the old limit back.
 void raise_descriptor_limit();

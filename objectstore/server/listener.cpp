@@ -4,13 +4,31 @@
 #include <netdb.h>
 
 #include <array>
+#include <cstring>
 #include <memory>
 
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
+namespace {
 
-Listener listen_on(const std::string& place) {
+// Gives the port that it got. If it got none, that is 0 and errno has the reason.
+std::uint16_t bind_and_listen(int socket, const addrinfo& address, int port) {
+  const int on = 1;
+  ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  sockaddr_in6 bound{};  // the port is at the same place in both families
+  std::memcpy(&bound, address.ai_addr, address.ai_addrlen);
+  bound.sin6_port = htons(static_cast<std::uint16_t>(port));
+  auto* generic = reinterpret_cast<sockaddr*>(&bound);
+  socklen_t bytes = address.ai_addrlen;
+  const bool listens = ::bind(socket, generic, bytes) == 0 && ::listen(socket, SOMAXCONN) == 0 &&
+                       ::getsockname(socket, generic, &bytes) == 0;
+  return listens ? ntohs(bound.sin6_port) : 0;
+}
+
+}  // namespace
+
+Listener listen_on(const std::string& place, PortRange ports) {
   const std::size_t colon = place.rfind(':');
   std::string host = colon == std::string::npos ? "127.0.0.1" : place.substr(0, colon);
   const std::string port = place.substr(colon + 1);
@@ -20,7 +38,9 @@ Listener listen_on(const std::string& place) {
     throw Error(Fault::invalid_argument, "--listen cannot be " + quote(place),
                 "give ADDRESS:PORT, such as 127.0.0.1:9000, or 0.0.0.0:9000 for every interface");
   }
-  parse_integer(port, "the port of --listen", 0, UINT16_MAX);
+  const auto asked =
+      static_cast<std::uint16_t>(parse_integer(port, "the port of --listen", 0, UINT16_MAX));
+  if (asked != 0) ports = {asked, asked};
 
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -32,23 +52,25 @@ Listener listen_on(const std::string& place) {
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
 
   Listener listener;
-  const std::string action = "listen on " + quote(place);
-  listener.socket = Descriptor::checked(
-      ::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), action);
-  const int on = 1;
-  ::setsockopt(listener.socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  sockaddr_in6 bound{};  // the port is at the same place in both families
-  socklen_t bound_bytes = sizeof bound;
-  if (::bind(listener.socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
-      ::listen(listener.socket.get(), SOMAXCONN) != 0 ||
-      ::getsockname(listener.socket.get(), reinterpret_cast<sockaddr*>(&bound), &bound_bytes) !=
-          0) {
-    throw_system_error(action, "choose another address or port with --listen");
+  std::string action = "listen on " + quote(place);
+  std::string_view remedy = "choose another address or port with --listen";
+  if (asked == 0 && ports.first != 0) {
+    action += " within ports " + std::to_string(ports.first) + "-" + std::to_string(ports.last);
+    remedy = "widen --port-range, or choose another address with --listen";
+  }
+  std::uint16_t bound_port = 0;
+  for (int next = ports.first; bound_port == 0; ++next) {
+    listener.socket = Descriptor::checked(
+        ::socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), action);
+    bound_port = bind_and_listen(listener.socket.get(), *found, next);
+    if (bound_port == 0 && (next >= ports.last || (errno != EADDRINUSE && errno != EACCES))) {
+      throw_system_error(action, remedy);
+    }
   }
   listener.address = numeric_address(found->ai_addr);
   const bool is_ipv6 = listener.address.find(':') != std::string::npos;
   listener.url = "http://" + (is_ipv6 ? '[' + listener.address + ']' : listener.address) + ':' +
-                 std::to_string(ntohs(bound.sin6_port));
+                 std::to_string(bound_port);
   return listener;
 }
 

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "runtime/options.hpp"
 #include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::store {
@@ -14,8 +15,9 @@ struct Listener {
   std::string url;
 };
 
-// `place` is "HOST:PORT" or "[IPV6]:PORT"; a bare port means loopback, and port 0 any free one.
-Listener listen_on(const std::string& place);
+// `place` is "HOST:PORT" or "[IPV6]:PORT"; a bare port means loopback, and port 0 a free one of
+// `ports`.
+Listener listen_on(const std::string& place, PortRange ports = {});
 
 // An IPv4 address is given as such even if an IPv6 socket carries it.
 std::string numeric_address(const sockaddr* address);

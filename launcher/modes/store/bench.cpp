@@ -1,11 +1,11 @@
+#include "launcher/modes/store/bench.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "launcher/modes/store/measure.hpp"
 #include "launcher/modes/store/scratch.hpp"
-#include "launcher/modes/store/shared.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/plot.hpp"
@@ -16,45 +16,8 @@
 namespace ringrun::detail::store {
 namespace {
 
-struct BenchOptions {
-  ClientOptions client;
-  std::string url;
-  std::string folder;
-  std::vector<std::uint64_t> sizes{64 * kKiB, 4 * kMiB, 64 * kMiB};
-  std::string plot_file;
-  bool get_only = false;
-  bool checksums = false;
-  int repeats = 5;
-};
-
-void parse_bench(CommandLine& command, BenchOptions& options) {
-  command.json_flag();
-  command.positional("BUCKET",
-                     "s3://BUCKET/PREFIX on the server to measure; without it, one is started here",
-                     options.url, false);
-  command.byte_list("--sizes", "Object sizes (64K,4M,64M)", options.sizes);
-  command.integer("--repeats", "Samples of each kind (5)", options.repeats, 1, 1000);
-  command.text("--dir", "DIR", "Where the POSIX file goes, and a started server's data (TMPDIR)",
-               options.folder);
-  command.flag("--get-only", "Leave out the writes", options.get_only);
-  command.flag("--checksum", "Include the client's checksums in the time", options.checksums);
-  command.text("--plot", "FILE.svg", "Also draw the results", options.plot_file);
-  options.client.declare(command);
-  command.parse();
-
-  if (options.url.empty() && !options.client.endpoint.empty()) {
-    throw Error(Fault::invalid_argument, "--endpoint needs a bucket to measure in",
-                "add s3://BUCKET");
-  }
-  // The data, the buffer that it is read into, and two files in the page cache.
-  const std::uint64_t most = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 4;
-  for (const std::uint64_t bytes : options.sizes) {
-    if (bytes > 0 && bytes <= most) continue;
-    throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),
-                "give 1 B to " + format_bytes(most) + ", a quarter of this host's memory");
-  }
-  check_writable(options.plot_file);
-}
+// The default of --grace: workers that are told to end have large files to delete.
+constexpr double kCleanUpSeconds = 5;
 
 // Deletes the benchmark's object, also on the way out of a failure.
 struct ObjectRemover {
@@ -116,25 +79,75 @@ class BenchReport {
                  {"throughput", Unit::bytes_per_second}};
 };
 
+// The server's host, then the client's. Nothing if this process is to be the client.
+std::optional<Placement> place_bench_ends(const BenchOptions& options) {
+  const LaunchOptions& launch = options.client.launch;
+  const bool names_hosts = !launch.hostfile.empty() || !launch.host_list.empty();
+  if (!options.url.empty()) {
+    if (!names_hosts) return {};
+    throw Error(Fault::invalid_argument, "with hosts, the benchmark starts a server of its own",
+                "leave out the hosts or " + quote(options.url));
+  }
+  if (launch.ranks.value_or(2) != 2) {
+    throw Error(Fault::invalid_argument, "there is one server and one client, so -np can only be 2",
+                "leave it out");
+  }
+  const std::vector<Host> hosts = find_hosts(launch);
+  if (!names_hosts && !hosts.front().in_slurm_allocation) return {};
+  if (hosts.size() > 2) log_notice("measuring between the first two hosts");
+  return Placement{hosts, {0, hosts.size() == 1 ? 0 : 1}};
+}
+
+std::string measure_here(BenchOptions options, const TakeResults& take) {
+  defer_interruptions();
+  const ScratchFolder folder(options.folder);
+  if (!options.url.empty()) return measure_server(options, folder.path(), {}, take);
+  const ScratchServer server(folder.path(), options.client.launch.runtime);
+  options.client.endpoint = server.endpoint();
+  return measure_server(options, folder.path(), server.credentials(), take);
+}
+
 }  // namespace
 
-int run_bench(CommandLine& command) {
-  BenchOptions options;
-  parse_bench(command, options);
-  defer_interruptions();
+void parse_bench(CommandLine& command, BenchOptions& options) {
+  command.json_flag();
+  command.positional("BUCKET",
+                     "s3://BUCKET/PREFIX on the server to measure; without it, one is started here",
+                     options.url, false);
+  command.byte_list("--sizes", "Object sizes (64K,4M,64M)", options.sizes);
+  command.integer("--repeats", "Samples of each kind (5)", options.repeats, 1, 1000);
+  command.text("--dir", "DIR", "Where the POSIX file goes, and a started server's data (TMPDIR)",
+               options.folder);
+  command.flag("--get-only", "Leave out the writes", options.get_only);
+  command.flag("--checksum", "Include the client's checksums in the time", options.checksums);
+  command.text("--plot", "FILE.svg", "Also draw the results", options.plot_file);
+  options.client.declare(command);
+  options.client.launch.grace_seconds = kCleanUpSeconds;
+  command.footer(
+      "With hosts, the server runs on the first and the client on the second.\n"
+      "The keys for BUCKET come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
+  command.parse();
 
-  const ScratchFolder folder(options.folder);
-  std::optional<ScratchServer> server;
-  std::optional<Credentials> credentials;
-  BenchPlan plan{parse_s3_url(options.url.empty() ? "s3://bench" : options.url),
-                 folder.path() + "/posix-file", options.repeats, !options.get_only};
-  plan.object.key += "ringrun-bench-" + random_hex(8);
-  if (options.url.empty()) {
-    server.emplace(folder.path(), server_flags_for(options.client.runtime));
-    options.client.endpoint = server->endpoint();
-    credentials = server->credentials();
+  if (options.url.empty() && !options.client.endpoint.empty()) {
+    throw Error(Fault::invalid_argument, "--endpoint needs a bucket to measure in",
+                "add s3://BUCKET");
   }
-  ClientSettings settings = options.client.settings(credentials);
+  // The data, the buffer that it is read into, and two files in the page cache.
+  const std::uint64_t most = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 4;
+  for (const std::uint64_t bytes : options.sizes) {
+    if (bytes > 0 && bytes <= most) continue;
+    throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),
+                "give 1 B to " + format_bytes(most) + ", a quarter of this host's memory");
+  }
+  check_writable(options.plot_file);
+}
+
+std::string measure_server(const BenchOptions& options, const std::string& folder,
+                           const std::optional<Credentials>& own_keys, const TakeResults& take) {
+  BenchPlan plan{parse_s3_url(own_keys ? "s3://bench" : options.url), folder + "/posix-file",
+                 options.repeats, !options.get_only};
+  plan.object.key += "ringrun-bench-" + random_hex(8);
+  ClientSettings settings = options.client.settings(own_keys);
   settings.checksums = options.checksums;
   settings.on_progress = [](auto, auto) { stop_if_interrupted(); };
   const auto on_path = [&settings](PathChoice choice) {
@@ -144,10 +157,10 @@ int run_bench(CommandLine& command) {
   };
   Client http(on_path(PathChoice::http));
   Client rdma(on_path(PathChoice::rdma));
-  if (server) http.create_bucket(plan.object.bucket);
+  if (own_keys) http.create_bucket(plan.object.bucket);
 
   const ObjectRemover remover{http, plan.object};
-  const std::string http_reason = Client(settings).write(plan.object, "probe").http_reason;
+  std::string http_reason = Client(settings).write(plan.object, "probe").http_reason;
   std::vector<BenchPath> paths;
   if (settings.rdma.choice != PathChoice::rdma) paths.push_back({"http", &http});
   if (http_reason.empty()) {
@@ -156,16 +169,37 @@ int run_bench(CommandLine& command) {
     log_notice("RDMA is not measured: " + printable(http_reason));
   }
 
-  BenchReport report;
   for (const std::uint64_t bytes : options.sizes) {
     Progress progress;
-    report.add(measure_size(plan, paths, bytes, progress));
+    const std::vector<BenchResult> results = measure_size(plan, paths, bytes, progress);
     progress.clear();
-    if (!command.json()) report.table().print();
+    take(results);
   }
+  return http_reason;
+}
+
+int run_bench(CommandLine& command) {
+  BenchOptions options;
+  parse_bench(command, options);
+  const std::optional<Placement> ends = place_bench_ends(options);
+  std::vector<std::string> hosts{this_host_name()};
+  if (ends) hosts = {ends->host(0).name, ends->host(1).name};
+  // Without --json, a job prints its own plan.
+  if (!ends || command.json()) finish_if_dry_run(command, options.client.launch, hosts);
+
+  BenchReport report;
+  const TakeResults take = [&](const std::vector<BenchResult>& results) {
+    if (ends && report.rows().empty() && !command.json()) {
+      print_text(printable("server on " + hosts[0] + ", client on " + hosts[1]) + "\n");
+    }
+    report.add(results);
+    if (!command.json()) report.table().print();
+  };
+  const std::string http_reason =
+      ends ? measure_as_job(options, *ends, take) : measure_here(options, take);
   if (!options.plot_file.empty()) write_file(options.plot_file, to_svg(report.plot()));
   if (command.json()) {
-    nlohmann::json document{{"results", report.rows()}, {"http_reason", nullptr}};
+    nlohmann::json document{{"hosts", hosts}, {"results", report.rows()}, {"http_reason", nullptr}};
     if (!http_reason.empty()) document["http_reason"] = http_reason;
     print_json(document);
   }

@@ -23,6 +23,7 @@ class Copy {
     command_.flag("--no-checksum", "Neither send a checksum nor check one", no_checksum_);
     options_.declare(command_);
     command_.parse();
+    finish_if_dry_run(command_, options_.launch);
     defer_interruptions();
   }
 

@@ -64,6 +64,7 @@ int run_ls(CommandLine& command) {
   command.flag("-r,--recursive", "List the keys in all folders below", recursive);
   options.declare(command);
   command.parse();
+  finish_if_dry_run(command, options.launch);
 
   Client client(options.settings());
   if (url.empty() || url == "s3://") {

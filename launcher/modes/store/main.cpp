@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
       {"store put", "Write a file as an object", store::run_put},
       {"store ls", "List buckets or objects", store::run_ls},
       {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", store::run_bench},
+      {"store bench-worker", "", store::run_bench_worker},
   };
   const int status = run_side_program(kModes, argc, argv);
   if (status != 0) store::honour_interruption();

@@ -9,11 +9,42 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "launcher/process/spawn.hpp"
 #include "objectstore/protocol/digest.hpp"
+#include "runtime/control/wire/address.hpp"
 #include "transport/base/descriptor.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
+namespace {
+
+std::vector<std::string> server_flags_for(const Options& options) {
+  const VerbsSettings& verbs = options.verbs;
+  std::vector<std::string> flags{"--transport=" + std::string(name_of(options.transport))};
+  if (!verbs.device.empty()) flags.push_back("--device=" + verbs.device);
+  const auto add = [&flags](const char* flag, std::optional<int> value) {
+    if (value) flags.push_back(flag + std::to_string(*value));
+  };
+  add("--device-port=", verbs.port);
+  add("--gid-index=", verbs.gid_index);
+  add("--mtu=", verbs.mtu_bytes);
+  add("--traffic-class=", verbs.traffic_class);
+  add("--service-level=", verbs.service_level);
+  add("--pkey-index=", verbs.pkey_index);
+  if (const PortRange ports = options.port_range; ports.first != 0) {
+    flags.push_back("--port-range=" + std::to_string(ports.first) + "-" +
+                    std::to_string(ports.last));
+  }
+  return flags;
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1, nullptr);
+  for (std::size_t at = 0; at < words.size(); ++at) pointers[at] = words[at].data();
+  return pointers;
+}
+
+}  // namespace
 
 ScratchFolder::ScratchFolder(std::string parent) {
   const char* usual = std::getenv("TMPDIR");
@@ -32,28 +63,36 @@ ScratchFolder::~ScratchFolder() {
   ::nftw(path_.c_str(), remove, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-ScratchServer::ScratchServer(const std::string& folder, const std::vector<std::string>& flags)
+ScratchServer::ScratchServer(const std::string& folder, const Options& options,
+                             const std::string& address)
     : credentials_{random_hex(10), random_hex(20)} {
-  std::vector<std::string> words{"ringrun-store", "store serve", "--json", "--listen=127.0.0.1:0"};
-  words.insert(words.end(), flags.begin(), flags.end());
+  std::vector<std::string> words = server_flags_for(options);
+  words.insert(words.begin(), {"ringrun-store", "store serve", "--json",
+                               "--listen=" + control::Endpoint{address, 0}.to_text()});
   words.insert(words.end(), {"--", folder});
-  std::vector<char*> pointers(words.size() + 1, nullptr);
-  for (std::size_t at = 0; at < words.size(); ++at) pointers[at] = words[at].data();
+  Environment environment = current_environment();
+  environment["AWS_ACCESS_KEY_ID"] = credentials_.access_key;
+  environment["AWS_SECRET_ACCESS_KEY"] = credentials_.secret_key;
+  std::vector<std::string> assignments;
+  assignments.reserve(environment.size());
+  for (const auto& [name, value] : environment) {
+    assignments.emplace_back(name).append("=").append(value);
+  }
+  const std::vector<char*> arguments = pointers_to(words);
+  const std::vector<char*> variables = pointers_to(assignments);
 
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) throw_system_error("make a pipe");
   const Descriptor from_server(ends[0]);
   Descriptor to_parent(ends[1]);
-  pid_ = ::fork();  // there are no other threads yet
+  pid_ = ::fork();  // a worker has threads, so the child must not allocate
   if (pid_ < 0) throw_system_error("start a server");
   if (pid_ == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGTERM);
     ::setpgid(0, 0);  // Ctrl-C is for the benchmark, which needs its server to the end
     ::dup2(to_parent.get(), STDOUT_FILENO);
     ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-    ::setenv("AWS_ACCESS_KEY_ID", credentials_.access_key.c_str(), 1);
-    ::setenv("AWS_SECRET_ACCESS_KEY", credentials_.secret_key.c_str(), 1);
-    ::execv("/proc/self/exe", pointers.data());
+    ::execve("/proc/self/exe", arguments.data(), variables.data());
     ::_exit(127);
   }
   to_parent.reset();
@@ -72,26 +111,10 @@ ScratchServer::ScratchServer(const std::string& folder, const std::vector<std::s
 
 void ScratchServer::stop() noexcept {
   if (pid_ <= 1) return;
-  ::kill(pid_, SIGTERM);
+  ::kill(pid_, SIGKILL);  // its data is about to be deleted, so nothing is worth finishing
   while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }
   pid_ = 0;
-}
-
-std::vector<std::string> server_flags_for(const Options& options) {
-  const VerbsSettings& verbs = options.verbs;
-  std::vector<std::string> flags{"--transport=" + std::string(name_of(options.transport))};
-  if (!verbs.device.empty()) flags.push_back("--device=" + verbs.device);
-  const auto add = [&flags](const char* flag, std::optional<int> value) {
-    if (value) flags.push_back(flag + std::to_string(*value));
-  };
-  add("--device-port=", verbs.port);
-  add("--gid-index=", verbs.gid_index);
-  add("--mtu=", verbs.mtu_bytes);
-  add("--traffic-class=", verbs.traffic_class);
-  add("--service-level=", verbs.service_level);
-  add("--pkey-index=", verbs.pkey_index);
-  return flags;
 }
 
 }  // namespace ringrun::detail::store

@@ -25,11 +25,11 @@ class ScratchFolder {
   std::string path_;
 };
 
-// `store serve` on loopback with random keys, as a child process so that its processor time is
-// its own.
+// `store serve` with random keys, as a child process so that its processor time is its own.
 class ScratchServer {
  public:
-  ScratchServer(const std::string& folder, const std::vector<std::string>& flags);
+  ScratchServer(const std::string& folder, const Options& options,
+                const std::string& address = "127.0.0.1");
   ScratchServer(const ScratchServer&) = delete;
   ScratchServer& operator=(const ScratchServer&) = delete;
   ~ScratchServer() { stop(); }
@@ -44,8 +44,5 @@ class ScratchServer {
   pid_t pid_ = 0;
   std::string endpoint_;
 };
-
-// The flags that give a server these settings.
-std::vector<std::string> server_flags_for(const Options& options);
 
 }  // namespace ringrun::detail::store

@@ -54,23 +54,26 @@ void announce(const CommandLine& command, const std::string& folder, const std::
 int run_serve(CommandLine& command) {
   ServiceSettings settings;
   HttpSettings http;
-  Options options;
+  LaunchOptions launch;
   std::string place = "127.0.0.1:9000";
   bool no_md5 = false;
   command.json_flag();
   command.positional("DIR", "The folder whose subfolders are the buckets", settings.folder);
-  command.text("--listen", "ADDRESS:PORT", "By default " + place + "; port 0 is any free one",
-               place);
+  command.text("--listen", "ADDRESS:PORT",
+               "By default " + place + "; port 0 is a free one, within --port-range", place);
   command.flag("--read-only", "Refuse every change", settings.read_only);
   command.flag("--no-md5", "Give new objects ETags that are not MD5s, for faster writes", no_md5);
   command.integer("--max-connections", "The most HTTP connections at once (512)",
                   http.most_connections, 1, 100'000);
   command.integer("--max-sessions", "The most RDMA sessions at once (1024)",
                   settings.rdma.most_sessions, 1, 100'000);
-  add_path_options(command, options);
+  add_store_options(command, launch);
   command.footer("The keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
   command.parse();
+  finish_if_dry_run(command, launch);
 
+  const Options& options = launch.runtime;
+  if (command.given("--port-range") && !command.given("--listen")) place = "127.0.0.1:0";
   settings.credentials = credentials_from_environment();
   settings.md5_etags = !no_md5;
   settings.rdma.enabled = path_choice_of(options) != PathChoice::http;
@@ -81,7 +84,7 @@ int run_serve(CommandLine& command) {
   allow_many_descriptors();
   const sigset_t ending_signals = block_ending_signals();
 
-  Listener listener = listen_on(place);
+  Listener listener = listen_on(place, options.port_range);
   Service service(settings, listener.address);
   const bool needs_rdma =
       path_choice_of(options) == PathChoice::rdma || !options.verbs.device.empty();

@@ -1,38 +1,40 @@
 #include "launcher/modes/store/shared.hpp"
 
-#include <algorithm>
-#include <array>
 #include <csignal>
+#include <nlohmann/json.hpp>
 
-#include "runtime/log.hpp"
+#include "launcher/report/format.hpp"
+#include "launcher/report/output.hpp"
 
 namespace ringrun::detail::store {
 namespace {
-
-constexpr std::array<std::string_view, 8> kSharedOptions{
-    "verbose", "device",        "device-port",   "gid-index",
-    "mtu",     "traffic-class", "service-level", "pkey-index"};
 
 volatile std::sig_atomic_t interrupting_signal = 0;
 
 }  // namespace
 
-void add_path_options(CommandLine& command, Options& options) {
-  options = options_from_environment();
-  set_verbose(options.verbose);
+void add_store_options(CommandLine& command, LaunchOptions& options) {
   for (const OptionSpec& spec : option_table()) {
-    const auto take = [&options, &spec](std::string_view value, std::string_view what) {
-      spec.apply(options, value, what);
-      set_verbose(options.verbose);
-    };
-    if (spec.name == "transport") {
-      command.option("--transport", "auto|tcp|verbs",
-                     "How data moves: tcp is HTTP alone, and verbs is RDMA or failure", take);
-    } else if (std::count(kSharedOptions.begin(), kSharedOptions.end(), spec.name) > 0) {
-      command.option("--" + std::string(spec.name), std::string(spec.value_name),
-                     std::string(spec.help), take);
-    }
+    if (spec.name != "transport") continue;
+    command.option("--transport", "auto|tcp|verbs",
+                   "How data moves: tcp is HTTP alone, and verbs is RDMA or failure",
+                   [&options, &spec](std::string_view value, std::string_view what) {
+                     spec.apply(options.runtime, value, what);
+                     options.variables[spec.variable()] = value;
+                   });
   }
+  add_launch_options(command, options);
+}
+
+void finish_if_dry_run(const CommandLine& command, const LaunchOptions& options,
+                       const std::vector<std::string>& hosts) {
+  if (!options.dry_run) return;
+  if (command.json()) {
+    print_json(nlohmann::json{{"dry_run", true}, {"hosts", hosts}});
+  } else {
+    for (const std::string& host : hosts) print_text("would run on " + printable(host) + "\n");
+  }
+  throw Finished{};
 }
 
 PathChoice path_choice_of(const Options& options) {
@@ -45,7 +47,7 @@ void ClientOptions::declare(CommandLine& command) {
                "The server; by default AWS_ENDPOINT_URL, or http://127.0.0.1:9000", endpoint);
   command.seconds("--timeout", "Give up on a server that is silent this long (60)",
                   timeout_seconds);
-  add_path_options(command, runtime);
+  add_store_options(command, launch);
   command.footer("The keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
 }
 
@@ -54,7 +56,7 @@ ClientSettings ClientOptions::settings(std::optional<Credentials> credentials) c
   return {{endpoint.empty() ? endpoint_from_environment() : endpoint,
            credentials ? std::move(*credentials) : credentials_from_environment(),
            region_from_environment(), timeout_seconds},
-          {path_choice_of(runtime), runtime.verbs}};
+          {path_choice_of(launch.runtime), launch.runtime.verbs}};
 }
 
 void defer_interruptions() {

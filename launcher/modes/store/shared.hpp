@@ -1,20 +1,24 @@
 // What the store's modes have in common.
 #pragma once
 
+#include "launcher/cli/launch_options.hpp"
 #include "launcher/modes/modes.hpp"
 #include "objectstore/client/client.hpp"
 #include "runtime/options.hpp"
 
 namespace ringrun::detail::store {
 
-ModeFunction run_serve, run_get, run_put, run_ls, run_bench;
+ModeFunction run_serve, run_get, run_put, run_ls, run_bench, run_bench_worker;
 
-// --transport, --verbose and the RDMA device's options, which start as their RINGRUN_* variables.
-void add_path_options(CommandLine& command, Options& options);
+// The launch options, with the store's own meaning of --transport. Call it after the mode's flags.
+void add_store_options(CommandLine& command, LaunchOptions& options);
+// With --dry-run, says which hosts would take part and throws Finished.
+void finish_if_dry_run(const CommandLine& command, const LaunchOptions& options,
+                       const std::vector<std::string>& hosts = {this_host_name()});
 PathChoice path_choice_of(const Options& options);
 
 struct ClientOptions {
-  Options runtime;
+  LaunchOptions launch;
   std::string endpoint;
   double timeout_seconds = ConnectionSettings().timeout_seconds;
 

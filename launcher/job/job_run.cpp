@@ -1,5 +1,7 @@
 #include "launcher/job/job_run.hpp"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -36,7 +38,8 @@ JobRun::JobRun(const LaunchOptions& options, const Job& job)
       pmi_(hosts_.size(), [this](const Note& note) { links_.broadcast(note); }),
       verdict_delay_(loop_.io()),
       output_deadline_(loop_.io()),
-      suspend_deadline_(loop_.io()) {}
+      suspend_deadline_(loop_.io()),
+      killed_ranks_delay_(loop_.io()) {}
 
 control::CoordinatorSettings JobRun::coordinator_settings() {
   control::CoordinatorSettings settings;
@@ -141,6 +144,9 @@ void JobRun::take_rank_note(int host, const Note& note) {
       if (note.rank == plans_.input_rank()) forward_input();
       return;
     case Say::ended:
+      if (hosts_[host].route == Route::slurm && WIFSIGNALED(note.value) &&
+          WTERMSIG(note.value) == SIGKILL)
+        return hold_killed_rank(note.rank, note.value);
       ++ranks_ended_;
       if (note.value == 0) pmi_.note_clean_exit(note.rank, static_cast<PmiState>(note.detail));
       return coordinator_.rank_ended(note.rank, note.value);
@@ -154,6 +160,20 @@ void JobRun::take_rank_note(int host, const Note& note) {
     }
     default: throw Error(Fault::internal, "it sent a note that is not for the launcher");
   }
+}
+
+// Slurm ends a step by killing its processes one by one. If the daemon follows, no rank is to
+// blame.
+void JobRun::hold_killed_rank(int rank, int wait_status) {
+  killed_ranks_.push_back(rank);
+  if (killed_ranks_.size() > 1) return;
+  killed_ranks_delay_.after(std::chrono::milliseconds(400), [this, wait_status] {
+    for (const int killed : std::exchange(killed_ranks_, {})) {
+      ++ranks_ended_;
+      coordinator_.rank_ended(killed, wait_status);
+    }
+    if (ranks_ended_ == job_.placement.size()) end_ranks();
+  });
 }
 
 void JobRun::host_ready(int host, const Note& note) {

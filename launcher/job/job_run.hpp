@@ -29,6 +29,7 @@ class JobRun {
 
   void take_note(int host, const Note& note);
   void take_rank_note(int host, const Note& note);
+  void hold_killed_rank(int rank, int wait_status);
   void host_ready(int host, const Note& note);
   void host_lost(int host, const std::string& what_happened);
   void forward_input();
@@ -65,6 +66,8 @@ class JobRun {
   control::Timer verdict_delay_;
   control::Timer output_deadline_;
   control::Timer suspend_deadline_;
+  control::Timer killed_ranks_delay_;
+  std::vector<int> killed_ranks_;
 
   std::size_t hosts_ready_ = 0;
   int master_port_ = 0;

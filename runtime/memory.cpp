@@ -6,6 +6,7 @@
 namespace ringrun::detail {
 
 void* Runtime::allocate(std::size_t bytes) {
+  if (is_forked_copy()) refuse_forked_copy();
   const std::lock_guard lock(*loop_);
   void* memory = heap().allocate(bytes);
   try {
@@ -30,6 +31,7 @@ void Runtime::free(void* memory) {
 }
 
 void Runtime::register_memory(void* memory, std::size_t bytes) {
+  if (is_forked_copy()) refuse_forked_copy();
   const std::lock_guard lock(*loop_);
   if (wiring_.verbs() != nullptr && bytes > 0) wiring_.verbs()->register_memory(memory, bytes);
   registrations_.emplace(memory, bytes);

@@ -15,6 +15,7 @@ namespace ringrun::detail {
   request.runtime = &runtime;
   request.is_in_use = true;
   request.comm = nullptr;
+  if (!std::exchange(request.is_watched, true)) watched_.push_back(&request);
   return request;
 }
 
@@ -23,10 +24,10 @@ void RequestPool::give_back(ringrun_request& request) noexcept {
 }
 
 bool RequestPool::has_unfinished() noexcept {
-  for (std::size_t tried = 0; tried < all_.size(); ++tried) {
-    const ringrun_request& request = all_[latest_unfinished_];
+  for (; !watched_.empty(); watched_.pop_back()) {
+    ringrun_request& request = *watched_.back();
     if (request.is_in_use && !request.is_done()) return true;
-    latest_unfinished_ = (latest_unfinished_ + 1) % all_.size();
+    request.is_watched = false;
   }
   return false;
 }

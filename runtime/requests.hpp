@@ -25,6 +25,7 @@ struct MessageWait {
 struct ringrun_request {
   ringrun_runtime* runtime = nullptr;
   bool is_in_use = false;
+  bool is_watched = false;
 
   // A collective has these, with copies of the arguments that its caller need not keep.
   ringrun_comm* comm = nullptr;
@@ -50,7 +51,7 @@ class RequestPool {
  private:
   std::deque<ringrun_request> all_;
   std::vector<ringrun_request*> spare_;
-  std::size_t latest_unfinished_ = 0;
+  std::vector<ringrun_request*> watched_;  // those not yet seen to be done
 };
 
 Wait describe_wait(const MessageWait& message, const Journal& journal);

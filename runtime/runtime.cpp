@@ -1,5 +1,7 @@
 #include "runtime/runtime.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <future>
 #include <numeric>
@@ -24,7 +26,9 @@ Error current_error() noexcept {
 }
 
 Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* bootstrap)
-    : pid_(::getpid()), options_(options_from_environment()) {
+    : options_(options_from_environment()) {
+  static const int watching = ::pthread_atfork(nullptr, nullptr, [] { ++forks_; });
+  if (watching != 0) throw_system_error("watch for forks", {}, watching);
   set_verbose(options_.verbose);
   session_ = Session::join(options_, journal_, wiring_, bootstrap);
   try {
@@ -69,7 +73,10 @@ void Runtime::load_settings() {
   }
 }
 
-bool Runtime::is_forked_copy() const noexcept { return ::getpid() != pid_; }
+[[gnu::noinline]] void Runtime::refuse_forked_copy() {
+  throw Error(Fault::invalid_argument, "a forked child called the library of its parent's rank",
+              "communicate from the rank's own process");
+}
 
 [[gnu::noinline]] void Runtime::fail_job() {
   if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
@@ -78,11 +85,13 @@ bool Runtime::is_forked_copy() const noexcept { return ::getpid() != pid_; }
   throw Error(wiring_.verdict());
 }
 
-Charter Runtime::propose_charter(int most_ranks) {
-  Charter charter{std::uint64_t(session_->rank() + 1) << 32 | ++charters_proposed_};
-  if (const ShmTransport* shm = wiring_.shm()) {
-    const int seats = std::min(most_ranks, shm->segment().seats());
-    charter.board_offset_bytes = shm->segment().reserve(Board::bytes_for(seats)).offset_bytes;
+Charter Runtime::propose_charter() {
+  Charter charter{std::uint64_t(session_->rank() + 1) << 32 | ++charters_proposed_,
+                  std::exchange(spare_board_offset_bytes_, 0)};
+  const ShmTransport* shm = wiring_.shm();
+  if (shm != nullptr && charter.board_offset_bytes == 0) {
+    charter.board_offset_bytes =
+        shm->segment().reserve_if_plentiful(Board::bytes_for(shm->segment().seats())).offset_bytes;
   }
   return charter;
 }
@@ -101,7 +110,7 @@ ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int>
         hosts.try_emplace(wiring_.host_of(world_rank), hosts.size()).first->second);
     seats.push_back(wiring_.seat_of(world_rank));
   }
-  if (kinds == std::set{TransportKind::shm}) {
+  if (kinds == std::set{TransportKind::shm} && charter.board_offset_bytes != 0) {
     ShmTransport& shm = *wiring_.shm();
     fellowship.board =
         std::make_unique<Board>(shm, charter.board_offset_bytes, std::move(seats), fellowship.rank);
@@ -130,6 +139,13 @@ void Runtime::finalize() {
   progress_thread_.reset();
   bool has_requests = false;
   with_engine([&] {
+    // A collective enters the journal only when its turn comes, and the ranks compare journals
+    // next.
+    for (const ringrun_comm& comm : communicators_) {
+      wait_until(
+          *loop_, journal_, [&comm] { return comm.engine.is_idle(); },
+          [&comm] { return comm.engine.describe_wait(); });
+    }
     has_requests = requests_.has_unfinished();
     if (!has_requests) session_->finalize();
   });

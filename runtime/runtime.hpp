@@ -1,8 +1,6 @@
 // A rank's life: it joins a job, owns what the program makes, and leaves.
 #pragma once
 
-#include <sys/types.h>
-
 #include <list>
 #include <map>
 #include <memory>
@@ -28,7 +26,7 @@ namespace ringrun::detail {
 // What the first rank of a new communicator decides for all.
 struct Charter {
   std::uint64_t context = 0;
-  std::uint64_t board_offset_bytes = 0;
+  std::uint64_t board_offset_bytes = 0;  // 0: it goes without, and uses links
 };
 
 class Runtime {
@@ -42,6 +40,7 @@ class Runtime {
   // job's verdict, so arguments are checked beforehand.
   template <typename Work>
   void with_engine(Work work) {
+    if (is_forked_copy()) refuse_forked_copy();
     const std::lock_guard lock(*loop_);
     try {
       if (wiring_.has_failed()) fail_job();
@@ -59,7 +58,10 @@ class Runtime {
   void note_new_request() {
     if (progress_thread_) progress_thread_->wake();
   }
-  Charter propose_charter(int most_ranks);
+  Charter propose_charter();
+  void withdraw_charter(const Charter& charter) noexcept {
+    spare_board_offset_bytes_ = charter.board_offset_bytes;
+  }
   ringrun_comm& add_communicator(const Charter& charter, std::vector<int> world_ranks);
   void free_communicator(ringrun_comm& comm);
 
@@ -67,7 +69,7 @@ class Runtime {
   const Options& options() const noexcept { return options_; }
   const Wiring& wiring() const noexcept { return wiring_; }
   Session& session() noexcept { return *session_; }
-  bool is_forked_copy() const noexcept;
+  bool is_forked_copy() const noexcept { return forks_ != forks_at_start_; }
 
   // In memory.cpp. Their errors leave the job usable.
   void* allocate(std::size_t bytes);
@@ -84,8 +86,10 @@ class Runtime {
     return wiring_.shm() != nullptr ? wiring_.shm()->heap() : private_heap_;
   }
   [[noreturn]] void fail_job();
+  [[noreturn]] static void refuse_forked_copy();
 
-  pid_t pid_;
+  static inline unsigned forks_ = 0;  // between the first rank of this process's line and itself
+  unsigned forks_at_start_ = forks_;
   Options options_;
   EngineSettings settings_;
   Journal journal_;
@@ -98,6 +102,7 @@ class Runtime {
   std::optional<WaitLoop> loop_;
   std::list<ringrun_comm> communicators_;
   std::uint32_t charters_proposed_ = 0;
+  std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;
   std::unique_ptr<ProgressThread> progress_thread_;
 };

@@ -22,19 +22,20 @@ bool has_rank(const ringrun_comm* comm, int rank) {
 
 ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
   const Fellowship& fellowship = parent.engine.fellowship();
-  const Application own{color, key, parent.runtime.propose_charter(fellowship.size())};
+  const Application own{color, key, parent.runtime.propose_charter()};
   std::vector<Application> all(fellowship.size());
   Operation gathering{{.collective = Collective::all_gather,
                        .input = reinterpret_cast<const std::byte*>(&own),
                        .output = reinterpret_cast<std::byte*>(all.data()),
                        .count = sizeof own}};
   run_to_end(parent, gathering);
-  if (color < 0) return nullptr;
   std::vector<int> members;
   for (int rank = 0; rank < fellowship.size(); ++rank) {
     if (all[rank].color == color) members.push_back(rank);
   }
   std::ranges::stable_sort(members, {}, [&all](int rank) { return all[rank].key; });
+  if (color < 0 || members.front() != fellowship.rank) parent.runtime.withdraw_charter(own.charter);
+  if (color < 0) return nullptr;
   const Charter charter = all[members.front()].charter;
   for (int& member : members) member = fellowship.world_ranks[member];
   return &parent.runtime.add_communicator(charter, std::move(members));
@@ -46,9 +47,7 @@ ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int ta
   ringrun_runtime& runtime = parent.runtime;
   const int founder = members.front();
   for (int& member : members) member = fellowship.world_ranks[member];
-  Charter charter = fellowship.rank == founder
-                        ? runtime.propose_charter(static_cast<int>(members.size()))
-                        : Charter{};
+  Charter charter = fellowship.rank == founder ? runtime.propose_charter() : Charter{};
   const Transfer message{.context = fellowship.context | kLibraryContextBit,
                          .source = founder,
                          .tag = tag,

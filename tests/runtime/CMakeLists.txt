@@ -3,7 +3,8 @@ ringrun_add_test_program(collectives_check
           check/movements.cpp check/reductions.cpp
   LINKS ringrun ringrun_base)
 ringrun_add_test_program(scenario
-  SOURCES scenarios/bad_input.cpp scenarios/main.cpp scenarios/numbers.cpp scenarios/sizes.cpp
+  SOURCES scenarios/bad_input.cpp scenarios/lifetimes.cpp scenarios/main.cpp
+          scenarios/numbers.cpp scenarios/sizes.cpp
           scenarios/threads.cpp scenarios/wrapper.cpp
   LINKS ringrun ringrun_base Threads::Threads)
 if(NOT RINGRUN_SANITIZE)  # the sanitizers replace malloc too

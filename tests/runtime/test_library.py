@@ -87,3 +87,14 @@ def test_reproducible_bits_at_any_size_and_offset(scenario, transport):
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_small_calls_allocate_nothing(ringrun, program, ranks):
     output_of(ringrun, "-np", ranks, program("allocation_check"))
+
+
+@each_transport
+@pytest.mark.parametrize("name", ["finalize_with_calls_queued", "forked_child", "wildcard_order"])
+def test_lifetimes(scenario, transport, name):
+    output_of(*scenario(["-np", 2, "--transport", transport], name))
+
+
+def test_a_steady_loop_stays_within_limits_on_files_and_addresses(scenario):
+    output_of("prlimit", f"--fsize={256 << 20}", f"--as={1 << 30}",
+              *scenario(["-np", 3], "make_and_free"))

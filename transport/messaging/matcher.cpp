@@ -1,13 +1,13 @@
 #include "transport/messaging/matcher.hpp"
 
+#include <algorithm>
+
 #include "transport/messaging/tagged.hpp"
 
 namespace ringrun::detail {
 namespace {
 
-bool fits(int source, int tag, const FrameHeader& header) {
-  return (source == kAny || source == source_of(header)) && (tag == kAny || tag == header.tag);
-}
+bool fits(int tag, const FrameHeader& header) { return tag == kAny || tag == header.tag; }
 
 void note_match(Transfer& receive, const FrameHeader& header) {
   receive.source = source_of(header);
@@ -18,7 +18,9 @@ void note_match(Transfer& receive, const FrameHeader& header) {
 }  // namespace
 
 Matcher::~Matcher() {
-  for (auto& entry : mailboxes_) pool_.give_back(entry.second.unexpected);
+  for (auto& entry : mailboxes_) {
+    for (Queue<Parcel>& messages : entry.second.unexpected) pool_.give_back(messages);
+  }
 }
 
 Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
@@ -30,47 +32,73 @@ Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
   latest_ = &*mailboxes_.try_emplace(context).first;
 }
 
+Parcel* Matcher::Mailbox::oldest_message(int source, int tag) const {
+  if (unexpected_count == 0) return nullptr;
+  const auto has_tag = [tag](const Parcel& parcel) { return fits(tag, parcel.header); };
+  if (source != kAny)
+    return source < std::ssize(unexpected) ? unexpected[source].find(has_tag) : nullptr;
+  Parcel* oldest = nullptr;
+  for (const Queue<Parcel>& messages : unexpected) {
+    Parcel* first = messages.find(has_tag);
+    if (first != nullptr && (oldest == nullptr || first->arrival < oldest->arrival)) oldest = first;
+  }
+  return oldest;
+}
+
 void Matcher::post(Transfer& receive) {
   Mailbox& box = mailbox(receive.context);
-  Parcel* message = box.unexpected.take([&receive](const Parcel& parcel) {
-    return fits(receive.source, receive.tag, parcel.header);
-  });
+  Parcel* message = box.oldest_message(receive.source, receive.tag);
   if (message == nullptr) {
-    box.posted.push(receive);
+    receive.ticket = ++events_;
+    box.receives_from(receive.source).push(receive);
     ++posted_count_;
     return;
   }
+  box.unexpected[source_of(message->header)].remove(*message);
+  --box.unexpected_count;
   note_match(receive, message->header);
   message->origin->deliver(*message, receive);
 }
 
 Transfer* Matcher::claim(const FrameHeader& header) {
-  Transfer* receive = mailbox(header.context).posted.take([&header](const Transfer& posted) {
-    return fits(posted.source, posted.tag, header);
-  });
-  if (receive != nullptr) {
-    note_match(*receive, header);
-    --posted_count_;
-  }
+  Mailbox& box = mailbox(header.context);
+  const auto has_tag = [&header](const Transfer& posted) { return fits(posted.tag, header); };
+  Transfer* receive = box.receives_from(source_of(header)).find(has_tag);
+  Transfer* wildcard = box.posted_for_any.find(has_tag);
+  if (receive == nullptr || (wildcard != nullptr && wildcard->ticket < receive->ticket))
+    receive = wildcard;
+  if (receive == nullptr) return nullptr;
+  box.receives_from(receive->source).remove(*receive);
+  --posted_count_;
+  note_match(*receive, header);
   return receive;
 }
 
+void Matcher::keep(Parcel& message) {
+  Mailbox& box = mailbox(message.header.context);
+  const int source = source_of(message.header);
+  if (source >= std::ssize(box.unexpected)) box.unexpected.resize(source + 1);
+  message.arrival = ++events_;
+  box.unexpected[source].push(message);
+  ++box.unexpected_count;
+}
+
 void Matcher::cancel(Transfer& receive) {
-  const auto is_it = [&receive](const Transfer& posted) { return &posted == &receive; };
-  if (mailbox(receive.context).posted.take(is_it) == nullptr) return;
+  if (!mailbox(receive.context).receives_from(receive.source).remove(receive)) return;
   --posted_count_;
   receive.done = receive.cancelled = true;
 }
 
 const Parcel* Matcher::probe(std::uint64_t context, int source, int tag) {
-  return mailbox(context).unexpected.find(
-      [=](const Parcel& parcel) { return fits(source, tag, parcel.header); });
+  return mailbox(context).oldest_message(source, tag);
 }
 
 void Matcher::forget(std::uint64_t context) {
   // A message that nobody received may still be arriving, so it stays until the end.
   const Mailbox& box = mailbox(context);
-  if (!box.posted.empty() || !box.unexpected.empty()) return;
+  if (box.unexpected_count != 0 || !box.posted_for_any.empty() ||
+      !std::ranges::all_of(box.posted, &Queue<Transfer>::empty))
+    return;
   latest_ = nullptr;
   mailboxes_.erase(context);
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <unordered_map>
+#include <vector>
 
 #include "transport/messaging/parcel.hpp"
 
@@ -26,7 +27,8 @@ struct Transfer {
 
   Transfer* next = nullptr;
   std::size_t moved_bytes = 0;
-  std::uint64_t ticket = 0;  // a send's number while it is announced, and later its last loan
+  // A receive's place in line. A send's number while it is announced, and later its last loan.
+  std::uint64_t ticket = 0;
 };
 
 constexpr int source_of(const FrameHeader& header) {
@@ -48,12 +50,21 @@ class Matcher {
 
   // For a message that has arrived: the receive that it matches, or else a place to keep it.
   Transfer* claim(const FrameHeader& header);
-  void keep(Parcel& message) { mailbox(message.header.context).unexpected.push(message); }
+  void keep(Parcel& message);
 
  private:
+  // A queue for each source, so that a backlog from one costs the others nothing.
   struct Mailbox {
-    Queue<Transfer> posted;
-    Queue<Parcel> unexpected;
+    Queue<Transfer>& receives_from(int source) {
+      if (source >= std::ssize(posted)) posted.resize(source + 1);
+      return source == kAny ? posted_for_any : posted[source];
+    }
+    Parcel* oldest_message(int source, int tag) const;
+
+    std::vector<Queue<Transfer>> posted;
+    Queue<Transfer> posted_for_any;
+    std::vector<Queue<Parcel>> unexpected;
+    std::size_t unexpected_count = 0;
   };
 
   Mailbox& mailbox(std::uint64_t context);
@@ -63,6 +74,7 @@ class Matcher {
   std::unordered_map<std::uint64_t, Mailbox> mailboxes_;
   std::pair<const std::uint64_t, Mailbox>* latest_ = nullptr;
   std::size_t posted_count_ = 0;
+  std::uint64_t events_ = 0;  // orders receives, and messages, across queues
 };
 
 }  // namespace ringrun::detail

@@ -18,6 +18,7 @@ struct alignas(16) Parcel {
   std::size_t bytes = 0;             // that have arrived
   std::size_t bytes_taken = 0;       // by a stream's reader
   TaggedEndpoint* origin = nullptr;  // of a tagged message
+  std::uint64_t arrival = 0;         // likewise: its place in line
   unsigned size_class = 0;
 
   std::byte* data() noexcept { return reinterpret_cast<std::byte*>(this + 1); }

@@ -41,6 +41,10 @@ class Queue {
     return nullptr;
   }
 
+  bool remove(const Item& item) {
+    return take([&item](const Item& other) { return &other == &item; }) != nullptr;
+  }
+
  private:
   Item* first_ = nullptr;
   Item* last_ = nullptr;

@@ -22,11 +22,26 @@ void refuse_more_than_the_host_has(std::size_t bytes) {
 
 }  // namespace
 
+// Peers may still have a view of a freed extent, which then serves again.
+Extent SharedHeap::take_extent(std::size_t bytes) {
+  const auto spare = spare_offsets_.extract(round_up(bytes, page_bytes()));
+  return spare ? Extent{spare.mapped(), spare.key()} : segment_->reserve(bytes);
+}
+
+Mapping SharedHeap::map(Extent extent) {
+  try {
+    return segment_->map(extent);
+  } catch (const Error&) {
+    views_.clear();  // they may be what fills a limited address space
+    return segment_->map(extent);
+  }
+}
+
 std::byte* SharedHeap::allocate(std::size_t bytes) {
   refuse_more_than_the_host_has(bytes);
   bytes = std::max<std::size_t>(bytes, 1);
-  const Extent extent = segment_ != nullptr ? segment_->reserve(bytes) : Extent{};
-  Mapping mapping = segment_ != nullptr ? segment_->map(extent) : Mapping::anonymous(bytes);
+  const Extent extent = segment_ != nullptr ? take_extent(bytes) : Extent{};
+  Mapping mapping = segment_ != nullptr ? map(extent) : Mapping::anonymous(bytes);
   std::byte* data = mapping.data();
   allocations_.emplace(data, Allocation{extent, std::move(mapping)});
   return data;
@@ -36,9 +51,12 @@ bool SharedHeap::owns(const void* allocation) const noexcept {
   return allocations_.contains(static_cast<const std::byte*>(allocation));
 }
 
-void SharedHeap::free(const void* allocation) noexcept {
+void SharedHeap::free(const void* allocation) {
   const auto node = allocations_.extract(static_cast<const std::byte*>(allocation));
-  if (node && segment_ != nullptr) segment_->discard(node.mapped().extent);
+  if (!node || segment_ == nullptr) return;
+  const Extent& extent = node.mapped().extent;
+  segment_->discard(extent);
+  spare_offsets_.emplace(extent.bytes, extent.offset_bytes);
 }
 
 [[gnu::noinline]] HeapAddress SharedHeap::locate(const void* data,
@@ -57,7 +75,7 @@ std::shared_ptr<const Mapping> SharedHeap::view(Extent extent) {
   const auto found = views_.find(extent.offset_bytes);
   if (found != views_.end()) return found->second;
   if (views_.size() == kMostViews) views_.erase(views_.begin());
-  auto mapping = std::make_shared<const Mapping>(segment_->map(extent));
+  auto mapping = std::make_shared<const Mapping>(map(extent));
   views_.emplace(extent.offset_bytes, mapping);
   return mapping;
 }

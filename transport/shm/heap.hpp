@@ -23,7 +23,7 @@ class SharedHeap {
 
   std::byte* allocate(std::size_t bytes);
   bool owns(const void* allocation) const noexcept;
-  void free(const void* allocation) noexcept;
+  void free(const void* allocation);
 
   // Where these bytes are, if they lie within one allocation of this rank.
   HeapAddress locate(const void* data, std::size_t bytes) const noexcept;
@@ -37,7 +37,11 @@ class SharedHeap {
     Mapping mapping;
   };
 
+  Extent take_extent(std::size_t bytes);
+  Mapping map(Extent extent);
+
   const Segment* segment_;
+  std::multimap<std::uint64_t, std::uint64_t> spare_offsets_;  // of freed extents, by size
   std::map<const std::byte*, Allocation> allocations_;
   std::map<std::uint64_t, std::shared_ptr<const Mapping>> views_;  // by offset, so oldest first
 };

@@ -64,6 +64,12 @@ Extent Segment::reserve(std::uint64_t bytes) const {
   return {heap_start + taken, whole_pages};
 }
 
+Extent Segment::reserve_if_plentiful(std::uint64_t bytes) const {
+  const std::uint64_t end =
+      ring(seats_, 0).offset_bytes + header().reserved_bytes.load(std::memory_order_relaxed);
+  return end + bytes <= file_bytes_ / 2 ? reserve(bytes) : Extent{};
+}
+
 Mapping Segment::map(Extent extent) const {
   return Mapping::shared(file_.get(), extent.offset_bytes, extent.bytes);
 }

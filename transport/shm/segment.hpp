@@ -14,7 +14,7 @@ namespace ringrun::detail {
 // Two cache lines, since processors fetch lines in pairs.
 inline constexpr std::size_t kSpacingBytes = 128;
 
-// A part of the segment. Offsets are never used twice, so an offset names one extent for good.
+// A part of the segment. It is never split or joined, so an offset names one extent for good.
 struct Extent {
   std::uint64_t offset_bytes = 0;
   std::uint64_t bytes = 0;
@@ -47,6 +47,8 @@ class Segment {
 
   // A fresh extent of zeros, which costs nothing until it is touched.
   Extent reserve(std::uint64_t bytes) const;
+  // The same for what can be done without: empty once half of a limited file is taken.
+  Extent reserve_if_plentiful(std::uint64_t bytes) const;
   Mapping map(Extent extent) const;
   void discard(Extent extent) const noexcept;
 

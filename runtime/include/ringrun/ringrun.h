@@ -2,7 +2,8 @@
  *
  * Errors. A call that fails returns a status other than RINGRUN_OK, and ringrun_error_message()
  * says why. A bad argument and a truncated message leave the job usable. Any other error is
- * sticky: later calls return it too, and no buffer is touched once it has been returned.
+ * sticky: later calls return it too, and no buffer is touched once it has been returned. Only an
+ * output from ringrun_alloc may still be written, by a rank of the same host that is in that call.
  *
  * Requests. A call that ends in a `request` argument blocks if that is NULL. Otherwise it returns
  * at once, and its buffers are the library's until ringrun_wait or ringrun_test completes the

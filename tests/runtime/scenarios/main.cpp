@@ -4,18 +4,23 @@
 
 int main(int argc, char** argv) {
   using namespace ringrun::scenarios;
-  const std::pair<std::string, Scenario*> table[] = {{"bad_arguments", bad_arguments},
-                                                     {"truncation", truncation},
-                                                     {"wrapper_calls", wrapper_calls},
-                                                     {"wrapper_owners", wrapper_owners},
-                                                     {"unwinding", unwinding},
-                                                     {"catch_mismatch", catch_mismatch},
-                                                     {"threads", threads},
-                                                     {"progress_thread", progress_thread},
-                                                     {"special_values", special_values},
-                                                     {"reproducible", reproducible},
-                                                     {"huge_count", huge_count},
-                                                     {"own_memory", own_memory}};
+  const std::pair<std::string, Scenario*> table[] = {
+      {"bad_arguments", bad_arguments},
+      {"truncation", truncation},
+      {"wrapper_calls", wrapper_calls},
+      {"wrapper_owners", wrapper_owners},
+      {"unwinding", unwinding},
+      {"catch_mismatch", catch_mismatch},
+      {"finalize_with_calls_queued", finalize_with_calls_queued},
+      {"forked_child", forked_child},
+      {"make_and_free", make_and_free},
+      {"wildcard_order", wildcard_order},
+      {"threads", threads},
+      {"progress_thread", progress_thread},
+      {"special_values", special_values},
+      {"reproducible", reproducible},
+      {"huge_count", huge_count},
+      {"own_memory", own_memory}};
   for (const auto& [name, scenario] : table) {
     if (argc < 2 || name != argv[1]) continue;
     try {

@@ -21,7 +21,7 @@ ringrun_add_part(ringrun_launcher
           streams/output_file.cpp
           job/host_links.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/pmi_exchange.cpp
-  LINKS ringrun_hosts ringrun_options ringrun_control CLI11::CLI11 ${CMAKE_DL_LIBS})
+  LINKS ringrun_hosts ringrun_options ringrun_control ringrun_tuning CLI11::CLI11 ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
 target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")

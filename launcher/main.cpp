@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "launcher/cli/failure.hpp"
+#include "launcher/job/dry_run.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/modes/modes.hpp"
 #include "runtime/log.hpp"
@@ -63,6 +64,9 @@ int run_mode(ModeFunction* run, CommandLine& command) {
   };
   try {
     return run(command);
+  } catch (const DryRun& plan) {
+    std::puts((command.json() ? plan.json : plan.text).c_str());
+    return 0;
   } catch (const Finished&) {
     return 0;
   } catch (const JobFailed& failure) {

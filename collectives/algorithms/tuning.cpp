@@ -18,21 +18,32 @@ constexpr std::string_view kTuningFormat = "ringrun-tuning";
               "correct it, or write the table again with `ringrun tune`");
 }
 
+void require_tuning_key(const nlohmann::json& object, const std::string& key,
+                        const std::string& place) {
+  if (!object.contains(key)) refuse_tuning(place, quote(key) + " is missing");
+}
+
 std::uint64_t whole_number(const nlohmann::json& object, const std::string& key, std::uint64_t most,
                            const std::string& place) {
-  const auto value = object.find(key);
-  if (value == object.end() || !value->is_number_unsigned() || value->get<std::uint64_t>() > most) {
+  require_tuning_key(object, key, place);
+  const nlohmann::json& value = object.at(key);
+  if (value.is_string()) {
+    const auto text = value.get<std::string>();
+    const std::string what = place + ": " + quote(key);
+    if (key == "max_bytes") return parse_bytes(trim(text), what);
+    const auto limit = std::min<std::uint64_t>(most, std::numeric_limits<std::int64_t>::max());
+    return parse_integer(trim(text), what, 0, static_cast<std::int64_t>(limit));
+  }
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most) {
     refuse_tuning(place, quote(key) + " must be a whole number up to " + std::to_string(most));
   }
-  return value->get<std::uint64_t>();
+  return value.get<std::uint64_t>();
 }
 
 std::string word(const nlohmann::json& object, const std::string& key, const std::string& place) {
-  const auto value = object.find(key);
-  if (value == object.end() || !value->is_string()) {
-    refuse_tuning(place, quote(key) + " must be a string");
-  }
-  return value->get<std::string>();
+  require_tuning_key(object, key, place);
+  if (!object.at(key).is_string()) refuse_tuning(place, quote(key) + " must be a string");
+  return object.at(key).get<std::string>();
 }
 
 TuningRule parse_rule(const nlohmann::json& entry, const std::string& place) {
@@ -62,6 +73,11 @@ TuningRule parse_rule(const nlohmann::json& entry, const std::string& place) {
 }  // namespace
 
 std::vector<TuningRule> parse_tuning(std::string_view text, const std::string& file_name) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+      text.substr(0, 2).find('\0') != std::string_view::npos) {
+    throw Error(Fault::invalid_argument, file_name + ": it is UTF-16 or binary",
+                "save it as UTF-8");
+  }
   const auto limit_depth = [&file_name](int depth, auto, auto&) {
     if (depth > kMaxTuningDepth) refuse_tuning(file_name, "it is nested too deeply");
     return true;
@@ -73,14 +89,17 @@ std::vector<TuningRule> parse_tuning(std::string_view text, const std::string& f
     const std::string_view message = error.what();
     refuse_tuning(file_name, std::string(message.substr(message.find(' ') + 1, 200)));
   }
-  if (!table.is_object() || !table.contains("format") ||
-      word(table, "format", file_name) != kTuningFormat) {
+  if (table.is_object() && !table.contains("format")) {
+    refuse_tuning(file_name, "it is not a tuning table: " + quote("format") + " is missing");
+  }
+  if (!table.is_object() || word(table, "format", file_name) != kTuningFormat) {
     refuse_tuning(file_name, "it is not a tuning table");
   }
   const std::uint64_t version = whole_number(table, "version", kAnySize, file_name);
   if (version != kTuningVersion) {
     refuse_tuning(file_name, "this release cannot read format version " + std::to_string(version));
   }
+  require_tuning_key(table, "rules", file_name);
   if (!table["rules"].is_array()) refuse_tuning(file_name, "\"rules\" must be a list");
   std::vector<TuningRule> rules;
   for (const nlohmann::json& entry : table["rules"]) {

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <set>
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "launcher/bench/measurement.hpp"
 #include "launcher/bench/workload.hpp"
+#include "launcher/job/start_failure.hpp"
 #include "launcher/modes/side_program.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/private_api.h"
@@ -150,13 +152,14 @@ int work(CommandLine& command) {
   declare_tuning_rounds(command, settings);
   command.parse();
 
-  ringrun::Runtime runtime;
+  std::optional<ringrun::Runtime> runtime;
   try {
-    BenchWorker(runtime, settings).run();
+    BenchWorker(runtime.emplace(), settings).run();
   } catch (const std::exception& error) {
-    ringrun_private_fail(runtime.handle(), error.what());
+    if (!runtime) return report_start_failure(error.what());
+    ringrun_private_fail(runtime->handle(), error.what());
   }
-  runtime.finalize();
+  if (runtime) runtime->finalize();
   return 0;
 }
 

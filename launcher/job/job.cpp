@@ -1,9 +1,14 @@
 #include "launcher/job/job.hpp"
 
-#include <cstdio>
+#include <nlohmann/json.hpp>
 
-#include "launcher/cli/command_line.hpp"
+#include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/tuning.hpp"
+#include "launcher/job/dry_run.hpp"
 #include "launcher/job/job_run.hpp"
+#include "launcher/job/start_failure.hpp"
+#include "runtime/log.hpp"
+#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -20,14 +25,41 @@ std::string describe_route(const JobHost& target) {
          (host.ssh_port == 0 ? "" : ", port " + std::to_string(host.ssh_port));
 }
 
-void print_placement(const Job& job) {
+DryRun describe_dry_run(const Job& job) {
+  std::string text;
+  nlohmann::json document{{"dry_run", true}};
   for (const JobHost& host : hosts_with_ranks(job.placement)) {
-    std::printf("%s: %s (%s)\n", host.host->name.c_str(), format_ranks(host.ranks).c_str(),
-                describe_route(host).c_str());
+    const std::string route = describe_route(host);
+    text += host.host->name + ": " + format_ranks(host.ranks) + " (" + route + ")\n";
+    document["hosts"].push_back(host.host->name);
+    document["ranks"].push_back(host.ranks);
   }
-  std::string command = job.is_worker ? "command: ringrun" : "command:";
-  for (const std::string& word : job.command) command.append(" ").append(quote(word));
-  std::puts(command.c_str());
+  text += job.is_worker ? "command: ringrun" : "command:";
+  for (const std::string& word : job.command) text.append(" ").append(quote(word));
+  return {text, document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace)};
+}
+
+// Otherwise each rank would find the mistake, and one of them be blamed for it.
+void check_algorithm_options(const LaunchOptions& options) {
+  const Options& runtime = options.runtime;
+  if (!runtime.algorithm.empty()) check_algorithm_name(runtime.algorithm, "--algorithm");
+  // An inherited variable may name a file that only the ranks can see.
+  if (options.variables.contains("RINGRUN_TUNING") && !runtime.tuning_file.empty()) {
+    load_tuning(runtime.tuning_file);
+  }
+}
+
+JobResult run_reporting_workers(const LaunchOptions& options, const Job& job) {
+  std::string cause;
+  Job watched = job;
+  watched.on_line = [&](int rank, std::string_view line) {
+    if (!line.starts_with(kStartFailureMark)) return job.on_line(rank, line);
+    if (cause.empty()) cause = line.substr(kStartFailureMark.size());
+  };
+  JobResult result = JobRun(options, watched).run();
+  std::replace(cause.begin(), cause.end(), '\t', '\n');
+  if (result.verdict.find(cause) == std::string::npos) log_error(cause);
+  return result;
 }
 
 }  // namespace
@@ -36,11 +68,10 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
   if (job.placement.size() == 0 || job.command.empty()) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
-  if (options.dry_run) {
-    print_placement(job);
-    throw Finished{};
-  }
+  check_algorithm_options(options);
+  if (options.dry_run) throw describe_dry_run(job);
   raise_descriptor_limit();
+  if (job.is_worker && job.on_line) return run_reporting_workers(options, job);
   return JobRun(options, job).run();
 }
 

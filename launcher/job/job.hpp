@@ -61,7 +61,7 @@ struct JobResult {
 };
 
 // Returns when every process has ended. A failure, even to start or by Ctrl-C, is printed on
-// standard error and returned. With --dry-run it prints the placement and throws Finished.
+// standard error and returned. With --dry-run it starts nothing and throws DryRun.
 // Workers read no standard input. Jobs may follow each other, but not overlap.
 JobResult run_job(const LaunchOptions& options, const Job& job);
 

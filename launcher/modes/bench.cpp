@@ -55,6 +55,19 @@ void fit_to_schedule(const CommandLine& command, LaunchOptions& options, BenchSe
   }
 }
 
+void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& rows) {
+  const bool has_schedule = !runtime.schedule_file.empty();
+  const std::string wanted = has_schedule ? "schedule" : runtime.algorithm;
+  const auto differs = [&wanted](const BenchRow& row) { return row.algorithm != wanted; };
+  const auto first = std::ranges::find_if(rows, differs);
+  if (wanted.empty() || first == rows.end()) return;
+  log_warning(
+      (has_schedule ? "--schedule " + quote(runtime.schedule_file) : "--algorithm " + wanted) +
+      " was not used for " + std::to_string(std::ranges::count_if(rows, differs)) + " of " +
+      std::to_string(rows.size()) + " results, which it cannot serve; " + first->point() + " ran " +
+      quote(first->algorithm));
+}
+
 Table make_bench_table() {
   return Table({{"collective", Align::left, 14},
                 {"size", Align::right, 9},
@@ -167,6 +180,7 @@ int run_bench(CommandLine& command) {
     });
   }
 
+  warn_if_choice_unused(options.runtime, rows);
   if (!plot_path.empty()) write_file(plot_path, to_svg(bench_plot(settings, rows)));
   if (command.json()) print_json(bench_document(settings, rows));
   for (const BenchRow& row : rows) {

@@ -10,6 +10,27 @@
 #include "transport/base/error.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+// A host without RDMA is otherwise at most a warning, since jobs fall back to TCP.
+void require_rdma_everywhere(const tcpbench::Examination& examination,
+                             std::vector<tcpbench::Finding>& findings) {
+  for (const tcpbench::HostFacts& host : examination.hosts) {
+    if (!host.error.empty() || host.chosen_port() != nullptr) continue;
+    const std::string message =
+        host.name + " cannot use RDMA: " +
+        (host.rdma_error.empty()
+             ? "it has no RDMA device, which --transport verbs needs; check `ibv_devices`"
+             : host.rdma_error);
+    std::erase_if(findings, [&message](const auto& finding) { return finding.message == message; });
+    const auto place = std::ranges::find_if(findings, [](const auto& finding) {
+      return finding.severity != tcpbench::Severity::fault;
+    });
+    findings.insert(place, {tcpbench::Severity::fault, host.name, "", message});
+  }
+}
+
+}  // namespace
 
 int run_doctor_worker(CommandLine& command) {
   DoctorTask task;
@@ -51,7 +72,10 @@ int run_doctor(CommandLine& command) {
   const tcpbench::Baseline* baseline = saved ? &*saved : nullptr;
 
   const tcpbench::Examination examination = examine_hosts(options, seconds, baseline);
-  const std::vector<tcpbench::Finding> findings = analyse(examination, baseline);
+  std::vector<tcpbench::Finding> findings = analyse(examination, baseline);
+  if (options.runtime.transport == TransportKind::verbs) {
+    require_rdma_everywhere(examination, findings);
+  }
   const bool has_fault = !findings.empty() && findings[0].severity == tcpbench::Severity::fault;
   if (!save_file.empty()) {
     write_file(save_file, baseline_text(examination));

@@ -4,6 +4,7 @@
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/modes/modes.hpp"
+#include "runtime/log.hpp"
 #include "transport/base/error.hpp"
 
 namespace ringrun::detail {
@@ -19,6 +20,15 @@ std::string list_of_modes() {
     text += "\n  " + name + std::string(mode.summary);
   }
   return text;
+}
+
+void hint_at_misplaced_mode(const std::string& program) {
+  const bool is_mode = std::ranges::any_of(mode_table(), [&program](const Mode& mode) {
+    return !mode.summary.empty() && split(mode.name, ' ').front() == program;
+  });
+  if (!is_mode) return;
+  log_notice(quote(program) + " is a mode; put the mode first, as in `ringrun " + program +
+             " [OPTIONS]`");
 }
 
 }  // namespace
@@ -39,7 +49,10 @@ int run_launch(CommandLine& command) {
                 "run `ringrun -np N PROGRAM [ARGS...]`, or see `ringrun --help`");
   }
   job.placement = place_ranks(options);
-  return run_job(options, job).exit_status;
+  constexpr int kNoSuchProgramStatus = 127;
+  const int exit_status = run_job(options, job).exit_status;
+  if (exit_status == kNoSuchProgramStatus) hint_at_misplaced_mode(job.command.front());
+  return exit_status;
 }
 
 }  // namespace ringrun::detail

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "launcher/cli/failure.hpp"
+#include "launcher/job/dry_run.hpp"
 #include "launcher/job/job.hpp"
 #include "runtime/log.hpp"
 #include "transport/base/error.hpp"
@@ -36,6 +37,9 @@ int run_side_program(std::span<const Mode> modes, int argc, char** argv) {
                         {argv + 2, argv + argc});
     try {
       return mode.run(command);
+    } catch (const DryRun& plan) {
+      std::puts((command.json() ? plan.json : plan.text).c_str());
+      return 0;
     } catch (const Finished&) {
       return 0;
     } catch (const JobFailed& failure) {

@@ -204,6 +204,14 @@ TcpbenchFlags parse_tcpbench_flags(CommandLine& command) {
       "  ringrun tcpbench -c node2 -P 4 -t 5        four streams for five seconds");
   command.parse();
   refuse_misplaced(command, flags.role);
+  const TransportKind transport = flags.launch.runtime.transport;
+  if (command.given("--transport") && transport != TransportKind::tcp &&
+      transport != TransportKind::automatic) {
+    throw Error(Fault::invalid_argument,
+                "tcpbench measures TCP and UDP, so --transport cannot be " +
+                    std::string(name_of(transport)),
+                "use `ringrun rdmabench` or `ringrun bench`");
+  }
   check_values(command, flags);
   return flags;
 }

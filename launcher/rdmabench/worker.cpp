@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "launcher/job/start_failure.hpp"
 #include "launcher/modes/side_program.hpp"
 #include "launcher/rdmabench/settings.hpp"
 #include "launcher/report/output.hpp"
@@ -75,17 +76,26 @@ void measure_all(ringrun_comm* world, RdmaBenchSettings settings) {
   }
 }
 
+// The transport's errors offer TCP as a way out, which it is not for a measurement of RDMA.
+std::string without_tcp_advice(std::string message) {
+  for (const std::string_view advice :
+       {"; or use --transport tcp", ", or use --transport tcp", "; use --transport tcp"}) {
+    if (message.ends_with(advice)) message.resize(message.size() - advice.size());
+  }
+  return message;
+}
+
 int run_worker(CommandLine& command) {
   RdmaBenchSettings settings;
   settings.declare(command);
   command.parse();
 
   ringrun_runtime* runtime = nullptr;
-  check_call(ringrun_init(0, &runtime));
+  if (ringrun_init(0, &runtime) != RINGRUN_OK) return report_start_failure(ringrun_error_message());
   try {
     measure_all(ringrun_world(runtime), settings);
   } catch (const std::exception& error) {
-    ringrun_private_fail(runtime, error.what());
+    ringrun_private_fail(runtime, without_tcp_advice(error.what()).c_str());
   }
   check_call(ringrun_finalize(runtime));
   return 0;

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.jobs import output_of, run
 from support.needs import SOURCE_DIR, need
 
 WORDS = ["", "a  b", "$HOME", "*", ";", ":", "-np", "it's", '"', "\\", "--", "\udcff"]
@@ -187,3 +188,49 @@ def test_bad_usage_has_status_2_and_names_the_cause(local, tmp_path, arguments, 
     (tmp_path / "pod").write_text("127.0.0.1 daemon_port=1")
     job = local.start_command([local.ringrun, *arguments], cwd=tmp_path)
     assert cause in job.ends_with(2).verdict
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    (["-np", "2", "--algorithm", "rng", "true"], "'rng'"),
+    (["-np", "2", "--tuning", "wide", "true"], "save it as UTF-8"),
+    (["-np", "2", "--tuning", "bare", "true"], "'version' is missing"),
+    (["tcpbench", "--transport", "verbs"], "--transport cannot be verbs"),
+    (["tcpbench", "--transport", "shm"], "--transport cannot be shm"),
+])
+def test_a_bad_choice_is_refused_once_and_blames_no_rank(ringrun, tmp_path, arguments, cause):
+    (tmp_path / "wide").write_text('{"format": "ringrun-tuning"}', encoding="utf-16")
+    (tmp_path / "bare").write_text('{"format": "ringrun-tuning"}')
+    done = run(ringrun, *arguments, cwd=tmp_path)
+    assert done.returncode == 2 and done.stderr.count(cause) == 1
+    assert "rank " not in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["bench", "tune", "tcpbench", "rdmabench", "doctor"])
+def test_a_dry_run_with_json_prints_one_document(ringrun, tmp_path, mode):
+    plan = json.loads(output_of(ringrun, mode, "--json", "--dry-run", "--hosts", "localhost:2",
+                                cwd=tmp_path))
+    assert plan == {"dry_run": True, "hosts": ["localhost"], "ranks": [[0, 1]]}
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_dry_run_of_synth_writes_nothing(ringrun, tmp_path):
+    output_of(ringrun, "synth", "--dry-run", "-o", "x.xml", "--plot", "x.svg", "--size", "1M",
+              "--collective", "allgather", "--topology",
+              SOURCE_DIR / "configs/topologies/a100-2.json", cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_mode_after_the_options_gets_a_hint(ringrun, tmp_path):
+    done = run(ringrun, "-np", 2, "rdmabench", cwd=tmp_path)
+    assert done.returncode == 127 and "put the mode first" in done.stderr
+
+
+def test_rdmabench_without_its_device_does_not_advise_tcp(ringrun):
+    done = run(ringrun, "rdmabench", "--device", "absent")
+    assert done.returncode == 1 and done.stderr.count("error:") == 1
+    assert "absent" in done.stderr and "--transport tcp" not in done.stderr
+
+
+def test_doctor_finds_a_fault_where_verbs_is_asked_for_and_absent(ringrun):
+    done = run(ringrun, "doctor", "--transport", "verbs", "--device", "absent", "-t", 0.2)
+    assert done.returncode == 1 and done.stdout.count("cannot use RDMA") == 1

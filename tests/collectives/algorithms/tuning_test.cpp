@@ -41,7 +41,7 @@ TEST_CASE("A bad tuning table is refused with its place and cause") {
       {"[]", "not a tuning table"},
       {std::string(10000, '['), "nested too deeply"},
       {R"({"format": "ringrun-tuning", "version": 2})", "format version 2"},
-      {R"({"format": "ringrun-tuning", "version": 1})", "must be a list"},
+      {R"({"format": "ringrun-tuning", "version": 1})", "is missing"},
       {with_rule(R"("ranks": -2, "algorithm": "ring")"), "rule 1: " + quote("ranks")},
       {with_rule(R"("ranks": 2, "algorithm": "bruck")"), "bcast has no algorithm"},
       {with_rule(R"("ranks": 2, "algorithm": "ring", "max_byte": 1)"), "unknown key"},

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.jobs import output_of, run
+from support.needs import SOURCE_DIR
 
 COLLECTIVES = ["allreduce", "reduce_scatter", "allgather", "bcast", "reduce", "gather", "scatter",
                "alltoall", "barrier", "scan", "exscan"]
@@ -109,3 +110,31 @@ def test_a_schedule_is_timed_for_its_own_collective_and_rank_count(ringrun, benc
     for options, words in [(["-np", 4], "3 ranks"), (["--collective", "bcast"], "for allgather")]:
         done = run(ringrun, "bench", "--schedule", schedule, *options)
         assert done.returncode == 2 and words in done.stderr
+
+
+def test_a_verdict_at_the_start_is_printed_once(ringrun):
+    done = run(ringrun, "bench", "-np", 3, "--transport", "verbs", "--device", "absent")
+    assert done.returncode != 0 and done.stderr.count("error:") == 1 and "absent" in done.stderr
+
+
+@pytest.mark.parametrize("algorithm, warnings", [("ring", 0), ("bruck", 1)])
+def test_an_unused_algorithm_is_warned_of_once(ringrun, algorithm, warnings):
+    done = run(ringrun, "bench", "-np", 2, "--sizes", "8,64", "--iterations", 1,
+               "--collective", "allreduce", "--algorithm", algorithm)
+    assert done.returncode == 0 and done.stderr.count("was not used") == warnings
+
+
+def test_a_tuning_table_may_quote_its_numbers(bench, tmp_path):
+    rule = {"collective": "allreduce", "ranks": "2", "hosts": "1", "max_bytes": "32K",
+            "algorithm": "tree"}
+    table = tmp_path / "table.json"
+    table.write_text(json.dumps({"format": "ringrun-tuning", "version": "1", "rules": [rule]}))
+    results = bench("-np", 2, "--collective", "allreduce", "--sizes", "32K,64K", "--tuning", table)
+    assert [result["algorithm"] == "tree" for result in results] == [True, False]
+
+
+@pytest.mark.parametrize("options, warnings", [([], 0), (["--reproducible"], 1)])
+def test_an_unused_schedule_is_warned_of_once(ringrun, options, warnings):
+    done = run(ringrun, "bench", "--sizes", "96,192", "--iterations", 1, *options,
+               "--schedule", SOURCE_DIR / "configs/schedules/allreduce-3.xml")
+    assert done.returncode == 0 and done.stderr.count("was not used") == warnings

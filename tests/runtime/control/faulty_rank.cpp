@@ -121,11 +121,9 @@ bool play_together(const std::string& fault, bool guilty, double seconds) {
     check(ringrun_comm_duplicate(world, &copy));
     broadcast(guilty ? rank : 0, copy);
     check(ringrun_comm_free(copy));
-  } else if (fault == "cycle") {
-    receive((rank + 1) % size);
   } else if (fault == "chain" && guilty) {
     rest(seconds);
-  } else if (fault == "chain") {
+  } else if (fault == "chain" || fault == "cycle") {
     receive((rank + 1) % size);
   } else {
     return false;

@@ -99,6 +99,11 @@ std::vector<BenchResult> measure_size(const BenchPlan& plan, const std::vector<B
         {{bytes, "put", name}, client, [&, writer = client] { writer->write(plan.object, data); }});
   }
 
+  // A client's first call also connects, and the first of all meets the buffer's page faults.
+  for (Trial& trial : trials) {
+    if (trial.result.operation != "put") trial.move_once();
+  }
+
   double done = 0;
   for (int repeat = 0; repeat < plan.repeats; ++repeat) {
     for (Trial& trial : trials) {

@@ -65,7 +65,7 @@ std::vector<Finding> judge_hosts(const Examination& examination) {
   }
   if (!any_rdma && !usual.empty()) {
     findings.push_back(
-        {Severity::note, "", "", "no host has an RDMA device, so jobs will use TCP"});
+        {Severity::note, "", "", "no host has an RDMA device, so only TCP was measured"});
   }
   return findings;
 }

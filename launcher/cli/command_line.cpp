@@ -78,6 +78,7 @@ struct CommandLine::State {
   std::map<std::string, Flag> flags{{"-h", {"--help"}}, {"--help", {"--help"}}};
   std::vector<std::string>* program = nullptr;
   std::string heading = "Options";
+  bool lists_flags = true;
   bool json = false;
 };
 
@@ -111,7 +112,7 @@ void CommandLine::option(const std::string& names, const std::string& value_name
     };
     added = state_->app.add_option(names, take_all, help)->type_name(value_name)->take_all();
   }
-  added->group(state_->heading);
+  added->group(state_->lists_flags ? state_->heading : "");
 }
 
 void CommandLine::flag(const std::string& names, const std::string& help, bool& target) {
@@ -178,6 +179,7 @@ void CommandLine::json_flag(const std::string& names) {
 bool CommandLine::json() const { return state_->json; }
 void CommandLine::group(const std::string& heading) { state_->heading = heading; }
 void CommandLine::footer(const std::string& text) { state_->app.footer(text); }
+void CommandLine::stop_listing() { state_->lists_flags = false; }
 bool CommandLine::declared(const std::string& name) const { return state_->flags.contains(name); }
 const std::vector<std::string>& CommandLine::arguments() const { return state_->arguments; }
 

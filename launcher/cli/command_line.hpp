@@ -62,6 +62,8 @@ class CommandLine {
   // For --help: the heading of the flags that are declared next, and text for the end.
   void group(const std::string& heading);
   void footer(const std::string& text);
+  // The flags that are declared from now on are accepted, but --help leaves them out.
+  void stop_listing();
 
   bool declared(const std::string& name) const;  // "--verbose"
   void parse();

@@ -38,8 +38,11 @@ int synthesize_from(CommandLine& command) {
   command.text("-o,--output", "FILE", "Write the schedule as MSCCL XML", output_path);
   command.text("--plot", "FILE", "Draw link use over time, as SVG", plot_path);
   command.seconds("--time-limit", "Stop searching after this long", request.time_limit_seconds);
-  LaunchOptions launch;  // this mode starts no job, so only --dry-run matters
-  add_launch_options(command, launch);
+  bool dry_run = false;
+  command.flag("--dry-run", "Check the topology, and make nothing", dry_run);
+  LaunchOptions unused;  // every mode takes them, and this one starts no job
+  command.stop_listing();
+  add_launch_options(command, unused);
   command.parse();
   for (const char* flag : {"--topology", "--collective", "--size"}) {
     if (command.given(flag)) continue;
@@ -59,7 +62,7 @@ int synthesize_from(CommandLine& command) {
     throw Error(Fault::invalid_argument, topology_path + " has " + std::to_string(network.ranks()) +
                                              " ranks, not " + std::to_string(ranks));
   }
-  if (launch.dry_run) {
+  if (dry_run) {
     print_text(command.json() ? "{\"dry_run\": true}\n"
                               : "would make a schedule for " + collective + " on " +
                                     std::to_string(network.ranks()) + " ranks\n");

@@ -1,5 +1,7 @@
 #include "transport/tcp/link.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,6 +17,10 @@ constexpr std::size_t kCopiedBytes = 4 << 10;
 // A read takes this much beyond what is known to be needed: many small frames, little of a big one.
 constexpr std::size_t kReadAheadBytes = 17 << 10;
 constexpr std::size_t kWordBytes = 8;
+// This many frames of a burst go at once. The last is marked already, since the next waits for it.
+constexpr std::size_t kPromptFrames = 4;
+// TCP_QUICKACK sends what is pending. An even value leaves later acknowledgements delayed.
+constexpr int kAcknowledgeOnce = 2;
 
 constexpr std::size_t padding_after(std::size_t bytes) {
   return round_up(bytes, kWordBytes) - bytes;
@@ -42,6 +48,7 @@ void TcpLink::fail(int error_number) const {
 void TcpLink::close() noexcept {
   socket_.reset();
   unsent_bytes_ = 0;
+  burst_frames_ = 0;
   loans_ended_ = loans_begun_;
 }
 
@@ -49,13 +56,29 @@ std::byte* TcpLink::reserve(std::size_t /*payload_bytes*/) {
   return drained() ? output_.data() + sizeof(Prefix) : nullptr;
 }
 
+void TcpLink::set_option(int name, int value) {
+  if (::setsockopt(descriptor(), IPPROTO_TCP, name, &value, sizeof value) != 0) fail(errno);
+}
+
+void TcpLink::end_burst() {
+  if (std::exchange(burst_frames_, 0) > kPromptFrames) set_option(TCP_NODELAY, 1);
+}
+
+void TcpLink::count_in_burst(std::size_t payload_bytes) {
+  if (payload_bytes > kCopiedBytes) return end_burst();
+  if (++burst_frames_ == kPromptFrames + 1) set_option(TCP_NODELAY, 0);
+}
+
 std::byte* TcpLink::write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept {
-  const Prefix prefix{header, payload_bytes};
+  static_assert(kMaxDirectFrameBytes <= UINT32_MAX);
+  const Prefix prefix{header, static_cast<std::uint32_t>(payload_bytes),
+                      burst_frames_ >= kPromptFrames};
   unsent_bytes_ = sizeof prefix + round_up(payload_bytes, kWordBytes);
   return static_cast<std::byte*>(std::memcpy(output_.data(), &prefix, sizeof prefix));
 }
 
 void TcpLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
+  count_in_burst(payload_bytes);
   std::byte* start = write_prefix(header, payload_bytes);
   unsent_ = {iovec{start, unsent_bytes_}};
   push();
@@ -74,6 +97,7 @@ bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::s
     commit(header, bytes);
     return true;
   }
+  end_burst();
   static std::byte zeros[kWordBytes];
   unsent_ = {iovec{write_prefix(header, bytes), sizeof(Prefix)},
              iovec{const_cast<std::byte*>(data), bytes}, iovec{zeros, padding_after(bytes)}};
@@ -104,6 +128,7 @@ bool TcpLink::push() {
 
 // Reads the rest of a landing payload, and then towards `wanted_bytes` in the input buffer.
 bool TcpLink::fill(std::size_t wanted_bytes) {
+  if (std::exchange(owes_acknowledgement_, false)) set_option(TCP_QUICKACK, kAcknowledgeOnce);
   if (!readable_) return false;
   const std::size_t missing_bytes = landing_.payload_bytes - landed_bytes_;
   // A long frame is usually followed by another, which should not pass through the buffer.
@@ -185,6 +210,7 @@ void TcpLink::release() {
   Prefix prefix;
   std::memcpy(&prefix, input_.data() + input_begin_, sizeof prefix);
   input_begin_ += sizeof prefix + round_up(prefix.payload_bytes, kWordBytes);
+  owes_acknowledgement_ = prefix.is_in_burst != 0;
 }
 
 }  // namespace ringrun::detail

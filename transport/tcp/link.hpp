@@ -12,6 +12,11 @@ namespace ringrun::detail {
 
 // Frames on a byte stream: a prefix, the payload, and padding to 8 bytes. At most one outbound
 // frame waits here for room in the socket, so the kernel's buffer is the only queue.
+//
+// A burst of short frames would cost a segment each, so after its first few the link turns on
+// Nagle's algorithm, until the rank next polls. It marks those frames, and a reader that runs out
+// after a marked one acknowledges at once. So a burst's tail is at most one round trip late, even
+// if its sender makes no further call.
 class TcpLink final : public Link {
  public:
   TcpLink(Descriptor socket, int peer_rank, Protocol protocol);
@@ -33,14 +38,19 @@ class TcpLink final : public Link {
   bool take_news() noexcept { return std::exchange(has_received_, false); }
   // Writes more of the waiting frame. Returns whether any went.
   bool push();
+  // Sends what the kernel holds back of a burst.
+  void end_burst();
 
  private:
   struct Prefix {
     FrameHeader header;
-    std::uint64_t payload_bytes;
+    std::uint32_t payload_bytes;
+    std::uint32_t is_in_burst;
   };
 
   std::byte* write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept;
+  void count_in_burst(std::size_t payload_bytes);
+  void set_option(int name, int value);
   std::size_t buffered_bytes() const noexcept { return input_end_ - input_begin_; }
   bool fill(std::size_t wanted_bytes);
   [[noreturn]] void fail(int error_number) const;
@@ -52,12 +62,14 @@ class TcpLink final : public Link {
   Mapping output_;
   std::array<iovec, 3> unsent_{};  // what is in the output buffer, then a loan and its padding
   std::size_t unsent_bytes_ = 0;
+  std::size_t burst_frames_ = 0;
 
   Mapping input_;
   std::size_t input_begin_ = 0;
   std::size_t input_end_ = 0;
   bool readable_ = true;
   bool has_received_ = false;
+  bool owes_acknowledgement_ = false;
   // The oldest frame, once recv_into has taken it out of the input buffer.
   Frame landing_{};
   std::size_t landed_bytes_ = 0;

@@ -53,6 +53,7 @@ void TcpTransport::watch(TcpLink& link, int operation, bool for_writing) {
 bool TcpTransport::poll() {
   bool moved = false;
   for (const auto& link : links_) {
+    link->end_burst();
     if (!link->drained() && has_room(*link)) moved |= link->push();
     moved |= link->take_news();
     if (links_.size() <= kFewSockets) link->set_readable();

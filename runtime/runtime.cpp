@@ -49,6 +49,9 @@ void Runtime::start(bool threaded) {
   messenger_.emplace(session_->rank(), session_->size(), wiring_);
   wiring_.negotiate(*session_, *messenger_);
   settings_.crowded = wiring_.is_crowded_anywhere();
+  settings_.is_over_tcp = [this](int rank) {
+    return wiring_.transport_to(rank) == TransportKind::tcp;
+  };
   loop_.emplace(*messenger_, alarm_, wiring_.policy(), threaded);
   wiring_.connect_rdma_neighbours(*messenger_, *loop_);
 

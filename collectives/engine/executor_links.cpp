@@ -102,8 +102,9 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
     Link* link = action.to->open_link(plan_->least_window_bytes);
     if (link == nullptr) return false;
     const std::byte* part = data + cursor.sent_bytes;
-    std::size_t bytes =
-        within(ready_bytes - cursor.sent_bytes, action.to->peer().limits().stream_frame_bytes);
+    const std::size_t frame_bytes =
+        std::max(action.to->peer().limits().stream_frame_bytes, plan_->long_frame_bytes);
+    std::size_t bytes = within(ready_bytes - cursor.sent_bytes, frame_bytes);
     const bool is_direct = link->moves_directly(part, bytes);
     if (!is_direct) bytes = within(bytes, link->max_frame_bytes());
     const std::uint64_t loans_before = link->loans_begun();

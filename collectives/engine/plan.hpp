@@ -93,6 +93,7 @@ struct Plan {
   std::size_t tile_bytes = 0;
   std::size_t element_bytes = 1;
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
+  std::size_t long_frame_bytes = 0;  // frames may be this long, though a peer's limits say less
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
   bool is_brief = false;  // one lane, one tile and no links: the case in which overhead shows
   bool uses_board = false;

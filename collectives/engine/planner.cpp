@@ -16,6 +16,10 @@ constexpr std::size_t kMostSchedules = 64;
 constexpr std::size_t kLinkTileBytes = 256 * kKiB;
 constexpr std::size_t kLeastLinkTileBytes = 16 * kKiB;
 constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
+// Two ranks have no pipeline of hops to fill, so they take longer tiles: half of an RDMA window, or
+// two long TCP frames, of which one travels while the other is reduced.
+constexpr std::size_t kPairTileBytes = 512 * kKiB;
+constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 // Ranks with cores of their own meet cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 
@@ -182,17 +186,23 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
     schedule = algorithm.generate(
         {call.collective, fellowship_.rank, call.root, fellowship_.host_of_rank});
 
+  const bool is_pair = fellowship_.size() == 2;
+  const bool is_tcp_pair =
+      is_pair && settings_.is_over_tcp(fellowship_.world_ranks[1 - fellowship_.rank]);
   std::size_t tile_bytes = kLinkTileBytes;
   if (algorithm.medium == Medium::mapped_buffers) {
     tile_bytes = SIZE_MAX;
   } else if (algorithm.medium == Medium::board) {
     tile_bytes = Board::kBankBytes / schedule.board_slots / kSpacingBytes * kSpacingBytes;
     if (!settings_.crowded) tile_bytes = std::min(tile_bytes, kBoardTileBytes);
+  } else if (is_pair) {
+    tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
   } else if (algorithm.wide) {
     tile_bytes =
         std::clamp(kWideTilesBytes / fellowship_.size(), kLeastLinkTileBytes, kLinkTileBytes);
   }
   Plan plan = make_plan(schedule, call, fellowship_, tile_bytes);
+  if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name));
   plan.algorithm = algorithm.name;
   // A board keeps ranks close, but two that only write to it would never compare their calls.

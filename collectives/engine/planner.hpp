@@ -22,6 +22,7 @@ struct EngineSettings {
   bool reproducible = false;
   bool prefers_links = false;                   // a protocol is forced, and the board has none
   bool crowded = false;                         // some host has more ranks than CPUs
+  std::function<bool(int)> is_over_tcp;         // of the link to a world rank; both ends agree
   std::function<void(const std::string&)> say;  // if set, is told of each new choice
 };
 

@@ -52,6 +52,12 @@ def test_each_threshold_and_its_neighbours(check, ranks, transport):
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
+def test_the_long_tiles_of_two_ranks(check, transport):
+    check(["-np", 2, "--transport", transport, "--algorithm", "ring"], 20, "4M", "--sweep",
+          "--only", ALGORITHMS["ring"])
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("protocol", ["eager", "rendezvous"])
 @pytest.mark.parametrize("ranks", [2, 5])
 def test_protocols(check, ranks, protocol, transport):

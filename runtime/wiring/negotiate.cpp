@@ -140,6 +140,13 @@ void Wiring::judge_cpus() {
   const std::size_t cpus_in_use = std::min(here.size(), cards_[rank_].cpus.count());
   policy_ = wait_policy(must_share_cpus(here),
                         quota && *quota < double(cpus_in_use == 1 ? here.size() : cpus_in_use));
+  const Card& own = cards_[rank_];
+  const auto has_same_cpus = [&own](const Card& card) {
+    return card.machine == own.machine && card.cpus == own.cpus;
+  };
+  policy_.cpu_share = {
+      static_cast<int>(std::ranges::count_if(std::span(cards_).first(rank_), has_same_cpus)),
+      static_cast<int>(std::ranges::count_if(cards_, has_same_cpus))};
 }
 
 void Wiring::connect_rdma_neighbours(Messenger& messenger, WaitLoop& loop) {

@@ -104,7 +104,9 @@ void WaitLoop::pause(bool yields) {
   }
   const bool was_slow = is_timed && WaitClock::now() - start > kLongestLoneYield;
   lock();
-  if (is_timed) is_cpu_contended_ = was_slow;
+  if (!is_timed) return;
+  is_cpu_contended_ = was_slow;
+  cpu_home_.note_yield(was_slow);
 }
 
 void WaitLoop::tell_other_waiters() {

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "transport/base/descriptor.hpp"
+#include "transport/messaging/cpu_home.hpp"
 #include "transport/messaging/messenger.hpp"
 
 namespace ringrun::detail {
@@ -16,6 +17,7 @@ struct WaitPolicy {
   std::chrono::nanoseconds yield_until{0};
   // Negative: never. A lost wake-up then shows as a hang.
   std::chrono::milliseconds stalled_after{50};
+  CpuShare cpu_share{};
 };
 
 class Goal {
@@ -79,6 +81,7 @@ class WaitLoop {
   bool threaded_;
   int fruitless_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
+  CpuHome cpu_home_{policy_.cpu_share};
 
   std::mutex mutex_;
   std::condition_variable followers_;

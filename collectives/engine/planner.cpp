@@ -22,6 +22,14 @@ constexpr std::size_t kPairTileBytes = 512 * kKiB;
 constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 // Ranks with cores of their own meet cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
+constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
+
+// A broadcast's readers work while its root does only if it has several tiles.
+std::size_t board_tile_bytes(const Call& call) {
+  if (call.collective != Collective::broadcast) return kBoardTileBytes;
+  return std::clamp(std::bit_floor(call.count * call.element_bytes() / Board::kDataBanks),
+                    kLeastBoardTileBytes, kBoardTileBytes);
+}
 
 std::uint64_t mix_text(std::uint64_t hash, std::string_view text) {
   for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
@@ -194,7 +202,7 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
     tile_bytes = SIZE_MAX;
   } else if (algorithm.medium == Medium::board) {
     tile_bytes = Board::kBankBytes / schedule.board_slots / kSpacingBytes * kSpacingBytes;
-    if (!settings_.crowded) tile_bytes = std::min(tile_bytes, kBoardTileBytes);
+    if (!settings_.crowded) tile_bytes = std::min(tile_bytes, board_tile_bytes(call));
   } else if (is_pair) {
     tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
   } else if (algorithm.wide) {

@@ -99,7 +99,8 @@ inline void send_now(Comm& comm, const Transfer& send, SendMode mode) {
   deliver_detached();
 }
 
-void send_later(Comm& comm, const Transfer& send, SendMode mode, MPI_Request* handle) {
+[[gnu::always_inline]] inline void send_later(Comm& comm, const Transfer& send, SendMode mode,
+                                              MPI_Request* handle) {
   publish_request(comm, handle, [&](Request& request) {
     begin_send(comm, send, mode, request.staging, &request.native);
   });

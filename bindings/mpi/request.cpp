@@ -54,25 +54,21 @@ void Request::operator delete(void* memory) {
 
 void Request::wait() {
   if (native == nullptr) return;
-  ringrun_envelope received = kEmptyEnvelope;
-  const ringrun_status status = ringrun_wait(native, &received);
-  end(status, received);
+  end(ringrun_wait(native, receives ? &envelope : nullptr));
 }
 
 bool Request::test() {
   if (native == nullptr) return true;
   int completed = 0;
-  ringrun_envelope received = kEmptyEnvelope;
-  const ringrun_status status = ringrun_test(native, &completed, &received);
+  const ringrun_status status = ringrun_test(native, &completed, receives ? &envelope : nullptr);
   if (completed == 0 && status == RINGRUN_OK) return false;
-  end(status, received);
+  end(status);
   return true;
 }
 
-void Request::end(ringrun_status status, const ringrun_envelope& received) {
+void Request::end(ringrun_status status) {
   native = nullptr;
-  if (receives) envelope = received.cancelled != 0 ? kEmptyEnvelope : received;
-  envelope.cancelled = receives && received.cancelled != 0;
+  if (envelope.cancelled != 0) envelope = {MPI_ANY_SOURCE, MPI_ANY_TAG, 0, 1};
   if (status != RINGRUN_OK) failure = std::make_unique<Failure>(native_failure(status));
   const bool has_data = status == RINGRUN_OK || status == RINGRUN_ERROR_TRUNCATED;
   staging.deliver(!has_data ? 0 : receives ? envelope.bytes : SIZE_MAX);

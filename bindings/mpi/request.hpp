@@ -50,12 +50,13 @@ struct Request : Object<Kind::request> {
   static void operator delete(void* memory);
 
  private:
-  void end(ringrun_status status, const ringrun_envelope& received);
+  void end(ringrun_status status);
 };
 
 // Makes a request, has `prepare` fill it in, and gives it to the program.
 template <typename Prepare>
-void publish_request(Comm& comm, MPI_Request* handle, Prepare prepare) {
+[[gnu::always_inline]] inline void publish_request(Comm& comm, MPI_Request* handle,
+                                                   Prepare prepare) {
   required(handle, "the pointer to the request");
   auto request = std::make_unique<Request>(comm);
   prepare(*request);

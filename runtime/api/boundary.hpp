@@ -49,7 +49,8 @@ void run_to_end(ringrun_comm& comm, Operation& operation);
 void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank);
 void await_message(ringrun_runtime& runtime, const MessageWait& message);
 
-// Fills the envelope of a message that is done. Throws Fault::truncated if it did not fit.
-void complete_message(const MessageWait& message, ringrun_envelope* envelope);
+// For a message that is done.
+void store_envelope(const MessageWait& message, ringrun_envelope* envelope);
+[[noreturn]] void throw_truncated(const Transfer& transfer);
 
 }  // namespace ringrun::detail

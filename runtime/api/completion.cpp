@@ -1,5 +1,6 @@
 // Waiting for requests, testing them and cancelling them.
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "runtime/api/boundary.hpp"
@@ -18,22 +19,22 @@ ringrun_request& live_request(ringrun_request* request, std::string_view call) {
 template <typename Drive>
 void complete(ringrun_request& request, int& completed, ringrun_envelope* envelope, Drive drive) {
   ringrun_runtime& runtime = *request.runtime;
-  Transfer transfer;
-  MessageWait message;
+  std::optional<Transfer> truncated;
   completed = 1;  // an error completes it too, and the runtime then frees it with all else
   runtime.with_engine([&] {
     if (!request.is_done()) drive(runtime);
     completed = request.is_done() ? 1 : 0;
     if (completed == 0) return;
-    if (request.comm == nullptr)
-      message = {&(transfer = request.transfer), request.message.is_send};
+    if (request.comm == nullptr) {
+      store_envelope(request.message, envelope);
+      if (request.transfer.is_truncated()) truncated = request.transfer;
+    } else if (envelope != nullptr) {
+      *envelope = {RINGRUN_ANY_SOURCE, RINGRUN_ANY_TAG, 0, 0};
+    }
     runtime.requests().give_back(request);
   });
-  if (message.transfer != nullptr) {
-    complete_message(message, envelope);
-  } else if (completed != 0 && envelope != nullptr) {
-    *envelope = {RINGRUN_ANY_SOURCE, RINGRUN_ANY_TAG, 0, 0};
-  }
+  // Outside the engine, where an error would end the job.
+  if (truncated) throw_truncated(*truncated);
 }
 
 Wait describe_any(std::span<ringrun_request* const> requests, const Journal& journal) {

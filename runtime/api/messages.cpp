@@ -3,17 +3,14 @@
 #include "runtime/api/boundary.hpp"
 
 namespace ringrun::detail {
-namespace {
 
-[[noreturn, gnu::noinline]] void throw_truncated(const Transfer& transfer) {
+[[gnu::noinline]] void throw_truncated(const Transfer& transfer) {
   throw Error(Fault::truncated,
               "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
                   std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
                   " was truncated to a buffer of " + std::to_string(transfer.bytes),
               "receive into a larger buffer; ringrun_probe tells the size");
 }
-
-}  // namespace
 
 void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank) {
   runtime.messenger().peer(world_rank).tagged().send(transfer);
@@ -26,13 +23,12 @@ void await_message(ringrun_runtime& runtime, const MessageWait& message) {
       [&] { return describe_wait(message, runtime.journal()); });
 }
 
-void complete_message(const MessageWait& message, ringrun_envelope* envelope) {
+void store_envelope(const MessageWait& message, ringrun_envelope* envelope) {
   const Transfer& transfer = *message.transfer;
   const std::size_t bytes =
       message.is_send ? transfer.bytes : std::min(transfer.bytes, transfer.message_bytes);
   if (envelope != nullptr)
     *envelope = {transfer.source, transfer.tag, bytes, transfer.cancelled ? 1 : 0};
-  if (transfer.message_bytes > transfer.bytes) throw_truncated(transfer);
 }
 
 }  // namespace ringrun::detail
@@ -63,24 +59,37 @@ int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_vie
   return comm->engine.fellowship().world_ranks[source];
 }
 
-// Without a request the caller's own `transfer` is used, and is done on return.
-void start_message(ringrun_runtime& runtime, Transfer& transfer, MessageWait message,
-                   ringrun_request** request) {
-  runtime.with_engine([&] {
-    ringrun_request* pending = request != nullptr ? &runtime.requests().take(runtime) : nullptr;
-    Transfer& started = pending != nullptr ? (pending->transfer = transfer) : transfer;
-    message.transfer = &started;
-    if (message.is_send) {
-      start_send(runtime, started, message.peer);
+// Without a request, it returns when the transfer is done. `describe` builds the transfer where it
+// will stay: a copy's wide loads would wait for all earlier stores, even those to a peer's cache.
+template <typename Describe>
+void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe describe,
+                   ringrun_envelope* envelope, ringrun_request** request) {
+  const auto start = [&](Transfer& transfer) {
+    if (is_send) {
+      start_send(runtime, transfer, peer);
     } else {
-      runtime.messenger().matcher().post(started);
+      runtime.messenger().matcher().post(transfer);
     }
     runtime.messenger().note_movement();  // a thread that sleeps must now watch for this too
-    if (pending == nullptr) return await_message(runtime, message);
-    pending->message = message;
+  };
+  if (request == nullptr) {
+    Transfer transfer = describe();
+    const MessageWait message{&transfer, is_send, peer};
+    runtime.with_engine([&] {
+      start(transfer);
+      await_message(runtime, message);
+    });
+    store_envelope(message, envelope);
+    if (transfer.is_truncated()) throw_truncated(transfer);
+    return;
+  }
+  runtime.with_engine([&] {
+    ringrun_request& pending = runtime.requests().take(runtime);
+    start(*new (&pending.transfer) Transfer(describe()));
+    pending.message = {&pending.transfer, is_send, peer};
     runtime.messenger().flush();
-    if (!started.done) runtime.note_new_request();
-    *request = pending;
+    if (!pending.transfer.done) runtime.note_new_request();
+    *request = &pending;
   });
 }
 
@@ -92,13 +101,11 @@ void start_message(ringrun_runtime& runtime, Transfer& transfer, MessageWait mes
     check_tag(tag, "send");
     check_message_buffer(data, bytes, "send");
     const Fellowship& fellowship = comm->engine.fellowship();
-    Transfer transfer{fellowship.context,
-                      fellowship.rank,
-                      tag,
-                      static_cast<std::byte*>(const_cast<void*>(data)),
-                      bytes,
-                      synchronous};
-    start_message(comm->runtime, transfer, {nullptr, true, fellowship.world_ranks[destination]},
+    auto* const source = static_cast<std::byte*>(const_cast<void*>(data));
+    const auto describe = [&] {
+      return Transfer{fellowship.context, fellowship.rank, tag, source, bytes, synchronous};
+    };
+    start_message(comm->runtime, true, fellowship.world_ranks[destination], describe, nullptr,
                   request);
   });
 }
@@ -121,11 +128,11 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
   return guarded([&] {
     const int peer = check_pattern(comm, source, tag, "recv");
     check_message_buffer(data, capacity_bytes, "recv");
-    Transfer transfer{comm->engine.fellowship().context, source, tag, static_cast<std::byte*>(data),
+    const auto describe = [&] {
+      return Transfer{comm->engine.fellowship().context, source, tag, static_cast<std::byte*>(data),
                       capacity_bytes};
-    const MessageWait message{&transfer, false, peer};
-    start_message(comm->runtime, transfer, message, request);
-    if (request == nullptr) complete_message(message, envelope);
+    };
+    start_message(comm->runtime, false, peer, describe, envelope, request);
   });
 }
 

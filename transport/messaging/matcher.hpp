@@ -29,6 +29,8 @@ struct Transfer {
   std::size_t moved_bytes = 0;
   // A receive's place in line. A send's number while it is announced, and later its last loan.
   std::uint64_t ticket = 0;
+
+  bool is_truncated() const noexcept { return message_bytes > bytes; }
 };
 
 constexpr int source_of(const FrameHeader& header) {

@@ -41,7 +41,7 @@ class TaggedEndpoint {
   };
 
   bool begin_send(Transfer& transfer);
-  bool push_payload(Transfer& transfer, FrameHeader header, FrameKind rest_kind);
+  bool push_payload(Transfer& transfer, FrameHeader&& header, FrameKind rest_kind);
   void settle(Transfer& transfer);
   void take_grant(const FrameHeader& header);
 

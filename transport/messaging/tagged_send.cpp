@@ -56,7 +56,7 @@ bool TaggedEndpoint::begin_send(Transfer& transfer) {
 }
 
 // Sends at least one frame in all. Returns whether the last has gone.
-bool TaggedEndpoint::push_payload(Transfer& transfer, FrameHeader header, FrameKind rest_kind) {
+bool TaggedEndpoint::push_payload(Transfer& transfer, FrameHeader&& header, FrameKind rest_kind) {
   Link& link = *peer_.link();
   do {
     const std::byte* data = transfer.data + transfer.moved_bytes;

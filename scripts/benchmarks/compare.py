@@ -1,6 +1,7 @@
 """Times one MPI program on ringrun and on each installed peer, in interleaved rounds."""
 import argparse
 import json
+import math
 import shlex
 import statistics
 import subprocess
@@ -15,6 +16,12 @@ from cases import CASES, Case, select_cases
 from libraries import Library, RunFailed
 
 
+def quantile(values: list[float], fraction: float) -> float:
+    ordered, place = sorted(values), fraction * (len(values) - 1)
+    below, above = ordered[math.floor(place)], ordered[math.ceil(place)]
+    return below + (above - below) * (place % 1)
+
+
 @dataclass
 class Result:
     case: Case
@@ -25,13 +32,13 @@ class Result:
     def heading(self) -> str:
         return f"{self.case.title}, {self.case.ranks} ranks, {self.case.transport}"
 
-    def medians(self) -> dict[str, list[float]]:
-        return {name: [statistics.median(by_size[size]) for size in self.case.sizes]
+    def quantiles(self, fraction: float = 0.5) -> dict[str, list[float]]:
+        return {name: [quantile(by_size[size], fraction) for size in self.case.sizes]
                 for name, by_size in self.times.items()}
 
-    def ratios(self) -> list[float]:
+    def ratios(self, fraction: float = 0.5) -> list[float]:
         """The best peer's time over ours at each size; none without a peer."""
-        peers = self.medians()
+        peers = self.quantiles(fraction)
         ours = peers.pop("ringrun")
         return [min(theirs) / own for own, theirs in zip(ours, zip(*peers.values()))]
 
@@ -141,7 +148,7 @@ def measure(contenders: list[Library], folder: Path, options: argparse.Namespace
 
 def print_result(result: Result) -> None:
     print(f"\n{result.case.name}: {result.heading()}; median microseconds")
-    medians = result.medians()
+    medians = result.quantiles()
     ratios = [f"{ratio:.2f}x" for ratio in result.ratios()] or ["-"] * len(result.case.sizes)
     rows = [["size", *medians, "lead"]]
     for size, times, ratio in zip(result.case.sizes, zip(*medians.values()), ratios):
@@ -150,7 +157,7 @@ def print_result(result: Result) -> None:
 
 
 def print_summary(results: list[Result]) -> None:
-    rows = [["case", "mean", "worst", "at", "targets", ""]]
+    rows = [["case", "mean", "worst", "at", "quick rounds", "slow rounds", "targets", ""]]
     for result in results:
         if not (ratios := result.ratios()):
             continue
@@ -159,8 +166,10 @@ def print_summary(results: list[Result]) -> None:
         if targets := result.case.targets:
             verdict = [f"{targets[0]:g}x, {targets[1]:g}x",
                        "met" if mean >= targets[0] and worst >= targets[1] else "MISSED"]
+        # Where the machine changes state, medians may compare one state with the other.
+        quartiles = [f"{statistics.geometric_mean(result.ratios(at)):.2f}x" for at in (0.25, 0.75)]
         rows.append([result.case.name, f"{mean:.2f}x", f"{worst:.2f}x",
-                     format_size(result.case.sizes[ratios.index(worst)]), *verdict])
+                     format_size(result.case.sizes[ratios.index(worst)]), *quartiles, *verdict])
     if len(rows) > 1:
         print(f"\nThe best peer's time over ringrun's, on {libraries.CORES} CPUs")
         print_table(rows)
@@ -172,7 +181,7 @@ def save(results: list[Result], build_dir: Path, folder: Path, rounds: int) -> N
         for result in results]}
     (folder / "results.json").write_text(json.dumps(document, indent=1) + "\n")
     for result in (result for result in results if len(result.case.sizes) > 1):
-        lines = [f"{name}\t{size}\t{median}\n" for name, medians in result.medians().items()
+        lines = [f"{name}\t{size}\t{median}\n" for name, medians in result.quantiles().items()
                  for size, median in zip(result.case.sizes, medians)]
         subtitle = f"FP64 on {libraries.CORES} CPUs; median of {rounds} rounds; lower is better"
         subprocess.run([build_dir / "tools/plot_lines", folder / f"{result.case.name}.svg",

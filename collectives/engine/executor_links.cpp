@@ -5,6 +5,13 @@
 #include "collectives/engine/executor.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+bool awaits_grants(const Action& action) {
+  return action.to->peer().limits().direct_frames_await_grants;
+}
+
+}  // namespace
 
 bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t bytes) {
   if (bytes == 0) {
@@ -27,7 +34,9 @@ bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t byte
   if (cursor.produced_bytes == 0)
     cursor.builds_frames = sink == nullptr || !link->moves_directly(sink, bytes);
   if (cursor.builds_frames) return produce(action, cursor, bytes);
-  produce(action, cursor, bytes);
+  const bool is_whole = produce(action, cursor, bytes);
+  // A finished tile goes as one frame, which takes one grant.
+  if (!is_whole && awaits_grants(action) && !action.sends_partial_result) return false;
   return send_ready(action, cursor, sink, cursor.produced_bytes) && cursor.sent_bytes == bytes;
 }
 
@@ -105,7 +114,8 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
     const std::size_t frame_bytes =
         std::max(action.to->peer().limits().stream_frame_bytes, plan_->long_frame_bytes);
     std::size_t bytes = within(ready_bytes - cursor.sent_bytes, frame_bytes);
-    const bool is_direct = link->moves_directly(part, bytes);
+    const bool is_direct = link->moves_directly(part, bytes) &&
+                           !(action.sends_partial_result && awaits_grants(action));
     if (!is_direct) bytes = within(bytes, link->max_frame_bytes());
     const std::uint64_t loans_before = link->loans_begun();
     if (!link->send_from(action.to->header(signature_, action.step_bytes), part, bytes))

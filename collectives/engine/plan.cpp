@@ -18,6 +18,19 @@ bool is_buffer(Place place) {
   return is_input(place) || place == Place::output || place == Place::peer_output;
 }
 
+// For each step of a lane, whether what it sends has yet to be folded. The reader's steps are not
+// known here, so this goes by the sender's. A wrong answer only costs a copy.
+std::vector<bool> find_partial_results(Collective collective, const Lane& lane) {
+  std::vector<bool> partial(lane.size(), reduces(collective));
+  if (collective != Collective::all_reduce) return partial;
+  for (std::size_t index = lane.size(); index-- > 0;) {
+    const std::vector<Operand>& sources = lane[index].sources;
+    partial[index] = sources.size() == 1 && is_input(sources[0].place);
+    if (sources.size() > 1) break;  // the last fold
+  }
+  return partial;
+}
+
 // Where the chunks of a call's buffers lie.
 class Geometry {
  public:
@@ -95,7 +108,10 @@ struct Draft {
 class PlanBuilder {
  public:
   PlanBuilder(const RankSchedule& schedule, const Call& call, Fellowship& fellowship)
-      : schedule_(schedule), fellowship_(fellowship), geometry_(call, schedule.chunks_per_block) {
+      : schedule_(schedule),
+        fellowship_(fellowship),
+        collective_(call.collective),
+        geometry_(call, schedule.chunks_per_block) {
     plan_.element_bytes = call.element_bytes();
     plan_.has_private_counts = call.has_private_counts();
     plan_.uses_board = schedule.board_slots > 0 && fellowship.board != nullptr;
@@ -109,8 +125,9 @@ class PlanBuilder {
     for (const Lane& lane : schedule_.lanes) {
       plan_.lane_starts.push_back(plan_.actions.size());
       last_actions.emplace_back();
-      for (const Step& step : lane) {
-        add_step(step);
+      const std::vector<bool> partial = find_partial_results(collective_, lane);
+      for (std::size_t index = 0; index < lane.size(); ++index) {
+        add_step(lane[index], partial[index]);
         last_actions.back().push_back(plan_.actions.size() - 1);
       }
     }
@@ -138,7 +155,7 @@ class PlanBuilder {
     plan_.scratch_banks = schedule_.lanes.size() > 1 && plan_.tiles > 1 ? kTilesInFlight : 1;
   }
 
-  void add_step(const Step& step) {
+  void add_step(const Step& step, bool sends_partial_result) {
     std::vector<Draft> drafts;
     std::size_t step_bytes = 0;
     std::size_t longest_bytes = 0;
@@ -160,6 +177,7 @@ class PlanBuilder {
     drafts.front().action.empty_from_bytes = longest_bytes;
     for (Draft& draft : drafts) {
       draft.action.step_bytes = step_bytes;
+      draft.action.sends_partial_result = sends_partial_result;
       if (has_huge_elements_ && draft.sources.size() > 1) {
         add_through_relays(std::move(draft));
       } else {
@@ -270,6 +288,7 @@ class PlanBuilder {
 
   const RankSchedule& schedule_;
   Fellowship& fellowship_;
+  Collective collective_;
   Geometry geometry_;
   bool has_huge_elements_ = false;
   std::size_t stride_bytes_ = 0;  // of a scratch chunk or a slot

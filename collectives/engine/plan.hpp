@@ -78,6 +78,8 @@ struct Action {
 
   Stream* from = nullptr;
   Stream* to = nullptr;
+  // Its reader will fold what it sends, and so has no place in which that could land.
+  bool sends_partial_result = false;
   std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
   // From this offset on, no chunk of the step has bytes left, and its first action sends an empty
   // frame in their place: that keeps the order that the schedule gets from its messages.

@@ -34,12 +34,14 @@ struct FlowLimits {
   std::size_t window_bytes;  // unconsumed, for each stream and for tagged messages together
   std::size_t eager_message_bytes;
   std::size_t stream_frame_bytes;  // the most; a rank can pass on only whole frames
+  // Such a frame costs a round trip, and saves a copy only if its reader has a place for it.
+  bool direct_frames_await_grants = false;
 
   std::size_t credit_batch_bytes() const noexcept { return window_bytes / 4; }
 };
 
 inline constexpr FlowLimits kHostLimits{1 << 20, 64 << 10, kMaxDirectFrameBytes};
 inline constexpr FlowLimits kTcpLimits{4 << 20, 512 << 10, 128 << 10};
-inline constexpr FlowLimits kVerbsLimits{4 << 20, 64 << 10, kMaxDirectFrameBytes};
+inline constexpr FlowLimits kVerbsLimits{4 << 20, 64 << 10, kMaxDirectFrameBytes, true};
 
 }  // namespace ringrun::detail

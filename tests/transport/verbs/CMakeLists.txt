@@ -1,6 +1,10 @@
+add_library(ringrun_verbs_model STATIC model_setup.cpp model_traffic.cpp)
+ringrun_configure(ringrun_verbs_model)
+target_link_libraries(ringrun_verbs_model PUBLIC ringrun_verbs)
+
 ringrun_add_unit_test(verbs_model_test THREADED
-  SOURCES model_setup.cpp model_traffic.cpp model_test.cpp
-  LINKS ringrun_verbs)
+  SOURCES model_test.cpp
+  LINKS ringrun_verbs_model)
 
 ringrun_add_test_program(verbs_device_test
   SOURCES device_test.cpp

@@ -1,0 +1,3 @@
+ringrun_add_unit_test(engine_verbs_test
+  SOURCES verbs_test.cpp
+  LINKS ringrun_engine ringrun_verbs_model)

@@ -48,6 +48,8 @@ class Link {
 
   // The most that reserve() grants: 1 KiB or more.
   std::size_t max_frame_bytes() const noexcept { return max_frame_bytes_; }
+  // Longer frames go by rendezvous, even those that do not move directly.
+  std::size_t max_eager_bytes() const noexcept { return max_eager_bytes_; }
 
   // Room to build a payload in place, or null for now. Only commit() may follow a success, with
   // the same size.
@@ -78,13 +80,15 @@ class Link {
   virtual void close() noexcept = 0;
 
  protected:
-  explicit Link(std::size_t max_frame_bytes) : max_frame_bytes_(max_frame_bytes) {}
+  explicit Link(std::size_t max_frame_bytes, std::size_t max_eager_bytes = SIZE_MAX)
+      : max_frame_bytes_(max_frame_bytes), max_eager_bytes_(max_eager_bytes) {}
 
   std::uint64_t loans_begun_ = 0;
   std::uint64_t loans_ended_ = 0;
 
  private:
   std::size_t max_frame_bytes_;
+  std::size_t max_eager_bytes_;
 };
 
 // What the links of one kind share. It outlives them, and is used by the same thread.

@@ -32,7 +32,7 @@ class Communicator final : public Activity {
   // These three are for an idle communicator.
   void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
   std::string_view latest_algorithm() const noexcept { return latest_algorithm_; }
-  bool has_sent_directly() const noexcept { return executor_.has_sent_directly(); }
+  bool has_used_rendezvous() const noexcept { return executor_.has_used_rendezvous(); }
 
  private:
   // An operation goes through these in order, and most have only the last.

@@ -21,7 +21,7 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
   signature_ = signature;
   input_ = address_of(input);
   output_ = address_of(output);
-  has_sent_directly_ = false;
+  has_used_rendezvous_ = false;
   if (!plan.is_brief || plan.scratch_bank_bytes != 0 || operands_.size() < plan.most_operands)
     prepare_lanes();
   cursors_[0] = {};

@@ -29,8 +29,8 @@ class Executor {
 
   // The world ranks that the latest advance() was left waiting for.
   std::vector<int> awaited_ranks() const;
-  // Whether the latest plan sent any frame straight from its buffer.
-  bool has_sent_directly() const noexcept { return has_sent_directly_; }
+  // Whether the latest plan sent any frame by rendezvous.
+  bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
 
  private:
   // How far a lane has come.
@@ -81,7 +81,7 @@ class Executor {
   std::uint64_t signature_ = 0;
   std::uintptr_t input_ = 0;
   std::uintptr_t output_ = 0;
-  bool has_sent_directly_ = false;
+  bool has_used_rendezvous_ = false;
   int spins_left_ = 0;
   std::vector<std::uintptr_t> bases_;
   std::vector<std::byte*> operands_;

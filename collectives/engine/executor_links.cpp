@@ -92,6 +92,7 @@ bool Executor::produce(const Action& action, Cursor& cursor, std::size_t bytes) 
     if (builds_frames) {
       link->commit(action.to->header(signature_, action.step_bytes), part_bytes);
       action.to->note_sent(part_bytes);
+      has_used_rendezvous_ |= part_bytes > link->max_eager_bytes();
     }
     if (action.from != nullptr) action.from->consume(frame, part_bytes);
     cursor.produced_bytes += part_bytes;
@@ -124,7 +125,7 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
       drop_ended_loans();
       loans_.push_back({part, bytes, link, link->loans_begun()});
     }
-    has_sent_directly_ |= is_direct;
+    has_used_rendezvous_ |= is_direct || bytes > link->max_eager_bytes();
     action.to->note_sent(bytes);
     cursor.sent_bytes += bytes;
     fellowship_.messenger->note_movement();

@@ -138,9 +138,9 @@ ringrun_status ringrun_private_last_choice(ringrun_comm* comm, ringrun_private_c
     const Runtime& runtime = required(comm, "private_last_choice", "communicator").runtime;
     Protocol protocol = runtime.options().protocol;
     if (protocol == Protocol::automatic) {
-      const bool is_direct =
-          comm->engine.has_sent_directly() || comm->engine.latest_algorithm() == "direct";
-      protocol = is_direct ? Protocol::rendezvous : Protocol::eager;
+      const bool is_rendezvous =
+          comm->engine.has_used_rendezvous() || comm->engine.latest_algorithm() == "direct";
+      protocol = is_rendezvous ? Protocol::rendezvous : Protocol::eager;
     }
     // Both kinds of name are literals, and so end in NUL.
     *choice = {comm->engine.latest_algorithm().data(), comm->transports.c_str(),

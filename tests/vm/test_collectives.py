@@ -46,6 +46,12 @@ def test_four_ranks_all_reduce_through_the_device(vm, ringrun, protocol):
     assert (result["transport"], result["protocol"]) == ("verbs", protocol)
 
 
+def test_the_protocol_goes_by_size(rdma_host, ringrun):
+    done = rdma_host.run([ringrun, "bench", "-np", "2", *VERBS, *ALL_REDUCE, "--sizes", "1K,512K",
+                          "--iterations", "1"])
+    assert [result["protocol"] for result in results_of(done)] == PROTOCOLS
+
+
 @pytest.mark.parametrize("ranks, protocol", [(2, "auto"), (3, "eager"), (4, "rendezvous"),
                                              (5, "auto"), (9, "auto")])
 def test_collectives_equal_the_scalar_reference(rdma_host, ringrun, program, ranks, protocol):

@@ -126,6 +126,12 @@ class VerbsLink final : public Link {
   // Throws the link's first failure, once.
   void complete(const ibv_wc& completion);
 
+  // A grant that is posted after a write waits for all of it, and the two directions would take
+  // turns. So a write that is granted while the peer too awaits a grant is held back: until
+  // recv_into, or until the transport's next poll calls resume_write().
+  bool holds_write() const noexcept { return holds_write_; }
+  void resume_write();
+
  private:
   struct Outbound {  // the direct frame being sent
     ibv_sge rest;
@@ -175,6 +181,7 @@ class VerbsLink final : public Link {
   const Arrived& oldest() const noexcept {
     return arrived_[slots_released_ & (geometry_.window - 1)];
   }
+  bool has_unanswered_announcement() const noexcept;
   void take_part();
   void release_oldest();
   void repost(std::uint32_t buffer);
@@ -199,6 +206,7 @@ class VerbsLink final : public Link {
   std::array<std::uint64_t, kMaxWindow> slot_free_at_{};  // the `retired_` that frees each
   std::uint64_t grant_free_at_ = 0;
   std::optional<Outbound> outbound_;
+  bool holds_write_ = false;
 
   std::uint32_t slots_arrived_ = 0;
   std::uint32_t slots_released_ = 0;

@@ -44,6 +44,7 @@ void VerbsLink::arrive(std::uint32_t buffer, Immediate immediate) {
     if (immediate.message == Message::grant) {
       if (!outbound_ || outbound_->grant) fail_protocol("a grant that nobody asked for");
       outbound_->grant = read_from<Grant>(received + kSlotHeaderOffset);
+      holds_write_ = has_unanswered_announcement();
     }
     repost(buffer);
     return;
@@ -61,6 +62,12 @@ void VerbsLink::arrive(std::uint32_t buffer, Immediate immediate) {
   arrived_[slot] = {immediate.message, immediate.payload_bytes, buffer,
                     is_in_buffer ? received : staged};
   if (immediate.message == Message::piece || immediate.message == Message::written) take_part();
+}
+
+// Nothing follows an announcement until it is answered, so it is the newest arrival.
+bool VerbsLink::has_unanswered_announcement() const noexcept {
+  return slots_arrived_ != slots_released_ &&
+         arrived_[(slots_arrived_ - 1) & (geometry_.window - 1)].message == Message::announcement;
 }
 
 // The parts of a direct frame follow its announcement at once, so each is the oldest arrival.
@@ -115,6 +122,7 @@ void VerbsLink::recv_into(std::byte* destination) {
                     ? Grant{}
                     : Grant{reinterpret_cast<std::uintptr_t>(destination), region->remote_key()};
   release_oldest();
+  holds_write_ = false;
   push_pending();
 }
 

@@ -205,12 +205,17 @@ void VerbsLink::push_pending() {
     post_control(Message::grant, &*grant_owed_);
     grant_owed_.reset();
   }
-  while (outbound_ && outbound_->grant && post_next_part(*outbound_, *outbound_->grant)) {
+  while (!holds_write_ && outbound_ && outbound_->grant &&
+         post_next_part(*outbound_, *outbound_->grant)) {
   }
   // Each of these returns half a window, so at most two are ever unread.
   if (credits_owed_ >= geometry_.window / 2 && has_queue_room()) {
     post_control(Message::credit, nullptr);
   }
+}
+
+void VerbsLink::resume_write() {
+  if (std::exchange(holds_write_, false) && !failure_) push_pending();
 }
 
 // Sends complete in order, so one completion also speaks for the unsignalled ones before it.

@@ -84,7 +84,12 @@ class DeviceTransport final : public VerbsTransport {
   VerbsTraffic traffic() const noexcept override { return traffic_; }
 
   bool poll() override {
-    bool moved = false;
+    bool moved = !holding_links_.empty();
+    while (!holding_links_.empty()) {
+      VerbsLink* const held = holding_links_.back();
+      holding_links_.pop_back();
+      held->resume_write();
+    }
     for (std::size_t queue = 0; queue < polled_queues_.size(); ++queue) {
       moved |= poll_queue(*polled_queues_[queue]);
     }
@@ -172,7 +177,9 @@ class DeviceTransport final : public VerbsTransport {
     for (const ibv_wc& completion : completions) {
       try {
         VerbsLink* const owner = link_at(WorkId::unpack(completion.wr_id).link);
-        if (owner != nullptr) owner->complete(completion);
+        if (owner == nullptr) continue;
+        owner->complete(completion);
+        if (owner->holds_write()) holding_links_.push_back(owner);
       } catch (const Error&) {
         if (!failure) failure = std::current_exception();
       }
@@ -198,6 +205,7 @@ class DeviceTransport final : public VerbsTransport {
   // The owner's alone.
   std::vector<CompletionQueue*> polled_queues_;
   std::vector<VerbsLink*> links_;
+  std::vector<VerbsLink*> holding_links_;  // that held a write in the latest poll
   std::uint32_t idle_polls_ = 0;
 };
 

@@ -143,6 +143,29 @@ TEST_CASE("each protocol moves bytes its own way") {
   }
 }
 
+TEST_CASE("in an exchange, a grant does not queue behind the write that goes the same way") {
+  ModelPair pair;
+  pair.connect();
+  const auto deliver = [&] {
+    for (int turn = 0; turn < 100; ++turn) pair.advance();
+  };
+  const auto written_bytes = [&] { return pair.transport(0).traffic().direct_bytes; };
+  constexpr std::size_t kBytes = 256 * kKiB;
+  for (const int side : {0, 1}) {
+    REQUIRE(pair.link(side).send_from({}, pair.special_memory(side, kBytes), kBytes));
+  }
+  deliver();
+  pair.transport(1).poll();
+  pair.link(1).recv_into(pair.special_memory(1, kBytes));
+  deliver();
+  pair.transport(0).poll();  // finds the announcement and the grant together
+  REQUIRE(written_bytes() == 0);
+
+  SECTION("the write follows the grant") { pair.link(0).recv_into(pair.special_memory(0, kBytes)); }
+  SECTION("it does not wait for a reader that stays away") { REQUIRE(pair.transport(0).poll()); }
+  REQUIRE(written_bytes() == kBytes);
+}
+
 TEST_CASE("small frames go inline, are seldom signalled, and carry the credits") {
   ModelPair pair;
   Scene scene = pair.connect();

@@ -31,15 +31,15 @@ std::vector<CallRecord> CallLog::recent(std::uint64_t most) const {
 
 CallLog& Journal::open(std::uint64_t context, std::vector<int> members) {
   const std::lock_guard lock(mutex_);
-  return logs_.emplace_back(context, std::move(members));
+  CallLog& log = logs_.emplace_back(context, std::move(members));
+  positions_[&log] = std::prev(logs_.end());
+  return log;
 }
 
 void Journal::close(const CallLog& log) {
   const std::lock_guard lock(mutex_);
   constexpr std::size_t kClosedLogsKept = 16;
-  const auto found =
-      std::ranges::find_if(logs_, [&log](const CallLog& other) { return &other == &log; });
-  closed_logs_.splice(closed_logs_.end(), logs_, found);
+  closed_logs_.splice(closed_logs_.end(), logs_, positions_.extract(&log).mapped());
   if (closed_logs_.size() > kClosedLogsKept) closed_logs_.pop_front();
 }
 

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "collectives/call.hpp"
@@ -101,6 +102,7 @@ class Journal {
  private:
   mutable std::mutex mutex_;
   std::list<CallLog> logs_;
+  std::unordered_map<const CallLog*, std::list<CallLog>::iterator> positions_;  // in logs_
   std::list<CallLog> closed_logs_;
   std::optional<Wait> wait_;
 };

@@ -121,6 +121,7 @@ ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int>
   }
   ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
                                                    std::move(fellowship), settings_, journal_);
+  comm.position = std::prev(communicators_.end());
   if (kinds.empty())
     kinds.insert(options_.transport == TransportKind::automatic ? TransportKind::shm
                                                                 : options_.transport);
@@ -130,10 +131,11 @@ ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int>
 }
 
 void Runtime::free_communicator(ringrun_comm& comm) {
-  comm.is_freed = true;
-  communicators_.remove_if([this](const ringrun_comm& candidate) {
-    if (!candidate.is_freed || !candidate.engine.is_idle()) return false;
-    messenger_->forget(candidate.engine.fellowship().context);
+  freed_communicators_.push_back(&comm);
+  std::erase_if(freed_communicators_, [this](const ringrun_comm* freed) {
+    if (!freed->engine.is_idle()) return false;
+    messenger_->forget(freed->engine.fellowship().context);
+    communicators_.erase(freed->position);
     return true;
   });
 }

@@ -17,8 +17,8 @@ struct ringrun_comm {
 
   ringrun_runtime& runtime;
   ringrun::detail::Communicator engine;
-  std::string transports;  // between this rank and the others, as in "shm+tcp"
-  bool is_freed = false;   // it goes once its collectives have ended
+  std::string transports;                      // between this rank and the others, as in "shm+tcp"
+  std::list<ringrun_comm>::iterator position;  // in its runtime's list
 };
 
 namespace ringrun::detail {
@@ -101,6 +101,7 @@ class Runtime {
   std::optional<Messenger> messenger_;
   std::optional<WaitLoop> loop_;
   std::list<ringrun_comm> communicators_;
+  std::vector<ringrun_comm*> freed_communicators_;  // each goes once its collectives have ended
   std::uint32_t charters_proposed_ = 0;
   std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;

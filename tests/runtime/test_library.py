@@ -90,7 +90,8 @@ def test_small_calls_allocate_nothing(ringrun, program, ranks):
 
 
 @each_transport
-@pytest.mark.parametrize("name", ["finalize_with_calls_queued", "forked_child", "wildcard_order"])
+@pytest.mark.parametrize("name", ["finalize_with_calls_queued", "forked_child", "wildcard_order",
+                                  "free_with_calls_under_way"])
 def test_lifetimes(scenario, transport, name):
     output_of(*scenario(["-np", 2, "--transport", transport], name))
 

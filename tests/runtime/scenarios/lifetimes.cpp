@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <optional>
 
 #include "tests/runtime/scenarios/scenarios.hpp"
 
@@ -41,6 +42,28 @@ void make_and_free(const std::string&) {
     part.back() = round;
     copy.all_reduce(part, Op::sum);
     EXPECT(part.back() == round * copy.size());
+  }
+}
+
+// Rank 0 frees each communicator while its call still waits for the other rank.
+void free_with_calls_under_way(const std::string&) {
+  Runtime runtime;
+  const Communicator world = runtime.world();
+  std::array<std::optional<Communicator>, 4> copies;
+  std::array<std::array<int, 1>, 4> sums{};
+  std::vector<Request> calls;
+  for (auto& copy : copies) copy = world.duplicate();
+  if (world.rank() == 1) world.barrier();
+  for (const int index : {2, 0, 3, 1}) {
+    sums[index][0] = index;
+    calls.push_back(copies[index]->start().all_reduce(sums[index], Op::sum));
+    copies[index].reset();
+  }
+  if (world.rank() == 0) world.barrier();
+  for (Request& call : calls) call.wait();
+  for (int index = 0; index < 4; ++index) EXPECT(sums[index][0] == 2 * index);
+  for (int round = 0; round < 2; ++round) {
+    EXPECT(world.duplicate().all_reduce_value(1, Op::sum) == 2);
   }
 }
 

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
       {"catch_mismatch", catch_mismatch},
       {"finalize_with_calls_queued", finalize_with_calls_queued},
       {"forked_child", forked_child},
+      {"free_with_calls_under_way", free_with_calls_under_way},
       {"make_and_free", make_and_free},
       {"wildcard_order", wildcard_order},
       {"threads", threads},

@@ -17,7 +17,8 @@ using Scenario = void(const std::string& argument);
 
 Scenario bad_arguments, truncation;
 Scenario wrapper_calls, wrapper_owners, unwinding, catch_mismatch;
-Scenario finalize_with_calls_queued, forked_child, make_and_free, wildcard_order;
+Scenario finalize_with_calls_queued, forked_child, free_with_calls_under_way, make_and_free,
+    wildcard_order;
 Scenario threads, progress_thread;
 Scenario special_values, reproducible, huge_count, own_memory;
 

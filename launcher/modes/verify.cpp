@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/msccl/xml.hpp"
+#include "launcher/cli/failure.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/report/format.hpp"
@@ -67,7 +68,9 @@ int run_verify(CommandLine& command) {
   add_launch_options(command, unused);
   command.parse();
 
+  InterruptionDocument on_interruption(command.json());
   const CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);
+  on_interruption.withdraw();
   if (ranks != 0 && ranks != checked.schedule.ranks.size()) {
     throw Error(Fault::invalid_argument, path + " has ngpus=\"" +
                                              std::to_string(checked.schedule.ranks.size()) +

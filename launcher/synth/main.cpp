@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "collectives/msccl/xml.hpp"
+#include "launcher/cli/failure.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/modes/side_program.hpp"
 #include "launcher/report/output.hpp"
@@ -56,6 +57,7 @@ int synthesize_from(CommandLine& command) {
   check_writable(output_path);
   check_writable(plot_path);
 
+  InterruptionDocument on_interruption(command.json());
   const auto start = std::chrono::steady_clock::now();
   const Network network(parse_topology(read_file(topology_path, kMaxTopologyBytes), topology_path));
   if (ranks != 0 && ranks != network.ranks()) {
@@ -63,6 +65,7 @@ int synthesize_from(CommandLine& command) {
                                              " ranks, not " + std::to_string(ranks));
   }
   if (dry_run) {
+    on_interruption.withdraw();
     print_text(command.json() ? "{\"dry_run\": true}\n"
                               : "would make a schedule for " + collective + " on " +
                                     std::to_string(network.ranks()) + " ranks\n");
@@ -81,6 +84,7 @@ int synthesize_from(CommandLine& command) {
   const Outcome outcome{network, request, synthesis, taken.count()};
   if (!plot_path.empty()) write_file(plot_path, plot_link_use(outcome));
   progress.clear();
+  on_interruption.withdraw();
   print_outcome(outcome, command.json());
   return 0;
 }

@@ -2,6 +2,7 @@
 import json
 import os
 import pty
+import signal
 import subprocess
 from xml.etree import ElementTree
 
@@ -108,3 +109,16 @@ def test_progress_shows_on_a_terminal(ringrun):
     os.close(ours)
     os.close(theirs)
     assert b"finding symmetries" in shown
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("words", ["verify", "synth --collective allgather --size 1M --topology"])
+def test_an_interrupted_mode_still_prints_its_document(ringrun, tmp_path, words, number):
+    pipe = tmp_path / "slow"
+    os.mkfifo(pipe)
+    command = ["env", "--default-signal", ringrun, *words.split(), pipe, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as mode, open(pipe, "w"):
+        mode.send_signal(number)  # it is now reading
+        printed, _ = mode.communicate(timeout=60)
+    assert json.loads(printed) == {"error": "interrupted", "exit_status": 128 + number}
+    assert mode.returncode == -number

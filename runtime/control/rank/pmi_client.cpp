@@ -34,6 +34,22 @@ bool wait_until_ready(int fd, short events, int patience_ms = -1) {
 
 }  // namespace
 
+PmiFields parse_pmi_reply(std::string_view line, const std::string& reply_name) {
+  PmiFields fields;
+  for (const std::string_view pair : split(line, ' ')) {
+    const auto equals = pair.find('=');
+    if (equals == std::string_view::npos) continue;
+    fields[std::string(pair.substr(0, equals))] = pair.substr(equals + 1);
+  }
+  if (fields["cmd"] != reply_name || (fields.contains("rc") && fields["rc"] != "0")) {
+    // Only the start is shown, since a value may hold the job's secret.
+    throw Error(Fault::system, "the launcher's PMI server sent " +
+                                   quote(line.substr(0, line.find("value="))) + " for " +
+                                   reply_name);
+  }
+  return fields;
+}
+
 std::unique_ptr<PmiClient> PmiClient::from_environment() {
   const char* port = std::getenv("PMI_PORT");
   const bool has_descriptor = std::getenv("PMI_FD") != nullptr;
@@ -82,7 +98,7 @@ void PmiClient::connect_to_port(const std::string& host_and_port) {
   }
   if (!socket_) throw Error(Fault::system, "cannot connect to PMI_PORT=" + quote(host_and_port));
   ask("cmd=initack pmiid=" + std::to_string(pmi_variable("PMI_ID", 0, INT32_MAX)), "initack");
-  Fields settings;
+  PmiFields settings;
   for (int lines = 0; lines < 3; ++lines) settings.merge(receive("set"));
   size_ = static_cast<int>(parse_integer(settings["size"], "PMI's size", 1, INT32_MAX));
   rank_ = static_cast<int>(parse_integer(settings["rank"], "PMI's rank", 0, size_ - 1));
@@ -123,7 +139,7 @@ void PmiClient::send(const std::string& request) {
   }
 }
 
-PmiClient::Fields PmiClient::receive(const std::string& reply_name) {
+PmiFields PmiClient::receive(const std::string& reply_name) {
   while (input_.find('\n') == std::string::npos) {
     std::array<char, 1024> block;
     wait_until_ready(socket_.get(), POLLIN);
@@ -137,22 +153,10 @@ PmiClient::Fields PmiClient::receive(const std::string& reply_name) {
   }
   const std::string line = input_.substr(0, input_.find('\n'));
   input_.erase(0, line.size() + 1);
-  Fields fields;
-  for (const std::string_view pair : split(line, ' ')) {
-    const auto equals = pair.find('=');
-    if (equals == std::string_view::npos) continue;
-    fields[std::string(pair.substr(0, equals))] = pair.substr(equals + 1);
-  }
-  if (fields["cmd"] != reply_name || (fields.contains("rc") && fields["rc"] != "0")) {
-    // Only the start is shown, since a value may hold the job's secret.
-    throw Error(Fault::system, "the launcher's PMI server sent " +
-                                   quote(line.substr(0, line.find("value="))) + " for " +
-                                   reply_name);
-  }
-  return fields;
+  return parse_pmi_reply(line, reply_name);
 }
 
-PmiClient::Fields PmiClient::ask(const std::string& request, const std::string& reply_name) {
+PmiFields PmiClient::ask(const std::string& request, const std::string& reply_name) {
   send(request);
   return receive(reply_name);
 }

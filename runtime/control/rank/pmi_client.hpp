@@ -4,10 +4,16 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "runtime/control/session.hpp"
 
 namespace ringrun::detail::control {
+
+using PmiFields = std::map<std::string, std::string>;
+
+// Throws unless the line is a successful reply of this name.
+PmiFields parse_pmi_reply(std::string_view line, const std::string& reply_name);
 
 // A put is visible to other ranks after the next barrier, and get never waits.
 class PmiClient final : public KeyValueStore {
@@ -25,12 +31,10 @@ class PmiClient final : public KeyValueStore {
   void abort(int exit_status) noexcept;  // asks the launcher to end all ranks
 
  private:
-  using Fields = std::map<std::string, std::string>;
-
   void connect_to_port(const std::string& host_and_port);
   void send(const std::string& request);
-  Fields receive(const std::string& reply_name);
-  Fields ask(const std::string& request, const std::string& reply_name);
+  PmiFields receive(const std::string& reply_name);
+  PmiFields ask(const std::string& request, const std::string& reply_name);
 
   Descriptor socket_;
   int rank_ = 0;

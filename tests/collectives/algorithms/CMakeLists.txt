@@ -1,3 +1,4 @@
 ringrun_add_unit_test(algorithms_test
   SOURCES catalogue_test.cpp tuning_test.cpp
   LINKS ringrun_tuning ringrun_verifier)
+ringrun_add_fuzzer(tuning_fuzzer SOURCES tuning_fuzzer.cpp LINKS ringrun_tuning)

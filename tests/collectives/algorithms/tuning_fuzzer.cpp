@@ -1,0 +1,19 @@
+// A table is refused, or gives rules that are the same once written and read again.
+#include <cstdint>
+#include <cstdlib>
+
+#include "collectives/algorithms/tuning.hpp"
+#include "transport/base/error.hpp"
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ringrun::detail;
+  std::vector<TuningRule> rules;
+  try {
+    rules = parse_tuning({reinterpret_cast<const char*>(data), size}, "fuzzed");
+  } catch (const Error& error) {
+    if (error.fault() != Fault::invalid_argument) std::abort();
+    return 0;
+  }
+  if (parse_tuning(format_tuning(rules), "written") != rules) std::abort();
+  return 0;
+}

@@ -6,6 +6,8 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "launcher/process/signal_watch.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -34,11 +36,10 @@ std::string failure_document(std::string_view message, int exit_status) {
 InterruptionDocument::InterruptionDocument(bool wanted) {
   if (!wanted) return;
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action {};
-    ::sigaction(number, nullptr, &action);
-    if (action.sa_handler == SIG_IGN) continue;  // as under nohup
+    if (is_ignored(number)) continue;  // as under nohup
     interruption_documents.at(number) = failure_document("interrupted", 128 + number) + "\n";
     caught_signals_.push_back(number);
+    struct sigaction action {};
     action.sa_handler = print_and_die;
     ::sigfillset(&action.sa_mask);
     ::sigaction(number, &action, nullptr);

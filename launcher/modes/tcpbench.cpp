@@ -7,6 +7,7 @@
 
 #include "launcher/modes/modes.hpp"
 #include "launcher/modes/tcpbench_sweep.hpp"
+#include "launcher/process/signal_watch.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/log.hpp"
 #include "tcpbench/output/iperf_json.hpp"
@@ -25,9 +26,8 @@ class StopSignals {
   static tcpbench::Event& install() {
     static auto* const event = event_ = new tcpbench::Event;
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+      if (number == SIGHUP && is_ignored(number)) continue;  // under nohup
       struct sigaction action {};
-      ::sigaction(number, nullptr, &action);
-      if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
       action.sa_handler = [](int caught) {
         caught_ = caught;
         event_->raise();

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "launcher/process/signal_watch.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 
@@ -61,9 +62,8 @@ ClientSettings ClientOptions::settings(std::optional<Credentials> credentials) c
 
 void defer_interruptions() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    if (is_ignored(number)) continue;  // as under nohup
     struct sigaction action {};
-    ::sigaction(number, nullptr, &action);
-    if (action.sa_handler == SIG_IGN) continue;  // as under nohup
     action.sa_handler = [](int caught) { interrupting_signal = caught; };
     action.sa_flags = SA_RESETHAND;
     ::sigaction(number, &action, nullptr);

@@ -134,12 +134,15 @@ Descriptor listen_tcp(const std::string& address, PortRange ports) {
   std::string chosen = address;
   if (chosen.empty()) chosen = try_listen("::", 0) ? "::" : "0.0.0.0";
 
-  // Processes that start together begin at different ports, and so need few tries.
+  // Processes that start together begin at different ports of the lower half, and so need few
+  // tries. The upper half fills in order, since MASTER_PORT is the highest port that was free.
   const int count = std::max(ports.last - ports.first + 1, 1);
-  const int start = ::getpid() % count;
+  const int lower_count = (count + 1) / 2;
+  const int start = ::getpid() % lower_count;
   int error = 0;
   for (int tries = 0; tries < count; ++tries) {
-    const auto port = static_cast<std::uint16_t>(ports.first + (start + tries) % count);
+    const int offset = tries < lower_count ? (start + tries) % lower_count : tries;
+    const auto port = static_cast<std::uint16_t>(ports.first + offset);
     if (Descriptor socket = try_listen(chosen, port)) return socket;
     error = errno;
     if (error != EADDRINUSE && error != EACCES) break;

@@ -209,6 +209,17 @@ TEST_CASE("a listener stays within its ports") {
   CHECK(local_endpoint(listen_tcp("127.0.0.1", {port, port}).get()).port == port);
 }
 
+TEST_CASE("listeners fill a range of ports, and its far end last") {
+  constexpr std::uint16_t kFirst = 20100;  // below the ports that the kernel hands out
+  const int count = GENERATE(range(1, 11));
+  const PortRange ports{kFirst, static_cast<std::uint16_t>(kFirst + count - 1)};
+  std::vector<Descriptor> listeners(count);
+  for (Descriptor& listener : listeners) listener = listen_tcp("127.0.0.1", ports);
+  for (int index = (count + 1) / 2; index < count; ++index) {
+    CHECK(local_endpoint(listeners[index].get()).port == kFirst + index);
+  }
+}
+
 TEST_CASE("the preamble's layout is frozen") {
   const std::string bytes =
       Preamble{1, {Role::daemon, 0x01020304}, true, 0x1112131415161718}.encode();

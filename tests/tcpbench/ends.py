@@ -1,13 +1,13 @@
 """Starting either end of a test on loopback, and reading what it prints."""
 import contextlib
 import json
-import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.cluster import wait_until
+from support.ports import reserved_port
 
 LOOPBACK = "127.0.0.1"
 
@@ -22,11 +22,6 @@ def strict_json(text):
         raise AssertionError(f"{word} is not JSON")
 
     return json.loads(text, object_pairs_hook=without_repeats, parse_constant=refuse)
-
-
-def free_port():
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def run(words):
@@ -50,8 +45,7 @@ def at_once(function, cases):
 @contextlib.contextmanager
 def serving(program, *flags, address=LOOPBACK):
     """Yields a server's process, with its `port`, and `log()` for what it has printed."""
-    port = free_port()
-    with tempfile.NamedTemporaryFile("a") as log:
+    with reserved_port() as port, tempfile.NamedTemporaryFile("a") as log:
         server = subprocess.Popen(
             [*program, "-s", "-B", address, "-p", str(port), "--forceflush", *flags],
             stdout=log, stderr=log)

@@ -13,8 +13,8 @@ import pytest
 
 from support.cluster import Cluster, wait_until
 from support.needs import need_program, need_root
-from tcpbench.ends import (LOOPBACK, at_once, client_words, document_of, free_port, run, serving,
-                           strict_json)
+from support.ports import reserved_port
+from tcpbench.ends import LOOPBACK, at_once, client_words, document_of, run, serving, strict_json
 
 COOKIE = b"c" * 36 + b"\0"
 
@@ -77,7 +77,8 @@ def test_a_false_server_is_named_within_5_s(errors_at_false_servers, greeting):
 
 
 def test_a_refused_connection_says_what_to_start(tcpbench):
-    error = error_within(5, client_words(tcpbench, free_port(), "--bidir -J"))
+    with reserved_port() as port:
+        error = error_within(5, client_words(tcpbench, port, "--bidir -J"))
     assert "Connection refused; start `ringrun tcpbench -s`" in error
 
 

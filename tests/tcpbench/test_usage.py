@@ -1,6 +1,7 @@
 import pytest
 
-from tcpbench.ends import LOOPBACK, client_words, free_port, run, serving, strict_json
+from support.ports import reserved_port
+from tcpbench.ends import LOOPBACK, client_words, run, serving, strict_json
 
 
 @pytest.mark.parametrize("flags, words", [
@@ -12,7 +13,8 @@ from tcpbench.ends import LOOPBACK, client_words, free_port, run, serving, stric
     ("-i 0.001", "(-i)"), ("--sizes 1K", "sweep"), ("-p 65536", "65535"), ("--sctp", "unknown"),
 ])
 def test_bad_usage_is_refused_before_connecting(ringrun, flags, words):
-    done = run(client_words([ringrun, "tcpbench"], free_port(), f"-J {flags}"))
+    with reserved_port() as port:
+        done = run(client_words([ringrun, "tcpbench"], port, f"-J {flags}"))
     assert done.returncode == 2
     assert words in done.stderr
     assert words in strict_json(done.stdout)["error"]

@@ -3,12 +3,12 @@ import functools
 import json
 import os
 import shutil
-import socket
 from pathlib import Path
 
 import pytest
 
 from support.needs import SOURCE_DIR
+from support.ports import reserved_port
 
 JOBS_DIR = Path(__file__).parent
 
@@ -35,11 +35,9 @@ def run_torch(run, site_dir, build_dir):
 
 @pytest.fixture
 def torchrun(python):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    return [python, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1",
-            "--master-port", port, "--nproc-per-node"]
+    with reserved_port() as port:
+        yield [python, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1",
+               "--master-port", port, "--nproc-per-node"]
 
 
 def test_the_package_is_typed_and_has_the_projects_version(run, ringrun, site_dir):

@@ -51,6 +51,7 @@ HWY_INLINE void fold_vectors(const std::byte* const* sources, std::size_t source
       third = combine(kOperator, third, load(kFormat, d, from + 2 * step));
       fourth = combine(kOperator, fourth, load(kFormat, d, from + 3 * step));
     }
+    make_nans_plain(d, first, second, third, fourth);
     for (std::size_t sink = 0; sink < sink_count; ++sink) {
       std::byte* const to = sinks[sink] + offset;
       store_bits(encode(kFormat, d, first), to);
@@ -64,6 +65,7 @@ HWY_INLINE void fold_vectors(const std::byte* const* sources, std::size_t source
     for (std::size_t source = 1; source < source_count; ++source) {
       values = combine(kOperator, values, load(kFormat, d, sources[source] + offset));
     }
+    values = with_plain_nans(d, values);
     for (std::size_t sink = 0; sink < sink_count; ++sink) {
       store_bits(encode(kFormat, d, values), sinks[sink] + offset);
     }
@@ -108,7 +110,8 @@ void divide(std::byte* data, std::size_t elements, int ranks) {
     const auto divisor = hn::Set(d, Value(ranks));
     for (; index + hn::Lanes(d) <= elements; index += hn::Lanes(d)) {
       std::byte* const at = data + index * sizeof(typename Format::Stored);
-      store_bits(encode(Format{}, d, hn::Div(load(Format{}, d, at), divisor)), at);
+      const auto quotients = hn::Div(load(Format{}, d, at), divisor);
+      store_bits(encode(Format{}, d, with_plain_nans(d, quotients)), at);
     }
   }
   divide_elements<Format>(data, index, elements, ranks);

@@ -36,6 +36,7 @@ HWY_INLINE void store_bits(V vector, std::byte* to) {
   hn::StoreU(hn::BitCast(bytes, vector), bytes, reinterpret_cast<std::uint8_t*>(to));
 }
 
+// Every value must pass through this before encode(), unless it is known to be no NaN.
 template <typename D>
 HWY_INLINE hn::Vec<D> with_plain_nans(D d, hn::Vec<D> values) {
   using T = hn::TFromD<D>;
@@ -47,14 +48,42 @@ HWY_INLINE hn::Vec<D> with_plain_nans(D d, hn::Vec<D> values) {
   }
 }
 
+// The lanes in which neither vector has a NaN. Highway 1.0 has no name for the one instruction.
+template <typename D>
+HWY_INLINE hn::Mask<D> both_are_numbers(D, hn::Vec<D> left, hn::Vec<D> right) {
+#if HWY_TARGET == HWY_AVX2
+  if constexpr (std::is_same_v<hn::TFromD<D>, double>) {
+    return {_mm256_cmp_pd(left.raw, right.raw, _CMP_ORD_Q)};
+  } else {
+    return {_mm256_cmp_ps(left.raw, right.raw, _CMP_ORD_Q)};
+  }
+#else
+  return hn::And(hn::Eq(left, left), hn::Eq(right, right));
+#endif
+}
+
+// NaNs are rare, so one test for four vectors costs less than mending each.
+template <typename D, typename V = hn::Vec<D>>
+HWY_INLINE void make_nans_plain(D d, V& first, V& second, V& third, V& fourth) {
+  if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
+    const auto numbers =
+        hn::And(both_are_numbers(d, first, second), both_are_numbers(d, third, fourth));
+    if (HWY_LIKELY(hn::AllTrue(d, numbers))) return;
+    first = with_plain_nans(d, first);
+    second = with_plain_nans(d, second);
+    third = with_plain_nans(d, third);
+    fourth = with_plain_nans(d, fourth);
+  }
+}
+
 template <typename T, typename D>
 HWY_INLINE hn::Vec<D> load(Native<T>, D d, const std::byte* from) {
   return load_bits(d, from);
 }
 
 template <typename T, typename D>
-HWY_INLINE auto encode(Native<T>, D d, hn::Vec<D> values) {
-  return with_plain_nans(d, values);
+HWY_INLINE auto encode(Native<T>, D, hn::Vec<D> values) {
+  return values;
 }
 
 template <typename T, typename D>
@@ -74,9 +103,9 @@ HWY_INLINE hn::Vec<D> load(Brain16, D d, const std::byte* from) {
 }
 
 template <typename D>
-HWY_INLINE auto encode(Brain16, D d, hn::Vec<D> values) {
+HWY_INLINE auto encode(Brain16, D, hn::Vec<D> values) {
   const hn::RebindToUnsigned<D> words;
-  const auto bits = hn::BitCast(words, with_plain_nans(d, values));
+  const auto bits = hn::BitCast(words, values);
   const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
   const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, odd), hn::Set(words, 0x7FFF)));
   return hn::DemoteTo(hn::Rebind<std::uint16_t, D>(),
@@ -89,8 +118,8 @@ HWY_INLINE hn::Vec<D> load(Half16, D d, const std::byte* from) {
 }
 
 template <typename D>
-HWY_INLINE auto encode(Half16, D d, hn::Vec<D> values) {
-  return hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), with_plain_nans(d, values));
+HWY_INLINE auto encode(Half16, D, hn::Vec<D> values) {
+  return hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), values);
 }
 
 template <typename V>

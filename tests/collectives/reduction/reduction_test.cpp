@@ -166,6 +166,18 @@ TEST_CASE("a NaN wins in min and max from any source, and zeros are ordered") {
   }
 }
 
+TEST_CASE("a lone NaN is made plain wherever it lies") {
+  constexpr std::size_t kElements = 79;  // groups of vectors, single ones and a tail
+  for (DataType type : {DataType::f16, DataType::bf16, DataType::f32, DataType::f64}) {
+    for (std::size_t place = 0; place < kElements; ++place) {
+      CAPTURE(place);
+      std::vector<Column> inputs(2, Column(kElements, reference::from_number(type, 1)));
+      inputs[0][place] = reference::truncated(type, ~Bits{0});  // negative, and with a payload
+      check_against_reference(type, ReduceOp::sum, inputs, 2);
+    }
+  }
+}
+
 TEST_CASE("known answers") {
   check_everywhere(DataType::bf16, ReduceOp::sum, {256, 1, 1, 1, 1, 1, 1, 1, 1}, 0x4384);  // 264
   check_everywhere(DataType::f16, ReduceOp::sum, {65504, 65504, -65504}, 0x7BFF);

@@ -1,7 +1,9 @@
 #include "objectstore/server/http_server.hpp"
 
+#include <poll.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -15,6 +17,20 @@ constexpr std::size_t kConnectionBufferBytes = 192 * kKiB;
 // A client that is still sending may never see an early response, so a refused body of up to this
 // size is read to its end first.
 constexpr std::uint64_t kMostDrainedBytes = 16 * kMiB;
+constexpr int kLingerSilenceMs = 2000;
+
+// Closing a socket that still receives would reset it, and the client would lose the response.
+void linger(int socket, std::uint64_t most_bytes) noexcept {
+  ::shutdown(socket, SHUT_WR);
+  std::array<char, 16 * kKiB> discarded;
+  pollfd input{.fd = socket, .events = POLLIN};
+  for (std::uint64_t bytes = 0; bytes < most_bytes;) {
+    if (::poll(&input, 1, kLingerSilenceMs) <= 0) return;
+    const ssize_t got = ::recv(socket, discarded.data(), discarded.size(), MSG_DONTWAIT);
+    if (got <= 0) return;
+    bytes += static_cast<std::uint64_t>(got);
+  }
+}
 
 std::string process_cpu_microseconds() {
   timespec used{};
@@ -46,6 +62,7 @@ struct Exchange {
   std::unique_ptr<Operation> operation;
   std::optional<S3Error> refusal;
   std::uint64_t drainable_bytes = kMostDrainedBytes;
+  bool is_body_unread = false;
   bool reports_cpu_time = false;
 };
 
@@ -112,6 +129,10 @@ struct HttpCallbacks {
   static void on_request_end(void* self, MHD_Connection* handle, void**,
                              MHD_RequestTerminationCode) noexcept {
     ServedConnection& connection = connection_of(handle);
+    // This is the connection's own thread, and the library closes the socket next.
+    if (connection.exchange.is_body_unread) {
+      linger(connection.socket, connection.exchange.drainable_bytes);
+    }
     connection.exchange = {};
     const std::lock_guard lock(static_cast<HttpCallbacks*>(self)->mutex);
     connection.sent_file.reset();
@@ -140,6 +161,7 @@ struct HttpCallbacks {
     } catch (const std::exception&) {
       exchange.refusal = current_error();
       if (awaits_leave || is_chunked || stated_bytes > kMostDrainedBytes) {
+        exchange.is_body_unread = true;
         return respond(handle, connection);
       }
     }

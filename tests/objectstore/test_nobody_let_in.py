@@ -153,6 +153,28 @@ def test_oversized_requests_are_refused_unread(server, bucket):
     assert server.request("GET", "/").status == 200
 
 
+@pytest.mark.parametrize("framing, piece, code", [
+    ({"Transfer-Encoding": "chunked"}, b"1\r\nx\r\n", "MissingContentLength"),
+    ({"Content-Length": 6 << 30}, b"x", "EntityTooLarge"),
+    ({"Content-Length": 6 << 30, "Expect": "100-continue"}, b"x", "EntityTooLarge"),
+], ids=["chunked", "sized", "impatient"])
+def test_a_client_that_goes_on_sending_still_gets_its_refusal(server, bucket, framing, piece, code):
+    fields = {**server.sign("PUT", f"/{bucket}/a"), **framing}
+    with server.send_head("PUT", f"/{bucket}/a", fields) as stream:
+        assert select.select([stream], [], [], 60)[0]
+        for _ in range(16):
+            stream.sendall(piece * (1 << 20))
+        assert answer_on(stream).code == code
+
+
+def test_a_stranger_that_goes_on_sending_is_cut_off(server, bucket):
+    with server.send_head("PUT", f"/{bucket}/a", {"Content-Length": 1 << 30}) as stream:
+        assert answer_on(stream).code == "AccessDenied"
+        with pytest.raises(ConnectionError):
+            for _ in range(256):
+                stream.sendall(bytes(1 << 20))
+
+
 def test_connections_are_limited(ringrun, root):
     def is_served():
         with contextlib.suppress(ConnectionError), server.begin("GET", "/") as stream:

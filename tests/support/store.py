@@ -138,9 +138,12 @@ class Server:
         return socket.create_connection(("127.0.0.1", self.port), timeout=120)
 
     def begin(self, method, target, content_bytes=0, headers=None):
-        """Sends a request's head, and returns the socket."""
-        fields = {"Host": f"127.0.0.1:{self.port}", "Content-Length": content_bytes,
-                  **self.sign(method, target, headers)}
+        """Sends a signed request's head, and returns the socket."""
+        signed = self.sign(method, target, headers)
+        return self.send_head(method, target, {"Content-Length": content_bytes, **signed})
+
+    def send_head(self, method, target, fields):
+        fields = {"Host": f"127.0.0.1:{self.port}", **fields}
         lines = [f"{method} {target} HTTP/1.1", *(f"{k}: {v}" for k, v in fields.items()), "", ""]
         stream = self.connect()
         stream.sendall("\r\n".join(lines).encode())

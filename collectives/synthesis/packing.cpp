@@ -201,27 +201,27 @@ class Packer {
         for (const int child : children[subtree[next]]) subtree.push_back(child);
       }
       const Arc& old = *quotient_.arc(tree.parent[rank], rank);
-      const Arc& arc = better_arc(tree, old, double(subtree.size()));
-      if (&arc != &old) {
+      if (const Arc* arc = better_arc(tree, old, double(subtree.size()))) {
         std::erase(children[old.from], rank);
-        children[arc.from].push_back(rank);
-        tree.parent[rank] = arc.from;
+        children[arc->from].push_back(rank);
+        tree.parent[rank] = arc->from;
       }
       for (const int member : subtree) depth_[member] = depth_[tree.parent[member]] + 1;
     }
   }
 
-  // Moves the load too.
-  const Arc& better_arc(const Tree& tree, const Arc& old, double subtree_size) {
+  // Moves the load too. Null if the old arc stays.
+  const Arc* better_arc(const Tree& tree, const Arc& old, double subtree_size) {
     const double messages = demand_.personal ? subtree_size : 1;
     const double saved = -hang(tree, old, -messages);
     const Arc& arc = *cheapest_into(tree, old.to);
     const double spent = hang(tree, arc, messages);
     const double deeper = level_price_ * subtree_size * (depth_[arc.from] - depth_[old.from]);
-    if (&arc == &old || spent + deeper < saved * (1 - 1e-9)) return arc;
+    if (&arc == &old) return nullptr;
+    if (spent + deeper < saved * (1 - 1e-9)) return &arc;
     hang(tree, arc, -messages);
     hang(tree, old, messages);
-    return old;
+    return nullptr;
   }
 
   const Demand& demand_;

@@ -39,6 +39,7 @@ class SketchSearch {
     const int most_stages = quotient_.dimensions() <= 2 ? 3 : 4;
     for (int stages = 1; stages <= most_stages; ++stages) descend(start, stages, -1);
     std::vector<Tree> trees;
+    trees.reserve(found_.size());
     for (Found& found : found_) trees.push_back(std::move(found.tree));
     return trees;
   }

@@ -117,7 +117,8 @@ void JobRun::take_note(int host, const Note& note) {
     case Say::barrier_in: return pmi_.host_entered_barrier(note.text);
     case Say::pmi_in_use: pmi_.note_use(); break;
     case Say::suspended:
-      if (hosts_to_suspend_ > 0 && --hosts_to_suspend_ == 0) stop_until_continued();
+      if (hosts_to_suspend_ == 0) return;
+      if (--hosts_to_suspend_ == 0) stop_until_continued();
       return;
     case Say::leaving:
       return coordinator_.host_lost(hosts_[host].host->name, std::string(note.text));

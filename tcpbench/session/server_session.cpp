@@ -117,7 +117,8 @@ void ServerSession::serve() {
       decode_parameters(control_.receive_message(kMostParameterBytes, kSetUpSeconds));
   const Parameters& asked = report_.parameters;
   reserved_streams_ = static_cast<int>(asked.socket_count());
-  if ((server_.streams_in_use += reserved_streams_) > kMostStreamsInUse) {
+  const int streams_in_use = (server_.streams_in_use += reserved_streams_);
+  if (streams_in_use > kMostStreamsInUse) {
     throw Refusal(Reason::busy,
                   "the limit of " + std::to_string(kMostStreamsInUse) + " streams is reached");
   }

@@ -60,7 +60,8 @@ void serve_while_ignoring_tokens(int listener, const std::string& address, std::
   const Descriptor socket(::accept(listener, nullptr, nullptr));
   std::string head;
   for (char next = 0; ::read(socket.get(), &next, 1) == 1;) {
-    if (!(head += next).ends_with("\r\n\r\n")) continue;
+    head += next;
+    if (!head.ends_with("\r\n\r\n")) continue;
     std::string reply = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nETag: \"1\"\r\n";
     if (head.starts_with("PUT")) {
       stored.resize(std::stoul(head.substr(head.find("Content-Length: ") + 16)));

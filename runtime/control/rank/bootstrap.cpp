@@ -86,7 +86,8 @@ Origin find_origin(const StoreBootstrap* bootstrap) {
     }
     return {.rank = bootstrap->rank, .size = bootstrap->size, .store = bootstrap->store};
   }
-  if ((origin.ticket = inherited_ticket())) {
+  origin.ticket = inherited_ticket();
+  if (origin.ticket) {
     origin.size = static_cast<int>(
         parse_integer(variable_text("RINGRUN_SIZE"), "RINGRUN_SIZE", 1, INT32_MAX));
     origin.rank = static_cast<int>(

@@ -14,6 +14,9 @@ else()
   target_link_libraries(ringrun_catch INTERFACE Catch2::Catch2WithMain)
 endif()
 
+add_library(ringrun_replay_seeds OBJECT support/replay_seeds.cpp)
+ringrun_configure(ringrun_replay_seeds)
+
 add_custom_target(unit_tests)
 add_custom_target(threaded_tests)
 add_custom_target(fuzzers)
@@ -58,19 +61,26 @@ function(ringrun_add_pytest name)
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 RUN_SERIAL ${ARG_SERIAL})
 endfunction()
 
-# ringrun_add_fuzzer(name SOURCES ... LINKS ...): defines LLVMFuzzerTestOneInput.
-# Without the fuzz preset it is only compiled, so that it cannot rot.
+# ringrun_add_fuzzer(name SEEDS folder SOURCES ... LINKS ...): defines LLVMFuzzerTestOneInput.
+# Without the fuzz preset it is a unit test that replays the seeds. Their folder is given from the
+# root of the repository.
 function(ringrun_add_fuzzer name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "" "SEEDS" "SOURCES;LINKS" ${ARGN})
+  if(NOT ARG_SEEDS)
+    message(FATAL_ERROR "The fuzzer ${name} needs a folder of SEEDS")
+  endif()
+  add_executable(${name} ${ARG_SOURCES})
+  ringrun_configure(${name})
+  target_link_libraries(${name} PRIVATE ${ARG_LINKS})
   if(RINGRUN_FUZZERS)
-    add_executable(${name} ${ARG_SOURCES})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
     add_dependencies(fuzzers ${name})
   else()
-    add_library(${name} OBJECT ${ARG_SOURCES})
+    target_link_libraries(${name} PRIVATE ringrun_replay_seeds)
+    add_dependencies(unit_tests ${name})
+    add_test(NAME ${name} COMMAND ${name} ${PROJECT_SOURCE_DIR}/${ARG_SEEDS})
+    set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
   endif()
-  ringrun_configure(${name})
-  target_link_libraries(${name} PRIVATE ${ARG_LINKS})
 endfunction()
 
 file(GLOB_RECURSE test_lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)

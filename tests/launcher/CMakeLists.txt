@@ -1,6 +1,8 @@
 ringrun_add_unit_test(launcher_test SOURCES hostfile_test.cpp job_test.cpp LINKS ringrun_launcher)
-ringrun_add_fuzzer(hostfile_fuzzer SOURCES hostfile_fuzzer.cpp LINKS ringrun_hosts)
-ringrun_add_fuzzer(pmi_fuzzer SOURCES pmi_fuzzer.cpp LINKS ringrun_launcher)
+ringrun_add_fuzzer(hostfile_fuzzer SEEDS configs/hostfiles
+  SOURCES hostfile_fuzzer.cpp LINKS ringrun_hosts)
+ringrun_add_fuzzer(pmi_fuzzer SEEDS tests/launcher/pmi_seeds
+  SOURCES pmi_fuzzer.cpp LINKS ringrun_launcher)
 
 ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py)
 ringrun_add_pytest(launch_streams FILES test_streams.py)

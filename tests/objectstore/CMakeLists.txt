@@ -10,4 +10,5 @@ ringrun_add_unit_test(store_test THREADED
 
 ringrun_add_test_program(checkpoint SOURCES ../../examples/checkpoint.cpp LINKS ringrun ringrun_store)
 
-ringrun_add_fuzzer(store_parsers_fuzzer SOURCES parsers_fuzzer.cpp LINKS ringrun_store_server)
+ringrun_add_fuzzer(store_parsers_fuzzer SEEDS tests/objectstore/parsers_seeds
+  SOURCES parsers_fuzzer.cpp LINKS ringrun_store_server)

@@ -2,7 +2,8 @@ ringrun_add_unit_test(tcpbench_tests THREADED
   SOURCES doctor_test.cpp protocol_test.cpp session_test.cpp
   LINKS ringrun_tcpbench)
 
-ringrun_add_fuzzer(tcpbench_control_fuzzer SOURCES control_fuzzer.cpp LINKS ringrun_tcpbench)
+ringrun_add_fuzzer(tcpbench_control_fuzzer SEEDS tests/tcpbench/control_seeds
+  SOURCES control_fuzzer.cpp LINKS ringrun_tcpbench)
 
 ringrun_add_pytest(tcpbench FILES test_iperf3.py test_usage.py)
 ringrun_add_pytest(tcpbench_links FILES test_links.py test_sweep.py SLOW)

@@ -3,8 +3,10 @@ ringrun_add_unit_test(schedules_test
           verifier_test.cpp
   LINKS ringrun_synthesis)
 
-ringrun_add_fuzzer(msccl_fuzzer SOURCES msccl_fuzzer.cpp LINKS ringrun_msccl)
-ringrun_add_fuzzer(topology_fuzzer SOURCES topology_fuzzer.cpp LINKS ringrun_topology)
+ringrun_add_fuzzer(msccl_fuzzer SEEDS configs/schedules
+  SOURCES msccl_fuzzer.cpp LINKS ringrun_msccl)
+ringrun_add_fuzzer(topology_fuzzer SEEDS configs/topologies
+  SOURCES topology_fuzzer.cpp LINKS ringrun_topology)
 
 ringrun_add_pytest(synth_and_verify FILES test_modes.py)
 ringrun_add_pytest(synth_predictions FILES test_predictions.py SLOW)

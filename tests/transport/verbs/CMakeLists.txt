@@ -10,4 +10,5 @@ ringrun_add_test_program(verbs_device_test
   SOURCES device_test.cpp
   LINKS ringrun_catch ringrun_rdma_meter)
 
-ringrun_add_fuzzer(verbs_address_fuzzer SOURCES address_fuzzer.cpp LINKS ringrun_verbs)
+ringrun_add_fuzzer(verbs_address_fuzzer SEEDS tests/transport/verbs/address_seeds
+  SOURCES address_fuzzer.cpp LINKS ringrun_verbs)

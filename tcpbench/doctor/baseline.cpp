@@ -1,5 +1,10 @@
 #include "tcpbench/doctor/baseline.hpp"
 
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
 #include "tcpbench/protocol/json.hpp"
 #include "transport/base/error.hpp"
 #include "transport/base/text.hpp"
@@ -10,6 +15,18 @@ namespace {
 constexpr const char* kBaselineFormat = "ringrun doctor baseline";
 constexpr int kBaselineVersion = 1;
 
+// A number, or one in quotes.
+std::optional<double> number_in(const Json& value) {
+  if (value.is_number()) return value.get<double>();
+  if (!value.is_string()) return std::nullopt;
+  const std::string_view digits = trim(value.get_ref<const std::string&>());
+  const char* last = digits.data() + digits.size();
+  double number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), last, number);
+  if (error != std::errc{} || end != last || !std::isfinite(number)) return std::nullopt;
+  return number;
+}
+
 class BaselineReader {
  public:
   explicit BaselineReader(const std::string& file) : file_(file) {}
@@ -18,8 +35,9 @@ class BaselineReader {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
       refuse("is in UTF-16", "save it as UTF-8");
     }
-    const Json document = parse_object(text);
-    if (!document.is_object()) refuse("is not a JSON object" + syntax_problem(text));
+    const std::string plain = without_comments(std::string(text));
+    const Json document = parse_object(plain);
+    if (!document.is_object()) refuse("is not a JSON object" + syntax_problem(plain));
     if (document.value("format", Json()) != kBaselineFormat) {
       refuse("is not a baseline, whose 'format' is " + quote(kBaselineFormat));
     }
@@ -51,13 +69,38 @@ class BaselineReader {
     throw Error(Fault::invalid_argument, quote(file_) + place_ + " " + problem, remedy);
   }
 
+  // #, // and /* */ comments become spaces, so that an error names the right line.
+  std::string without_comments(std::string text) const {
+    bool in_string = false;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      const std::string_view rest = std::string_view(text).substr(at);
+      std::size_t length = 0;
+      if (in_string) {
+        in_string = rest.front() != '"';
+        if (rest.front() == '\\') ++at;
+      } else if (rest.front() == '"') {
+        in_string = true;
+      } else if (rest.front() == '#' || rest.starts_with("//")) {
+        length = std::min(rest.find('\n'), rest.size());
+      } else if (rest.starts_with("/*")) {
+        const std::size_t end = rest.find("*/", 2);
+        if (end == std::string_view::npos)
+          refuse("has a comment that is never closed", "end it with */");
+        length = end + 2;
+      }
+      for (std::size_t blanked = at; blanked < at + length; ++blanked) {
+        if (text[blanked] != '\n') text[blanked] = ' ';
+      }
+    }
+    return text;
+  }
+
   double number(const Json& object, const char* key, bool required) const {
     const auto found = object.find(key);
     if (found == object.end() && !required) return 0;
-    if (found == object.end() || !found->is_number() || found->get<double>() < 0) {
-      refuse("needs a number of 0 or more for " + quote(key));
-    }
-    return found->get<double>();
+    const std::optional<double> value = found == object.end() ? std::nullopt : number_in(*found);
+    if (!value || *value < 0) refuse("needs a number of 0 or more for " + quote(key));
+    return *value;
   }
 
   std::string name(const Json& object, const char* key) const {

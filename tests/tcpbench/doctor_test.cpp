@@ -224,6 +224,24 @@ TEST_CASE("a baseline of version 1 is read, and others are refused with the reas
   CHECK_THROWS_WITH(parse_baseline(R"({"hosts": []})", "file"), Mentions("not a baseline"));
 }
 
+TEST_CASE("a baseline may have comments and quoted numbers") {
+  const auto with_rate = [](const std::string& rate) {
+    return parse_baseline(R"(# it's "healthy ]]
+      {"format": "ringrun doctor baseline", /* } " */ "version": "1", // since May
+       "paths": [{"from": "a//b#\"", "to": "/*", "tcp_bits_per_second": )" +
+                              rate + "}]} // end",
+                          "file");
+  };
+  for (const char* rate : {"9400000000", R"("9400000000")", R"(" 9.4e9 ")", "/*/ 1 */ 9.4e9"}) {
+    CHECK(with_rate(rate).at({"a//b#\"", "/*"}).tcp_bits_per_second == 9.4e9);
+  }
+  for (const char* rate : {R"("nan")", R"("inf")", R"("-1")", R"("9G")", R"("")", "true"}) {
+    CHECK_THROWS_WITH(with_rate(rate), Mentions("needs a number"));
+  }
+  CHECK_THROWS_WITH(with_rate("/*\n*/ 1 2"), Mentions("line 4"));
+  CHECK_THROWS_WITH(with_rate("1 /*"), Mentions("never closed"));
+}
+
 TEST_CASE("percentiles and margins") {
   CHECK(percentile({4, 1, 3, 2}, 50) == 2);
   CHECK(percentile({4, 1, 3, 2}, 99) == 4);

@@ -102,7 +102,15 @@ def test_without_a_hostfile_this_host_is_examined(ringrun):
 
 @pytest.mark.parametrize("flags, words", [
     ("--baseline /nowhere", "cannot read"), ("--baseline /dev/null", "not a JSON object"),
+    ("--baseline /dev/zero", "limit of 64 MiB"),
     ("--save /nowhere/file", "cannot write"), ("-t 0", "0.2 to 60"), ("-np 2", "no -np")])
 def test_bad_usage(ringrun, flags, words):
     done = run([ringrun, "doctor", "--json", *flags.split()])
     assert done.returncode == 2 and words in strict_json(done.stdout)["error"]
+
+
+def test_a_huge_baseline_is_refused_unread(ringrun, tmp_path):
+    with (tmp_path / "huge").open("w") as file:
+        file.truncate(1 << 40)
+    done = run([ringrun, "doctor", "--baseline", tmp_path / "huge"])
+    assert done.returncode == 2 and "limit of 64 MiB" in done.stderr

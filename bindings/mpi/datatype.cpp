@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <memory_resource>
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -68,6 +70,25 @@ void append_part(Datatype& type, Part part) {
   type.parts.push_back(std::move(part));
 }
 
+// A part that is one copy of a type with one part becomes that part. Each wrapper, such as a
+// duplicate, would otherwise add a step to the walk over every element.
+void skip_wrapper(Part& part) {
+  if (elements_of(part) != 1 || part.element->contiguous || part.element->parts.size() != 1) return;
+  Part inner = part.element->parts.front();
+  inner.offset_bytes = checked_sum(inner.offset_bytes, part.offset_bytes);
+  part = std::move(inner);
+}
+
+int depth_above(const std::vector<Part>& parts) {
+  int depth = 0;
+  for (const Part& part : parts) depth = std::max(depth, part.element->depth);
+  if (depth == kMostTypeDepth) {
+    fail(MPI_ERR_TYPE, "a datatype can be nested at most " + std::to_string(kMostTypeDepth) +
+                           " deep; list its pieces in one MPI_Type_create_struct");
+  }
+  return depth + 1;
+}
+
 enum class Direction { pack, unpack };
 
 // Moves data in the order of the type map, until the packed bytes run out.
@@ -81,21 +102,60 @@ class Walk {
     if (type.contiguous) {
       return runs(displace(origin, type.true_lower_bound), count, type.size, type.extent);
     }
-    for (; count > 0 && left_ > 0; --count, origin = displace(origin, type.extent)) {
-      for (const Part& part : type.parts) blocks(displace(origin, part.offset_bytes), part);
-    }
+    nested({&type, origin, count, type.parts.data()});
   }
 
  private:
-  void blocks(std::byte* origin, const Part& part) {
+  // A place in a run of elements that are not contiguous.
+  struct Level {
+    const Datatype* type;
+    std::byte* origin;     // of the current element
+    std::size_t elements;  // that one and those after it
+    const Part* part;      // the next to move
+    MPI_Count block = 0;   // of that part
+  };
+
+  void nested(Level level) {
+    // The usual depths need no allocation.
+    alignas(Level) std::byte on_stack[32 * sizeof(Level)];
+    std::pmr::monotonic_buffer_resource memory(on_stack, sizeof on_stack);
+    std::pmr::vector<Level> outer_levels(&memory);
+    while (left_ > 0) {
+      if (level.part != std::to_address(level.type->parts.end())) {
+        const Level inner = take_step(level);
+        if (inner.type != nullptr) outer_levels.push_back(std::exchange(level, inner));
+      } else if (--level.elements > 0) {
+        level.origin = displace(level.origin, level.type->extent);
+        level.part = level.type->parts.data();
+      } else if (!outer_levels.empty()) {
+        level = outer_levels.back();
+        outer_levels.pop_back();
+      } else {
+        return;
+      }
+    }
+  }
+
+  // Moves the level's next part or block, or returns the block if its elements are not contiguous.
+  [[gnu::always_inline]] Level take_step(Level& level) {
+    const Part& part = *level.part;
     const Datatype& element = *part.element;
+    std::byte* origin = displace(level.origin, part.offset_bytes);
     if (element.is_one_run(part.length)) {
-      return runs(displace(origin, element.true_lower_bound), part.repeats,
-                  part.length * element.size, part.stride_bytes);
+      ++level.part;
+      runs(displace(origin, element.true_lower_bound), part.repeats, part.length * element.size,
+           part.stride_bytes);
+      return {};
     }
-    for (MPI_Count block = 0; block < part.repeats && left_ > 0; ++block) {
-      elements(displace(origin, block * part.stride_bytes), part.length, element);
+    origin = displace(origin, level.block * part.stride_bytes);
+    if (++level.block == part.repeats) {
+      level.block = 0;
+      ++level.part;
     }
+    if (!element.contiguous)
+      return {&element, origin, std::size_t(part.length), element.parts.data()};
+    runs(displace(origin, element.true_lower_bound), part.length, element.size, element.extent);
+    return {};
   }
 
   void runs(std::byte* first, std::size_t count, std::size_t bytes, MPI_Count stride_bytes) {
@@ -151,10 +211,25 @@ void update_density(Datatype& type) { type.dense = type.contiguous && type.exten
 
 }  // namespace
 
+Datatype::~Datatype() {
+  Datatype* unused = nullptr;
+  const auto release_elements = [&unused](Datatype& type) {
+    for (Part& part : type.parts) {
+      if (Datatype* last = part.element.release()) last->next_unused = std::exchange(unused, last);
+    }
+  };
+  release_elements(*this);
+  while (unused != nullptr) {
+    const std::unique_ptr<Datatype> type(std::exchange(unused, unused->next_unused));
+    release_elements(*type);
+  }
+}
+
 void fail_overflow() { fail(MPI_ERR_COUNT, "the size in bytes does not fit in 63 bits"); }
 
 Ref<Datatype> compose(std::vector<Part> parts) {
   auto type = Ref<Datatype>::create();
+  type->depth = depth_above(parts);
   find_bounds(*type, parts);
   for (Part& part : parts) {
     if (part_bytes(part) > 0) append_part(*type, std::move(part));
@@ -165,6 +240,7 @@ Ref<Datatype> compose(std::vector<Part> parts) {
     type->native = element.native;
     type->native.count = type->size / (element.size / element.native.count);
   }
+  std::ranges::for_each(type->parts, skip_wrapper);
   update_density(*type);
   return type;
 }
@@ -192,17 +268,20 @@ void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Data
 
 MPI_Count basic_elements_in(MPI_Count bytes, const Datatype& type) {
   if (type.size == 0) return bytes == 0 ? 0 : MPI_UNDEFINED;
-  MPI_Count elements = bytes / type.size * type.basic_elements;
-  bytes %= type.size;
-  for (const Part& part : type.parts) {
-    const MPI_Count taken = std::min(bytes, part_bytes(part));
-    const MPI_Count found = basic_elements_in(taken, *part.element);
-    if (found == MPI_UNDEFINED) return MPI_UNDEFINED;
-    elements += found;
-    bytes -= taken;
-    if (bytes == 0) break;
+  MPI_Count elements = 0;
+  // Counts the whole elements and parts, and goes down into the part in which the data ends.
+  for (const Datatype* cut = &type;;) {
+    elements += bytes / cut->size * cut->basic_elements;
+    bytes %= cut->size;
+    if (bytes == 0) return elements;
+    if (cut->parts.empty()) return MPI_UNDEFINED;
+    auto part = cut->parts.begin();
+    for (; bytes >= part_bytes(*part); ++part) {
+      elements += elements_of(*part) * part->element->basic_elements;
+      bytes -= part_bytes(*part);
+    }
+    cut = part->element.get();
   }
-  return bytes == 0 ? elements : MPI_Count{MPI_UNDEFINED};
 }
 
 }  // namespace ringrun::detail::mpi

@@ -1,4 +1,5 @@
 // Datatypes. A derived type is a tree, so its memory follows its description and not its size.
+// The tree may be deep, so nothing recurses over it.
 #pragma once
 
 #include <array>
@@ -10,6 +11,8 @@
 namespace ringrun::detail::mpi {
 
 struct Datatype;
+
+inline constexpr int kMostTypeDepth = 100'000;
 
 // `repeats` blocks, `stride_bytes` apart, each of `length` consecutive elements.
 struct Part {
@@ -43,7 +46,10 @@ struct Datatype : Object<Kind::datatype> {
   MPI_Count alignment = 1;
   std::vector<Part> parts;  // none is empty; a basic type has none
   std::string name;
+  int depth = 0;                    // constructors between it and the furthest predefined type
+  Datatype* next_unused = nullptr;  // in the destructor's list of types to delete
 
+  ~Datatype();
   bool is_one_run(std::size_t count) const { return dense || (contiguous && count <= 1); }
 };
 

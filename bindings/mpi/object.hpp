@@ -87,6 +87,12 @@ class Ref {
   Target* operator->() const { return target_; }
   Target& operator*() const { return *target_; }
 
+  // Drops the reference. If it was the last, returns the object for the caller to delete.
+  Target* release() noexcept {
+    Target* target = std::exchange(target_, nullptr);
+    return target != nullptr && target->release() ? target : nullptr;
+  }
+
   // Gives the program a reference of its own.
   template <typename Handle>
   void publish(Handle* handle) const {

@@ -62,6 +62,7 @@ class TypeTable {
   void install(MPI_Datatype handle, const char* name, Datatype& type) {
     type.make_predefined();
     type.committed = true;
+    type.depth = 0;
     type.basic = handle;
     type.name = name;
     at(handle) = &type;

@@ -26,6 +26,9 @@ RINGRUN_API ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, con
 /* The name that verdicts use for the host of a rank. */
 RINGRUN_API const char* ringrun_private_host_name(const ringrun_comm* comm, int rank);
 
+/* Whether the calling thread is in an operator's function that a collective has called. */
+RINGRUN_API int ringrun_private_is_in_operator(ringrun_runtime* runtime);
+
 /* Ends the job with `message` as this rank's fault, unless another cause came first. */
 RINGRUN_API __attribute__((noreturn)) void ringrun_private_fail(ringrun_runtime* runtime,
                                                                 const char* message);

@@ -81,6 +81,12 @@ void Runtime::load_settings() {
               "communicate from the rank's own process");
 }
 
+[[gnu::noinline]] void Runtime::refuse_call_in_operator() {
+  throw Error(Fault::invalid_argument,
+              "an operator's function made a call that communicates or completes a request",
+              "make only local calls there");
+}
+
 [[gnu::noinline]] void Runtime::fail_job() {
   if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
   // Only now, or a peer would see its link break before the coordinator knows the cause.

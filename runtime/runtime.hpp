@@ -42,6 +42,7 @@ class Runtime {
   void with_engine(Work work) {
     if (is_forked_copy()) refuse_forked_copy();
     const std::lock_guard lock(*loop_);
+    if (loop_->is_reentered()) refuse_call_in_operator();
     try {
       if (wiring_.has_failed()) fail_job();
       work();
@@ -49,6 +50,14 @@ class Runtime {
       fail_job();
     }
   }
+
+  // Whether this thread is in a user's operator that the engine has called.
+  bool is_in_operator() {
+    if (is_forked_copy()) return false;
+    const std::lock_guard lock(*loop_);
+    return loop_->is_reentered();
+  }
+  [[noreturn]] static void refuse_call_in_operator();
 
   // These are for `work`.
   Messenger& messenger() noexcept { return *messenger_; }

@@ -1,7 +1,7 @@
 add_library(ringrun_mpi SHARED
-  attributes.cpp comm.cpp completion.cpp datatype.cpp environment.cpp errors.cpp group.cpp info.cpp
-  messages.cpp movers.cpp predefined_ops.cpp predefined_types.cpp reductions.cpp request.cpp
-  staging.cpp topology.cpp type_functions.cpp unsupported.cpp user_ops.cpp)
+  attributes.cpp comm.cpp completion.cpp datatype.cpp detached.cpp environment.cpp errors.cpp
+  group.cpp info.cpp messages.cpp movers.cpp predefined_ops.cpp predefined_types.cpp reductions.cpp
+  request.cpp staging.cpp topology.cpp type_functions.cpp unsupported.cpp user_ops.cpp)
 add_library(ringrun::mpi ALIAS ringrun_mpi)
 ringrun_configure(ringrun_mpi)
 target_link_libraries(ringrun_mpi PRIVATE ringrun)
@@ -9,7 +9,7 @@ target_include_directories(ringrun_mpi PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_options(ringrun_mpi PRIVATE -fno-plt)
 target_link_options(ringrun_mpi PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 set_target_properties(ringrun_mpi PROPERTIES
   OUTPUT_NAME mpi_abi SOVERSION 1 EXPORT_NAME mpi
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 
 #include "bindings/mpi/environment.hpp"
 
@@ -14,18 +13,6 @@ Comm* make_predefined_comm(const char* name) {
   comm->make_predefined();
   comm->name = name;
   return comm;
-}
-
-// Few programs use MPI_COMM_SELF, so start-up does not pay for it.
-Comm& attached_self_comm() {
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  if (self_comm->native == nullptr) {
-    ringrun_comm* native = nullptr;
-    check(ringrun_comm_subset(world_comm->native, &world_comm->rank, 1, 0, &native));
-    self_comm->attach(native);
-  }
-  return *self_comm;
 }
 
 Comm* publish_comm(const Comm& parent, ringrun_comm* native, MPI_Comm* result) {
@@ -78,7 +65,7 @@ MPI_Comm Comm::handle() {
 
 Comm& find_other_comm(MPI_Comm handle) {
   running_runtime();
-  return handle == MPI_COMM_SELF ? attached_self_comm() : object_of<Comm>(handle);
+  return handle == MPI_COMM_SELF ? *self_comm : object_of<Comm>(handle);
 }
 
 void fail_rank(int error_class, const char* what, int rank, int size) {
@@ -180,6 +167,7 @@ RINGRUN_MPI(Comm_create_group)(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm
 RINGRUN_MPI(Comm_free)(MPI_Comm* comm) {
   return guard(__func__, comm != nullptr ? *comm : MPI_COMM_NULL, [&] {
     Comm& target = comm_of(required(comm));
+    refuse_in_operator();
     if (!target.is_predefined()) delete_attributes(target);
     free_handle<Comm>(comm, MPI_COMM_NULL);
   });

@@ -5,6 +5,7 @@
 
 #include "bindings/mpi/environment.hpp"
 #include "bindings/mpi/request.hpp"
+#include "transport/base/per_thread.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -64,6 +65,7 @@ class Report {
     Report report;
     const int code = guard(function, [&] {
       running_runtime();
+      refuse_in_operator();
       body(report);
       deliver_detached();
     });
@@ -92,7 +94,7 @@ bool any_active(Handles handles) { return std::ranges::any_of(handles, active_re
 
 // The place of an active request that has ended, or MPI_UNDEFINED.
 int find_ended(Handles handles, bool block) {
-  thread_local std::vector<ringrun_request*> natives;
+  auto& natives = per_thread<std::vector<ringrun_request*>>();
   natives.assign(handles.size(), nullptr);
   for (std::size_t place = 0; place < handles.size(); ++place) {
     const Request* request = active_request(handles[place]);
@@ -255,6 +257,7 @@ RINGRUN_MPI(Cancel)(MPI_Request* request) {
 RINGRUN_MPI(Request_free)(MPI_Request* request) {
   return guard(__func__, [&] {
     running_runtime();
+    refuse_in_operator();
     std::unique_ptr<Request> freed(&object_of<Request>(required(request)));
     *request = MPI_REQUEST_NULL;
     detach(std::move(freed));

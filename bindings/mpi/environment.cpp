@@ -36,11 +36,16 @@ void initialize(int thread_level) {
   environment.thread_level = thread_level;
   environment.main_thread = std::this_thread::get_id();
   world_comm->attach(ringrun_world(environment.runtime));
+  // Not on first use, which may be in a user's operator.
+  ringrun_comm* self = nullptr;
+  check(ringrun_comm_subset(world_comm->native, &world_comm->rank, 1, 0, &self));
+  self_comm->attach(self);
   environment.phase = Phase::running;
 }
 
 void finalize() {
   ringrun_runtime* runtime = running_runtime();
+  refuse_in_operator();
   // Libraries hang their clean-up on these attributes, and may still communicate in it.
   delete_attributes(*self_comm);
   delete_attributes(*world_comm);

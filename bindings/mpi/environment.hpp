@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "bindings/mpi/entry.hpp"
+#include "runtime/private_api.h"
 
 namespace ringrun::detail::mpi {
 
@@ -15,11 +16,26 @@ struct Environment {
   ringrun_runtime* runtime = nullptr;
   int thread_level = MPI_THREAD_SINGLE;
   std::thread::id main_thread;
+  std::atomic<int> running_operators = 0;  // calls of users' functions, on all threads
 };
 
 extern Environment environment;
 
 // Fails outside MPI_Init and MPI_Finalize.
 ringrun_runtime* running_runtime();
+
+// Whether this thread is in a user's operator that a collective has called. Relaxed: only its own
+// part of the count matters.
+inline bool is_in_operator() {
+  return environment.running_operators.load(std::memory_order_relaxed) != 0 &&
+         ringrun_private_is_in_operator(environment.runtime) != 0;
+}
+
+// The C API refuses to communicate there. This is for calls that would change something first.
+inline void refuse_in_operator() {
+  if (is_in_operator()) [[unlikely]] {
+    fail(MPI_ERR_OTHER, "an operator's function may make only local calls");
+  }
+}
 
 }  // namespace ringrun::detail::mpi

@@ -10,6 +10,7 @@
 #include "bindings/mpi/comm.hpp"
 #include "bindings/mpi/environment.hpp"
 #include "runtime/private_api.h"
+#include "transport/base/per_thread.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -31,7 +32,6 @@ struct LatestError {
   int code = MPI_SUCCESS;
   std::string text;
 };
-thread_local LatestError latest_error;
 
 std::mutex error_handler_mutex;  // guards the handlers of all communicators
 
@@ -104,7 +104,9 @@ void fail_handle(Kind kind) {
 Failure native_failure(ringrun_status status) {
   int error_class = MPI_ERR_OTHER;
   switch (status) {
-    case RINGRUN_ERROR_INVALID_ARGUMENT: error_class = MPI_ERR_ARG; break;
+    case RINGRUN_ERROR_INVALID_ARGUMENT:
+      error_class = is_in_operator() ? MPI_ERR_OTHER : MPI_ERR_ARG;
+      break;
     case RINGRUN_ERROR_OUT_OF_MEMORY: error_class = MPI_ERR_NO_MEM; break;
     case RINGRUN_ERROR_PEER_FAILED: error_class = MPI_ERR_PROC_ABORTED; break;
     case RINGRUN_ERROR_MISMATCH: error_class = MPI_ERR_NOT_SAME; break;
@@ -120,6 +122,7 @@ void fail_native(ringrun_status status) { throw native_failure(status); }
 
 int raise_error(const char* function, MPI_Comm handle, const std::exception& error) {
   const int code = class_of(error);
+  auto& latest_error = per_thread<LatestError>();
   latest_error = {code,
                   std::string(function + 1) + ": " + error.what() + " (" + class_name(code) + ")"};
   Comm& comm = comm_for_errors(handle);
@@ -151,6 +154,7 @@ RINGRUN_MPI(Error_class)(int errorcode, int* errorclass) {
 
 RINGRUN_MPI(Error_string)(int errorcode, char* string, int* resultlen) {
   return guard(__func__, [&] {
+    const auto& latest_error = per_thread<LatestError>();
     const bool detailed = errorcode != MPI_SUCCESS && errorcode == latest_error.code;
     required(resultlen) =
         store_text(string, MPI_MAX_ERROR_STRING,

@@ -1,6 +1,7 @@
 // Point-to-point messages.
 #include <mutex>
 
+#include "bindings/mpi/environment.hpp"
 #include "bindings/mpi/request.hpp"
 
 namespace ringrun::detail::mpi {
@@ -63,6 +64,8 @@ void attach_buffer(void* memory, MPI_Count bytes) {
 }
 
 AttachedBuffer detach_buffer() {
+  refuse_in_operator();
+  finish_buffered_sends();
   const std::lock_guard lock(attached_buffer_mutex);
   return std::exchange(attached_buffer, {});
 }
@@ -71,7 +74,7 @@ void send_buffered(Comm& comm, const Transfer& send) {
   auto request = std::make_unique<Request>(comm);
   check(ringrun_send(comm.native, request->staging.packed_copy(send.buffer), send.buffer.bytes,
                      send.peer, send.tag, &request->native));
-  detach(std::move(request));
+  detach_buffered(std::move(request));
 }
 
 inline void begin_send(Comm& comm, const Transfer& send, SendMode mode, Staging& staging,
@@ -234,8 +237,10 @@ RINGRUN_MPI_COUNTED(Buffer_attach, (void* buffer, Count size), MPI_COMM_NULL,
                     attach_buffer(buffer, size))
 
 RINGRUN_MPI_COUNTED(Buffer_detach, (void* buffer_addr, Count* size), MPI_COMM_NULL, {
+  void*& address = required(static_cast<void**>(buffer_addr));
+  required(size);
   const AttachedBuffer attached = detach_buffer();
-  required(static_cast<void**>(buffer_addr)) = attached.memory;
+  address = attached.memory;
   store_count(size, attached.bytes);
 })
 

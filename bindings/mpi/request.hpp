@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "bindings/mpi/comm.hpp"
+#include "bindings/mpi/detached.hpp"
 #include "bindings/mpi/staging.hpp"
 
 namespace ringrun::detail::mpi {
@@ -61,21 +62,6 @@ template <typename Prepare>
   auto request = std::make_unique<Request>(comm);
   prepare(*request);
   *handle = reinterpret_cast<MPI_Request>(request.release());
-}
-
-// Lets an operation finish with nobody waiting for it.
-void detach(std::unique_ptr<Request> request);
-void finish_detached_sends();
-
-extern std::atomic<bool> detached_outputs_exist;
-void collect_detached_outputs();
-
-// A program learns that a detached receive has ended from some later call, so every call that
-// completes something unpacks those that have.
-inline void deliver_detached() {
-  if (detached_outputs_exist.load(std::memory_order_relaxed)) [[unlikely]] {
-    collect_detached_outputs();
-  }
 }
 
 }  // namespace ringrun::detail::mpi

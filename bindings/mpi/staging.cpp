@@ -36,6 +36,7 @@ Staging::State& Staging::state() {
 }
 
 std::byte* Staging::allocate(std::size_t bytes) {
+  state().copied_bytes += bytes;
   return state().copies.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
 }
 

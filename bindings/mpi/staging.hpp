@@ -78,6 +78,7 @@ class Staging {
       unpack_outputs(bytes);
     }
   }
+  std::size_t copied_bytes() const { return state_ != nullptr ? state_->copied_bytes : 0; }
   bool has_outputs() const { return state_ != nullptr && !state_->outputs.empty(); }
 
  private:
@@ -88,6 +89,7 @@ class Staging {
   };
   struct State {
     std::vector<std::unique_ptr<std::byte[]>> copies;
+    std::size_t copied_bytes = 0;
     std::vector<Output> outputs;
     std::shared_ptr<const void> held;
   };

@@ -5,10 +5,18 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "bindings/mpi/environment.hpp"
 #include "bindings/mpi/op.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
+
+struct RunningOperator {
+  RunningOperator() { environment.running_operators.fetch_add(1, std::memory_order_relaxed); }
+  RunningOperator(const RunningOperator&) = delete;
+  RunningOperator& operator=(const RunningOperator&) = delete;
+  ~RunningOperator() { environment.running_operators.fetch_sub(1, std::memory_order_relaxed); }
+};
 
 struct UserFunction {
   MPI_User_function* narrow = nullptr;
@@ -63,6 +71,7 @@ class BoundOp {
   static constexpr MPI_Count kBatchBytes = 32 * 1024;
 
   static void combine(const void* left, void* right, std::size_t count, void* context) {
+    const RunningOperator running;
     const auto& op = *static_cast<const BoundOp*>(context);
     const bool aligned = (number_of(left) | number_of(right)) % op.type_->alignment == 0;
     if (op.type_->dense && aligned && count <= INT_MAX) {

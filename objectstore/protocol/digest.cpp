@@ -13,6 +13,12 @@
 namespace ringrun::detail::store {
 namespace {
 
+// A program's static destructors may use the store, so OpenSSL must not clean up at exit. Its first
+// caller decides that, and so this runs when the library is loaded.
+[[gnu::constructor]] void keep_openssl_at_exit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
+
 const unsigned char* octets(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }

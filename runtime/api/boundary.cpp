@@ -2,15 +2,17 @@
 
 #include <optional>
 
+#include "transport/base/per_thread.hpp"
+
 namespace ringrun::detail {
 namespace {
 
-thread_local std::optional<Error> latest_error;
+std::optional<Error>& latest_error() { return per_thread<std::optional<Error>>(); }
 
 }  // namespace
 
 [[gnu::noinline]] ringrun_status note_current_error() noexcept {
-  return static_cast<ringrun_status>(latest_error.emplace(current_error()).fault());
+  return static_cast<ringrun_status>(latest_error().emplace(current_error()).fault());
 }
 
 [[gnu::noinline]] void refuse_argument(std::string_view call, std::string_view problem,
@@ -35,5 +37,5 @@ thread_local std::optional<Error> latest_error;
 
 using namespace ringrun::detail;
 
-const char* ringrun_error_message() { return latest_error ? latest_error->what() : ""; }
-int ringrun_error_culprit() { return latest_error ? latest_error->culprit() : kNoRank; }
+const char* ringrun_error_message() { return latest_error() ? latest_error()->what() : ""; }
+int ringrun_error_culprit() { return latest_error() ? latest_error()->culprit() : kNoRank; }

@@ -20,8 +20,7 @@ template <typename Drive>
 void complete(ringrun_request& request, int& completed, ringrun_envelope* envelope, Drive drive) {
   ringrun_runtime& runtime = *request.runtime;
   std::optional<Transfer> truncated;
-  completed = 1;  // an error completes it too, and the runtime then frees it with all else
-  runtime.with_engine([&] {
+  const auto work = [&] {
     if (!request.is_done()) drive(runtime);
     completed = request.is_done() ? 1 : 0;
     if (completed == 0) return;
@@ -32,7 +31,14 @@ void complete(ringrun_request& request, int& completed, ringrun_envelope* envelo
       *envelope = {RINGRUN_ANY_SOURCE, RINGRUN_ANY_TAG, 0, 0};
     }
     runtime.requests().give_back(request);
-  });
+  };
+  try {
+    runtime.with_engine(work);
+  } catch (const Error&) {
+    // The job's failure completes it too, and the runtime then frees it with all else.
+    completed = runtime.is_in_operator() ? 0 : 1;
+    throw;
+  }
   // Outside the engine, where an error would end the job.
   if (truncated) throw_truncated(*truncated);
 }

@@ -84,12 +84,18 @@ ringrun_status ringrun_finalize(ringrun_runtime* runtime) {
   return guarded([&] {
     // A forked child must leave alone what it shares with the rank.
     if (required(runtime, "finalize", "runtime").is_forked_copy()) return;
+    if (runtime->is_in_operator()) Runtime::refuse_call_in_operator();
     std::unique_ptr<ringrun_runtime>(runtime)->finalize();
   });
 }
 
 void ringrun_abandon(ringrun_runtime* runtime) {
-  if (runtime != nullptr && !runtime->is_forked_copy()) delete runtime;
+  if (runtime == nullptr || runtime->is_forked_copy()) return;
+  if (!runtime->is_in_operator()) return delete runtime;
+  // The engine is further up this stack, so the runtime must stay.
+  guarded([&] {
+    runtime->session().report(Error(Fault::invalid_argument, "an operator abandoned the job"));
+  });
 }
 
 void ringrun_abort(ringrun_runtime* runtime, int exit_status) {
@@ -106,6 +112,10 @@ void ringrun_private_fail(ringrun_runtime* runtime, const char* message) {
     runtime->session().report(Error(Fault::internal, message));
   }
   leave_at_once(1);
+}
+
+int ringrun_private_is_in_operator(ringrun_runtime* runtime) {
+  return runtime != nullptr && runtime->is_in_operator() ? 1 : 0;
 }
 
 ringrun_status ringrun_alloc(ringrun_runtime* runtime, size_t bytes, void** memory) {

@@ -8,6 +8,7 @@ ringrun_add_unit_test(store_test THREADED
           ../transport/verbs/model_setup.cpp ../transport/verbs/model_traffic.cpp
   LINKS ringrun_store_server ringrun_store_client)
 
+ringrun_add_test_program(store_after_main SOURCES after_main.cpp LINKS ringrun_store)
 ringrun_add_test_program(checkpoint SOURCES ../../examples/checkpoint.cpp LINKS ringrun ringrun_store)
 
 ringrun_add_fuzzer(store_parsers_fuzzer SEEDS tests/objectstore/parsers_seeds

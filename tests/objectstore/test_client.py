@@ -188,6 +188,12 @@ def test_example_loads_shards_and_saves_a_checkpoint(server, bucket, folder, pro
     assert (folder / "checkpoint/manifest").read_text() == "ranks 3\nmean 500.000000\n"
 
 
+def test_a_static_destructor_can_store_an_object(server, bucket, folder, program):
+    subprocess.run([program("store_after_main"), bucket], check=True, timeout=120,
+                   env={**server.env, "AWS_ENDPOINT_URL": server.endpoint})
+    assert (folder / "last").read_text() == "words"
+
+
 def test_memory_with_16_clients(ringrun, root):
     """scripts/benchmarks/store-http also writes 1 GiB from each; here that would take too long."""
     with open(root / "data/large", "wb") as file:

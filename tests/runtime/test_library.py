@@ -74,6 +74,11 @@ def test_the_progress_thread_works_while_the_program_does_not(scenario, transpor
     output_of(*scenario(["-np", 2, "--transport", transport], "progress_thread", tmp_path / "done"))
 
 
+@pytest.mark.parametrize("flags, transport", [(0, "shm"), (1, "tcp"), (2, "shm")])
+def test_an_operator_may_make_local_calls_and_no_others(scenario, flags, transport):
+    output_of(*scenario(["-np", 3, "--transport", transport], "calls_in_an_operator", flags))
+
+
 @each_transport
 def test_nans_and_signed_zeros_from_any_rank(scenario, transport):
     output_of(*scenario(["-np", 4, "--transport", transport], "special_values"))
@@ -99,3 +104,10 @@ def test_lifetimes(scenario, transport, name):
 def test_a_steady_loop_stays_within_limits_on_files_and_addresses(scenario):
     output_of("prlimit", f"--fsize={256 << 20}", f"--as={1 << 30}",
               *scenario(["-np", 3], "make_and_free"))
+
+
+@pytest.mark.parametrize("library", ["libringrun.so", "libmpi_abi.so", "libringrun_store.so"])
+def test_no_thread_local_object_has_a_destructor(build_dir, library):
+    """It would run before the program's last calls: see transport/base/per_thread.hpp."""
+    imports = output_of("nm", "--dynamic", "--undefined-only", build_dir / "lib" / library)
+    assert "__cxa_throw" in imports and "__cxa_thread_atexit" not in imports

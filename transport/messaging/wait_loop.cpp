@@ -122,14 +122,11 @@ void WaitLoop::unlock_threaded() {
 }
 
 void WaitLoop::follow_sleeper(std::chrono::milliseconds timeout) {
-  tell_other_waiters();
-  std::unique_lock held(mutex_, std::adopt_lock);
   if (timeout.count() < 0) {
-    followers_.wait(held);
+    followers_.wait(*this);
   } else {
-    followers_.wait_for(held, timeout);
+    followers_.wait_for(*this, timeout);
   }
-  held.release();
 }
 
 void WaitLoop::sleep(Goal& goal, std::chrono::milliseconds timeout) {

@@ -45,6 +45,7 @@ class Alarm {
 
 // With `threaded`, callers hold the lock around every use of the messenger. A waiter lets go of it
 // whenever it is idle. One waiter at most sleeps on the transports, and the others wait for it.
+// The lock is recursive, since a user's operator runs under it and may make local calls.
 class WaitLoop {
  public:
   WaitLoop(Messenger& messenger, const Alarm& alarm, const WaitPolicy& policy, bool threaded)
@@ -52,11 +53,15 @@ class WaitLoop {
 
   void lock() {
     if (threaded_) mutex_.lock();
+    ++lock_depth_;
   }
   // Also tells the other waiters if anything has moved or begun.
   void unlock() {
+    --lock_depth_;
     if (threaded_) unlock_threaded();
   }
+  // For the lock's holder: whether it held the lock already. It must not use the messenger then.
+  bool is_reentered() const noexcept { return lock_depth_ > 1; }
 
   void wait(Goal& goal) { wait(goal, policy_); }
   void wait(Goal& goal, const WaitPolicy& policy);
@@ -79,12 +84,13 @@ class WaitLoop {
   const Alarm& alarm_;
   WaitPolicy policy_;
   bool threaded_;
+  int lock_depth_ = 0;
   int fruitless_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
   CpuHome cpu_home_{policy_.cpu_share};
 
-  std::mutex mutex_;
-  std::condition_variable followers_;
+  std::recursive_mutex mutex_;
+  std::condition_variable_any followers_;
   bool has_sleeper_ = false;
   std::uint64_t movements_told_ = 0;
 };

@@ -67,15 +67,16 @@ std::string name_collective(const Call& call) {
 }
 
 std::string name_signal(int signal) {
-  static const std::map<int, const char*> names{
+  // No destructor: a control thread may ask while its process exits.
+  static constexpr std::pair<int, const char*> kNames[]{
       {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
       {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
       {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
       {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGSTOP, "SIGSTOP"},
       {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"}, {SIGTTOU, "SIGTTOU"}, {SIGXCPU, "SIGXCPU"},
       {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
-  const auto found = names.find(signal);
-  return found != names.end() ? found->second : "signal " + std::to_string(signal);
+  const auto found = std::ranges::find(kNames, signal, &std::pair<int, const char*>::first);
+  return found != std::end(kNames) ? found->second : "signal " + std::to_string(signal);
 }
 
 std::string describe_ending(int wait_status) {

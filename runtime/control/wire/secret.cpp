@@ -12,6 +12,12 @@
 
 namespace ringrun::detail::control {
 
+// Static destructors and control threads use OpenSSL while the process exits, so it must not clean
+// up then. Its first caller decides that, and so this runs when the library is loaded.
+[[gnu::constructor]] static void keep_openssl_at_exit() {
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+}
+
 void fill_random(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
     const ssize_t got = ::getrandom(bytes.data(), bytes.size(), 0);
@@ -68,8 +74,6 @@ JobKey JobKey::from_text(std::string_view text) {
 }
 
 Proof JobKey::sign(std::string_view message) const {
-  // A control thread may still be using OpenSSL while its process exits.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   Proof proof{};
   if (HMAC(EVP_sha256(), secret.data(), secret.size(),
            reinterpret_cast<const unsigned char*>(message.data()), message.size(),

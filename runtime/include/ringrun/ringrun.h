@@ -144,8 +144,11 @@ enum {
   RINGRUN_LOGICAL_XOR
 };
 
-/* Replaces each of `count` elements of `right` by (left op right). It must be associative and
- * must not call the library. Unless it is commutative, `left` comes from the lower ranks. */
+/* Replaces each of `count` elements of `right` by (left op right). It must be associative. Unless
+ * it is commutative, `left` comes from the lower ranks. It may make local calls, such as
+ * ringrun_rank, ringrun_alloc and ringrun_reduce_local. In a collective, a call from it that
+ * communicates, takes a request, frees a communicator or finalizes is refused as a bad argument,
+ * and changes nothing. */
 typedef void (*ringrun_combine)(const void* left, void* right, size_t count, void* context);
 
 /* The name appears in verdicts. Ranks must agree on it and on the element size. */

@@ -11,6 +11,21 @@ def test_the_standards_promises_hold(run, ringrun, program, ranks, transport, ar
     assert "error" not in done.stderr
 
 
+@pytest.mark.parametrize("case, level, transport", [
+    ("calls_after_main", "serialized", "shm"),
+    ("threads_that_end", "multiple", "shm"),
+    ("calls_in_an_operator", "serialized", "tcp"),
+    ("calls_in_an_operator", "multiple", "shm"),
+    ("buffered_sends", "serialized", "shm"),
+    ("buffered_sends", "multiple", "tcp"),
+    ("deep_types", "serialized", "shm"),
+])
+def test_corners(run, ringrun, program, tmp_path, case, level, transport):
+    done = run(ringrun, "-np", 2, "--transport", transport, program("mpi_corners"), case, level,
+               tmp_path)
+    assert done.stdout == "passed\n"
+
+
 def test_without_a_launcher_a_program_is_a_job_of_one(run, program):
     assert run(program("mpi_semantics"), "threads").stdout == "passed\n"
 

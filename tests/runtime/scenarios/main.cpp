@@ -17,6 +17,7 @@ int main(int argc, char** argv) {
       {"make_and_free", make_and_free},
       {"wildcard_order", wildcard_order},
       {"threads", threads},
+      {"calls_in_an_operator", calls_in_an_operator},
       {"progress_thread", progress_thread},
       {"special_values", special_values},
       {"reproducible", reproducible},

@@ -19,7 +19,7 @@ Scenario bad_arguments, truncation;
 Scenario wrapper_calls, wrapper_owners, unwinding, catch_mismatch;
 Scenario finalize_with_calls_queued, forked_child, free_with_calls_under_way, make_and_free,
     wildcard_order;
-Scenario threads, progress_thread;
+Scenario threads, progress_thread, calls_in_an_operator;
 Scenario special_values, reproducible, huge_count, own_memory;
 
 }  // namespace ringrun::scenarios

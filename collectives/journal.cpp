@@ -32,15 +32,21 @@ std::vector<CallRecord> CallLog::recent(std::uint64_t most) const {
 CallLog& Journal::open(std::uint64_t context, std::vector<int> members) {
   const std::lock_guard lock(mutex_);
   CallLog& log = logs_.emplace_back(context, std::move(members));
-  positions_[&log] = std::prev(logs_.end());
+  positions_[context] = std::prev(logs_.end());
   return log;
 }
 
 void Journal::close(const CallLog& log) {
   const std::lock_guard lock(mutex_);
-  constexpr std::size_t kClosedLogsKept = 16;
-  closed_logs_.splice(closed_logs_.end(), logs_, positions_.extract(&log).mapped());
-  if (closed_logs_.size() > kClosedLogsKept) closed_logs_.pop_front();
+  closed_logs_.splice(closed_logs_.end(), logs_, positions_.at(log.context()));
+}
+
+// Another rank may yet find a mismatch, and this one's calls then help to tell who is at fault.
+void Journal::release(std::uint64_t context) {
+  const std::lock_guard lock(mutex_);
+  constexpr std::size_t kReleasedLogsKept = 16;
+  released_logs_.splice(released_logs_.end(), closed_logs_, positions_.extract(context).mapped());
+  if (released_logs_.size() > kReleasedLogsKept) released_logs_.pop_front();
 }
 
 void Journal::set_wait(std::optional<Wait> wait) {
@@ -51,8 +57,9 @@ void Journal::set_wait(std::optional<Wait> wait) {
 std::vector<CommunicatorReport> Journal::communicators(std::uint64_t most_calls) const {
   const std::lock_guard lock(mutex_);
   std::vector<CommunicatorReport> reports;
-  for (const bool closed : {false, true}) {
-    for (const CallLog& log : closed ? closed_logs_ : logs_) {
+  for (const std::list<CallLog>* logs : {&logs_, &closed_logs_, &released_logs_}) {
+    const bool closed = logs != &logs_;
+    for (const CallLog& log : *logs) {
       const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
       reports.push_back(
           {log.context(), log.members(), log.begun(), ended, log.recent(most_calls), closed});

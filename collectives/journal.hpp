@@ -77,7 +77,7 @@ struct CommunicatorReport {
   std::uint64_t calls_begun = 0;
   std::uint64_t calls_ended = 0;
   std::vector<CallRecord> recent;
-  bool closed = false;  // freed; the latest few are kept, since a mismatch may show only later
+  bool closed = false;  // freed
 };
 
 // A call that has gone to sleep.
@@ -93,7 +93,9 @@ struct Wait {
 class Journal {
  public:
   CallLog& open(std::uint64_t context, std::vector<int> members);
+  // A closed log is still reported. Once it is released too, it goes after a few more have been.
   void close(const CallLog& log);
+  void release(std::uint64_t context);
   void set_wait(std::optional<Wait> wait);
 
   std::vector<CommunicatorReport> communicators(std::uint64_t most_calls) const;
@@ -102,8 +104,10 @@ class Journal {
  private:
   mutable std::mutex mutex_;
   std::list<CallLog> logs_;
-  std::unordered_map<const CallLog*, std::list<CallLog>::iterator> positions_;  // in logs_
   std::list<CallLog> closed_logs_;
+  std::list<CallLog> released_logs_;
+  // By context, for the logs that are not released.
+  std::unordered_map<std::uint64_t, std::list<CallLog>::iterator> positions_;
   std::optional<Wait> wait_;
 };
 

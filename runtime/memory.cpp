@@ -5,29 +5,40 @@
 
 namespace ringrun::detail {
 
-void* Runtime::allocate(std::size_t bytes) {
-  if (is_forked_copy()) refuse_forked_copy();
+namespace {
+
+// Shorter blocks are quick to copy, and a device has only so many registrations.
+constexpr std::size_t kLeastRegisteredBytes = 4096;
+
+}  // namespace
+
+// A forked child uses only the heap. The engine's lock may belong to a thread that it does not
+// have.
+void* Runtime::allocate(std::size_t bytes, std::size_t alignment_bytes) {
+  if (is_forked_copy()) return heap().allocate(bytes, alignment_bytes);
   const std::lock_guard lock(*loop_);
-  void* memory = heap().allocate(bytes);
+  void* memory = heap().allocate(bytes, alignment_bytes);
+  if (wiring_.verbs() == nullptr || bytes < kLeastRegisteredBytes) return memory;
   try {
-    if (wiring_.verbs() != nullptr && bytes > 0) wiring_.verbs()->register_memory(memory, bytes);
+    wiring_.verbs()->register_memory(memory, bytes);
+    heap().note_registration(memory);
   } catch (const Error& error) {
     log_verbose(std::string("an allocation will move by copy: ") + error.what());
   }
   return memory;
 }
 
-void Runtime::free(void* memory) {
-  const std::lock_guard lock(*loop_);
-  if (!heap().owns(memory)) {
-    throw Error(Fault::invalid_argument,
-                "ringrun_free was given memory that ringrun_alloc did not return",
-                "free each allocation once, by its first byte");
+bool Runtime::free(void* memory) {
+  if (!heap().owns(memory)) return false;
+  std::unique_lock lock(*loop_, std::defer_lock);
+  if (!is_forked_copy()) {
+    lock.lock();
+    for (bool more = wiring_.verbs() != nullptr; more;)
+      more = wiring_.verbs()->deregister_memory(memory);
+    registrations_.erase(memory);
   }
-  for (bool more = wiring_.verbs() != nullptr; more;)
-    more = wiring_.verbs()->deregister_memory(memory);
-  registrations_.erase(memory);
   heap().free(memory);
+  return true;
 }
 
 void Runtime::register_memory(void* memory, std::size_t bytes) {

@@ -41,12 +41,19 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
 
 Runtime::~Runtime() {
   progress_thread_.reset();
-  messenger_->close();
+  withdraw_buffers();
+}
+
+// After this neither a peer nor a device touches the buffers of unfinished calls.
+void Runtime::withdraw_buffers() noexcept {
+  if (messenger_) messenger_->close();
+  for (ringrun_comm& comm : communicators_) comm.engine.withdraw_buffers();
 }
 
 void Runtime::start(bool threaded) {
   load_settings();
   messenger_.emplace(session_->rank(), session_->size(), wiring_);
+  free_check_.emplace(*messenger_, journal_);
   wiring_.negotiate(*session_, *messenger_);
   settings_.crowded = wiring_.is_crowded_anywhere();
   settings_.is_over_tcp = [this](int rank) {
@@ -90,7 +97,7 @@ void Runtime::load_settings() {
 [[gnu::noinline]] void Runtime::fail_job() {
   if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
   // Only now, or a peer would see its link break before the coordinator knows the cause.
-  if (messenger_) messenger_->close();
+  withdraw_buffers();
   throw Error(wiring_.verdict());
 }
 
@@ -138,12 +145,14 @@ ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int>
 
 void Runtime::free_communicator(ringrun_comm& comm) {
   freed_communicators_.push_back(&comm);
-  std::erase_if(freed_communicators_, [this](const ringrun_comm* freed) {
+  std::vector<FreedCommunicator> gone;
+  std::erase_if(freed_communicators_, [&](const ringrun_comm* freed) {
     if (!freed->engine.is_idle()) return false;
-    messenger_->forget(freed->engine.fellowship().context);
+    messenger_->forget(gone.emplace_back(freed->engine.remains()).context);
     communicators_.erase(freed->position);
     return true;
   });
+  for (const FreedCommunicator& freed : gone) free_check_->add(freed);
 }
 
 void Runtime::finalize() {
@@ -157,6 +166,11 @@ void Runtime::finalize() {
           *loop_, journal_, [&comm] { return comm.engine.is_idle(); },
           [&comm] { return comm.engine.describe_wait(); });
     }
+    // Freeing a communicator may have dialled a peer, which would take this rank's exit for a
+    // fault.
+    wait_until(
+        *loop_, journal_, [this] { return messenger_->connecting_ranks().empty(); },
+        [this] { return Wait{.call = "finalize", .peers = messenger_->connecting_ranks()}; });
     has_requests = requests_.has_unfinished();
     if (!has_requests) session_->finalize();
   });

@@ -81,8 +81,8 @@ class Runtime {
   bool is_forked_copy() const noexcept { return forks_ != forks_at_start_; }
 
   // In memory.cpp. Their errors leave the job usable.
-  void* allocate(std::size_t bytes);
-  void free(void* memory);
+  void* allocate(std::size_t bytes, std::size_t alignment_bytes);
+  bool free(void* memory);  // false if it is no block of this runtime
   void register_memory(void* memory, std::size_t bytes);
   void deregister_memory(void* memory);
 
@@ -92,8 +92,9 @@ class Runtime {
   void start(bool threaded);
   void load_settings();
   SharedHeap& heap() noexcept {
-    return wiring_.shm() != nullptr ? wiring_.shm()->heap() : private_heap_;
+    return wiring_.shm() != nullptr ? wiring_.shm()->heap() : *private_heap_;
   }
+  void withdraw_buffers() noexcept;
   [[noreturn]] void fail_job();
   [[noreturn]] static void refuse_forked_copy();
 
@@ -103,12 +104,13 @@ class Runtime {
   EngineSettings settings_;
   Journal journal_;
   Alarm alarm_;
-  SharedHeap private_heap_{nullptr};
+  SharedHeap::Owner private_heap_ = SharedHeap::create(nullptr);
   Wiring wiring_{options_, alarm_};
   std::unique_ptr<Session> session_;
   RequestPool requests_;
   std::optional<Messenger> messenger_;
   std::optional<WaitLoop> loop_;
+  std::optional<FreeCheck> free_check_;
   std::list<ringrun_comm> communicators_;
   std::vector<ringrun_comm*> freed_communicators_;  // each goes once its collectives have ended
   std::uint32_t charters_proposed_ = 0;

@@ -6,8 +6,8 @@ add_subdirectory(verbs)
 
 ringrun_add_part(ringrun_copy SOURCES base/copy.cpp)
 ringrun_add_part(ringrun_shm
-  SOURCES shm/board.cpp shm/copier.cpp shm/doorbell.cpp shm/heap.cpp shm/link.cpp shm/segment.cpp
-          shm/transport.cpp
+  SOURCES shm/arena.cpp shm/board.cpp shm/copier.cpp shm/doorbell.cpp shm/free_ranges.cpp
+          shm/heap.cpp shm/link.cpp shm/segment.cpp shm/transport.cpp
   LINKS ringrun_base ringrun_copy)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging

@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <charconv>
 #include <cstdio>
 #include <ctime>
 
 #include "bindings/mpi/comm.hpp"
+#include "bindings/mpi/info.hpp"
 #include "bindings/mpi/request.hpp"
 
 namespace ringrun::detail::mpi {
@@ -55,6 +58,18 @@ void finalize() {
   environment.runtime = nullptr;
   environment.phase = Phase::finalized;
   check(ringrun_finalize(runtime));
+}
+
+std::size_t alignment_bytes_in(MPI_Info info) {
+  const std::string* text = hint_value(info, "mpi_minimum_memory_alignment");
+  if (text == nullptr) return 1;
+  std::size_t bytes = 0;
+  const char* const end = text->data() + text->size();
+  if (std::from_chars(text->data(), end, bytes).ptr != end || !std::has_single_bit(bytes)) {
+    fail(MPI_ERR_INFO_VALUE,
+         "mpi_minimum_memory_alignment is '" + *text + "', and must be a power of two");
+  }
+  return bytes;
 }
 
 double seconds_of(const timespec& time) {
@@ -145,18 +160,18 @@ RINGRUN_MPI_RETURNING(double, Wtick)() {
 // The standard has this do nothing: it is there for a profiler to replace.
 RINGRUN_MPI(Pcontrol)(int /*level*/, ...) { return MPI_SUCCESS; }
 
-RINGRUN_MPI(Alloc_mem)(MPI_Aint size, MPI_Info /*info*/, void* baseptr) {
+RINGRUN_MPI(Alloc_mem)(MPI_Aint size, MPI_Info info, void* baseptr) {
   return guard(__func__, [&] {
     if (size < 0) fail_value(MPI_ERR_SIZE, "the size", size, "must not be negative");
     void*& memory = required(static_cast<void**>(baseptr));
-    check(ringrun_alloc(running_runtime(), std::max<std::size_t>(size, 1), &memory));
+    check(ringrun_alloc_aligned(running_runtime(), size, alignment_bytes_in(info), &memory));
   });
 }
 
 RINGRUN_MPI(Free_mem)(void* base) {
   return guard(__func__, [&] {
     if (base == nullptr) return;
-    const ringrun_status status = ringrun_free(running_runtime(), base);
+    const ringrun_status status = ringrun_free(environment.runtime, base);
     if (status == RINGRUN_ERROR_INVALID_ARGUMENT) fail(MPI_ERR_BASE, ringrun_error_message());
     check(status);
   });

@@ -1,8 +1,8 @@
-// Info objects. They hold what a program puts in them; no call takes hints from one.
+// Info objects. They hold what a program puts in them.
+#include "bindings/mpi/info.hpp"
+
 #include <algorithm>
 #include <vector>
-
-#include "bindings/mpi/object.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -37,6 +37,13 @@ const Hint* find_hint(MPI_Info info, const char* key, int* flag) {
 }
 
 }  // namespace
+
+const std::string* hint_value(MPI_Info info, std::string_view key) {
+  if (info == MPI_INFO_NULL) return nullptr;
+  const std::vector<Hint>& hints = hints_of(info);
+  const auto found = std::ranges::find(hints, key, &Hint::key);
+  return found != hints.end() ? &found->value : nullptr;
+}
 
 RINGRUN_MPI(Info_create)(MPI_Info* info) {
   return guard(__func__, [&] { Ref<Info>::create().publish(info); });

@@ -70,9 +70,9 @@ void Communicator::begin(const Call& call) {
   const std::size_t block_bytes = call.count * call.element_bytes();
   heap_addresses_.resize(size());
   auto& own = heap_addresses_[rank()];
-  own = {
-      fellowship_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
-      fellowship_.heap->locate(call.output, block_bytes * output_blocks(call.collective, size()))};
+  exposed_output_ = {call.output, block_bytes * output_blocks(call.collective, size())};
+  own = {fellowship_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
+         fellowship_.heap->locate(exposed_output_.data(), exposed_output_.size())};
   phase_ = Phase::locating_buffers;
   executor_.start(planner_.exchange_of_heap_addresses(), reinterpret_cast<const std::byte*>(&own),
                   reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr, digest_);
@@ -115,6 +115,20 @@ void Communicator::finish(const Call& call) {
     std::memmove(call.final_output, call.output, call.count * call.element_bytes());
   views_.clear();
   log_.end();
+}
+
+void Communicator::withdraw_buffers() noexcept {
+  if (views_.empty()) return;
+  fellowship_.heap->unshare(exposed_output_);
+  views_.clear();
+}
+
+FreedCommunicator Communicator::remains() const noexcept {
+  const auto& world_ranks = fellowship_.world_ranks;
+  return {.context = fellowship_.context,
+          .digest = digest_,
+          .previous_world_rank = world_ranks[(rank() + size() - 1) % size()],
+          .next_world_rank = world_ranks[(rank() + 1) % size()]};
 }
 
 Wait Communicator::describe_wait() const {

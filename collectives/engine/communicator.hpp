@@ -4,6 +4,7 @@
 #include <array>
 
 #include "collectives/engine/executor.hpp"
+#include "collectives/engine/free_check.hpp"
 #include "collectives/engine/planner.hpp"
 #include "collectives/engine/staging.hpp"
 
@@ -28,6 +29,12 @@ class Communicator final : public Activity {
 
   // What the operation that is running waits for.
   Wait describe_wait() const;
+
+  // For a job that has failed: keeps peers from the buffers of the operation that is running.
+  void withdraw_buffers() noexcept;
+
+  // What is left to check once this idle communicator is freed.
+  FreedCommunicator remains() const noexcept;
 
   // These three are for an idle communicator.
   void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
@@ -58,7 +65,9 @@ class Communicator final : public Activity {
   int unsynchronized_calls_ = 0;
   std::string_view latest_algorithm_ = "none";
   std::vector<std::array<HeapAddress, 2>> heap_addresses_;  // each rank's input and output
-  std::vector<std::shared_ptr<const Mapping>> views_;
+  std::vector<std::shared_ptr<const Mapping>>
+      views_;                            // of peers' buffers, while a mapped plan runs
+  std::span<std::byte> exposed_output_;  // which peers then write
 };
 
 }  // namespace ringrun::detail

@@ -1,4 +1,5 @@
 // Joining and leaving a job, memory, and operators.
+#include <bit>
 #include <cstdio>
 #include <cstring>
 
@@ -119,16 +120,28 @@ int ringrun_private_is_in_operator(ringrun_runtime* runtime) {
 }
 
 ringrun_status ringrun_alloc(ringrun_runtime* runtime, size_t bytes, void** memory) {
+  return ringrun_alloc_aligned(runtime, bytes, 1, memory);
+}
+
+ringrun_status ringrun_alloc_aligned(ringrun_runtime* runtime, size_t bytes, size_t alignment_bytes,
+                                     void** memory) {
   return guarded([&] {
     required(memory, "alloc", "place for the result") = nullptr;
-    *memory = required(runtime, "alloc", "runtime").allocate(bytes);
+    if (!std::has_single_bit(alignment_bytes)) {
+      refuse_argument("alloc_aligned", "the alignment is " + std::to_string(alignment_bytes),
+                      "give a power of two");
+    }
+    *memory = required(runtime, "alloc", "runtime").allocate(bytes, alignment_bytes);
   });
 }
 
 ringrun_status ringrun_free(ringrun_runtime* runtime, void* memory) {
   return guarded([&] {
-    if (memory != nullptr && !required(runtime, "free", "runtime").is_forked_copy())
-      runtime->free(memory);
+    // Orphans come first, since their runtime is gone and `runtime` may still point to it.
+    if (memory == nullptr || SharedHeap::free_orphaned(memory)) return;
+    if (runtime != nullptr && runtime->free(memory)) return;
+    refuse_argument("free", "the memory is not from ringrun_alloc on this runtime",
+                    "free each block once, by its first byte");
   });
 }
 

@@ -4,7 +4,7 @@ ringrun_add_test_program(collectives_check
   LINKS ringrun ringrun_base)
 ringrun_add_test_program(scenario
   SOURCES scenarios/bad_input.cpp scenarios/lifetimes.cpp scenarios/main.cpp
-          scenarios/numbers.cpp scenarios/operators.cpp scenarios/sizes.cpp
+          scenarios/memory.cpp scenarios/numbers.cpp scenarios/operators.cpp scenarios/sizes.cpp
           scenarios/threads.cpp scenarios/wrapper.cpp
   LINKS ringrun ringrun_base Threads::Threads)
 if(NOT RINGRUN_SANITIZE)  # the sanitizers replace malloc too

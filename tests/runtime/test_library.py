@@ -96,9 +96,18 @@ def test_small_calls_allocate_nothing(ringrun, program, ranks):
 
 @each_transport
 @pytest.mark.parametrize("name", ["finalize_with_calls_queued", "forked_child", "wildcard_order",
-                                  "free_with_calls_under_way"])
+                                  "free_with_calls_under_way", "allocations_at_a_fork"])
 def test_lifetimes(scenario, transport, name):
     output_of(*scenario(["-np", 2, "--transport", transport], name))
+
+
+def test_a_million_small_blocks_outlive_their_runtime(scenario):
+    output_of(*scenario(["-np", 2], "a_million_allocations"))
+
+
+def test_no_peer_touches_a_buffer_after_its_call_has_failed(scenario, tmp_path):
+    done = run(*scenario(["-np", 3, "--grace", 60], "slow_peer_after_an_error", tmp_path))
+    assert done.stdout == "untouched\n", done.stderr
 
 
 def test_a_steady_loop_stays_within_limits_on_files_and_addresses(scenario):

@@ -28,8 +28,20 @@ Mapping::~Mapping() {
   if (data_ != nullptr) ::munmap(data_, bytes_);
 }
 
+bool Mapping::take_pages_of(Mapping other) noexcept {
+  if (other.bytes_ != bytes_ ||
+      ::mremap(other.data_, bytes_, bytes_, MREMAP_MAYMOVE | MREMAP_FIXED, data_) == MAP_FAILED)
+    return false;
+  other.data_ = nullptr;
+  return true;
+}
+
 Mapping Mapping::anonymous(std::size_t bytes) {
   return {bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0};
+}
+
+Mapping Mapping::copy_on_write(int fd, std::uint64_t offset_bytes, std::size_t bytes) {
+  return {bytes, MAP_PRIVATE | MAP_NORESERVE, fd, offset_bytes};
 }
 
 Mapping Mapping::shared(int fd, std::uint64_t offset_bytes, std::size_t bytes) {

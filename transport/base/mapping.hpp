@@ -25,9 +25,13 @@ class Mapping {
 
   static Mapping anonymous(std::size_t bytes);
   static Mapping shared(int fd, std::uint64_t offset_bytes, std::size_t bytes);
+  static Mapping copy_on_write(int fd, std::uint64_t offset_bytes, std::size_t bytes);
 
   std::byte* data() const noexcept { return data_; }
   std::size_t size() const noexcept { return bytes_; }
+
+  // Moves the pages of a mapping of the same size to this one's addresses. Returns whether it did.
+  bool take_pages_of(Mapping other) noexcept;
 
  private:
   Mapping(std::size_t bytes, int flags, int fd, std::uint64_t offset_bytes);

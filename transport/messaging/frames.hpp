@@ -24,6 +24,15 @@ enum FrameKind : std::uint8_t {
   kGrantFrame,          // send `length_bytes` of the announced message
   kGrantedFrame,        // bytes for the oldest grant
   kMessageCreditFrame,  // `length_bytes` of the budget for kMessageFrames are free again
+
+  kFreedFrame,  // the sender has freed communicator `context`, whose last digest was `signature`
+};
+
+// A kFreedFrame that has arrived.
+struct FreedNotice {
+  int sender = 0;
+  std::uint64_t context = 0;
+  std::uint64_t digest = 0;
 };
 
 // What a frame costs of a window or a budget beyond its payload, so that empty ones count too.

@@ -8,7 +8,7 @@ Messenger::Messenger(int own_rank, int ranks, Connector& connector)
 }
 
 Peer& Messenger::add_peer(int rank) {
-  peers_[rank] = std::make_unique<Peer>(rank, matcher_, pool_, movements_);
+  peers_[rank] = std::make_unique<Peer>(rank, matcher_, pool_, movements_, freed_notices_);
   known_peers_.push_back(peers_[rank].get());
   return *peers_[rank];
 }
@@ -30,6 +30,14 @@ void Messenger::attach(int rank, Link& link, const FlowLimits& limits) {
 void Messenger::forget(std::uint64_t context) {
   matcher_.forget(context);
   for (Peer* known : known_peers_) known->forget(context);
+}
+
+std::vector<int> Messenger::connecting_ranks() const {
+  std::vector<int> ranks;
+  for (const Peer* known : known_peers_) {
+    if (known->link() == nullptr) ranks.push_back(known->rank());
+  }
+  return ranks;
 }
 
 void Messenger::pass(Urgency urgency) {

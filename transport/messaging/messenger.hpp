@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "transport/messaging/loopback.hpp"
@@ -43,6 +44,11 @@ class Messenger {
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
   Matcher& matcher() noexcept { return matcher_; }
   void forget(std::uint64_t context);
+  std::vector<FreedNotice> take_freed_notices() noexcept {
+    return std::exchange(freed_notices_, {});
+  }
+  // The world ranks whose links are still coming up.
+  std::vector<int> connecting_ranks() const;
 
   void start(Activity& activity) { activities_.push_back(&activity); }
 
@@ -63,6 +69,7 @@ class Messenger {
 
   Connector& connector_;
   std::uint64_t movements_ = 0;
+  std::vector<FreedNotice> freed_notices_;
   ParcelPool pool_;
   Matcher matcher_{pool_};
   LoopbackLink loopback_{pool_};

@@ -59,6 +59,9 @@ bool Peer::take(const Frame& frame, Arrival arrival, Urgency urgency) {
   } else if (header.kind == kHelloFrame) {
     has_said_hello_ = true;
     link_->release();
+  } else if (header.kind == kFreedFrame) {
+    freed_notices_.push_back({rank_, header.context, header.signature});
+    link_->release();
   } else if (!tagged_.take(frame, arrival,
                            urgency != Urgency::leisure || header.length_bytes <= kCheapCopyBytes)) {
     return false;

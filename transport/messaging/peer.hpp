@@ -21,11 +21,13 @@ enum class Urgency : std::uint8_t {
 class Peer {
  public:
   // `movements` is counted up whenever a frame goes or is taken.
-  Peer(int rank, Matcher& matcher, ParcelPool& pool, std::uint64_t& movements)
+  Peer(int rank, Matcher& matcher, ParcelPool& pool, std::uint64_t& movements,
+       std::vector<FreedNotice>& freed_notices)
       : rank_(rank),
         matcher_(matcher),
         pool_(pool),
         movements_(movements),
+        freed_notices_(freed_notices),
         tagged_(*this, matcher, pool) {}
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
@@ -64,6 +66,7 @@ class Peer {
   Matcher& matcher_;
   ParcelPool& pool_;
   std::uint64_t& movements_;
+  std::vector<FreedNotice>& freed_notices_;
   Link* link_ = nullptr;
   FlowLimits limits_ = kHostLimits;
   std::vector<FrameHeader> controls_;  // frames without payload that found the link full

@@ -2,8 +2,10 @@
 
 #include <sys/uio.h>
 
+#include <chrono>
 #include <cstring>
 #include <system_error>
+#include <thread>
 
 #include "transport/base/processor.hpp"
 
@@ -58,6 +60,16 @@ bool ShmLink::end_loans() {
   catch_up();
   if (!drained()) transport_.watch_loans();
   return loans_ended_ != before;
+}
+
+void ShmLink::close() noexcept {
+  catch_up();
+  if (drained()) return;
+  transport_.heap().unshare();
+  out_.has_sender_withdrawn = true;
+  // A reader that is stopped or dead never clears its flag, but it is not copying either.
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (out_.is_reading && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 
 std::byte* ShmLink::reserve(std::size_t payload_bytes) {
@@ -167,7 +179,17 @@ int ShmLink::read_peers_memory(void* destination, const void* source,
 
 void ShmLink::recv_into(std::byte* destination) {
   const Ring::Cell& cell = next_in();
-  const int error = read_peers_memory(destination, carried<const void*>(cell), cell.payload_bytes);
+  in_.is_reading = true;
+  const int error =
+      in_.has_sender_withdrawn
+          ? 0
+          : read_peers_memory(destination, carried<const void*>(cell), cell.payload_bytes);
+  in_.is_reading = false;
+  if (in_.has_sender_withdrawn) {
+    throw Error(Fault::peer_failed,
+                "rank " + std::to_string(peer_rank_) + " left before its message was read", "",
+                peer_rank_);
+  }
   if (error != 0) {
     throw Error(error == ESRCH ? Fault::peer_failed : Fault::system,
                 "cannot read a message from the memory of rank " + std::to_string(peer_rank_) +

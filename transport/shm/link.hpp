@@ -23,7 +23,7 @@ class ShmLink final : public Link {
   void recv_into(std::byte* destination) override;
   void release() override;
   bool drained() const noexcept override { return loans_ended_ == loans_begun_; }
-  void close() noexcept override {}
+  void close() noexcept override;
 
   bool end_loans();
 

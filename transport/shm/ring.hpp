@@ -40,6 +40,11 @@ struct Ring {
   alignas(kSpacingBytes) std::atomic<std::uint64_t> released;
   alignas(kSpacingBytes) std::atomic<bool> reads_senders_memory;
 
+  // The two ends of a cross-memory read. Each sets its flag and then looks at the other's, with
+  // sequential consistency, so a sender that withdraws either stops the read or sees it under way.
+  std::atomic<bool> is_reading;
+  std::atomic<bool> has_sender_withdrawn;
+
   Cell cells[kCells];
   alignas(4096) std::byte data[kDataBytes];
 };

@@ -22,7 +22,7 @@ class ShmTransport final : public Transport {
   ~ShmTransport() override;
 
   const Segment& segment() const noexcept { return segment_; }
-  SharedHeap& heap() noexcept { return heap_; }
+  SharedHeap& heap() noexcept { return *heap_; }
   int seat() const noexcept { return seat_; }
   Protocol protocol() const noexcept { return protocol_; }
 
@@ -51,7 +51,7 @@ class ShmTransport final : public Transport {
   void wake_audiences();
 
   Segment segment_;
-  SharedHeap heap_{&segment_};
+  SharedHeap::Owner heap_ = SharedHeap::create(&segment_);
   int seat_;
   Seat& own_seat_;
   Doorbell doorbell_;

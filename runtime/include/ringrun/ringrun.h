@@ -2,8 +2,7 @@
  *
  * Errors. A call that fails returns a status other than RINGRUN_OK, and ringrun_error_message()
  * says why. A bad argument and a truncated message leave the job usable. Any other error is
- * sticky: later calls return it too, and no buffer is touched once it has been returned. Only an
- * output from ringrun_alloc may still be written, by a rank of the same host that is in that call.
+ * sticky: later calls return it too, and no buffer is touched once it has been returned.
  *
  * Requests. A call that ends in a `request` argument blocks if that is NULL. Otherwise it returns
  * at once, and its buffers are the library's until ringrun_wait or ringrun_test completes the
@@ -78,7 +77,8 @@ typedef struct ringrun_kv_store {
 RINGRUN_API ringrun_status ringrun_init_with_store(unsigned flags, const ringrun_kv_store* store,
                                                    int rank, int size, ringrun_runtime** runtime);
 
-/* Waits for all ranks, and frees the runtime with all it owns, after an error too. */
+/* Waits for all ranks, and frees the runtime with its communicators and requests, after an error
+ * too. */
 RINGRUN_API ringrun_status ringrun_finalize(ringrun_runtime* runtime);
 
 /* Frees the runtime without waiting. The job fails, and its verdict names this rank. */
@@ -269,8 +269,14 @@ RINGRUN_API ringrun_status ringrun_cancel(ringrun_request* request);
 
 /* ---- Memory that moves with no copy ---- */
 
-/* Memory that the other ranks of this host can map and that an RDMA device can reach. */
+/* Memory that the other ranks of this host can map and that an RDMA device can reach. As with
+ * malloc, a forked child has its own copy, and a block lasts until it is freed. */
 RINGRUN_API ringrun_status ringrun_alloc(ringrun_runtime* runtime, size_t bytes, void** memory);
+/* `alignment_bytes` is a power of two. Any block is aligned to 64 bytes, and to a page if it is as
+ * long. */
+RINGRUN_API ringrun_status ringrun_alloc_aligned(ringrun_runtime* runtime, size_t bytes,
+                                                 size_t alignment_bytes, void** memory);
+/* Once the runtime has ended, `runtime` is NULL. */
 RINGRUN_API ringrun_status ringrun_free(ringrun_runtime* runtime, void* memory);
 
 /* Lets an RDMA device reach the program's own memory. Deregister it before freeing it. */

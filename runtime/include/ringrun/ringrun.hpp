@@ -9,7 +9,7 @@
 
 namespace ringrun {
 
-// Elements, not initialised, that move with no copy. It is empty once its runtime has ended.
+// Elements, not initialised, that move with no copy. They may outlive their runtime.
 template <typename T>
 class Buffer {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -25,7 +25,12 @@ class Buffer {
 
  private:
   friend class Runtime;
-  impl::Owner<void> memory_;
+  struct Free {
+    impl::RuntimeSlot runtime;
+    void operator()(void* memory) const noexcept { ringrun_free(*runtime, memory); }
+  };
+
+  std::unique_ptr<void, Free> memory_;
   std::size_t size_ = 0;
 };
 
@@ -76,10 +81,9 @@ class Runtime {
                   "cannot allocate " + std::to_string(count) + " elements");
     }
     void* memory = nullptr;
-    impl::check(ringrun_alloc(handle(), count * sizeof(T), &memory));
+    impl::check(ringrun_alloc_aligned(handle(), count * sizeof(T), alignof(T), &memory));
     Buffer<T> buffer;
-    buffer.memory_ = {runtime_, memory,
-                      [](ringrun_runtime* runtime, void* start) { ringrun_free(runtime, start); }};
+    buffer.memory_ = {memory, {runtime_}};
     buffer.size_ = count;
     return buffer;
   }

@@ -1,5 +1,7 @@
 // semantics [threads]: what the standard promises, on any number of ranks. MPICH passes it too.
+#include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 #include "expect.hpp"
 
@@ -36,6 +38,16 @@ void check_environment(int level) {
   MPI_Free_mem(memory);
   MPI_Alloc_mem(0, MPI_INFO_NULL, &memory);
   MPI_Free_mem(memory);
+
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "mpi_minimum_memory_alignment", "2097152");
+  for (const MPI_Aint bytes : {8, 3000000}) {
+    MPI_Alloc_mem(bytes, info, &memory);
+    EXPECT(reinterpret_cast<std::uintptr_t>(memory) % 2097152 == 0);
+    MPI_Free_mem(memory);
+  }
+  MPI_Info_free(&info);
 }
 
 }  // namespace

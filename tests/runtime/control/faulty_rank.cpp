@@ -116,11 +116,14 @@ bool play_together(const std::string& fault, bool guilty, double seconds) {
     for (int more = 0; fault == "racing-roots" && more < 100'000; ++more)
       broadcast(guilty ? rank : 0);
     rest(seconds);
-  } else if (fault == "freed-roots") {
-    ringrun_comm* copy = nullptr;
-    check(ringrun_comm_duplicate(world, &copy));
-    broadcast(guilty ? rank : 0, copy);
-    check(ringrun_comm_free(copy));
+  } else if (fault == "freed-roots" || fault == "looping-roots" || fault == "looping-free") {
+    for (int round = 0; round < (fault == "freed-roots" ? 1 : 500); ++round) {
+      const bool errs = guilty && round == 0;
+      ringrun_comm* copy = nullptr;
+      check(ringrun_comm_duplicate(world, &copy));
+      if (!errs || fault != "looping-free") broadcast(errs ? rank : 0, copy);
+      check(ringrun_comm_free(copy));
+    }
   } else if (fault == "chain" && guilty) {
     rest(seconds);
   } else if (fault == "chain" || fault == "cycle") {

@@ -40,12 +40,21 @@ def test_the_verdict_shows_both_calls_and_reaches_the_ranks(launch, faulty_rank)
 
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
-@pytest.mark.parametrize("fault", ["roots", "racing-roots", "freed-roots"])
+@pytest.mark.parametrize("fault", ["roots", "racing-roots", "freed-roots", "looping-roots"])
 def test_two_ranks_that_are_both_root_never_finalize(ringrun, faulty_rank, fault, transport):
     done = run(ringrun, "-np", 2, "--transport", transport, faulty_rank, fault, 1, 0)
     assert re.match(r"rank 0 \(\S+\) called broadcast #(7|\d on the communicator of ranks 0-1) "
                     r"with root 0; rank 1 \(\S+\) used 1\n", verdict_of(done))
     assert done.returncode == 1 and "finalized" not in done.stdout
+
+
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+@pytest.mark.parametrize("fault, words", [("looping-roots", "with root 3; ranks 0-2 used 0"),
+                                          ("looping-free", "called comm_free; ranks 0-2 called")])
+def test_a_fault_on_one_of_many_short_lived_communicators(launch, faulty_rank, fault, words,
+                                                          transport):
+    verdict = verdict_of(launch("--transport", transport, faulty_rank, fault, 3, 0))
+    assert verdict.startswith("rank 3 (") and words in verdict
 
 
 @pytest.mark.parametrize("fault, status, words", [

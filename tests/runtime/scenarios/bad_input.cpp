@@ -86,6 +86,7 @@ void refuse_bad_messages_and_handles(ringrun_runtime* runtime, ringrun_comm* com
   void* memory = nullptr;
   EXPECT_REFUSED(ringrun_free(runtime, &byte), "ringrun_alloc");
   EXPECT_REFUSED(ringrun_deregister(runtime, &byte), "register");
+  EXPECT_REFUSED(ringrun_alloc_aligned(runtime, 8, 24, &memory), "power of two");
   EXPECT(ringrun_alloc(runtime, SIZE_MAX, &memory) != RINGRUN_OK);
 }
 

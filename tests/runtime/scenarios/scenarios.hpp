@@ -19,6 +19,7 @@ Scenario bad_arguments, truncation;
 Scenario wrapper_calls, wrapper_owners, unwinding, catch_mismatch;
 Scenario finalize_with_calls_queued, forked_child, free_with_calls_under_way, make_and_free,
     wildcard_order;
+Scenario allocations_at_a_fork, a_million_allocations, slow_peer_after_an_error;
 Scenario threads, progress_thread, calls_in_an_operator;
 Scenario special_values, reproducible, huge_count, own_memory;
 

@@ -155,8 +155,9 @@ void wrapper_owners(const std::string&) {
   EXPECT(shared[99'999] == 99'999 * world.size());
 
   // The owners outlive the runtime.
+  const int size = world.size();
   runtime.finalize();
-  EXPECT(!part && shared.size() == 0);
+  EXPECT(!part && shared.size() == 100'000 && shared[99'999] == 99'999 * size);
   EXPECT(is_refused([&] { world.barrier(); }));
   EXPECT(is_refused([&] { world.all_to_all(own, own); }));
 }

@@ -1,0 +1,39 @@
+// Checks that the ranks of a freed communicator made the same calls on it.
+//
+// Ranks that disagree may never exchange data, as when two act as a broadcast's root. So each rank
+// sends its last digest to the next rank, and keeps its call log until the previous rank's digest
+// has arrived and matches. Nobody waits: logs that are still kept at the end go to the coordinator.
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+
+#include "collectives/journal.hpp"
+#include "transport/messaging/messenger.hpp"
+
+namespace ringrun::detail {
+
+struct FreedCommunicator {
+  std::uint64_t context = 0;
+  std::uint64_t digest = 0;
+  int previous_world_rank = 0;
+  int next_world_rank = 0;
+};
+
+class FreeCheck {
+ public:
+  FreeCheck(Messenger& messenger, Journal& journal) : messenger_(messenger), journal_(journal) {}
+
+  // Throws Fault::mismatch if this communicator or one that was freed earlier shows a difference.
+  void add(const FreedCommunicator& freed);
+
+ private:
+  void compare(std::uint64_t context, std::uint64_t digest, int previous_world_rank);
+
+  Messenger& messenger_;
+  Journal& journal_;
+  // By context: this rank's digest or the previous rank's, whichever came first.
+  std::unordered_map<std::uint64_t, std::uint64_t> first_digests_;
+};
+
+}  // namespace ringrun::detail

@@ -1,10 +1,12 @@
 ringrun_add_part(ringrun_tcpbench
   SOURCES net/address.cpp net/interfaces.cpp net/socket.cpp net/waiting.cpp
           protocol/control.cpp protocol/json.cpp protocol/parameters.cpp protocol/results.cpp
+          protocol/values.cpp
+          process/affinity.cpp process/daemon.cpp
           streams/stream.cpp streams/tcp.cpp streams/udp.cpp
           session/client.cpp session/measurement.cpp session/report.cpp session/server.cpp
           session/server_session.cpp
-          output/iperf_json.cpp output/printed.cpp output/text.cpp
+          output/iperf_json.cpp output/printed.cpp output/printer.cpp output/text.cpp
           sweep/statistics.cpp sweep/sweep.cpp sweep/trial.cpp
           doctor/baseline.cpp doctor/blame.cpp doctor/documents.cpp doctor/facts.cpp
           doctor/findings.cpp doctor/host_findings.cpp doctor/path_check.cpp

@@ -2,16 +2,14 @@
 #include <sys/resource.h>
 
 #include <csignal>
-#include <mutex>
-#include <set>
 
 #include "launcher/modes/modes.hpp"
 #include "launcher/modes/tcpbench_sweep.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/log.hpp"
-#include "tcpbench/output/iperf_json.hpp"
-#include "tcpbench/output/text.hpp"
+#include "tcpbench/process/affinity.hpp"
+#include "tcpbench/process/daemon.hpp"
 #include "tcpbench/session/server.hpp"
 
 namespace ringrun::detail {
@@ -49,70 +47,79 @@ int exit_status_of(const Report& report) {
   return report.error.empty() ? 0 : 1;
 }
 
-// Prints tests as they go. While a server runs several, each line starts with its test's number.
-class TestPrinter {
+// Where one end's words go. Errors and warnings go to standard error, and into a log of text too.
+class EndOutput {
  public:
-  TestPrinter(const TcpbenchFlags& flags, bool json)
-      : observer_{flags.interval_seconds, /*keep_intervals=*/json} {
-    observer_.ended = [this, json, unit = flags.unit](const Report& report) {
-      const std::lock_guard lock(mutex_);
-      try {
-        print(report, json ? tcpbench::iperf_document(report, exit_status_of(report)) + "\n"
-                           : tcpbench::summary_text(report, unit));
-      } catch (const Error& error) {
-        log_error(error.what());
-        lost_output_ = true;
-      }
-      running_.erase(report.test_number);
-      if (!report.error.empty()) log_error(report.error);
-    };
-    if (json) return;
-    observer_.started = [this](const Report& report) {
-      const std::lock_guard lock(mutex_);
-      running_.insert(report.test_number);
-      print(report, tcpbench::opening_text(report));
-    };
-    observer_.interval = [this, unit = flags.unit](const Report& report, const auto& interval) {
-      const std::lock_guard lock(mutex_);
-      if (observer_.interval_seconds > 0) print(report, interval_text(report, interval, unit));
-      return true;
+  explicit EndOutput(const TcpbenchFlags& flags)
+      : printer_(flags.print, print_text, exit_status_of),
+        observer_(printer_.observer()),
+        is_text_(flags.print.is_text()),
+        has_log_(!flags.log_file.empty()) {
+    observer_.ended = [this](const Report& report) {
+      attempt([&] { printer_.print_end(report); });
+      if (report.error.empty()) return;
+      log_error(report.error);
+      copy_to_log("error: " + report.error);
     };
   }
 
   const tcpbench::Observer& observer() const { return observer_; }
-  bool lost_output() const { return lost_output_; }
+  bool lost_any() const { return lost_any_; }
 
- private:
-  void print(const Report& report, std::string_view lines) const {
-    if (running_.size() <= 1) return print_text(lines);
-    std::string numbered;
-    for (const std::string_view line : split(lines, '\n')) {
-      if (line.empty()) continue;
-      numbered.append("test " + std::to_string(report.test_number) + ": ").append(line) += '\n';
-    }
-    print_text(numbered);
+  void announce(const std::string& message) {
+    is_text_ ? printer_.print_remark(message) : log_notice(message);
   }
 
+  void warn(const std::string& message) {
+    log_warning(message);
+    copy_to_log("warning: " + message);
+  }
+
+ private:
+  void copy_to_log(const std::string& line) {
+    if (has_log_) attempt([&] { printer_.print_remark("ringrun: " + line); });
+  }
+
+  void attempt(const std::function<void()>& print) {
+    try {
+      print();
+    } catch (const Error& error) {
+      log_error(error.what());
+      lost_any_ = true;
+    }
+  }
+
+  tcpbench::Printer printer_;
   tcpbench::Observer observer_;
-  std::mutex mutex_;
-  std::set<int> running_;
-  bool lost_output_ = false;
+  const bool is_text_;
+  const bool has_log_;
+  std::atomic<bool> lost_any_{false};
 };
 
-int serve_tests(const TcpbenchFlags& flags, bool json) {
-  const tcpbench::Event& stop = StopSignals::install();
-  TestPrinter printer(flags, json);
+int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::Event& stop) {
+  const tcpbench::PidFile pid_file(flags.pid_file);
   const tcpbench::ClientOptions& end = flags.client;
-  tcpbench::Server server({.bind_host = end.bind_host,
-                           .family = end.family,
-                           .first_port = end.port,
-                           .last_port = end.port,
-                           .one_test = flags.one_test,
-                           .on_stranger = [](const std::string& message) { log_warning(message); }},
-                          printer.observer());
-  const std::string ready = "Server listening on " + std::to_string(server.port());
-  json ? log_notice(ready) : print_text(ready + "\n");
+  tcpbench::Server server(
+      {.bind_host = end.bind_host,
+       .family = end.family,
+       .first_port = end.port,
+       .last_port = end.port,
+       .one_test = flags.one_test,
+       .on_stranger = [&output](const std::string& message) { output.warn(message); },
+       .device = end.device},
+      output.observer());
+  output.announce("Server listening on " + std::to_string(server.port()));
+  // Only now, so that the caller learns of a failure, and can connect as soon as it goes on.
+  if (flags.daemon) become_daemon(pid_file, /*keep_output=*/!flags.log_file.empty());
   return server.run(stop) ? 0 : 1;
+}
+
+int run_end(const TcpbenchFlags& flags, EndOutput& output) {
+  const tcpbench::Event& stop = StopSignals::install();
+  if (flags.cpu) tcpbench::run_on_cpu(*flags.cpu);
+  if (flags.role == TcpbenchFlags::Role::server) return serve_tests(flags, output, stop);
+  const tcpbench::PidFile pid_file(flags.pid_file);
+  return exit_status_of(run_client(flags.client, output.observer(), stop));
 }
 
 // Each stream is a descriptor, or two with -Z.
@@ -129,10 +136,17 @@ int run_tcpbench(CommandLine& command) {
   const TcpbenchFlags flags = parse_tcpbench_flags(command);
   if (flags.role == TcpbenchFlags::Role::both_ends) return run_tcpbench_sweep(command, flags);
   allow_many_descriptors();
-  if (flags.role == TcpbenchFlags::Role::server) return serve_tests(flags, command.json());
-  TestPrinter printer(flags, command.json());
-  const Report report = run_client(flags.client, printer.observer(), StopSignals::install());
-  return std::max<int>(exit_status_of(report), printer.lost_output());
+  if (!flags.log_file.empty()) tcpbench::send_output_to(flags.log_file);
+  EndOutput output(flags);
+  try {
+    const int exit_status = run_end(flags, output);
+    return std::max<int>(exit_status, output.lost_any());
+  } catch (const Error& error) {
+    // main() would report it as a document or on standard error, but not as an event or in the log.
+    if (flags.print.json_document && !flags.print.json_events) throw;
+    output.observer().ended({.error = error.what()});
+    return error.fault() == Fault::invalid_argument ? 2 : 1;
+  }
 }
 
 }  // namespace ringrun::detail

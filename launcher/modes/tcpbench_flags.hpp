@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "launcher/cli/command_line.hpp"
 #include "launcher/cli/launch_options.hpp"
+#include "tcpbench/output/printer.hpp"
 #include "tcpbench/session/client.hpp"
 
 namespace ringrun::detail {
@@ -15,10 +17,14 @@ struct TcpbenchFlags {
   enum class Role { both_ends, client, server };
 
   Role role = Role::both_ends;
-  tcpbench::ClientOptions client;  // a server takes its port, family and address from here too
+  tcpbench::ClientOptions
+      client;  // a server takes its port, family, address and device from here too
   bool one_test = false;
-  double interval_seconds = 1;
-  char unit = 'a';
+  bool daemon = false;
+  std::optional<int> cpu;
+  std::string pid_file;
+  std::string log_file;
+  tcpbench::PrintOptions print;
   std::vector<std::uint64_t> sizes;
   std::string plot_file;
   LaunchOptions launch;

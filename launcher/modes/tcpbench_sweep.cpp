@@ -47,8 +47,9 @@ Table sweep_table(bool udp) {
   std::vector<Column> columns{{"size", kRight, 9},     {"rate", kRight, 14},
                               {"margin", kRight, 6},   {"converged", kRight},
                               {"messages", kRight, 9}, {"CPU tx/rx", kRight, 10}};
-  const std::vector<const char*> more = udp ? std::vector{"lost", "jitter", "reordered"}
-                                            : std::vector{"resent", "RTT p50", "p90", "p99"};
+  const std::vector<const char*> more =
+      udp ? std::vector{"lost", "jitter", "reordered", "overflows"}
+          : std::vector{"resent", "RTT p50", "p90", "p99"};
   for (const char* heading : more) columns.push_back({heading, kRight, 7});
   return Table(std::move(columns));
 }
@@ -63,9 +64,10 @@ std::vector<std::string> sweep_cells(const SizeResult& result, bool udp, char un
       format_fixed(result.sender_cpu_percent, 0) + "/" +
           format_fixed(result.receiver_cpu_percent, 0) + "%"};
   if (udp) {
-    cells.insert(cells.end(), {format_fixed(result.lost_percent, 2) + "%",
-                               format_microseconds(result.jitter_ms * 1e3),
-                               std::to_string(result.out_of_order)});
+    cells.insert(
+        cells.end(),
+        {format_fixed(result.lost_percent, 2) + "%", format_microseconds(result.jitter_ms * 1e3),
+         std::to_string(result.out_of_order), std::to_string(result.socket_overflows)});
   } else {
     cells.insert(cells.end(),
                  {std::to_string(result.retransmits), format_microseconds(result.rtt_p50_us),
@@ -111,8 +113,8 @@ int run_tcpbench_worker(CommandLine& command) {
     tcpbench::SweepPlan plan{flags.client.parameters};
     if (command.given("-t")) plan.seconds = plan.parameters.seconds;
     if (command.given("-O")) plan.warm_up_seconds = plan.parameters.omit_seconds;
-    if (command.given("-i") && flags.interval_seconds > 0) {
-      plan.window_seconds = flags.interval_seconds;
+    if (command.given("-i") && flags.print.interval_seconds > 0) {
+      plan.window_seconds = flags.print.interval_seconds;
     }
     try {
       const tcpbench::Sweep sweep(crew.route_to(1).client, plan, crew.stop());
@@ -145,7 +147,7 @@ int run_tcpbench_sweep(const CommandLine& command, const TcpbenchFlags& flags) {
     progress.clear();
     if (!command.json()) {
       if (results.empty()) print_text(heading + "\n");
-      table.add_row(sweep_cells(*result, asked.udp, flags.unit));
+      table.add_row(sweep_cells(*result, asked.udp, flags.print.unit));
       table.print();
     }
     results.push_back(*result);

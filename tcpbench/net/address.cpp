@@ -31,6 +31,12 @@ Address::Address(const sockaddr* address) {
   std::memcpy(&storage_, &plain, sizeof plain);
 }
 
+Address Address::any(int family) {
+  Address wildcard;
+  wildcard.storage_.sin6_family = family;
+  return wildcard;
+}
+
 Address Address::local_end(int socket) { return end_of_socket(socket, ::getsockname); }
 Address Address::remote_end(int socket) { return end_of_socket(socket, ::getpeername); }
 

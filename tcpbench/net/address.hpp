@@ -14,6 +14,7 @@ class Address {
  public:
   Address() = default;
   explicit Address(const sockaddr* address);
+  static Address any(int family);
   static Address local_end(int socket);
   static Address remote_end(int socket);
 

@@ -3,9 +3,12 @@
 #include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
+#include <net/if.h>
 
 #include <algorithm>
 #include <array>
+
+#include "transport/base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 
@@ -14,13 +17,27 @@ Descriptor open_socket(int family, int type) {
                              family == AF_INET ? "open an IPv4 socket" : "open an IPv6 socket");
 }
 
-void bind_socket(int socket, const Address& address) {
+void bind_socket(int socket, const Address& address, const std::string& port_flag) {
   if (::bind(socket, address.data(), address.size()) == 0) return;
   const int reason = errno;
-  throw_system_error(
-      "bind to " + address.text(),
-      reason == EADDRNOTAVAIL ? "give -B an address of this host" : "choose another port with -p",
-      reason);
+  throw_system_error("bind to " + address.text(),
+                     reason == EADDRNOTAVAIL ? "give -B an address of this host"
+                                             : "choose another port with " + port_flag,
+                     reason);
+}
+
+void bind_to_device(int socket, const std::string& device) {
+  if (device.empty()) return;
+  int reason = ENODEV;  // the kernel would cut a long name short, and might find another device
+  if (device.size() < IF_NAMESIZE) {
+    if (::setsockopt(socket, SOL_SOCKET, SO_BINDTODEVICE, device.data(), device.size()) == 0)
+      return;
+    reason = errno;
+  }
+  throw_system_error("bind to the interface " + quote(device),
+                     reason == EPERM ? "before Linux 5.7 that needs CAP_NET_RAW"
+                                     : "give --bind-dev a name from `ip link`",
+                     reason);
 }
 
 void set_blocking(int socket) { ::fcntl(socket, F_SETFL, ::fcntl(socket, F_GETFL) & ~O_NONBLOCK); }
@@ -82,6 +99,7 @@ TcpState tcp_state(int socket) noexcept {
           .unsent_bytes = info.tcpi_notsent_bytes,
           .unacknowledged_segments = info.tcpi_unacked,
           .retransmits = info.tcpi_total_retrans,
+          .reorderings = info.tcpi_reord_seen,
           .segment_bytes = info.tcpi_snd_mss,
           .path_mtu = info.tcpi_pmtu,
           .rtt_us = info.tcpi_rtt,

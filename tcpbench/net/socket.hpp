@@ -10,7 +10,10 @@
 namespace ringrun::detail::tcpbench {
 
 Descriptor open_socket(int family, int type);
-void bind_socket(int socket, const Address& address);
+// `port_flag` is the flag that chose the port, for the error.
+void bind_socket(int socket, const Address& address, const std::string& port_flag = "-p");
+// The socket then uses only this interface. An empty name changes nothing.
+void bind_to_device(int socket, const std::string& device);
 void set_blocking(int socket);
 
 // Both return the error number, or 0. A connection that is under way counts as started.
@@ -34,6 +37,7 @@ struct TcpState {
   std::uint32_t unsent_bytes = 0;
   std::uint32_t unacknowledged_segments = 0;
   std::uint32_t retransmits = 0;
+  std::uint32_t reorderings = 0;
   std::uint32_t segment_bytes = 0;
   std::uint32_t path_mtu = 0;
   std::uint32_t rtt_us = 0;

@@ -1,11 +1,8 @@
 #include "tcpbench/output/iperf_json.hpp"
 
-#include <sys/utsname.h>
-
-#include <array>
-
-#include "tcpbench/output/printed.hpp"
+#include "tcpbench/output/text.hpp"
 #include "tcpbench/protocol/json.hpp"
+#include "tcpbench/streams/stream.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -34,9 +31,12 @@ void add_loss(Json& entry, const Tally& tally) {
   entry["packets"] = tally.packets;
   entry["lost_percent"] = tally.lost_percent();
   entry["out_of_order"] = tally.out_of_order;
+  entry["socket_overflows"] = tally.overflowed;
 }
 
-Json test_start_json(const Parameters& asked) {
+Json test_start_json(const Report& report) {
+  const Parameters& asked = report.parameters;
+  const int offload = uses_offload(asked) ? 1 : 0;
   return {{"protocol", asked.udp ? "UDP" : "TCP"},
           {"num_streams", asked.streams},
           {"blksize", asked.block_bytes},
@@ -48,7 +48,10 @@ Json test_start_json(const Parameters& asked) {
           {"tos", asked.type_of_service},
           {"target_bitrate", asked.bits_per_second},
           {"bidir", asked.bidirectional ? 1 : 0},
-          {"fqrate", asked.kernel_bits_per_second}};
+          {"fqrate", asked.kernel_bits_per_second},
+          {"interval", seconds_value(report.interval_seconds)},
+          {"gso", offload},
+          {"gro", offload}};
 }
 
 Json start_json(const Report& report) {
@@ -61,15 +64,11 @@ Json start_json(const Report& report) {
                                   {"remote_host", stream.remote.host()},
                                   {"remote_port", stream.remote.port()}});
   }
-  utsname system{};
-  ::uname(&system);
-  start["system_info"] = printed("%s %s %s %s %s", system.sysname, system.nodename, system.release,
-                                 system.version, system.machine);
-  std::tm calendar{};
-  std::array<char, 64> time{};
-  std::strftime(time.data(), time.size(), "%a, %d %b %Y %H:%M:%S GMT",
-                ::gmtime_r(&report.start_time, &calendar));
-  start["timestamp"] = {{"time", time.data()}, {"timesecs", report.start_time}};
+  start["system_info"] = system_text();
+  const std::int64_t start_ms = report.start_time.time_since_epoch() / std::chrono::milliseconds(1);
+  start["timestamp"] = {{"time", date_text(report.start_time)},
+                        {"timesecs", start_ms / 1000},
+                        {"timemillisecs", start_ms}};
   start[report.is_client ? "connecting_to" : "accepted_connection"] = {{"host", report.peer_host},
                                                                        {"port", report.peer_port}};
   start["cookie"] = report.cookie;
@@ -79,10 +78,11 @@ Json start_json(const Report& report) {
     start["tcp_mss_default"] = report.default_segment_bytes;
   }
   start["target_bitrate"] = asked.bits_per_second;
+  start["fq_rate"] = asked.kernel_bits_per_second;
   start["sock_bufsize"] = asked.window_bytes;
   start["sndbuf_actual"] = report.send_buffer_bytes;
   start["rcvbuf_actual"] = report.receive_buffer_bytes;
-  start["test_start"] = test_start_json(asked);
+  start["test_start"] = test_start_json(report);
   return start;
 }
 
@@ -107,6 +107,7 @@ Json interval_json(const Report& report, const Interval& interval) {
       entry["rtt"] = sample.tcp.rtt_us;
       entry["rttvar"] = sample.tcp.rtt_variation_us;
       entry["pmtu"] = sample.tcp.path_mtu;
+      entry["reorder"] = sample.tcp.reorderings;
     }
     result["streams"].push_back(std::move(entry));
   }
@@ -135,6 +136,7 @@ Json stream_end_json(const StreamReport& stream, bool udp) {
     entry["max_rtt"] = stream.most_rtt_us;
     entry["min_rtt"] = stream.least_rtt_us;
     entry["mean_rtt"] = static_cast<std::uint32_t>(stream.mean_rtt_us);
+    entry["reorder"] = stream.reorderings;
   }
   if (!udp && stream.received) ends["receiver"] = rate_json(0, *stream.received, stream.sending);
   for (Json& entry : ends) entry["socket"] = stream.socket;
@@ -177,7 +179,46 @@ Json end_json(const Report& report) {
   return end;
 }
 
+void add_labels(Json& object, const Parameters& asked) {
+  if (!asked.title.empty()) object["title"] = asked.title;
+  if (!asked.extra_data.empty()) object["extra_data"] = asked.extra_data;
+}
+
+Json server_output_members(const ServerOutput& output) {
+  Json members = Json::object();
+  if (!output.json.empty()) members["server_output_json"] = parse_object(output.json);
+  if (!output.text.empty()) members["server_output_text"] = output.text;
+  return members;
+}
+
+std::string event_line(const Report& report, const std::string& name, const Json& data) {
+  Json event = Json::object();
+  event["event"] = name;
+  event["data"] = data;
+  if (!report.is_client) event["test"] = report.test_number;
+  return to_text(event) + "\n";
+}
+
 }  // namespace
+
+std::string start_event(const Report& report) {
+  Json start = start_json(report);
+  add_labels(start, report.parameters);
+  return event_line(report, "start", start);
+}
+
+std::string interval_event(const Report& report, const Interval& interval) {
+  return event_line(report, "interval", interval_json(report, interval));
+}
+
+std::string closing_events(const Report& report) {
+  std::string lines = report.error.empty() ? "" : event_line(report, "error", report.error);
+  const Json outputs = server_output_members(report.server_output);
+  for (const auto& output : outputs.items()) {
+    lines += event_line(report, output.key(), output.value());
+  }
+  return lines + event_line(report, "end", end_json(report));
+}
 
 std::string iperf_document(const Report& report, int exit_status) {
   Json document{{"start", start_json(report)}, {"intervals", Json::array()}};
@@ -185,6 +226,8 @@ std::string iperf_document(const Report& report, int exit_status) {
     document["intervals"].push_back(interval_json(report, interval));
   }
   document["end"] = end_json(report);
+  add_labels(document, report.parameters);
+  document.update(server_output_members(report.server_output));
   if (!report.error.empty()) {
     document["error"] = report.error;
     document["exit_status"] = exit_status;

@@ -1,8 +1,12 @@
 #include "tcpbench/output/text.hpp"
 
+#include <sys/utsname.h>
+
+#include <array>
 #include <cctype>
 #include <cinttypes>
 #include <cmath>
+#include <ctime>
 
 #include "tcpbench/output/printed.hpp"
 
@@ -75,20 +79,101 @@ std::string remarks_text(const Report& report, Direction direction) {
   return text;
 }
 
+// A peer's words must not drive the terminal, so their control characters are replaced.
+std::string without_controls(std::string text) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const int code = text[at] & 0xff;
+    const bool is_c0 = (code < 0x20 && code != '\n' && code != '\t') || code == 0x7f;
+    const bool is_c1 = code == 0xc2 && (text[at + 1] & 0xe0) == 0x80;  // in UTF-8
+    if (is_c0 || is_c1) text[at] = '?';
+    if (is_c1) text[++at] = '?';
+  }
+  return text;
+}
+
+std::string connection_details(const Report& report) {
+  const Parameters& asked = report.parameters;
+  std::string text = "      Cookie: " + report.cookie + "\n";
+  if (!asked.udp) {
+    text += asked.segment_bytes != 0
+                ? printed("      TCP MSS: %" PRIu64 "\n", asked.segment_bytes)
+                : printed("      TCP MSS: %d (default)\n", report.default_segment_bytes);
+  }
+  if (asked.bits_per_second == 0) return text;
+  return text + printed("      Target Bitrate: %" PRIu64 "\n", asked.bits_per_second);
+}
+
+std::string plan_text(const Parameters& asked) {
+  const std::string length =
+      asked.total_bytes != 0    ? printed("%" PRIu64 " bytes to send", asked.total_bytes)
+      : asked.total_blocks != 0 ? printed("%" PRIu64 " blocks to send", asked.total_blocks)
+                                : printed("%g second test", asked.seconds);
+  return printed("Starting Test: protocol: %s, %" PRIu64 " streams, %" PRIu64
+                 " byte blocks, omitting %g seconds, %s, tos %" PRIu64 "\n",
+                 asked.udp ? "UDP" : "TCP", asked.streams, asked.block_bytes, asked.omit_seconds,
+                 length.c_str(), asked.type_of_service);
+}
+
+std::string closing_details(const Report& report) {
+  const bool sends = report.streams.front().sending;
+  const auto cpu_text = [](bool sender, const CpuUse& cpu) {
+    return printed("%s %.1f%% (%.1f%%u/%.1f%%s)", sender ? "sender" : "receiver",
+                   cpu.total_percent(), cpu.user_percent, cpu.system_percent);
+  };
+  std::string text = "CPU Utilization: local/" + cpu_text(sends, report.local_cpu) + ", remote/" +
+                     cpu_text(!sends, report.remote_cpu) + "\n";
+  const std::string& at_sender = sends ? report.local_congestion : report.remote_congestion;
+  const std::string& at_receiver = sends ? report.remote_congestion : report.local_congestion;
+  if (!at_sender.empty()) text += "snd_tcp_congestion " + at_sender + "\n";
+  if (!at_receiver.empty()) text += "rcv_tcp_congestion " + at_receiver + "\n";
+  return without_controls(text);
+}
+
 }  // namespace
 
-std::string opening_text(const Report& report) {
+std::string system_text() {
+  utsname system{};
+  ::uname(&system);
+  return printed("%s %s %s %s %s", system.sysname, system.nodename, system.release, system.version,
+                 system.machine);
+}
+
+std::string date_text(WallClock::time_point time) {
+  const std::time_t seconds = WallClock::to_time_t(time);
+  std::tm calendar{};
+  std::array<char, 64> text{};
+  std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT",
+                ::gmtime_r(&seconds, &calendar));
+  return text.data();
+}
+
+std::string server_output_text(const Report& report) {
+  const ServerOutput& output = report.server_output;
+  std::string text;
+  if (!output.json.empty()) text += "\nServer JSON output:\n" + output.json + "\n";
+  if (!output.text.empty()) text += "\nServer output:\n" + output.text + "\n";
+  return without_controls(text);
+}
+
+std::string opening_text(const Report& report, bool verbose) {
   const Parameters& asked = report.parameters;
-  std::string text = printed(report.is_client ? "Connecting to host %s, port %d\n"
-                                              : "Accepted connection from %s, port %d\n",
-                             report.peer_host.c_str(), report.peer_port);
+  std::string text;
+  if (verbose) {
+    text = "ringrun " RINGRUN_VERSION_TEXT "\n" + system_text() +
+           "\nTime: " + date_text(report.start_time) + "\n";
+  }
+  text += printed(report.is_client ? "Connecting to host %s, port %d\n"
+                                   : "Accepted connection from %s, port %d\n",
+                  report.peer_host.c_str(), report.peer_port);
   if (report.is_client && asked.reverse) {
     text += "Reverse mode, remote host " + report.peer_host + " is sending\n";
   }
+  if (verbose) text += connection_details(report);
   for (const StreamReport& stream : report.streams) {
     text += printed("[%3d] local %s connected to %s\n", stream.socket, stream.local.text().c_str(),
                     stream.remote.text().c_str());
   }
+  if (verbose) text += plan_text(asked);
   const bool sends = asked.bidirectional || report.streams.front().sending;
   if (!asked.udp)
     return text + heading_text(report, sends ? "         Retr  Cwnd         RTT" : "");
@@ -126,10 +211,11 @@ std::string interval_text(const Report& report, const Interval& interval, char u
   return text;
 }
 
-std::string summary_text(const Report& report, char unit) {
+std::string summary_text(const Report& report, char unit, bool verbose) {
   if (report.streams.empty()) return "";
-  std::string text = "- - - - - - - - - - - - - - - - - - - - - - - - -\n" +
-                     heading_text(report, report.parameters.udp ? kLossColumns : "         Retr");
+  std::string text = "- - - - - - - - - - - - - - - - - - - - - - - - -\n";
+  if (verbose && report.error.empty()) text += "Test Complete. Summary Results:\n";
+  text += heading_text(report, report.parameters.udp ? kLossColumns : "         Retr");
   for (const Direction direction : report.directions()) {
     for (const StreamReport& stream : report.streams) {
       if (stream.direction != direction) continue;
@@ -144,6 +230,7 @@ std::string summary_text(const Report& report, char unit) {
     text += remarks_text(report, direction);
   }
   if (!report.error.empty()) return text;
+  if (verbose) return text + closing_details(report);
   return text + printed("CPU use: local %.1f%%, remote %.1f%% (of one CPU)\n",
                         report.local_cpu.total_percent(), report.remote_cpu.total_percent());
 }

@@ -1,4 +1,4 @@
-// A test's report as text, laid out like iperf3's. Each function returns whole lines.
+// A test's report as text, laid out like iperf3's. It comes in whole lines.
 #pragma once
 
 #include <string>
@@ -8,8 +8,13 @@
 namespace ringrun::detail::tcpbench {
 
 // `unit` is -f's letter: k, m, g or t for bits, K, M, G or T for bytes, and a or A to adapt.
-std::string opening_text(const Report& report);
+std::string opening_text(const Report& report, bool verbose);
 std::string interval_text(const Report& report, const Interval& interval, char unit);
-std::string summary_text(const Report& report, char unit);
+std::string summary_text(const Report& report, char unit, bool verbose);
+std::string server_output_text(const Report& report);
+
+// These two are parts of a line, which the JSON has too.
+std::string system_text();
+std::string date_text(WallClock::time_point time);
 
 }  // namespace ringrun::detail::tcpbench

@@ -13,6 +13,8 @@ using Json = nlohmann::ordered_json;
 Json parse_object(std::string_view text);
 // Where and why a text is no JSON, as ": ...". Empty if it is JSON.
 std::string syntax_problem(std::string_view text);
+// Empty if the key is missing or holds no string.
+std::string text_at(const Json& object, const char* key);
 // Strict JSON, whatever bytes the strings hold.
 std::string to_text(const Json& value, int indent = -1);
 // Whole seconds are written as an integer, as iperf3 and the readers of its output expect.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,9 @@ inline constexpr std::uint16_t kDefaultPort = 5201;
 inline constexpr std::size_t kCookieBytes = 37;  // with its NUL
 inline constexpr std::size_t kMostParameterBytes = 8 * kKiB;
 inline constexpr std::size_t kMostResultBytes = kMiB;
+inline constexpr std::size_t kMostResultBytesWithOutput = 64 * kMiB;  // see ServerOutput
 inline constexpr int kMostStreams = 128;
+inline constexpr int kHighestCpu = 1023;
 inline constexpr std::uint64_t kDefaultTcpBlockBytes = 128 * kKiB;
 inline constexpr std::uint64_t kMostTcpBlockBytes = kMiB;
 inline constexpr std::uint64_t kLeastUdpBlockBytes = 16;
@@ -55,6 +58,7 @@ enum class Reason : std::int32_t {
   results = 117,
   busy = 121,
   buffer_limit = 124,
+  affinity = 132,
   congestion = 134,
   authorisation = 142,
   stream_connect = 203,
@@ -84,6 +88,7 @@ struct Parameters {
   bool dont_fragment = false;
   bool no_offload = false;  // one datagram at a time through the network stack
   bool echo = false;        // the server returns each block, and the client times the round trip
+  bool get_server_output = false;
   double seconds = 10;
   double omit_seconds = 0;
   std::uint64_t total_bytes = 0;
@@ -97,6 +102,10 @@ struct Parameters {
   std::uint64_t segment_bytes = 0;
   std::uint64_t type_of_service = 0;
   std::string congestion;
+  std::optional<int> server_cpu;
+  std::string title;  // these two are the user's labels, for the reports of both ends
+  std::string extra_data;
+  bool from_ringrun = true;
 
   std::size_t socket_count() const { return streams * (bidirectional ? 2 : 1); }
   bool client_sends_on(std::size_t socket) const { return !reverse && socket < streams; }
@@ -137,11 +146,18 @@ struct StreamResult {
   std::int64_t omitted_lost = -1;
 };
 
+// What a server has printed of a test, for a client that asks. Either may be empty.
+struct ServerOutput {
+  std::string text;
+  std::string json;  // an object
+};
+
 struct Results {
   bool from_ringrun = true;
   CpuUse cpu;
   std::string congestion;
   std::vector<StreamResult> streams;  // in the order of connection
+  ServerOutput server_output;
 };
 
 // These throw Refusal. Defaults that depend on the path may still be 0 for check_limits().

@@ -16,7 +16,7 @@ struct SwitchKey {
   bool Parameters::*member;
   bool is_number;  // iperf3 checks types, and writes some switches as 1
 };
-constexpr std::array<SwitchKey, 10> kSwitchKeys{{
+constexpr std::array<SwitchKey, 11> kSwitchKeys{{
     {"udp", &Parameters::udp, false},
     {"reverse", &Parameters::reverse, false},
     {"bidirectional", &Parameters::bidirectional, false},
@@ -25,6 +25,7 @@ constexpr std::array<SwitchKey, 10> kSwitchKeys{{
     {"udp_counters_64bit", &Parameters::wide_sequence, true},
     {"repeating_payload", &Parameters::repeating_payload, true},
     {"dont_fragment", &Parameters::dont_fragment, true},
+    {"get_server_output", &Parameters::get_server_output, true},
     {"ringrun_no_offload", &Parameters::no_offload, false},
     {"ringrun_echo", &Parameters::echo, false},
 }};
@@ -49,6 +50,12 @@ constexpr std::array<CountKey, 10> kCountKeys{{
     {"window", &Parameters::window_bytes, 512 * kMiB, Reason::buffer_size, "socket buffer (-w)"},
     {"MSS", &Parameters::segment_bytes, 32767, Reason::segment_size, "segment size (-M)"},
     {"TOS", &Parameters::type_of_service, 255, Reason::type_of_service, "type of service (-S)"},
+}};
+
+constexpr std::array<std::pair<const char*, std::string Parameters::*>, 3> kTextKeys{{
+    {"congestion", &Parameters::congestion},
+    {"title", &Parameters::title},
+    {"extra_data", &Parameters::extra_data},
 }};
 
 void check_range(double value, std::uint64_t least, std::uint64_t most, Reason reason,
@@ -98,8 +105,8 @@ std::string encode(const Parameters& asked) {
   Json message{{"num", 0},
                {"blockcount", 0},
                {"omit", seconds_value(asked.omit_seconds)},
-               {"time", seconds_value(asked.seconds)},
-               {"client_version", "ringrun " RINGRUN_VERSION_TEXT}};
+               {"time", seconds_value(asked.seconds)}};
+  if (asked.from_ringrun) message["client_version"] = "ringrun " RINGRUN_VERSION_TEXT;
   if (!asked.udp) message["tcp"] = true;
   // iperf3 goes by presence, so what is off is left out.
   for (const SwitchKey& option : kSwitchKeys) {
@@ -108,7 +115,10 @@ std::string encode(const Parameters& asked) {
   for (const CountKey& count : kCountKeys) {
     if (asked.*count.member != 0) message[count.key] = asked.*count.member;
   }
-  if (!asked.congestion.empty()) message["congestion"] = asked.congestion;
+  for (const auto& [key, member] : kTextKeys) {
+    if (!(asked.*member).empty()) message[key] = asked.*member;
+  }
+  if (asked.server_cpu) message["server_affinity"] = *asked.server_cpu;
   return to_text(message);
 }
 
@@ -132,8 +142,11 @@ Parameters decode_parameters(std::string_view text) {
   }
   asked.seconds = number_parameter(message, "time", asked.seconds);
   asked.omit_seconds = number_parameter(message, "omit", 0);
-  if (const auto name = message.find("congestion"); name != message.end() && name->is_string()) {
-    asked.congestion = name->get<std::string>();
+  for (const auto& [key, member] : kTextKeys) asked.*member = text_at(message, key);
+  asked.from_ringrun = text_at(message, "client_version").starts_with("ringrun");
+  if (const double cpu = number_parameter(message, "server_affinity", -1); cpu != -1) {
+    check_range(cpu, 0, kHighestCpu, Reason::affinity, "server's CPU (-A)");
+    asked.server_cpu = static_cast<int>(cpu);
   }
   if (asked.block_bytes == 0) {
     asked.block_bytes = asked.udp ? kDefaultUdpBlockBytes : kDefaultTcpBlockBytes;
@@ -160,6 +173,7 @@ std::string describe(Reason reason) {
     case Reason::parameters: return "it could not read the parameters";
     case Reason::results: return "it could not read the results";
     case Reason::busy: return "it is busy";
+    case Reason::affinity: return "it cannot run on that CPU (-A)";
     case Reason::congestion: return "it lacks that congestion algorithm (-C)";
     case Reason::authorisation: return "it wants a login, which ringrun does not support";
     case Reason::stream_connect: return "a data stream did not reach it";

@@ -78,6 +78,9 @@ std::string encode(const Results& results) {
       {"cpu_util_system", results.cpu.system_percent}, {"sender_has_retransmits", has_retransmits},
       {"ringrun_version", RINGRUN_VERSION_TEXT},       {"streams", std::move(streams)}};
   if (!results.congestion.empty()) message["congestion_used"] = results.congestion;
+  const ServerOutput& output = results.server_output;
+  if (!output.text.empty()) message["server_output_text"] = output.text;
+  if (!output.json.empty()) message["server_output_json"] = parse_object(output.json);
   return to_text(message);
 }
 
@@ -87,9 +90,11 @@ Results decode_results(std::string_view text, std::size_t stream_count) {
   Results results{.from_ringrun = message.contains("ringrun_version"),
                   .cpu = {std::max(0.0, result_number(message, "cpu_util_user")),
                           std::max(0.0, result_number(message, "cpu_util_system"))}};
-  if (const auto name = message.find("congestion_used");
-      name != message.end() && name->is_string()) {
-    results.congestion = name->get<std::string>();
+  results.congestion = text_at(message, "congestion_used");
+  results.server_output.text = text_at(message, "server_output_text");
+  if (const auto output = message.find("server_output_json");
+      output != message.end() && output->is_object()) {
+    results.server_output.json = to_text(*output, 2);
   }
   const auto streams = message.find("streams");
   if (streams == message.end() || !streams->is_array() || streams->size() != stream_count) {

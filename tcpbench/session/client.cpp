@@ -19,8 +19,10 @@ class ClientSession {
       : options_(options), observer_(observer), stop_(stop), report_(report) {}
 
   void run() {
-    const double greeted_by = now_seconds() + kSetUpSeconds;
+    // By default one limit covers both the connection and the server's first word.
+    double greeted_by = now_seconds() + options_.connect_seconds.value_or(kSetUpSeconds);
     Descriptor socket = connect_control(greeted_by);
+    if (options_.connect_seconds) greeted_by = now_seconds() + kSetUpSeconds;
     Control control(std::move(socket), "the server at " + server_.text(), stop_);
     std::optional<Measurement> measurement;
     try {
@@ -42,10 +44,24 @@ class ClientSession {
  private:
   std::string_view cookie() const { return {report_.cookie.c_str(), kCookieBytes}; }
 
-  Descriptor open_bound(int family, int type) const {
+  Descriptor open_bound(int family, int type, std::uint16_t port = 0) const {
     Descriptor socket = open_socket(family, type);
-    if (local_) bind_socket(socket.get(), *local_);
+    bind_to_device(socket.get(), options_.device);
+    if (port != 0) {
+      // The last test's connection from this port may still be in TIME_WAIT.
+      if (type == SOCK_STREAM) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+      const Address local = local_ ? *local_ : Address::any(family);
+      bind_socket(socket.get(), local.with_port(port), "--cport");
+    } else if (local_) {
+      bind_socket(socket.get(), *local_);
+    }
     return socket;
+  }
+
+  Descriptor open_stream(std::size_t index) const {
+    const std::uint16_t first = options_.first_data_port;
+    return open_bound(server_.family(), report_.parameters.udp ? SOCK_DGRAM : SOCK_STREAM,
+                      first == 0 ? 0 : first + index);
   }
 
   [[noreturn]] void fail_to_connect(int error_number) const {
@@ -92,9 +108,7 @@ class ClientSession {
     // One after another, since both ends number the streams by their order.
     std::vector<Descriptor> sockets;
     while (sockets.size() < asked.socket_count()) {
-      const int fd =
-          sockets.emplace_back(open_bound(server_.family(), asked.udp ? SOCK_DGRAM : SOCK_STREAM))
-              .get();
+      const int fd = sockets.emplace_back(open_stream(sockets.size())).get();
       configure_data_socket(fd, server_.family(), asked);
       const int error_number = connect_until(fd, server_, now_seconds() + kSetUpSeconds, stop_);
       if (error_number != 0) fail_to_connect(error_number);
@@ -139,8 +153,12 @@ class ClientSession {
     measurement.await_closing(options_.drain_seconds);
     const Results& own = measurement.finish();
     control.send_message(encode(own));
-    const std::string text = control.receive_message(kMostResultBytes, kSilenceSeconds);
-    add_peer_results(report_, own, decode_results(text, own.streams.size()));
+    const bool wants_output = report_.parameters.get_server_output;
+    const std::string text = control.receive_message(
+        wants_output ? kMostResultBytesWithOutput : kMostResultBytes, kSilenceSeconds);
+    const Results peer = decode_results(text, own.streams.size());
+    add_peer_results(report_, own, peer);
+    if (wants_output) report_.server_output = peer.server_output;
     control.expect(State::display_results, kSilenceSeconds);
     control.send(State::done);
   }
@@ -159,7 +177,7 @@ Report run_client(const ClientOptions& options, const Observer& observer, const 
   Report report{.peer_host = options.host,
                 .peer_port = options.port,
                 .cookie = make_cookie(options.password),
-                .start_time = std::time(nullptr),
+                .start_time = WallClock::now(),
                 .parameters = options.parameters};
   try {
     ClientSession(options, observer, stop, report).run();

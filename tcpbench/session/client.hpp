@@ -15,6 +15,9 @@ struct ClientOptions {
   Parameters parameters;
   // How long a timed test waits for the bytes that were under way at its end.
   double drain_seconds = 3;
+  std::string device;                 // empty: any interface
+  std::uint16_t first_data_port = 0;  // the streams take this port and the next ones; 0 is any
+  std::optional<double> connect_seconds;
 };
 
 // Runs one test. A failure is returned in Report::error, with what was measured until then.

@@ -29,6 +29,7 @@ void note_gauges(StreamReport& stream, const TcpState& tcp, int samples) {
   stream.least_rtt_us = samples == 1 ? tcp.rtt_us : std::min(stream.least_rtt_us, tcp.rtt_us);
   stream.most_rtt_us = std::max(stream.most_rtt_us, tcp.rtt_us);
   stream.mean_rtt_us += (tcp.rtt_us - stream.mean_rtt_us) / samples;
+  stream.reorderings = tcp.reorderings;
 }
 
 // The acknowledgement of a lone last segment may be delayed by 40 ms, so it is not awaited.
@@ -58,6 +59,7 @@ Measurement::Measurement(std::vector<Descriptor> sockets, Control& control,
   }
   report.streams = std::move(described);
   const int first = streams_.front().fd();
+  report.interval_seconds = observer.interval_seconds;
   report.default_segment_bytes = get_option(control.fd(), IPPROTO_TCP, TCP_MAXSEG);
   report.send_buffer_bytes = get_option(first, SOL_SOCKET, SO_SNDBUF);
   report.receive_buffer_bytes = get_option(first, SOL_SOCKET, SO_RCVBUF);
@@ -113,13 +115,16 @@ std::vector<StreamSample> Measurement::between(const Reading& from, const Readin
 
 bool Measurement::close_interval(const Reading& reading) {
   const Interval interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(),
-                          between(previous_, reading)};
+                          between(previous_, reading), WallClock::now()};
   previous_ = reading;
   if (!omitting_) ++intervals_since_origin_;
   for (std::size_t index = 0; index < streams_.size() && !omitting_; ++index) {
     note_gauges(report_.streams[index], interval.streams[index].tcp, intervals_since_origin_);
   }
-  if (observer_.keep_intervals) report_.intervals.push_back(interval);
+  // One more than a client can get is kept, which shows that some are missing.
+  const bool for_client = !report_.is_client && parameters_.get_server_output &&
+                          report_.intervals.size() <= report_.most_intervals_for_client();
+  if (observer_.keep_intervals || for_client) report_.intervals.push_back(interval);
   return !observer_.interval || observer_.interval(report_, interval);
 }
 
@@ -141,8 +146,11 @@ void Measurement::end_omitted_period(const Reading& reading) {
   origin_ = reading;
   const auto quota_bytes = static_cast<std::int64_t>(parameters_.quota_bytes());
   if (quota_bytes == 0) return;
-  // The client ends the test. A server stops by itself only where their counts must agree.
-  if (report_.is_client || (!parameters_.udp && parameters_.omit_seconds == 0)) {
+  // The client ends the test. A server stops by itself only where their counts must agree, and
+  // never for iperf3: from 3.16 on it looks at its count once an interval, so it would go on
+  // timing a silent stream.
+  if (report_.is_client ||
+      (parameters_.from_ringrun && !parameters_.udp && parameters_.omit_seconds == 0)) {
     send_quota_.set(quota_bytes);
   }
   if (report_.is_client) receive_quota_.set(quota_bytes);

@@ -32,6 +32,16 @@ Tally without_omitted(const StreamResult& peer, const StreamResult& own, const P
   return tally;
 }
 
+// A write returns once the socket's buffer has the bytes. Timed only to its last write, a sender
+// would report more than the link can carry.
+void time_until_arrival(Tally& sent, const Tally& received) {
+  if (received.bytes == 0) return;
+  // After an omitted period the receiver also counts what was written during it.
+  const double share =
+      std::min(1.0, static_cast<double>(sent.bytes) / static_cast<double>(received.bytes));
+  sent.seconds = std::max(sent.seconds, share * received.seconds);
+}
+
 }  // namespace
 
 std::vector<Direction> Report::directions() const {
@@ -69,6 +79,9 @@ void add_peer_results(Report& report, const Results& own, const Results& peer) {
     const StreamResult& there = peer.streams[index];
     (stream.sending ? stream.received : stream.sent) =
         without_omitted(there, here, report.parameters);
+    if (!report.parameters.udp && stream.sent && stream.received) {
+      time_until_arrival(*stream.sent, *stream.received);
+    }
     // A receiver cannot see that the last datagrams are missing. iperf3 stops reading while some
     // are on their way, so only between two ringruns are they known to be lost.
     const std::int64_t unseen =

@@ -1,7 +1,7 @@
 // What one end knows of a test.
 #pragma once
 
-#include <ctime>
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +11,8 @@
 #include "tcpbench/protocol/messages.hpp"
 
 namespace ringrun::detail::tcpbench {
+
+using WallClock = std::chrono::system_clock;
 
 enum class Direction { to_server, to_client };
 enum class End { sender, receiver };
@@ -27,6 +29,7 @@ struct Interval {
   bool omitted = false;
   bool last = false;  // it ends when the streams do, and may be short
   std::vector<StreamSample> streams;
+  WallClock::time_point end_time;
 };
 
 struct StreamReport {
@@ -44,6 +47,7 @@ struct StreamReport {
   std::uint32_t least_rtt_us = 0;
   std::uint32_t most_rtt_us = 0;
   double mean_rtt_us = 0;
+  std::uint32_t reorderings = 0;
 
   const std::optional<Tally>& at(End end) const { return end == End::sender ? sent : received; }
 };
@@ -54,8 +58,9 @@ struct Report {
   std::string peer_host;
   std::uint16_t peer_port = 0;
   std::string cookie;
-  std::time_t start_time = 0;
+  WallClock::time_point start_time;
   Parameters parameters;
+  double interval_seconds = 0;
   int default_segment_bytes = 0;
   int send_buffer_bytes = 0;
   int receive_buffer_bytes = 0;
@@ -68,11 +73,14 @@ struct Report {
   std::string remote_congestion;
   std::string error;  // empty if the test passed
   bool interrupted = false;
+  ServerOutput server_output;  // at a client that asked for it
 
   std::vector<Direction> directions() const;
   bool sends(Direction direction) const { return is_client == (direction == Direction::to_server); }
   std::optional<Tally> total(Direction direction, End end) const;
   Tally total(const Interval& interval, Direction direction) const;
+  // Bounds what a client can make a server keep, and keeps it within kMostResultBytesWithOutput.
+  std::size_t most_intervals_for_client() const { return 32768 / parameters.socket_count(); }
 };
 
 // Each function may be left empty. A server calls them from several threads at once.
@@ -83,6 +91,8 @@ struct Observer {
   // A client ends the test when this returns false.
   std::function<bool(const Report&, const Interval&)> interval;
   std::function<void(const Report&)> ended;
+  // At a server whose client asks. The report has both ends' counts.
+  std::function<ServerOutput(const Report&)> output_for_client;
 };
 
 // Completes the report with the other end's counts.

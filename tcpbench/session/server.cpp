@@ -15,14 +15,16 @@ Address listening_address(const ServerOptions& options) {
   if (!options.bind_host.empty()) return resolve(options.bind_host, 0, options.family)[0];
   const bool has_ipv6 = static_cast<bool>(Descriptor(::socket(AF_INET6, SOCK_STREAM, 0)));
   const bool use_ipv6 = options.family == AF_INET6 || (options.family == AF_UNSPEC && has_ipv6);
-  return resolve(use_ipv6 ? "::" : "0.0.0.0", 0)[0];
+  return Address::any(use_ipv6 ? AF_INET6 : AF_INET);
 }
 
 // Every UDP stream has a connected socket on the server's port, beside the one that listens.
-Descriptor open_shared(const Address& address, int type, bool ipv6_only) {
+Descriptor open_shared(const Address& address, int type, bool ipv6_only,
+                       const std::string& device) {
   Descriptor socket = open_socket(address.family(), type);
   set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   if (address.family() == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only);
+  bind_to_device(socket.get(), device);
   bind_socket(socket.get(), address);
   return socket;
 }
@@ -49,12 +51,12 @@ Server::~Server() { state_.stop.raise(); }
 
 void Server::listen_on(const Address& address) {
   const bool ipv6_only = options_.family == AF_INET6;
-  tcp_listener_ = open_shared(address, SOCK_STREAM, ipv6_only);
+  tcp_listener_ = open_shared(address, SOCK_STREAM, ipv6_only, options_.device);
   if (::listen(tcp_listener_.get(), SOMAXCONN) != 0) {
     throw_system_error("listen on " + address.text(), "choose another port with -p", EADDRINUSE);
   }
   const std::uint16_t port = Address::local_end(tcp_listener_.get()).port();
-  udp_listener_ = open_shared(address.with_port(port), SOCK_DGRAM, ipv6_only);
+  udp_listener_ = open_shared(address.with_port(port), SOCK_DGRAM, ipv6_only, options_.device);
   port_ = port;
 }
 
@@ -186,7 +188,8 @@ void Server::open_udp_stream(const Address& source) {
   ServerSession* session = udp_turn_holder(source.host());
   if (session == nullptr) return;
   try {
-    Descriptor socket = open_shared(session->local(), SOCK_DGRAM, /*ipv6_only=*/true);
+    Descriptor socket =
+        open_shared(session->local(), SOCK_DGRAM, /*ipv6_only=*/true, options_.device);
     if (start_connecting(socket.get(), source) != 0) return;
     // Until it was connected, it may have caught another client's hello.
     read_datagrams(socket.get());

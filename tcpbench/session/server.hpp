@@ -20,6 +20,7 @@ struct ServerOptions {
   std::string password;
   // Told of connections that never became a test.
   std::function<void(const std::string& message)> on_stranger;
+  std::string device;  // empty: every interface
 };
 
 inline constexpr std::size_t kProbeLabelBytes = 4;

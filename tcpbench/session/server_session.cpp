@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "tcpbench/process/affinity.hpp"
 #include "tcpbench/protocol/datagram.hpp"
 #include "tcpbench/session/measurement.hpp"
 
@@ -32,7 +33,7 @@ ServerSession::ServerSession(Descriptor socket, std::string cookie, int test_num
               .peer_host = client_host_,
               .peer_port = Address::remote_end(socket.get()).port(),
               .cookie = cookie_,
-              .start_time = std::time(nullptr)},
+              .start_time = WallClock::now()},
       control_(std::move(socket),
                "the client at " + client_host_ + " port " + std::to_string(report_.peer_port),
                server.stop),
@@ -122,6 +123,7 @@ void ServerSession::serve() {
     throw Refusal(Reason::busy,
                   "the limit of " + std::to_string(kMostStreamsInUse) + " streams is reached");
   }
+  if (asked.server_cpu) run_on_cpu(*asked.server_cpu);  // for this test's threads only
   // Tried on a spare socket first, so that a refusal comes while the client listens for one.
   configure_data_socket(open_socket(local_.family(), asked.udp ? SOCK_DGRAM : SOCK_STREAM).get(),
                         local_.family(), asked);
@@ -143,10 +145,13 @@ void ServerSession::serve() {
     measurement.finish();
     throw;
   }
-  const Results& own = measurement.finish();
+  Results own = measurement.finish();
   control_.send(State::exchange_results);
   const std::string text = control_.receive_message(kMostResultBytes, kSilenceSeconds);
   add_peer_results(report_, own, decode_results(text, own.streams.size()));
+  if (asked.get_server_output && server_.observer.output_for_client) {
+    own.server_output = server_.observer.output_for_client(report_);
+  }
   control_.send_message(encode(own));
   control_.send(State::display_results);
   control_.expect(State::done, kSilenceSeconds);

@@ -15,6 +15,8 @@ namespace ringrun::detail::tcpbench {
 
 // Applies -w, -M, -C and the like. Throws Refusal if the kernel will not.
 void configure_data_socket(int socket, int family, const Parameters& parameters);
+// Whether the streams ask for GSO and GRO. The block size must be settled.
+bool uses_offload(const Parameters& asked);
 
 // The bytes that the streams of one direction may still move. It is endless until it is set.
 class Quota {

@@ -17,15 +17,6 @@ constexpr std::size_t kMostSegments = 64;  // what every kernel with GSO allows
 constexpr std::size_t kSendBatchBytes = 256 * kKiB;
 constexpr std::size_t kReceiveSlotBytes = 64 * kKiB;
 
-// Filters and queues take a batch as one packet, which coarsens loss. So a stream that is slow
-// enough to do without offload does.
-bool uses_offload(const Parameters& asked) {
-  constexpr std::uint64_t kLeastDatagramsPerSecond = 100'000;
-  return !asked.no_offload &&
-         (asked.bits_per_second == 0 ||
-          asked.bits_per_second / (8 * asked.block_bytes) >= kLeastDatagramsPerSecond);
-}
-
 // Returns how many datagrams a message may hold.
 std::size_t enable_segmentation(int socket, const Parameters& asked) {
   const std::size_t segments = std::min(kMostSegments, kMostUdpBlockBytes / asked.block_bytes);
@@ -57,6 +48,15 @@ Arrival describe_arrival(mmsghdr& message) {
 }
 
 }  // namespace
+
+// Filters and queues take a batch as one packet, which coarsens loss. So a stream that is slow
+// enough to do without offload does.
+bool uses_offload(const Parameters& asked) {
+  constexpr std::uint64_t kLeastDatagramsPerSecond = 100'000;
+  return asked.udp && !asked.no_offload &&
+         (asked.bits_per_second == 0 ||
+          asked.bits_per_second / (8 * asked.block_bytes) >= kLeastDatagramsPerSecond);
+}
 
 void Stream::send_udp() {
   const std::size_t block_bytes = parameters_.block_bytes;

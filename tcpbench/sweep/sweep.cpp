@@ -31,6 +31,7 @@ void visit_fields(SizeResult& result, Visit&& visit) {
   visit("lost_percent", result.lost_percent);
   visit("jitter_ms", result.jitter_ms);
   visit("out_of_order", result.out_of_order);
+  visit("socket_overflows", result.socket_overflows);
   visit("sender_cpu_percent", result.sender_cpu_percent);
   visit("receiver_cpu_percent", result.receiver_cpu_percent);
   visit("round_trips", result.round_trips);
@@ -121,6 +122,7 @@ SizeResult Sweep::measure_rate(std::uint64_t bytes) const {
         std::max<std::int64_t>(0, trial.total(direction, End::sender).retransmits);
     result.jitter_ms = std::max(result.jitter_ms, received.jitter_seconds * 1e3);
     result.out_of_order += received.out_of_order;
+    result.socket_overflows += received.overflowed;
     datagrams.packets += received.packets;
     datagrams.lost += received.lost;
   }
@@ -162,7 +164,8 @@ std::string sweep_document(const std::string& first_host, const std::string& sec
   document["results"] = fields_to_json(results);
   const std::vector<const char*> tcp_keys{"retransmits", "round_trips", "rtt_min_us", "rtt_p50_us",
                                           "rtt_p90_us",  "rtt_p99_us",  "rtt_max_us"};
-  const std::vector<const char*> udp_keys{"lost_percent", "jitter_ms", "out_of_order"};
+  const std::vector<const char*> udp_keys{"lost_percent", "jitter_ms", "out_of_order",
+                                          "socket_overflows"};
   for (Json& result : document["results"]) {
     for (const char* key : parameters.udp ? tcp_keys : udp_keys) result.erase(key);
     if (!parameters.bidirectional) result.erase("reverse_bits_per_second");

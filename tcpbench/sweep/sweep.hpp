@@ -31,6 +31,7 @@ struct SizeResult {
   double lost_percent = 0;
   double jitter_ms = 0;
   std::int64_t out_of_order = 0;
+  std::int64_t socket_overflows = 0;
   double sender_cpu_percent = 0;
   double receiver_cpu_percent = 0;
   std::int64_t round_trips = 0;  // none are timed over UDP

@@ -23,7 +23,10 @@ void read_results(std::string_view text) {
     Report report{.parameters = {.udp = udp, .omit_seconds = 1, .block_bytes = 1400},
                   .streams = {{.sending = true, .sent = Tally{}}}};
     add_peer_results(report, {.streams = {{{.seconds = 1, .packets = 9}, 0, 0}}}, peer);
-    summary_text(report, 'a');
+    report.server_output = peer.server_output;
+    summary_text(report, 'a', /*verbose=*/true);
+    server_output_text(report);
+    closing_events(report);
     // A number that is not finite would be written as null.
     if (iperf_document(report, 0).find("second\": null") != std::string::npos) std::abort();
   }

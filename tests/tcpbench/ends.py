@@ -10,6 +10,7 @@ from support.cluster import wait_until
 from support.ports import reserved_port
 
 LOOPBACK = "127.0.0.1"
+PAIRINGS = ["ringrun to iperf3", "iperf3 to ringrun", "ringrun to ringrun"]
 
 
 def strict_json(text):
@@ -61,3 +62,11 @@ def serving(program, *flags, address=LOOPBACK):
 
 def client_words(program, port, flags):
     return [*program, "-c", LOOPBACK, "-p", str(port), *flags.split()]
+
+
+def measure(programs, pairing, flags):
+    client, server = (programs[name] for name in pairing.split(" to "))
+    with serving(server, "-1") as served:
+        document = document_of(run(client_words(client, served.port, f"{flags} -J")))
+        assert served.wait(60) == 0, served.log()
+        return document

@@ -19,11 +19,6 @@ from tcpbench.ends import LOOPBACK, at_once, client_words, document_of, run, ser
 COOKIE = b"c" * 36 + b"\0"
 
 
-@pytest.fixture(scope="module")
-def tcpbench(ringrun):
-    return [ringrun, "tcpbench"]
-
-
 def framed(body):
     return struct.pack(">I", len(body)) + body
 

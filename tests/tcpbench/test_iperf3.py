@@ -1,32 +1,22 @@
 """Every kind of test, with Debian's iperf3 at one end or the other."""
+import json
 import re
 import socket
+import struct
+import time
 
 import pytest
 
-from support.needs import need, need_program
-from tcpbench.ends import at_once, client_words, document_of, run, serving
+from support.needs import need
+from tcpbench.ends import (LOOPBACK, PAIRINGS, at_once, client_words, document_of, measure, run,
+                           serving)
 
-PAIRINGS = ["ringrun to iperf3", "iperf3 to ringrun", "ringrun to ringrun"]
 BITS_PER_SECOND = 2e6
 # Paced, so that all of them can run at once and the right figure is known.
 TIMED = [f"-t 2 -b 2M -l 1400 {protocol} {shape}".replace("  ", " ").strip()
          for protocol in ("", "-u") for shape in ("", "-R", "--bidir", "-P 3", "--bidir -P 2")]
 TIMED += ["-t 2 -b 2M -l 1400 -O 1 -u", "-t 2 -b 2M -l 1400 -O 1 -R",
           "-t 2 -b 2M/5 -l 1400 -u -R --udp-counters-64bit"]
-
-
-@pytest.fixture(scope="module")
-def programs(ringrun):
-    return {"ringrun": [ringrun, "tcpbench"], "iperf3": [need_program("iperf3")]}
-
-
-def measure(programs, pairing, flags):
-    client, server = (programs[name] for name in pairing.split(" to "))
-    with serving(server, "-1") as served:
-        document = document_of(run(client_words(client, served.port, f"{flags} -J")))
-        assert served.wait(60) == 0, served.log()
-        return document
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +75,40 @@ def test_counted_tests_move_their_bytes(programs, pairing, flags):
     assert 0 < end["sum_received"]["bytes"] <= end["sum_sent"]["bytes"]
     assert end["cpu_utilization_percent"]["host_total"] > 0
     assert end["cpu_utilization_percent"]["remote_total"] > 0
+
+
+@pytest.mark.parametrize("count", [{"num": 1 << 20}, {"blockcount": 8}])
+def test_the_server_sends_until_a_threaded_iperf3_ends_a_counted_test(tcpbench, count):
+    """From 3.16 on, iperf3 ends it only with an interval, and divides by all of that time."""
+    parameters = json.dumps({"tcp": True, "time": 0, "reverse": True, "len": 131072,
+                             "client_version": "3.21", **count}).encode()
+    cookie = b"c" * 36 + b"\0"
+    with serving(tcpbench) as server, \
+            socket.create_connection((LOOPBACK, server.port), 30) as control:
+        control.sendall(cookie)
+        assert control.recv(1) == b"\x09"
+        control.sendall(struct.pack(">I", len(parameters)) + parameters)
+        assert control.recv(1) == b"\x0a"
+        with socket.create_connection((LOOPBACK, server.port), 30) as stream:
+            stream.sendall(cookie)
+            with stream.makefile("rb") as data:
+                assert len(data.read(16 << 20)) == 16 << 20
+
+
+@pytest.mark.parametrize("rate, burst", [("2Mbps", ""), ("2Mbit/s", "/2"), ("2Mbits/sec", "")])
+def test_long_forms_and_units(programs, rate, burst):
+    document = measure(programs, "ringrun to ringrun", f"--udp --reverse --bandwidth {rate}{burst} "
+                       "--bytes 0.01M --length 1.1K --parallel 2 --dscp af41")
+    asked = document["start"]["test_start"]
+    assert [asked[key] for key in ("target_bitrate", "bytes", "blksize", "tos")] == [
+        2_000_000, 10485, 1126, 0x88]
+
+
+def test_json_has_the_keys_that_iperf_3_21_adds(programs):
+    start = measure(programs, "ringrun to ringrun", "-u -b 0 -k 9 -i 0.5 --fq-rate 1G")["start"]
+    assert start["fq_rate"] == 10**9
+    assert [start["test_start"][key] for key in ("interval", "gso", "gro")] == [0.5, 1, 1]
+    assert start["timestamp"]["timemillisecs"] == pytest.approx(1000 * time.time(), abs=120_000)
 
 
 @pytest.mark.parametrize("pairing", PAIRINGS)

@@ -18,6 +18,7 @@ def test_measuring_flags_apply_to_a_sweep(ringrun):
     assert [(result["bytes"], result["messages"]) for result in counted] == [(1024, 3072)]
     assert [result["bytes"] for result in udp] == [100, 1024]
     for result in udp:
+        assert result["socket_overflows"] == 0 or result["lost_percent"] > 0
         assert result["bits_per_second"] == pytest.approx(8e6, rel=0.3) and "jitter_ms" in result
     assert both_ways[0]["bits_per_second"] == pytest.approx(20e6, rel=0.3)
     assert both_ways[0]["reverse_bits_per_second"] == pytest.approx(10e6, rel=0.3)
@@ -25,6 +26,7 @@ def test_measuring_flags_apply_to_a_sweep(ringrun):
 
 
 @pytest.mark.parametrize("flags, words", [
+    ("--logfile x", "not for a sweep"), ("--bind 127.0.0.1", "none|core|numa"),
     ("--sizes 0", "1 to 1048576"), ("--sizes 2M", "1 to 1048576"), ("-u --sizes 8", "16 to"),
     ("-np 3", "two ends"), ("-t 0", "-t 0.1"), ("--plot /nowhere/a.svg", "cannot write")])
 def test_bad_usage(ringrun, flags, words):

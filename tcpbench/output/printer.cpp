@@ -1,0 +1,114 @@
+#include "tcpbench/output/printer.hpp"
+
+#include <array>
+#include <ctime>
+
+#include "tcpbench/output/iperf_json.hpp"
+#include "tcpbench/output/text.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+std::string with_prefix(const std::string& prefix, std::string_view lines) {
+  std::string text;
+  while (!lines.empty()) {
+    const std::size_t length = std::min(lines.find('\n'), lines.size());
+    text.append(prefix).append(lines.substr(0, length)) += '\n';
+    lines.remove_prefix(std::min(length + 1, lines.size()));
+  }
+  return text;
+}
+
+}  // namespace
+
+Printer::Printer(PrintOptions options, Write write, std::function<int(const Report&)> exit_status)
+    : options_(std::move(options)),
+      write_(std::move(write)),
+      exit_status_(std::move(exit_status)) {}
+
+Observer Printer::observer() {
+  return {.interval_seconds = options_.interval_seconds,
+          .keep_intervals = options_.json_document,
+          .started = [this](const Report& report) { print_start(report); },
+          .interval =
+              [this](const Report& report, const Interval& interval) {
+                print_interval(report, interval);
+                return true;
+              },
+          .output_for_client = [this](const Report& report) { return output_for_client(report); }};
+}
+
+void Printer::print_start(const Report& report) {
+  const std::lock_guard lock(mutex_);
+  running_.insert(report.test_number);
+  if (options_.json_events) write_(start_event(report));
+  if (options_.is_text()) write_lines(report, start_text(report));
+}
+
+void Printer::print_interval(const Report& report, const Interval& interval) {
+  const std::lock_guard lock(mutex_);
+  if (options_.json_events) write_(interval_event(report, interval));
+  if (options_.is_text() && options_.interval_seconds > 0) {
+    write_lines(report, interval_text(report, interval, options_.unit));
+  }
+}
+
+void Printer::print_end(const Report& report) {
+  const std::lock_guard lock(mutex_);
+  running_.erase(report.test_number);
+  if (options_.json_events) write_(closing_events(report));
+  if (options_.json_document) write_(iperf_document(report, exit_status_(report)) + "\n");
+  if (options_.is_text()) write_lines(report, end_text(report));
+}
+
+void Printer::print_remark(std::string_view lines) {
+  const std::lock_guard lock(mutex_);
+  if (options_.is_text()) write_(with_prefix(timestamp(WallClock::now()), lines));
+}
+
+// Made from the one report, so that no client reads of another's test.
+ServerOutput Printer::output_for_client(const Report& report) const {
+  Report shown = report;
+  std::string remark;
+  if (const std::size_t most = report.most_intervals_for_client(); shown.intervals.size() > most) {
+    shown.intervals.resize(most);
+    remark = "The server sends at most " + std::to_string(most) + " intervals of this test\n";
+  }
+  if (!options_.is_text()) return {.text = remark, .json = iperf_document(shown, 0)};
+  std::string text = with_prefix(timestamp(shown.start_time), start_text(shown));
+  for (const Interval& interval : shown.intervals) {
+    if (options_.interval_seconds == 0) break;
+    text +=
+        with_prefix(timestamp(interval.end_time), interval_text(shown, interval, options_.unit));
+  }
+  return {.text = text + with_prefix(timestamp(WallClock::now()), remark + end_text(shown))};
+}
+
+std::string Printer::start_text(const Report& report) const {
+  return opening_text(report, options_.verbose);
+}
+
+std::string Printer::end_text(const Report& report) const {
+  return summary_text(report, options_.unit, options_.verbose) + server_output_text(report);
+}
+
+std::string Printer::timestamp(WallClock::time_point time) const {
+  const std::time_t seconds = WallClock::to_time_t(time);
+  std::tm calendar{};
+  std::array<char, 1024> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), options_.timestamp_format.c_str(),
+                                     ::localtime_r(&seconds, &calendar))};
+}
+
+void Printer::write_lines(const Report& report, std::string_view lines) const {
+  std::string prefix = timestamp(WallClock::now());
+  if (report.is_client && !report.parameters.title.empty()) {
+    prefix += report.parameters.title + ":  ";
+  }
+  if (running_.size() > running_.count(report.test_number)) {
+    prefix += "test " + std::to_string(report.test_number) + ": ";
+  }
+  write_(with_prefix(prefix, lines));
+}
+
+}  // namespace ringrun::detail::tcpbench

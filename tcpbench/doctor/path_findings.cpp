@@ -13,6 +13,8 @@ using Figure = double PathFacts::*;
 using PathTest = std::function<bool(const PathFacts&)>;
 using Evidence = std::function<std::string(const PathFacts&)>;
 
+constexpr double kSlowShare = 0.6;
+
 struct Symptom {
   Severity severity;
   std::string name;  // goes on with "at h2" or "between h1 and h2"
@@ -41,7 +43,7 @@ class PathJudge {
       variations.push_back(path.variation_percent);
     }
     // Where all rates waver, as on busy hosts, it takes a wider gap to be clear.
-    slow_share_ = percentile(variations, 50) > 10 ? 0.35 : 0.6;
+    slow_share_ = percentile(variations, 50) > 10 ? 0.35 : kSlowShare;
   }
 
   std::vector<Finding> judge() {
@@ -212,18 +214,33 @@ class PathJudge {
     return link_rate > 0 ? std::min(rate, link_rate) : rate;
   }
 
+  // A gap that wavering rates keep from being a fault is still a warning. That is looked for later,
+  // so `expected` must own what it uses.
+  void look_for_slowness(const std::string& what, const Paths& paths, Figure rate,
+                         const std::function<double(const PathFacts&)>& expected,
+                         const char* comparison, const char* remedy) {
+    Symptom symptom{Severity::fault, what,
+                    [&](auto& path) { return path.*rate < slow_share_ * expected(path); },
+                    [=](auto& path) {
+                      return rate_words(path.*rate) + comparison + rate_words(expected(path));
+                    },
+                    remedy};
+    look_for(symptom, paths);
+    symptom.severity = Severity::warning;
+    symptom.is_bad = [=](auto& path) {
+      return path.*rate > 0 && path.*rate < kSlowShare * expected(path);
+    };
+    lesser_.push_back(std::move(symptom));
+  }
+
   void judge_rate(const Paths& paths, Figure rate, const std::string& protocol) {
     const auto capped = [&](const PathFacts& path) {
       return within_link(path.*rate, protocol == "TCP" ? exam_.link_bits_per_second(path) : 0);
     };
     const double usual = typical(paths, capped, 1);
-    look_for({Severity::fault, "slow " + protocol,
-              [&](auto& path) { return path.*rate < slow_share_ * usual; },
-              [&](auto& path) {
-                return rate_words(path.*rate) + " where others reach " + rate_words(usual);
-              },
-              "check the link's negotiated speed, its cable, and any shaping or other load"},
-             paths);
+    look_for_slowness(
+        "slow " + protocol, paths, rate, [usual](auto&) { return usual; }, " where others reach ",
+        "check the link's negotiated speed, its cable, and any shaping or other load");
   }
 
   void judge_against_baseline() {
@@ -233,19 +250,14 @@ class PathJudge {
     };
     const auto compare = [&](const Paths& paths, Figure rate, const std::string& protocol,
                              const std::function<double(const PathFacts&)>& before) {
-      look_for({Severity::fault, protocol + " below the baseline",
-                [&](auto& path) { return path.*rate < slow_share_ * before(path); },
-                [&](auto& path) {
-                  return rate_words(path.*rate) + " where it was " + rate_words(before(path));
-                },
-                "find what has changed, or save a new baseline"},
-               paths);
+      look_for_slowness(protocol + " below the baseline", paths, rate, before, " where it was ",
+                        "find what has changed, or save a new baseline");
     };
-    compare(over_tcp_, &PathFacts::bits_per_second, "TCP", [&](auto& path) {
+    compare(over_tcp_, &PathFacts::bits_per_second, "TCP", [saved](auto& path) {
       return within_link(saved(path).tcp_bits_per_second, saved(path).link_bits_per_second);
     });
     compare(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA",
-            [&](auto& path) { return saved(path).rdma_bits_per_second; });
+            [saved](auto& path) { return saved(path).rdma_bits_per_second; });
     look_for({Severity::warning, "RDMA is gone",
               [&](auto& path) {
                 return saved(path).rdma_bits_per_second > 0 && path.rdma_bits_per_second == 0;

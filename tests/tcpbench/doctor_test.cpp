@@ -209,6 +209,21 @@ TEST_CASE("a baseline shows a loss of speed that all hosts share") {
   CHECK(blamed(analyse(healthy_cluster(5), &baseline), Severity::note) == Names{"", "h5"});
 }
 
+TEST_CASE("half the rate is a warning where all rates waver") {
+  Examination exam = healthy_cluster(4);
+  for (HostFacts& host : exam.hosts)
+    host.interfaces[0] = {"eth0", 1500, 0, host.interfaces[0].addresses};
+  for (PathFacts& path : exam.paths) path.variation_percent = 15;
+  const Baseline baseline = parse_baseline(baseline_text(exam), "saved");
+  const Harm halve = [](PathFacts& path) { path.bits_per_second /= 2; };
+  CHECK(blamed(analyse(exam, &baseline), Severity::warning).empty());
+  harm_paths(exam, halve, [](int from, int) { return from == 1; });
+  CHECK(blamed(analyse(exam), Severity::warning) == Names{"h2"});
+  harm_paths(exam, halve, [](int from, int) { return from != 1; });
+  CHECK(blamed(analyse(exam, &baseline), Severity::warning) == Names{""});
+  CHECK(blamed(analyse(exam, &baseline)).empty());
+}
+
 TEST_CASE("a baseline of version 1 is read, and others are refused with the reason") {
   const std::string text = read_file(RINGRUN_SOURCE_DIR "/tests/tcpbench/baseline-v1.json", kMiB);
   const Baseline baseline = parse_baseline("\xef\xbb\xbf" + text, "file");

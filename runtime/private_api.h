@@ -12,8 +12,9 @@ extern "C" {
 /* How the communicator's latest collective ran. The texts last as long as the communicator. */
 typedef struct ringrun_private_choice {
   const char* algorithm;
-  const char* transport; /* "shm", "tcp", "verbs", or several joined by "+" */
-  const char* protocol;
+  const char* transport;  /* "shm", "tcp", "verbs", or several joined by "+" */
+  const char* protocol;   /* the forced one, or else the one that this rank sent with */
+  int sent_by_rendezvous; /* whether this rank did so with any frame */
 } ringrun_private_choice;
 
 RINGRUN_API ringrun_status ringrun_private_last_choice(ringrun_comm* comm,
@@ -22,6 +23,9 @@ RINGRUN_API ringrun_status ringrun_private_last_choice(ringrun_comm* comm,
 /* Makes later collectives use this algorithm where it applies. NULL restores the automatic choice.
  */
 RINGRUN_API ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name);
+
+/* For a program that itself reports the calls that --algorithm or --schedule could not serve. */
+RINGRUN_API void ringrun_private_mute_choice_warnings(ringrun_runtime* runtime);
 
 /* The name that verdicts use for the host of a rank. */
 RINGRUN_API const char* ringrun_private_host_name(const ringrun_comm* comm, int rank);

@@ -73,6 +73,9 @@ void Runtime::load_settings() {
   settings_.reproducible = options_.reproducible;
   settings_.prefers_links = options_.protocol != Protocol::automatic;
   if (options_.verbose) settings_.say = log_verbose;
+  settings_.warn = [told = std::set<std::string>()](const std::string& warning) mutable {
+    if (told.insert(warning).second) log_warning(warning);
+  };
   if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
   if (options_.schedule_file.empty()) return;
   settings_.imported = load_schedule(options_.schedule_file);

@@ -76,6 +76,7 @@ class Runtime {
 
   ringrun_comm& world() noexcept { return communicators_.front(); }
   const Options& options() const noexcept { return options_; }
+  void mute_choice_warnings() noexcept { settings_.warn = nullptr; }
   const Wiring& wiring() const noexcept { return wiring_; }
   Session& session() noexcept { return *session_; }
   bool is_forked_copy() const noexcept { return forks_ != forks_at_start_; }

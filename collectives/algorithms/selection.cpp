@@ -97,6 +97,19 @@ constexpr Rule kRules[] = {
     {Collective::exclusive_scan, "ordered"},
 };
 
+std::string_view obstacle_to(const Algorithm* algorithm, Facts call) {
+  if (algorithm == nullptr || algorithm->collective != call.collective) {
+    return "has no form for that collective";
+  }
+  if (algorithm->medium > call.medium) {
+    return "needs ranks that share memory, and elements that fit the board";
+  }
+  if (algorithm->order < call.order) {
+    return call.order == FoldOrder::one_pass ? "is not reproducible" : "does not keep rank order";
+  }
+  return call.uneven && !algorithm->uneven ? "needs blocks of one size" : "";
+}
+
 const Algorithm* usable(std::string_view name, Facts call) {
   const Algorithm* algorithm = find_algorithm(name, call.collective);
   return algorithm != nullptr && applies(*algorithm, call) ? algorithm : nullptr;
@@ -113,8 +126,11 @@ const Algorithm* from_table(Facts call) {
 }  // namespace
 
 bool applies(const Algorithm& algorithm, const Situation& situation) {
-  return algorithm.collective == situation.collective && algorithm.medium <= situation.medium &&
-         algorithm.order >= situation.order && (algorithm.uneven || !situation.uneven);
+  return obstacle_to(&algorithm, situation).empty();
+}
+
+std::string_view why_not_usable(std::string_view name, const Situation& situation) {
+  return obstacle_to(find_algorithm(name, situation.collective), situation);
 }
 
 const Algorithm& select_algorithm(const Situation& situation, std::string_view forced,

@@ -21,6 +21,8 @@ struct Situation {
 };
 
 bool applies(const Algorithm& algorithm, const Situation& situation);
+// Empty if the algorithm called `name` applies. Otherwise the reason, as words that follow "it".
+std::string_view why_not_usable(std::string_view name, const Situation& situation);
 
 // The first that applies of: the algorithm called `forced`, the tuned rules, the built-in table.
 const Algorithm& select_algorithm(const Situation& situation, std::string_view forced = {},

@@ -39,8 +39,10 @@ bool Communicator::advance() {
     if (phase_ == Phase::catching_up) {
       run(call, choice_->plan);
     } else if (phase_ == Phase::locating_buffers) {
-      run(call, map_peers_buffers() ? *choice_->mapped_plan : choice_->plan);
-    } else {
+      const bool is_mapped = map_peers_buffers();
+      if (!is_mapped) planner_.note_unmapped_buffers(call);
+      run(call, is_mapped ? *choice_->mapped_plan : choice_->plan);
+    } else if (phase_ == Phase::running || !averager_.resume()) {
       finish(call);
       operations_.pop().done = true;
       fellowship_.messenger->note_movement();
@@ -97,6 +99,10 @@ void Communicator::begin(const Call& call) {
 void Communicator::run(const Call& call, const Plan& plan) {
   phase_ = Phase::running;
   latest_algorithm_ = plan.algorithm;
+  if (plan.needs_averager) {
+    phase_ = Phase::averaging;
+    return averager_.start(call, *choice_, digest_);
+  }
   if (choice_->imported == nullptr)
     return executor_.start(plan, call.input, call.output, call.reducer, digest_);
   const Call staged = staging_.copy_in(call, *choice_, rank(), size());
@@ -104,13 +110,8 @@ void Communicator::run(const Call& call, const Plan& plan) {
 }
 
 void Communicator::finish(const Call& call) {
-  if (choice_->imported != nullptr) staging_.copy_out(call, rank(), size());
-  if (call.reducer != nullptr && call.reducer->finish != nullptr && call.has_output(rank())) {
-    int shares = size();
-    if (call.collective == Collective::scan) shares = rank() + 1;
-    if (call.collective == Collective::exclusive_scan) shares = rank();
-    call.reducer->finish(call.output, call.count, shares);
-  }
+  if (choice_->imported != nullptr && phase_ == Phase::running)
+    staging_.copy_out(call, rank(), size());
   if (call.final_output != nullptr)
     std::memmove(call.final_output, call.output, call.count * call.element_bytes());
   views_.clear();

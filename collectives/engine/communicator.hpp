@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "collectives/engine/averager.hpp"
 #include "collectives/engine/executor.hpp"
 #include "collectives/engine/free_check.hpp"
 #include "collectives/engine/planner.hpp"
@@ -39,11 +40,15 @@ class Communicator final : public Activity {
   // These three are for an idle communicator.
   void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
   std::string_view latest_algorithm() const noexcept { return latest_algorithm_; }
-  bool has_used_rendezvous() const noexcept { return executor_.has_used_rendezvous(); }
+  bool has_used_rendezvous() const noexcept {
+    return phase_ == Phase::averaging ? averager_.has_used_rendezvous()
+                                      : executor_.has_used_rendezvous();
+  }
 
  private:
-  // An operation goes through these in order, and most have only the last.
-  enum class Phase : std::uint8_t { catching_up, locating_buffers, running };
+  // An operation goes through these in order. It ends with one of the last two, and most have no
+  // other.
+  enum class Phase : std::uint8_t { catching_up, locating_buffers, running, averaging };
 
   void begin(const Call& call);
   void locate_buffers(const Call& call);
@@ -57,6 +62,7 @@ class Communicator final : public Activity {
   Planner planner_;
   Executor executor_{fellowship_};
   Staging staging_;
+  Averager averager_{fellowship_, planner_, executor_};
 
   Queue<Operation> operations_;
   const Choice* choice_ = nullptr;

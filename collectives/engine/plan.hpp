@@ -90,6 +90,8 @@ struct Plan {
   CallFacts facts;
   std::string_view algorithm;
   bool synchronizes = true;  // it keeps every rank within a few calls of all others
+  // An average whose folds would each see only some of the ranks. The averager runs in its place.
+  bool needs_averager = false;
 
   std::size_t tiles = 1;
   std::size_t tile_bytes = 0;

@@ -69,6 +69,10 @@ bool needs_every_rank(Collective collective) {
          collective != Collective::exclusive_scan;
 }
 
+bool is_average(const Call& call) {
+  return call.reducer != nullptr && call.reducer->mean != nullptr;
+}
+
 }  // namespace
 
 Planner::Planner(Fellowship& fellowship, const EngineSettings& settings)
@@ -109,6 +113,25 @@ const Choice& Planner::choose_uneven(const Call& call, const Shape& shape) {
   return latest.choice;
 }
 
+const Choice& Planner::choose_for_segment(const Call& sum, const Choice& whole) {
+  static const UnevenBlocks kEven;
+  const UnevenBlocks& blocks = sum.uneven != nullptr ? *sum.uneven : kEven;
+  const Shape shape = shape_of(sum);
+  if (segment_choices_.size() == kMostChoices) segment_choices_.clear();
+  UnevenChoice& known = segment_choices_[shape];
+  if (known.choice.plan.algorithm == whole.plan.algorithm && known.blocks == blocks) {
+    return known.choice;
+  }
+  Choice choice{.padded_count = sum.count};
+  if (whole.imported != nullptr) {
+    plan_imported(*whole.imported, sum, choice);
+  } else {
+    choice.plan = plan_built_in(*find_algorithm(whole.plan.algorithm, sum.collective), sum);
+  }
+  known = {shape, blocks, std::move(choice)};
+  return known.choice;
+}
+
 Situation Planner::situation_of(const Call& call) const {
   const int ranks = fellowship_.size();
   const auto counts = public_counts(call);
@@ -140,7 +163,7 @@ Choice Planner::make_choice(const Call& call) {
   Choice choice{.padded_count = call.count};
   const std::string refusal = settings_.imported ? why_not_imported(call, situation) : "";
   if (settings_.imported && refusal.empty()) {
-    plan_imported(call, choice);
+    plan_imported(*settings_.imported, call, choice);
   } else {
     choice.plan =
         plan_built_in(select_algorithm(situation, forced_algorithm_, settings_.tuning), call);
@@ -149,6 +172,11 @@ Choice Planner::make_choice(const Call& call) {
       const Algorithm& best = select_algorithm(situation, forced_algorithm_, settings_.tuning);
       if (best.medium == Medium::mapped_buffers) choice.mapped_plan = plan_built_in(best, call);
     }
+    warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, situation));
+  }
+  if (!refusal.empty() && settings_.imported->schedule.collective == call.collective &&
+      std::ssize(settings_.imported->schedule.ranks) == situation.ranks) {
+    warn("--schedule", call.collective, refusal);
   }
   if (settings_.say && fellowship_.rank == 0) tell(situation, choice, refusal);
   return choice;
@@ -173,8 +201,7 @@ std::string Planner::why_not_imported(const Call& call, const Situation& situati
   return "";
 }
 
-void Planner::plan_imported(const Call& call, Choice& choice) {
-  const LoadedSchedule& imported = *settings_.imported;
+void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice) {
   const RankSchedule& own = imported.schedule.ranks[fellowship_.rank];
   Call padded = call;
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
@@ -182,6 +209,7 @@ void Planner::plan_imported(const Call& call, Choice& choice) {
   choice.plan.facts = facts_of(call, imported.digest);
   choice.plan.algorithm = "schedule";
   choice.plan.synchronizes = needs_every_rank(call.collective);
+  choice.plan.needs_averager = is_average(call);
   choice.imported = &imported;
   choice.padded_count = padded.count;
 }
@@ -213,6 +241,9 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name));
   plan.algorithm = algorithm.name;
+  // With two ranks, every fold has all the shares.
+  plan.needs_averager =
+      is_average(call) && algorithm.order != FoldOrder::one_pass && fellowship_.size() > 2;
   // A board keeps ranks close, but two that only write to it would never compare their calls.
   plan.synchronizes = needs_every_rank(call.collective);
   return plan;
@@ -224,10 +255,37 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   return *barrier_;
 }
 
+const Plan& Planner::vote() {
+  const Call call{.collective = Collective::all_reduce, .count = 1};
+  if (!vote_) vote_ = plan_built_in(select_algorithm(situation_of(call)), call);
+  return *vote_;
+}
+
 const Plan& Planner::exchange_of_heap_addresses() {
   const Call call{.collective = Collective::all_gather, .count = 2 * sizeof(HeapAddress)};
   if (!exchange_) exchange_ = plan_built_in(*find_algorithm("one_shot", call.collective), call);
   return *exchange_;
+}
+
+[[gnu::noinline]] void Planner::note_unmapped_buffers(const Call& call) {
+  if (forced_algorithm_.empty() || call.count == 0) return;
+  const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
+  if (forced == nullptr || forced->medium != Medium::mapped_buffers) return;
+  warn_of_unused_algorithm(
+      call.collective, "needs every rank's buffers to come from ringrun_alloc or MPI_Alloc_mem");
+}
+
+void Planner::warn_of_unused_algorithm(Collective collective, std::string_view reason) const {
+  if (!forced_algorithm_.empty() && !reason.empty())
+    warn("--algorithm " + forced_algorithm_, collective, reason);
+}
+
+// A rank that is alone only copies, whatever the algorithm.
+void Planner::warn(const std::string& option, Collective collective,
+                   std::string_view reason) const {
+  if (!settings_.warn || fellowship_.rank != 0 || fellowship_.size() == 1) return;
+  settings_.warn(option + " cannot serve a call of " + std::string(name_of(collective)) +
+                 ", since it " + std::string(reason) + "; another algorithm runs such calls");
 }
 
 void Planner::tell(const Situation& situation, const Choice& choice, const std::string& remark) {

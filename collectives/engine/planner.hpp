@@ -24,6 +24,9 @@ struct EngineSettings {
   bool crowded = false;                         // some host has more ranks than CPUs
   std::function<bool(int)> is_over_tcp;         // of the link to a world rank; both ends agree
   std::function<void(const std::string&)> say;  // if set, is told of each new choice
+  // If set, is told whenever a call is planned without the algorithm or schedule that was asked
+  // for.
+  std::function<void(const std::string&)> warn;
 };
 
 struct Choice {
@@ -47,7 +50,15 @@ class Planner {
   }
   void force_algorithm(std::string_view name);
 
-  // The engine's own small collectives.
+  // For the sum of one segment of an average, by the method of the whole call. The result lasts
+  // until the next call of this, and leaves `whole` in place.
+  const Choice& choose_for_segment(const Call& sum, const Choice& whole);
+
+  // For a call whose mapped plan could not run.
+  void note_unmapped_buffers(const Call& call);
+
+  // The engine's own small collectives. A vote is an all-reduce of one byte.
+  const Plan& vote();
   const Plan& barrier();
   const Plan& exchange_of_heap_addresses();
 
@@ -86,8 +97,10 @@ class Planner {
   Choice make_choice(const Call& call);
   Situation situation_of(const Call& call) const;
   std::string why_not_imported(const Call& call, const Situation& situation) const;
-  void plan_imported(const Call& call, Choice& choice);
+  void plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice);
   Plan plan_built_in(const Algorithm& algorithm, const Call& call);
+  void warn_of_unused_algorithm(Collective collective, std::string_view reason) const;
+  void warn(const std::string& option, Collective collective, std::string_view reason) const;
   void tell(const Situation& situation, const Choice& choice, const std::string& remark);
 
   Fellowship& fellowship_;
@@ -98,6 +111,8 @@ class Planner {
   std::unordered_map<Shape, Choice, ShapeHash> choices_;
   std::map<Collective, UnevenChoice> uneven_choices_;                   // the latest of each
   std::map<std::pair<const Algorithm*, int>, RankSchedule> schedules_;  // by root
+  std::unordered_map<Shape, UnevenChoice, ShapeHash> segment_choices_;
+  std::optional<Plan> vote_;
   std::optional<Plan> barrier_;
   std::optional<Plan> exchange_;
   std::map<std::pair<Collective, int>, std::string> told_;  // by the size's power of two

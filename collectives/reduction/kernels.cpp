@@ -16,6 +16,7 @@
 #define HWY_TARGET_INCLUDE "collectives/reduction/kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "collectives/reduction/mean-inl.hpp"
 #include "collectives/reduction/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -101,21 +102,40 @@ void fold(const Reducer&, const std::byte* const* sources, std::size_t source_co
   fold_elements<Format, Operator>(sources, source_count, sinks, sink_count, 0, elements);
 }
 
-template <typename Format>
-void divide(std::byte* data, std::size_t elements, int ranks) {
-  using Value = typename Format::Value;
-  std::size_t index = 0;
-  if constexpr (kVectorised<Format> && std::is_floating_point_v<Value>) {
-    const Tag<Format> d;
-    const auto divisor = hn::Set(d, Value(ranks));
-    for (; index + hn::Lanes(d) <= elements; index += hn::Lanes(d)) {
-      std::byte* const at = data + index * sizeof(typename Format::Stored);
-      const auto quotients = hn::Div(load(Format{}, d, at), divisor);
-      store_bits(encode(Format{}, d, with_plain_nans(d, quotients)), at);
-    }
-  }
-  divide_elements<Format>(data, index, elements, ranks);
+// No vector has lanes this wide.
+void add_128_bits(const Reducer&, const std::byte* const* sources, std::size_t source_count,
+                  std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+  fold_elements<Native<__uint128_t>, Sum>(sources, source_count, sinks, sink_count, 0, elements);
 }
+
+template <typename T>
+constexpr decltype(Reducer::fold) adder_of() {
+  if constexpr (std::is_floating_point_v<T>) {
+    return fold<Native<T>, Sum>;
+  } else if constexpr (sizeof(T) == sizeof(__uint128_t)) {
+    return add_128_bits;
+  } else {
+    return fold<Native<std::make_unsigned_t<T>>, Sum>;
+  }
+}
+
+template <typename Format>
+constexpr MeanKernels make_mean_kernels() {
+  MeanKernels kernels{.sum = {.fold = adder_of<SumOf<Format>>(),
+                              .element_bytes = sizeof(SumOf<Format>),
+                              .name = "sum"},
+                      .widen = widen<Format>,
+                      .divide = divide<Format>};
+  if constexpr (kSumMayOverflow<Format>) {
+    kernels.are_finite = are_finite<Format>;
+    kernels.scale_down = scale_down<Format>;
+    kernels.divide_either = divide_either<Format>;
+  }
+  return kernels;
+}
+
+template <typename Format>
+constexpr MeanKernels kMeanKernels = make_mean_kernels<Format>();
 
 // `Wrapping` is the format for sums and products, in which an integer's sign makes no difference.
 template <typename Format, typename Wrapping = Format>
@@ -125,7 +145,7 @@ Kernels arithmetic_kernels(ReduceOp op) {
     case ReduceOp::product: return {fold<Wrapping, Product>};
     case ReduceOp::min: return {fold<Format, Minimum>};
     case ReduceOp::max: return {fold<Format, Maximum>};
-    case ReduceOp::average: return {fold<Wrapping, Sum>, divide<Format>};
+    case ReduceOp::average: return {average<Format>, &kMeanKernels<Format>};
     default: return {};
   }
 }

@@ -9,7 +9,7 @@ namespace ringrun::detail {
 
 struct Kernels {
   decltype(Reducer::fold) fold = nullptr;  // null if the operator does not fit the type
-  decltype(Reducer::finish) finish = nullptr;
+  const MeanKernels* mean = nullptr;
 };
 
 struct InstructionSet {

@@ -23,7 +23,7 @@ using ReducerTable = std::array<std::array<Reducer, kReduceOpNames.size()>, kDat
     for (std::size_t op = 0; op < kReduceOpNames.size(); ++op) {
       const Kernels kernels = best.kernels(DataType(type), ReduceOp(op));
       table[type][op] = {.fold = kernels.fold,
-                         .finish = kernels.finish,
+                         .mean = kernels.mean,
                          .element_bytes = bytes_of(DataType(type)),
                          .type = DataType(type),
                          .name = kReduceOpNames[op].data()};

@@ -1,8 +1,8 @@
 // Element-wise reductions. Buffers need no alignment.
 //
-// Integers wrap, and their average is rounded towards zero. Logical operators give 0 or 1. In min
-// and max a NaN wins and -0 is less than +0. Every NaN result is the positive quiet NaN, so the
-// built-in operators commute bit for bit.
+// Integer sums and products wrap. An average never overflows, and that of integers is rounded
+// towards zero. Logical operators give 0 or 1. In min and max a NaN wins and -0 is less than +0.
+// Every NaN result is the positive quiet NaN, so the built-in operators commute bit for bit.
 #pragma once
 
 #include <cstddef>
@@ -15,14 +15,17 @@ namespace ringrun::detail {
 using CombineFunction = void (*)(const void* left, void* right, std::size_t elements,
                                  void* context);
 
+struct MeanKernels;
+
 struct Reducer {
   // Writes ((sources[0] op sources[1]) op ...) to every sink, in one pass. There are two or more
   // sources and one or more sinks. A sink may be the same memory as any source, but overlaps none
   // in part. 16-bit floats accumulate in FP32 and are rounded once.
   void (*fold)(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
                std::byte* const* sinks, std::size_t sink_count, std::size_t elements) = nullptr;
-  // Null, or what turns the fold of all ranks into the result: an average divides here.
-  void (*finish)(std::byte* data, std::size_t elements, int ranks) = nullptr;
+  // Only for an average. Its fold gives the mean of the sources, so it must be given all ranks'
+  // shares at once. An algorithm that folds them bit by bit uses these.
+  const MeanKernels* mean = nullptr;
 
   std::size_t element_bytes = 1;
   bool commutative = true;
@@ -31,6 +34,26 @@ struct Reducer {
 
   CombineFunction combine = nullptr;  // of a user's operator
   void* context = nullptr;
+};
+
+// An average in stages: elements become sums, ranks add those, and the total is divided.
+struct MeanKernels {
+  Reducer sum;  // of a wider type than the elements, but for FP32 and FP64
+  void (*widen)(const std::byte* elements, std::byte* sums, std::size_t count) = nullptr;
+  // Stops at the first sum that may have overflowed, and returns how many means it wrote.
+  std::size_t (*divide)(const std::byte* sums, std::byte* means, std::size_t count,
+                        int shares) = nullptr;
+
+  // The rest are null if no sum can overflow.
+  bool (*are_finite)(const std::byte* sums, std::size_t count) = nullptr;
+  // Like `widen`, but leaves room for the sum of so many ranks.
+  void (*scale_down)(const std::byte* elements, std::byte* sums, std::size_t count,
+                     int ranks) = nullptr;
+  // Takes each mean from `sums` if that is finite, and otherwise from `scaled_sums`.
+  void (*divide_either)(const std::byte* sums, const std::byte* scaled_sums, std::byte* means,
+                        std::size_t count, int shares, int ranks) = nullptr;
+
+  bool may_overflow() const noexcept { return are_finite != nullptr; }
 };
 
 // A table look-up. Throws Fault::invalid_argument if the operator does not fit the type.

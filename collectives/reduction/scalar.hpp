@@ -179,15 +179,4 @@ template <typename Format, typename Operator>
   }
 }
 
-// Integers are divided towards zero, in a type that holds any number of ranks.
-template <typename Format>
-void divide_elements(std::byte* data, std::size_t first, std::size_t end, int ranks) {
-  using Value = typename Format::Value;
-  using Wide = std::common_type_t<Value, int>;
-  for (std::size_t index = first; index < end; ++index) {
-    const auto quotient = Value(Wide{load_element<Format>(data, index)} / Wide(ranks));
-    store_element(Format::encode(quotient), data, index);
-  }
-}
-
 }  // namespace ringrun::detail::reduction

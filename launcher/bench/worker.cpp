@@ -154,7 +154,9 @@ int work(CommandLine& command) {
 
   std::optional<ringrun::Runtime> runtime;
   try {
-    BenchWorker(runtime.emplace(), settings).run();
+    // The mode warns of the measured calls, and the others are no business of the user's.
+    ringrun_private_mute_choice_warnings(runtime.emplace().handle());
+    BenchWorker(*runtime, settings).run();
   } catch (const std::exception& error) {
     if (!runtime) return report_start_failure(error.what());
     ringrun_private_fail(runtime->handle(), error.what());

@@ -144,7 +144,7 @@ ringrun_status ringrun_private_last_choice(ringrun_comm* comm, ringrun_private_c
     }
     // Both kinds of name are literals, and so end in NUL.
     *choice = {comm->engine.latest_algorithm().data(), comm->transports.c_str(),
-               name_of(protocol).data()};
+               name_of(protocol).data(), comm->engine.has_used_rendezvous() ? 1 : 0};
   });
 }
 
@@ -154,6 +154,10 @@ ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* nam
     required(comm, "private_set_algorithm", "communicator")
         .engine.force_algorithm(name != nullptr ? name : "");
   });
+}
+
+void ringrun_private_mute_choice_warnings(ringrun_runtime* runtime) {
+  runtime->mute_choice_warnings();
 }
 
 const char* ringrun_private_host_name(const ringrun_comm* comm, int rank) {

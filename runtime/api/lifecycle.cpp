@@ -183,6 +183,5 @@ ringrun_status ringrun_reduce_local(const void* left, void* right, size_t count,
     auto* result = static_cast<std::byte*>(right);
     const std::byte* sources[]{static_cast<const std::byte*>(left), result};
     reducer.fold(reducer, sources, 2, &result, 1, count);
-    if (reducer.finish != nullptr) reducer.finish(result, count, 2);
   });
 }

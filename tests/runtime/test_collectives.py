@@ -4,6 +4,8 @@ import zlib
 
 import pytest
 
+from support.checker import (ONE_HOST_ALGORITHMS, assert_algorithm_ran, assert_protocol_ran,
+                             ways_in)
 from support.cluster import Cluster
 from support.jobs import output_of, run
 from support.needs import need_root
@@ -21,20 +23,41 @@ ALGORITHMS = {
     "ordered": "allreduce,reduce_scatter,reduce,scan,exscan",
     "hierarchical": "allreduce",
     "hierarchical_doubling": "allreduce",
-    "one_shot": "allreduce,reduce_scatter,allgather,bcast,reduce,gather,scatter,alltoall,scan",
+    "one_shot": "allreduce,reduce_scatter,allgather,bcast,reduce,gather,scatter,alltoall,scan,"
+                "exscan,barrier",
     "sliced": "allreduce,reduce",
     "direct": "allreduce,reduce_scatter,allgather,bcast",
 }
+REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
+# The calls that an algorithm may leave to another.
+EXCUSES = {
+    "ring": "noncommutative",
+    "halving_doubling": "noncommutative",
+    "tree": "noncommutative",
+    "bruck": "uneven",
+    "pairwise": "noncommutative",
+    "hierarchical": "noncommutative",
+    "hierarchical_doubling": "noncommutative",
+    "one_shot": "uneven",
+    "direct": "uneven,empty",
+}
+
+
+def reductions_of(algorithm):
+    return ",".join(name for name in REDUCTIONS.split(",")
+                    if name in ALGORITHMS[algorithm].split(","))
 
 
 @pytest.fixture
 def check(ringrun, program, request):
-    """Runs the checker with a seed of the test's own."""
+    """Runs the checker with a seed of the test's own, and returns the ways in which calls ran."""
     def run_check(options, cases, *arguments, prefix=()):
         seed = zlib.crc32(request.node.name.encode())
         printed = output_of(*prefix, ringrun, *options, program("collectives_check"), seed, cases,
-                            *arguments)
-        assert int(re.fullmatch(r"(\d+) cases passed on \d+ ranks\n", printed)[1]) >= max(cases, 1)
+                            *arguments, "--tell-what-ran")
+        passed = re.fullmatch(r"(?:ran .*\n)+(\d+) cases passed on \d+ ranks\n", printed)
+        assert int(passed[1]) > cases
+        return ways_in(printed)
     return run_check
 
 
@@ -53,15 +76,17 @@ def test_each_threshold_and_its_neighbours(check, ranks, transport):
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_the_long_tiles_of_two_ranks(check, transport):
-    check(["-np", 2, "--transport", transport, "--algorithm", "ring"], 20, "4M", "--sweep",
-          "--only", ALGORITHMS["ring"])
+    ways = check(["-np", 2, "--transport", transport, "--algorithm", "ring"], 20, "4M", "--sweep",
+                 "--only", ALGORITHMS["ring"])
+    assert_algorithm_ran(ways, "ring", ALGORITHMS["ring"], EXCUSES["ring"])
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("protocol", ["eager", "rendezvous"])
 @pytest.mark.parametrize("ranks", [2, 5])
 def test_protocols(check, ranks, protocol, transport):
-    check(["-np", ranks, "--transport", transport, "--protocol", protocol], 150)
+    ways = check(["-np", ranks, "--transport", transport, "--protocol", protocol], 150)
+    assert_protocol_ran(ways, transport, protocol)
 
 
 def test_every_algorithm_is_listed_here(ringrun, program):
@@ -69,18 +94,71 @@ def test_every_algorithm_is_listed_here(ringrun, program):
     assert set(re.search(r"give one of (.*)", refusal)[1].split(", ")) == set(ALGORITHMS)
 
 
-@pytest.mark.parametrize("ranks, transport", [(2, "shm"), (7, "shm"), (4, "tcp")])
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
-def test_algorithms(check, algorithm, ranks, transport):
-    check(["-np", ranks, "--transport", transport, "--algorithm", algorithm], 60,
-          "--only", ALGORITHMS[algorithm])
+@pytest.fixture
+def check_algorithm(check):
+    def run_check(algorithm, collectives, ranks, transport, cases, *arguments):
+        memory = ["--library-memory"] if algorithm == "direct" else []
+        ways = check(["-np", ranks, "--transport", transport, "--algorithm", algorithm], cases,
+                     *arguments, *memory, "--only", collectives)
+        assert_algorithm_ran(ways, algorithm, collectives, EXCUSES.get(algorithm, ""))
+        assert_protocol_ran(ways, transport, "auto")
+    return run_check
+
+
+@pytest.mark.parametrize("algorithm, ranks, transport", [
+    (algorithm, ranks, transport) for algorithm in ALGORITHMS
+    for ranks, transport in [(2, "shm"), (7, "shm"),
+                             (4, "shm" if algorithm in ONE_HOST_ALGORITHMS else "tcp")]])
+def test_algorithms(check_algorithm, algorithm, ranks, transport):
+    check_algorithm(algorithm, ALGORITHMS[algorithm], ranks, transport, 60)
+
+
+@pytest.mark.parametrize("algorithm", filter(reductions_of, ALGORITHMS))
+def test_averages_are_the_exact_mean_of_extreme_values(check_algorithm, algorithm):
+    collectives = reductions_of(algorithm)
+    check_algorithm(algorithm, collectives, 5, "shm", 60 * len(collectives.split(",")), "16K",
+                    "--averages")
+
+
+@pytest.mark.parametrize("transport, collectives, cases, most_bytes", [
+    ("tcp", "allreduce,reduce,scan,exscan", 24, "6M"), ("shm", "reduce_scatter", 40, "6M")])
+def test_averages_of_several_segments(check_algorithm, transport, collectives, cases, most_bytes):
+    check_algorithm("ring", collectives, 3, transport, cases, most_bytes, "--averages", "--long",
+                    "--world")
+
+
+def test_an_average_needs_no_memory_that_grows_with_it(ringrun, program):
+    done = run(ringrun, "-np", 3, "--algorithm", "ring", "--verbose", program("scenario"),
+               "long_averages")
+    assert done.returncode == 0 and "uses ring" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("options, collective, reason", [
+    (["--algorithm", "bruck"], "allreduce", "has no form for that collective"),
+    (["--algorithm", "sliced", "--transport", "tcp"], "allreduce", "needs ranks that share memory"),
+    (["--algorithm", "ring", "--reproducible"], "allreduce", "is not reproducible"),
+    (["--algorithm", "tree"], "reduce", "does not keep rank order"),
+    (["--algorithm", "bruck"], "alltoall", "needs blocks of one size"),
+    (["--algorithm", "direct"], "bcast", "needs every rank's buffers to come from ringrun_alloc"),
+    (["--algorithm", "ordered"], "allreduce", None),
+], ids=str)
+def test_an_algorithm_that_cannot_serve_a_call_is_warned_of_once(ringrun, program, options,
+                                                                 collective, reason):
+    done = run(ringrun, "-np", 3, *options, program("collectives_check"), 1, 60, "4K", "--world",
+               "--only", collective)
+    assert done.returncode == 0, done.stderr
+    name = {"allreduce": "all_reduce", "alltoall": "all_to_all", "bcast": "broadcast"}
+    warnings = re.findall(f"warning: --algorithm {options[1]} cannot serve a call of "
+                          f"{name.get(collective, collective)}, since it (.*)", done.stderr)
+    assert [text.startswith(reason) for text in warnings] == ([True] if reason else [])
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("ranks", [3, 8])
 def test_reproducible_results_are_those_of_rank_order(check, ranks, transport):
-    check(["-np", ranks, "--transport", transport, "--reproducible"], 120,
-          "--only", "allreduce,reduce,reduce_scatter,scan,exscan")
+    ways = check(["-np", ranks, "--transport", transport, "--reproducible"], 120,
+                 "--only", REDUCTIONS)
+    assert {way.algorithm for way in ways} <= {"ordered", *ONE_HOST_ALGORITHMS}
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
@@ -109,4 +187,8 @@ def cluster(ringrun):
     (2, ["-np", 5, "--algorithm", "hierarchical_doubling"]),
 ], ids=str)
 def test_several_hosts(check, cluster, slots, options):
-    check([*cluster.launch_options(slots), *options], 150, prefix=cluster[0].command([]))
+    ways = check([*cluster.launch_options(slots), *options], 150, prefix=cluster[0].command([]))
+    if "--algorithm" in options:
+        assert_algorithm_ran(ways, options[-1], "allreduce", EXCUSES[options[-1]])
+    if "--reproducible" in options:
+        assert_algorithm_ran(ways, "ordered", REDUCTIONS)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -91,14 +92,14 @@ inline Bits from_number(DataType type, double value) {
 }
 
 inline double combine_floats(ReduceOp op, double left, double right) {
-  if (op == ReduceOp::sum || op == ReduceOp::average) return left + right;
+  if (op == ReduceOp::sum) return left + right;
   if (op == ReduceOp::product) return left * right;
   if (std::isnan(left) || std::isnan(right)) return NAN;
   const bool left_is_less = left == right ? std::signbit(left) : left < right;
   return left_is_less == (op == ReduceOp::min) ? left : right;
 }
 
-// left op right. An average is a sum until finish() divides it.
+// left op right.
 inline Bits combine(DataType type, ReduceOp op, Bits left, Bits right) {
   if (is_float(type)) {
     return from_number(type, combine_floats(op, to_number(type, left), to_number(type, right)));
@@ -132,19 +133,132 @@ inline Bits fold(DataType type, ReduceOp op, const std::vector<Bits>& values) {
   return convert(wide, type, total);
 }
 
-inline Bits finish(DataType type, ReduceOp op, Bits total, int ranks) {
-  if (op != ReduceOp::average) return total;
-  if (is_float(type)) {
-    const double quotient = to_number(type, total) / ranks;
-    return from_number(type, type == DataType::f64 ? quotient : double(float(quotient)));
+// A fixed-point number that holds any sum of doubles or 64-bit integers exactly.
+class ExactNumber {
+ public:
+  void add(bool is_negative, Bits magnitude, int exponent) {
+    for (; magnitude != 0; magnitude >>= 1, ++exponent) {
+      const auto bit = std::int64_t(magnitude & 1) << (exponent - kLowestExponent) % kDigitBits;
+      digits_.at((exponent - kLowestExponent) / kDigitBits) += is_negative ? -bit : bit;
+    }
   }
-  if (is_signed(type)) return truncated(type, Bits(sign_extended(type, total) / ranks));
-  return total / Bits(ranks);
+
+  void add(double value) {
+    if (value == 0) return;
+    const int exponent = std::max(std::ilogb(value), -1022) - 52;
+    add(value < 0, Bits(std::ldexp(std::fabs(value), -exponent)), exponent);
+  }
+
+  // Long division. Leaves the quotient's magnitude, and returns whether it is negative.
+  bool divide(std::int64_t divisor) {
+    carry();
+    const bool is_negative = digits_.back() < 0;
+    if (is_negative) {
+      for (std::int64_t& digit : digits_) digit = -digit;
+      carry();
+    }
+    std::int64_t remainder = 0;
+    for (auto digit = digits_.rbegin(); digit != digits_.rend(); ++digit) {
+      const std::int64_t dividend = remainder * kBase + *digit;
+      *digit = dividend / divisor;
+      remainder = dividend % divisor;
+    }
+    if (remainder != 0) digits_[0] |= 1;  // far below any type's last place, but it breaks ties
+    return is_negative;
+  }
+
+  // The 64 bits from that of 2^exponent upwards.
+  Bits bits_from(int exponent) const {
+    Bits bits = 0;
+    for (int place = 0; place < 64; ++place) bits |= Bits(has_bit(exponent + place)) << place;
+    return bits;
+  }
+
+  // To nearest and ties to even, in a type with this precision and smallest positive value.
+  double rounded(int significant_bits, int least_exponent) const {
+    int top = kLowestExponent;
+    int bottom = std::numeric_limits<int>::max();
+    for (int index = 0; index < std::ssize(digits_); ++index) {
+      const auto digit = Bits(digits_[index]);
+      if (digit == 0) continue;
+      const int exponent = kLowestExponent + index * kDigitBits;
+      bottom = std::min(bottom, exponent + std::countr_zero(digit));
+      top = exponent + int(std::bit_width(digit));
+    }
+    const int last = std::max(top - significant_bits, least_exponent);
+    const bool rounds_up = has_bit(last - 1) && (bottom < last - 1 || has_bit(last));
+    return std::ldexp(double(bits_from(last) + (rounds_up ? 1 : 0)), last);
+  }
+
+ private:
+  static constexpr int kDigitBits = 32;
+  static constexpr std::int64_t kBase = std::int64_t{1} << kDigitBits;
+  static constexpr int kLowestExponent = -1088;
+
+  bool has_bit(int exponent) const {
+    const int place = exponent - kLowestExponent;
+    return (digits_.at(place / kDigitBits) >> place % kDigitBits & 1) != 0;
+  }
+
+  // Only the last digit may then be negative.
+  void carry() {
+    for (std::size_t index = 0; index + 1 < digits_.size(); ++index) {
+      digits_[index + 1] += digits_[index] >> kDigitBits;
+      digits_[index] &= kBase - 1;
+    }
+  }
+
+  std::array<std::int64_t, 68> digits_{};
+};
+
+// A float is an integer of so many bits, times a power of two in this range.
+struct FloatLimits {
+  int significant_bits;
+  int least_exponent;
+  int most_exponent;
+};
+
+inline FloatLimits limits_of(DataType type) {
+  switch (type) {
+    case DataType::f16: return {11, -24, 5};
+    case DataType::bf16: return {8, -133, 120};
+    case DataType::f32: return {24, -149, 104};
+    default: return {53, -1074, 971};
+  }
+}
+
+// The exact mean, rounded once: towards zero for integers, and to nearest for floats.
+inline Bits mean(DataType type, const std::vector<Bits>& values) {
+  ExactNumber total;
+  if (!is_float(type)) {
+    for (const Bits bits : values) {
+      const bool is_negative = is_signed(type) && sign_extended(type, bits) < 0;
+      total.add(is_negative, is_negative ? -Bits(sign_extended(type, bits)) : bits, 0);
+    }
+    const bool is_negative = total.divide(std::ssize(values));
+    return truncated(type, is_negative ? -total.bits_from(0) : total.bits_from(0));
+  }
+  double not_finite = 0;
+  bool all_are_negative = true;
+  for (const Bits bits : values) {
+    const double value = to_number(type, bits);
+    all_are_negative = all_are_negative && std::signbit(value);
+    if (std::isfinite(value)) {
+      total.add(value);
+    } else {
+      not_finite += value;
+    }
+  }
+  if (not_finite != 0) return from_number(type, not_finite);
+  const bool is_negative = total.divide(std::ssize(values)) || all_are_negative;
+  const FloatLimits limits = limits_of(type);
+  const double magnitude = total.rounded(limits.significant_bits, limits.least_exponent);
+  return from_number(type, is_negative ? -magnitude : magnitude);
 }
 
 // The result of a reduction in rank order, given one element of each rank.
 inline Bits reduce(DataType type, ReduceOp op, const std::vector<Bits>& values) {
-  return finish(type, op, fold(type, op, values), int(values.size()));
+  return op == ReduceOp::average ? mean(type, values) : fold(type, op, values);
 }
 
 }  // namespace ringrun::reference

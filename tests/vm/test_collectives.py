@@ -1,9 +1,12 @@
 """Jobs over Soft-RoCE: on one host, across a wire, and on hosts that differ."""
 import contextlib
 import json
+import re
 import time
 
 import pytest
+
+from support.checker import assert_algorithm_ran, assert_protocol_ran, ways_in
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -57,8 +60,19 @@ def test_the_protocol_goes_by_size(rdma_host, ringrun):
 def test_collectives_equal_the_scalar_reference(rdma_host, ringrun, program, ranks, protocol):
     cases = 160 // ranks
     output = rdma_host.check([ringrun, "-np", ranks, *VERBS, "--protocol", protocol,
-                              program("collectives_check"), ranks, cases, 300 * KIB])
-    assert f"{cases} cases passed on {ranks} ranks" in output
+                              program("collectives_check"), ranks, cases, 300 * KIB,
+                              "--tell-what-ran"])
+    passed = re.search(rf"(\d+) cases passed on {ranks} ranks", output)
+    assert int(passed[1]) > cases
+    assert_protocol_ran(ways_in(output), "verbs", protocol)
+
+
+def test_averages_are_the_exact_mean_of_extreme_values(rdma_host, ringrun, program):
+    collectives = "allreduce,reduce_scatter"
+    output = rdma_host.check([ringrun, "-np", 3, *VERBS, "--algorithm", "ring",
+                              program("collectives_check"), 1, 24, 32 * KIB, "--averages",
+                              "--only", collectives, "--world", "--tell-what-ran"])
+    assert_algorithm_ran(ways_in(output), "ring", collectives)
 
 
 @pytest.mark.parametrize("memory", ["library", "registered"])

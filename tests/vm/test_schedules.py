@@ -1,4 +1,5 @@
 """A synthesized schedule on verbs."""
+from support.checker import assert_algorithm_ran, ways_in
 from support.jobs import output_of
 
 
@@ -10,8 +11,8 @@ def test_a_synthesized_all_reduce(rdma_host, ringrun, program):
     output_of(ringrun, "synth", "--topology", topology, "--collective", "allreduce",
               "--size", "1G", "-o", schedule)
     done = rdma_host.run([ringrun, "-np", "4", "--transport", "verbs", "--schedule", str(schedule),
-                          "--verbose", program("collectives_check"), "1", "12", "300000",
-                          "--only", "allreduce", "--world"])
+                          program("collectives_check"), "1", "12", "300000",
+                          "--only", "allreduce", "--world", "--tell-what-ran"])
     assert done.returncode == 0, done.stdout + done.stderr
     assert "cases passed" in done.stdout
-    assert "uses schedule" in done.stderr
+    assert_algorithm_ran(ways_in(done.stdout), "schedule", "allreduce", excuses="noncommutative")

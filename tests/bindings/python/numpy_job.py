@@ -28,6 +28,17 @@ def reductions(world):
             world.all_reduce(data, op=op)
             assert (data == fold.reduce(everyone, dtype=dtype)).all(), (dtype, op)
 
+    for dtype in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split():
+        # The first sum overflows, and the second mean is the least that the type holds.
+        if dtype[0] == "f":
+            info = np.finfo(dtype)
+            means = np.array([2.0 ** (info.maxexp - 1), info.smallest_subnormal], dtype)
+        else:
+            means = np.array([np.iinfo(dtype).max, 1], dtype)
+        data = np.array([means[0], means[1] * size * (rank == 0)], dtype)
+        world.all_reduce(data, op="average")
+        assert (data == means).all(), (dtype, data)
+
     data, output = np.full(3, rank + 1j), np.zeros(3, complex)
     world.all_reduce(data, output, op="average")
     assert (output == (size - 1) / 2 + 1j).all() and (data == rank + 1j).all()

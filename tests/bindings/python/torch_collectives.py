@@ -37,6 +37,16 @@ def reductions():
             data = everyone[rank].to(dtype, copy=True)
             dist.all_reduce(data, op)
             expect(data, fold(everyone.to(dtype), 0).to(dtype))
+    # The sums of the large values overflow, and the small ones vanish if they are divided first.
+    for dtype, large, small in [
+            (torch.float16, 2.0**15, 2.0**-24), (torch.bfloat16, 2.0**127, 2.0**-133),
+            (torch.float32, 2.0**127, 2.0**-149), (torch.float64, 2.0**1023, 2.0**-1074),
+            (torch.int8, -128, 1), (torch.int32, 2**31 - 1, 1), (torch.int64, 2**63 - 1, 1)]:
+        means = torch.tensor([large, small] * 50, dtype=dtype)
+        data, part = means.clone(), torch.empty_like(means)
+        dist.all_reduce(data, ReduceOp.AVG)
+        dist.reduce_scatter(part, [means] * size, ReduceOp.AVG)
+        assert torch.equal(data, means) and torch.equal(part, means), dtype
     data = torch.tensor(1 << rank)
     dist.all_reduce(data, ReduceOp.BOR)
     assert data == 2**size - 1

@@ -90,6 +90,20 @@ TEST_CASE("The table has a fitting algorithm for every situation") {
   }
 }
 
+TEST_CASE("An algorithm that cannot serve a call says why") {
+  Situation call{Collective::reduce_scatter, 1000, 4, 1};
+  CHECK(why_not_usable("ring", call).empty());
+  CHECK(why_not_usable("tree", call) == "has no form for that collective");
+  CHECK_THAT(std::string(why_not_usable("one_shot", call)), Mentions("share memory"));
+  call.order = FoldOrder::rank_order;
+  CHECK(why_not_usable("ring", call) == "does not keep rank order");
+  call.order = FoldOrder::one_pass;
+  CHECK(why_not_usable("ring", call) == "is not reproducible");
+  call.medium = Medium::mapped_buffers;
+  call.uneven = true;
+  CHECK(why_not_usable("direct", call) == "needs blocks of one size");
+}
+
 TEST_CASE("A forced algorithm comes before a tuned one, and each only where it applies") {
   Situation call{Collective::all_reduce, 1000, 4, 2};
   const std::vector<TuningRule> tuned{{Collective::all_reduce, 4, 2, 999, "ring"},

@@ -68,9 +68,6 @@ std::vector<Column> reduce_with(const Kernels& kernels, DataType type,
   }
 
   kernels.fold({}, sources.data(), sources.size(), sinks.data(), sinks.size(), elements);
-  for (std::byte* sink : sinks) {
-    if (kernels.finish != nullptr) kernels.finish(sink, elements, int(inputs.size()));
-  }
   std::vector<Column> results;
   for (std::size_t index = inputs.size() - 1; index < buffers.size(); ++index) {
     results.push_back(buffers[index].elements());
@@ -116,6 +113,7 @@ TEST_CASE("every kernel agrees with the reference") {
     for (std::size_t op = 0; op < kReduceOpNames.size(); ++op) {
       const auto type = DataType(type_index);
       if (!reference::fits(type, ReduceOp(op))) continue;
+      if (reference::is_float(type) && ReduceOp(op) == ReduceOp::average) continue;  // see below
       for (const auto& [source_count, sink_count] : kShapes) {
         for (std::size_t elements : {0, 1, 3, 8, 33, 191}) {
           std::vector<Column> inputs(source_count, Column(elements));
@@ -125,6 +123,124 @@ TEST_CASE("every kernel agrees with the reference") {
           check_against_reference(type, ReduceOp(op), inputs, sink_count);
         }
       }
+    }
+  }
+}
+
+// As ranks do it that pass partial sums to each other.
+Column average_in_stages(const MeanKernels& kernels, DataType type,
+                         const std::vector<Column>& inputs) {
+  const std::size_t count = inputs[0].size();
+  const int ranks = int(inputs.size());
+  const auto add_up = [&](const auto& convert) {
+    std::vector<std::byte> total(count * kernels.sum.element_bytes);
+    std::vector<std::byte> share(total.size());
+    const std::byte* sources[] = {total.data(), share.data()};
+    std::byte* sinks[] = {total.data()};
+    for (int rank = 0; rank < ranks; ++rank) {
+      convert(Buffer(type, inputs[rank]).data(), rank == 0 ? total.data() : share.data());
+      if (rank > 0) kernels.sum.fold(kernels.sum, sources, 2, sinks, 1, count);
+    }
+    return total;
+  };
+  const auto sums = add_up([&](auto* from, auto* to) { kernels.widen(from, to, count); });
+  Buffer means(type, Column(count));
+  const std::size_t done = kernels.divide(sums.data(), means.data(), count, ranks);
+  REQUIRE((done == count) == (!kernels.may_overflow() || kernels.are_finite(sums.data(), count)));
+  if (done < count) {
+    const auto scaled =
+        add_up([&](auto* from, auto* to) { kernels.scale_down(from, to, count, ranks); });
+    const std::size_t done_bytes = done * kernels.sum.element_bytes;
+    kernels.divide_either(sums.data() + done_bytes, scaled.data() + done_bytes,
+                          means.data() + done * bytes_of(type), count - done, ranks, ranks);
+  }
+  return means.elements();
+}
+
+// A float may be off by the rounding of its additions, and by that of the result.
+bool is_near_the_mean(DataType type, const Column& shares, Bits result) {
+  const Bits exact = reference::mean(type, shares);
+  if (result == exact) return true;
+  if (!reference::is_float(type) || !std::isfinite(reference::to_number(type, exact))) return false;
+  const int sum_bits = reference::limits_of(std::max(type, DataType::f32)).significant_bits;
+  const reference::FloatLimits limits = reference::limits_of(type);
+  const double wanted = reference::to_number(type, exact);
+  double allowed = std::max(std::ldexp(std::fabs(wanted), 1 - limits.significant_bits),
+                            std::ldexp(1, limits.least_exponent));
+  for (const Bits share : shares) {
+    allowed += std::ldexp(std::fabs(reference::to_number(type, share)), -sum_bits);
+  }
+  return std::fabs(reference::to_number(type, result) - wanted) <= allowed;
+}
+
+TEST_CASE("an average is the mean, with the same bits in one pass and in stages") {
+  constexpr std::size_t kElements = 191;
+  const auto type = DataType(GENERATE(range(0, int(DataType::custom))));
+  std::mt19937_64 random(2);
+  for (const std::size_t ranks : {2, 3, 4, 9}) {
+    std::vector<Column> inputs(ranks, Column(kElements));
+    // The first elements are ordinary, so that the vector code gets to finish some.
+    for (Column& input : inputs) {
+      for (std::size_t index = 0; index < kElements; ++index) {
+        input[index] = index < 70 ? reference::from_number(type, double(random() % 20000) / 997)
+                                  : awkward_element(type, random);
+      }
+    }
+    const auto sets = runnable_instruction_sets();
+    const Column means = reduce_with(sets[0].kernels(type, ReduceOp::average), type, inputs, 1)[0];
+    for (std::size_t index = 0; index < kElements; ++index) {
+      Column shares;
+      for (const Column& input : inputs) shares.push_back(input[index]);
+      CAPTURE(name_of(type), shares, means[index]);
+      REQUIRE(is_near_the_mean(type, shares, means[index]));
+    }
+    for (const InstructionSet& set : sets) {
+      CAPTURE(set.name, name_of(type), ranks);
+      const Kernels kernels = set.kernels(type, ReduceOp::average);
+      for (const Column& sink : reduce_with(kernels, type, inputs, 3)) REQUIRE(sink == means);
+      REQUIRE(average_in_stages(*kernels.mean, type, inputs) == means);
+    }
+  }
+}
+
+TEST_CASE("known means, at both ends of each type") {
+  struct Known {
+    DataType type;
+    Column shares;
+    Bits mean;
+  };
+  constexpr Bits kTop = Bits{1} << 63;
+  constexpr Bits kLargestDouble = 0x7FEF'FFFF'FFFF'FFFF;
+  const Known kKnown[] = {
+      {DataType::u8, Column(300, 255), 255},
+      {DataType::i8, {0x80, 0x80, 0x81}, 0x81},  // -127.67
+      {DataType::i16, {0x7FFF, 0x7FFF, 0x7FFE}, 0x7FFE},
+      {DataType::i32, Column(4, 1'000'000'000), 1'000'000'000},
+      {DataType::u32, {1, 1, 1, 2, 0}, 1},  // all in the remainders
+      {DataType::i64, Column(3, kTop), kTop},
+      {DataType::i64, {kTop, kTop - 1}, 0},  // -0.5
+      {DataType::u64, {~Bits{0}, ~Bits{0}, ~Bits{0} - 1}, ~Bits{0} - 1},
+      {DataType::f16, Column(7, 0x7BFF), 0x7BFF},
+      {DataType::f16, Column(7, 1), 1},
+      {DataType::f16, {1, 2}, 2},  // a tie
+      {DataType::bf16, Column(5, 0xFF7F), 0xFF7F},
+      {DataType::bf16, Column(5, 1), 1},
+      {DataType::f32, Column(4, 0x7F7F'FFFF), 0x7F7F'FFFF},
+      {DataType::f32, {0x7F7F'FFFF, 0x7F7F'FFFF, 0xFF7F'FFFF, 0xFF7F'FFFF}, 0},
+      {DataType::f32, {0x7F7F'FFFF, 0x7F7F'FFFF, 0xFF80'0000}, 0xFF80'0000},  // -infinity
+      {DataType::f32, {1, 2, 6}, 3},
+      {DataType::f32, Column(3, 0x8000'0000), 0x8000'0000},
+      {DataType::f64, Column(2, kLargestDouble), kLargestDouble},
+      {DataType::f64, Column(9, 1), 1}};
+  for (const auto& [type, shares, mean] : kKnown) {
+    INFO(name_of(type) << " from " << shares[0]);
+    CHECK(reference::mean(type, shares) == mean);
+    std::vector<Column> inputs;
+    for (const Bits share : shares) inputs.emplace_back(47, share);
+    for (const InstructionSet& set : runnable_instruction_sets()) {
+      const Kernels kernels = set.kernels(type, ReduceOp::average);
+      CHECK(reduce_with(kernels, type, inputs, 1)[0] == Column(47, mean));
+      CHECK(average_in_stages(*kernels.mean, type, inputs) == Column(47, mean));
     }
   }
 }
@@ -205,7 +321,6 @@ TEST_CASE("an operator that does not fit its type is refused") {
   const Reducer& average = builtin_reducer(DataType::bf16, ReduceOp::average);
   CHECK(average.element_bytes == 2);
   CHECK(std::string(average.name) == "average");
-  CHECK(average.finish != nullptr);
 }
 
 TEST_CASE("a user's operator sees aligned elements in source order") {

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.checker import assert_algorithm_ran, ways_in
 from support.jobs import output_of, run
 from support.needs import SOURCE_DIR
 
@@ -31,16 +32,17 @@ def corpus(wanted):
 @pytest.fixture
 def check(ringrun, program, request):
     """Compares calls of every type, operator and size, in place or not, with a reference."""
-    def run_check(path, transport, cases=40):
+    def run_check(path, transport, cases=40, most_bytes=3_000_000, arguments=()):
         facts = json.loads(output_of(ringrun, "verify", "--json", path))
         seed = zlib.crc32(request.node.name.encode())
         done = run(ringrun, "-np", facts["ranks"], "--transport", transport, "--schedule", path,
-                   "--verbose", program("collectives_check"), seed, cases,
-                   3_000_000 if facts["ranks"] <= 8 else 200_000,
-                   "--only", facts["collective"], "--world")
+                   program("collectives_check"), seed, cases,
+                   most_bytes if facts["ranks"] <= 8 else 200_000, *arguments,
+                   "--only", facts["collective"], "--world", "--root-zero", "--tell-what-ran")
         assert done.returncode == 0, done.stdout + done.stderr[-3000:]
         assert "cases passed" in done.stdout
-        assert "uses schedule" in done.stderr
+        assert_algorithm_ran(ways_in(done.stdout), "schedule", facts["collective"],
+                             excuses="noncommutative,uneven")
     return run_check
 
 
@@ -57,6 +59,28 @@ def test_synthesized(ringrun, check, tmp_path, transport, collective, size):
     output_of(ringrun, "synth", "--topology", SOURCE_DIR / "configs/topologies/dgx1.json",
               "--collective", collective, "--size", size, "-o", tmp_path / "made.xml")
     check(tmp_path / "made.xml", transport)
+
+
+@pytest.mark.parametrize("collective", ["allreduce", "reduce_scatter"])
+def test_averages(ringrun, check, tmp_path, collective):
+    path = SAMPLE
+    if collective != "allreduce":
+        path = tmp_path / "made.xml"
+        topology = tmp_path / "star.json"
+        topology.write_text(json.dumps({"ranks": 3, "switches": ["leaf"], "links": [
+            {"from": rank, "to": "leaf", "gigabytes_per_second": 1, "latency_us": 1}
+            for rank in range(3)]}))
+        output_of(ringrun, "synth", "--topology", topology, "--collective", collective,
+                  "--size", "1G", "-o", path)
+    check(path, "tcp", 100, "16K", ["--averages"])
+    check(path, "shm", 20, "6M", ["--averages", "--long"])
+
+
+def test_a_schedule_that_cannot_serve_its_collective_is_warned_of_once(ringrun, program):
+    done = run(ringrun, "-np", 3, "--schedule", SAMPLE, "--reproducible",
+               program("collectives_check"), 1, 10, "4K", "--only", "allreduce", "--world")
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("cannot serve a call of all_reduce, since it is not reproducible") == 1
 
 
 def test_a_schedule_that_needs_equal_chunks_runs_on_any_size(check, tmp_path):

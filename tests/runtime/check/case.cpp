@@ -18,6 +18,7 @@ std::vector<Edge> edges_up_to(std::size_t most_bytes) {
 std::size_t Case::choose_count(std::size_t element_bytes, int blocks) {
   constexpr std::size_t kPrimes[] = {2, 3, 5, 7, 11, 13, 31, 97, 509, 1021, 4099, 16411, 65537};
   const std::size_t most = std::max<std::size_t>(1, most_bytes / element_bytes / blocks);
+  if (!edge && constraints.only_long_counts) return most - shape.below(most / 4 + 1);
   if (!edge) {
     switch (shape.below(8)) {
       case 0: return shape.below(2);
@@ -49,7 +50,9 @@ Buffer& Case::add_buffer(std::size_t bytes) {
   // Ranks hold different numbers of buffers, so this must not advance the shared sequence.
   Random random = layout.branch(0);
   if (random.one_in(4)) random = random.branch(rank).branch(buffers.size());
-  const Memory memory = kKinds[random.below(std::size(kKinds))];
+  const Memory drawn = kKinds[random.below(std::size(kKinds))];
+  const Memory memory = constraints.only_library_memory ? Memory::library : drawn;
+  if (bytes == 0) traits.insert("empty");
   const std::size_t misalignment = kMisalignments[random.below(std::size(kMisalignments))];
   describe(std::to_string(bytes) + " B of " + kNames[int(memory)] + " memory at +" +
            std::to_string(misalignment));

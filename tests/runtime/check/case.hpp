@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <optional>
+#include <set>
 
 #include "collectives/call.hpp"
 #include "tests/runtime/check/buffer.hpp"
@@ -44,9 +45,18 @@ struct Edge {
 
 std::vector<Edge> edges_up_to(std::size_t most_bytes);
 
+// What the command line fixes for every case.
+struct Constraints {
+  bool only_averages = false;
+  bool only_long_counts = false;
+  bool only_library_memory = false;
+  bool only_root_zero = false;
+};
+
 struct Case {
   // Chooses a number of elements, such that `blocks` of them stay within most_bytes.
   std::size_t choose_count(std::size_t element_bytes, int blocks);
+  int choose_root() { return int(shape.below(constraints.only_root_zero ? 1 : ranks)); }
   // Each rank's own choice, though more often than not they all choose alike.
   std::size_t choose_each(std::size_t choices);
   Buffer& add_buffer(std::size_t bytes);
@@ -67,7 +77,10 @@ struct Case {
   Random shape;  // decides the call; all ranks draw the same numbers from it
   Random data;
   Random layout;  // decides how each rank holds its buffers
+  Constraints constraints;
+  std::string_view kind;  // a collective's key, or "messages"
   std::string description;
+  std::set<std::string> traits;  // what may keep an algorithm from serving the call
 
   std::function<ringrun_status(ringrun_request**)> start;
   std::function<void()> verify_more;  // may make blocking collective calls

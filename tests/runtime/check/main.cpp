@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "runtime/private_api.h"
 #include "tests/runtime/check/case.hpp"
 #include "tests/runtime/check/communicators.hpp"
 #include "transport/base/text.hpp"
@@ -17,6 +18,12 @@ constexpr const char* kUsage = R"(usage: collectives_check SEED CASES [MOST_BYTE
   --only A,B         these calls alone: allreduce, bcast, ..., messages
   --sweep            after the random cases, each call at each threshold and one element either side
   --world            no other communicators
+  --averages         no other operator
+  --long             no count much below MOST_BYTES
+  --library-memory   no buffers but those of ringrun_alloc
+  --root-zero        no other root
+  --tell-what-ran    print how rank 0 ran the collectives on the world, a line for each way:
+                     ran COLLECTIVE TRAITS ALGORITHM TRANSPORT PROTOCOL
   --progress-thread  start the runtime with one
   --trace            print each call before it is made)";
 
@@ -31,6 +38,8 @@ struct Settings {
   bool sweeps = false;
   bool world_only = false;
   bool traces = false;
+  bool tells_what_ran = false;
+  Constraints constraints;
   unsigned init_flags = 0;
 };
 
@@ -52,6 +61,16 @@ Settings parse_settings(const std::vector<std::string_view>& words) {
       settings.sweeps = true;
     } else if (word == "--world") {
       settings.world_only = true;
+    } else if (word == "--averages") {
+      settings.constraints.only_averages = true;
+    } else if (word == "--long") {
+      settings.constraints.only_long_counts = true;
+    } else if (word == "--library-memory") {
+      settings.constraints.only_library_memory = true;
+    } else if (word == "--root-zero") {
+      settings.constraints.only_root_zero = true;
+    } else if (word == "--tell-what-ran") {
+      settings.tells_what_ran = true;
     } else if (word == "--trace") {
       settings.traces = true;
     } else if (word == "--progress-thread") {
@@ -105,6 +124,16 @@ class Checker {
     }
   }
 
+  // So that each collective has a case with no traits, whatever the random ones were.
+  void run_plain_cases() {
+    const Edge edge{std::min<std::size_t>(settings_.most_bytes, 256 * detail::kKiB), 0};
+    for (const std::size_t kind : std::set(settings_.kinds.begin(), settings_.kinds.end())) {
+      add_case(kind, ringrun_world(runtime_), Random(random_.next()), edge);
+      run_round();
+    }
+  }
+
+  const std::set<std::string>& what_ran() const { return what_ran_; }
   std::size_t cases_run() const { return case_number_; }
   const std::string& activity() const { return activity_; }
 
@@ -126,7 +155,9 @@ class Checker {
     const std::string number = std::to_string(case_number_++);
     if (comm == nullptr) return;
     Case& call = round_.emplace_back(Case{runtime_, comm, ringrun_rank(comm), ringrun_size(comm),
-                                          settings_.most_bytes, edge, shape, data, layout});
+                                          settings_.most_bytes, edge, shape, data, layout,
+                                          settings_.constraints});
+    call.kind = name_of_kind(kind);
     call.description = "case " + number + ": " + std::string(name_of_kind(kind)) + " as rank " +
                        std::to_string(call.rank) + " of " + std::to_string(call.ranks) +
                        (comm == derived_ ? " in a derived communicator" : "");
@@ -143,21 +174,37 @@ class Checker {
   void run_round() {
     const bool overlaps = random_.one_in(2);
     std::vector<ringrun_request*> requests;
+    const Case* latest_on_world = nullptr;
     for (Case& call : round_) {
       const bool blocks = !overlaps || call.choose_each(8) == 0;
       call.describe(blocks ? "blocking" : "not blocking");
       begin(call.description);
       requests.push_back(nullptr);
       require_ok(call.start(blocks ? nullptr : &requests.back()));
+      if (call.comm != ringrun_world(runtime_) || call.kind == "messages") continue;
+      latest_on_world = &call;
+      if (blocks) note_what_ran(call);
     }
     activity_ = "completing the round of " + activity_;
     complete(requests, Random(random_.next()).branch(ringrun_rank(ringrun_world(runtime_))));
+    if (latest_on_world != nullptr) note_what_ran(*latest_on_world);
     for (const Case& call : round_) {
       activity_ = call.description;
       for (const Buffer& buffer : call.buffers) buffer.verify();
       if (call.verify_more) call.verify_more();
     }
     round_.clear();
+  }
+
+  // For the latest collective of an idle communicator.
+  void note_what_ran(const Case& call) {
+    ringrun_private_choice choice{};
+    require_ok(ringrun_private_last_choice(call.comm, &choice));
+    std::string traits;
+    for (const std::string& trait : call.traits) traits += (traits.empty() ? "" : ",") + trait;
+    what_ran_.insert(std::string(call.kind) + " " + (traits.empty() ? "plain" : traits) + " " +
+                     choice.algorithm + " " + choice.transport +
+                     (choice.sent_by_rendezvous != 0 ? " rendezvous" : " eager"));
   }
 
   // In an order and by means that differ between ranks.
@@ -191,6 +238,7 @@ class Checker {
   std::size_t case_number_ = 0;
   std::list<Case> round_;
   std::string activity_;
+  std::set<std::string> what_ran_;
 };
 
 void run(const Settings& settings) {
@@ -202,13 +250,18 @@ void run(const Settings& settings) {
   try {
     checker.run_random_rounds();
     if (settings.sweeps) checker.run_sweep();
+    if (settings.tells_what_ran) checker.run_plain_cases();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "collectives_check: world rank %d: %s\n  in %s\n", rank, error.what(),
                  checker.activity().c_str());
     std::_Exit(1);  // requests may still be using the buffers
   }
   require_ok(ringrun_finalize(runtime));
-  if (rank == 0) std::printf("%zu cases passed on %d ranks\n", checker.cases_run(), ranks);
+  if (rank != 0) return;
+  if (settings.tells_what_ran) {
+    for (const std::string& way : checker.what_ran()) std::printf("ran %s\n", way.c_str());
+  }
+  std::printf("%zu cases passed on %d ranks\n", checker.cases_run(), ranks);
 }
 
 }  // namespace

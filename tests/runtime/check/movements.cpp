@@ -54,7 +54,7 @@ class Blocks {
 struct Movement {
   Movement(Case& call, int blocks)
       : bytes(call.choose_count(1, blocks)),
-        root(int(call.shape.below(call.ranks))),
+        root(call.choose_root()),
         is_uneven(!call.edge && call.shape.one_in(2)),
         in_place(call.choose_each(2) == 0) {}
 
@@ -67,6 +67,7 @@ struct Movement {
   }
 
   void describe(Case& call, bool has_root) const {
+    if (is_uneven) call.traits.insert("uneven");
     call.describe((is_uneven ? "uneven blocks up to " : "blocks of ") + std::to_string(bytes));
     if (has_root) call.describe("root " + std::to_string(root));
     if (in_place) call.describe("in place");

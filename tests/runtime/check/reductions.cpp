@@ -59,8 +59,9 @@ bool is_reproducible() {
 class Arithmetic {
  public:
   Arithmetic(Case& call, bool may_round) : call_(call) {
-    if (!call.edge && call.shape.one_in(6)) {
+    if (!call.edge && !call.constraints.only_averages && call.shape.one_in(6)) {
       user_ = &user_operator(call.shape.next());
+      if (user_->combine != add_bytes) call.traits.insert("noncommutative");
       call.describe(std::string("op ") + user_->name + " of " + std::to_string(element_bytes()) +
                     " B");
       return;
@@ -70,6 +71,7 @@ class Arithmetic {
       op_ = call.shape.one_in(3) ? ReduceOp::sum
                                  : ReduceOp(call.shape.below(detail::kReduceOpNames.size()));
     } while (!reference::fits(type_, op_));
+    if (call.constraints.only_averages) op_ = ReduceOp::average;
     rounds_ =
         reference::is_float(type_) && op_ == ReduceOp::sum && may_round && !call.shape.one_in(3);
     call.describe(std::string(name_of(type_)) + " " + std::string(name_of(op_)) +
@@ -92,7 +94,9 @@ class Arithmetic {
       return pattern;
     }
     for (std::size_t index = 0; index < period(); ++index) {
-      reference::store(type_, pattern.data(), index, element(random, rank));
+      reference::store(
+          type_, pattern.data(), index,
+          op_ == ReduceOp::average ? share_of_mean(random, block, index) : element(random, rank));
     }
     return pattern;
   }
@@ -160,6 +164,39 @@ class Arithmetic {
     return reference::from_number(type_, value);
   }
 
+  // Values from both ends of the type. All ranks' floats at one index are small integers times one
+  // power of two, so no order of additions rounds, and the result must be the exact mean.
+  Bits share_of_mean(Random& random, int block, std::size_t index) const {
+    Random common = call_.source_of(-1, block);
+    const bool may_overflow = common.one_in(2);  // so that only some ranks' blocks do
+    common = common.branch(index);
+    if (!reference::is_float(type_)) {
+      const Bits ones = reference::truncated(type_, ~Bits{0});
+      const Bits near = random.below(4);
+      const Bits choices[] = {random.next() & ones, near, ones - near, ones / 2 - near,
+                              ones / 2 + 1 + near};
+      return choices[(common.one_in(3) ? random : common).below(std::size(choices))];
+    }
+    constexpr double kNotFinite[] = {NAN, INFINITY, -INFINITY};
+    if (may_overflow && random.one_in(std::size_t{20} * call_.ranks)) {
+      return reference::from_number(type_, kNotFinite[random.below(std::size(kNotFinite))]);
+    }
+    const reference::FloatLimits limits = reference::limits_of(type_);
+    const int sum_bits = reference::limits_of(std::max(type_, DataType::f32)).significant_bits;
+    const int bits =
+        std::min(limits.significant_bits, sum_bits - int(std::bit_width(unsigned(call_.ranks))));
+    const int exponents[] = {limits.least_exponent, -bits,
+                             limits.most_exponent + limits.significant_bits - bits};
+    const int exponent = exponents[common.below(may_overflow ? 3 : 2)];
+    const std::size_t largest = (std::size_t{1} << bits) - 1;
+    const std::size_t magnitudes[] = {random.below(largest + 1), random.below(4),
+                                      largest - random.below(4)};
+    const auto magnitude = double(magnitudes[common.below(std::size(magnitudes))]);
+    const bool is_negative = (common.one_in(3) ? random : common).one_in(2);
+    return reference::from_number(type_,
+                                  std::ldexp(is_negative ? -magnitude : magnitude, exponent));
+  }
+
   const Case& call_;
   UserOperator* user_ = nullptr;
   DataType type_ = DataType::custom;
@@ -171,6 +208,7 @@ void prepare_reduce_scatter(Case& call, const Arithmetic& arithmetic) {
   const std::size_t element_bytes = arithmetic.element_bytes();
   const std::size_t count = call.choose_count(element_bytes, call.ranks);
   const bool is_uneven = !call.edge && call.shape.one_in(2);
+  if (is_uneven) call.traits.insert("uneven");
   call.describe((is_uneven ? "uneven counts up to " : "count ") + std::to_string(count));
   std::vector<std::size_t> counts(call.ranks, count);
   std::vector<std::size_t> offsets{0};
@@ -213,7 +251,7 @@ void prepare_reduction(Case& call, Collective collective) {
 
   const std::size_t count = call.choose_count(arithmetic.element_bytes(), 1);
   const std::size_t bytes = count * arithmetic.element_bytes();
-  const int root = int(call.shape.below(call.ranks));
+  const int root = call.choose_root();
   call.describe("count " + std::to_string(count));
   if (collective == Collective::reduce) call.describe("root " + std::to_string(root));
 

@@ -23,6 +23,7 @@ int main(int argc, char** argv) {
       {"calls_in_an_operator", calls_in_an_operator},
       {"progress_thread", progress_thread},
       {"special_values", special_values},
+      {"long_averages", long_averages},
       {"reproducible", reproducible},
       {"huge_count", huge_count},
       {"own_memory", own_memory}};

@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -24,6 +26,38 @@ void special_values(const std::string&) {
       EXPECT(gives(Op::max, 0.0F, -0.0F, 0));
     }
   }
+  runtime.finalize();
+}
+
+void long_averages(const std::string&) {
+  constexpr std::size_t kBytes = 64 << 20;
+  constexpr long kMostGrowthKib = 40 << 10;
+  const auto peak_kib = [] {
+    rusage usage{};
+    EXPECT(::getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_maxrss;
+  };
+  const auto is_all = [](auto values, auto value) {
+    return values[0] == value &&
+           std::memcmp(values.data(), values.data() + 1, values.size_bytes() - sizeof value) == 0;
+  };
+  Runtime runtime;
+  const Communicator world = runtime.world();
+  EXPECT(world.size() == 3);
+  std::vector<std::int32_t> integers(kBytes / 4, 2'000'000'000 + world.rank());
+  std::vector<float> floats(kBytes / 4, float(world.rank() + 1) * 0x1p-149F);
+  // One sum overflows, far into the message. Its tiny neighbours must not be scaled away.
+  const std::size_t odd_one = floats.size() / 7 * 5;
+  floats[odd_one] = 0x1p127F;
+
+  const long before_kib = peak_kib();
+  world.all_reduce(integers, Op::average);
+  world.all_reduce(floats, Op::average);
+  EXPECT(peak_kib() - before_kib < kMostGrowthKib);
+  EXPECT(is_all(std::span(integers), 2'000'000'001));
+  EXPECT(floats[odd_one] == 0x1p127F);
+  floats[odd_one] = 0x1p-148F;
+  EXPECT(is_all(std::span(floats), 0x1p-148F));
   runtime.finalize();
 }
 

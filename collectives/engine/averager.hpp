@@ -1,0 +1,79 @@
+// Runs an average on an algorithm that passes partial results from rank to rank.
+//
+// The message is cut into segments, which bounds the scratch space. Each is summed by the call's
+// algorithm, in the type of MeanKernels::sum, and then divided into the output. Until then its
+// input stays whole, so a segment in which a floating-point sum is not finite can be summed again,
+// scaled down. All ranks must agree on that: they see it for themselves where they all get the
+// same sums, and otherwise they vote.
+#pragma once
+
+#include <cstdint>
+
+#include "collectives/engine/executor.hpp"
+#include "collectives/engine/planner.hpp"
+#include "collectives/engine/staging.hpp"
+
+namespace ringrun::detail {
+
+class Averager {
+ public:
+  Averager(const Fellowship& fellowship, Planner& planner, Executor& executor)
+      : fellowship_(fellowship), planner_(planner), executor_(executor) {}
+
+  // Starts the executor on the first segment. `call` and `choice` stay in place until the end.
+  void start(const Call& call, const Choice& choice, std::uint64_t signature);
+  // For when the executor has finished. Starts it again, or returns false: the output is complete.
+  bool resume();
+
+  bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
+
+ private:
+  enum class Phase : std::uint8_t { summing, voting, summing_scaled };
+
+  void sum_segment();
+  void sum_scaled_segment(std::size_t means_done);
+  void vote();
+  bool start_next_segment();
+  void describe_segment(bool is_packed);
+  template <typename Convert>
+  void pack_segment(Mapping& space, Convert convert);
+  void run_sum();
+
+  // A reduce-scatter's input has a block for each rank, and any other has one.
+  int blocks() const noexcept { return input_blocks(call_->collective, fellowship_.size()); }
+  int own_block() const noexcept { return blocks() == 1 ? 0 : fellowship_.rank; }
+  std::size_t block_count(int block) const noexcept;
+  std::size_t segment_count(int block) const noexcept;
+  const std::byte* segment_input(int block) const noexcept;
+  // This rank's part of the segment's result, which is empty if it has no output.
+  std::size_t mean_count() const noexcept;
+  std::byte* means() const noexcept;
+  int shares() const noexcept;
+
+  const Fellowship& fellowship_;
+  Planner& planner_;
+  Executor& executor_;
+
+  const Call* call_ = nullptr;
+  const Choice* choice_ = nullptr;
+  const MeanKernels* kernels_ = nullptr;
+  std::uint64_t signature_ = 0;
+  std::size_t longest_block_count_ = 0;
+  std::size_t full_segment_count_ = 0;  // of elements from each block
+  bool has_used_rendezvous_ = false;
+
+  // The segment at hand.
+  Phase phase_ = Phase::summing;
+  std::size_t first_element_ = 0;
+  Call sum_;
+  UnevenBlocks sum_blocks_;
+  const std::byte* sums_ = nullptr;  // unscaled
+  std::size_t means_done_ = 0;
+  std::byte any_overflow_{};
+
+  Mapping sum_space_;
+  Mapping scaled_sum_space_;
+  Staging staging_;
+};
+
+}  // namespace ringrun::detail

@@ -8,14 +8,16 @@ ringrun_add_part(ringrun_store_protocol
   LINKS ringrun_base OpenSSL::Crypto pugixml::pugixml)
 
 ringrun_add_part(ringrun_store_server
-  SOURCES storage/files.cpp storage/listing.cpp storage/multipart.cpp storage/names.cpp
-          storage/record.cpp storage/staged_file.cpp storage/storage.cpp
-          server/authenticate.cpp server/body_decoder.cpp server/bucket_operations.cpp
-          server/content_check.cpp server/exchange.cpp server/http_response.cpp
+  SOURCES storage/bucket_view.cpp storage/condition.cpp storage/files.cpp storage/listing.cpp
+          storage/multipart.cpp storage/name_locks.cpp storage/names.cpp storage/own_folder.cpp
+          storage/permissions.cpp storage/record.cpp storage/staged_file.cpp storage/storage.cpp
+          server/addressing.cpp server/admission.cpp server/authenticate.cpp
+          server/body_decoder.cpp server/bucket_operations.cpp server/content_check.cpp
+          server/exchange.cpp server/header_rules.cpp server/http_response.cpp
           server/http_server.cpp server/list_operations.cpp server/listener.cpp
           server/multipart_operations.cpp server/object_headers.cpp server/object_operations.cpp
-          server/rdma_service.cpp server/rdma_transfer.cpp server/routes.cpp server/service.cpp
-          server/upload.cpp
+          server/part_sizes.cpp server/rdma_service.cpp server/rdma_transfer.cpp server/routes.cpp
+          server/service.cpp server/upload.cpp
   LINKS ringrun_store_protocol ringrun_verbs PkgConfig::MICROHTTPD)
 
 ringrun_add_part(ringrun_store_client

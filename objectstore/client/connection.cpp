@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
+#include <random>
 #include <thread>
 #include <utility>
 
@@ -25,6 +26,19 @@ constexpr long kSocketBufferBytes = 256 * kKiB;
 constexpr double kConnectSeconds = 10;
 constexpr int kAttempts = 5;
 constexpr std::chrono::milliseconds kFirstPause{100};
+// A busy server is alive, so it is given this many timeouts.
+constexpr int kBusyTimeouts = 10;
+
+// The server had no connection to spare, and has not looked at the request.
+bool says_busy(const Reply& reply) {
+  return reply.status == 503 && reply.headers.contains(kBusyHeader);
+}
+
+// At random, so that the ranks of a job do not all come back at once.
+void pause_while_busy() {
+  std::random_device random;
+  std::this_thread::sleep_for(kFirstPause + std::chrono::milliseconds(random() % 900));
+}
 
 std::string first_variable(std::initializer_list<const char*> names, const char* otherwise) {
   for (const char* name : names) {
@@ -172,6 +186,7 @@ int Connection::perform(Attempt& attempt) {
   const std::string path = encode_path(call.path);
   Headers headers = call.headers;
   headers["host"] = host_;
+  headers[kPathStyleHeader] = "1";
   if (!headers.contains(kPayloadHashHeader)) {
     headers.emplace(kPayloadHashHeader, hex(digest_of(Algorithm::sha256, call.body)));
   }
@@ -230,14 +245,23 @@ int Connection::perform(Attempt& attempt) {
 Reply Connection::send(const HttpCall& call) {
   const double timeout =
       call.timeout_seconds > 0 ? call.timeout_seconds : settings_.timeout_seconds;
-  for (int tries = 1;; ++tries) {
+  // A call that shortens the timeout is a courtesy, and not worth a long wait.
+  const std::chrono::duration<double> busy_patience(
+      timeout < settings_.timeout_seconds ? timeout : kBusyTimeouts * timeout);
+  const Clock::time_point start = Clock::now();
+  for (int tries = 1;;) {
     Attempt attempt{call, timeout};
     const auto result = static_cast<CURLcode>(perform(attempt));
     if (attempt.thrown) std::rethrow_exception(attempt.thrown);
+    if (says_busy(attempt.reply) && Clock::now() - start < busy_patience) {
+      pause_while_busy();
+      continue;
+    }
     const bool may_pass = result == CURLE_GOT_NOTHING || result == CURLE_SEND_ERROR ||
                           result == CURLE_RECV_ERROR || attempt.reply.status == 503;
     if (may_pass && call.may_repeat && !attempt.has_passed_on_data && tries < kAttempts) {
       std::this_thread::sleep_for(kFirstPause * (1 << (tries - 1)));
+      ++tries;
       continue;
     }
     if (result == CURLE_OK) return std::move(attempt.reply);

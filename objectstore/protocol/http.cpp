@@ -53,6 +53,12 @@ std::optional<std::uint64_t> parse_position(std::string_view text) {
 
 }  // namespace
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
 std::optional<std::string_view> find_field(const Headers& fields, std::string_view name) {
   const auto found = fields.find(name);
   if (found == fields.end()) return {};
@@ -64,9 +70,7 @@ std::string_view field_or_empty(const Headers& fields, std::string_view name) {
 }
 
 void add_header(Headers& headers, std::string_view name, std::string_view value) {
-  std::string lower(name);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  const auto [place, is_new] = headers.try_emplace(std::move(lower));
+  const auto [place, is_new] = headers.try_emplace(lower_case(name));
   if (!is_new) place->second += ',';
   place->second += trim(value);
 }

@@ -18,6 +18,14 @@ using Query = Headers;
 // it. `store bench` asks.
 inline constexpr const char* kCpuTimeHeader = "x-ringrun-cpu-microseconds";
 
+// A request with this header is path-style, whatever its Host. The prefix makes it a signed one.
+inline constexpr const char* kPathStyleHeader = "x-amz-ringrun-path-style";
+
+// Marks the 503 of a server at its limit of connections. Any request can be repeated after it.
+inline constexpr const char* kBusyHeader = "x-ringrun-busy";
+
+std::string lower_case(std::string_view text);  // of ASCII letters, in any locale
+
 std::optional<std::string_view> find_field(const Headers& fields, std::string_view name);
 std::string_view field_or_empty(const Headers& fields, std::string_view name);
 void add_header(Headers& headers, std::string_view name, std::string_view value);

@@ -13,6 +13,7 @@ struct ErrorCode {
   const char* name;
 };
 
+inline constexpr ErrorCode kAclNotSupported{400, "AccessControlListNotSupported"};
 inline constexpr ErrorCode kAuthorizationMalformed{400, "AuthorizationHeaderMalformed"};
 inline constexpr ErrorCode kAuthorizationQueryError{400, "AuthorizationQueryParametersError"};
 inline constexpr ErrorCode kBadDigest{400, "BadDigest"};
@@ -27,6 +28,7 @@ inline constexpr ErrorCode kInvalidDigest{400, "InvalidDigest"};
 inline constexpr ErrorCode kInvalidPart{400, "InvalidPart"};
 inline constexpr ErrorCode kInvalidPartOrder{400, "InvalidPartOrder"};
 inline constexpr ErrorCode kInvalidRequest{400, "InvalidRequest"};
+inline constexpr ErrorCode kInvalidStorageClass{400, "InvalidStorageClass"};
 inline constexpr ErrorCode kInvalidUri{400, "InvalidURI"};
 inline constexpr ErrorCode kKeyTooLong{400, "KeyTooLongError"};
 inline constexpr ErrorCode kMalformedXml{400, "MalformedXML"};
@@ -44,6 +46,7 @@ inline constexpr ErrorCode kKeyConflict{409, "KeyConflict"};  // ours: a file ag
 inline constexpr ErrorCode kOperationAborted{409, "OperationAborted"};
 inline constexpr ErrorCode kMissingContentLength{411, "MissingContentLength"};
 inline constexpr ErrorCode kPreconditionFailed{412, "PreconditionFailed"};
+inline constexpr ErrorCode kInvalidPartNumber{416, "InvalidPartNumber"};
 inline constexpr ErrorCode kInvalidRange{416, "InvalidRange"};
 inline constexpr ErrorCode kInternalError{500, "InternalError"};
 inline constexpr ErrorCode kRdmaFailed{500, "RdmaTransferFailed"};  // ours
@@ -57,6 +60,7 @@ class S3Error : public std::runtime_error {
       : std::runtime_error(message), code_(code), headers_(std::move(headers)) {}
 
   ErrorCode code() const noexcept { return code_; }
+  bool is(ErrorCode code) const noexcept { return std::string_view(code_.name) == code.name; }
   const Headers& headers() const noexcept { return headers_; }
 
  private:

@@ -1,13 +1,67 @@
-#include "objectstore/server/operations.hpp"
+#include "objectstore/server/header_rules.hpp"
+#include "objectstore/server/object_headers.hpp"
 #include "objectstore/storage/multipart.hpp"
 
 namespace ringrun::detail::store {
+namespace {
 
+// The store is in every region, so any LocationConstraint holds.
+void check_bucket_configuration(std::string_view body) {
+  if (body.empty()) return;
+  pugi::xml_document document;
+  const pugi::xml_node root = parse_xml(document, body, "CreateBucketConfiguration");
+  if (!root) {
+    throw S3Error(
+        kMalformedXml,
+        "a PUT with no key makes a bucket, and its body is no <CreateBucketConfiguration>;"
+        " if the Host names the bucket, create it and start the server with --domain");
+  }
+  for (const pugi::xml_node setting : root.children()) {
+    if (setting.type() != pugi::node_element || !setting.first_child()) continue;
+    if (std::string_view(setting.name()) == "LocationConstraint") continue;
+    refuse_feature("the setting " + quote(setting.name()) + " of a bucket");
+  }
+}
+
+WriteCondition delete_condition_in(const pugi::xml_node object) {
+  WriteCondition condition;
+  for (const pugi::xml_node field : object.children()) {
+    const std::string_view name = field.name();
+    const std::string_view text = trim(field.child_value());
+    if (name == "ETag") {
+      condition.etags = text;
+    } else if (name == "LastModifiedTime") {
+      condition.modified = date_in_condition(name, text);
+    } else if (name == "Size") {
+      condition.bytes = size_in_condition(name, text);
+    } else if (name == "VersionId") {
+      if (!text.empty() && text != "null") refuse_feature("versions");
+    } else if (field.type() == pugi::node_element && name != "Key") {
+      refuse_feature("the field " + quote(name) + " of a delete");
+    }
+  }
+  return condition;
+}
+
+}  // namespace
+
+// The continuation token is the last name so far.
 Response list_buckets(const Call& call) {
+  std::vector<BucketEntry> buckets = call.storage.buckets();
+  std::erase_if(buckets, [&call](const BucketEntry& bucket) {
+    return !bucket.name.starts_with(call.parameter("prefix")) ||
+           bucket.name <= call.parameter("continuation-token");
+  });
+  const std::uint64_t most = call.count_parameter("max-buckets", UINT64_MAX);
+  if (most == 0) throw S3Error(kInvalidArgument, "max-buckets must be at least 1");
   XmlWriter xml("ListAllMyBucketsResult");
-  xml.open("Owner").text("ID", "ringrun").text("DisplayName", "ringrun").close().open("Buckets");
-  for (const BucketEntry& bucket : call.storage.buckets()) {
-    if (!bucket.name.starts_with(call.parameter("prefix"))) continue;
+  write_owner(xml);
+  if (buckets.size() > most) {
+    buckets.resize(most);
+    xml.text("ContinuationToken", buckets.back().name);
+  }
+  xml.open("Buckets");
+  for (const BucketEntry& bucket : buckets) {
     xml.open("Bucket").text("Name", bucket.name);
     xml.text("CreationDate", format_date(bucket.modified, DateStyle::xml)).close();
   }
@@ -15,6 +69,7 @@ Response list_buckets(const Call& call) {
 }
 
 Response create_bucket(const Call& call) {
+  check_bucket_configuration(call.body);
   call.storage.create_bucket(call.name.bucket);
   return {.headers = {{"location", '/' + call.name.bucket}}};
 }
@@ -60,11 +115,7 @@ Response delete_objects(const Call& call) {
     std::string key;  // its text may be in several pieces, some of them CDATA
     for (const pugi::xml_node piece : object.child("Key")) key += piece.value();
     try {
-      const std::string_view version = object.child_value("VersionId");
-      if (!version.empty() && version != "null") {
-        throw S3Error(kNotImplemented, "this store keeps no versions");
-      }
-      call.storage.remove({call.name.bucket, key}, {.etags = object.child_value("ETag")});
+      call.storage.remove({call.name.bucket, key}, delete_condition_in(object));
       if (!is_quiet) xml.open("Deleted").text("Key", key).close();
     } catch (const S3Error& error) {
       xml.open("Error").text("Key", key).text("Code", error.code().name);

@@ -43,6 +43,7 @@ ContentCheck::ContentCheck(const Headers& headers, bool wants_md5, const Checksu
     awaits_trailer_ = kind_ != nullptr;
   }
   if (kind_ == nullptr) kind_ = checksum_kind_named_by(headers, "x-amz-sdk-checksum-algorithm");
+  if (kind_ == nullptr) kind_ = checksum_kind_named_by(headers, "x-amz-checksum-algorithm");
   if (kind_ == nullptr) kind_ = usual_kind;
   if (kind_ != nullptr) checksum_.emplace(kind_->algorithm);
 }

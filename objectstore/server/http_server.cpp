@@ -3,10 +3,13 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
+#include <condition_variable>
 #include <map>
 #include <mutex>
 
+#include "objectstore/server/admission.hpp"
 #include "objectstore/server/http_response.hpp"
 
 namespace ringrun::detail::store {
@@ -18,6 +21,15 @@ constexpr std::size_t kConnectionBufferBytes = 192 * kKiB;
 // size is read to its end first.
 constexpr std::uint64_t kMostDrainedBytes = 16 * kMiB;
 constexpr int kLingerSilenceMs = 2000;
+// How long a connection must have been idle before it makes way for another. A client is ready for
+// a kept connection to close, but not for a new one, so that gets longer to send its request.
+constexpr std::chrono::milliseconds kKeptConnectionGrace{250};
+constexpr std::chrono::seconds kNewConnectionGrace{2};
+
+bool has_input(int socket) {
+  pollfd input{.fd = socket, .events = POLLIN};
+  return ::poll(&input, 1, 0) > 0;
+}
 
 // Closing a socket that still receives would reset it, and the client would lose the response.
 void linger(int socket, std::uint64_t most_bytes) noexcept {
@@ -66,10 +78,12 @@ struct Exchange {
   bool reports_cpu_time = false;
 };
 
-// The members above `exchange` are shared with tidy(), under the server's mutex.
+// The members above `exchange` are shared with tidy() and has_room(), under the server's mutex.
 struct ServedConnection {
   int socket = -1;
   std::optional<std::chrono::steady_clock::time_point> stranger_until;
+  std::optional<std::chrono::steady_clock::time_point> spare_from;  // nothing during a request
+  bool is_dropped = false;
   Descriptor sent_file;
   std::uint64_t sent_file_bytes = 0;
   Exchange exchange;
@@ -81,6 +95,50 @@ struct HttpCallbacks {
   HttpSettings settings;
   std::mutex mutex;
   std::map<MHD_Connection*, ServedConnection> connections;
+  std::uint64_t started_connections = 0;
+  std::condition_variable connection_started;
+  std::optional<Admission> admission;
+
+  // At the limit, drops an idle connection for each that waits, the longest idle first.
+  bool has_room(std::size_t waiting) {
+    const std::lock_guard lock(mutex);
+    if (connections.size() < settings.most_connections) return true;
+    const auto now = std::chrono::steady_clock::now();
+    std::size_t dropped = 0;
+    std::vector<ServedConnection*> spare;
+    for (auto& [handle, connection] : connections) {
+      if (connection.is_dropped) {
+        ++dropped;
+      } else if (connection.spare_from && *connection.spare_from < now) {
+        spare.push_back(&connection);
+      }
+    }
+    std::sort(spare.begin(), spare.end(),
+              [](auto* a, auto* b) { return a->spare_from < b->spare_from; });
+    for (ServedConnection* connection : spare) {
+      if (dropped >= waiting) break;
+      if (has_input(connection->socket)) continue;
+      connection->is_dropped = true;
+      ::shutdown(connection->socket, SHUT_RDWR);
+      ++dropped;
+    }
+    return false;
+  }
+
+  // The library starts the connection on its own thread. This waits, so that has_room() counts it.
+  void serve(MHD_Daemon* daemon, Descriptor socket) {
+    sockaddr_storage storage{};
+    auto* peer = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t bytes = sizeof storage;
+    if (::getpeername(socket.get(), peer, &bytes) != 0) return;  // the client has left
+    std::unique_lock lock(mutex);
+    const std::uint64_t before = started_connections;
+    lock.unlock();
+    if (MHD_add_connection(daemon, socket.release(), peer, bytes) != MHD_YES) return;
+    lock.lock();
+    connection_started.wait_for(lock, std::chrono::seconds(1),
+                                [&] { return started_connections != before; });
+  }
 
   static ServedConnection& connection_of(MHD_Connection* handle) {
     return *static_cast<ServedConnection*>(
@@ -94,13 +152,17 @@ struct HttpCallbacks {
     const std::lock_guard lock(server.mutex);
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
       server.connections.erase(handle);
+      server.admission->wake();
       return;
     }
     ServedConnection& connection = server.connections[handle];
     connection.socket =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     connection.stranger_until = std::chrono::steady_clock::now() + server.settings.stranger_limit;
+    connection.spare_from = std::chrono::steady_clock::now() + kNewConnectionGrace;
     *context = &connection;
+    ++server.started_connections;
+    server.connection_started.notify_one();
   }
 
   // The only place where the library shows the target before decoding it.
@@ -136,9 +198,18 @@ struct HttpCallbacks {
     connection.exchange = {};
     const std::lock_guard lock(static_cast<HttpCallbacks*>(self)->mutex);
     connection.sent_file.reset();
+    connection.spare_from = std::chrono::steady_clock::now() + kKeptConnectionGrace;
+  }
+
+  // False if the connection was dropped first. A request that can get no answer must do nothing.
+  bool mark_busy(ServedConnection& connection) {
+    const std::lock_guard lock(mutex);
+    connection.spare_from.reset();
+    return !connection.is_dropped;
   }
 
   bool take_head(MHD_Connection* handle, ServedConnection& connection, const char* method) {
+    if (!mark_busy(connection)) return false;
     Exchange& exchange = connection.exchange;
     Request request = request_on(handle, connection.socket, method, exchange.target);
     // Without the query, which in a presigned URL is as good as a key.
@@ -209,6 +280,7 @@ struct HttpCallbacks {
       };
     }
     if (exchange.reports_cpu_time) response.headers[kCpuTimeHeader] = process_cpu_microseconds();
+    if (admission->has_line()) response.headers["connection"] = "close";
     if (response.file) {
       const std::lock_guard lock(mutex);
       connection.sent_file.reset(::dup(response.file.get()));
@@ -233,12 +305,19 @@ struct HttpServer::State {
 HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettings settings)
     : state_(new State{{service, std::move(settings)}}) {
   HttpCallbacks* callbacks = &state_->callbacks;
+  callbacks->admission.emplace(
+      std::move(listening_socket),
+      Admission::Server{[callbacks](std::size_t waiting) { return callbacks->has_room(waiting); },
+                        [state = state_.get()](Descriptor socket) {
+                          state->callbacks.serve(state->daemon.get(), std::move(socket));
+                        }});
+  // The library drops a connection that is over its own limit unanswered, so that one is out of
+  // reach.
   // clang-format off
   state_->daemon.reset(MHD_start_daemon(
-      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr,
-      nullptr, HttpCallbacks::on_request, callbacks,
-      MHD_OPTION_LISTEN_SOCKET, listening_socket.release(),
-      MHD_OPTION_CONNECTION_LIMIT, callbacks->settings.most_connections,
+      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+      MHD_USE_NO_LISTEN_SOCKET, 0, nullptr, nullptr, HttpCallbacks::on_request, callbacks,
+      MHD_OPTION_CONNECTION_LIMIT, 2 * callbacks->settings.most_connections + 16,
       MHD_OPTION_CONNECTION_MEMORY_LIMIT, kConnectionBufferBytes,
       MHD_OPTION_CONNECTION_TIMEOUT, static_cast<unsigned>(callbacks->settings.idle_limit.count()),
       MHD_OPTION_NOTIFY_CONNECTION, HttpCallbacks::on_connection, callbacks,
@@ -247,9 +326,10 @@ HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettin
       MHD_OPTION_END));
   // clang-format on
   if (!state_->daemon) throw_system_error("start the HTTP server");
+  callbacks->admission->start();
 }
 
-HttpServer::~HttpServer() = default;
+HttpServer::~HttpServer() { state_->callbacks.admission->stop(); }
 
 void HttpServer::tidy() {
   HttpCallbacks& callbacks = state_->callbacks;

@@ -68,7 +68,9 @@ KeySpelling write_page(XmlWriter& xml, const Call& call, const ListRequest& requ
     xml.open("Contents").text("Key", spell(object.key));
     xml.text("LastModified", format_date(object.modified, DateStyle::xml));
     xml.text("ETag", object.etag).number("Size", object.bytes);
-    xml.text("StorageClass", "STANDARD").close();
+    xml.text("StorageClass", object.storage_class.empty() ? "STANDARD" : object.storage_class);
+    if (call.parameter("fetch-owner") == "true") write_owner(xml);
+    xml.close();
   }
   for (const std::string& prefix : page.prefixes) {
     xml.open("CommonPrefixes").text("Prefix", spell(prefix)).close();

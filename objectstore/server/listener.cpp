@@ -67,6 +67,7 @@ Listener listen_on(const std::string& place, PortRange ports) {
       throw_system_error(action, remedy);
     }
   }
+  listener.host = host;
   listener.address = numeric_address(found->ai_addr);
   const bool is_ipv6 = listener.address.find(':') != std::string::npos;
   listener.url = "http://" + (is_ipv6 ? '[' + listener.address + ']' : listener.address) + ':' +

@@ -11,6 +11,7 @@ namespace ringrun::detail::store {
 
 struct Listener {
   Descriptor socket;
+  std::string host;     // as it was given
   std::string address;  // numeric
   std::string url;
 };

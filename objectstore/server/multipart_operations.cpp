@@ -1,4 +1,5 @@
 #include "objectstore/server/object_headers.hpp"
+#include "objectstore/server/part_sizes.hpp"
 #include "objectstore/server/upload.hpp"
 #include "objectstore/storage/files.hpp"
 #include "objectstore/storage/multipart.hpp"
@@ -7,12 +8,8 @@ namespace ringrun::detail::store {
 namespace {
 
 constexpr const char* kChecksumAlgorithmHeader = "x-amz-checksum-algorithm";
-
-int checked_part_number(std::string_view text) {
-  const auto number = parse_unsigned(trim(text));
-  if (number && *number >= 1 && *number <= kMostParts) return static_cast<int>(*number);
-  throw S3Error(kInvalidArgument, "a part's number is 1 to 10000, not " + quote(text));
-}
+// In the record of a part that was copied: the mode of its source.
+constexpr const char* kSourceModeField = "ringrun-source-mode";
 
 std::shared_ptr<MultipartUpload> upload_of(const Call& call) {
   return std::make_shared<MultipartUpload>(call.storage, call.name, call.parameter("uploadId"));
@@ -97,11 +94,19 @@ Record record_of_whole(const Call& call, const MultipartUpload& upload,
   Record record = upload.record();
   record.erase(kChecksumAlgorithmHeader);
   record["etag"] = multipart_etag(parts);
+  std::vector<std::uint64_t> sizes;
+  sizes.reserve(parts.size());
+  for (const ChosenPart& part : parts) sizes.push_back(part.bytes);
+  record[kPartSizesField] = format_part_sizes(sizes);
   const ChecksumKind* given = checksum_kind_in(call.request.headers);
   const ChecksumKind* kind = given != nullptr ? given : checksum_kind_of(upload);
   if (kind == nullptr) return record;
   const bool is_full = is_crc(kind->algorithm) && record[kChecksumTypeHeader] != "COMPOSITE";
   record[kChecksumTypeHeader] = is_full ? "FULL_OBJECT" : "COMPOSITE";
+  if (const auto type = find_field(call.request.headers, kChecksumTypeHeader);
+      type && type != record[kChecksumTypeHeader]) {
+    throw S3Error(kInvalidRequest, "this upload's checksum type is " + record[kChecksumTypeHeader]);
+  }
   const std::string& computed = record[std::string(kind->header)] =
       multipart_checksum(parts, *kind, is_full);
   const std::string_view stated = call.header(kind->header);
@@ -121,6 +126,93 @@ ByteRange copy_range_of(const Call& call, const StoredObject& source) {
   if (range->bytes > kMostPutBytes) throw S3Error(kEntityTooLarge, "a part has at most 5 GiB");
   return *range;
 }
+
+// Tells a repeated request from another, however each spells its XML.
+std::string digest_of_part_list(std::string_view body) {
+  pugi::xml_document document;
+  Digest digest(Algorithm::sha256);
+  for (const auto node : parse_xml(document, body, "CompleteMultipartUpload").children("Part")) {
+    digest.update(std::string(trim(node.child_value("PartNumber"))) + ' ' +
+                  std::string(without_quotes(node.child_value("ETag"))) + '\n');
+  }
+  return hex(digest.finish());
+}
+
+// One request to complete an upload. It outlives its Call if the copying is slow.
+class Completion {
+ public:
+  explicit Completion(const Call& call)
+      : storage_(call.storage),
+        name_(call.name),
+        id_(call.parameter("uploadId")),
+        part_list_(digest_of_part_list(call.body)) {}
+
+  // Makes every check that needs no copying, and returns the object's size.
+  std::uint64_t prepare(const Call& call) {
+    const auto upload = upload_of(call);
+    parts_ = choose_parts(*upload, call.body);
+    record_ = record_of_whole(call, *upload, parts_);
+    condition_ = write_condition_of(call);
+    storage_.check_publishable(name_, condition_);
+    std::uint64_t bytes = 0;
+    for (const ChosenPart& part : parts_) bytes += part.bytes;
+    const auto stated = find_field(call.request.headers, "x-amz-mp-object-size");
+    if (stated && parse_unsigned(*stated) != bytes) {
+      throw S3Error(kInvalidRequest, "the parts do not add up to x-amz-mp-object-size");
+    }
+    return bytes;
+  }
+
+  // The answer that the same request got, or is about to get.
+  std::optional<std::string> await_earlier_answer() const {
+    const NameLocks::Lock lock = MultipartUpload::lock(storage_, id_);
+    return earlier_answer();
+  }
+
+  std::string run() const {
+    const NameLocks::Lock lock = MultipartUpload::lock(storage_, id_);
+    if (auto answer = earlier_answer()) return std::move(*answer);
+    const MultipartUpload upload(storage_, name_, id_);  // it may have ended during the wait
+    // Nothing is reserved: where the file system shares blocks, no new room is needed.
+    StagedFile file = storage_.stage(0);
+    mode_t mode = kNewFileMode;
+    for (const ChosenPart& chosen : parts_) {
+      const StoredObject part =
+          open_matching_part(upload, chosen.number, field_or_empty(chosen.record, "etag"));
+      file.append_from(part.file.get(), {0, part.bytes});
+      mode &= parse_unsigned(field_or_empty(part.record, kSourceModeField)).value_or(mode);
+    }
+    file.seal(record_);
+    storage_.publish(file, name_, condition_, mode);
+    std::string answer = result_xml();
+    upload.remove_leaving({{"parts", part_list_}, {"answer", answer}});
+    return answer;
+  }
+
+ private:
+  std::optional<std::string> earlier_answer() const {
+    auto receipt = MultipartUpload::find_receipt(storage_, name_, id_);
+    if (!receipt || (*receipt)["parts"] != part_list_) return {};
+    return (*receipt)["answer"];
+  }
+
+  std::string result_xml() const {
+    XmlWriter xml("CompleteMultipartUploadResult");
+    xml.text("Location", encode_path(name_.path()));
+    xml.text("Bucket", name_.bucket).text("Key", name_.key);
+    write_checksum(xml.text("ETag", field_or_empty(record_, "etag")), record_);
+    if (const auto type = find_field(record_, kChecksumTypeHeader)) xml.text("ChecksumType", *type);
+    return xml.finish();
+  }
+
+  Storage& storage_;
+  ObjectName name_;
+  std::string id_;
+  std::string part_list_;
+  std::vector<ChosenPart> parts_;
+  Record record_;
+  WriteCondition condition_;
+};
 
 }  // namespace
 
@@ -166,6 +258,7 @@ Response upload_part_copy(const Call& call) {
       file.append(piece);
     });
     Record record = check.finish({});
+    record[kSourceModeField] = std::to_string(source->mode);
     file.seal(record);
     upload->add_part(file, number);
     XmlWriter xml("CopyPartResult");
@@ -176,38 +269,21 @@ Response upload_part_copy(const Call& call) {
 }
 
 Response complete_multipart_upload(const Call& call) {
-  const auto upload = upload_of(call);
-  const std::vector<ChosenPart> parts = choose_parts(*upload, call.body);
-  const Record record = record_of_whole(call, *upload, parts);
-  const WriteCondition condition = write_condition_of(call);
-  call.storage.check_publishable(call.name, condition);
+  const auto completion = std::make_shared<Completion>(call);
   std::uint64_t bytes = 0;
-  for (const ChosenPart& part : parts) bytes += part.bytes;
-  if (parse_unsigned(call.header("x-amz-mp-object-size")).value_or(bytes) != bytes) {
-    throw S3Error(kInvalidRequest, "the parts do not add up to x-amz-mp-object-size");
+  try {
+    bytes = completion->prepare(call);
+  } catch (const S3Error&) {
+    // An earlier copy of this request may have taken the parts, or undone its condition.
+    const auto answer = completion->await_earlier_answer();
+    if (!answer) throw;
+    return respond_after_copying(0, [&answer] { return *answer; });
   }
-
-  return respond_after_copying(bytes, [=, &storage = call.storage, name = call.name] {
-    // Nothing is reserved: where the file system shares blocks, no new room is needed.
-    StagedFile file = storage.stage(0);
-    for (const ChosenPart& chosen : parts) {
-      const StoredObject part =
-          open_matching_part(*upload, chosen.number, field_or_empty(chosen.record, "etag"));
-      file.append_from(part.file.get(), {0, part.bytes});
-    }
-    file.seal(record);
-    storage.publish(file, name, condition);
-    upload->remove();
-    XmlWriter xml("CompleteMultipartUploadResult");
-    xml.text("Location", encode_path(name.path()));
-    xml.text("Bucket", name.bucket).text("Key", name.key);
-    write_checksum(xml.text("ETag", field_or_empty(record, "etag")), record);
-    if (const auto type = find_field(record, kChecksumTypeHeader)) xml.text("ChecksumType", *type);
-    return xml.finish();
-  });
+  return respond_after_copying(bytes, [completion] { return completion->run(); });
 }
 
 Response abort_multipart_upload(const Call& call) {
+  const NameLocks::Lock lock = MultipartUpload::lock(call.storage, call.parameter("uploadId"));
   upload_of(call)->remove();
   return {.status = 204};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "objectstore/server/content_check.hpp"
+#include "objectstore/server/header_rules.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -43,21 +44,65 @@ Record metadata_of(const Call& call) {
     throw S3Error(kMetadataTooLarge, "user metadata has " + std::to_string(user_bytes) +
                                          " bytes, and the limit is 2048");
   }
+  if (auto name = storage_class_of(call)) record[kStorageClassField] = std::move(*name);
   return record;
 }
 
-WriteCondition write_condition_of(const Call& call) {
-  const std::string_view none_match = call.header("if-none-match");
-  if (!none_match.empty() && none_match != "*") {
-    throw S3Error(kNotImplemented, "on a write, If-None-Match can only be *");
+std::optional<std::string> storage_class_of(const Call& call) {
+  const std::string_view name = call.header(kStorageClassField);
+  if (name.empty() || name == "STANDARD") return {};
+  if (is_among(name, "REDUCED_REDUNDANCY STANDARD_IA ONEZONE_IA INTELLIGENT_TIERING GLACIER_IR")) {
+    return std::string(name);
   }
-  return {none_match == "*", std::string(call.header("if-match"))};
+  throw S3Error(kInvalidStorageClass,
+                "this store has no storage class " + quote(name) + "; use STANDARD");
+}
+
+std::time_t date_in_condition(std::string_view name, std::string_view text) {
+  if (const auto date = parse_http_date(text)) return *date;
+  throw S3Error(kInvalidArgument, std::string(name) + " cannot be " + quote(text) +
+                                      "; give a date such as Thu, 01 Jan 2026 00:00:00 GMT");
+}
+
+std::uint64_t size_in_condition(std::string_view name, std::string_view text) {
+  if (const auto bytes = parse_unsigned(text)) return *bytes;
+  throw S3Error(kInvalidArgument,
+                std::string(name) + " cannot be " + quote(text) + "; give a count of bytes");
+}
+
+int checked_part_number(std::string_view text) {
+  const auto number = parse_unsigned(trim(text));
+  if (number && *number >= 1 && *number <= kMostParts) return static_cast<int>(*number);
+  throw S3Error(kInvalidArgument, "a part's number is 1 to 10000, not " + quote(text));
+}
+
+void write_owner(XmlWriter& xml) {
+  xml.open("Owner").text("ID", kOwnerId).text("DisplayName", kOwnerId).close();
+}
+
+WriteCondition write_condition_of(const Call& call) {
+  WriteCondition condition;
+  for (const auto& [name, value] : call.request.headers) {
+    if (name == "if-none-match") {
+      if (value != "*") throw S3Error(kNotImplemented, "on a write, If-None-Match can only be *");
+      condition.absent = true;
+    } else if (name == "if-match") {
+      condition.etags = value;
+    } else if (name == "if-unmodified-since") {
+      condition.unmodified_since = date_in_condition(name, value);
+    } else if (name == "x-amz-if-match-last-modified-time") {
+      condition.modified = date_in_condition(name, value);
+    } else if (name == "x-amz-if-match-size") {
+      condition.bytes = size_in_condition(name, value);
+    }
+  }
+  return condition;
 }
 
 bool client_lacks(const StoredObject& object, const Call& call, const std::string& prefix) {
   // A date counts only where no ETag is given.
-  if (const std::string_view etags = call.header(prefix + "if-match"); !etags.empty()) {
-    if (!etag_matches(etags, object.etag())) {
+  if (const auto etags = find_field(call.request.headers, prefix + "if-match")) {
+    if (!etag_matches(*etags, object.etag())) {
       throw S3Error(kPreconditionFailed, "the object has changed: it has another ETag");
     }
   } else if (const auto date = parse_http_date(call.header(prefix + "if-unmodified-since"))) {
@@ -81,6 +126,11 @@ StoredObject open_copy_source(const Call& call) {
   const std::size_t slash = path.find('/');
   if (slash == std::string::npos) {
     throw S3Error(kInvalidArgument, "x-amz-copy-source must be BUCKET/KEY, percent-encoded");
+  }
+  // HTTP lets a read ignore a date that it cannot parse, but a copy is a write.
+  for (const char* name :
+       {"x-amz-copy-source-if-modified-since", "x-amz-copy-source-if-unmodified-since"}) {
+    if (const auto text = find_field(call.request.headers, name)) date_in_condition(name, *text);
   }
   StoredObject object = call.storage.open({path.substr(0, slash), path.substr(slash + 1)});
   if (!client_lacks(object, call, "x-amz-copy-source-")) {

@@ -13,9 +13,18 @@ inline constexpr std::array<std::string_view, 6> kStoredHeaders{
 
 bool is_header_value(std::string_view text);
 
-// Those of kStoredHeaders that the request has, and its user metadata.
+// Those of kStoredHeaders that the request has, its user metadata and its storage class.
 Record metadata_of(const Call& call);
+// Nothing for STANDARD. Throws for a class whose objects are not read at once.
+std::optional<std::string> storage_class_of(const Call& call);
+
+// A condition that cannot be read is an error: it must not pass for none.
 WriteCondition write_condition_of(const Call& call);
+std::time_t date_in_condition(std::string_view name, std::string_view text);
+std::uint64_t size_in_condition(std::string_view name, std::string_view text);
+
+int checked_part_number(std::string_view text);
+void write_owner(XmlWriter& xml);
 
 // Applies If-Match and its kin, whose names start with `prefix`. Throws PreconditionFailed, or
 // returns false if the client has this version already.

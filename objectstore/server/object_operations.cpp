@@ -1,4 +1,7 @@
+#include <numeric>
+
 #include "objectstore/server/object_headers.hpp"
+#include "objectstore/server/part_sizes.hpp"
 #include "objectstore/server/upload.hpp"
 #include "objectstore/storage/files.hpp"
 
@@ -15,11 +18,37 @@ std::optional<ByteRange> wanted_range(const Call& call, const StoredObject& obje
   return parse_range(call.header("range"), object.bytes);
 }
 
-Headers describe(const Call& call, const StoredObject& object, bool is_whole) {
-  Headers headers = object.record;
-  if (!is_whole || call.header("x-amz-checksum-mode") != "ENABLED") {
-    std::erase_if(headers, [](const auto& field) { return is_checksum_field(field.first); });
+// Adds the count of parts to `headers`.
+ByteRange wanted_part(const Call& call, const StoredObject& object, Headers& headers) {
+  if (call.request.headers.contains("range")) {
+    throw S3Error(kInvalidRequest, "give Range or partNumber, not both");
   }
+  const int index = checked_part_number(call.parameter("partNumber")) - 1;
+  const std::vector<std::uint64_t> sizes = part_sizes_of(object);
+  if (index >= std::ssize(sizes)) {
+    throw S3Error(kInvalidPartNumber, "the object's last part is " + std::to_string(sizes.size()));
+  }
+  if (object.record.contains(kPartSizesField)) {
+    headers["x-amz-mp-parts-count"] = std::to_string(sizes.size());
+  }
+  return {std::reduce(sizes.begin(), sizes.begin() + index), sizes[index]};
+}
+
+// A presigned URL asks in its query.
+bool asks_for_checksum(const Call& call) {
+  return call.header("x-amz-checksum-mode") == "ENABLED" ||
+         call.parameter("x-amz-checksum-mode") == "ENABLED" ||
+         call.parameter("X-Amz-Checksum-Mode") == "ENABLED";
+}
+
+// Clients hold the body to the checksum, so it goes only with the whole object.
+Headers describe(const Call& call, const StoredObject& object, bool sends_whole) {
+  Headers headers = object.record;
+  const bool has_checksum = sends_whole && asks_for_checksum(call);
+  std::erase_if(headers, [has_checksum](const auto& field) {
+    return field.first.starts_with(kOwnFieldPrefix) ||
+           (!has_checksum && is_checksum_field(field.first));
+  });
   headers.try_emplace("content-type", "binary/octet-stream");
   headers["last-modified"] = format_date(object.modified, DateStyle::http);
   headers["accept-ranges"] = "bytes";
@@ -62,14 +91,17 @@ Response get_object(const Call& call) {
   const bool is_wanted = client_lacks(object, call);
   ByteRange range{0, object.bytes};
   int status = is_wanted ? 200 : 304;
+  Headers headers;
   if (is_wanted) {
-    if (const auto part = wanted_range(call, object)) {
-      range = *part;
-      status = 206;
-    }
+    const std::optional<ByteRange> part = call.query.contains("partNumber")
+                                              ? wanted_part(call, object, headers)
+                                              : wanted_range(call, object);
+    range = part.value_or(range);
+    if (part && range.bytes > 0) status = 206;  // Content-Range cannot spell an empty part
   }
+  headers.merge(describe(call, object, is_wanted && range.bytes == object.bytes));
   Response response{.status = status,
-                    .headers = describe(call, object, range.bytes == object.bytes),
+                    .headers = std::move(headers),
                     .file = std::move(object.file),
                     .range = range};
   if (status == 206) {
@@ -91,22 +123,28 @@ std::unique_ptr<Operation> put_object(const Call& call) {
 }
 
 Response delete_object(const Call& call) {
-  call.storage.remove(call.name, {.etags = std::string(call.header("if-match"))});
+  call.storage.remove(call.name, write_condition_of(call));
   return {.status = 204};
 }
 
 Response copy_object(const Call& call) {
+  if (call.request.headers.contains("x-amz-copy-source-range")) {
+    throw S3Error(kInvalidArgument, "only UploadPartCopy takes x-amz-copy-source-range");
+  }
   const auto source = std::make_shared<StoredObject>(open_copy_source(call));
   const std::string_view directive = call.header("x-amz-metadata-directive");
   Record record = source->record;
   if (directive == "REPLACE") {
     std::erase_if(record, [](const auto& field) {
-      return field.first != "etag" && !is_checksum_field(field.first);
+      return field.first != "etag" && field.first != kPartSizesField &&
+             !is_checksum_field(field.first);
     });
     record.merge(metadata_of(call));
   } else if (!directive.empty() && directive != "COPY") {
     throw S3Error(kInvalidArgument, "x-amz-metadata-directive must be COPY or REPLACE");
   }
+  record.erase(kStorageClassField);
+  if (auto name = storage_class_of(call)) record[kStorageClassField] = std::move(*name);
   const ChecksumKind* kind =
       checksum_kind_named_by(call.request.headers, "x-amz-checksum-algorithm");
   const WriteCondition condition = write_condition_of(call);
@@ -124,7 +162,7 @@ Response copy_object(const Call& call) {
       record.merge(check.finish({}));
     }
     file.seal(record);
-    storage.publish(file, name, condition);
+    storage.publish(file, name, condition, source->mode);
     XmlWriter xml("CopyObjectResult");
     xml.text("LastModified", format_date(status_of(file.descriptor()).st_mtime, DateStyle::xml));
     write_checksum(xml.text("ETag", record["etag"]), record);

@@ -12,6 +12,7 @@
 namespace ringrun::detail::store {
 
 inline constexpr std::size_t kMostPageEntries = 1000;
+inline constexpr std::string_view kOwnerId = "ringrun";  // of every bucket and object
 
 struct Call {
   Storage& storage;

@@ -1,8 +1,6 @@
 #include "objectstore/server/routes.hpp"
 
-#include <algorithm>
-
-#include "objectstore/protocol/digest.hpp"
+#include "objectstore/server/header_rules.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -15,12 +13,18 @@ struct RouteRow {
   std::string_view selector;    // the parameter that picks this row, if any
   std::string_view parameters;  // the others that it takes, between blanks
   Route route;
+  std::string_view conditions = {};  // the conditional headers that it evaluates
   WholeOperation* with_copy_source = nullptr;
 };
 
-constexpr std::string_view kResponseOverrides =
-    "response-cache-control response-content-disposition response-content-encoding "
+constexpr std::string_view kReadParameters =
+    "partNumber response-cache-control response-content-disposition response-content-encoding "
     "response-content-language response-content-type response-expires";
+
+constexpr std::string_view kObjectConditions = "if-match if-none-match if-unmodified-since";
+constexpr std::string_view kDeleteConditions =
+    "if-match if-none-match if-unmodified-since x-amz-if-match-last-modified-time "
+    "x-amz-if-match-size";
 
 constexpr std::string_view kPresignParameters =
     "X-Amz-Algorithm X-Amz-Credential X-Amz-Date X-Amz-Expires X-Amz-SignedHeaders "
@@ -29,7 +33,11 @@ constexpr std::string_view kPresignParameters =
 
 // The first row that fits wins.
 constexpr RouteRow kRoutes[] = {
-    {"GET", Level::service, "", "prefix max-buckets bucket-region", {list_buckets}},
+    {"GET",
+     Level::service,
+     "",
+     "prefix max-buckets continuation-token bucket-region",
+     {list_buckets}},
 
     {"GET",
      Level::bucket,
@@ -51,47 +59,22 @@ constexpr RouteRow kRoutes[] = {
 
     {"GET", Level::object, "uploadId", "max-parts part-number-marker", {list_parts}},
     {"GET", Level::object, "tagging", "", {get_object_tagging}},
-    {"GET", Level::object, "", kResponseOverrides, {get_object}},
-    {"HEAD", Level::object, "", kResponseOverrides, {get_object}},
-    {"PUT", Level::object, "uploadId", "partNumber", {nullptr, upload_part}, upload_part_copy},
-    {"PUT", Level::object, "", "", {nullptr, put_object}, copy_object},
+    {"GET", Level::object, "", kReadParameters, {get_object}, kObjectConditions},
+    {"HEAD", Level::object, "", kReadParameters, {get_object}, kObjectConditions},
+    {"PUT", Level::object, "uploadId", "partNumber", {nullptr, upload_part}, "", upload_part_copy},
+    {"PUT", Level::object, "", "", {nullptr, put_object}, kObjectConditions, copy_object},
     {"POST", Level::object, "uploads", "", {create_multipart_upload}},
-    {"POST", Level::object, "uploadId", "", {complete_multipart_upload}},
+    {"POST", Level::object, "uploadId", "", {complete_multipart_upload}, kObjectConditions},
     {"DELETE", Level::object, "uploadId", "", {abort_multipart_upload}},
-    {"DELETE", Level::object, "", "", {delete_object}},
+    {"DELETE", Level::object, "", "", {delete_object}, kDeleteConditions},
 };
 
-// Each asks for a promise that this store cannot keep.
-constexpr std::string_view kRefusedHeaderPrefixes[] = {
-    "x-amz-server-side-encryption", "x-amz-copy-source-server-side-encryption",
-    "x-amz-object-lock-",           "x-amz-write-offset-bytes",
-    "x-amz-rename-source",          "x-rdma-info"};
-
-[[noreturn]] void refuse_feature(const std::string& feature) {
-  throw S3Error(kNotImplemented, "this store does not implement " + feature);
-}
-
-void check_features(const Call& call, const RouteRow& row) {
-  const std::vector<std::string_view> known = split(row.parameters, ' ');
-  const std::vector<std::string_view> signing = split(kPresignParameters, ' ');
+void check_parameters(const Call& call, const RouteRow& row) {
   for (const auto& [name, value] : call.query) {
     const bool is_harmless = name == "x-id" || (name == "versionId" && value == "null") ||
-                             std::count(signing.begin(), signing.end(), name) > 0;
-    if (is_harmless || name == row.selector || std::count(known.begin(), known.end(), name) > 0) {
-      continue;
-    }
+                             is_among(name, kPresignParameters);
+    if (is_harmless || is_among(name, row.selector) || is_among(name, row.parameters)) continue;
     refuse_feature(call.request.method + " with the parameter " + quote(name));
-  }
-  for (const auto& [name, value] : call.request.headers) {
-    const bool is_unknown_checksum = name.starts_with("x-amz-checksum-") &&
-                                     !find_checksum_kind(name) && !name.ends_with("-mode") &&
-                                     !name.ends_with("-type") && !name.ends_with("-algorithm");
-    const bool is_refused =
-        std::any_of(std::begin(kRefusedHeaderPrefixes), std::end(kRefusedHeaderPrefixes),
-                    [&header = name](std::string_view start) { return header.starts_with(start); });
-    if (is_refused || is_unknown_checksum || (name == "x-amz-tagging" && !value.empty())) {
-      refuse_feature("the header " + quote(name));
-    }
   }
 }
 
@@ -114,10 +97,11 @@ Route find_route(const Call& call) {
   for (const RouteRow& row : kRoutes) {
     if (row.method != method || row.level != level) continue;
     if (!row.selector.empty() && !call.query.contains(row.selector)) continue;
-    check_features(call, row);
+    check_parameters(call, row);
+    check_headers(call, row.conditions);
     if (method != "GET" && method != "HEAD") call.storage.check_writable();
     const bool copies = row.with_copy_source && call.request.headers.contains("x-amz-copy-source");
-    return copies ? Route{row.with_copy_source} : row.route;
+    return copies ? Route{.whole = row.with_copy_source, .reads_body = false} : row.route;
   }
   refuse_feature("this use of " + quote(method));
 }

@@ -8,6 +8,7 @@ namespace ringrun::detail::store {
 struct Route {
   WholeOperation* whole = nullptr;
   StreamedOperation* streamed = nullptr;
+  bool reads_body = true;  // false for a copy, whose data comes from its source
 };
 
 // Throws NotImplemented rather than guess: `PUT key?acl` must not replace the object with an ACL,

@@ -4,6 +4,7 @@
 #include "objectstore/server/content_check.hpp"
 #include "objectstore/server/object_headers.hpp"
 #include "objectstore/server/routes.hpp"
+#include "objectstore/storage/multipart.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -27,12 +28,15 @@ void check_head(const Request& request) {
 // Gathers the body of an operation that takes it whole.
 class WholeBody final : public Operation {
  public:
-  WholeBody(Call& call, WholeOperation* operation)
-      : call_(call), operation_(operation), check_(headers_about_body(call), false) {
+  WholeBody(Call& call, const Route& route)
+      : call_(call), route_(route), check_(headers_about_body(call), false) {
     check_size(parse_unsigned(call.header("content-length")).value_or(0));
   }
 
   void take_body(std::string_view piece) override {
+    if (!route_.reads_body) {
+      throw S3Error(kInvalidRequest, "this request takes no body, so its data would be lost");
+    }
     check_size(call_.body.size() + piece.size());
     check_.update(piece);
     call_.body += piece;
@@ -40,7 +44,7 @@ class WholeBody final : public Operation {
 
   Response finish(const Headers& trailers) override {
     check_.finish(trailers);
-    return operation_(call_);
+    return route_.whole(call_);
   }
 
  private:
@@ -59,7 +63,7 @@ class WholeBody final : public Operation {
   }
 
   Call& call_;
-  WholeOperation* operation_;
+  Route route_;
   ContentCheck check_;
 };
 
@@ -70,7 +74,7 @@ class SignedOperation final : public Operation {
       : call_(std::move(call)), decoder_(std::move(signature), call_.request.headers) {
     const Route route = find_route(call_);
     inner_ = route.streamed != nullptr ? route.streamed(call_)
-                                       : std::make_unique<WholeBody>(call_, route.whole);
+                                       : std::make_unique<WholeBody>(call_, route);
   }
 
   void take_body(std::string_view piece) override {
@@ -96,6 +100,7 @@ std::uint64_t Call::count_parameter(std::string_view field, std::uint64_t if_abs
 Service::Service(ServiceSettings settings, const std::string& listen_address)
     : settings_(std::move(settings)),
       storage_(settings_.folder, settings_.read_only),
+      addressing_(settings_.domains),
       rdma_(settings_.rdma, listen_address) {}
 
 std::unique_ptr<Operation> Service::begin(Request request,
@@ -105,9 +110,7 @@ std::unique_ptr<Operation> Service::begin(Request request,
   Signature signature = authenticate(request, target, settings_.credentials, std::time(nullptr));
   on_trusted();
 
-  const std::size_t slash = target.path.find('/', 1);
-  ObjectName name{target.path.substr(1, slash - 1),
-                  slash == std::string::npos ? "" : target.path.substr(slash + 1)};
+  ObjectName name = addressing_.name_in(request, target.path, storage_);
   return std::make_unique<SignedOperation>(
       Call{storage_, folders_, rdma_, settings_.md5_etags, std::move(request),
            std::move(target.query), std::move(name)},
@@ -117,6 +120,14 @@ std::unique_ptr<Operation> Service::begin(Request request,
 void Service::tidy() {
   folders_.drop_old();
   rdma_.drop_idle_sessions();
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_receipt_sweep_) return;
+  next_receipt_sweep_ = now + std::chrono::hours(1);
+  try {
+    MultipartUpload::drop_old_receipts(storage_);
+  } catch (const S3Error&) {
+    // They are small, and the next sweep gets them.
+  }
 }
 
 }  // namespace ringrun::detail::store

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "objectstore/protocol/sigv4.hpp"
+#include "objectstore/server/addressing.hpp"
 #include "objectstore/server/operations.hpp"
 
 namespace ringrun::detail::store {
@@ -16,6 +17,7 @@ struct ServiceSettings {
   bool read_only = false;
   bool md5_etags = true;
   RdmaSettings rdma;
+  std::vector<std::string> domains;  // see Addressing
 };
 
 class Service {
@@ -26,7 +28,7 @@ class Service {
   // Looks at a request's head, and throws S3Error if that is enough to refuse it. `on_trusted` is
   // called as soon as the signature has proved good.
   std::unique_ptr<Operation> begin(Request request, const std::function<void()>& on_trusted);
-  // Call every few seconds.
+  // Call every few seconds, from one thread.
   void tidy();
 
   const Storage& storage() const { return storage_; }
@@ -35,8 +37,10 @@ class Service {
  private:
   ServiceSettings settings_;
   Storage storage_;
+  Addressing addressing_;
   FolderCache folders_;
   RdmaService rdma_;
+  std::chrono::steady_clock::time_point next_receipt_sweep_;
 };
 
 }  // namespace ringrun::detail::store

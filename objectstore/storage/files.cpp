@@ -12,10 +12,6 @@
 namespace ringrun::detail::store {
 namespace {
 
-bool means_absent(int error_number) {
-  return error_number == ENOENT || error_number == ENOTDIR || error_number == ELOOP;
-}
-
 Descriptor open_entry(int folder, const std::string& name, int flags) {
   Descriptor entry(::openat(folder, name.c_str(), flags | O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
   if (const int error = errno; !entry && !means_absent(error)) {
@@ -29,6 +25,7 @@ EntryKind kind_of(int folder, const dirent& entry) {
   if (type == DT_UNKNOWN) {
     if (const auto status = status_at(folder, entry.d_name)) type = IFTODT(status->st_mode);
   }
+  if (type == DT_LNK) return EntryKind::link;
   return type == DT_REG ? EntryKind::file : type == DT_DIR ? EntryKind::folder : EntryKind::other;
 }
 
@@ -55,6 +52,10 @@ void throw_file_error(std::string_view action, int error_number) {
                                            std::system_category().message(error_number));
 }
 
+bool means_absent(int error_number) {
+  return error_number == ENOENT || error_number == ENOTDIR || error_number == ELOOP;
+}
+
 Descriptor open_folder(int parent, const std::string& name) {
   return open_entry(parent, name, O_DIRECTORY);
 }
@@ -70,9 +71,9 @@ Descriptor open_regular_file(int folder, const std::string& name) {
   return file;
 }
 
-Descriptor make_folder(int parent, const std::string& name) {
+Descriptor make_folder(int parent, const std::string& name, mode_t mode) {
   if (Descriptor folder = open_folder(parent, name)) return folder;
-  if (::mkdirat(parent, name.c_str(), 0777) != 0 && errno != EEXIST && errno != ENOENT) {
+  if (::mkdirat(parent, name.c_str(), mode) != 0 && errno != EEXIST && errno != ENOENT) {
     throw_file_error("make a folder");
   }
   return open_folder(parent, name);
@@ -91,6 +92,10 @@ std::optional<struct stat> status_at(int folder, const std::string& name) {
     throw_file_error("examine " + quote(name), error);
   }
   return {};
+}
+
+bool is_same_file(const struct stat& one, const struct stat& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
 void sync_to_disk(int file) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
+#include <set>
 
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
@@ -15,6 +16,8 @@ namespace {
 constexpr std::int64_t kNsPerSecond = 1'000'000'000;
 constexpr std::size_t kLeastCachedNames = 1000;
 constexpr std::size_t kMostCachedNames = 1'000'000;  // beside the newest folder's
+// Links between folders can make exponentially many ways through them.
+constexpr std::size_t kMostFruitlessReturns = 2000;
 constexpr std::int64_t kCachedNs = 60 * kNsPerSecond;
 // A folder's times are coarse, so a change soon after another may leave them as they were.
 constexpr std::int64_t kSettledNs = 2 * kNsPerSecond;
@@ -23,49 +26,38 @@ std::int64_t changed_ns(const struct stat& status) {
   return status.st_ctim.tv_sec * kNsPerSecond + status.st_ctim.tv_nsec;
 }
 
-// What an entry adds to its folder's key. Nothing if it is not an object or a folder of them.
-std::optional<std::string> key_part_of(const std::string& name, EntryKind kind) {
-  if (kind == EntryKind::other || !is_utf8(name)) return {};
-  if (name != kFolderObjectName) return kind == EntryKind::folder ? name + '/' : name;
-  if (kind == EntryKind::file) return "";
-  return {};
+// What an entry may add to its folder's key. A link is entered both as a file and as a folder,
+// since its target can change while the folder does not.
+std::vector<std::string> key_parts_of(const std::string& name, EntryKind kind) {
+  if (kind == EntryKind::other) return {};
+  if (name == kFolderObjectName && kind != EntryKind::folder) return {""};
+  if (kind == EntryKind::link) return {name, name + '/'};
+  return {kind == EntryKind::folder ? name + '/' : name};
 }
 
-// One folder that the server may not read, such as lost+found, does not spoil a listing.
-Descriptor open_if_permitted(int parent, const std::string& name) {
-  if (::faccessat(parent, name.c_str(), R_OK | X_OK, AT_EACCESS) != 0 && errno == EACCES) return {};
-  return open_folder(parent, name);
-}
-
-bool holds_an_object(int folder, std::size_t key_bytes) {
-  bool found = false;
-  for_each_entry(folder, [&](const std::string& name, EntryKind kind) {
-    const auto part = key_part_of(name, kind);
-    if (!part || key_bytes + part->size() > kMostKeyBytes) return true;
-    if (kind == EntryKind::file) {
-      found = true;
-    } else if (const Descriptor inner = open_if_permitted(folder, name)) {
-      found = holds_an_object(inner.get(), key_bytes + part->size());
-    }
-    return !found;
-  });
-  return found;
-}
-
+// What cannot be listed is an error. A mirror would take a shorter listing for deletions.
 class KeyWalk {
  public:
-  KeyWalk(const Storage& storage, FolderCache& cache, const ListRequest& request)
-      : storage_(storage), cache_(cache), request_(request) {
+  KeyWalk(const Storage& storage, FolderCache& cache, const std::string& bucket,
+          const ListRequest& request)
+      : storage_(storage), cache_(cache), bucket_(storage.view(bucket)), request_(request) {
     page_.last = request.after;
   }
 
-  ListPage run(int bucket) {
-    if (request_.most_entries > 0) walk(bucket, "");
+  ListPage run() {
+    try {
+      way_.push_back(status_of(bucket_.top().descriptor.get()));
+      if (request_.most_entries > 0) walk(bucket_.top(), "");
+    } catch (const S3Error& error) {
+      const ObjectName place{bucket_.top().path[0], key_in_hand_};
+      throw S3Error(error.code(), "cannot list " + quote(place.url()) + ": " + error.what() +
+                                      "; correct that, or list a prefix that leaves it out");
+    }
     return std::move(page_);
   }
 
  private:
-  void walk(int folder, const std::string& folder_key) {
+  void walk(const OpenFolder& folder, const std::string& folder_key) {
     const std::string_view wanted =
         std::string_view(request_.prefix)
             .substr(std::min(folder_key.size(), request_.prefix.size()));
@@ -75,13 +67,13 @@ class KeyWalk {
       if (is_plain_name(name)) visit_folder(folder, name, folder_key + name + '/');
       return;
     }
-    const auto names = cache_.names_in(folder, request_.began_ns);
+    const auto names = cache_.names_in(folder.descriptor.get(), request_.began_ns);
     auto next = std::partition_point(names->begin(), names->end(), [&](const std::string& name) {
       return name < wanted || is_behind(folder_key + name);
     });
     for (; next != names->end() && next->starts_with(wanted) && !page_.truncated; ++next) {
       const std::string key = folder_key + *next;
-      if (key.empty() || key.size() > kMostKeyBytes) continue;
+      if (key.empty()) continue;
       if (next->ends_with('/')) {
         visit_folder(folder, next->substr(0, next->size() - 1), key);
       } else {
@@ -92,7 +84,11 @@ class KeyWalk {
 
   static bool is_plain_name(const std::string& name) {
     return !name.empty() && name.size() <= NAME_MAX && name != "." && name != ".." &&
-           name.find('\0') == std::string::npos && key_part_of(name, EntryKind::folder);
+           name.find('\0') == std::string::npos;
+  }
+
+  static void check_length(const std::string& key) {
+    if (key.size() > kMostKeyBytes) throw S3Error(kKeyTooLong, "a key has at most 1024 bytes");
   }
 
   // Whether this key, and any that it is the folder of, came before the page.
@@ -108,32 +104,91 @@ class KeyWalk {
     return key.substr(0, at + request_.delimiter.size());
   }
 
-  void visit_folder(int parent, const std::string& name, const std::string& key) {
-    const auto common = rolled_up(key);
-    if (common && *common <= page_.last) return;
-    const Descriptor folder = open_if_permitted(parent, name);
+  // Calls `visit` with the folder of that name, unless there is none or it closes a loop of links.
+  template <typename Visit>
+  void within(const OpenFolder& parent, const std::string& name, const std::string& key,
+              Visit visit) {
+    key_in_hand_ = key;
+    const auto folder = bucket_.enter(parent, name);
     if (!folder) return;
-    if (!common) return walk(folder.get(), key);
-    if (holds_an_object(folder.get(), key.size()) && take_place(*common)) {
+    const struct stat status = status_of(folder->descriptor.get());
+    const bool is_linked =
+        folder->path.size() != parent.path.size() + 1 || folder->path.back() != name ||
+        !std::equal(parent.path.begin(), parent.path.end(), folder->path.begin());
+    const bool is_return = is_linked && !linked_.emplace(status.st_dev, status.st_ino).second;
+    if (is_return && ++fruitless_returns_ > kMostFruitlessReturns) {
+      throw S3Error(kInvalidRequest,
+                    "over 2000 links in a row lead to folders that were seen, and to no object");
+    }
+    const auto is_this = [&status](const struct stat& above) {
+      return is_same_file(above, status);
+    };
+    if (is_linked && std::any_of(way_.begin(), way_.end(), is_this)) return;
+    check_length(key);
+    way_.push_back(status);
+    visit(*folder);
+    way_.pop_back();
+  }
+
+  // A folder that may not be read counts, so that it shows as a prefix whose own listing fails.
+  bool holds_an_object(const OpenFolder& parent, const std::string& name, const std::string& key) {
+    bool found = false;
+    const std::size_t depth = way_.size();
+    try {
+      within(parent, name, key, [&](const OpenFolder& folder) {
+        for_each_entry(folder.descriptor.get(), [&](const std::string& entry, EntryKind kind) {
+          const auto target =
+              kind == EntryKind::link ? bucket_.follow(folder, entry) : std::nullopt;
+          found = kind == EntryKind::file || (target && S_ISREG(target->status.st_mode)) ||
+                  (kind != EntryKind::other && holds_an_object(folder, entry, key + entry + '/'));
+          return !found;
+        });
+      });
+    } catch (const S3Error& error) {
+      if (!error.is(kAccessDenied) && !error.is(kKeyTooLong)) throw;
+      way_.resize(depth);
+      return true;
+    }
+    return found;
+  }
+
+  void visit_folder(const OpenFolder& parent, const std::string& name, const std::string& key) {
+    const auto common = rolled_up(key);
+    if (!common) {
+      within(parent, name, key, [&](const OpenFolder& folder) { walk(folder, key); });
+    } else if (*common > page_.last && holds_an_object(parent, name, key) && take_place(*common)) {
       page_.prefixes.push_back(*common);
     }
   }
 
-  void visit_file(int folder, const std::string& name, const std::string& key) {
+  void visit_file(const OpenFolder& folder, const std::string& name, const std::string& key) {
     const auto common = rolled_up(key);
     if (common.value_or(key) <= page_.last) return;
-    const auto status = status_at(folder, name);
+    key_in_hand_ = key;
+    auto status = status_at(folder.descriptor.get(), name);
+    std::optional<LinkTarget> target;
+    if (status && S_ISLNK(status->st_mode)) {
+      target = bucket_.follow(folder, name);
+      status = target ? target->status : status_at(folder.descriptor.get(), name);
+    }
     if (!status || !S_ISREG(status->st_mode) || !take_place(common.value_or(key))) return;
     if (common) return page_.prefixes.push_back(*common);
-    // A file that cannot be opened is listed all the same, with no record.
-    const Descriptor file(
-        ::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    check_length(key);
+    const Descriptor file(::openat((target ? target->folder : folder).descriptor.get(),
+                                   (target ? target->name : name).c_str(),
+                                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    // A file that the server may not read is listed all the same. Its GET fails.
+    if (!file && errno != EACCES && errno != EPERM && !means_absent(errno)) {
+      throw_file_error("open the file");
+    }
     const struct stat latest = file ? status_of(file.get()) : *status;
+    Record record = file ? storage_.records().load(file.get(), latest) : Records::bare(latest);
     page_.objects.push_back({key, static_cast<std::uint64_t>(latest.st_size), latest.st_mtime,
-                             storage_.records().load(file.get(), latest)["etag"]});
+                             record["etag"], record[kStorageClassField]});
   }
 
   bool take_place(const std::string& entry) {
+    fruitless_returns_ = 0;
     page_.truncated = page_.objects.size() + page_.prefixes.size() == request_.most_entries;
     if (!page_.truncated) page_.last = entry;
     return !page_.truncated;
@@ -141,8 +196,13 @@ class KeyWalk {
 
   const Storage& storage_;
   FolderCache& cache_;
+  BucketView bucket_;
   const ListRequest& request_;
   ListPage page_;
+  std::vector<struct stat> way_;              // the folders from the bucket down to the present one
+  std::set<std::pair<dev_t, ino_t>> linked_;  // the folders that links have led to
+  std::size_t fruitless_returns_ = 0;         // to one of those, since the latest entry
+  std::string key_in_hand_;                   // for an error
 };
 
 }  // namespace
@@ -155,7 +215,7 @@ std::shared_ptr<const FolderCache::Names> FolderCache::names_in(int folder, std:
   const std::int64_t now_ns = wall_clock_ns();
   const struct stat status = status_of(folder);
   const auto is_this_folder = [&status](const Snapshot& snapshot) {
-    return snapshot.status.st_dev == status.st_dev && snapshot.status.st_ino == status.st_ino;
+    return is_same_file(snapshot.status, status);
   };
   std::unique_lock lock(mutex_);
   const auto old = std::find_if(snapshots_.begin(), snapshots_.end(), is_this_folder);
@@ -168,7 +228,7 @@ std::shared_ptr<const FolderCache::Names> FolderCache::names_in(int folder, std:
 
   auto names = std::make_shared<Names>();
   for_each_entry(folder, [&names](const std::string& name, EntryKind kind) {
-    if (auto part = key_part_of(name, kind)) names->push_back(std::move(*part));
+    for (std::string& part : key_parts_of(name, kind)) names->push_back(std::move(part));
     return true;
   });
   std::sort(names->begin(), names->end());
@@ -192,7 +252,7 @@ void FolderCache::drop_old() {
 
 ListPage list_objects(const Storage& storage, FolderCache& cache, const std::string& bucket,
                       const ListRequest& request) {
-  return KeyWalk(storage, cache, request).run(storage.open_bucket(bucket).get());
+  return KeyWalk(storage, cache, bucket, request).run();
 }
 
 }  // namespace ringrun::detail::store

@@ -25,6 +25,7 @@ struct ListedObject {
   std::uint64_t bytes = 0;
   std::time_t modified = 0;
   std::string etag;
+  std::string storage_class;  // empty for STANDARD
 };
 
 struct ListPage {

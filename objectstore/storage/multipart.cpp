@@ -15,16 +15,26 @@ namespace {
 
 // Holds the upload's record. The upload exists for as long as this file does.
 constexpr const char* kUploadFile = "upload";
+constexpr std::time_t kReceiptSeconds = 24 * 3600;
+constexpr std::chrono::hours kUploadLockPatience{1};
 
-}  // namespace
+bool is_upload_id(std::string_view id) {
+  return id.size() == 48 && id.find_first_not_of("0123456789abcdefTZ") == std::string_view::npos;
+}
 
-std::string MultipartUpload::create(const Storage& storage, const ObjectName& name, Record record) {
+StagedFile stage_record(const Storage& storage, const ObjectName& name, Record record) {
   record["bucket"] = name.bucket;
   record["key"] = name.key;
   StagedFile file = storage.stage(0);
   file.append(format_record(record));
-  sync_to_disk(file.descriptor());
+  file.sync();
+  return file;
+}
 
+}  // namespace
+
+std::string MultipartUpload::create(const Storage& storage, const ObjectName& name, Record record) {
+  StagedFile file = stage_record(storage, name, std::move(record));
   std::string id = format_date(std::time(nullptr), DateStyle::amz) + random_hex(16);
   const Descriptor folder = make_folder(storage.uploads_folder(), id);
   if (const int error = file.move_to(folder.get(), kUploadFile, true)) {
@@ -53,13 +63,36 @@ std::vector<UploadEntry> MultipartUpload::list(const Storage& storage, const std
   return entries;
 }
 
+NameLocks::Lock MultipartUpload::lock(Storage& storage, std::string_view id) {
+  return storage.locks().lock("upload " + std::string(id), kUploadLockPatience);
+}
+
+std::optional<Record> MultipartUpload::find_receipt(const Storage& storage, const ObjectName& name,
+                                                    std::string_view id) {
+  if (!is_upload_id(id)) return {};
+  auto receipt = read_record_file(storage.completed_folder(), std::string(id));
+  if (receipt && (*receipt)["bucket"] == name.bucket && (*receipt)["key"] == name.key) {
+    return receipt;
+  }
+  return {};
+}
+
+void MultipartUpload::drop_old_receipts(const Storage& storage) {
+  const int folder = storage.completed_folder();
+  if (folder < 0) return;
+  for_each_entry(folder, [folder](const std::string& id, EntryKind) {
+    const auto status = status_at(folder, id);
+    if (status && std::time(nullptr) - status->st_mtime > kReceiptSeconds) {
+      ::unlinkat(folder, id.c_str(), 0);
+    }
+    return true;
+  });
+}
+
 MultipartUpload::MultipartUpload(const Storage& storage, const ObjectName& name,
                                  std::string_view id)
-    : storage_(storage), id_(id) {
-  if (id.size() != 48 || id.find_first_not_of("0123456789abcdefTZ") != std::string_view::npos ||
-      storage.uploads_folder() < 0) {
-    throw_missing();
-  }
+    : storage_(storage), name_(name), id_(id) {
+  if (!is_upload_id(id) || storage.uploads_folder() < 0) throw_missing();
   folder_ = open_folder(storage.uploads_folder(), id_);
   if (folder_) record_ = read_record_file(folder_.get(), kUploadFile).value_or(Record());
   if (record_["bucket"] != name.bucket || record_["key"] != name.key) throw_missing();
@@ -104,6 +137,15 @@ void MultipartUpload::remove() const {
     ::unlinkat(folder_.get(), name.c_str(), 0);
   }
   ::unlinkat(storage_.uploads_folder(), id_.c_str(), AT_REMOVEDIR);
+}
+
+void MultipartUpload::remove_leaving(Record receipt) const {
+  StagedFile file = stage_record(storage_, name_, std::move(receipt));
+  if (const int error = file.move_to(storage_.completed_folder(), id_, true)) {
+    throw_file_error("end the upload", error);
+  }
+  sync_to_disk(storage_.completed_folder());
+  remove();
 }
 
 void MultipartUpload::throw_missing() const {

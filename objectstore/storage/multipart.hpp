@@ -22,6 +22,14 @@ class MultipartUpload {
   // Sorted by key, then by id, which is by age.
   static std::vector<UploadEntry> list(const Storage& storage, const std::string& bucket);
 
+  // Whoever completes or aborts an upload holds this. It may take as long as copying the object.
+  static NameLocks::Lock lock(Storage& storage, std::string_view id);
+
+  // A receipt is what a completed upload leaves for a day, so that the request can be repeated.
+  static std::optional<Record> find_receipt(const Storage& storage, const ObjectName& name,
+                                            std::string_view id);
+  static void drop_old_receipts(const Storage& storage);
+
   // Throws NoSuchUpload, also for the id of another key's upload.
   MultipartUpload(const Storage& storage, const ObjectName& name, std::string_view id);
 
@@ -30,11 +38,13 @@ class MultipartUpload {
   std::optional<StoredObject> open_part(int number) const;
   std::vector<int> part_numbers() const;
   void remove() const;
+  void remove_leaving(Record receipt) const;
 
  private:
   [[noreturn]] void throw_missing() const;
 
   const Storage& storage_;
+  ObjectName name_;
   std::string id_;
   Descriptor folder_;
   Record record_;

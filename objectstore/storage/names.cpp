@@ -46,7 +46,6 @@ PathParts path_of(const ObjectName& name) {
   };
   if (name.key.empty()) refuse(kInvalidArgument, "it is empty");
   if (name.key.size() > kMostKeyBytes) refuse(kKeyTooLong, "it is longer than 1024 bytes");
-  if (!is_utf8(name.key)) refuse(kInvalidArgument, "it is not UTF-8");
   if (name.key.find('\0') != std::string::npos) refuse(kInvalidArgument, "it holds a NUL");
 
   PathParts path{name.bucket};
@@ -63,6 +62,11 @@ PathParts path_of(const ObjectName& name) {
   }
   if (names_folder) path.emplace_back(kFolderObjectName);
   return path;
+}
+
+PathParts path_for_writing(const ObjectName& name) {
+  if (is_utf8(name.key)) return path_of(name);
+  throw S3Error(kInvalidArgument, "the key " + quote(name.key) + " is not UTF-8");
 }
 
 }  // namespace ringrun::detail::store

@@ -26,5 +26,7 @@ void check_new_bucket_name(std::string_view name);
 // A path below the served folder: no part is empty, "." or "..", or holds a slash or a NUL.
 using PathParts = std::vector<std::string>;
 PathParts path_of(const ObjectName& name);
+// A file that was made by hand may have any name, but a write takes only UTF-8.
+PathParts path_for_writing(const ObjectName& name);
 
 }  // namespace ringrun::detail::store

@@ -14,7 +14,9 @@ namespace {
 
 constexpr std::string_view kRecordFirstLine = "ringrun-store 1";
 constexpr const char* kRecordAttribute = "user.ringrun.store";
-constexpr std::size_t kMostRecordBytes = 64 * kKiB;
+constexpr std::size_t kMostRecordBytes = 256 * kKiB;  // the sizes of 10,000 parts fit
+// On ext4 a file's attributes share 4 KiB, and an ACL may need some of that.
+constexpr std::size_t kMostAttributeBytes = 3 * kKiB;
 
 // Changes whenever the file is written.
 std::string stamp_of(const struct stat& status) {
@@ -62,6 +64,9 @@ std::optional<Record> read_record_file(int folder, const std::string& name) {
 Record Records::load(int file, const struct stat& status) const {
   std::array<char, 4 * kKiB> text;
   const ssize_t bytes = ::fgetxattr(file, kRecordAttribute, text.data(), text.size());
+  if (bytes < 0 && errno != ENODATA && errno != ENOTSUP && errno != ERANGE && errno != EACCES) {
+    throw_file_error("read an object's metadata");
+  }
   std::optional<Record> record;
   if (bytes > 0) {
     record = parse_record({text.data(), static_cast<std::size_t>(bytes)});
@@ -70,13 +75,17 @@ Record Records::load(int file, const struct stat& status) const {
   }
   if (!record || field_or_empty(*record, "stamp") != stamp_of(status) ||
       !record->contains("etag")) {
-    return {{"etag", opaque_etag(record_file_name(status))}};
+    return bare(status);
   }
   record->erase("stamp");
   return std::move(*record);
 }
 
-void Records::save(int file, Record record) const {
+Record Records::bare(const struct stat& status) {
+  return {{"etag", opaque_etag(record_file_name(status))}};
+}
+
+Descriptor Records::save(int file, Record record) const {
   // The kernel's own stamp comes from a clock that ticks every few milliseconds, and an edit within
   // the same tick would go unnoticed.
   std::array<timespec, 2> times{{{0, UTIME_OMIT}, {}}};
@@ -85,16 +94,17 @@ void Records::save(int file, Record record) const {
   const struct stat status = status_of(file);
   record["stamp"] = stamp_of(status);
   const std::string text = format_record(record);
-  if (text.size() <= 4 * kKiB &&
+  if (text.size() <= kMostAttributeBytes &&
       ::fsetxattr(file, kRecordAttribute, text.data(), text.size(), 0) == 0) {
-    return;
+    return {};
   }
-  const Descriptor beside(::openat(folder_.get(), record_file_name(status).c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
+  Descriptor beside(::openat(folder_.get(), record_file_name(status).c_str(),
+                             O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!beside) throw_file_error("store the object's metadata");
   write_all(beside.get(), text);
   sync_to_disk(beside.get());
   sync_to_disk(folder_.get());
+  return beside;
 }
 
 void Records::forget(const struct stat& status) const noexcept {

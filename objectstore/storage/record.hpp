@@ -14,6 +14,9 @@ namespace ringrun::detail::store {
 
 // Named as the headers that return them: "etag", "content-type", "x-amz-meta-owner".
 using Record = Headers;
+inline constexpr const char* kStorageClassField = "x-amz-storage-class";
+// Fields that start so are the server's own, and no header returns them.
+inline constexpr std::string_view kOwnFieldPrefix = "ringrun-";
 
 std::string format_record(const Record& record);
 // Nothing for damage or another version.
@@ -27,10 +30,12 @@ class Records {
  public:
   explicit Records(Descriptor folder) : folder_(std::move(folder)) {}
 
-  // The record of a file that was made or changed by hand has only an ETag.
   Record load(int file, const struct stat& status) const;
-  // Durable once `file` is synced. The file must not change afterwards.
-  void save(int file, Record record) const;
+  // The record of a file that was made or changed by hand. It has only an ETag.
+  static Record bare(const struct stat& status);
+  // Durable once `file` is synced. The file must not change afterwards. Returns the record's own
+  // file, if it needs one; that is closed to other users.
+  Descriptor save(int file, Record record) const;
   // Call when a file's last name is gone.
   void forget(const struct stat& status) const noexcept;
 

@@ -30,7 +30,7 @@ StagedFile::StagedFile(int staging_folder, const Records& records, std::uint64_t
       records_(records),
       name_(this_hosts_prefix() + random_hex(16)) {
   file_.reset(
-      ::openat(staging_folder_, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      ::openat(staging_folder_, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file_) throw_file_error("create a file");
   ::flock(file_.get(), LOCK_EX | LOCK_NB);  // tells a sweep that the writer lives
   if (bytes >= kMiB &&
@@ -78,8 +78,20 @@ void StagedFile::start_writeback() {
 }
 
 void StagedFile::seal(const Record& record) {
-  records_.save(file_.get(), record);
+  record_file_ = records_.save(file_.get(), record);
   sync_to_disk(file_.get());
+}
+
+void StagedFile::set_permissions(const Permissions& permissions) {
+  if (!apply_permissions(file_.get(), permissions) ||
+      (record_file_ && !apply_permissions(record_file_.get(), permissions))) {
+    throw_file_error("set the file's permissions");
+  }
+}
+
+void StagedFile::sync() const {
+  sync_to_disk(file_.get());
+  if (record_file_) sync_to_disk(record_file_.get());
 }
 
 int StagedFile::move_to(int folder, const std::string& name, bool may_replace) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "objectstore/storage/permissions.hpp"
 #include "objectstore/storage/record.hpp"
 
 namespace ringrun::detail::store {
@@ -24,6 +25,9 @@ class StagedFile {
 
   // Ends the writing: attaches the record and waits for the disk.
   void seal(const Record& record);
+  // Until this is called, the file and its record are for the server's user alone.
+  void set_permissions(const Permissions& permissions);
+  void sync() const;
   // Atomically. Returns 0 or an errno value, after which it may be tried again.
   int move_to(int folder, const std::string& name, bool may_replace);
   int descriptor() const { return file_.get(); }
@@ -35,6 +39,7 @@ class StagedFile {
   const Records& records_;
   std::string name_;
   Descriptor file_;
+  Descriptor record_file_;  // if the record is not an attribute
   std::uint64_t bytes_ = 0;
   std::uint64_t written_back_bytes_ = 0;
   bool moved_ = false;

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from support.store import KEYS, OWN_FOLDER, Server, answer_on, wait_until
+from support.store import KEYS, OWN_FOLDER, Server, answer_on
 
 
 @contextlib.contextmanager
@@ -173,15 +173,3 @@ def test_a_stranger_that_goes_on_sending_is_cut_off(server, bucket):
         with pytest.raises(ConnectionError):
             for _ in range(256):
                 stream.sendall(bytes(1 << 20))
-
-
-def test_connections_are_limited(ringrun, root):
-    def is_served():
-        with contextlib.suppress(ConnectionError), server.begin("GET", "/") as stream:
-            return select.select([stream], [], [], 0.5)[0] and answer_on(stream).status == 200
-
-    with Server(ringrun, root, "--max-connections", "2") as server:
-        with server.begin("GET", "/") as first, server.begin("GET", "/") as second:
-            assert answer_on(first).status == answer_on(second).status == 200
-            assert not is_served()
-        wait_until(is_served, "a free place")

@@ -43,7 +43,8 @@ def in_own_mount(root, *mount_words):
 
 def files_seen_by(server):
     root = Path(f"/proc/{server.process.pid}/root{server.root}")
-    return sorted(str(path.relative_to(root)) for path in root.rglob("*") if path.is_file())
+    return sorted(str(path.relative_to(root)) for path in root.rglob("*")
+                  if path.is_file() and path != root / OWN_FOLDER / "locks")
 
 
 @pytest.mark.parametrize("header, size", [("Content-MD5", 16), ("x-amz-checksum-crc32", 4),

@@ -32,6 +32,22 @@ def wait_until(condition, what, seconds=60):
         time.sleep(0.01)
 
 
+def as_plain_user():
+    """Words that run a command without root's power over files."""
+    powers = "-dac_override,-dac_read_search,-chown,-fowner"
+    return ["setpriv", "--bounding-set", powers, "--inh-caps", powers] if os.geteuid() == 0 else []
+
+
+def upload_parts(s3, bucket, key, *pieces):
+    """Returns the arguments that complete the upload."""
+    name = {"Bucket": bucket, "Key": key}
+    name["UploadId"] = s3.create_multipart_upload(**name)["UploadId"]
+    parts = [{"PartNumber": number,
+              "ETag": s3.upload_part(**name, PartNumber=number, Body=piece)["ETag"]}
+             for number, piece in enumerate(pieces, 1)]
+    return {**name, "MultipartUpload": {"Parts": parts}}
+
+
 class Answer:
     def __init__(self, response):
         self.status = response.status

@@ -20,6 +20,15 @@ namespace {
               "check the path");
 }
 
+// Ends in a slash.
+std::string folder_part(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+// EINVAL: this file system has nothing to do.
+bool sync_descriptor(int file) { return ::fsync(file) == 0 || errno == EINVAL; }
+
 }  // namespace
 
 bool is_local_folder(const std::string& path) {
@@ -59,15 +68,31 @@ OutputFile::OutputFile(const std::string& path) : path_(path) {
   } else if (path.empty() || (!exists && errno != ENOENT)) {
     refuse_path("write", path);
   } else {
-    // Through a symbolic link, as cp writes.
-    const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
-    if (real) path_ = real.get();
-    const std::string name = path_.substr(0, path_.rfind('/') + 1) + ".ringrun-" + random_hex(8);
-    file_.reset(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (file_) temporary_path_ = name;
-    if (file_ && exists) ::fchmod(file_.get(), old.st_mode & 0777);
+    open_temporary(exists);
   }
   if (!file_) refuse_path("write", path);
+}
+
+// As cp does, it writes through a symbolic link, and refuses a dangling one or a read-only file.
+void OutputFile::open_temporary(bool replaces) {
+  if (replaces) {
+    if (::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse_path("write", path_);
+    Descriptor old(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!old) old.reset(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (old) old_permissions_ = read_permissions(old.get());
+    if (!old_permissions_) refuse_path("write", path_);
+    const std::unique_ptr<char, void (*)(void*)> real(::realpath(path_.c_str(), nullptr),
+                                                      std::free);
+    if (!real) refuse_path("write", path_);
+    path_ = real.get();
+  } else if (struct stat link{}; ::lstat(path_.c_str(), &link) == 0) {
+    refuse_path("write through the link", path_, ENOENT);
+  }
+  const std::string name = folder_part(path_) + ".ringrun-" + random_hex(8);
+  // A descriptor that was opened while the mode was wider would go on working.
+  file_.reset(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                     replaces ? S_IRUSR | S_IWUSR : kNewFileMode));
+  if (file_) temporary_path_ = name;
 }
 
 OutputFile::~OutputFile() {
@@ -84,12 +109,21 @@ void OutputFile::write(std::string_view data) {
 }
 
 void OutputFile::commit() {
-  // A network file system reports a full disk only now.
-  if (::close(file_.release()) != 0 ||
-      (!temporary_path_.empty() && ::rename(temporary_path_.c_str(), path_.c_str()) != 0)) {
-    throw_system_error("write " + quote(path_));
-  }
+  const auto require = [this](bool went_well) {
+    if (const int error = errno; !went_well) {
+      throw Error(Fault::system,
+                  "cannot write " + quote(path_) + ": " + std::system_category().message(error));
+    }
+  };
+  if (temporary_path_.empty()) return require(::close(file_.release()) == 0);
+  if (old_permissions_) require(apply_permissions(file_.get(), *old_permissions_));
+  // Otherwise a crash could leave the name on a file whose data never reached the disk.
+  require(sync_descriptor(file_.get()) && ::close(file_.release()) == 0);
+  require(::rename(temporary_path_.c_str(), path_.c_str()) == 0);
   temporary_path_.clear();
+  // A folder that can be written but not read cannot be synced.
+  const Descriptor folder(::open(folder_part(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  require(folder ? sync_descriptor(folder.get()) : errno == EACCES);
 }
 
 }  // namespace ringrun::detail::store

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "objectstore/storage/permissions.hpp"
 #include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::store {
@@ -24,6 +26,7 @@ class InputFile {
 };
 
 // A regular file is replaced only by commit(), so a failed download leaves the old one whole.
+// The new one has the old one's permissions.
 class OutputFile {
  public:
   explicit OutputFile(const std::string& path);
@@ -35,8 +38,11 @@ class OutputFile {
   void commit();
 
  private:
+  void open_temporary(bool replaces);
+
   std::string path_;
   std::string temporary_path_;  // empty for a device or a pipe
+  std::optional<Permissions> old_permissions_;
   Descriptor file_;
 };
 

@@ -32,6 +32,16 @@ sigset_t block_ending_signals() {
   return signals;
 }
 
+void add_domains(std::string_view names, std::vector<std::string>& domains) {
+  for (const std::string_view name : split(names, ',')) {
+    if (!is_host_name(name)) {
+      throw Error(Fault::invalid_argument, "--domain cannot be " + quote(name),
+                  "give a host's name with no port, such as s3.example.org");
+    }
+    domains.emplace_back(name);
+  }
+}
+
 void announce(const CommandLine& command, const std::string& folder, const std::string& url,
               const Service& service) {
   const std::string& read_only_reason = service.storage().read_only_reason();
@@ -61,6 +71,9 @@ int run_serve(CommandLine& command) {
   command.positional("DIR", "The folder whose subfolders are the buckets", settings.folder);
   command.text("--listen", "ADDRESS:PORT",
                "By default " + place + "; port 0 is a free one, within --port-range", place);
+  command.option(
+      "--domain", "NAME", "A name of this server; BUCKET.NAME then names a bucket",
+      [&settings](std::string_view names, auto) { add_domains(names, settings.domains); });
   command.flag("--read-only", "Refuse every change", settings.read_only);
   command.flag("--no-md5", "Give new objects ETags that are not MD5s, for faster writes", no_md5);
   command.integer("--max-connections", "The most HTTP connections at once (512)",
@@ -85,6 +98,7 @@ int run_serve(CommandLine& command) {
   const sigset_t ending_signals = block_ending_signals();
 
   Listener listener = listen_on(place, options.port_range);
+  settings.domains.push_back(listener.host);
   Service service(settings, listener.address);
   const bool needs_rdma =
       path_choice_of(options) == PathChoice::rdma || !options.verbs.device.empty();

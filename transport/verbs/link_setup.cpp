@@ -61,7 +61,8 @@ Agreement accept_offer(Endpoint& endpoint, std::string_view offer) {
 
 VerbsLink::VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
                      const Registry& registry, VerbsTraffic& traffic)
-    : Link(agreement.geometry.frame_bytes, agreement.geometry.eager_bytes),
+    : Link(agreement.geometry.frame_bytes,
+           protocol == Protocol::rendezvous ? 0 : agreement.geometry.eager_bytes),
       endpoint_(endpoint),
       geometry_(agreement.geometry),
       peer_staging_(agreement.peer_staging),

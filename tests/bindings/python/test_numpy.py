@@ -17,7 +17,8 @@ def run_python(run):
                              PYTHONDONTWRITEBYTECODE=1, OPENBLAS_NUM_THREADS=1, RINGRUN_LIBRARY="")
 
 
-@pytest.mark.parametrize("ranks, transport, mode", [(2, "tcp", "plain"), (3, "shm", "progress")])
+@pytest.mark.parametrize("ranks, transport, mode", [(2, "tcp", "plain"), (3, "tcp", "plain"),
+                                                    (3, "shm", "progress")])
 def test_every_call_works_on_buffers(run_python, ringrun, ranks, transport, mode):
     done = run_python(ringrun, "-np", ranks, "--transport", transport, sys.executable,
                       Path(__file__).with_name("numpy_job.py"), mode)

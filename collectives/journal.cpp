@@ -23,7 +23,8 @@ std::vector<CallRecord> CallLog::recent(std::uint64_t most) const {
                              .root = static_cast<std::int32_t>(packed >> 32),
                              .count = entry.count.load(kAcquire),
                              .op = entry.op.load(kAcquire),
-                             .signature = entry.signature.load(kAcquire)}};
+                             .signature = entry.signature.load(kAcquire),
+                             .element_name = entry.element_name.load(kAcquire)}};
     if (entry.sequence.load(kAcquire) == sequence) records.push_back(record);
   }
   return records;

@@ -31,6 +31,9 @@ struct CallFacts {
   const char* op = "";  // the operator's name, in storage that is never freed
   // A hash of the above, and of the algorithm and any counts that all ranks know.
   std::uint64_t signature = 0;
+  // The elements' type, from a caller that knows more of it than `type` says. It is never freed,
+  // and the signature covers it.
+  const char* element_name = nullptr;
 };
 
 struct CallRecord {
@@ -60,7 +63,7 @@ class CallLog {
  private:
   struct Entry {
     std::atomic<std::uint64_t> sequence, digest, signature, count, packed;
-    std::atomic<const char*> op;
+    std::atomic<const char*> op, element_name;
   };
 
   std::uint64_t context_;
@@ -132,6 +135,7 @@ inline std::uint64_t CallLog::begin(const CallFacts& facts) noexcept {
                          std::uint64_t(facts.uneven) << 16 | std::uint64_t(facts.root) << 32,
                      kRelease);
   entry.op.store(facts.op, kRelease);
+  entry.element_name.store(facts.element_name, kRelease);
   entry.sequence.store(sequence, kRelease);
   begun_.store(sequence, kRelease);
   return digest_;

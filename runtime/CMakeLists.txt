@@ -4,8 +4,9 @@ add_subdirectory(control)
 ringrun_add_part(ringrun_cpus SOURCES wiring/cpus.cpp LINKS ringrun_base)
 
 add_library(ringrun SHARED
-  api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp api/lifecycle.cpp
-  api/messages.cpp memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
+  api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp
+  api/lifecycle.cpp api/messages.cpp array_copy.cpp
+  memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   wiring/card.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun)
 set_target_properties(ringrun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

@@ -86,6 +86,11 @@ ringrun_op create_operator(const char* name, CombineFunction combine, void* cont
   return op;
 }
 
+const char* lasting_name(const char* name) {
+  const std::lock_guard lock(registry().mutex);
+  return registry().names.emplace(name).first->c_str();
+}
+
 void free_operator(ringrun_op op) {
   Registry& all = registry();
   const std::lock_guard lock(all.mutex);

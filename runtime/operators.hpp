@@ -13,4 +13,7 @@ ringrun_op create_operator(const char* name, CombineFunction combine, void* cont
                            std::size_t element_bytes, bool commutative);
 void free_operator(ringrun_op op);
 
+// A copy that is never freed, as journals need. Equal names share one.
+const char* lasting_name(const char* name);
+
 }  // namespace ringrun::detail

@@ -30,6 +30,36 @@ RINGRUN_API void ringrun_private_mute_choice_warnings(ringrun_runtime* runtime);
 /* The name that verdicts use for the host of a rank. */
 RINGRUN_API const char* ringrun_private_host_name(const ringrun_comm* comm, int rank);
 
+/* Makes the name of their elements' type one more thing that the ranks must agree on in the
+ * communicator's later collectives. NULL ends that. */
+RINGRUN_API ringrun_status ringrun_private_name_elements(ringrun_comm* comm, const char* name);
+
+/* A strided array, in the terms of Python's buffer protocol. */
+typedef struct ringrun_private_axis {
+  ptrdiff_t length;
+  ptrdiff_t stride_bytes;
+  ptrdiff_t
+      suboffset_bytes; /* unless negative, the axis holds pointers, and this is added to each */
+} ringrun_private_axis;
+
+typedef struct ringrun_private_array {
+  void* data;
+  size_t item_bytes;
+  /* Bit n is set if an item's byte n has a sign bit that is stored inverted, as in a lazy
+   * conjugate. */
+  unsigned negated_bytes;
+  size_t dimensions;
+  const ringrun_private_axis* axes; /* outermost first */
+} ringrun_private_array;
+
+/* Copies the arrays' items to `packed`, one array after another in row-major order. With `unpacks`
+ * it copies them back, and may spoil `packed`. The copy takes its turn among the collectives of
+ * `comm`, if that is not NULL. `*request` is NULL if the copy has ended already. */
+RINGRUN_API ringrun_status ringrun_private_copy(ringrun_comm* comm,
+                                                const ringrun_private_array* arrays, size_t count,
+                                                void* packed, int unpacks,
+                                                ringrun_request** request);
+
 /* Whether the calling thread is in an operator's function that a collective has called. */
 RINGRUN_API int ringrun_private_is_in_operator(ringrun_runtime* runtime);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "collectives/engine/operation.hpp"
@@ -32,6 +33,7 @@ struct ringrun_request {
   ringrun::detail::Operation operation;
   ringrun::detail::Reducer reducer;
   ringrun::detail::UnevenBlocks uneven;
+  std::unique_ptr<ringrun::detail::LocalTask> task;
 
   // A message has these.
   ringrun::detail::Transfer transfer;

@@ -19,6 +19,7 @@ struct ringrun_comm {
   ringrun::detail::Communicator engine;
   std::string transports;                      // between this rank and the others, as in "shm+tcp"
   std::list<ringrun_comm>::iterator position;  // in its runtime's list
+  const char* element_name = nullptr;          // for its next collectives: see Call
 };
 
 namespace ringrun::detail {

@@ -11,6 +11,13 @@ namespace {
 constexpr int kMostUnsynchronizedCalls = 32;
 static_assert(kMostUnsynchronizedCalls + Board::kStampBanks + 1 < kHistoryCalls);
 
+[[gnu::noinline]] CallFacts with_element_name(CallFacts facts, const char* name) {
+  facts.element_name = name;
+  for (; *name != '\0'; ++name)
+    facts.signature = mix(facts.signature, static_cast<unsigned char>(*name));
+  return facts;
+}
+
 }  // namespace
 
 Communicator::Communicator(Fellowship fellowship, const EngineSettings& settings, Journal& journal)
@@ -45,6 +52,8 @@ bool Communicator::advance() {
     } else if (phase_ == Phase::running || !averager_.resume()) {
       finish(call);
       operations_.pop().done = true;
+      for (; !is_idle() && operations_.front()->task != nullptr; operations_.pop().done = true)
+        operations_.front()->task->run();
       fellowship_.messenger->note_movement();
       if (is_idle()) return false;
       begin(operations_.front()->call);
@@ -56,7 +65,9 @@ bool Communicator::advance() {
 void Communicator::begin(const Call& call) {
   choice_ = &planner_.choose(call);
   // Frames carry the digest of all calls so far, so the first exchange shows any earlier mismatch.
-  digest_ = log_.begin(choice_->plan.facts);
+  digest_ = call.element_name == nullptr
+                ? log_.begin(choice_->plan.facts)
+                : log_.begin(with_element_name(choice_->plan.facts, call.element_name));
   if (!choice_->plan.synchronizes && ++unsynchronized_calls_ == kMostUnsynchronizedCalls) {
     unsynchronized_calls_ = 0;
     phase_ = Phase::catching_up;

@@ -34,6 +34,7 @@ struct Call {
   const UnevenBlocks* uneven = nullptr;
   // A reduce-scatter in place whose result the caller wants here, at the start of the buffer.
   std::byte* final_output = nullptr;
+  const char* element_name = nullptr;  // as in CallFacts
 
   std::size_t element_bytes() const noexcept {
     return reducer != nullptr ? reducer->element_bytes : 1;
@@ -54,9 +55,17 @@ struct Call {
   }
 };
 
+// Work on this rank alone that takes its turn among a communicator's collectives.
+class LocalTask {
+ public:
+  virtual ~LocalTask() = default;
+  virtual void run() noexcept = 0;
+};
+
 // Its owner keeps it, and what it points to, in place until it is done.
 struct Operation {
   Call call;
+  LocalTask* task = nullptr;  // runs in place of the call; never submitted to an idle communicator
   bool done = false;
   Operation* next = nullptr;
 };

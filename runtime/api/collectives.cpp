@@ -54,6 +54,7 @@ std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collectiv
 }
 
 void submit(ringrun_comm& comm, Operation& operation, ringrun_request** request) {
+  operation.call.element_name = comm.element_name;
   comm.runtime.with_engine([&] {
     if (request == nullptr) return run_to_end(comm, operation);
     *request = &start_request(comm, operation.call);

@@ -59,8 +59,11 @@ std::vector<int> read_ranks(const Json& value, int size) {
 Json write_call(const CallRecord& record) {
   const CallFacts& facts = record.facts;
   const std::string_view op = facts.op != nullptr ? facts.op : "";
-  return {record.sequence, facts.signature, facts.collective, facts.type,
-          facts.uneven,    facts.root,      facts.count,      op.substr(0, kMaxNameBytes)};
+  Json fields{record.sequence, facts.signature, facts.collective, facts.type,
+              facts.uneven,    facts.root,      facts.count,      op.substr(0, kMaxNameBytes)};
+  if (facts.element_name != nullptr)
+    fields.push_back(std::string_view(facts.element_name).substr(0, kMaxNameBytes));
+  return fields;
 }
 
 Call read_call(const Json& fields) {
@@ -72,7 +75,8 @@ Call read_call(const Json& fields) {
           .uneven = fields.at(4).get<bool>(),
           .root = read_integer(fields.at(5), INT32_MIN, INT32_MAX),
           .count = read_unsigned(fields.at(6)),
-          .op = fields.at(7).get<std::string>()};
+          .op = fields.at(7).get<std::string>(),
+          .element_name = fields.size() > 8 ? fields.at(8).get<std::string>() : ""};
 }
 
 Json write_waiting(const std::optional<Wait>& wait) {

@@ -2,10 +2,14 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from ctypes import c_char, c_int, c_ssize_t, c_void_p, py_object
 from typing import Literal, NamedTuple
+
+from ._library import NativeArray
 
 Op = Literal[
     "sum", "product", "min", "max", "average",
@@ -27,6 +31,10 @@ class Element(NamedTuple):
     native_bytes: int
     ops: dict[str, int]
 
+    @property
+    def is_native(self) -> bool:
+        return self.name in _TYPE_NAMES
+
 
 def _element(name: str, native: str, ops: dict[str, int]) -> Element:
     return Element(name, _TYPE_NAMES.index(native), int(native.lstrip("iubf")) // 8, ops)
@@ -46,6 +54,7 @@ ELEMENTS = {
         _element("bool", "u8", _BOOL_OPS),
     )
 }
+BYTES = ELEMENTS["u8"]
 
 
 def opaque_element(name: str) -> Element:
@@ -53,10 +62,31 @@ def opaque_element(name: str) -> Element:
     return Element(name, 0, 1, {})
 
 
-class Block:
-    """`owner` keeps the memory alive. If that is a copy, `write_back` puts results in place."""
+def strided_array(
+    address: int | None, item_bytes: int, shape: Sequence[int], strides_bytes: Iterable[int],
+    suboffsets: Sequence[int] | None = None, negated_bytes: int = 0,
+) -> NativeArray:
+    axes = itertools.chain(*zip(shape, strides_bytes, suboffsets or itertools.repeat(-1)))
+    return NativeArray(address, item_bytes, negated_bytes, len(shape),
+                       (c_ssize_t * (3 * len(shape)))(*axes))
 
-    __slots__ = ("address", "bytes", "item_bytes", "element", "owner", "write_back")
+
+class Staging:
+    """The caller's arrays, for which a block is the copy. The library makes the copy, since it
+    must be made in its turn among the operations that are under way."""
+
+    __slots__ = ("arrays", "read", "written")
+
+    def __init__(self, arrays: Sequence[NativeArray], read: bool, written: bool) -> None:
+        self.arrays = (NativeArray * len(arrays))(*arrays)
+        self.read = read
+        self.written = written
+
+
+class Block:
+    """`owner` keeps the memory alive, and that of the staged arrays too."""
+
+    __slots__ = ("address", "bytes", "item_bytes", "element", "owner", "staging")
 
     def __init__(
         self,
@@ -65,14 +95,21 @@ class Block:
         item_bytes: int,
         element: Element,
         owner: object,
-        write_back: Callable[[], None] | None = None,
+        staging: Staging | None = None,
     ) -> None:
         self.address = address
         self.bytes = size_bytes
         self.item_bytes = item_bytes
         self.element = element
         self.owner = owner
-        self.write_back = write_back
+        self.staging = staging
+
+    def copy_arguments(self, unpacks: bool) -> tuple[object, ...] | None:
+        """For ringrun_private_copy, or None if no copy goes in that direction."""
+        staging = self.staging
+        if staging is None or not (staging.written if unpacks else staging.read):
+            return None
+        return staging.arrays, len(staging.arrays), self.address, unpacks
 
     def reduction(self, op: str) -> tuple[int, int, int]:
         """The count, type and operator for the C library."""
@@ -84,7 +121,7 @@ class Block:
         return self.bytes // native_bytes, native_type, ops[op]
 
 
-NOTHING = Block(None, 0, 1, opaque_element("none"), None)
+NOTHING = Block(None, 0, 1, BYTES, None)
 
 
 class _ExportedBuffer(ctypes.Structure):
@@ -100,12 +137,10 @@ _FULL_LAYOUT = 0x11C  # PyBUF_FULL_RO
 _export = ctypes.PYFUNCTYPE(c_int, py_object, c_void_p, c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi))
 _release = ctypes.PYFUNCTYPE(None, c_void_p)(("PyBuffer_Release", ctypes.pythonapi))
-_fill = ctypes.PYFUNCTYPE(c_int, c_void_p, c_void_p, c_ssize_t, c_char)(
-    ("PyBuffer_FromContiguous", ctypes.pythonapi))
 
 
 def _address_of(view: memoryview) -> int | None:
-    if view.nbytes and not view.readonly:
+    if view.nbytes and not view.readonly and view.c_contiguous:
         return ctypes.addressof(c_char.from_buffer(view))
     exported = _ExportedBuffer()
     _export(view, ctypes.byref(exported), _FULL_LAYOUT)
@@ -114,27 +149,24 @@ def _address_of(view: memoryview) -> int | None:
     return address
 
 
-def _copy_into(view: memoryview, packed: memoryview) -> None:
-    exported = _ExportedBuffer()
-    _export(view, ctypes.byref(exported), _FULL_LAYOUT)
-    try:
-        _fill(ctypes.byref(exported), _address_of(packed), packed.nbytes, b"C")
-    finally:
-        _release(ctypes.byref(exported))
-
-
 _NATIVE_ORDER = "@=" + ("<" if sys.byteorder == "little" else ">!")
-_FAMILIES = {**dict.fromkeys("bhilqn", "i"), **dict.fromkeys("BHILQN", "u"),
+_FAMILIES = {**dict.fromkeys("bhilqn", "i"), **dict.fromkeys("cBHILQN", "u"),
              **dict.fromkeys("efd", "f"), **dict.fromkeys(("Zf", "Zd", "F", "D"), "c")}
 
 
-def _element_of(view: memoryview) -> Element:
+_name_of_dtype = functools.lru_cache(maxsize=256)(str)
+
+
+def _element_of(view: memoryview, dtype: object) -> Element:
     code = view.format.lstrip(_NATIVE_ORDER)
     if code in _FAMILIES:
         return ELEMENTS[f"{_FAMILIES[code]}{8 * view.itemsize}"]
     if any("O" in codes for codes in code.split(":")[::2]):  # field names stand between colons
         raise TypeError("a buffer of Python objects means nothing to another rank; pickle them")
-    return ELEMENTS["bool"] if code == "?" else opaque_element(repr(view.format))
+    if code == "?":
+        return ELEMENTS["bool"]
+    # NumPy's format for one dtype varies with the array's alignment.
+    return opaque_element(repr(view.format) if dtype is None else _name_of_dtype(dtype))
 
 
 def block_of(data: object, written: bool) -> Block:
@@ -149,9 +181,26 @@ def block_of(data: object, written: bool) -> Block:
         ) from None
     if written and view.readonly:
         raise ValueError("the buffer for the result is read-only")
-    element = _element_of(view)
+    element = _element_of(view, getattr(data, "dtype", None))
     if view.c_contiguous:
         return Block(_address_of(view), view.nbytes, view.itemsize, element, view)
-    packed = memoryview(bytearray(view))
-    write_back = (lambda: _copy_into(view, packed)) if written else None
-    return Block(_address_of(packed), view.nbytes, view.itemsize, element, packed, write_back)
+    packed = memoryview(bytearray(view.nbytes))
+    array = strided_array(_address_of(view), view.itemsize, view.shape or (), view.strides or (),
+                          view.suboffsets)
+    return Block(_address_of(packed), view.nbytes, view.itemsize, element, (packed, view),
+                 Staging([array], read=True, written=written))
+
+
+def moved_element(own: Block, other: Block, rooted: bool = False) -> Element:
+    """The type that the ranks must agree on in a call that moves data between two blocks.
+
+    Plain bytes and empty blocks fit any type. In a rooted call, most ranks have only `own`.
+    """
+    if own.element is other.element or (rooted and own.element is BYTES):
+        return own.element
+    filled = [block.element for block in (own, other) if block.bytes]
+    typed = [element for element in filled if element is not BYTES]
+    if len(typed) == 2 and typed[0].name != typed[1].name:
+        raise TypeError(f"the buffers of this call differ in type: {typed[0].name} and "
+                        f"{typed[1].name}; convert one, or view it as the other's type")
+    return (typed or filled or [own.element])[0]

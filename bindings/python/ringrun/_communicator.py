@@ -4,14 +4,18 @@ from __future__ import annotations
 import ctypes
 import weakref
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from ._blocks import NOTHING, Block, Op, block_of
+from ._blocks import BYTES, NOTHING, Block, Element, Op, block_of, moved_element
 from ._errors import Error, Status
 from ._library import NativeEnvelope, checked_int, library
-from ._request import COMPLETED, Envelope, Ledger, Request
+from ._request import COMPLETED, Envelope, Ledger, Request, copy_now
 
 ANY_SOURCE = -1
 ANY_TAG = -1
+
+# A function of the library, and its arguments between the communicator and the request.
+_Call = tuple[Any, ...]
 
 
 def _expect_bytes(block: Block, size_bytes: int, what: str) -> None:
@@ -24,7 +28,7 @@ def _reduction_blocks(data: object, output: object) -> tuple[Block, Block]:
     if output is None:
         return source, source
     result = block_of(output, written=True)
-    if result.element is not source.element:
+    if result.element.name != source.element.name:
         raise TypeError(f"the data is {source.element.name}, but the output {result.element.name}")
     return source, result
 
@@ -43,6 +47,7 @@ class Communicator:
         self._handle: int | None = handle
         self._ledger = ledger
         self._family = family
+        self._named_element = BYTES  # what the library takes the next collective's type for
         self.rank: int = self._library.ringrun_rank(handle)
         self.size: int = self._library.ringrun_size(handle)
         family.add(self)
@@ -76,8 +81,8 @@ class Communicator:
             _expect_bytes(result, source.bytes, "the output")
         else:
             source, result = block_of(data, written=False), NOTHING
-        return self._run(self._library.ringrun_reduce, source, result, wait,
-                         source.address, result.address, *source.reduction(op), root)
+        return self._reduce(self._library.ringrun_reduce, source, result, wait,
+                            source.address, result.address, *source.reduction(op), root)
 
     def reduce_scatter(
         self, data: object, output: object, *, op: Op = "sum",
@@ -87,20 +92,20 @@ class Communicator:
         count, native_type, native_op = result.reduction(op)
         if counts is None:
             _expect_bytes(source, result.bytes * self.size, "the data")
-            return self._run(self._library.ringrun_reduce_scatter, source, result, wait,
-                             source.address, result.address, count, native_type, native_op)
+            return self._reduce(self._library.ringrun_reduce_scatter, source, result, wait,
+                                source.address, result.address, count, native_type, native_op)
         shares = self._shares(source, counts, "the data")
         _expect_bytes(result, shares[self.rank], "the output")
         shares[:] = [share // source.element.native_bytes for share in shares]
-        return self._run(self._library.ringrun_reduce_scatter_v, source, result, wait,
-                         source.address, result.address, shares, native_type, native_op)
+        return self._reduce(self._library.ringrun_reduce_scatter_v, source, result, wait,
+                            source.address, result.address, shares, native_type, native_op)
 
     def barrier(self, *, wait: bool = True) -> Request:
-        return self._run(self._library.ringrun_barrier, NOTHING, NOTHING, wait)
+        return self._run(self._library.ringrun_barrier, BYTES, NOTHING, NOTHING, wait)
 
     def broadcast(self, data: object, *, root: int = 0, wait: bool = True) -> Request:
         block = block_of(data, written=not self._is_root(root))
-        return self._run(self._library.ringrun_broadcast, block, block, wait,
+        return self._run(self._library.ringrun_broadcast, block.element, block, block, wait,
                          block.address, block.bytes, root)
 
     def all_gather(
@@ -108,13 +113,14 @@ class Communicator:
         wait: bool = True,
     ) -> Request:
         source, result = block_of(data, written=False), block_of(output, written=True)
+        element = moved_element(source, result)
         if counts is None:
             _expect_bytes(result, source.bytes * self.size, "the output")
-            return self._run(self._library.ringrun_all_gather, source, result, wait,
+            return self._run(self._library.ringrun_all_gather, element, source, result, wait,
                              source.address, result.address, source.bytes)
         shares = self._shares(result, counts, "the output")
         _expect_bytes(source, shares[self.rank], "the data")
-        return self._run(self._library.ringrun_all_gather_v, source, result, wait,
+        return self._run(self._library.ringrun_all_gather_v, element, source, result, wait,
                          source.address, result.address, shares, None)
 
     def gather(
@@ -124,11 +130,12 @@ class Communicator:
         """`output` matters at the root only. If any rank passes `counts`, all must."""
         source = block_of(data, written=False)
         result = block_of(output, written=True) if self._is_root(root) else NOTHING
+        element = moved_element(source, result, rooted=True)
         shares = self._shares_at_root(result, source, counts, "the output")
         if counts is None:
-            return self._run(self._library.ringrun_gather, source, result, wait,
+            return self._run(self._library.ringrun_gather, element, source, result, wait,
                              source.address, result.address, source.bytes, root)
-        return self._run(self._library.ringrun_gather_v, source, result, wait,
+        return self._run(self._library.ringrun_gather_v, element, source, result, wait,
                          source.address, source.bytes, result.address, shares, None, root)
 
     def scatter(
@@ -138,11 +145,12 @@ class Communicator:
         """`data` matters at the root only. If any rank passes `counts`, all must."""
         source = block_of(data, written=False) if self._is_root(root) else NOTHING
         result = block_of(output, written=True)
+        element = moved_element(result, source, rooted=True)
         shares = self._shares_at_root(source, result, counts, "the data")
         if counts is None:
-            return self._run(self._library.ringrun_scatter, source, result, wait,
+            return self._run(self._library.ringrun_scatter, element, source, result, wait,
                              source.address, result.address, result.bytes, root)
-        return self._run(self._library.ringrun_scatter_v, source, result, wait,
+        return self._run(self._library.ringrun_scatter_v, element, source, result, wait,
                          source.address, shares, None, result.address, result.bytes, root)
 
     def all_to_all(
@@ -151,29 +159,35 @@ class Communicator:
     ) -> Request:
         """If any rank passes `counts` or `output_counts`, all must pass one of them."""
         source, result = block_of(data, written=False), block_of(output, written=True)
+        element = moved_element(source, result)
         sent = self._shares(source, counts, "the data")
         if counts is None and output_counts is None:
             _expect_bytes(result, source.bytes, "the output")
-            return self._run(self._library.ringrun_all_to_all, source, result, wait,
+            return self._run(self._library.ringrun_all_to_all, element, source, result, wait,
                              source.address, result.address, sent[0])
         received = self._shares(result, output_counts, "the output")
-        return self._run(self._library.ringrun_all_to_all_v, source, result, wait,
+        return self._run(self._library.ringrun_all_to_all_v, element, source, result, wait,
                          source.address, sent, None, result.address, received, None)
 
     def send(self, data: object, destination: int, *, tag: int = 0, wait: bool = True) -> Request:
         source = block_of(data, written=False)
-        return self._run(self._library.ringrun_send, source, NOTHING, wait,
-                         source.address, source.bytes,
-                         checked_int(destination, "the destination"), checked_int(tag, "the tag"))
+        arguments = (self._library.ringrun_send, source.address, source.bytes,
+                     checked_int(destination, "the destination"), checked_int(tag, "the tag"))
+        copy_now(source, unpacks=False)
+        if wait:
+            self._call(*arguments, None)
+            return COMPLETED
+        return self._start(Request(self._ledger, source), [arguments])
 
     def recv(
         self, output: object, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, wait: bool = True
     ) -> Request:
         """The message may be shorter than `output`. The request's `envelope` describes it."""
         result = block_of(output, written=True)
-        request = self._run(self._library.ringrun_recv, NOTHING, result, False,
-                            result.address, result.bytes, checked_int(source, "the source"),
-                            checked_int(tag, "the tag"), None, receives=True)
+        arguments = (self._library.ringrun_recv, result.address, result.bytes,
+                     checked_int(source, "the source"), checked_int(tag, "the tag"), None)
+        copy_now(result, unpacks=False)  # what a short message leaves must stay as it is
+        request = self._start(Request(self._ledger, NOTHING, result, receives=True), [arguments])
         if wait:
             request.wait()
         return request
@@ -222,26 +236,57 @@ class Communicator:
         if status := function(self._handle, *arguments):
             raise self._ledger.note_error(status)
 
+    def _start(self, request: Request, calls: Sequence[_Call]) -> Request:
+        # It is in the ledger first, so that its buffers outlive an exception between the calls.
+        with request._lock:
+            self._ledger.add(request)
+            for call in calls:
+                self._call(*call, request._new_handle())
+        return request
+
     def _run(
-        self, function: Callable[..., int], read: Block, written: Block, wait: bool,
-        *arguments: object, receives: bool = False,
+        self, function: Callable[..., int], element: Element, read: Block, written: Block,
+        wait: bool, *arguments: object,
     ) -> Request:
-        if wait:
-            self._call(function, *arguments, None)
-            if written.write_back:
-                written.write_back()
-            return COMPLETED
-        handle = ctypes.c_void_p()
-        self._call(function, *arguments, ctypes.byref(handle))
-        return self._ledger.add(Request(self._ledger, handle.value, read, written, receives))
+        """Runs a collective, and the copies that it needs, in the communicator's order."""
+        if element is not self._named_element:
+            name = None if element is BYTES else element.name.encode("ascii", "backslashreplace")
+            self._call(self._library.ringrun_private_name_elements, name)
+            self._named_element = element
+        calls: list[_Call] = [(function, *arguments)]
+        if read.staging or written.staging:
+            calls = [*self._copy(read, unpacks=False),
+                     *([] if written is read else self._copy(written, unpacks=False)),
+                     *calls, *self._copy(written, unpacks=True)]
+        if not wait:
+            return self._start(Request(self._ledger, read, written), calls)
+        for call in calls:
+            self._call(*call, None)
+        return COMPLETED
+
+    def _copy(self, block: Block, unpacks: bool) -> list[_Call]:
+        arguments = block.copy_arguments(unpacks)
+        return [(self._library.ringrun_private_copy, *arguments)] if arguments else []
+
+    def _await_turn(self) -> None:
+        """Returns when this rank's earlier collectives have ended."""
+        self._call(self._library.ringrun_private_copy, None, 0, None, False, None)
+
+    def _reduce(
+        self, function: Callable[..., int], read: Block, written: Block, wait: bool,
+        *arguments: object,
+    ) -> Request:
+        # The library compares its own types anyway, and then ranks in other languages match too.
+        element = BYTES if read.element.is_native else read.element
+        return self._run(function, element, read, written, wait, *arguments)
 
     def _reduce_everywhere(
         self, function: Callable[..., int], data: object, output: object, op: Op, wait: bool
     ) -> Request:
         source, result = _reduction_blocks(data, output)
         _expect_bytes(result, source.bytes, "the output")
-        return self._run(function, source, result, wait,
-                         source.address, result.address, *source.reduction(op))
+        return self._reduce(function, source, result, wait,
+                            source.address, result.address, *source.reduction(op))
 
     def _derive(self, function: Callable[..., int], *arguments: object) -> int:
         handle = ctypes.c_void_p()

@@ -6,7 +6,7 @@ import functools
 import os
 import shutil
 from collections.abc import Iterator
-from ctypes import c_char_p, c_int, c_size_t, c_uint, c_void_p
+from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_void_p
 from pathlib import Path
 
 from ._errors import Error, Status
@@ -24,6 +24,13 @@ class NativeStore(ctypes.Structure):
 
 class NativeEnvelope(ctypes.Structure):
     _fields_ = [("source", c_int), ("tag", c_int), ("bytes", c_size_t), ("cancelled", c_int)]
+
+
+class NativeArray(ctypes.Structure):
+    """`axes` has three numbers for each: its length, stride and suboffset."""
+
+    _fields_ = [("data", c_void_p), ("item_bytes", c_size_t), ("negated_bytes", c_uint),
+                ("dimensions", c_size_t), ("axes", ctypes.POINTER(c_ssize_t))]
 
 
 # p is a pointer, i an int, u an unsigned int and z a size_t.
@@ -63,6 +70,8 @@ _ARGUMENTS = {
     "wait": "pp",
     "test": "ppp",
     "cancel": "p",
+    "private_copy": "ppzpip",
+    "private_name_elements": "pp",
 }
 
 
@@ -111,7 +120,8 @@ def library() -> ctypes.CDLL:
             getattr(loaded, "ringrun_" + name).argtypes = [_ARGUMENT_TYPES[a] for a in arguments]
     except (OSError, AttributeError) as error:
         raise Error(
-            f"cannot load {path}: {error}; set RINGRUN_LIBRARY to the path of libringrun.so",
+            f"cannot load {path}: {error}; set RINGRUN_LIBRARY to the path of libringrun.so, "
+            "of the same release as this package",
             Status.SYSTEM,
         ) from None
     loaded.ringrun_world.restype = c_void_p

@@ -22,20 +22,27 @@ def _closed_error() -> Error:
     return Error("the runtime was closed before this operation ended", Status.INVALID_ARGUMENT)
 
 
+def copy_now(block: Block, unpacks: bool) -> None:
+    """For a message, which has no turn to wait for."""
+    arguments = block.copy_arguments(unpacks)
+    if arguments and (status := library().ringrun_private_copy(None, *arguments, None)):
+        raise latest_error(status)
+
+
 class Request:
     """The buffers of an operation are the library's until `wait` returns or `test` is true."""
 
     def __init__(
         self,
         ledger: Ledger | None = None,
-        handle: int | None = None,
         read: Block = NOTHING,
         written: Block = NOTHING,
         receives: bool = False,
     ) -> None:
         self._ledger = ledger
-        self._handle = handle
+        self._handles: list[ctypes.c_void_p] = []  # its call and any copies, in their order
         self._blocks = (read, written)
+        self._held_bytes = read.bytes + (0 if written is read else written.bytes)
         self._receives = receives
         self._envelope = NativeEnvelope()
         self._error: Error | None = None
@@ -62,40 +69,46 @@ class Request:
         self.wait()
         return Envelope(self._envelope.source, self._envelope.tag, self._envelope.bytes)
 
+    def _new_handle(self) -> object:
+        """A place for the library to put one. The caller holds the lock."""
+        self._handles.append(ctypes.c_void_p())
+        return ctypes.byref(self._handles[-1])
+
     def _advance(self, block: bool) -> bool:
-        if self._ledger is None:
+        ledger = self._ledger
+        if ledger is None:
             return True
         if not self._lock.acquire(blocking=block):
             return False
         try:
-            # Given up first, so that an interrupt cannot leave a freed handle behind.
-            handle, self._handle = self._handle, None
-            if handle is None:
-                return True
-            envelope = ctypes.byref(self._envelope)
-            if block:
-                status = library().ringrun_wait(handle, envelope)
-            else:
-                ended = ctypes.c_int()
-                status = library().ringrun_test(handle, ctypes.byref(ended), envelope)
-                if not status and not ended.value:
-                    self._handle = handle
+            while self._handles:
+                # Given up first, so that an interrupt cannot leave a freed handle behind.
+                handle = self._handles.pop(0)
+                if handle and not self._complete(ledger, handle, block):
+                    self._handles.insert(0, handle)
                     return False
-            self._end(self._ledger, status)
+            self._blocks = (NOTHING, NOTHING)
+            ledger.pending.discard(self)
             return True
         finally:
             self._lock.release()
 
-    def _end(self, ledger: Ledger, status: int) -> None:
-        write_back = self._blocks[1].write_back
+    def _complete(self, ledger: Ledger, handle: ctypes.c_void_p, block: bool) -> bool:
+        envelope = ctypes.byref(self._envelope)
+        if block:
+            status = library().ringrun_wait(handle, envelope)
+        else:
+            ended = ctypes.c_int()
+            status = library().ringrun_test(handle, ctypes.byref(ended), envelope)
+            if not status and not ended.value:
+                return False
         if status:
             self._error = ledger.note_error(status)
         elif self._envelope.cancelled:
             self._error = _closed_error()
-        if write_back and status in (0, Status.TRUNCATED):
-            write_back()
-        self._blocks = (NOTHING, NOTHING)
-        ledger.pending.discard(self)
+        if self._receives and status in (0, Status.TRUNCATED):
+            copy_now(self._blocks[1], unpacks=True)
+        return True
 
 
 COMPLETED = Request()
@@ -104,32 +117,34 @@ COMPLETED = Request()
 class Ledger:
     """A runtime's unfinished requests, whose buffers must live even if the program drops them."""
 
-    _FIRST_SWEEP = 64
+    _FIRST_SWEEP_BYTES = 1 << 20
+    _REQUEST_BYTES = 16 << 10  # what each counts for beside its buffers
 
     def __init__(self) -> None:
         self.pending: set[Request] = set()
         self.job_failed = False
-        self._next_sweep = self._FIRST_SWEEP
+        self._bytes_until_sweep = self._FIRST_SWEEP_BYTES
 
     def note_error(self, status: int) -> Error:
         error = latest_error(status)
         self.job_failed |= error.ends_job
         return error
 
-    def add(self, request: Request) -> Request:
-        if len(self.pending) >= self._next_sweep:
-            for earlier in self.pending.copy():
-                earlier._advance(block=False)
-            self._next_sweep = max(self._FIRST_SWEEP, 2 * len(self.pending))
+    def add(self, request: Request) -> None:
+        """Lets go of ended requests whenever the memory that is held may have doubled."""
+        if self._bytes_until_sweep <= 0:
+            held_bytes = sum(self._REQUEST_BYTES + earlier._held_bytes
+                             for earlier in self.pending.copy() if not earlier._advance(False))
+            self._bytes_until_sweep = max(self._FIRST_SWEEP_BYTES, held_bytes)
+        self._bytes_until_sweep -= self._REQUEST_BYTES + request._held_bytes
         self.pending.add(request)
-        return request
 
     def drain(self) -> None:
         """Withdraws receives that nothing has matched, and waits for the rest."""
         for request in self.pending.copy():
             with request._lock:
-                if request._receives and request._handle is not None:
-                    library().ringrun_cancel(request._handle)
+                if request._receives and any(request._handles):
+                    library().ringrun_cancel(request._handles[0])
             request._advance(block=True)
 
     def forget(self) -> None:

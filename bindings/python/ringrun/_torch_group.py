@@ -95,7 +95,7 @@ class ProcessGroup(torch.distributed.ProcessGroup):
         return self._work(tensors, *requests)
 
     def reduce(self, tensors: list[Tensor], opts: Any) -> Work:
-        block = tensor_block(_only(tensors), written=True)
+        block = tensor_block(_only(tensors), written=opts.rootRank == self._comm.rank)
         return self._work(tensors, self._comm.reduce(
             block, op=op_of(opts.reduceOp), root=opts.rootRank, wait=_waits(opts)))
 
@@ -218,6 +218,7 @@ class ProcessGroup(torch.distributed.ProcessGroup):
 
     def _sum_sparse(self, tensor: Tensor) -> None:
         """Gathers every rank's entries. It blocks, since their number must be known first."""
+        self._comm._await_turn()  # an earlier call may be writing the values
         mine = tensor.detach().coalesce()
         entries = torch.empty(self._comm.size, dtype=torch.int64)
         self.all_gather_single(entries, torch.tensor([len(mine.values())])).wait()

@@ -2,11 +2,13 @@
 # mypy: disable-error-code="import"
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 import torch
 
-from ._blocks import ELEMENTS, Block, Op, opaque_element
+from ._blocks import ELEMENTS, Block, Op, Staging, opaque_element, strided_array
+from ._library import NativeArray
 
 _ELEMENTS = {
     getattr(torch, dtype): ELEMENTS[name]
@@ -58,29 +60,37 @@ def tensor_block(tensor: torch.Tensor, written: bool) -> Block:
     return joined_block([tensor], read=True, written=written)
 
 
+def _negated_bytes(tensor: torch.Tensor) -> int:
+    """A bit for each byte of an element that holds a sign which this view inverts."""
+    negated = [tensor.is_neg()]
+    if tensor.is_complex():
+        negated.append(tensor.is_neg() != tensor.is_conj())
+    elif tensor.is_neg() and not tensor.is_floating_point():
+        raise ValueError("this tensor is a negated view of integers; call .resolve_neg() on it")
+    part_bytes = tensor.itemsize // len(negated)
+    sign_byte = part_bytes - 1 if sys.byteorder == "little" else 0
+    return sum(flag << (part * part_bytes + sign_byte) for part, flag in enumerate(negated))
+
+
+def _array_of(tensor: torch.Tensor, written: bool) -> NativeArray:
+    shape, strides, item_bytes = tensor.shape, tensor.stride(), tensor.itemsize
+    if written and tensor.numel() and any(n > 1 and not step for n, step in zip(shape, strides)):
+        raise ValueError("the tensor for the result is expanded, so that its elements share "
+                         "memory; call .contiguous() on it")
+    return strided_array(tensor.data_ptr(), item_bytes, shape,
+                         [stride * item_bytes for stride in strides],
+                         negated_bytes=_negated_bytes(tensor))
+
+
 def joined_block(tensors: Sequence[torch.Tensor], read: bool, written: bool) -> Block:
     """A copy in which the tensors follow one another."""
     tensors = [checked(tensor) for tensor in tensors]
     if len({tensor.dtype for tensor in tensors}) != 1:
         raise ValueError("expected a list of one or more tensors of one dtype")
-    counts = counts_of(tensors)
-    joined = torch.empty(sum(counts), dtype=tensors[0].dtype, device="cpu")
-    pairs = [(whole, part.view(whole.shape)) for whole, part in zip(tensors, joined.split(counts))]
-
-    def copy(into_joined: bool) -> None:
-        # As with other backends, autograd sees nothing of this, on whichever thread it runs.
-        with torch.inference_mode():
-            for whole, part in pairs:
-                if into_joined:
-                    part.copy_(whole)
-                else:
-                    whole.data.copy_(part)
-
-    if read:
-        copy(into_joined=True)
+    joined = torch.empty(sum(counts_of(tensors)), dtype=tensors[0].dtype, device="cpu")
     block = _plain_block(joined)
-    if written:
-        block.write_back = lambda: copy(into_joined=False)
+    block.owner = (joined, tensors)
+    block.staging = Staging([_array_of(tensor, written) for tensor in tensors], read, written)
     return block
 
 

@@ -19,12 +19,17 @@ struct Field {
   std::string name, value;
 };
 
-std::vector<Field> fields_of(const Call& call) {
+// A call that moves plain bytes has a type only beside one that names its elements.
+std::vector<Field> fields_of(const Call& call, bool needs_type = false) {
   std::vector<Field> fields;
   const bool counted = !call.uneven || call.count != 0;
   const std::string count = std::to_string(call.count);
-  if (reduces(call.collective)) {
+  if (!call.element_name.empty()) {
+    fields.push_back({"type", call.element_name});
+  } else if (needs_type || reduces(call.collective)) {
     fields.push_back({"type", std::string(detail::name_of(call.type))});
+  }
+  if (reduces(call.collective)) {
     fields.push_back({"op", call.op});
     if (counted) fields.push_back({call.uneven ? "total count" : "count", count});
   } else if (call.collective != Collective::barrier && counted) {
@@ -86,8 +91,8 @@ std::string headline(const JobView& job, std::uint64_t context, const Side& odd,
     return start + others + "called " + name_collective(*usual.call);
   }
   std::string theirs, ours;
-  for (const Field& field : fields_of(*odd.call)) {
-    for (const Field& other : fields_of(*usual.call)) {
+  for (const Field& field : fields_of(*odd.call, true)) {
+    for (const Field& other : fields_of(*usual.call, true)) {
       if (other.name != field.name || other.value == field.value) continue;
       ours += (ours.empty() ? "" : " and ") + field.name + " " + field.value;
       theirs += (theirs.empty() ? "" : " and ") + other.value;

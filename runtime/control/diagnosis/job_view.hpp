@@ -21,6 +21,7 @@ struct Call {
   int root = 0;
   std::uint64_t count = 0;
   std::string op;
+  std::string element_name{};  // empty unless the caller gave one
 };
 
 // One rank's calls on one communicator.

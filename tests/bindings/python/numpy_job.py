@@ -3,6 +3,7 @@ import array
 import os
 import sys
 import threading
+import weakref
 
 import numpy as np
 
@@ -96,6 +97,77 @@ def strided_buffers(world):
     assert (data == expected).all()
 
 
+def random_layouts(world):
+    random = np.random.default_rng(7)
+    for dtype in ["u1", "f2", "i4", "f8", "c16", "S3", ">i4", "i1,f8"] * 8:
+        shape = random.choice([1, 2, 3, 5, 70], random.integers(1, 4))
+        steps = tuple(slice(None, None, step) for step in random.choice([1, 1, 2, -1], len(shape)))
+        order = random.permutation(len(shape))
+        values = random.integers(1, 99, shape).astype(dtype)
+        whole = values if world.rank == 0 else np.zeros_like(values)
+        expected = whole.copy()
+        expected[steps] = values[steps]
+        world.broadcast(whole[steps].transpose(order))
+        assert (whole == expected).all()
+        packed = np.zeros((world.size, *values[steps].transpose(order).shape), dtype)
+        world.all_gather(values[steps].transpose(order), packed)
+        assert (packed == values[steps].transpose(order)).all()
+
+
+def calls_take_effect_in_order(world):
+    """Each call reads what the one before it writes. The results are those of blocking calls."""
+    rank, size = world.rank, world.size
+
+    def chain(layouts, wait):
+        whole = (np.arange(12.0 * size).reshape(2 * size, 6) + rank)[layouts[0]]
+        part = np.zeros((2, 6))[layouts[1]]
+        other = np.zeros((2 * size, 6))[layouts[1]]
+        shares = [part.size] * size
+        for call, arguments, options in [
+            (world.all_reduce, [whole], {}), (world.all_reduce, [whole.T], {}),
+            (world.all_reduce, [whole], {}), (world.scan, [whole, other], {}),
+            (world.exclusive_scan, [other, whole], {}), (world.reduce, [whole], {"root": 1}),
+            (world.broadcast, [whole], {"root": 1}), (world.reduce_scatter, [whole, part], {}),
+            (world.all_gather, [part, other], {}), (world.all_to_all, [other, whole], {}),
+            (world.scatter, [whole, part], {}), (world.gather, [part, other], {}),
+            (world.reduce_scatter, [other, part], {"counts": shares}),
+            (world.all_gather, [part, whole], {"counts": shares}),
+        ]:
+            call(*arguments, **options, wait=wait)
+        return whole, part, other
+
+    plain, backwards = np.s_[:], np.s_[:, ::-1]
+    for layouts in [(plain, backwards), (backwards, plain), (backwards, backwards)]:
+        expected = chain(layouts, wait=True)
+        # No call can end before rank 0 has made them all, so none may block.
+        if rank > 0:
+            world.recv(bytearray(), 0, tag=8)
+        results = chain(layouts, wait=False)
+        for peer in range(1, size if rank == 0 else 0):
+            world.send(b"", peer, tag=8)
+        world.barrier()
+        assert all((actual == wanted).all() for actual, wanted in zip(results, expected))
+
+
+def dropped_requests_let_go_of_their_buffers(world):
+    buffers = []
+    for _ in range(10):
+        data = np.zeros(1 << 18)
+        buffers.append(weakref.ref(data))
+        world.all_reduce(data, wait=False)
+        world.barrier()
+    assert sum(buffer() is not None for buffer in buffers) <= 2
+
+
+def bytes_and_empty_buffers_fit_any_type(world):
+    output = np.zeros(world.size, "i2")
+    world.all_gather(b"\1\1" if world.rank else np.array([257], "i2"), output)
+    assert (output == 257).all()
+    counts = [0] * (world.size - 1) + [world.size]
+    world.all_gather(output + 1 if counts[world.rank] else np.array([]), output, counts=counts)
+    assert (output == 258).all()
+
+
 def messages(world):
     rank, size = world.rank, world.size
     before, after = (rank - 1) % size, (rank + 1) % size
@@ -107,6 +179,12 @@ def messages(world):
     world.send(np.full(150_000, rank + 1, "i4"), after, tag=3, wait=False)  # dropped, yet sent
     assert receive.envelope == (before, 3, 600_000)
     assert (output[:150_000] == before + 1).all() and not output[150_000:].any()
+
+    output = np.zeros(8, "i4")
+    receive = world.recv(output[::2], before, tag=5, wait=False)
+    world.send(np.arange(6, dtype="i4")[::-2], after, tag=5)
+    receive.wait()
+    assert list(output) == [5, 0, 3, 0, 1, 0, 0, 0]
 
     world.send(b"long message", after, tag=4)
     assert world.probe() == (before, 4, 12)
@@ -146,6 +224,8 @@ def bad_arguments(world):
     refused(TypeError, "cannot reduce", world.all_reduce, data, op="bit_or")
     refused(TypeError, "cannot reduce", world.all_reduce, data.astype(data.dtype.newbyteorder()))
     refused(TypeError, "f64, but the output f32", world.all_reduce, data, np.zeros(10, "f4"))
+    for call in (world.all_gather, world.all_to_all):
+        refused(TypeError, "f64 and i64", call, data, data.astype("i8"))
     refused(ValueError, "no operator", world.all_reduce, data, op="mean")
     refused(ValueError, "read-only", world.all_reduce, b"abc")
     refused(ValueError, "needs", world.all_gather, data, data)
@@ -165,7 +245,9 @@ def a_forked_child_does_no_harm(world):
 
 
 runtime = ringrun.Runtime(progress_thread="progress" in sys.argv)
-for check in (reductions, movers, strided_buffers, messages, communicators_and_threads,
+for check in (reductions, movers, strided_buffers, random_layouts, calls_take_effect_in_order,
+              dropped_requests_let_go_of_their_buffers, bytes_and_empty_buffers_fit_any_type,
+              messages, communicators_and_threads,
               bad_arguments, a_forked_child_does_no_harm):
     check(runtime.world)
 runtime.world.recv(bytearray(1), tag=9, wait=False)  # never matched, and the runtime never closed

@@ -57,3 +57,26 @@ def test_the_verdict_names_the_rank(run_python, ringrun, fault, status, words):
     """
     done = run_python(ringrun, "-np", 3, sys.executable, "-c", script, status=status)
     assert "ringrun: error: rank 1 " in done.stderr and words in done.stderr
+
+
+@pytest.mark.parametrize("call, usual, odd, words", [
+    ("broadcast(one)", "f2", "i2", "type i16; ranks 0,2 used f16"),
+    ("broadcast(one)", "i1", "u1", "type u8; ranks 0,2 used i8"),
+    ("all_gather(one, many)", "f4", ">f4", "type >f4; ranks 0,2 used f32"),
+    ("gather(one, many, counts=[2] * 3)", "f8", "i8", "type i64; ranks 0,2 used f64"),
+    ("scatter(many, one)", "i4,f4", "f4,i4", "type [('f0', '<f4'), ('f1', '<i4')]"),
+    ("all_to_all(many, many.copy())", "c8", "f8", "type f64; ranks 0,2 used c64"),
+    ("all_reduce(one, op='max')", "u1", "?", "type bool; ranks 0,2 used u8"),
+    ("all_reduce(numpy.zeros(2).view(dtype))", "f4", "c8", "type c64; ranks 0,2 used f32"),
+])
+def test_types_of_one_size_are_told_apart(run_python, ringrun, call, usual, odd, words):
+    script = f"""if True:
+        import numpy, ringrun
+        world = ringrun.Runtime().world
+        dtype = {odd!r} if world.rank == 1 else {usual!r}
+        one, many = numpy.zeros(2, dtype), numpy.zeros(6, dtype)
+        world.{call}
+        world.barrier()
+    """
+    done = run_python(ringrun, "-np", 3, sys.executable, "-c", script, status=1)
+    assert "ringrun: error: rank 1 " in done.stderr and words in done.stderr, done.stderr

@@ -62,6 +62,8 @@ def test_ddp_and_fsdp2_give_gloos_losses(run_torch, torchrun, tmp_path):
 def test_a_fault_raises_an_exception_that_names_the_rank(run_torch, torchrun):
     lines = run_torch(*torchrun, 3, JOBS_DIR / "torch_faults.py").stdout.splitlines()
     for fault, ranks, words in [("disagrees", 3, "op max"),
+                                ("broadcasts_another_dtype", 3, "type bf16; ranks 0,2 used f16"),
+                                ("gathers_another_dtype", 3, "type torch.float8_e5m2"),
                                 ("disagrees_during_backward", 3, "barrier"),
                                 ("is_late", 3, "barrier"),
                                 ("vanishes", 2, "")]:

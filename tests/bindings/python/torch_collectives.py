@@ -110,13 +110,63 @@ def collectives(make, async_op):
     call(dist.barrier)
 
 
-def collectives_in_every_layout():
-    def by_columns(data):
-        return data.t().clone(memory_format=torch.contiguous_format).t()
+def by_columns(data):
+    return data.t().clone(memory_format=torch.contiguous_format).t()
 
+
+def collectives_in_every_layout():
     for make in (torch.clone, by_columns):
         for async_op in (False, True):
             collectives(make, async_op)
+
+
+def calls_take_effect_in_order():
+    """Each call reads what the one before it writes. The results are those of blocking calls."""
+
+    def chain(make, async_op):
+        whole = make(torch.arange(6.0 * size).view(2 * size, 3) + rank)
+        other, part = torch.zeros(2 * size, 3), make(torch.zeros(2, 3))
+        wholes, others = list(whole.split(2)), list(other.split(2))
+        return [whole, other, part], [call(*arguments, async_op=async_op) for call, *arguments in [
+            (dist.all_reduce, whole), (dist.all_reduce, whole), (dist.all_reduce, whole.t()),
+            (dist.reduce, whole, 1), (dist.broadcast, whole, 1),
+            (dist.reduce_scatter, part, wholes), (dist.all_gather, others, part),
+            (dist.all_reduce, other), (dist.all_to_all, wholes, others),
+            (dist.all_to_all_single, other, whole), (dist.reduce_scatter_tensor, part, other),
+            (dist.gather, part, wholes if rank == 0 else None),
+            (dist.all_reduce_coalesced, [whole, whole, part]),
+            (dist.scatter, part, wholes if rank == 0 else None),
+            (dist.all_gather_into_tensor, whole, part),
+        ]]
+
+    expected, _ = chain(torch.clone, False)
+    for make in (torch.clone, by_columns):
+        # No call can end before rank 0 has made them all, so none may block.
+        if rank > 0:
+            dist.recv(torch.zeros(1), 0)
+        results, works = chain(make, True)
+        for peer in range(1, size if rank == 0 else 0):
+            dist.send(torch.zeros(1), peer)
+        dist.barrier()
+        expect(results, expected)
+        results[0].zero_()
+        for work in reversed(works):
+            work.wait()
+        assert not results[0].any()
+
+
+def lazy_views_and_bad_outputs():
+    for dtype in (torch.complex64, torch.complex128):
+        for view in (torch.conj, lambda data: data.conj().imag):
+            data = torch.tensor([1 + 2j, 3 - 4j], dtype=dtype)
+            outputs = [view(torch.zeros_like(data)) for _ in range(size)]
+            plain = [view(data).clone().zero_() for _ in range(size)]
+            dist.group.WORLD.allgather([plain], [view(data)]).wait()
+            dist.group.WORLD.allgather([outputs], [plain[0]]).wait()
+            assert all(part.tolist() == view(data).tolist() for part in plain + outputs)
+    refused(ValueError, "expanded", dist.all_reduce, torch.ones(1).expand(3))
+    refused(TypeError, "f16 and bf16", dist.all_gather_into_tensor,
+            torch.ones(size, dtype=torch.bfloat16), torch.ones(1, dtype=torch.float16))
 
 
 def objects_and_functional_collectives():
@@ -183,7 +233,8 @@ def other_devices_are_refused():
     refused(ValueError, "only CPU tensors", dist.all_reduce, torch.ones(1, device="meta"))
 
 
-for check in (reductions, collectives_in_every_layout, objects_and_functional_collectives, messages,
+for check in (reductions, collectives_in_every_layout, calls_take_effect_in_order,
+              lazy_views_and_bad_outputs, objects_and_functional_collectives, messages,
               subgroups, an_asynchronous_call_advances_while_its_rank_makes_no_call,
               forked_data_loaders_do_no_harm, other_devices_are_refused):
     check()

@@ -18,6 +18,18 @@ def disagrees():
     dist.all_reduce(torch.ones(4), dist.ReduceOp.MAX if rank == 1 else dist.ReduceOp.SUM)
 
 
+def broadcasts_another_dtype():
+    join()
+    dist.broadcast(torch.ones(4, dtype=torch.bfloat16 if rank == 1 else torch.float16), 0)
+    dist.barrier()
+
+
+def gathers_another_dtype():
+    join()
+    data = torch.empty(4, dtype=torch.float8_e5m2 if rank == 1 else torch.float8_e4m3fn)
+    dist.all_gather([data.clone() for _ in range(3)], data)
+
+
 def disagrees_during_backward():
     join()
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
@@ -45,7 +57,8 @@ def vanishes():
     dist.barrier()
 
 
-for fault in (disagrees, disagrees_during_backward, is_late, vanishes):
+for fault in (disagrees, broadcasts_another_dtype, gathers_another_dtype,
+              disagrees_during_backward, is_late, vanishes):
     try:
         fault()
     except RuntimeError as error:

@@ -114,8 +114,8 @@ const Choice& Planner::choose_uneven(const Call& call, const Shape& shape) {
 }
 
 const Choice& Planner::choose_for_segment(const Call& sum, const Choice& whole) {
-  static const UnevenBlocks kEven;
-  const UnevenBlocks& blocks = sum.uneven != nullptr ? *sum.uneven : kEven;
+  const UnevenBlocks even;
+  const UnevenBlocks& blocks = sum.uneven != nullptr ? *sum.uneven : even;
   const Shape shape = shape_of(sum);
   if (segment_choices_.size() == kMostChoices) segment_choices_.clear();
   UnevenChoice& known = segment_choices_[shape];

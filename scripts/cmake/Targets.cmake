@@ -13,6 +13,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
+# A search path that is rewritten at installation is padded with empty entries, and the loader takes
+# those for the working folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)  # for dependencies outside the system's folders
 
 if(RINGRUN_SANITIZE)
   add_compile_options(-fsanitize=${RINGRUN_SANITIZE} -fno-sanitize-recover=all -g1)

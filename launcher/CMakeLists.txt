@@ -10,18 +10,18 @@ ringrun_add_part(ringrun_hosts
 
 ringrun_add_part(ringrun_launcher
   SOURCES cli/command_line.cpp cli/failure.cpp cli/launch_options.cpp
-          process/children.cpp process/helper_process.cpp process/pipe_ends.cpp
-          process/signal_watch.cpp process/spawn.cpp
+          process/children.cpp process/group_tether.cpp process/helper_process.cpp
+          process/pipe_ends.cpp process/signal_watch.cpp process/spawn.cpp
           daemon/binding.cpp daemon/host_job.cpp daemon/job_daemon.cpp daemon/keeper.cpp
-          daemon/key_file.cpp daemon/line_buffer.cpp daemon/output_relay.cpp daemon/pmi_server.cpp
-          daemon/program.cpp daemon/protocol.cpp daemon/rank_environment.cpp
-          daemon/rank_processes.cpp daemon/standing_daemon.cpp
+          daemon/key_file.cpp daemon/line_buffer.cpp daemon/line_buffering.cpp
+          daemon/output_relay.cpp daemon/pmi_server.cpp daemon/program.cpp daemon/protocol.cpp
+          daemon/rank_environment.cpp daemon/rank_processes.cpp daemon/standing_daemon.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
           streams/output_file.cpp
           job/host_links.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/pmi_exchange.cpp
-  LINKS ringrun_hosts ringrun_options ringrun_control ringrun_tuning CLI11::CLI11 ${CMAKE_DL_LIBS})
+  LINKS ringrun_algorithm_files ringrun_control ringrun_hosts CLI11::CLI11 ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
 target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")
@@ -30,6 +30,15 @@ add_executable(ringrun_cli main.cpp modes/modes.cpp modes/launch.cpp modes/daemo
 ringrun_configure(ringrun_cli)
 set_target_properties(ringrun_cli PROPERTIES OUTPUT_NAME ringrun)
 target_link_libraries(ringrun_cli PRIVATE ringrun_launcher)
+
+# It is loaded into any program, so it takes none of the project's sanitizers or search paths.
+add_library(ringrun_line_buffering MODULE preload/line_buffering.c)
+set_target_properties(ringrun_line_buffering PROPERTIES
+  PREFIX "" OUTPUT_NAME line_buffering LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ringrun
+  COMPILE_OPTIONS "" LINK_OPTIONS "" INSTALL_RPATH "")
+ringrun_configure(ringrun_line_buffering)
+add_dependencies(ringrun_cli ringrun_line_buffering)
+install(TARGETS ringrun_line_buffering LIBRARY DESTINATION lib/ringrun)
 
 # ringrun_add_side_program(name SOURCES ... LINKS ...): see modes/side_program.hpp.
 ringrun_add_part(ringrun_side_program SOURCES modes/side_program.cpp LINKS ringrun_launcher)

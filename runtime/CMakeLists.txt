@@ -1,4 +1,6 @@
 ringrun_add_part(ringrun_options SOURCES options.cpp log.cpp LINKS ringrun_base spdlog::spdlog)
+ringrun_add_part(ringrun_algorithm_files
+  SOURCES algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
 add_subdirectory(control)
 
 ringrun_add_part(ringrun_cpus SOURCES wiring/cpus.cpp LINKS ringrun_base)
@@ -12,7 +14,7 @@ ringrun_configure(ringrun)
 set_target_properties(ringrun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(ringrun PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(ringrun PRIVATE
-  ringrun_control ringrun_cpus ringrun_engine ringrun_msccl ringrun_tcp ringrun_tuning ringrun_verbs)
+  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs)
 
 # Only the C API is exported: the program may carry its own copy of any C++ library used here.
 configure_file(exports.map.in exports.map @ONLY)

@@ -4,7 +4,7 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -15,18 +15,8 @@ using Text = std::string_view;
 constexpr std::array<Text, 4> kTransportNames{"auto", "shm", "tcp", "verbs"};
 constexpr std::array<Text, 3> kProtocolNames{"auto", "eager", "rendezvous"};
 
-std::size_t parse_choice(Text value, Text what, std::span<const Text> names) {
-  std::string choices;
-  for (std::size_t index = 0; index < names.size(); ++index) {
-    if (names[index] == value) return index;
-    choices += (index == 0 ? "" : ", ") + std::string(names[index]);
-  }
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(value),
-              "give one of " + choices);
-}
-
 bool parse_switch(Text value, Text what) {
-  constexpr std::array<Text, 6> kNames{"0", "1", "false", "true", "no", "yes"};
+  constexpr std::array<Text, 8> kNames{"0", "1", "false", "true", "no", "yes", "off", "on"};
   return parse_choice(value, what, kNames) % 2 == 1;
 }
 
@@ -47,6 +37,14 @@ int parse_mtu(Text value, Text what) {
   return 256 << parse_choice(value, what, kNames);
 }
 
+std::vector<std::string> parse_lines(Text value) {
+  std::vector<std::string> lines;
+  for (const Text line : split(value, '\n')) {
+    if (!trim(line).empty()) lines.emplace_back(trim(line));
+  }
+  return lines;
+}
+
 constexpr OptionSpec kOptionTable[] = {
     {"transport", "auto|shm|tcp|verbs",
      "The transport for every pair of ranks; auto picks per pair",
@@ -58,9 +56,13 @@ constexpr OptionSpec kOptionTable[] = {
        to.protocol = static_cast<Protocol>(parse_choice(value, what, kProtocolNames));
      }},
     {"algorithm", "NAME", "Use this algorithm, such as ring, for every call that it can serve",
-     [](Options& to, Text value, Text) { to.algorithm = value == "auto" ? "" : value; }},
-    {"schedule", "FILE", "Use this MSCCL XML schedule for calls of its collective and rank count",
-     [](Options& to, Text value, Text) { to.schedule_file = value; }},
+     [](Options& to, Text value, Text) {
+       to.algorithm = lower_case(value);
+       if (to.algorithm == "auto") to.algorithm.clear();
+     }},
+    {"schedule", "FILE",
+     "Use this MSCCL XML schedule for its collective and rank count; may be repeated",
+     [](Options& to, Text value, Text) { to.schedule_files = parse_lines(value); }, true},
     {"tuning", "FILE", "Choose algorithms by this table from `ringrun tune`",
      [](Options& to, Text value, Text) { to.tuning_file = value; }},
     {"reproducible", "", "Give the same bits whatever the message size, transport or placement",
@@ -115,7 +117,7 @@ Options options_from_environment() {
   for (const OptionSpec& spec : kOptionTable) {
     const std::string variable = spec.variable();
     const char* value = std::getenv(variable.c_str());
-    if (value != nullptr && *value != '\0') spec.apply(options, trim(value), variable);
+    if (value != nullptr && !trim(value).empty()) spec.apply(options, trim(value), variable);
   }
   return options;
 }

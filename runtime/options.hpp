@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "transport/link.hpp"
 #include "transport/verbs/settings.hpp"
@@ -21,7 +22,7 @@ struct Options {
   TransportKind transport = TransportKind::automatic;
   Protocol protocol = Protocol::automatic;
   std::string algorithm;  // empty: chosen for each call
-  std::string schedule_file;
+  std::vector<std::string> schedule_files;
   std::string tuning_file;
   bool reproducible = false;
   bool verbose = false;
@@ -36,12 +37,13 @@ struct OptionSpec {
   std::string_view help;
   // Throws Fault::invalid_argument, naming `what`: the flag or the variable.
   void (*apply)(Options& options, std::string_view value, std::string_view what);
+  bool may_repeat = false;  // its value is then a list, with an item on each line
 
   std::string variable() const;  // "stall-timeout" gives "RINGRUN_STALL_TIMEOUT"
 };
 
 std::span<const OptionSpec> option_table();
-Options options_from_environment();
+Options options_from_environment();  // an empty variable counts as not set
 
 std::string_view name_of(TransportKind transport);
 std::string_view name_of(Protocol protocol);

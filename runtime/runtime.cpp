@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "runtime/algorithm_files.hpp"
 #include "runtime/log.hpp"
 
 namespace ringrun::detail {
@@ -65,6 +66,9 @@ void Runtime::start(bool threaded) {
   std::vector<int> everyone(session_->size());
   std::iota(everyone.begin(), everyone.end(), 0);
   add_communicator({kWorldContext, wiring_.world_board_offset()}, std::move(everyone));
+  if (session_->rank() != 0) return;
+  warn_of_unfit_files(options_, settings_.imported, settings_.tuning, session_->size(),
+                      std::ranges::max(world().engine.fellowship().host_of_rank) + 1);
 }
 
 void Runtime::load_settings() {
@@ -77,13 +81,7 @@ void Runtime::load_settings() {
     if (told.insert(warning).second) log_warning(warning);
   };
   if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
-  if (options_.schedule_file.empty()) return;
-  settings_.imported = load_schedule(options_.schedule_file);
-  if (!settings_.imported->facts.same_bits && session_->rank() == 0) {
-    log_notice(
-        "the schedule folds in another order on each rank, so floating-point results may differ "
-        "between ranks");
-  }
+  settings_.imported = load_schedules(options_.schedule_files);
 }
 
 [[gnu::noinline]] void Runtime::refuse_forked_copy() {

@@ -1,5 +1,5 @@
 ringrun_add_part(ringrun_base
-  SOURCES base/error.cpp base/mapping.cpp base/text.cpp
+  SOURCES base/descriptor_limit.cpp base/error.cpp base/mapping.cpp base/names.cpp base/text.cpp
   LINKS Threads::Threads)
 
 add_subdirectory(verbs)

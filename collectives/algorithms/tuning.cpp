@@ -4,6 +4,7 @@
 
 #include "collectives/algorithms/catalogue.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -56,12 +57,12 @@ TuningRule parse_rule(const nlohmann::json& entry, const std::string& place) {
     }
   }
   const std::string name = word(entry, "collective", place);
-  const auto collective = find_named<Collective>(kCollectiveKeys, name);
+  const auto collective = find_collective(name);
   if (!collective) refuse_tuning(place, "unknown collective " + quote(name));
   constexpr std::uint64_t kMostRanks = std::numeric_limits<int>::max();
   TuningRule rule{*collective, static_cast<int>(whole_number(entry, "ranks", kMostRanks, place)),
                   static_cast<int>(whole_number(entry, "hosts", kMostRanks, place)), kAnySize,
-                  word(entry, "algorithm", place)};
+                  lower_case(trim(word(entry, "algorithm", place)))};
   if (entry.contains("max_bytes"))
     rule.max_bytes = whole_number(entry, "max_bytes", kAnySize, place);
   if (find_algorithm(rule.algorithm, rule.collective) == nullptr) {
@@ -71,6 +72,12 @@ TuningRule parse_rule(const nlohmann::json& entry, const std::string& place) {
 }
 
 }  // namespace
+
+std::optional<Collective> find_collective(std::string_view name) {
+  const std::string lower = lower_case(trim(name));
+  const auto by_key = find_named<Collective>(kCollectiveKeys, lower);
+  return by_key ? by_key : find_named<Collective>(kCollectiveNames, lower);
+}
 
 std::vector<TuningRule> parse_tuning(std::string_view text, const std::string& file_name) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ struct TuningRule {
 
   friend bool operator==(const TuningRule&, const TuningRule&) = default;
 };
+
+// As users write it in a table or a flag: "bcast" or "broadcast", in any letter case.
+std::optional<Collective> find_collective(std::string_view name);
 
 // These two throw Fault::invalid_argument, naming the file and the rule.
 std::vector<TuningRule> parse_tuning(std::string_view text, const std::string& file_name);

@@ -73,6 +73,25 @@ bool is_average(const Call& call) {
   return call.reducer != nullptr && call.reducer->mean != nullptr;
 }
 
+std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
+                             const Situation& situation) {
+  const Schedule& schedule = imported.schedule;
+  const ScheduleFacts& facts = imported.facts;
+  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != situation.ranks) {
+    return "is for " + describe_calls(schedule);
+  }
+  if (has_root(call.collective) && schedule.root != call.root) return "has another root";
+  if (situation.order == FoldOrder::one_pass) return "is not reproducible";
+  if (situation.order == FoldOrder::rank_order && !facts.keeps_rank_order)
+    return "does not keep rank order";
+  const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
+                             !facts.writes_input_in_place && facts.uneven_chunks &&
+                             facts.uneven_blocks;
+  if (situation.uneven && (call.has_private_counts() || !runs_as_it_is))
+    return "needs blocks of one size";
+  return "";
+}
+
 }  // namespace
 
 Planner::Planner(Fellowship& fellowship, const EngineSettings& settings)
@@ -161,9 +180,11 @@ Situation Planner::situation_of(const Call& call) const {
 Choice Planner::make_choice(const Call& call) {
   Situation situation = situation_of(call);
   Choice choice{.padded_count = call.count};
-  const std::string refusal = settings_.imported ? why_not_imported(call, situation) : "";
-  if (settings_.imported && refusal.empty()) {
-    plan_imported(*settings_.imported, call, choice);
+  const LoadedSchedule* imported = nearest_imported(situation);
+  const std::string refusal =
+      imported != nullptr ? why_not_imported(*imported, call, situation) : "";
+  if (imported != nullptr && refusal.empty()) {
+    plan_imported(*imported, call, choice);
   } else {
     choice.plan =
         plan_built_in(select_algorithm(situation, forced_algorithm_, settings_.tuning), call);
@@ -174,31 +195,22 @@ Choice Planner::make_choice(const Call& call) {
     }
     warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, situation));
   }
-  if (!refusal.empty() && settings_.imported->schedule.collective == call.collective &&
-      std::ssize(settings_.imported->schedule.ranks) == situation.ranks) {
+  if (!refusal.empty() && imported->schedule.collective == call.collective &&
+      std::ssize(imported->schedule.ranks) == situation.ranks) {
     warn("--schedule", call.collective, refusal);
   }
   if (settings_.say && fellowship_.rank == 0) tell(situation, choice, refusal);
   return choice;
 }
 
-std::string Planner::why_not_imported(const Call& call, const Situation& situation) const {
-  const Schedule& schedule = settings_.imported->schedule;
-  const ScheduleFacts& facts = settings_.imported->facts;
-  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != situation.ranks) {
-    return "is for " + std::string(name_of(schedule.collective)) + " on " +
-           std::to_string(schedule.ranks.size()) + " ranks";
-  }
-  if (has_root(call.collective) && schedule.root != call.root) return "has another root";
-  if (situation.order == FoldOrder::one_pass) return "is not reproducible";
-  if (situation.order == FoldOrder::rank_order && !facts.keeps_rank_order)
-    return "does not keep rank order";
-  const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
-                             !facts.writes_input_in_place && facts.uneven_chunks &&
-                             facts.uneven_blocks;
-  if (situation.uneven && (call.has_private_counts() || !runs_as_it_is))
-    return "needs blocks of one size";
-  return "";
+// The schedule for this call, or else the one that best explains why there is none.
+const LoadedSchedule* Planner::nearest_imported(const Situation& situation) const {
+  const auto nearest =
+      std::ranges::max_element(settings_.imported, {}, [&situation](const LoadedSchedule& one) {
+        return std::pair(one.schedule.collective == situation.collective,
+                         std::ssize(one.schedule.ranks) == situation.ranks);
+      });
+  return nearest == settings_.imported.end() ? nullptr : &*nearest;
 }
 
 void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice) {

@@ -18,7 +18,7 @@ namespace ringrun::detail {
 struct EngineSettings {
   std::string algorithm;  // empty: chosen for each call
   std::vector<TuningRule> tuning;
-  std::optional<LoadedSchedule> imported;
+  std::vector<LoadedSchedule> imported;  // at most one for each collective and rank count
   bool reproducible = false;
   bool prefers_links = false;                   // a protocol is forced, and the board has none
   bool crowded = false;                         // some host has more ranks than CPUs
@@ -96,7 +96,7 @@ class Planner {
   const Choice& choose_uneven(const Call& call, const Shape& shape);
   Choice make_choice(const Call& call);
   Situation situation_of(const Call& call) const;
-  std::string why_not_imported(const Call& call, const Situation& situation) const;
+  const LoadedSchedule* nearest_imported(const Situation& situation) const;
   void plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice);
   Plan plan_built_in(const Algorithm& algorithm, const Call& call);
   void warn_of_unused_algorithm(Collective collective, std::string_view reason) const;

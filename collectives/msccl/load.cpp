@@ -1,6 +1,7 @@
 #include "collectives/msccl/load.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "collectives/msccl/xml.hpp"
 #include "transport/base/error.hpp"
@@ -49,6 +50,26 @@ LoadedSchedule load_schedule(const std::string& path) {
   }
   const std::uint64_t digest = digest_of(checked.schedule);
   return {std::move(checked.schedule), checked.verification.facts, digest};
+}
+
+std::vector<LoadedSchedule> load_schedules(std::span<const std::string> paths) {
+  std::vector<LoadedSchedule> loaded;
+  std::map<std::string, std::string> path_for_calls;
+  for (const std::string& path : paths) {
+    const std::string calls = describe_calls(loaded.emplace_back(load_schedule(path)).schedule);
+    const auto [earlier, is_new] = path_for_calls.emplace(calls, path);
+    if (is_new) continue;
+    throw Error(Fault::invalid_argument,
+                "the schedules " + quote(earlier->second) + " and " + quote(path) +
+                    " are both for " + calls,
+                "give one for each collective and rank count");
+  }
+  return loaded;
+}
+
+std::string describe_calls(const Schedule& schedule) {
+  return std::string(name_of(schedule.collective)) + " on " +
+         std::to_string(schedule.ranks.size()) + " ranks";
 }
 
 }  // namespace ringrun::detail

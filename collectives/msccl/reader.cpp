@@ -8,6 +8,7 @@
 #include "collectives/verifier/findings.hpp"
 #include "collectives/verifier/step_graph.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -133,7 +134,8 @@ class XmlReader {
 
   void read_header(xml_node algo) {
     const std::string_view coll = word(algo, "coll");
-    const auto* known = std::ranges::find(kMscclCollectives, coll, &MscclCollective::name);
+    const auto* known =
+        std::ranges::find(kMscclCollectives, lower_case(coll), &MscclCollective::name);
     if (known == kMscclCollectives.end()) {
       refuse(algo, "has coll=" + quote(coll) + ", which defines no result to prove",
              "use allreduce, allgather, reducescatter, alltoall, broadcast, reduce, gather or "

@@ -3,6 +3,7 @@
 
 #include "collectives/synthesis/json_field.hpp"
 #include "collectives/synthesis/topology.hpp"
+#include "transport/base/names.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail::synthesis {
@@ -49,7 +50,7 @@ class TopologyReader {
   void read_shape() {
     const std::optional<JsonField> shape = root_.find("shape");
     if (!shape) return read_graph();
-    const std::string name = shape->text();
+    const std::string name = lower_case(shape->text());
     if (name == "rails") return read_rails();
     if (name == "clos") return read_clos();
     if (name == "torus" || name == "mesh") return read_grid(name == "torus");

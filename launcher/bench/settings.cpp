@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "collectives/algorithms/tuning.hpp"
 #include "launcher/cli/command_line.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/report/format.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -17,12 +19,11 @@ std::vector<Collective> parse_collectives(std::string_view list, std::string_vie
     choices.append(key).append(", ");
     all.push_back(Collective(all.size()));
   }
-  if (list == "all") return all;
+  if (lower_case(list) == "all") return all;
 
   std::vector<Collective> chosen;
   for (const std::string_view name : split(list, ',')) {
-    auto collective = find_named<Collective>(kCollectiveKeys, trim(name));
-    if (!collective) collective = find_named<Collective>(kCollectiveNames, trim(name));
+    const auto collective = find_collective(name);
     if (!collective) {
       throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(name),
                   "give " + choices + "several of them, or all");
@@ -41,12 +42,12 @@ std::size_t BenchSettings::count_points() const {
 }
 
 void declare_what_to_measure(CommandLine& command, BenchSettings& settings) {
-  command.option("--collective", "LIST",
-                 "allreduce, reduce_scatter, allgather, bcast, reduce, gather, scatter, alltoall, "
-                 "barrier, scan, exscan, or all",
-                 [&settings](auto value, auto what) {
-                   settings.collectives = parse_collectives(value, what);
-                 });
+  command.list("--collective", "LIST",
+               "allreduce, reduce_scatter, allgather, bcast, reduce, gather, scatter, alltoall, "
+               "barrier, scan, exscan, or all",
+               [&settings](auto value, auto what) {
+                 settings.collectives = parse_collectives(value, what);
+               });
   command.byte_list("--sizes", "Of the larger of a rank's two buffers: 8,512K, or doublings: 1K:1M",
                     settings.sizes);
   command.choice("--type", {kDataTypeNames.begin(), kDataTypeNames.end() - 1},

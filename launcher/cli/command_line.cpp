@@ -1,5 +1,7 @@
 #include "launcher/cli/command_line.hpp"
 
+#include <fmt/core.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -8,9 +10,34 @@
 #include <map>
 #include <optional>
 
+#include "runtime/log.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+// An unset shell variable gives an empty word, which must not pass for the default.
+void require_value(const std::string& value, const std::string& what) {
+  if (!value.empty()) return;
+  throw Error(Fault::invalid_argument, what + " cannot be empty",
+              "give it a value, or leave it out");
+}
+
+// Scripts override a setting by giving it again. Of two files, both were probably meant.
+void check_replacement(std::string_view flag, const std::string& earlier, const std::string& later,
+                       bool is_file) {
+  if (earlier == later) return;
+  if (is_file) {
+    throw Error(Fault::invalid_argument,
+                fmt::format("{} takes one file, and is given {} and {}", flag, quote(earlier),
+                            quote(later)),
+                "keep one");
+  }
+  log_warning(fmt::format("{} is given again: {} replaces {}", flag, quote(later), quote(earlier)));
+}
+
+}  // namespace
 
 struct CommandLine::State {
   struct Flag {
@@ -22,6 +49,17 @@ struct CommandLine::State {
 
   [[noreturn]] void refuse(const std::string& problem) const {
     throw Error(Fault::invalid_argument, problem, "see `" + app.get_name() + " --help`");
+  }
+
+  // Returns the long name.
+  std::string declare(const std::string& names, bool takes_value) {
+    const std::vector<std::string_view> spellings = split(names, ',');
+    std::string long_name(spellings.back());
+    for (const std::string_view name : spellings) {
+      flags[std::string(name)] = {long_name, takes_value};
+    }
+    if (declares_unused_flags) unused_flags.push_back(long_name);
+    return long_name;
   }
 
   // mpirun's users write long names with one dash, as in -np and -hostfile. CLI11 does not.
@@ -78,7 +116,8 @@ struct CommandLine::State {
   std::map<std::string, Flag> flags{{"-h", {"--help"}}, {"--help", {"--help"}}};
   std::vector<std::string>* program = nullptr;
   std::string heading = "Options";
-  bool lists_flags = true;
+  bool declares_unused_flags = false;
+  std::vector<std::string> unused_flags;
   bool json = false;
 };
 
@@ -94,25 +133,46 @@ CommandLine::~CommandLine() = default;
 
 void CommandLine::option(const std::string& names, const std::string& value_name,
                          const std::string& help, Take take) {
-  const std::vector<std::string_view> spellings = split(names, ',');
-  const std::string long_name(spellings.back());
-  for (const std::string_view name : spellings) {
-    state_->flags[std::string(name)] = {long_name, !value_name.empty()};
-  }
-  CLI::Option* added = nullptr;
   if (value_name.empty()) {
+    const std::string long_name = state_->declare(names, false);
     const auto take_switch = [take = std::move(take), long_name](std::int64_t count) {
       take(count > 0 ? "1" : "0", long_name);
     };
-    added = state_->app.add_flag_function(names, take_switch, help);
-  } else {
-    const auto take_all = [take = std::move(take), long_name](const CLI::results_t& values) {
-      for (const std::string& value : values) take(value, long_name);
-      return true;
-    };
-    added = state_->app.add_option(names, take_all, help)->type_name(value_name)->take_all();
+    state_->app.add_flag_function(names, take_switch, help)->group(state_->heading);
+    return;
   }
-  added->group(state_->lists_flags ? state_->heading : "");
+  repeatable(names, value_name, help,
+             [take = std::move(take), is_file = value_name.starts_with("FILE")](
+                 const std::vector<std::string>& values, std::string_view what) {
+               for (std::size_t at = 1; at < values.size(); ++at) {
+                 check_replacement(what, values[at - 1], values[at], is_file);
+               }
+               take(values.back(), what);
+             });
+}
+
+void CommandLine::repeatable(const std::string& names, const std::string& value_name,
+                             const std::string& help, TakeAll take) {
+  const std::string long_name = state_->declare(names, true);
+  const auto take_all = [take = std::move(take), long_name,
+                         value_name](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      if (value_name != "TEXT") require_value(value, long_name);
+    }
+    take(values, long_name);
+    return true;
+  };
+  state_->app.add_option(names, take_all, help)
+      ->type_name(value_name)
+      ->take_all()
+      ->group(state_->heading);
+}
+
+void CommandLine::list(const std::string& names, const std::string& value_name,
+                       const std::string& help, Take take) {
+  repeatable(names, value_name, help, [take = std::move(take)](const auto& values, auto what) {
+    take(CLI::detail::join(values, ","), what);
+  });
 }
 
 void CommandLine::flag(const std::string& names, const std::string& help, bool& target) {
@@ -128,11 +188,8 @@ void CommandLine::choice(const std::string& names, const std::vector<std::string
                          const std::string& help, std::string& target) {
   option(names, CLI::detail::join(choices, "|"), help,
          [&target, choices](std::string_view value, std::string_view what) {
-           if (std::find(choices.begin(), choices.end(), value) == choices.end()) {
-             throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(value),
-                         "give one of " + CLI::detail::join(choices, ", "));
-           }
-           target = value;
+           const std::vector<std::string_view> known(choices.begin(), choices.end());
+           target = choices[parse_choice(value, what, known)];
          });
 }
 
@@ -148,13 +205,14 @@ void CommandLine::bytes(const std::string& names, const std::string& help, std::
 
 void CommandLine::byte_list(const std::string& names, const std::string& help,
                             std::vector<std::uint64_t>& target) {
-  option(names, "LIST", help,
-         [&target](auto value, auto what) { target = parse_byte_list(value, what); });
+  list(names, "LIST", help,
+       [&target](auto value, auto what) { target = parse_byte_list(value, what); });
 }
 
 void CommandLine::positional(const std::string& name, const std::string& help, std::string& target,
                              bool required) {
-  const auto take = [&target](const CLI::results_t& values) {
+  const auto take = [name, &target](const CLI::results_t& values) {
+    require_value(values.back(), name);
     target = values.back();
     return true;
   };
@@ -177,11 +235,18 @@ void CommandLine::json_flag(const std::string& names) {
 }
 
 bool CommandLine::json() const { return state_->json; }
-void CommandLine::group(const std::string& heading) { state_->heading = heading; }
 void CommandLine::footer(const std::string& text) { state_->app.footer(text); }
-void CommandLine::stop_listing() { state_->lists_flags = false; }
 bool CommandLine::declared(const std::string& name) const { return state_->flags.contains(name); }
 const std::vector<std::string>& CommandLine::arguments() const { return state_->arguments; }
+
+void CommandLine::group(const std::string& heading) {
+  if (!state_->declares_unused_flags) state_->heading = heading;
+}
+
+void CommandLine::begin_unused_flags() {
+  state_->declares_unused_flags = true;
+  state_->heading.clear();  // CLI11 lists no flag that lacks a heading
+}
 
 void CommandLine::parse() {
   std::vector<std::string> words = state_->words_to_parse();
@@ -196,6 +261,10 @@ void CommandLine::parse() {
   }
   for (const std::string& extra : state_->app.remaining()) {
     if (extra != "--") state_->refuse("unexpected argument " + quote(extra));
+  }
+  for (const std::string& name : state_->unused_flags) {
+    if (given(name))
+      log_notice(fmt::format("{} has no effect on `{}`", name, state_->app.get_name()));
   }
 }
 

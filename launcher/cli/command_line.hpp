@@ -15,8 +15,8 @@ namespace ringrun::detail {
 // Thrown when a mode has nothing more to do, as after --help or --dry-run. The exit status is 0.
 struct Finished {};
 
-// `names` is a list such as "-t,--time". A target keeps its value unless its flag is given, and the
-// last of repeated flags wins. Bad usage throws Fault::invalid_argument.
+// `names` is a list such as "-t,--time". A target keeps its value unless its flag is given. Bad
+// usage, such as an empty value, throws Fault::invalid_argument. No value is dropped in silence.
 class CommandLine {
  public:
   // `what` is the flag's long name, for error messages.
@@ -28,9 +28,19 @@ class CommandLine {
   CommandLine& operator=(const CommandLine&) = delete;
   ~CommandLine();
 
-  // Calls `take` each time the flag is given. With no `value_name` it is a switch, of value "1".
+  // Calls `take` if the flag is given. With no `value_name` it is a switch, of value "1".
+  // Only a TEXT may be empty.
+  // A later value replaces an earlier one with a warning, but a second FILE is refused.
   void option(const std::string& names, const std::string& value_name, const std::string& help,
               Take take);
+  // For a flag whose every value counts. Calls `take` once, with all of them.
+  using TakeAll =
+      std::function<void(const std::vector<std::string>& values, std::string_view what)>;
+  void repeatable(const std::string& names, const std::string& value_name, const std::string& help,
+                  TakeAll take);
+  // For a list with commas. Repeated lists are joined, and `take` is called once.
+  void list(const std::string& names, const std::string& value_name, const std::string& help,
+            Take take);
 
   void flag(const std::string& names, const std::string& help, bool& target);
   void text(const std::string& names, const std::string& value_name, const std::string& help,
@@ -62,8 +72,9 @@ class CommandLine {
   // For --help: the heading of the flags that are declared next, and text for the end.
   void group(const std::string& heading);
   void footer(const std::string& text);
-  // The flags that are declared from now on are accepted, but --help leaves them out.
-  void stop_listing();
+  // The flags that are declared from now on have no effect in this mode. They are accepted with a
+  // notice, and --help leaves them out.
+  void begin_unused_flags();
 
   bool declared(const std::string& name) const;  // "--verbose"
   void parse();

@@ -1,5 +1,6 @@
 #include "launcher/cli/launch_options.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -9,11 +10,13 @@
 #include "launcher/cli/command_line.hpp"
 #include "runtime/log.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 using Word = std::string_view;
+using Words = std::vector<std::string>;
 
 // Ranks may run in another folder, and a wrong path should not cost a start on every host.
 std::string readable_absolute_path(Word path, Word what) {
@@ -29,11 +32,26 @@ std::string readable_absolute_path(Word path, Word what) {
   return absolute;
 }
 
+void set_variable(LaunchOptions& options, const std::string& name, const std::string& value) {
+  const auto [entry, is_new] = options.variables.try_emplace(name, value);
+  if (is_new || entry->second == value) return;
+  // The values stay out of the message, since they may be secrets.
+  log_warning(quote(name) +
+              " is given two values: a flag's replaces that of -x, and a later -x "
+              "replaces an earlier one");
+  entry->second = value;
+}
+
 void set_runtime_option(LaunchOptions& options, const OptionSpec& spec, Word value, Word what) {
-  const std::string text(spec.value_name == "FILE" ? readable_absolute_path(value, what)
-                                                   : std::string(value));
+  std::string text(value);
+  if (spec.value_name == "FILE") {
+    text.clear();
+    for (const Word path : spec.may_repeat ? split(trim(value), '\n') : std::vector{value}) {
+      text.append(text.empty() ? "" : "\n").append(readable_absolute_path(path, what));
+    }
+  }
   spec.apply(options.runtime, text, what);
-  options.variables[spec.variable()] = text;
+  set_variable(options, spec.variable(), text);
   set_verbose(options.runtime.verbose);
 }
 
@@ -50,30 +68,37 @@ void export_variable(LaunchOptions& options, Word assignment) {
     return;
   }
   const Word value = equals == Word::npos ? inherited : assignment.substr(equals + 1);
-  options.variables[name] = value;
   for (const OptionSpec& spec : option_table()) {
-    if (spec.variable() == name && !value.empty()) set_runtime_option(options, spec, value, name);
+    if (spec.variable() != name || value.empty()) continue;
+    return set_runtime_option(options, spec, value, name);
   }
+  set_variable(options, name, std::string(value));
 }
 
-// The position of `value` in "a|b|c".
-int choose_word(Word value, Word what, Word choices) {
-  const std::vector<Word> words = split(choices, '|');
-  for (std::size_t index = 0; index < words.size(); ++index) {
-    if (words[index] == value) return static_cast<int>(index);
-  }
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(value),
-              "give " + std::string(choices));
-}
-
-// Declares a flag under those of its names that the mode has left free.
-void offer(CommandLine& command, Word names, Word value_name, Word help, CommandLine::Take take) {
+// Declares a flag under those of its names that the mode has left free. `declare` is a member of
+// CommandLine, and says what a repeat of the flag means.
+template <typename Take, typename Declare = decltype(&CommandLine::option)>
+void offer(CommandLine& command, Word names, Word value_name, Word help, Take take,
+           Declare declare = &CommandLine::option) {
   std::string free_names;
   for (const Word name : split(names, ',')) {
     if (!command.declared(std::string(name))) free_names += "," + std::string(name);
   }
   if (free_names.empty()) return;
-  command.option(free_names.substr(1), std::string(value_name), std::string(help), std::move(take));
+  (command.*declare)(free_names.substr(1), std::string(value_name), std::string(help),
+                     std::move(take));
+}
+
+void add_runtime_option(CommandLine& command, LaunchOptions& to, const OptionSpec& spec) {
+  const std::string name = "--" + std::string(spec.name);
+  const auto take = [&to, &spec](Word value, Word what) {
+    set_runtime_option(to, spec, value, what);
+  };
+  if (!spec.may_repeat) return offer(command, name, spec.value_name, spec.help, take);
+  const auto take_all = [take](const Words& values, Word what) {
+    take(fmt::to_string(fmt::join(values, "\n")), what);
+  };
+  offer(command, name, spec.value_name, spec.help, take_all, &CommandLine::repeatable);
 }
 
 void add_placement_options(CommandLine& command, LaunchOptions& to) {
@@ -83,27 +108,31 @@ void add_placement_options(CommandLine& command, LaunchOptions& to) {
   offer(command, "--machinefile,--hostfile", "FILE",
         "JSON, Open MPI or MPICH hostfile; by default the Slurm allocation, or this host",
         [&to](Word value, Word) { to.hostfile = value; });
-  offer(command, "--hosts", "A:N,B:N", "Hosts and their slots, in place of a hostfile",
-        [&to](Word value, Word) { to.host_list = value; });
+  offer(
+      command, "--hosts", "A:N,B:N",
+      "Hosts and their slots, in place of a hostfile; may be repeated",
+      [&to](Word value, Word) { to.host_list = value; }, &CommandLine::list);
   offer(command, "--ppn,--ranks-per-host", "N", "Give every host this many slots",
         [&to](Word value, Word what) {
           to.ranks_per_host = parse_integer(value, what, 1, kMostRanks);
         });
   offer(command, "--map-by", "slot|host", "Fill each host in turn (default), or deal ranks round",
         [&to](Word value, Word what) {
-          to.spread =
-              static_cast<Spread>(choose_word(value == "node" ? "host" : value, what, "slot|host"));
+          const bool by_slot = parse_choice(value, what, split("slot|host|node", '|')) == 0;
+          to.spread = by_slot ? Spread::by_slot : Spread::by_host;
         });
   offer(command, "--bind", "none|core|numa", "Bind each rank to a core or NUMA node; default none",
         [&to](Word value, Word what) {
-          to.binding = static_cast<Binding>(choose_word(value, what, "none|core|numa"));
+          to.binding =
+              static_cast<Binding>(parse_choice(value, what, split("none|core|numa", '|')));
         });
   offer(command, "--key-file", "FILE", "The key of the standing daemons",
         [&to](Word value, Word) { to.key_file = value; });
   offer(command, "--ssh-program", "PATH", "The ssh client to run",
         [&to](Word value, Word) { to.ssh_program = value; });
-  offer(command, "--ssh-option", "KEY=VALUE", "An option for ssh's -o; may be repeated",
-        [&to](Word value, Word) { to.ssh_options.emplace_back(value); });
+  offer(
+      command, "--ssh-option", "KEY=VALUE", "An option for ssh's -o; may be repeated",
+      [&to](const Words& values, Word) { to.ssh_options = values; }, &CommandLine::repeatable);
   offer(command, "--start-timeout", "SECONDS", "How long a host may take to be ready; default 30",
         [&to](Word value, Word what) { to.start_timeout_seconds = parse_seconds(value, what); });
   offer(command, "--dry-run", "", "Print where the ranks would run, and start nothing",
@@ -112,18 +141,25 @@ void add_placement_options(CommandLine& command, LaunchOptions& to) {
 
 void add_process_options(CommandLine& command, LaunchOptions& to) {
   command.group("Processes");
-  offer(command, "-x,--export", "NAME[=VALUE]", "Set a variable for every rank; may be repeated",
-        [&to](Word value, Word) { export_variable(to, value); });
+  offer(
+      command, "-x,--export", "NAME[=VALUE]", "Set a variable for every rank; may be repeated",
+      [&to](const Words& values, Word) {
+        for (const Word value : values) export_variable(to, value);
+      },
+      &CommandLine::repeatable);
   offer(command, "--wdir", "FOLDER", "The ranks' working folder; by default this one",
         [&to](Word value, Word) { to.directory = value; });
   offer(command, "--stdin", "RANK|none", "Who reads standard input; default rank 0",
         [&to](Word value, Word what) {
           to.stdin_rank.reset();
-          if (value != "none") to.stdin_rank = parse_integer(value, what, 0, kMostRanks - 1);
+          if (lower_case(value) != "none")
+            to.stdin_rank = parse_integer(value, what, 0, kMostRanks - 1);
         });
   offer(command, "--tag-output", "", "Start each line of output with its rank",
         [&to](Word value, Word) { to.tag_output = value == "1"; });
-  offer(command, "--grace", "SECONDS", "Time from SIGTERM to SIGKILL when a job ends; default 0.5",
+  offer(command, "--buffer-output", "", "Let ranks hold lines back, which a crash then loses",
+        [&to](Word value, Word) { to.buffer_output = value == "1"; });
+  offer(command, "--grace", "SECONDS", "Time from SIGTERM to SIGKILL when a job ends; default 30",
         [&to](Word value, Word what) { to.grace_seconds = parse_seconds(value, what); });
 }
 
@@ -133,12 +169,7 @@ void add_launch_options(CommandLine& command, LaunchOptions& options) {
   add_placement_options(command, options);
   add_process_options(command, options);
   command.group("Runtime (each is also a variable, such as RINGRUN_STALL_TIMEOUT)");
-  for (const OptionSpec& spec : option_table()) {
-    offer(command, "--" + std::string(spec.name), spec.value_name, spec.help,
-          [&options, &spec](Word value, Word what) {
-            set_runtime_option(options, spec, value, what);
-          });
-  }
+  for (const OptionSpec& spec : option_table()) add_runtime_option(command, options, spec);
   command.group("Options");
 
   options.runtime = options_from_environment();

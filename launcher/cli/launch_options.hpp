@@ -27,9 +27,10 @@ struct LaunchOptions {
   std::vector<std::string> ssh_options;
   std::string directory;  // empty: the launcher's
   double start_timeout_seconds = 30;
-  double grace_seconds = 0.5;
+  double grace_seconds = 30;
   std::optional<int> stdin_rank = 0;
   bool tag_output = false;
+  bool buffer_output = false;
   bool dry_run = false;
 
   Options runtime;        // the RINGRUN_* variables, overridden by flags

@@ -45,7 +45,11 @@ void HostJob::prepare(HostPlan plan) {
   pmi_.emplace(io_, plan_, std::to_string(ticket_.key.job), send_);
   try {
     request_.environment = host_environment(plan_, current_environment());
-    const std::string warning = enter_directory();
+    std::string warning = enter_directory();
+    if (!plan_.buffers_output) {
+      const std::string missing = line_buffering_.enable(request_.environment);
+      warning += (warning.empty() || missing.empty() ? "" : ". It also ") + missing;
+    }
     request_.arguments = plan_.command;
     if (plan_.is_worker) request_.arguments.insert(request_.arguments.begin(), own_program_path());
     request_.path = find_program(request_.arguments[0], request_.environment, plan_.size);
@@ -126,6 +130,7 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
                           {ticket, ticket},
                           {pmi_number, pmi.get()}};
   request_.environment["PMI_FD"] = std::to_string(pmi_number);
+  line_buffering_.set_output(request_.environment, out);
   set_rank_identity(request_.environment, plan_, local_rank);
   request_.cpus = cpus_[local_rank];
   ranks_.start(rank, request_);

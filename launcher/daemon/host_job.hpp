@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "launcher/daemon/binding.hpp"
+#include "launcher/daemon/line_buffering.hpp"
 #include "launcher/daemon/output_relay.hpp"
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/daemon/rank_processes.hpp"
@@ -42,6 +43,7 @@ class HostJob {
   std::optional<control::TicketFile> ticket_file_;
   std::optional<PmiServer> pmi_;
   std::optional<PipeWriter> input_;
+  LineBuffering line_buffering_;
   OutputRelay output_;
   RankProcesses ranks_;
   bool may_start_ = false;

@@ -9,6 +9,7 @@
 #include "launcher/daemon/keeper.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "runtime/control/wire/connect.hpp"
+#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 // An order's first three words never change, so that any two releases can tell that they differ.
 constexpr std::string_view kOrderMark = "ringrun-order";
-constexpr std::string_view kDaemonProtocol = "1";
+constexpr std::string_view kDaemonProtocol = "2";
 
 // Arguments and variables need not be UTF-8, so they travel beside the JSON, each ended by a NUL.
 class WordPacker {
@@ -51,6 +51,7 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("host_count", plan.host_count);
   visit("ranks", plan.ranks);
   visit("is_worker", plan.is_worker);
+  visit("buffers_output", plan.buffers_output);
   visit("directory_is_required", plan.directory_is_required);
   visit("launcher_uid", plan.launcher_uid);
   visit("in_slurm_allocation", plan.in_slurm_allocation);

@@ -46,6 +46,7 @@ struct HostPlan {
   std::vector<int> ranks;
   std::vector<std::string> command;
   bool is_worker = false;
+  bool buffers_output = false;
   std::string directory;  // empty: the daemon's
   bool directory_is_required = false;
   std::uint32_t launcher_uid = 0;
@@ -74,6 +75,8 @@ enum class Say {
   barrier_in,   // text: what this host's ranks have put since the last barrier
   rank_fault,   // rank; value: an exit status; text: what the rank did
   suspended,    //
+  lingering,    // processes are still running, seconds after their SIGTERM
+  killed,       // rank, or kNoRank for other processes: it took SIGKILL to end them
   leaving,      // text: what happened to the host
   finished,     // no process is left, and all output is sent
   // From the launcher.

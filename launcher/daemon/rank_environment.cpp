@@ -46,6 +46,9 @@ Environment host_environment(const HostPlan& plan, const Environment& own) {
       folder != environment.end() && ::access(folder->second.c_str(), F_OK) != 0) {
     replace_variables(environment, "TMPDIR", own);
   }
+  // Open MPI needs PMIx, and without it would run each copy as rank 0 of 1. Its MPI_Init fails on a
+  // component that it lacks, and prints the name.
+  if (plan.size > 1) environment["OMPI_MCA_pml"] = "ringrun-cannot-start-Open-MPI--use-ringcc";
   for (const auto& [name, value] : plan.overrides) environment[name] = value;
   return environment;
 }

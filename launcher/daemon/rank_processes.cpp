@@ -9,10 +9,12 @@
 namespace ringrun::detail {
 
 RankProcesses::RankProcesses(asio::io_context& io, SendNote report)
-    : report_(std::move(report)), grace_timer_(io) {}
+    : report_(std::move(report)), grace_timer_(io), lingering_timer_(io) {}
 
 void RankProcesses::start(int rank, const Spawn& request) {
+  const GroupTether& tether = tethers_.emplace_back();
   const pid_t pid = spawn(request);
+  tether.attach(pid);
   running_[pid] = {rank};
   report_({Say::started, rank, pid});
 }
@@ -26,8 +28,7 @@ void RankProcesses::reap() {
   if (has_children()) {
     for (const pid_t orphan : list_children()) terminate_group(::getpgid(orphan));
   } else {
-    grace_timer_.cancel();
-    std::exchange(on_gone_, {})();
+    report_gone();
   }
 }
 
@@ -57,10 +58,12 @@ void RankProcesses::set_suspended(bool suspended) {
 }
 
 void RankProcesses::end(std::chrono::milliseconds grace, control::Task on_gone) {
+  constexpr std::chrono::seconds kUsualEnding{3};
   if (!std::exchange(ending_, true)) {
     on_gone_ = std::move(on_gone);
     for (const auto& [pid, rank] : running_) terminate_group(::getpgid(pid));
     grace_timer_.after(grace, [this] { kill_all(); });
+    lingering_timer_.after(kUsualEnding, [this] { report_({Say::lingering}); });
     reap();
   }
   if (grace.count() == 0 && on_gone_) kill_all();
@@ -73,10 +76,21 @@ void RankProcesses::terminate_group(pid_t group) {
 }
 
 void RankProcesses::kill_all() {
-  grace_timer_.cancel();
-  for (const auto& [pid, rank] : running_) signal_child_group(pid, SIGKILL);
+  reap();  // those that have just ended need no SIGKILL
+  if (!on_gone_) return;
+  if (running_.empty()) report_({Say::killed});
+  for (const auto& [pid, rank] : running_) {
+    signal_child_group(pid, SIGKILL);
+    report_({Say::killed, rank.number});
+  }
   kill_descendants();
   while (!running_.empty()) note_change(running_.begin()->first, W_EXITCODE(0, SIGKILL));
+  report_gone();
+}
+
+void RankProcesses::report_gone() {
+  grace_timer_.cancel();
+  lingering_timer_.cancel();
   std::exchange(on_gone_, {})();
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "launcher/daemon/protocol.hpp"
+#include "launcher/process/group_tether.hpp"
 #include "launcher/process/spawn.hpp"
 #include "runtime/control/wire/reactor.hpp"
 
@@ -12,7 +13,8 @@ namespace ringrun::detail {
 // A host's ranks and all that they start. The process must adopt orphans, and have no other child.
 class RankProcesses {
  public:
-  // `report` is told of each rank that has started, stopped, continued or ended.
+  // `report` is told of each rank that has started, stopped, continued or ended, and of processes
+  // that outlast their SIGTERM.
   RankProcesses(asio::io_context& io, SendNote report);
 
   void start(int rank, const Spawn& request);
@@ -34,9 +36,12 @@ class RankProcesses {
   void note_change(pid_t pid, int wait_status);
   void terminate_group(pid_t group);
   void kill_all();
+  void report_gone();
 
   SendNote report_;
   control::Timer grace_timer_;
+  control::Timer lingering_timer_;
+  std::vector<GroupTether> tethers_;  // kept after a rank's end, as its group may outlive it
   std::map<pid_t, Rank> running_;
   std::set<pid_t> terminated_groups_;
   bool suspended_ = false;

@@ -11,6 +11,7 @@
 #include "launcher/process/signal_watch.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/log.hpp"
+#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -39,6 +39,7 @@ HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
   plan.host_count = static_cast<int>(hosts.size());
   plan.command = job.command;
   plan.is_worker = job.is_worker;
+  plan.buffers_output = options.buffer_output || job.is_worker;  // workers flush their own
   plan.directory = current_directory();
   plan.directory_is_required = !options.directory.empty();
   if (plan.directory_is_required) {

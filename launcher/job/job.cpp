@@ -3,11 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/algorithms/catalogue.hpp"
-#include "collectives/algorithms/tuning.hpp"
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job_run.hpp"
 #include "launcher/job/start_failure.hpp"
+#include "runtime/algorithm_files.hpp"
 #include "runtime/log.hpp"
+#include "transport/base/descriptor_limit.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -40,13 +41,23 @@ DryRun describe_dry_run(const Job& job) {
 }
 
 // Otherwise each rank would find the mistake, and one of them be blamed for it.
-void check_algorithm_options(const LaunchOptions& options) {
-  const Options& runtime = options.runtime;
+void check_algorithm_options(const LaunchOptions& options, const Placement& placement) {
+  Options runtime = options.runtime;
   if (!runtime.algorithm.empty()) check_algorithm_name(runtime.algorithm, "--algorithm");
   // An inherited variable may name a file that only the ranks can see.
-  if (options.variables.contains("RINGRUN_TUNING") && !runtime.tuning_file.empty()) {
-    load_tuning(runtime.tuning_file);
-  }
+  const auto was_given = [&options](const char* variable) {
+    const auto found = options.variables.find(variable);
+    return found != options.variables.end() && !found->second.empty();
+  };
+  if (!was_given("RINGRUN_TUNING")) runtime.tuning_file.clear();
+  if (!was_given("RINGRUN_SCHEDULE")) runtime.schedule_files.clear();
+  std::vector<TuningRule> tuning;
+  if (!runtime.tuning_file.empty()) tuning = load_tuning(runtime.tuning_file);
+  const std::vector<LoadedSchedule> schedules = load_schedules(runtime.schedule_files);
+  // In a real run rank 0 says this, since it knows which hosts share memory.
+  if (!options.dry_run) return;
+  warn_of_unfit_files(runtime, schedules, tuning, placement.size(),
+                      static_cast<int>(hosts_with_ranks(placement).size()));
 }
 
 JobResult run_reporting_workers(const LaunchOptions& options, const Job& job) {
@@ -68,7 +79,7 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
   if (job.placement.size() == 0 || job.command.empty()) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
-  check_algorithm_options(options);
+  check_algorithm_options(options, job.placement);
   if (options.dry_run) throw describe_dry_run(job);
   raise_descriptor_limit();
   if (job.is_worker && job.on_line) return run_reporting_workers(options, job);

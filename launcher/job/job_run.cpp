@@ -1,5 +1,6 @@
 #include "launcher/job/job_run.hpp"
 
+#include <fmt/core.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 
 namespace ringrun::detail {
 namespace {
+
+// How long an interrupted job waits for a reader that takes none of its output.
+constexpr std::chrono::seconds kReaderPatience{1};
 
 std::vector<int> signals_for_a_job() {
   std::vector<int> numbers{SIGCHLD, SIGPIPE, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -120,6 +124,10 @@ void JobRun::take_note(int host, const Note& note) {
       if (hosts_to_suspend_ == 0) return;
       if (--hosts_to_suspend_ == 0) stop_until_continued();
       return;
+    case Say::lingering: return say_that_processes_linger();
+    case Say::killed:
+      if (note.rank != kNoRank) return take_rank_note(host, note);
+      return hosts_past_grace_.push_back(host);
     case Say::leaving:
       return coordinator_.host_lost(hosts_[host].host->name, std::string(note.text));
     case Say::finished:
@@ -153,6 +161,7 @@ void JobRun::take_rank_note(int host, const Note& note) {
       return coordinator_.rank_ended(note.rank, note.value);
     case Say::stopped: return coordinator_.rank_stopped(note.rank, note.value);
     case Say::continued: return coordinator_.rank_continued(note.rank);
+    case Say::killed: return ranks_past_grace_.push_back(note.rank);
     case Say::rank_fault: return blame_rank(note.rank, note.text, note.value);
     case Say::output: {
       const Note credit{Say::credit, kNoRank, note.value, static_cast<int>(note.text.size())};
@@ -226,20 +235,25 @@ void JobRun::take_signal(int number) {
 
 // Only Ctrl-C counts twice: `timeout` and batch systems send their SIGTERM more than once.
 void JobRun::interrupt(int signal_number) {
-  constexpr std::chrono::seconds kLastOutput{1};
   if (!std::exchange(interrupted_, true)) {
-    abandon_output_after(to_duration(options_.grace_seconds) + kLastOutput);
+    grace_ends_at_ = control::Clock::now() + to_duration(options_.grace_seconds);
+    abandon_stuck_output();
     end_at_users_wish("the job was ended by " + signal_name(signal_number), 128 + signal_number);
   } else if (signal_number == SIGINT) {
-    abandon_output_after(kLastOutput);
+    grace_is_cut_ = true;
     links_.broadcast({Say::end, kNoRank, 1});
   }
 }
 
-void JobRun::abandon_output_after(control::Clock::duration delay) {
-  output_deadline_.after(delay, [this] {
-    abandon_output_after(std::chrono::milliseconds(500));
-    output_.abandon_blocked_files();
+// While ranks may still be saving, the reader has time too.
+void JobRun::abandon_stuck_output() {
+  output_.forget_progress();
+  output_deadline_.after(kReaderPatience, [this] {
+    if (ranks_ended_ == job_.placement.size() || links_.open_count() == 0 || grace_is_cut_ ||
+        control::Clock::now() > grace_ends_at_) {
+      output_.abandon_stuck_files();
+    }
+    abandon_stuck_output();
   });
 }
 
@@ -266,9 +280,9 @@ void JobRun::fail(const std::string& verdict, int exit_status) {
   if (!result_.passed() || callers_exception_) return;
   result_ = {exit_status, verdict};
   verdict_is_due_ = true;
-  // It is best read after the ranks' last words, but a long grace or a slow reader must not hide
-  // it.
-  verdict_delay_.after(std::chrono::seconds(1), [this] { print_verdict(); });
+  // It is best read after the last words that are under way: a rank's, or a lost host's starter's.
+  verdict_delay_.after(std::chrono::milliseconds(lost_host_ ? 1000 : 250),
+                       [this] { print_verdict(); });
   links_.wind_down(true);
   end_ranks();
 }
@@ -286,11 +300,12 @@ void JobRun::end_ranks() {
 
 void JobRun::finish_if_hosts_are_done() {
   if (!ending_ || links_.open_count() > 0 || std::exchange(finishing_, true)) return;
-  output_.flush_last_lines();
+  output_.flush_last_lines(OutputStream::out);
+  output_.flush_last_lines(OutputStream::err);
   if (!lost_host_) print_verdict();
   starters_.release([this] {
     print_verdict();
-
+    say_what_was_killed();
     output_.when_written([this] { loop_.stop(); });
   });
 }
@@ -298,7 +313,33 @@ void JobRun::finish_if_hosts_are_done() {
 void JobRun::print_verdict() {
   if (!std::exchange(verdict_is_due_, false)) return;
   if (lost_host_) result_.verdict += starters_.last_words(*lost_host_);
+  output_.flush_last_lines(OutputStream::err);
   output_.say("error: " + result_.verdict);
+}
+
+void JobRun::say_that_processes_linger() {
+  if (std::exchange(told_of_lingering_, true)) return;
+  output_.say(fmt::format(
+      "notice: the job's processes have up to {:g} s to end after their SIGTERM; {} kills them now",
+      options_.grace_seconds, interrupted_ ? "Ctrl-C" : "Ctrl-C twice"));
+}
+
+void JobRun::say_what_was_killed() {
+  std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
+  std::vector<int> parents;
+  for (const int host : hosts_past_grace_) {
+    parents.insert(parents.end(), hosts_[host].ranks.begin(), hosts_[host].ranks.end());
+  }
+  if (!parents.empty()) {
+    killed +=
+        (killed.empty() ? "processes left by " : " and processes left by ") + format_ranks(parents);
+  }
+  if (killed.empty()) return;
+  output_.say(grace_is_cut_
+                  ? fmt::format("warning: SIGKILL ended {} at the second Ctrl-C", killed)
+                  : fmt::format("warning: SIGKILL ended {}, still running {:g} s after SIGTERM; "
+                                "--grace gives more time",
+                                killed, options_.grace_seconds));
 }
 
 }  // namespace ringrun::detail

@@ -15,8 +15,8 @@
 namespace ringrun::detail {
 
 // One job, from the launcher's side. However it ends, it takes the same steps: the daemons end
-// their ranks and send the last output, the starters end, the verdict is printed, the output
-// drains.
+// their ranks and send the last output, the starters end, the output drains. The verdict waits for
+// none of these.
 class JobRun {
  public:
   JobRun(const LaunchOptions& options, const Job& job);
@@ -38,7 +38,7 @@ class JobRun {
 
   void take_signal(int number);
   void interrupt(int signal_number);
-  void abandon_output_after(control::Clock::duration delay);
+  void abandon_stuck_output();
   void suspend();
   void stop_until_continued();
 
@@ -47,6 +47,8 @@ class JobRun {
   void end_ranks();
   void finish_if_hosts_are_done();
   void print_verdict();
+  void say_that_processes_linger();
+  void say_what_was_killed();
 
   const LaunchOptions& options_;
   const Job& job_;
@@ -68,6 +70,8 @@ class JobRun {
   control::Timer suspend_deadline_;
   control::Timer killed_ranks_delay_;
   std::vector<int> killed_ranks_;
+  std::vector<int> ranks_past_grace_;
+  std::vector<int> hosts_past_grace_;  // where only the ranks' descendants were left
 
   std::size_t hosts_ready_ = 0;
   int master_port_ = 0;
@@ -76,6 +80,9 @@ class JobRun {
   bool ending_ = false;
   bool finishing_ = false;
   bool interrupted_ = false;
+  control::Clock::time_point grace_ends_at_;  // once interrupted
+  bool grace_is_cut_ = false;
+  bool told_of_lingering_ = false;
   bool verdict_is_due_ = false;
   std::optional<int> lost_host_;  // whose starter's last words belong in the verdict
   JobResult result_;

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -33,39 +35,48 @@ std::vector<Protocol> parse_protocols(std::string_view list, std::string_view wh
 }
 
 // A schedule serves one collective and rank count. Timing anything else would not be timing it.
-void fit_to_schedule(const CommandLine& command, LaunchOptions& options, BenchSettings& settings) {
-  const std::string& path = options.runtime.schedule_file;
-  const Schedule schedule = load_schedule(path).schedule;
-  const std::string key(key_of(schedule.collective));
-  const int ranks = int(schedule.ranks.size());
-  if (!command.given("--collective")) settings.collectives = {schedule.collective};
-  if (!command.given("--root")) settings.root = schedule.root;
-  if (!options.ranks) options.ranks = ranks;
-
-  const auto refuse = [&](const std::string& fact, const std::string& flag) {
-    throw Error(Fault::invalid_argument, "the schedule " + quote(path) + " is for " + fact,
-                "give " + flag + ", or another schedule");
-  };
-  if (settings.collectives != std::vector{schedule.collective}) refuse(key, "--collective " + key);
-  if (options.ranks != ranks) {
-    refuse(std::to_string(ranks) + " ranks", "-np " + std::to_string(ranks));
+void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchSettings& settings) {
+  const std::vector<std::string>& paths = options.runtime.schedule_files;
+  const std::vector<LoadedSchedule> loaded = load_schedules(paths);
+  std::vector<Collective> served;
+  std::optional<int> root;
+  if (command.given("--root")) root = settings.root;
+  for (std::size_t index = 0; index < loaded.size(); ++index) {
+    const Schedule& schedule = loaded[index].schedule;
+    const auto require = [&](std::optional<int>& value, int wanted, const std::string& fact,
+                             std::string_view flag) {
+      if (!value) value = wanted;
+      if (value == wanted) return;
+      throw Error(Fault::invalid_argument,
+                  fmt::format("the schedule {} is for {}", quote(paths[index]), fact),
+                  fmt::format("give {} {}, or another schedule", flag, wanted));
+    };
+    const int ranks = int(schedule.ranks.size());
+    require(options.ranks, ranks, fmt::format("{} ranks", ranks), "-np");
+    if (has_root(schedule.collective)) {
+      require(root, schedule.root, fmt::format("root {}", schedule.root), "--root");
+    }
+    served.push_back(schedule.collective);
   }
-  if (has_root(schedule.collective) && settings.root != schedule.root) {
-    refuse("root " + std::to_string(schedule.root), "--root " + std::to_string(schedule.root));
-  }
+  settings.root = root.value_or(0);
+  if (!command.given("--collective")) settings.collectives = served;
+  if (std::ranges::is_permutation(settings.collectives, served)) return;
+  std::string keys;
+  for (const Collective each : served) keys.append(keys.empty() ? "" : ",").append(key_of(each));
+  throw Error(Fault::invalid_argument, "--schedule is for " + keys,
+              "give --collective " + keys + ", or a schedule for each collective");
 }
 
 void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& rows) {
-  const bool has_schedule = !runtime.schedule_file.empty();
+  const bool has_schedule = !runtime.schedule_files.empty();
   const std::string wanted = has_schedule ? "schedule" : runtime.algorithm;
   const auto differs = [&wanted](const BenchRow& row) { return row.algorithm != wanted; };
   const auto first = std::ranges::find_if(rows, differs);
   if (wanted.empty() || first == rows.end()) return;
-  log_warning(
-      (has_schedule ? "--schedule " + quote(runtime.schedule_file) : "--algorithm " + wanted) +
-      " was not used for " + std::to_string(std::ranges::count_if(rows, differs)) + " of " +
-      std::to_string(rows.size()) + " results, which it cannot serve; " + first->point() + " ran " +
-      quote(first->algorithm));
+  log_warning((has_schedule ? "--schedule" : "--algorithm " + wanted) + " was not used for " +
+              std::to_string(std::ranges::count_if(rows, differs)) + " of " +
+              std::to_string(rows.size()) + " results, which it cannot serve; " + first->point() +
+              " ran " + quote(first->algorithm));
 }
 
 Table make_bench_table() {
@@ -141,15 +152,15 @@ int run_bench(CommandLine& command) {
   command.json_flag();
   declare_what_to_measure(command, settings);
   declare_how_to_call(command, settings);
-  command.option("--protocol", "LIST", "auto, eager, rendezvous, or several to run in turn",
-                 [&](auto value, auto what) { protocols = parse_protocols(value, what); });
+  command.list("--protocol", "LIST", "auto, eager, rendezvous, or several to run in turn",
+               [&](auto value, auto what) { protocols = parse_protocols(value, what); });
   command.text("--plot", "FILE.svg", "Plot the times; by default of eager against rendezvous",
                plot_path);
   add_launch_options(command, options);
   command.parse();
 
   check_writable(plot_path);
-  if (!options.runtime.schedule_file.empty()) fit_to_schedule(command, options, settings);
+  if (!options.runtime.schedule_files.empty()) fit_to_schedules(command, options, settings);
   if (protocols.empty()) {
     protocols = {options.runtime.protocol};
     if (!plot_path.empty() && protocols[0] == Protocol::automatic) {

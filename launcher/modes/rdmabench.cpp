@@ -81,6 +81,14 @@ int run_rdmabench(CommandLine& command) {
   add_launch_options(command, options);
   command.parse();
   check_writable(plot_path);
+  const TransportKind transport = options.runtime.transport;
+  if (command.given("--transport") && transport != TransportKind::verbs &&
+      transport != TransportKind::automatic) {
+    throw Error(
+        Fault::invalid_argument,
+        "rdmabench measures RDMA, so --transport cannot be " + std::string(name_of(transport)),
+        "use `ringrun tcpbench` or `ringrun bench`");
+  }
 
   Job job{
       .placement = place_rdma_ends(options), .command = settings.arguments(), .is_worker = true};

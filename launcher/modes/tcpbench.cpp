@@ -1,6 +1,4 @@
 // `ringrun tcpbench -s` and `-c HOST`: one end of an iperf3 test.
-#include <sys/resource.h>
-
 #include <csignal>
 
 #include "launcher/modes/modes.hpp"
@@ -11,6 +9,7 @@
 #include "tcpbench/process/affinity.hpp"
 #include "tcpbench/process/daemon.hpp"
 #include "tcpbench/session/server.hpp"
+#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -122,20 +121,12 @@ int run_end(const TcpbenchFlags& flags, EndOutput& output) {
   return exit_status_of(run_client(flags.client, output.observer(), stop));
 }
 
-// Each stream is a descriptor, or two with -Z.
-void allow_many_descriptors() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 int run_tcpbench(CommandLine& command) {
   const TcpbenchFlags flags = parse_tcpbench_flags(command);
   if (flags.role == TcpbenchFlags::Role::both_ends) return run_tcpbench_sweep(command, flags);
-  allow_many_descriptors();
+  raise_descriptor_limit();  // each stream is a descriptor, or two with -Z
   if (!flags.log_file.empty()) tcpbench::send_output_to(flags.log_file);
   EndOutput output(flags);
   try {

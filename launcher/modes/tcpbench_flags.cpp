@@ -7,21 +7,12 @@
 
 #include "launcher/report/output.hpp"
 #include "tcpbench/protocol/values.hpp"
+#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 using Role = TcpbenchFlags::Role;
-
-// Unlike CommandLine::text() it refuses an empty value, as from a variable that is not set.
-void add_name_flag(CommandLine& command, const std::string& names, const std::string& value_name,
-                   const std::string& help, std::string& target) {
-  command.option(names, value_name, help, [&target](std::string_view value, std::string_view what) {
-    if (value.empty())
-      throw Error(Fault::invalid_argument, fmt::format("{} cannot be empty", what));
-    target = value;
-  });
-}
 
 void add_amount_flag(CommandLine& command, const std::string& names, const std::string& help,
                      std::uint64_t& target) {
@@ -44,7 +35,7 @@ void add_role_flags(CommandLine& command, TcpbenchFlags& flags) {
   command.text("-B,--bind-address", "HOST", "Use this address of this host", client.bind_host);
   command.text("--bind", "HOST", "The same; in a sweep, none|core|numa binds the two ends",
                client.bind_host);
-  add_name_flag(command, "--bind-dev", "INTERFACE", "Use only this interface", client.device);
+  command.text("--bind-dev", "INTERFACE", "Use only this interface", client.device);
   command.integer("--cport", "The client's port for its first stream; the others follow it",
                   client.first_data_port, 1, UINT16_MAX);
   command.option("--connect-timeout", "MS", "How long a client tries to connect; default 3500",
@@ -61,7 +52,7 @@ void add_role_flags(CommandLine& command, TcpbenchFlags& flags) {
 void add_process_flags(CommandLine& command, TcpbenchFlags& flags) {
   command.flag("-1,--one-off", "Serve one test and end", flags.one_test);
   command.flag("-D,--daemon", "Serve in the background", flags.daemon);
-  add_name_flag(command, "-I,--pidfile", "FILE", "Keep the process id here", flags.pid_file);
+  command.text("-I,--pidfile", "FILE", "Keep the process id here", flags.pid_file);
   command.option("-A,--affinity", "CPU[,CPU]",
                  "Run on this CPU, and the server's end on the second",
                  [&flags](std::string_view value, std::string_view what) {
@@ -157,7 +148,7 @@ void add_output_flags(CommandLine& command, TcpbenchFlags& flags) {
   command.flag("-V", "More detail; so does --verbose", flags.print.verbose);
   command.text("-T,--title", "TEXT", "Start each line with this", asked.title);
   add_timestamps_flag(command, flags.print.timestamp_format);
-  add_name_flag(command, "--logfile", "FILE", "Add the output to this file", flags.log_file);
+  command.text("--logfile", "FILE", "Add the output to this file", flags.log_file);
   command.flag("--json-stream", "A line of JSON for each event", flags.print.json_events);
   command.flag("--json-stream-full-output", "After those lines, the whole document",
                flags.print.json_document);
@@ -238,7 +229,7 @@ void settle_binding(const CommandLine& command, TcpbenchFlags& flags) {
       end.device = device;
     }
   } else if (command.given("--bind")) {
-    const std::string word = std::exchange(end.bind_host, "");
+    const std::string word = lower_case(std::exchange(end.bind_host, ""));
     if (word != "none" && word != "core" && word != "numa") {
       throw Error(Fault::invalid_argument, "in a sweep, --bind cannot be " + quote(word),
                   "give none|core|numa");

@@ -124,19 +124,24 @@ int run_tune(CommandLine& command) {
   add_launch_options(command, options);
   command.parse();
 
-  if (!options.runtime.algorithm.empty() || !options.runtime.schedule_file.empty()) {
+  if (!options.runtime.algorithm.empty() || !options.runtime.schedule_files.empty()) {
     throw Error(Fault::invalid_argument, "--algorithm and --schedule leave nothing to tune",
                 "leave them and their RINGRUN_ variables out, or use `ringrun bench`");
   }
-  if (path.empty()) throw Error(Fault::invalid_argument, "--output is empty", "give a file name");
+  if (command.given("--tuning")) {
+    throw Error(Fault::invalid_argument,
+                "tune compares with the built-in choice, not with --tuning",
+                "name the table to update with -o");
+  }
   check_writable(path);
   check_writable(plot_path);
-  const std::vector<TuningRule> old_rules = existing_rules(path);
+  existing_rules(path);                      // another kind of file is refused before the measuring
   options.variables["RINGRUN_TUNING"] = "";  // the yardstick is the built-in choice
   std::sort(settings.sizes.begin(), settings.sizes.end());
 
   const std::vector<Contest> contests = hold_contests(options, settings);
-  write_file(path, format_tuning(merge_rules(old_rules, make_rules(contests))));
+  // Read again, as a run for other hosts may have added its rules meanwhile.
+  write_file(path, format_tuning(merge_rules(existing_rules(path), make_rules(contests))));
   if (!plot_path.empty()) write_file(plot_path, to_svg(tuning_plot(contests)));
   if (command.json()) {
     print_json(tuning_document(contests, path));

@@ -64,7 +64,7 @@ int run_verify(CommandLine& command) {
   command.positional("FILE", "A schedule in MSCCL XML", path);
   command.footer("Exit status: 0 for a right schedule, 1 for a wrong one, 2 for a bad file.");
   LaunchOptions unused;  // every mode takes them, and this one starts no job
-  command.stop_listing();
+  command.begin_unused_flags();
   add_launch_options(command, unused);
   command.parse();
 

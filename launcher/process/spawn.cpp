@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -17,14 +16,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
-#include <optional>
 
+#include "transport/base/descriptor_limit.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {
-
-std::optional<rlimit> inherited_descriptor_limit;
 
 std::vector<char*> null_ended(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -62,7 +59,7 @@ class ChildImage {
     }
     place_descriptors();
     leave_terminal();
-    if (inherited_descriptor_limit) ::setrlimit(RLIMIT_NOFILE, &*inherited_descriptor_limit);
+    restore_descriptor_limit();
     const std::size_t mask_bytes = cpu_sets_.size() * sizeof(cpu_set_t);
     if (mask_bytes > 0 && ::sched_setaffinity(0, mask_bytes, cpu_sets_.data()) != 0) fail();
     reset_signals();
@@ -201,14 +198,6 @@ std::string own_program_path() {
     return std::string(folder) + "/bin/ringrun";
   }
   return std::string(path);
-}
-
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (inherited_descriptor_limit || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  inherited_descriptor_limit = limit;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 std::string signal_name(int number) {

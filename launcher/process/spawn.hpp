@@ -35,7 +35,8 @@ struct Spawn {
 };
 
 // The child leads a new process group, and has no controlling terminal to be signalled by or to ask
-// questions on. If it cannot run the program, it says why on its standard error and exits.
+// questions on. It gets the limit on descriptors that this process started with. If it cannot run
+// the program, it says why on its standard error and exits.
 pid_t spawn(const Spawn& request);
 
 // Searches as a shell does, and returns an empty string if there is no such file.
@@ -44,9 +45,6 @@ std::string find_on_path(const std::string& name, const Environment& environment
 Environment current_environment();
 std::string current_directory();  // as the shell spells it; empty if it was deleted
 std::string own_program_path();   // of `ringrun`, also in a side program
-
-// Lifts the soft limit on open files to the hard one. Children get the old limit back.
-void raise_descriptor_limit();
 
 // "exited with status 3" or "was killed by SIGSEGV", and the status that a shell would give.
 std::string describe_ending(int wait_status);

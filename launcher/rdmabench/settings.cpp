@@ -1,8 +1,7 @@
 #include "launcher/rdmabench/settings.hpp"
 
-#include <algorithm>
-
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -10,12 +9,7 @@ namespace {
 std::vector<RdmaOp> parse_rdma_ops(std::string_view list, std::string_view what) {
   std::vector<RdmaOp> ops;
   for (const std::string_view name : split(list, ',')) {
-    const auto* const found = std::ranges::find(kRdmaOpNames, trim(name));
-    if (found == kRdmaOpNames.end()) {
-      throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(list),
-                  "give write, read, send, or a list of them");
-    }
-    ops.push_back(static_cast<RdmaOp>(found - kRdmaOpNames.begin()));
+    ops.push_back(static_cast<RdmaOp>(parse_choice(name, what, kRdmaOpNames)));
   }
   return ops;
 }
@@ -33,10 +27,10 @@ std::vector<std::uint64_t> parse_rdma_sizes(std::string_view list, std::string_v
 }  // namespace
 
 void RdmaBenchSettings::declare(CommandLine& command) {
-  command.option("--op", "LIST", "write (the default), read, send, or several",
-                 [this](auto value, auto what) { ops = parse_rdma_ops(value, what); });
-  command.option("--sizes", "LIST", "Message sizes, such as 8,64K; by default the doublings 8:1M",
-                 [this](auto value, auto what) { sizes = parse_rdma_sizes(value, what); });
+  command.list("--op", "LIST", "write (the default), read, send, or several",
+               [this](auto value, auto what) { ops = parse_rdma_ops(value, what); });
+  command.list("--sizes", "LIST", "Message sizes, such as 8,64K; by default the doublings 8:1M",
+               [this](auto value, auto what) { sizes = parse_rdma_sizes(value, what); });
   command.integer("--depth", "Requests in flight on each queue pair; 128 by default", shape.depth,
                   1, 1 << 15);
   command.integer("--qps", "Queue pairs; 1 by default", shape.queue_pairs, 1, 1024);

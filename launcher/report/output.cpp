@@ -43,16 +43,28 @@ void check_writable(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view text) {
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) refuse_output_path(path, errno);
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  struct stat before {};
+  if (!file || ::fstat(file.get(), &before) != 0) refuse_output_path(path, errno);
+  const auto fail = [&path](int error_number) {
+    throw_system_error("write " + quote(path), {}, error_number);
+  };
+  // The space comes first, so that a full disk leaves the old content whole.
+  const auto bytes = static_cast<off_t>(text.size());
+  if (S_ISREG(before.st_mode) && bytes > before.st_size) {
+    if (const int refusal = ::posix_fallocate(file.get(), before.st_size, bytes - before.st_size)) {
+      fail(::ftruncate(file.get(), before.st_size) == 0 ? refusal : errno);
+    }
+  }
   while (!text.empty()) {
     const ssize_t written = ::write(file.get(), text.data(), text.size());
     if (written > 0) {
       text.remove_prefix(written);
-    } else if (const int error_number = errno; error_number != EINTR) {
-      throw_system_error("write " + quote(path), {}, error_number);
+    } else if (errno != EINTR) {
+      fail(errno);
     }
   }
+  if (bytes < before.st_size && ::ftruncate(file.get(), bytes) != 0) fail(errno);
 }
 
 }  // namespace ringrun::detail

@@ -92,9 +92,11 @@ void JobOutput::hand_over(int rank, std::string_view text) {
   if (!text.empty()) unfinished_[source].append(text);
 }
 
-void JobOutput::flush_last_lines() {
-  for (const auto& [source, text] : std::exchange(unfinished_, {})) {
-    if (source.stream == OutputStream::out && settings_.on_line) {
+void JobOutput::flush_last_lines(OutputStream stream) {
+  for (auto& [source, text] : std::exchange(unfinished_, {})) {
+    if (source.stream != stream) {
+      unfinished_.emplace(source, std::move(text));
+    } else if (stream == OutputStream::out && settings_.on_line) {
       settings_.on_line(source.rank, text);
     } else {
       print(source, text);
@@ -109,9 +111,16 @@ void JobOutput::when_written(control::Task task) {
       [this, task = std::move(task)] { target_of(OutputStream::err).file.when_written(task); });
 }
 
-void JobOutput::abandon_blocked_files() {
-  if (err_) err_->file.abandon_if_blocked();
-  out_.file.abandon_if_blocked();
+void JobOutput::abandon_stuck_files() {
+  if (err_ && err_->file.is_stuck()) err_->file.abandon();
+  if (!out_.file.is_stuck()) return;
+  say("warning: the rest of standard output is dropped, since nothing reads it");
+  out_.file.abandon();
+}
+
+void JobOutput::forget_progress() {
+  if (err_) err_->file.forget_progress();
+  out_.file.forget_progress();
 }
 
 }  // namespace ringrun::detail

@@ -25,13 +25,15 @@ class JobOutput {
   void take(int rank, OutputStream stream, std::string_view text, bool is_last,
             control::Task on_done);
   // Passes on the unfinished last lines that were kept out of the way of other ranks' lines.
-  void flush_last_lines();
+  void flush_last_lines(OutputStream stream);
 
   // "ringrun: " + text, on a line of its own on standard error.
   void say(std::string_view text);
 
   void when_written(control::Task task);
-  void abandon_blocked_files();
+  // Gives up on each file whose reader has taken nothing since forget_progress().
+  void abandon_stuck_files();
+  void forget_progress();
 
  private:
   struct Source {

@@ -5,6 +5,17 @@
 #include <utility>
 
 namespace ringrun::detail {
+namespace {
+
+// Short writes show that a slow reader is still there. They end with a line if they can, so that
+// another program's writes to the same file fall between lines.
+std::size_t piece_bytes(std::string_view bytes) {
+  constexpr std::size_t kPieceBytes = std::size_t{32} << 10;
+  const std::size_t line_end = bytes.find('\n', kPieceBytes);
+  return line_end == std::string_view::npos ? bytes.size() : line_end + 1;
+}
+
+}  // namespace
 
 OutputFile::OutputFile(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
     : descriptor_(descriptor), on_error_(std::move(on_error)), worker_(loop) {}
@@ -23,6 +34,7 @@ void OutputFile::when_written(control::Task task) {
 void OutputFile::write_next_batch() {
   if (busy_ || queued_.bytes.empty()) return;
   busy_ = true;
+  has_progressed_ = true;
   writing_.bytes.clear();
   std::swap(writing_, queued_);
   worker_.run([this] { write_on_worker(); }, [this] { batch_written(); });
@@ -30,7 +42,8 @@ void OutputFile::write_next_batch() {
 
 void OutputFile::write_on_worker() {
   for (std::string_view rest = writing_.bytes; !rest.empty() && !worker_.is_stopping();) {
-    if (const ssize_t count = ::write(descriptor_, rest.data(), rest.size()); count >= 0) {
+    if (const ssize_t count = ::write(descriptor_, rest.data(), piece_bytes(rest)); count >= 0) {
+      has_progressed_ = true;
       rest.remove_prefix(count);
     } else if (errno == EAGAIN) {
       pollfd file{descriptor_, POLLOUT, 0};
@@ -46,7 +59,7 @@ void OutputFile::batch_written() {
   if (dropping_) return;
   if (error_ != 0) {
     on_error_(error_);
-    return abandon_if_blocked();
+    return abandon();
   }
   const std::vector<control::Task> waiters = std::exchange(writing_.waiters, {});
   busy_ = false;
@@ -54,8 +67,8 @@ void OutputFile::batch_written() {
   for (const control::Task& waiter : waiters) waiter();
 }
 
-void OutputFile::abandon_if_blocked() {
-  if (!busy_ || std::exchange(dropping_, true)) return;
+void OutputFile::abandon() {
+  if (std::exchange(dropping_, true)) return;
   for (Batch* batch : {&writing_, &queued_}) {
     for (const control::Task& waiter : std::exchange(batch->waiters, {})) waiter();
   }

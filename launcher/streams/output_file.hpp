@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -18,8 +19,11 @@ class OutputFile {
   void write(std::string_view bytes);
   // Runs `task`, perhaps at once, when all that was queued before is written or dropped.
   void when_written(control::Task task);
-  // Drops everything from now on, if a write is under way.
-  void abandon_if_blocked();
+  // Whether one write has been under way since before forget_progress().
+  bool is_stuck() const { return busy_ && !dropping_ && !has_progressed_; }
+  void forget_progress() { has_progressed_ = false; }
+  // Drops everything from now on.
+  void abandon();
 
  private:
   struct Batch {
@@ -38,6 +42,7 @@ class OutputFile {
   int error_ = 0;
   bool busy_ = false;
   bool dropping_ = false;
+  std::atomic<bool> has_progressed_ = false;  // the worker sets it too
   BlockingWorker worker_;
 };
 

@@ -42,7 +42,7 @@ int synthesize_from(CommandLine& command) {
   bool dry_run = false;
   command.flag("--dry-run", "Check the topology, and make nothing", dry_run);
   LaunchOptions unused;  // every mode takes them, and this one starts no job
-  command.stop_listing();
+  command.begin_unused_flags();
   add_launch_options(command, unused);
   command.parse();
   for (const char* flag : {"--topology", "--collective", "--size"}) {

@@ -2,6 +2,7 @@
 #include "runtime/control/session.hpp"
 
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -11,6 +12,7 @@
 #include <thread>
 
 #include "runtime/control/rank/agent.hpp"
+#include "transport/base/descriptor_limit.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -18,6 +20,16 @@ namespace control {
 namespace {
 
 constexpr std::chrono::seconds kVerdictPatience{5};
+// Event loops, shared memory and RDMA devices. Sockets make their own room as they are opened.
+constexpr int kStartUpDescriptors = 64;
+
+// Other launchers give a rank a pipe, for which stdio holds lines back until a crash loses them.
+void write_whole_lines_at_once() {
+  struct stat output {};
+  if (::fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode)) return;
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  std::fflush(stdout);
+}
 
 class LoneSession final : public Session {
  public:
@@ -242,7 +254,9 @@ __attribute__((destructor)) void leave_at_exit() {
 
 std::unique_ptr<Session> Session::join(const Options& options, const Journal& journal,
                                        SessionListener& listener, const StoreBootstrap* bootstrap) {
+  make_room_for_descriptors(control::kStartUpDescriptors);
   control::Origin origin = control::find_origin(bootstrap);
+  if (origin.pmi) control::write_whole_lines_at_once();
   if (origin.alone()) return std::make_unique<control::LoneSession>();
   auto session =
       std::make_unique<control::JobSession>(std::move(origin), options, journal, listener);

@@ -108,6 +108,13 @@ def test_an_open_mpi_program_is_refused_as_each_copy_would_be_alone(local, tmp_p
     local.start(1, "./app", cwd=tmp_path).passes()
 
 
+def test_open_mpi_behind_a_wrapper_is_told_to_fail_unless_the_user_objects(local):
+    script = "echo ${OMPI_MCA_pml-none}"
+    assert all("cannot-start-Open-MPI" in line for line in local.shell(2, script).passes().lines)
+    assert local.shell(2, script, "-x", "OMPI_MCA_pml=ob1").passes().lines == ["ob1"] * 2
+    assert local.shell(1, script).passes().lines == ["none"]
+
+
 def test_ranks_inherit_no_stray_descriptor_signal_state_or_limit(local):
     script = "ls /proc/$$/fd | wc -l; grep -E 'Sig(Blk|Ign)' /proc/self/status; ulimit -n"
     caller = "trap '' PIPE HUP; ulimit -Sn 64; exec \"$@\" 7</dev/null"

@@ -23,7 +23,8 @@ def test_the_culprit_gives_the_verdict_and_the_status(site, action, status, word
 
 def test_a_job_that_passes_leaves_no_stray_process(every_site):
     job = every_site.shell(4, "trap '' TERM; setsid sleep 999 & sleep 999 &", "--grace", "0.1")
-    assert job.passes().errors == ""
+    assert job.passes().errors == ("ringrun: warning: SIGKILL ended processes left by ranks 0-3, "
+                                   "still running 0.1 s after SIGTERM; --grace gives more time\n")
     assert every_site.processes("sleep") == []
     every_site.assert_nothing_left()
 
@@ -54,6 +55,15 @@ def test_nothing_survives_a_killed_daemon_or_keeper(every_site, name, number):
     every_site.assert_nothing_left()
 
 
+def test_a_wrappers_child_dies_though_keeper_and_daemon_are_killed_together(local):
+    local.shell(2, "trap '' TERM; sleep 999 & echo up; wait").wait_for("up", 2)
+    both = local.processes("ringrun-keeper") + local.processes("ringrun-daemon")
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in reversed(both):
+            local.send(pid, number)
+    local.assert_nothing_left()
+
+
 def test_nothing_survives_a_killed_ssh(ssh):
     job = ssh.shell(4, BROOD, "--grace", "0.1").wait_for("up", 4)
     ssh.send(ssh.processes("ssh")[0], signal.SIGKILL)
@@ -63,9 +73,28 @@ def test_nothing_survives_a_killed_ssh(ssh):
 
 def test_grace_lets_ranks_save_even_behind_a_wrapper(ssh):
     saver = "trap 'sleep 3; echo saved; exit' TERM; echo up; sleep 999 & wait"
-    job = ssh.start(4, "--grace", "5", "sh", "-c", 'sh -c "$0"; exit', saver).wait_for("up", 4)
+    job = ssh.start(4, "sh", "-c", 'sh -c "$0"; exit', saver).wait_for("up", 4)
     job.process.terminate()
     assert job.ends_with(143).output.count("saved") == 4
+    assert "SIGKILL" not in job.errors
+
+
+def test_the_default_grace_is_30_s_and_ends_with_the_ranks(local, tmp_path):
+    saver = ("trap 'until [ -e go ]; do sleep 0.1; done; echo saved; exit' TERM; "
+             "sleep 999 & echo up; wait")
+    job = local.shell(2, saver, cwd=tmp_path).wait_for("up", 2)
+    job.process.terminate()
+    wait_until(lambda: "notice: the job's processes have up to 30 s" in job.errors, "the notice")
+    assert job.verdict == "the job was ended by SIGTERM"
+    (tmp_path / "go").touch()
+    assert job.wait(15) == 143 and job.output.count("saved") == 2
+
+
+def test_ranks_that_needed_sigkill_are_named(site):
+    job = site.shell(4, "[ $((RANK % 2)) = 0 ] || trap '' TERM; echo up; exec sleep 999",
+                     "--grace", "1").wait_for("up", 4)
+    job.process.terminate()
+    assert "warning: SIGKILL ended ranks 1,3, still running 1 s" in job.ends_with(143).errors
 
 
 def test_a_second_ctrl_c_cuts_the_grace_short(local):
@@ -73,7 +102,7 @@ def test_a_second_ctrl_c_cuts_the_grace_short(local):
     job = local.shell(2, script, "--grace", "999").wait_for("up", 2)
     job.process.send_signal(signal.SIGINT)
     job.wait_for("deaf", 2).process.send_signal(signal.SIGINT)
-    job.ends_with(130)
+    assert "SIGKILL ended ranks 0-1 at the second Ctrl-C" in job.ends_with(130).errors
     local.assert_nothing_left()
 
 

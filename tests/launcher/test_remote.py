@@ -66,7 +66,7 @@ def refuse_the_user(cluster):
 
 
 def speak_another_protocol(cluster):
-    login_script(cluster[1], "exec < <(sed -u 's/^ringrun-order 1 [^ ]*/ringrun-order 99 9.0/')")
+    login_script(cluster[1], "exec < <(sed -u 's/^ringrun-order . [^ ]*/ringrun-order 99 9.0/')")
 
 
 def hang_in_the_login(cluster):
@@ -175,7 +175,8 @@ def test_a_standing_daemon_can_be_a_containers_first_process(make_site):
 
 def test_another_key_starts_nothing(daemons, tmp_path):
     daemons.place[0].check(daemons.ringrun, "daemon", "keygen", tmp_path / "other")
-    job = daemons.start(2, "--key-file", tmp_path / "other", "touch", tmp_path / "started")
+    job = daemons.start_command([daemons.ringrun, "--hostfile", daemons.place.hostfile(),
+                                 "--key-file", tmp_path / "other", "touch", tmp_path / "started"])
     assert "no standing daemon took the job" in job.ends_with(1).verdict
     assert not (tmp_path / "started").exists()
     assert all("started a job" not in host.daemon.log.read_text() for host in daemons.place)

@@ -8,6 +8,7 @@ import random
 import select
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -100,8 +101,22 @@ def test_a_reader_that_stops_costs_no_memory_and_does_not_hold_up_ctrl_c(site):
     for pid in [job.pid, *site.processes("ringrun-daemon")]:
         assert int(status_field(pid, "VmHWM")) < 40_000
     job.process.send_signal(signal.SIGINT)
-    assert "SIGINT" in job.ends_with(130).verdict
+    assert job.wait(15) == 130 and "SIGINT" in job.verdict
+    assert "the rest of standard output is dropped" in job.errors
     site.assert_nothing_left()
+
+
+def test_a_slow_reader_gets_all_that_an_interrupted_job_printed(local):
+    script = "trap 'yes | head -c 400000; exit' TERM; sleep 999 & echo up >&2; wait"
+    job = local.shell(1, script, stdout=subprocess.PIPE, bufsize=0)
+    wait_until(lambda: "up" in job.errors, "the rank")
+    job.process.terminate()
+    received = 0
+    while piece := job.process.stdout.read(16384):
+        received += len(piece)
+        time.sleep(0.1)
+    assert received == 400_000
+    job.ends_with(143)
 
 
 def test_a_verdict_does_not_wait_for_a_reader_of_the_output(local):

@@ -1,5 +1,6 @@
 """An installed tree, moved to a path with a space in it, serves every way of building."""
 import os
+import re
 import shlex
 
 import pytest
@@ -23,7 +24,8 @@ def job_output(prefix, program):
 
 
 def test_nothing_names_the_checkout_or_the_first_prefix(prefix, build_dir):
-    for name in ["bin/ringrun", "lib/libringrun.so", "lib/libmpi_abi.so.1", "include/mpi.h"]:
+    for name in ["bin/ringrun", "lib/libringrun.so", "lib/libmpi_abi.so.1", "include/mpi.h",
+                 "lib/ringrun/line_buffering.so"]:
         assert (prefix / name).exists()
     for path in filter(os.path.isfile, prefix.glob("[!s]*/**/*")):  # all but share/
         content = path.read_bytes()
@@ -32,6 +34,20 @@ def test_nothing_names_the_checkout_or_the_first_prefix(prefix, build_dir):
             content = output_of("readelf", "--dynamic", path).encode()
         for place in (SOURCE_DIR, build_dir, prefix.parent):
             assert f"{place}/".encode() not in content, path
+
+
+def test_no_binary_loads_libraries_from_the_working_folder(prefix, build_dir):
+    folders = []
+    for tree in (prefix, build_dir):
+        for path in filter(os.path.isfile, [*tree.glob("*bin/*"), *tree.glob("lib*/**/*")]):
+            with open(path, "rb") as file:
+                if file.read(4) != b"\x7fELF":
+                    continue
+            dynamic = output_of("readelf", "--dynamic", path)
+            for search_path in re.findall(r"Library r(?:un)?path: \[(.*)\]", dynamic):
+                folders += [(path, folder) for folder in search_path.split(":")]
+    assert folders
+    assert [entry for entry in folders if not entry[1].startswith(("/", "$ORIGIN"))] == []
 
 
 def test_modes_find_their_side_programs(prefix):

@@ -78,10 +78,10 @@ class Job:
 
     @property
     def verdict(self):
-        """From after "ringrun: error: " to the end. There must be exactly one."""
+        """From after "ringrun: error: " to ringrun's next message. There must be exactly one."""
         _, *verdicts = re.split(r"^ringrun: error: ", self.errors, flags=re.MULTILINE)
         assert len(verdicts) == 1, self.errors
-        return verdicts[0].rstrip("\n")
+        return verdicts[0].split("\nringrun: ")[0].rstrip("\n")
 
     def wait_for(self, word, count=1):
         """Waits until the ranks have printed `word` this often."""

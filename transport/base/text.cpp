@@ -171,6 +171,8 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
   check_size(status.st_size);
 
   // Pipes and files in /proc state no size, so the limit is checked while reading too.
+  const bool is_device =
+      S_ISBLK(status.st_mode) || (S_ISCHR(status.st_mode) && ::isatty(file.get()) == 0);
   std::string text;
   text.reserve(status.st_size);
   std::array<char, 16 * kKiB> block;
@@ -178,8 +180,16 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
     const ssize_t got = ::read(file.get(), block.data(), block.size());
     if (got == 0) return text;
     if (got < 0 && errno != EINTR) throw unreadable();
-    if (got > 0) text.append(block.data(), got);
-    check_size(text.size());
+    if (got < 0) continue;
+    // Such as /dev/zero: reading it up to the limit would take seconds, and as much memory.
+    if (is_device) {
+      throw Error(
+          Fault::invalid_argument,
+          quote(path) + " is a device, not a file within the limit of " + format_bytes(limit_bytes),
+          "check that it is the right path");
+    }
+    check_size(text.size() + got);
+    text.append(block.data(), got);
   }
 }
 

@@ -1,5 +1,3 @@
-#include <sys/resource.h>
-
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -8,17 +6,10 @@
 #include "launcher/report/output.hpp"
 #include "objectstore/server/http_server.hpp"
 #include "runtime/log.hpp"
+#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail::store {
 namespace {
-
-// A connection has a socket, a file and some folders open.
-void allow_many_descriptors() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 // Before any thread starts, so that only sigtimedwait() sees them.
 sigset_t block_ending_signals() {
@@ -94,7 +85,7 @@ int run_serve(CommandLine& command) {
   http.log = [](const std::string& line, bool is_fault) {
     (is_fault ? log_warning : log_verbose)(printable(line));
   };
-  allow_many_descriptors();
+  raise_descriptor_limit();  // a connection has a socket, a file and some folders open
   const sigset_t ending_signals = block_ending_signals();
 
   Listener listener = listen_on(place, options.port_range);

@@ -1,7 +1,5 @@
 #include "runtime/control/rank/agent.hpp"
 
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -17,13 +15,6 @@ constexpr std::chrono::milliseconds kHeartbeat{static_cast<int>(kHeartbeatSecond
 
 // Other launchers kill all ranks when one ends or aborts, and drop the output that is under way.
 constexpr std::chrono::milliseconds kTimeToRelayOutput{100};
-
-void allow_descriptors(rlim_t more) {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= 4 * more) return;
-  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + more);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 }  // namespace
 
@@ -63,7 +54,6 @@ Agent::~Agent() {
 }
 
 std::uint16_t Agent::host_coordinator(const JobKey& key, const std::string& address) {
-  allow_descriptors(origin_.size);
   const auto announce = [this](const Verdict& verdict) {
     announcer_ = true;
     log_error(verdict.text);

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "transport/base/descriptor_limit.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
@@ -61,7 +62,8 @@ void add_once(std::vector<std::string>& addresses, std::string address) {
 }
 
 Descriptor open_socket(int family) {
-  return Descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return open_one_of_many(
+      [family] { return ::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
 }
 
 // Gives no descriptor, and leaves the reason in errno, if it cannot.

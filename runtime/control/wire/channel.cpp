@@ -1,7 +1,9 @@
 #include "runtime/control/wire/channel.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <nlohmann/json.hpp>
@@ -21,12 +23,37 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::unique_ptr<Stream> stream;
   Identity dialler;
   Timer next_turn;
+  Timer next_window_check;
   std::shared_ptr<const Callbacks> callbacks;  // shared, as one may replace itself while it runs
   std::string input;
   bool open = true;
 
   State(std::unique_ptr<Stream> connected, Identity identity)
-      : stream(std::move(connected)), dialler(identity), next_turn(stream->watch().io()) {}
+      : stream(std::move(connected)),
+        dialler(identity),
+        next_turn(stream->watch().io()),
+        next_window_check(stream->watch().io()) {}
+
+  void set_option(int level, int option, int value) const {
+    ::setsockopt(stream->watch().descriptor(), level, option, &value, sizeof value);
+  }
+
+  // The kernel's timeout also ends a connection whose reader is merely stopped. So it is lifted
+  // while the other end's window is closed and its host answers the probes.
+  void limit_silence(std::chrono::milliseconds limit) {
+    constexpr int kMostUnansweredProbes = 2;
+    const int socket = stream->watch().descriptor();
+    tcp_info state{};
+    socklen_t state_bytes = sizeof state;
+    int waiting_bytes = 0;
+    ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &state_bytes);
+    ::ioctl(socket, SIOCOUTQ, &waiting_bytes);
+    const bool reader_is_stopped =
+        waiting_bytes > 0 && state.tcpi_unacked == 0 && state.tcpi_probes <= kMostUnansweredProbes;
+    set_option(IPPROTO_TCP, TCP_USER_TIMEOUT,
+               reader_is_stopped ? 0 : static_cast<int>(limit.count()));
+    next_window_check.after(std::chrono::seconds(1), [this, limit] { limit_silence(limit); });
+  }
 
   // By timer, because TLS may hold bytes for which the socket will not become readable.
   void receive_soon() {
@@ -90,13 +117,10 @@ void Channel::flush(std::chrono::milliseconds patience) noexcept {
 }
 
 void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {
-  const auto set = [this](int level, int option, int value) {
-    ::setsockopt(descriptor(), level, option, &value, sizeof value);
-  };
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 1);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(limit.count() * 1000));
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  state_->set_option(IPPROTO_TCP, TCP_KEEPIDLE, 1);
+  state_->set_option(IPPROTO_TCP, TCP_KEEPINTVL, 1);
+  state_->limit_silence(limit);
+  state_->set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
 Identity Channel::dialler() const noexcept { return state_->dialler; }

@@ -7,6 +7,7 @@
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/handshake.hpp"
 #include "runtime/log.hpp"
+#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail::control {
 
@@ -49,8 +50,9 @@ struct Listener::State {
     constexpr int kAcceptsPerTurn = 16;
     for (int accepts = 0; accepts < kAcceptsPerTurn; ++accepts) {
       if (visitors.size() >= kMostVisitors && !make_room()) return rest();
-      Descriptor accepted(
-          ::accept4(socket.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      Descriptor accepted = open_one_of_many([this] {
+        return ::accept4(socket.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
+      });
       if (accepted) {
         admit(std::move(accepted));
       } else if (errno == EAGAIN) {
@@ -60,7 +62,7 @@ struct Listener::State {
         if (make_room()) break;
         if (visitors.empty() && !std::exchange(warned, true)) {
           log_warning("cannot accept a connection: " + std::system_category().message(error) +
-                      (error == EMFILE ? "; raise the limit with `ulimit -n`" : ""));
+                      (error == EMFILE ? "; raise the hard limit, which `ulimit -Hn` shows" : ""));
         }
         return rest();
       }

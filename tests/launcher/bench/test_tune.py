@@ -44,3 +44,12 @@ def test_another_file_is_not_overwritten(tune, tmp_path):
 def test_a_forced_algorithm_is_refused(tune):
     done = run(*tune, "--algorithm", "ring")
     assert done.returncode == 2 and "nothing to tune" in done.stderr
+
+
+def test_a_full_disk_leaves_the_old_table_whole(tune, tmp_path):
+    output_of(*tune, "-np", 1, "--collective", "barrier")
+    before = (tmp_path / "table.json").read_bytes()
+    done = run("env", "--ignore-signal=XFSZ", "prlimit", f"--fsize={len(before)}:", *tune,
+               "-np", 1, "--collective", "bcast", "--sizes", 8)
+    assert done.returncode == 1 and "cannot write" in done.stderr
+    assert (tmp_path / "table.json").read_bytes() == before

@@ -1,0 +1,24 @@
+// Makes ranks write each line of standard output at once, so that a crash loses none.
+// preload/line_buffering.c is the part that runs in them.
+#pragma once
+
+#include <string>
+
+#include "launcher/hosts/host.hpp"
+#include "transport/base/descriptor.hpp"
+
+namespace ringrun::detail {
+
+class LineBuffering {
+ public:
+  // Sets the variables that all ranks share. Returns a warning, if any.
+  std::string enable(Environment& environment);
+
+  // `pipe` is to be the rank's standard output.
+  void set_output(Environment& environment, const Descriptor& pipe) const;
+
+ private:
+  Descriptor library_;  // ranks may load it through this
+};
+
+}  // namespace ringrun::detail

@@ -1,5 +1,7 @@
 #include "launcher/hosts/host_fields.hpp"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -43,15 +45,23 @@ void set_host_name(Host& host, std::string_view value) {
     value.remove_prefix(at + 1);
   }
   if (value.starts_with('[') && value.ends_with(']')) value = value.substr(1, value.size() - 2);
-  if (std::count(value.begin(), value.end(), ':') == 1) {
-    throw Error(Fault::invalid_argument, "host cannot be " + quote(value),
-                "give a port as ssh_port or daemon_port, and a count as slots");
+  const bool is_ipv6 = is_ipv6_address(value);
+  if (!is_ipv6 && value.find(':') != std::string_view::npos) {
+    throw Error(
+        Fault::invalid_argument, "host cannot be " + quote(value),
+        "give a port as ssh_port or daemon_port, a count as slots, and an adapter as device");
   }
-  const bool is_ipv6 = value.find(':') != std::string_view::npos;
   host.name = plain_word("host", value, is_ipv6 ? ".-_:%" : ".-_");
 }
 
 }  // namespace
+
+bool is_ipv6_address(std::string_view text) {
+  const std::size_t zone = text.find('%');
+  in6_addr address{};
+  return text.find(':', zone) == std::string_view::npos &&
+         ::inet_pton(AF_INET6, std::string(text.substr(0, zone)).c_str(), &address) == 1;
+}
 
 void check_host_key(std::string_view key) {
   if (std::find(kHostKeys.begin(), kHostKeys.end(), key) != kHostKeys.end()) return;

@@ -14,6 +14,9 @@ void set_host_field(Host& host, std::string_view key, std::string_view value);
 void check_host_key(std::string_view key);
 void set_host_variable(Host& host, const std::string& name, const std::string& value);
 
+// With or without a zone, as in fe80::1%eth0.
+bool is_ipv6_address(std::string_view text);
+
 // Checks the fields against each other. `host.slots` is 0 if the entry gave none.
 void append_host(std::vector<Host>& hosts, Host host);
 

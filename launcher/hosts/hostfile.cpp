@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "launcher/hosts/host_fields.hpp"
 #include "transport/base/error.hpp"
+#include "transport/base/names.hpp"
 #include "transport/base/text.hpp"
 
 namespace ringrun::detail {
@@ -32,9 +34,21 @@ std::string with_plain_lines(std::string_view text) {
   return plain;
 }
 
+// The length of the path that starts `text`. A comment's mark belongs to the path where more of the
+// path follows it, as in /opt//bin/ringrun and /opt/c#/ringrun.
+std::size_t path_length(std::string_view text) {
+  std::size_t end = 0;
+  while (end < text.size() && (text[end] & 0xff) > ' ' && !text.substr(end).starts_with("/*"))
+    ++end;
+  std::string_view word = text.substr(0, end);
+  word = word.substr(0, word.find('#', word.rfind('/')));
+  return word.size() - (word.ends_with("//") ? 2 : 0);
+}
+
 // Turns #, // and /* */ comments outside quotes into spaces, so that lines keep their numbers.
 void blank_comments(std::string& text, std::size_t& line) {
   bool in_quotes = false;
+  bool awaits_value = false;  // only blanks and comments have followed an '='
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view rest = std::string_view(text).substr(at);
     if (in_quotes) {
@@ -43,6 +57,11 @@ void blank_comments(std::string& text, std::size_t& line) {
       continue;
     }
     in_quotes = rest.front() == '"';
+    if (const std::size_t path = awaits_value && rest.starts_with('/') ? path_length(rest) : 0) {
+      at += path - 1;
+      awaits_value = false;
+      continue;
+    }
     std::size_t length = 0;
     if (rest.starts_with('#') || rest.starts_with("//")) {
       length = std::min(rest.find('\n'), rest.size());
@@ -53,6 +72,8 @@ void blank_comments(std::string& text, std::size_t& line) {
         throw Error(Fault::invalid_argument, "a comment is never closed", "end it with */");
       }
       length = end + 2;
+    } else if (rest.front() != ' ' && rest.front() != '\t') {
+      awaits_value = rest.front() == '=';
     }
     std::replace_if(
         &text[at], &text[at] + length, [](char letter) { return letter != '\n'; }, ' ');
@@ -74,7 +95,7 @@ std::string_view take_word(std::string_view& text) {
 
 // Open MPI has several spellings for each of its keys.
 std::string usual_key(std::string_view spelling) {
-  std::string key(spelling);
+  std::string key = lower_case(spelling);
   std::replace(key.begin(), key.end(), '-', '_');
   for (const std::string count : {"slots", "cpu", "count"}) {
     if (key == count) return "slots";
@@ -84,16 +105,41 @@ std::string usual_key(std::string_view spelling) {
   return key == "port" ? "ssh_port" : key;
 }
 
-// "[user@]host[:slots] [key=value]..."
+// "[user@]host[:slots[:device[:port]]]": MPICH's form, to which MVAPICH adds the adapter. Returns
+// the keys that it has set.
+std::set<std::string> read_host_word(std::string_view word, Host& host) {
+  const std::size_t name_begin = word.rfind('@') + 1;
+  const std::size_t bracket = word.find(']', name_begin);
+  const std::size_t colon = is_ipv6_address(word.substr(name_begin))
+                                ? kNowhere
+                                : word.find(':', bracket == kNowhere ? name_begin : bracket);
+  set_host_field(host, "host", word.substr(0, colon));
+  std::set<std::string> keys;
+  if (!host.user.empty()) keys.emplace("user");
+  if (colon == kNowhere) return keys;
+
+  const std::vector<std::string_view> fields = split(word.substr(colon + 1), ':');
+  if (fields.size() > 3 || (fields.size() > 1 && fields[0].empty())) {
+    throw Error(Fault::invalid_argument, "host cannot be " + quote(word),
+                "give an IPv6 address, or NAME[:SLOTS[:DEVICE[:PORT]]]");
+  }
+  set_host_field(host, *keys.emplace("slots").first, fields[0]);
+  if (fields.size() > 1) set_host_field(host, *keys.emplace("device").first, fields[1]);
+  if (fields.size() > 2) {
+    const auto port = parse_integer(fields[2], "the device's port", 1, UINT8_MAX);
+    set_host_variable(host, "RINGRUN_DEVICE_PORT", std::to_string(port));
+  }
+  return keys;
+}
+
+void warn_once(Hostfile& about, const std::string& warning) {
+  if (std::ranges::count(about.warnings, warning) == 0) about.warnings.push_back(warning);
+}
+
+// "HOST [key=value]..."
 void read_text_entry(std::string_view text, Hostfile& into) {
   Host host{.slots = 0};
-  std::string_view name = take_word(text);
-  const std::size_t colon = name.rfind(':');
-  if (colon != kNowhere && (name.find(':') == colon || name[colon - 1] == ']')) {
-    set_host_field(host, "slots", name.substr(colon + 1));
-    name = name.substr(0, colon);
-  }
-  set_host_field(host, "host", name);
+  std::set<std::string> keys = read_host_word(take_word(text), host);
   while (!text.empty()) {
     const std::string_view word = take_word(text);
     if (!text.starts_with('=')) {
@@ -102,11 +148,16 @@ void read_text_entry(std::string_view text, Hostfile& into) {
     }
     text = trim(text.substr(1));
     const std::string_view value = take_word(text);
-    if (word != "binding" && word != "ifhn") {
-      set_host_field(host, usual_key(word), value);
-    } else if (into.warnings.empty()) {
-      into.warnings.emplace_back(
+    const std::string key = usual_key(word);
+    if (key == "binding" || key == "ifhn") {
+      warn_once(
+          into,
           "MPICH's binding= and ifhn= are ignored: use --bind, and addresses are found by trying");
+      continue;
+    }
+    set_host_field(host, key, value);
+    if (!keys.insert(key).second) {
+      warn_once(into, "an entry of the hosts gives " + key + " twice, and the last one counts");
     }
   }
   append_host(into.hosts, std::move(host));

@@ -55,6 +55,40 @@ TEST_CASE("IPv6 addresses are hosts") {
   CHECK(summary_of(parse_host_list("a,[::1]:2,a:3").hosts) == "a:4 ::1:2");
 }
 
+TEST_CASE("a comment's mark inside a path belongs to the path") {
+  const auto [text, path] = GENERATE(table<std::string, std::string>({
+      {"a ringrun_path=/opt//x slots=2", "/opt//x"},
+      {"a ringrun_path = //opt/x slots=2 // two", "//opt/x"},
+      {"a ringrun_path=/opt/c#/x slots=2#two", "/opt/c#/x"},
+      {"a slots=2 ringrun_path=/opt/x#mine", "/opt/x"},
+      {"a slots=2 ringrun_path=/opt/x// mine", "/opt/x"},
+      {"a ringrun_path=/opt/x/* mine */ slots=2//two", "/opt/x"},
+      {"a ringrun_path= /* mine */ /opt//x slots=2", "/opt//x"},
+  }));
+  CAPTURE(text);
+  const std::vector<Host> hosts = parse_hostfile(text, "f").hosts;
+  CHECK(summary_of(hosts) == "a:2");
+  CHECK(hosts[0].ringrun_path == path);
+}
+
+TEST_CASE("MVAPICH's entries name the adapter") {
+  const std::vector<Host> hosts =
+      parse_hostfile("a:2:mlx5_0\nana@b:3:mlx5_1:2\n[fd00::1]:4:mlx5_0\nana@a::2", "f").hosts;
+  CHECK(summary_of(hosts) == "a:2 b:3 fd00::1:4 a::2:1");
+  CHECK(hosts[0].device == "mlx5_0");
+  CHECK(hosts[1].user == "ana");
+  CHECK(hosts[1].device == "mlx5_1");
+  CHECK(hosts[1].variables == Environment{{"RINGRUN_DEVICE_PORT", "2"}});
+  CHECK(parse_host_list("a:2:mlx5_0,b").hosts[0].device == "mlx5_0");
+}
+
+TEST_CASE("a key that an entry repeats is warned of") {
+  const Hostfile file = parse_hostfile("a:2 slots=3\nb cpu=1 Slots=4", "f");
+  CHECK(summary_of(file.hosts) == "a:3 b:4");
+  REQUIRE(file.warnings.size() == 1);
+  CHECK_THAT(file.warnings[0], Mentions("gives slots twice"));
+}
+
 TEST_CASE("a fault in a hostfile is named with its place") {
   const auto [text, message] = GENERATE(table<std::string, std::string>({
       {"{\"hosts\": [\"a\",\n{\"host\": \"b\", \"slot\": 2}]}",
@@ -79,6 +113,9 @@ TEST_CASE("a fault in a hostfile is named with its place") {
       {"a\n\n-b", "f:3: host cannot be '-b'"},
       {"a\nb slots=0", "f:2: slots"},
       {"a slts=2", "f:1: unknown key 'slts'"},
+      {R"({"hosts": ["a:2:mlx5_0"]})", "an adapter as device"},
+      {"fd00::zz", "f:1: host cannot be 'fd00::zz'"},
+      {"a:2:mlx5_0:1:1", "NAME[:SLOTS[:DEVICE[:PORT]]]"},
       {"a b", "f:1: unexpected 'b'"},
       {"a slots=3 max_slots=2", "slots is more than max_slots"},
       {"a\n/* b", "f:2: a comment is never closed"},

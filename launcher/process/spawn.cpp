@@ -91,12 +91,27 @@ class ChildImage {
       for (; next < target; ++next) ::close(next);
       if (::dup2(source, next++) < 0) fail();
     }
-    ::closefrom(limit);
+    close_from(limit);
+  }
+
+  // glibc 2.28 has no closefrom(). The size of the kernel's table bounds every open descriptor,
+  // and is far below RLIMIT_NOFILE, which may be a billion.
+  void close_from(int first) {
+    ::close(first);  // so that one is free for the file
+    std::array<char, 1024> status{};
+    const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0 || ::read(file, status.data(), status.size() - 1) < 0) fail();
+    constexpr std::string_view kField = "\nFDSize:";
+    const char* field = std::strstr(status.data(), kField.data());
+    if (field == nullptr) fail();
+    const long table_size = std::strtol(field + kField.size(), nullptr, 10);
+    for (int descriptor = first; descriptor < table_size; ++descriptor) ::close(descriptor);
   }
 
   [[noreturn]] void fail() {
     const int number = errno;
-    char* reason = const_cast<char*>(::strerrordesc_np(number));
+    std::array<char, 64> buffer{};
+    char* reason = ::strerror_r(number, buffer.data(), buffer.size());
     char newline = '\n';
     const std::array<iovec, 3> parts{
         {{complaint_.data(), complaint_.size()}, {reason, std::strlen(reason)}, {&newline, 1}}};
@@ -201,8 +216,23 @@ std::string own_program_path() {
 }
 
 std::string signal_name(int number) {
-  const char* name = ::sigabbrev_np(number);
-  return name != nullptr ? std::string("SIG") + name : "signal " + std::to_string(number);
+  // glibc 2.28 has no sigabbrev_np().
+  static constexpr std::pair<int, const char*> kNames[] = {
+      {SIGHUP, "SIGHUP"},       {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"},
+      {SIGILL, "SIGILL"},       {SIGTRAP, "SIGTRAP"},     {SIGABRT, "SIGABRT"},
+      {SIGBUS, "SIGBUS"},       {SIGFPE, "SIGFPE"},       {SIGKILL, "SIGKILL"},
+      {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"},     {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"},     {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"},
+      {SIGSTKFLT, "SIGSTKFLT"}, {SIGCHLD, "SIGCHLD"},     {SIGCONT, "SIGCONT"},
+      {SIGSTOP, "SIGSTOP"},     {SIGTSTP, "SIGTSTP"},     {SIGTTIN, "SIGTTIN"},
+      {SIGTTOU, "SIGTTOU"},     {SIGURG, "SIGURG"},       {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"},     {SIGVTALRM, "SIGVTALRM"}, {SIGPROF, "SIGPROF"},
+      {SIGWINCH, "SIGWINCH"},   {SIGPOLL, "SIGPOLL"},     {SIGPWR, "SIGPWR"},
+      {SIGSYS, "SIGSYS"}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return "signal " + std::to_string(number);
 }
 
 std::string describe_ending(int wait_status) {

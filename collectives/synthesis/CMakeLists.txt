@@ -1,4 +1,7 @@
-pkg_check_modules(NAUTY REQUIRED IMPORTED_TARGET nauty)
+# conda-forge's nauty has no pkg-config file, and Debian's keeps its headers in two folders.
+find_path(NAUTY_INCLUDE_DIR nauty.h PATH_SUFFIXES nauty REQUIRED)
+find_path(NAUTY_SPARSE_INCLUDE_DIR nausparse.h PATH_SUFFIXES nauty REQUIRED)
+find_library(NAUTY_LIBRARY nauty REQUIRED)
 pkg_check_modules(CBC REQUIRED IMPORTED_TARGET cbc)
 
 ringrun_add_part(ringrun_topology
@@ -10,5 +13,7 @@ ringrun_add_part(ringrun_synthesis
           max_flow.cpp packing.cpp quotient.cpp refinement.cpp rings.cpp simulator.cpp sketches.cpp
           symmetry.cpp synthesizer.cpp timetable.cpp
   LINKS ringrun_topology ringrun_algorithms ringrun_msccl)
-target_link_libraries(ringrun_synthesis PRIVATE PkgConfig::NAUTY PkgConfig::CBC)
+target_include_directories(ringrun_synthesis SYSTEM PRIVATE
+  ${NAUTY_INCLUDE_DIR} ${NAUTY_SPARSE_INCLUDE_DIR})
+target_link_libraries(ringrun_synthesis PRIVATE ${NAUTY_LIBRARY} PkgConfig::CBC)
 set_source_files_properties(coloured_graph.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

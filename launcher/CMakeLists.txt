@@ -50,6 +50,7 @@ function(ringrun_add_side_program name)
   target_link_libraries(${name} PRIVATE ringrun_side_program ${ARG_LINKS})
   set_target_properties(${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/ringrun INSTALL_RPATH "$ORIGIN/../../lib")
+  set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH ${RINGRUN_USER_RPATH})
   install(TARGETS ${name} RUNTIME DESTINATION libexec/ringrun)
 endfunction()
 

@@ -9,10 +9,13 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# The user's search path comes after the tree's own folders, in every program and library.
+set(RINGRUN_USER_RPATH ${CMAKE_INSTALL_RPATH})
+
 # The build tree has the shape of the installed one, so programs find their parts the same way.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
+list(PREPEND CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/../lib")
 # A search path that is rewritten at installation is padded with empty entries, and the loader takes
 # those for the working folder.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)

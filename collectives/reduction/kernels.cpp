@@ -6,10 +6,11 @@
 
 #if defined(__x86_64__)
 // Memory limits these loops, so AVX-512 would add code and no speed.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_SSE4 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX2 | HWY_SSE4 | HWY_SCALAR))
 #else
 #define HWY_COMPILE_ONLY_STATIC
 #endif
+#define HWY_BROKEN_EMU128 1   // without vectors use HWY_SCALAR, which every release has
 #define HWY_IS_DEBUG_BUILD 0  // its assertions call into libhwy
 
 #undef HWY_TARGET_INCLUDE

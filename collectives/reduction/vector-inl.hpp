@@ -16,7 +16,7 @@ namespace ringrun::detail::reduction::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr bool kHasVectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+constexpr bool kHasVectors = HWY_TARGET != HWY_SCALAR;
 // Where Highway emulates the conversion to FP16, it does not round to nearest.
 constexpr bool kConvertsHalves = HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
 
@@ -138,6 +138,15 @@ HWY_INLINE V combine(Product, V left, V right) {
     const auto low = hn::And(low_byte, hn::Mul(left_pairs, right_pairs));
     const auto high = hn::Mul(hn::ShiftRight<8>(left_pairs), hn::AndNot(low_byte, right_pairs));
     return hn::BitCast(hn::DFromV<V>(), hn::Or(low, high));
+  } else if constexpr (std::is_same_v<hn::TFromV<V>, std::uint64_t>) {
+    // Highway 0.16 has no multiplication of 64-bit lanes, so build it from their 32-bit halves.
+    const auto low_product = [](V a, V b) HWY_ATTR {
+      const hn::Repartition<std::uint32_t, hn::DFromV<V>> halves;
+      return hn::MulEven(hn::BitCast(halves, a), hn::BitCast(halves, b));
+    };
+    const V crossed = hn::Add(low_product(hn::ShiftRight<32>(left), right),
+                              low_product(left, hn::ShiftRight<32>(right)));
+    return hn::Add(low_product(left, right), hn::ShiftLeft<32>(crossed));
   } else {
     return hn::Mul(left, right);
   }

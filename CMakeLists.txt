@@ -3,6 +3,8 @@ project(ringrun VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Launcher, runtime and collectives over RDMA verbs, shared memory and TCP")
 
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(RINGRUN_BUILD_SYNTH "Build `ringrun synth` (needs nauty and CBC)" ON)
+option(RINGRUN_BUILD_STORE "Build the object store (needs libmicrohttpd, libcurl and ISA-L)" ON)
 option(RINGRUN_WERROR "Treat compiler warnings as errors" OFF)
 option(RINGRUN_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 set(RINGRUN_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
@@ -25,7 +27,9 @@ add_subdirectory(bindings/mpi)
 
 add_subdirectory(tcpbench)
 
-add_subdirectory(objectstore)
+if(RINGRUN_BUILD_STORE)
+  add_subdirectory(objectstore)
+endif()
 
 add_subdirectory(launcher)
 

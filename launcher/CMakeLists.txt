@@ -42,6 +42,9 @@ install(TARGETS ringrun_line_buffering LIBRARY DESTINATION lib/ringrun)
 
 # ringrun_add_side_program(name SOURCES ... LINKS ...): see modes/side_program.hpp.
 ringrun_add_part(ringrun_side_program SOURCES modes/side_program.cpp LINKS ringrun_launcher)
+target_compile_definitions(ringrun_side_program PRIVATE
+  RINGRUN_BUILD_SYNTH=$<BOOL:${RINGRUN_BUILD_SYNTH}>
+  RINGRUN_BUILD_STORE=$<BOOL:${RINGRUN_BUILD_STORE}>)
 target_link_libraries(ringrun_cli PRIVATE ringrun_side_program)
 function(ringrun_add_side_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
@@ -76,14 +79,19 @@ target_link_libraries(ringrun_cli PRIVATE ringrun_rdma_settings ringrun_report)
 # Schedules
 target_sources(ringrun_cli PRIVATE modes/synth.cpp modes/verify.cpp)
 target_link_libraries(ringrun_cli PRIVATE ringrun_msccl ringrun_report)
-ringrun_add_side_program(ringrun-synth
-  SOURCES synth/main.cpp synth/report.cpp LINKS ringrun_synthesis ringrun_report)
+if(RINGRUN_BUILD_SYNTH)
+  ringrun_add_side_program(ringrun-synth
+    SOURCES synth/main.cpp synth/report.cpp LINKS ringrun_synthesis ringrun_report)
+endif()
 
 # The object store
 target_sources(ringrun_cli PRIVATE modes/store.cpp)
-ringrun_add_side_program(ringrun-store
-  SOURCES modes/store/bench.cpp modes/store/bench_job.cpp modes/store/copy.cpp
-          modes/store/local_file.cpp modes/store/ls.cpp modes/store/main.cpp modes/store/measure.cpp
-          modes/store/scratch.cpp modes/store/serve.cpp modes/store/shared.cpp
-  LINKS ringrun_store_server ringrun_store_client ringrun_report)
-set_target_properties(ringrun-store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(RINGRUN_BUILD_STORE)
+  ringrun_add_side_program(ringrun-store
+    SOURCES modes/store/bench.cpp modes/store/bench_job.cpp modes/store/copy.cpp
+            modes/store/local_file.cpp modes/store/ls.cpp modes/store/main.cpp
+            modes/store/measure.cpp modes/store/scratch.cpp modes/store/serve.cpp
+            modes/store/shared.cpp
+    LINKS ringrun_store_server ringrun_store_client ringrun_report)
+  set_target_properties(ringrun-store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()

@@ -85,6 +85,9 @@ endfunction()
 
 file(GLOB_RECURSE test_lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 list(FILTER test_lists EXCLUDE REGEX "/projects/")  # whole projects that tests build themselves
+if(NOT RINGRUN_BUILD_STORE)
+  list(FILTER test_lists EXCLUDE REGEX "^objectstore/")
+endif()
 foreach(test_list IN LISTS test_lists)
   cmake_path(GET test_list PARENT_PATH folder)
   if(folder)

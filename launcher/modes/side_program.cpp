@@ -1,5 +1,6 @@
 #include "launcher/modes/side_program.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <climits>
@@ -12,8 +13,24 @@
 #include "transport/base/error.hpp"
 
 namespace ringrun::detail {
+namespace {
 
-void hand_over(std::string_view program, std::string_view mode, const CommandLine& command) {
+// The CMake option that left this program out of the build, or nothing.
+std::string_view disabling_option(std::string_view program) {
+  if (!RINGRUN_BUILD_SYNTH && program == "ringrun-synth") return "RINGRUN_BUILD_SYNTH";
+  if (!RINGRUN_BUILD_STORE && program == "ringrun-store") return "RINGRUN_BUILD_STORE";
+  return {};
+}
+
+}  // namespace
+
+void hand_over(std::string_view program, std::string_view mode, CommandLine& command) {
+  command.json_flag();
+  if (const std::string_view option = disabling_option(program); !option.empty()) {
+    throw Error(Fault::invalid_argument, fmt::format("`ringrun {}` was not built", mode),
+                fmt::format("build ringrun with -D{}=ON", option));
+  }
+
   std::string self(PATH_MAX, '\0');
   const ssize_t bytes = ::readlink("/proc/self/exe", self.data(), self.size());
   if (bytes < 0) throw_system_error("find this program", "mount /proc");

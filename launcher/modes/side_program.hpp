@@ -10,8 +10,8 @@
 namespace ringrun::detail {
 
 // In `ringrun`: becomes `program`, which is to run the mode of this name with the same arguments.
-[[noreturn]] void hand_over(std::string_view program, std::string_view mode,
-                            const CommandLine& command);
+// Throws if the build left the program out.
+[[noreturn]] void hand_over(std::string_view program, std::string_view mode, CommandLine& command);
 
 // The whole of that program's main(). Its modes behave as those of `ringrun` do.
 int run_side_program(std::span<const Mode> modes, int argc, char** argv);

@@ -1,5 +1,5 @@
 find_package(CLI11 2.1 REQUIRED)
-pkg_check_modules(HWLOC REQUIRED hwloc>=2 hwloc<3)
+find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 add_subdirectory(report)
 
@@ -23,7 +23,7 @@ ringrun_add_part(ringrun_launcher
           job/pmi_exchange.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts CLI11::CLI11 ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.
-target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIRS})
+target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")
 
 add_executable(ringrun_cli main.cpp modes/modes.cpp modes/launch.cpp modes/daemon.cpp)

@@ -1,6 +1,6 @@
 find_package(pugixml REQUIRED)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
-pkg_check_modules(LIBCURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
+find_package(CURL 7.62 REQUIRED)
 
 ringrun_add_part(ringrun_store_protocol
   SOURCES protocol/crc.cpp protocol/digest.cpp protocol/http.cpp protocol/rdma.cpp
@@ -23,7 +23,7 @@ ringrun_add_part(ringrun_store_server
 ringrun_add_part(ringrun_store_client
   SOURCES client/client.cpp client/connection.cpp client/download.cpp client/rdma_path.cpp
           client/upload.cpp
-  LINKS ringrun_store_protocol ringrun_verbs PkgConfig::LIBCURL)
+  LINKS ringrun_store_protocol ringrun_verbs CURL::libcurl)
 
 # Their many small files read the same headers, so one unit is quickest under every preset.
 set_target_properties(ringrun_store_protocol ringrun_store_server ringrun_store_client

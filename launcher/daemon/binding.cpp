@@ -11,6 +11,8 @@
 namespace ringrun::detail {
 namespace {
 
+static_assert(HWLOC_API_VERSION >> 16 == 2, "ringrun needs the headers of hwloc 2");
+
 // hwloc and its libraries take longer to load than a job takes to start, so only binding pays.
 void* hwloc_symbol(const char* name) {
   static void* const library = ::dlopen(RINGRUN_HWLOC_SONAME, RTLD_NOW | RTLD_LOCAL);

@@ -2,7 +2,7 @@
 find_path(NAUTY_INCLUDE_DIR nauty.h PATH_SUFFIXES nauty REQUIRED)
 find_path(NAUTY_SPARSE_INCLUDE_DIR nausparse.h PATH_SUFFIXES nauty REQUIRED)
 find_library(NAUTY_LIBRARY nauty REQUIRED)
-pkg_check_modules(CBC REQUIRED IMPORTED_TARGET cbc)
+pkg_check_modules(CBC REQUIRED IMPORTED_TARGET cbc osi-clp coinutils)
 
 ringrun_add_part(ringrun_topology
   SOURCES json_field.cpp network.cpp topology.cpp topology_reader.cpp

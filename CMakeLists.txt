@@ -33,6 +33,7 @@ endif()
 
 add_subdirectory(launcher)
 
+include(scripts/cmake/Python.cmake)
 include(scripts/cmake/Package.cmake)
 
 if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)

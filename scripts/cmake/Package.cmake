@@ -41,7 +41,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_CONTACT "The ringrun project" CACHE STRING "The maintainer of the .deb")
   set(CPACK_PACKAGE_DESCRIPTION
       "ringrun starts the ranks of a distributed job and runs their collectives.\n"
-      "It has C, C++ and MPI interfaces, and tools that measure the network.")
+      "It has C, C++, Python and MPI interfaces, and tools that measure the network.")
   string(JOIN "" CPACK_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
   set(CPACK_VERBATIM_VARIABLES ON)
   set(CPACK_STRIP_FILES ON)
@@ -54,5 +54,7 @@ if(PROJECT_IS_TOP_LEVEL)
   # The devices' drivers and hwloc are loaded at run time, so no scan of the programs finds them.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/prerm)
   include(CPack)
 endif()

@@ -103,6 +103,9 @@ def _find_library() -> Path:
     for launcher in _launchers():
         if found := _library_in(launcher.parent.parent / "lib"):
             return found
+    # An installed tree has this file in lib/python3/dist-packages/ringrun.
+    if found := _library_in(Path(__file__).resolve().parent.parent.parent.parent):
+        return found
     raise Error(
         "cannot find libringrun.so beside a ringrun on PATH; "
         "add ringrun's bin folder to PATH, or set RINGRUN_LIBRARY to the library's path",

@@ -9,7 +9,7 @@ from support.needs import SOURCE_DIR, need_program, need_root
 # In a mount namespace of its own, where what dpkg writes goes to memory.
 INSTALL_AND_RUN = """
 set -e
-deb=$1 example=$2 layers=$3
+deb=$1 example=$2 script=$3 layers=$4
 mount -t tmpfs tmpfs "$layers"
 for folder in /usr /etc /var; do
   mkdir -p "$layers/upper$folder" "$layers/work$folder"
@@ -21,6 +21,9 @@ cd "$layers"
 ringcxx "$example" -o app
 ringrun -np 4 ./app
 command -v ringrun
+ringrun -np 4 python3 "$script"
+dpkg --remove ringrun >&2
+test ! -e /usr/lib/python3/dist-packages/ringrun
 """
 
 
@@ -55,5 +58,7 @@ def test_the_installed_package_runs_the_main_job(deb, tmp_path):
     need_root()
     printed = output_of("env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "unshare", "--mount",
                         "--propagation", "private", "sh", "-c", INSTALL_AND_RUN, "sh", deb,
-                        SOURCE_DIR / "examples/all_reduce.cpp", tmp_path)
-    assert printed == "/usr/bin/ringrun\n"
+                        SOURCE_DIR / "examples/all_reduce.cpp",
+                        SOURCE_DIR / "tests/package/projects/sum.py", tmp_path)
+    assert printed.split() == ["/usr/bin/ringrun", "6", "/usr/lib/python3/dist-packages",
+                               "/usr/lib"]

@@ -1,27 +1,21 @@
-"""Another project builds ringrun from a git URL and runs the main job."""
-import shutil
+"""Another project builds ringrun from a git URL, with no optional mode, and runs the main job."""
+import json
 
-from support.jobs import output_of
+from support.jobs import output_of, run
 from support.needs import SOURCE_DIR
 
-PRODUCT = ["CMakeLists.txt", "LICENSE", "bindings", "collectives", "examples", "launcher",
-           "objectstore", "runtime", "scripts", "tcpbench", "transport"]
 
-
-def test_fetch_content(tmp_path):
-    # A repository of the working tree, which may have changes or be no checkout at all.
-    repository = tmp_path / "ringrun"
-    repository.mkdir()
-    for source in (SOURCE_DIR / name for name in PRODUCT):
-        (shutil.copytree if source.is_dir() else shutil.copy)(source, repository / source.name)
-    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost",
-           "-c", "commit.gpgsign=false"]
-    output_of(*git, "init", "--initial-branch", "main")
-    output_of(*git, "add", ".")
-    output_of(*git, "commit", "--message", "Everything")
-
+def test_fetch_content(repository, tmp_path):
     # With no optimisation and each target as one unit, this compiles quickest.
     output_of("cmake", "-GNinja", "-S", SOURCE_DIR / "tests/package/projects/fetched",
               "-B", tmp_path / "build", f"-DREPOSITORY={repository.as_uri()}",
-              "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+              "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
+              "-DRINGRUN_BUILD_SYNTH=OFF", "-DRINGRUN_BUILD_STORE=OFF")
     output_of("cmake", "--build", tmp_path / "build", "--target", "job", timeout=840)
+
+    ringrun = tmp_path / "build/_deps/ringrun-build/bin/ringrun"
+    for mode, option in [("synth", "RINGRUN_BUILD_SYNTH"), ("store ls", "RINGRUN_BUILD_STORE")]:
+        refused = run(ringrun, *mode.split(), "--json")
+        assert refused.returncode == 2
+        for text in (refused.stderr, str(json.loads(refused.stdout))):
+            assert f"`ringrun {mode}` was not built" in text and f"-D{option}=ON" in text

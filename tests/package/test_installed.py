@@ -12,13 +12,6 @@ PROJECTS = SOURCE_DIR / "tests/package/projects"
 EXAMPLES = SOURCE_DIR / "examples"
 
 
-@pytest.fixture(scope="module")
-def prefix(build_dir, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
-    output_of("cmake", "--install", build_dir, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved tree")
-
-
 def job_output(prefix, program):
     return output_of("env", "-u", "LD_LIBRARY_PATH", prefix / "bin/ringrun", "-np", 4, program)
 

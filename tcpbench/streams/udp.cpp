@@ -1,6 +1,7 @@
 // The data path over UDP. One system call carries many messages, and with segmentation offload
 // (GSO and GRO) one message carries many datagrams through the network stack.
-#include <netinet/udp.h>
+#include <linux/udp.h>  // glibc 2.28 lacks the offload options
+#include <netinet/in.h>
 
 #include <algorithm>
 #include <array>
@@ -21,7 +22,7 @@ constexpr std::size_t kReceiveSlotBytes = 64 * kKiB;
 std::size_t enable_segmentation(int socket, const Parameters& asked) {
   const std::size_t segments = std::min(kMostSegments, kMostUdpBlockBytes / asked.block_bytes);
   const bool enabled = segments > 1 && uses_offload(asked) &&
-                       set_option(socket, SOL_UDP, UDP_SEGMENT, asked.block_bytes);
+                       set_option(socket, IPPROTO_UDP, UDP_SEGMENT, asked.block_bytes);
   return enabled ? segments : 1;
 }
 
@@ -34,7 +35,7 @@ Arrival describe_arrival(mmsghdr& message) {
   Arrival arrival{.datagram_bytes = message.msg_len};
   for (cmsghdr* item = CMSG_FIRSTHDR(&message.msg_hdr); item != nullptr;
        item = CMSG_NXTHDR(&message.msg_hdr, item)) {
-    if (item->cmsg_level == SOL_UDP && item->cmsg_type == UDP_GRO) {
+    if (item->cmsg_level == IPPROTO_UDP && item->cmsg_type == UDP_GRO) {
       int bytes = 0;
       std::memcpy(&bytes, CMSG_DATA(item), sizeof bytes);
       if (bytes > 0) arrival.datagram_bytes = bytes;
@@ -91,7 +92,7 @@ void Stream::send_udp() {
     if (sent < 0 && (errno == EPERM || errno == ENOBUFS)) sent = 1;  // dropped on this host: loss
     if (sent < 0 && segments > 1 && (errno == EINVAL || errno == EIO || errno == EMSGSIZE)) {
       // The datagrams exceed the path's MTU, or the device computes no checksums.
-      set_option(fd(), SOL_UDP, UDP_SEGMENT, 0);
+      set_option(fd(), IPPROTO_UDP, UDP_SEGMENT, 0);
       segments = 1;
     } else if (sent < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNREFUSED) {
       throw_system_error("send datagrams", errno == EMSGSIZE ? "give a smaller -l" : "");
@@ -110,7 +111,7 @@ void Stream::receive_udp() {
   struct alignas(cmsghdr) Details {
     std::byte bytes[CMSG_SPACE(sizeof(timespec)) + CMSG_SPACE(sizeof(int))];
   };
-  if (uses_offload(parameters_)) set_option(fd(), SOL_UDP, UDP_GRO, 1);
+  if (uses_offload(parameters_)) set_option(fd(), IPPROTO_UDP, UDP_GRO, 1);
   // The kernel's time of arrival, since a batch is read all at once.
   set_option(fd(), SOL_SOCKET, SO_TIMESTAMPNS, 1);
   buffer_ = Mapping::anonymous(kBatchMessages * kReceiveSlotBytes);

@@ -1,6 +1,7 @@
 #include "launcher/cli/launch_options.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstdlib>

@@ -1,7 +1,7 @@
 #include "launcher/daemon/line_buffering.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cstring>

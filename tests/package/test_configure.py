@@ -12,7 +12,7 @@ def configured(tmp_path_factory):
     folder = tmp_path_factory.mktemp("configured")
     output_of("cmake", "-GNinja", "-S", SOURCE_DIR, "-B", folder, "-DBUILD_TESTING=ON",
               "-DRINGRUN_BUILD_SYNTH=OFF", "-DRINGRUN_BUILD_STORE=OFF",
-              "-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", "-DCMAKE_INSTALL_RPATH=/opt/a;/opt/b")
+              "-DCMAKE_INSTALL_RPATH=/opt/a;/opt/b")
     return folder
 
 

@@ -2,6 +2,7 @@
 import shutil
 import sys
 from importlib.metadata import distributions
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ SHIPPED = "lib/python3/dist-packages"
 
 
 def printed_lines(site, folder, *launcher):
-    """With no ringrun on PATH, and no packages but those in `site`."""
+    """With only `folder` on PATH, and no packages but those in `site`."""
     return output_of(*launcher, sys.executable, "-S", "-B", shutil.copy(PROGRAM, folder),
                      cwd=folder, env={"PYTHONPATH": str(site), "PATH": str(folder)}).splitlines()
 
@@ -29,7 +30,8 @@ def test_the_shipped_package_runs_a_job(prefix, tmp_path):
         "6", str(prefix / SHIPPED), str(prefix / "lib")]
 
 
-def test_the_shipped_package_finds_its_library_with_no_launcher(prefix, tmp_path):
+def test_the_shipped_package_finds_its_own_library_with_no_launcher(prefix, ringrun, tmp_path):
+    (tmp_path / "ringrun").symlink_to(ringrun)  # another tree's, on PATH
     assert printed_lines(prefix / SHIPPED, tmp_path) == [
         "0", str(prefix / SHIPPED), str(prefix / "lib")]
 
@@ -48,4 +50,4 @@ def test_pip_installs_what_the_tree_ships(prefix, repository, tmp_path, source):
     assert metadata(site) == metadata(prefix / SHIPPED)
     by_pip, shipped = ({path.relative_to(folder) for path in folder.glob("ringrun/**/*")}
                        for folder in (site, prefix / SHIPPED))
-    assert by_pip == shipped
+    assert shipped ^ by_pip == {Path("ringrun/libringrun.so.link")}

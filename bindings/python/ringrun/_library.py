@@ -85,12 +85,16 @@ def _ancestor_programs() -> Iterator[Path]:
         return
 
 
-def _launchers() -> Iterator[Path]:
-    # The one that started this rank comes first: a remote host's PATH may have none, or another.
+def _library_folders() -> Iterator[Path]:
+    # The launcher of this rank comes first: a remote host's PATH may have none, or another.
     if "RINGRUN_RANK" in os.environ:
-        yield from (program for program in _ancestor_programs() if program.name == "ringrun")
+        launchers = (program for program in _ancestor_programs() if program.name == "ringrun")
+        yield from (launcher.parent.parent / "lib" for launcher in launchers)
+    # `cmake --install` puts a link to its library in the package.
+    if link := _library_in(Path(__file__).parent):
+        yield link.resolve().parent
     if on_path := shutil.which("ringrun"):
-        yield Path(on_path).resolve()
+        yield Path(on_path).resolve().parent.parent / "lib"
 
 
 def _library_in(folder: Path) -> Path | None:
@@ -100,12 +104,9 @@ def _library_in(folder: Path) -> Path | None:
 def _find_library() -> Path:
     if setting := os.environ.get("RINGRUN_LIBRARY"):
         return _library_in(Path(setting)) or Path(setting)
-    for launcher in _launchers():
-        if found := _library_in(launcher.parent.parent / "lib"):
+    for folder in _library_folders():
+        if found := _library_in(folder):
             return found
-    # An installed tree has this file in lib/python3/dist-packages/ringrun.
-    if found := _library_in(Path(__file__).resolve().parent.parent.parent.parent):
-        return found
     raise Error(
         "cannot find libringrun.so beside a ringrun on PATH; "
         "add ringrun's bin folder to PATH, or set RINGRUN_LIBRARY to the library's path",

@@ -10,8 +10,9 @@ void FreeCheck::add(const FreedCommunicator& freed) {
   compare(freed.context, freed.digest, freed.previous_world_rank);
   messenger_.pass(Urgency::leisure);
   messenger_.flush();
-  for (const FreedNotice& notice : messenger_.take_freed_notices())
+  for (const FreedNotice& notice : messenger_.freed_notices())
     compare(notice.context, notice.digest, notice.sender);
+  messenger_.freed_notices().clear();
 }
 
 void FreeCheck::compare(std::uint64_t context, std::uint64_t digest, int previous_world_rank) {

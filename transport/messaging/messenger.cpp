@@ -4,7 +4,9 @@ namespace ringrun::detail {
 
 Messenger::Messenger(int own_rank, int ranks, Connector& connector)
     : connector_(connector), own_rank_(own_rank), peers_(ranks) {
+  // So that a short call allocates nothing.
   activities_.reserve(8);
+  freed_notices_.reserve(64);
 }
 
 Peer& Messenger::add_peer(int rank) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "transport/messaging/loopback.hpp"
@@ -44,9 +43,7 @@ class Messenger {
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
   Matcher& matcher() noexcept { return matcher_; }
   void forget(std::uint64_t context);
-  std::vector<FreedNotice> take_freed_notices() noexcept {
-    return std::exchange(freed_notices_, {});
-  }
+  std::vector<FreedNotice>& freed_notices() noexcept { return freed_notices_; }
   // The world ranks whose links are still coming up.
   std::vector<int> connecting_ranks() const;
 

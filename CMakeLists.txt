@@ -17,6 +17,8 @@ include(scripts/cmake/Targets.cmake)
 include(scripts/cmake/Dependencies.cmake)
 
 # A folder links only those above it.
+add_subdirectory(base)
+
 add_subdirectory(transport)
 
 add_subdirectory(collectives)

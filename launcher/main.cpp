@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "launcher/cli/failure.hpp"
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/modes/modes.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

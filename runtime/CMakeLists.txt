@@ -1,9 +1,9 @@
-ringrun_add_part(ringrun_options SOURCES options.cpp log.cpp LINKS ringrun_base spdlog::spdlog)
+ringrun_add_part(ringrun_options SOURCES options.cpp LINKS ringrun_log)
 ringrun_add_part(ringrun_algorithm_files
   SOURCES algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
 add_subdirectory(control)
 
-ringrun_add_part(ringrun_cpus SOURCES wiring/cpus.cpp LINKS ringrun_base)
+ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LINKS ringrun_base)
 
 add_library(ringrun SHARED
   api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp

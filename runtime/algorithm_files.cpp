@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/log.hpp"
-#include "transport/base/text.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,6 +1,6 @@
 // Memory that moves with no copy. Pinning it for RDMA only saves copies, so the library's own
 // allocations go without where the locked-memory limit is too low.
-#include "runtime/log.hpp"
+#include "base/log.hpp"
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

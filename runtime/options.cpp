@@ -4,8 +4,8 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "transport/base/names.hpp"
-#include "transport/base/text.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

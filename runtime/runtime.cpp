@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
+#include "base/log.hpp"
 #include "runtime/algorithm_files.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail {
 

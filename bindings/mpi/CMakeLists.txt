@@ -4,7 +4,7 @@ add_library(ringrun_mpi SHARED
   request.cpp staging.cpp topology.cpp type_functions.cpp unsupported.cpp user_ops.cpp)
 add_library(ringrun::mpi ALIAS ringrun_mpi)
 ringrun_configure(ringrun_mpi)
-target_link_libraries(ringrun_mpi PRIVATE ringrun)
+target_link_libraries(ringrun_mpi PRIVATE ringrun fmt::fmt)
 target_include_directories(ringrun_mpi PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_options(ringrun_mpi PRIVATE -fno-plt)

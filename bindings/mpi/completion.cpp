@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
+#include "base/per_thread.hpp"
 #include "bindings/mpi/environment.hpp"
 #include "bindings/mpi/request.hpp"
-#include "transport/base/per_thread.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {

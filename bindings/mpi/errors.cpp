@@ -7,10 +7,10 @@
 #include <mutex>
 #include <new>
 
+#include "base/per_thread.hpp"
 #include "bindings/mpi/comm.hpp"
 #include "bindings/mpi/environment.hpp"
 #include "runtime/private_api.h"
-#include "transport/base/per_thread.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {

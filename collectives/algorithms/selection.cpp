@@ -1,7 +1,7 @@
 #include "collectives/algorithms/selection.hpp"
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

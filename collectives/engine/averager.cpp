@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

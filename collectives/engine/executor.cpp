@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/base/copy.hpp"
+#include "base/copy.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "collectives/engine/free_check.hpp"
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 

@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "collectives/engine/board.hpp"
 #include "collectives/engine/operation.hpp"
 #include "collectives/journal.hpp"
 #include "collectives/schedule.hpp"
 #include "transport/messaging/messenger.hpp"
-#include "transport/shm/board.hpp"
 
 namespace ringrun::detail {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

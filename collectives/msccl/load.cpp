@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "collectives/msccl/xml.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

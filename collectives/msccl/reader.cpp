@@ -3,13 +3,13 @@
 #include <limits>
 #include <pugixml.hpp>
 
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
 #include "collectives/msccl/vocabulary.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/verifier/findings.hpp"
 #include "collectives/verifier/step_graph.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,9 +2,9 @@
 #include <map>
 #include <optional>
 
+#include "base/error.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/verifier/step_graph.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/error.hpp"
 #include "collectives/msccl/block_layout.hpp"
 #include "collectives/msccl/vocabulary.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/verifier/step_graph.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

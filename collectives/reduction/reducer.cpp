@@ -8,8 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "base/error.hpp"
 #include "collectives/reduction/kernels.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

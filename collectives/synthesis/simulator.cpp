@@ -7,9 +7,9 @@
 #include <queue>
 #include <utility>
 
+#include "base/error.hpp"
 #include "collectives/msccl/load.hpp"
 #include "collectives/verifier/step_graph.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

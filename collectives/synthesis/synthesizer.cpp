@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/msccl/vocabulary.hpp"
 #include "collectives/msccl/xml.hpp"
@@ -10,7 +11,6 @@
 #include "collectives/synthesis/partition.hpp"
 #include "collectives/synthesis/refinement.hpp"
 #include "collectives/synthesis/rings.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

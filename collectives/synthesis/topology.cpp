@@ -3,7 +3,7 @@
 #include <set>
 #include <tuple>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::synthesis {
 

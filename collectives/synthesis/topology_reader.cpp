@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <map>
 
+#include "base/names.hpp"
+#include "base/text.hpp"
 #include "collectives/synthesis/json_field.hpp"
 #include "collectives/synthesis/topology.hpp"
-#include "transport/base/names.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

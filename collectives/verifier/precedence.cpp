@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "base/error.hpp"
 #include "collectives/verifier/shape.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

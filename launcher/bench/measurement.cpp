@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "launcher/report/format.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

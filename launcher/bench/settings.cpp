@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/names.hpp"
 #include "collectives/algorithms/tuning.hpp"
 #include "launcher/cli/command_line.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/report/format.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {

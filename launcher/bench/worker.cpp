@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "launcher/bench/measurement.hpp"
 #include "launcher/bench/workload.hpp"
@@ -14,7 +15,6 @@
 #include "launcher/modes/side_program.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/private_api.h"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

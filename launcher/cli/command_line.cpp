@@ -10,9 +10,9 @@
 #include <map>
 #include <optional>
 
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/names.hpp"
 
 namespace ringrun::detail {
 namespace {

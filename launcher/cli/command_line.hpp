@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 

@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <system_error>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/names.hpp"
 #include "launcher/cli/command_line.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

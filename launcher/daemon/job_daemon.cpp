@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/descriptor_limit.hpp"
 #include "launcher/daemon/host_job.hpp"
 #include "launcher/daemon/keeper.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "runtime/control/wire/connect.hpp"
-#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {

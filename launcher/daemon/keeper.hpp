@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail {
 

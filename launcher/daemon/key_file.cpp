@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/text.hpp"
 #include "launcher/process/spawn.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

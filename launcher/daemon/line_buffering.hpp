@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "base/descriptor.hpp"
 #include "launcher/hosts/host.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail {
 

@@ -8,8 +8,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/text.hpp"
 #include "launcher/process/spawn.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -11,10 +11,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/channel.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <list>
 
+#include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "launcher/daemon/protocol.hpp"
 #include "launcher/process/children.hpp"
 #include "launcher/process/helper_process.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "runtime/control/wire/connect.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {

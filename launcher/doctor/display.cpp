@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/plot.hpp"
 #include "launcher/report/table.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "launcher/doctor/worker.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/report/progress.hpp"
 #include "tcpbench/doctor/documents.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

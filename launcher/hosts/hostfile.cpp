@@ -5,10 +5,10 @@
 #include <set>
 #include <tuple>
 
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
 #include "launcher/hosts/host_fields.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <set>
 #include <sstream>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "launcher/hosts/host_fields.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job_run.hpp"
 #include "launcher/job/start_failure.hpp"
 #include "runtime/algorithm_files.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/descriptor_limit.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 #include "launcher/hosts/hostfile.hpp"
 #include "launcher/hosts/slurm.hpp"
 #include "launcher/job/job.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

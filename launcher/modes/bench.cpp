@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "collectives/msccl/load.hpp"
 #include "launcher/bench/measurement.hpp"
 #include "launcher/modes/side_program.hpp"
@@ -11,8 +13,6 @@
 #include "launcher/report/plot.hpp"
 #include "launcher/report/progress.hpp"
 #include "launcher/report/table.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include <cstdio>
 
+#include "base/error.hpp"
 #include "launcher/daemon/job_daemon.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/standing_daemon.hpp"
 #include "launcher/modes/modes.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

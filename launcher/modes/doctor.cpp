@@ -1,13 +1,13 @@
 #include <algorithm>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "launcher/doctor/display.hpp"
 #include "launcher/doctor/examiner.hpp"
 #include "launcher/doctor/worker.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/report/output.hpp"
-#include "runtime/log.hpp"
 #include "tcpbench/doctor/documents.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "launcher/cli/launch_options.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/modes/modes.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/log.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/modes/side_program.hpp"
@@ -9,7 +10,6 @@
 #include "launcher/report/plot.hpp"
 #include "launcher/report/progress.hpp"
 #include "launcher/report/table.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail {
 namespace {

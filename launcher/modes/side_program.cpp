@@ -6,11 +6,11 @@
 #include <climits>
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/log.hpp"
 #include "launcher/cli/failure.hpp"
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,15 +1,15 @@
 // `ringrun tcpbench -s` and `-c HOST`: one end of an iperf3 test.
 #include <csignal>
 
+#include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/modes/tcpbench_sweep.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "launcher/report/output.hpp"
-#include "runtime/log.hpp"
 #include "tcpbench/process/affinity.hpp"
 #include "tcpbench/process/daemon.hpp"
 #include "tcpbench/session/server.hpp"
-#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/names.hpp"
 #include "launcher/report/output.hpp"
 #include "tcpbench/protocol/values.hpp"
-#include "transport/base/names.hpp"
 
 namespace ringrun::detail {
 namespace {

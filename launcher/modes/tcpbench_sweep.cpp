@@ -4,13 +4,13 @@
 #include <cctype>
 #include <cmath>
 
+#include "base/log.hpp"
 #include "launcher/job/job.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/plot.hpp"
 #include "launcher/report/progress.hpp"
 #include "launcher/report/table.hpp"
-#include "runtime/log.hpp"
 #include "tcpbench/crew/crew.hpp"
 #include "tcpbench/sweep/sweep.hpp"
 

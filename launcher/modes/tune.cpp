@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "launcher/bench/rules.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/report/format.hpp"
@@ -10,7 +11,6 @@
 #include "launcher/report/plot.hpp"
 #include "launcher/report/progress.hpp"
 #include "launcher/report/table.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "launcher/cli/failure.hpp"
 #include "launcher/cli/launch_options.hpp"
@@ -7,7 +8,6 @@
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/table.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

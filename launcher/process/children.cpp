@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <memory>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
 #include "runtime/control/wire/reactor.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "launcher/hosts/host.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail {
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "base/error.hpp"
 #include "launcher/rdmabench/pair_check.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 

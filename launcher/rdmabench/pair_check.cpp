@@ -1,7 +1,7 @@
 #include "launcher/rdmabench/pair_check.hpp"
 
+#include "base/text.hpp"
 #include "launcher/rdmabench/meter.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/fields.hpp"
 
 namespace ringrun::detail {

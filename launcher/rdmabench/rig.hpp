@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/mapping.hpp"
 #include "launcher/rdmabench/lockstep.hpp"
-#include "transport/base/mapping.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace ringrun::detail {

@@ -1,7 +1,7 @@
 #include "launcher/rdmabench/settings.hpp"
 
-#include "transport/base/error.hpp"
-#include "transport/base/names.hpp"
+#include "base/error.hpp"
+#include "base/names.hpp"
 
 namespace ringrun::detail {
 namespace {

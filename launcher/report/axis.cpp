@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "launcher/report/format.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,10 +2,10 @@
 #include <array>
 #include <cmath>
 
+#include "base/text.hpp"
 #include "launcher/report/axis.hpp"
 #include "launcher/report/plot.hpp"
 #include "launcher/report/svg.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

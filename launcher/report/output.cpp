@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <system_error>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

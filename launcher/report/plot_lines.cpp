@@ -4,10 +4,10 @@
 // input
 #include <cstdio>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/plot.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 int main(int argc, char** argv) try {
   using namespace ringrun::detail;

@@ -1,6 +1,7 @@
 // `ringrun synth`, in a program of its own because CBC and nauty are slow to load.
 #include <chrono>
 
+#include "base/error.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "launcher/cli/failure.hpp"
 #include "launcher/cli/launch_options.hpp"
@@ -8,7 +9,6 @@
 #include "launcher/report/output.hpp"
 #include "launcher/report/progress.hpp"
 #include "launcher/synth/report.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

@@ -4,12 +4,12 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/plot.hpp"
 #include "launcher/report/table.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {

@@ -11,9 +11,9 @@
 #include <thread>
 #include <utility>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/xml.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "objectstore/protocol/sigv4.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail::store {
 

@@ -2,11 +2,11 @@
 #include <cstring>
 #include <utility>
 
+#include "base/mapping.hpp"
 #include "objectstore/client/client.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail::store {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace ringrun::detail::store {

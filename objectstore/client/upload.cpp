@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "base/mapping.hpp"
 #include "objectstore/client/client.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/xml.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail::store {
 

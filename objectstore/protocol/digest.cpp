@@ -6,9 +6,9 @@
 #include <openssl/rand.h>
 #include <strings.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "objectstore/protocol/http.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -5,8 +5,8 @@
 #include <charconv>
 #include <clocale>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::store {
 

@@ -4,8 +4,8 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

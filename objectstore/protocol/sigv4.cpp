@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "objectstore/server/exchange.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail::store {
 

@@ -1,7 +1,7 @@
 #include "objectstore/server/authenticate.hpp"
 
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

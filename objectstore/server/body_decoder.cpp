@@ -1,6 +1,6 @@
 #include "objectstore/server/body_decoder.hpp"
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -1,7 +1,7 @@
 #include "objectstore/server/content_check.hpp"
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "objectstore/protocol/http.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/protocol/xml.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::store {
 

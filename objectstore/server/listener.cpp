@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

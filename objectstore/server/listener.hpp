@@ -4,8 +4,8 @@
 
 #include <string>
 
+#include "base/descriptor.hpp"
 #include "runtime/options.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::store {
 

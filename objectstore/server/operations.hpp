@@ -3,11 +3,11 @@
 
 #include <memory>
 
+#include "base/text.hpp"
 #include "objectstore/server/exchange.hpp"
 #include "objectstore/server/rdma_service.hpp"
 #include "objectstore/storage/listing.hpp"
 #include "objectstore/storage/storage.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
-#include "transport/base/mapping.hpp"
-#include "transport/base/text.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace ringrun::detail::store {

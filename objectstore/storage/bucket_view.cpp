@@ -5,7 +5,7 @@
 #include <array>
 #include <climits>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

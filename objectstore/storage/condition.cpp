@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/storage.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 

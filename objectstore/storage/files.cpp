@@ -6,8 +6,8 @@
 #include <memory>
 #include <system_error>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -13,8 +13,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "objectstore/protocol/http.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::store {
 

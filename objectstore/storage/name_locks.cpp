@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

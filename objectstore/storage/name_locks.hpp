@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail::store {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

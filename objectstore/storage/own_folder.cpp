@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
 #include "objectstore/storage/staged_file.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

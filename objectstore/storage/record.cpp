@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/storage/files.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -6,10 +6,10 @@
 #include <array>
 #include <climits>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

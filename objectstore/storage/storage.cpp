@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <system_error>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

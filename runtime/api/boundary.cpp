@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "transport/base/per_thread.hpp"
+#include "base/per_thread.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "runtime/api/boundary.hpp"
 #include "runtime/operators.hpp"
 #include "runtime/private_api.h"
-#include "transport/base/text.hpp"
 
 using namespace ringrun::detail;
 

@@ -11,9 +11,9 @@
 #include <mutex>
 #include <thread>
 
+#include "base/descriptor_limit.hpp"
+#include "base/text.hpp"
 #include "runtime/control/rank/agent.hpp"
-#include "transport/base/descriptor_limit.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace control {

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 #include "collectives/journal.hpp"
 #include "runtime/options.hpp"
-#include "transport/base/descriptor.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

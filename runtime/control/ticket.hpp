@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "runtime/control/wire/secret.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::control {
 

@@ -7,8 +7,8 @@
 #include <cstring>
 #include <fstream>
 
+#include "base/error.hpp"
 #include "collectives/journal.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -4,10 +4,11 @@
 #include <bit>
 #include <map>
 
-#include "runtime/log.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "collectives/engine/board.hpp"
+#include "runtime/wiring/cpu_migrator.hpp"
 #include "runtime/wiring/wiring.hpp"
-#include "transport/base/text.hpp"
-#include "transport/shm/board.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -144,9 +145,12 @@ void Wiring::judge_cpus() {
   const auto has_same_cpus = [&own](const Card& card) {
     return card.machine == own.machine && card.cpus == own.cpus;
   };
-  policy_.cpu_share = {
+  const CpuShare share{
       static_cast<int>(std::ranges::count_if(std::span(cards_).first(rank_), has_same_cpus)),
       static_cast<int>(std::ranges::count_if(cards_, has_same_cpus))};
+  policy_.on_yield = [migrator = CpuMigrator(share)](bool let_another_run) mutable {
+    migrator.note_yield(let_another_run);
+  };
 }
 
 void Wiring::connect_rdma_neighbours(Messenger& messenger, WaitLoop& loop) {

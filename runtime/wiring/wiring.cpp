@@ -1,6 +1,6 @@
 #include "runtime/wiring/wiring.hpp"
 
-#include "runtime/log.hpp"
+#include "base/log.hpp"
 
 namespace ringrun::detail {
 

@@ -4,6 +4,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
+find_package(fmt 8 REQUIRED)
 find_package(spdlog REQUIRED)
 
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)

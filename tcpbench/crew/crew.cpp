@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/log.hpp"
 #include "runtime/control/wire/address.hpp"
-#include "runtime/log.hpp"
 #include "tcpbench/net/interfaces.hpp"
 
 namespace ringrun::detail::tcpbench {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <optional>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "tcpbench/protocol/json.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {

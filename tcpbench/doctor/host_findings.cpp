@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <map>
 
+#include "base/text.hpp"
 #include "tcpbench/doctor/findings.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "tcpbench/net/address.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <span>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail::tcpbench {
 

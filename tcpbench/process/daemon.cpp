@@ -7,8 +7,8 @@
 #include <csignal>
 #include <system_error>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 

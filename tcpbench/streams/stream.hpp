@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/mapping.hpp"
 #include "tcpbench/net/socket.hpp"
 #include "tcpbench/protocol/messages.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail::tcpbench {
 

@@ -1,9 +1,9 @@
 // Any bytes give an Error, or hosts that are safe to hand to ssh.
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "launcher/hosts/hostfile.hpp"
 #include "launcher/hosts/slurm.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "launcher/hosts/hostfile.hpp"
 
+#include "base/text.hpp"
 #include "launcher/hosts/slurm.hpp"
 #include "tests/support/catch.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -117,7 +117,7 @@ def test_a_steady_loop_stays_within_limits_on_files_and_addresses(scenario):
 
 @pytest.mark.parametrize("library", ["libringrun.so", "libmpi_abi.so", "libringrun_store.so"])
 def test_no_thread_local_or_static_object_has_a_destructor(build_dir, library):
-    """It would run before the program's last calls: see transport/base/per_thread.hpp."""
+    """It would run before the program's last calls: see base/per_thread.hpp."""
     imports = output_of("nm", "--dynamic", "--undefined-only", build_dir / "lib" / library)
     assert "__cxa_throw" in imports and "__cxa_thread_atexit" not in imports
     # Asio's error categories have empty ones.

@@ -1,10 +1,10 @@
 #include <random>
 #include <set>
 
+#include "base/text.hpp"
 #include "tcpbench/doctor/findings.hpp"
 #include "tcpbench/sweep/statistics.hpp"
 #include "tests/support/catch.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {

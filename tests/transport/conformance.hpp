@@ -13,10 +13,10 @@
 #include <chrono>
 #include <random>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/transport/party.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::conformance {
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "transport/base/copy.hpp"
+#include "base/copy.hpp"
 #include "transport/messaging/peer.hpp"
 
 namespace ringrun::detail {

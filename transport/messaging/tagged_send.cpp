@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 #include "transport/messaging/peer.hpp"
 
 namespace ringrun::detail {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "transport/base/processor.hpp"
+#include "base/processor.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -106,7 +106,7 @@ void WaitLoop::pause(bool yields) {
   lock();
   if (!is_timed) return;
   is_cpu_contended_ = was_slow;
-  cpu_home_.note_yield(was_slow);
+  if (policy_.on_yield) policy_.on_yield(was_slow);
 }
 
 void WaitLoop::tell_other_waiters() {

@@ -3,10 +3,10 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <mutex>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/messaging/cpu_home.hpp"
+#include "base/descriptor.hpp"
 #include "transport/messaging/messenger.hpp"
 
 namespace ringrun::detail {
@@ -17,7 +17,8 @@ struct WaitPolicy {
   std::chrono::nanoseconds yield_until{0};
   // Negative: never. A lost wake-up then shows as a hang.
   std::chrono::milliseconds stalled_after{50};
-  CpuShare cpu_share{};
+  // Called after each yield of a rank that spins, with whether another thread ran meanwhile.
+  std::function<void(bool)> on_yield;
 };
 
 class Goal {
@@ -87,7 +88,6 @@ class WaitLoop {
   int lock_depth_ = 0;
   int fruitless_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
-  CpuHome cpu_home_{policy_.cpu_share};
 
   std::recursive_mutex mutex_;
   std::condition_variable_any followers_;

@@ -10,7 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "transport/base/copy.hpp"
+#include "base/copy.hpp"
 
 namespace ringrun::detail {
 

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail {
 

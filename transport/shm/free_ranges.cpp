@@ -1,6 +1,6 @@
 #include "transport/shm/free_ranges.hpp"
 
-#include "transport/base/mapping.hpp"
+#include "base/mapping.hpp"
 
 namespace ringrun::detail {
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <system_error>
 #include <thread>
 
-#include "transport/base/processor.hpp"
+#include "base/processor.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/mapping.hpp"
+#include "base/descriptor.hpp"
+#include "base/mapping.hpp"
 
 namespace ringrun::detail {
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/mapping.hpp"
+#include "base/descriptor.hpp"
+#include "base/mapping.hpp"
 #include "transport/link.hpp"
 
 namespace ringrun::detail {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "transport/link.hpp"
 
 namespace ringrun::detail {

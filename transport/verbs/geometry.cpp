@@ -4,9 +4,9 @@
 #include <array>
 #include <bit>
 
-#include "transport/base/error.hpp"
-#include "transport/base/mapping.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/device.hpp"
 
 namespace ringrun::detail {

@@ -16,7 +16,7 @@
 #include <string>
 #include <string_view>
 
-#include "transport/base/mapping.hpp"
+#include "base/mapping.hpp"
 #include "transport/link.hpp"
 #include "transport/verbs/geometry.hpp"
 #include "transport/verbs/queue_pair.hpp"

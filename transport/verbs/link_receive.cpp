@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace ringrun::detail {

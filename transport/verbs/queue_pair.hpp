@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 #include "transport/verbs/address.hpp"
 #include "transport/verbs/device.hpp"
 

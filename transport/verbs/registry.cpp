@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "transport/base/error.hpp"
-#include "transport/base/mapping.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/mapping.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 

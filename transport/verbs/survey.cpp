@@ -7,8 +7,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/api.hpp"
 
 namespace ringrun::detail {

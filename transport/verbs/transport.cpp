@@ -8,8 +8,8 @@
 #include <map>
 #include <mutex>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/text.hpp"
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace ringrun::detail {

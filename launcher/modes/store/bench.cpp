@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/log.hpp"
 #include "launcher/modes/store/scratch.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/plot.hpp"
 #include "launcher/report/table.hpp"
 #include "objectstore/protocol/digest.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail::store {
 namespace {

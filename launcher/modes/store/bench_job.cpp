@@ -3,11 +3,11 @@
 #include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "base/log.hpp"
 #include "launcher/modes/store/bench.hpp"
 #include "launcher/modes/store/scratch.hpp"
 #include "launcher/report/output.hpp"
 #include "runtime/control/session.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail::store {
 namespace {

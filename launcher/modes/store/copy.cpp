@@ -2,12 +2,12 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "base/log.hpp"
 #include "launcher/modes/store/local_file.hpp"
 #include "launcher/modes/store/shared.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "launcher/report/progress.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail::store {
 namespace {

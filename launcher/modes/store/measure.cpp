@@ -4,9 +4,9 @@
 #include <cstring>
 #include <ctime>
 
+#include "base/mapping.hpp"
 #include "launcher/modes/store/local_file.hpp"
 #include "launcher/modes/store/shared.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail::store {
 namespace {

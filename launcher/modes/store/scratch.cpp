@@ -9,11 +9,11 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "launcher/process/spawn.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "runtime/control/wire/address.hpp"
-#include "transport/base/descriptor.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -1,12 +1,12 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "launcher/modes/store/shared.hpp"
 #include "launcher/report/format.hpp"
 #include "launcher/report/output.hpp"
 #include "objectstore/server/http_server.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail::store {
 namespace {

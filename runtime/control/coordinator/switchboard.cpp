@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/wire/address.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/text.hpp"
 #include "runtime/control/diagnosis/alignment.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

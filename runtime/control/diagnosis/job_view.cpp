@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail::control {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

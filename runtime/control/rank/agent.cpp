@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "base/log.hpp"
 #include "runtime/control/diagnosis/judge.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
-#include "runtime/log.hpp"
 
 namespace ringrun::detail::control {
 namespace {

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "runtime/control/wire/address.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/stream.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

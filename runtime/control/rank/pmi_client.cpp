@@ -9,8 +9,8 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "runtime/control/wire/address.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

@@ -11,8 +11,8 @@
 #include <cstring>
 #include <memory>
 
-#include "transport/base/descriptor_limit.hpp"
-#include "transport/base/text.hpp"
+#include "base/descriptor_limit.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "runtime/options.hpp"
-#include "transport/base/descriptor.hpp"
 
 namespace ringrun::detail::control {
 

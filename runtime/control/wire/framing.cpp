@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "runtime/control/wire/byte_order.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail::control {
 namespace {

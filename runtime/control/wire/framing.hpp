@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 

@@ -4,10 +4,10 @@
 #include <list>
 #include <system_error>
 
+#include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/handshake.hpp"
-#include "runtime/log.hpp"
-#include "transport/base/descriptor_limit.hpp"
 
 namespace ringrun::detail::control {
 

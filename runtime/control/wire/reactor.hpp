@@ -8,7 +8,7 @@
 #include <functional>
 #include <memory>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail::control {
 

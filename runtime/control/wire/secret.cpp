@@ -7,8 +7,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail::control {
 

@@ -1,8 +1,8 @@
 #include "collectives/algorithms/tuning.hpp"
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -2,10 +2,10 @@
 // late as it may, so a step that overwrites what an earlier one has lent breaks a rule.
 #include <numeric>
 
+#include "base/text.hpp"
 #include "collectives/engine/communicator.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/transport/verbs/model.hpp"
-#include "transport/base/text.hpp"
 #include "transport/verbs/transport.hpp"
 
 namespace ringrun::detail {

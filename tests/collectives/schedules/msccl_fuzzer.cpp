@@ -1,8 +1,8 @@
 // A file is refused or judged, and one that is right is still right when written again.
 #include <cstdlib>
 
+#include "base/error.hpp"
 #include "collectives/msccl/xml.hpp"
-#include "transport/base/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ringrun::detail;

@@ -5,10 +5,10 @@
 #include <optional>
 #include <random>
 
+#include "base/error.hpp"
 #include "collectives/synthesis/synthesizer.hpp"
 #include "tests/collectives/schedules/samples.hpp"
 #include "tests/support/catch.hpp"
-#include "transport/base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <string>
 
+#include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/synthesis/network.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail::samples {
 

@@ -5,10 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "runtime/private_api.h"
 #include "tests/runtime/check/case.hpp"
 #include "tests/runtime/check/communicators.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::check {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/descriptor.hpp"
+#include "base/text.hpp"
 #include "tests/runtime/scenarios/scenarios.hpp"
-#include "transport/base/descriptor.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::scenarios {
 namespace {

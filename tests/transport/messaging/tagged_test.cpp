@@ -1,9 +1,9 @@
 // Two ranks as two threads. They sleep at once and with no timeout, so a lost wake-up is a hang.
 #include <future>
 
+#include "collectives/engine/board.hpp"
 #include "tests/transport/messaging/pairs.hpp"
 #include "transport/messaging/wait_loop.hpp"
-#include "transport/shm/board.hpp"
 
 namespace ringrun::detail {
 namespace {

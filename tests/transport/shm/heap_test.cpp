@@ -8,9 +8,9 @@
 #include <fstream>
 #include <random>
 
+#include "base/text.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/transport/messaging/pairs.hpp"
-#include "transport/base/text.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 #include "transport/verbs/address.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -7,10 +7,10 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/descriptor.hpp"
+#include "base/mapping.hpp"
 #include "launcher/rdmabench/pair_check.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
-#include "transport/base/descriptor.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
+#include "base/mapping.hpp"
 #include "tests/transport/verbs/model.hpp"
-#include "transport/base/mapping.hpp"
 
 namespace ringrun::detail::model {
 namespace {

@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "transport/base/processor.hpp"
+#include "base/processor.hpp"
 #include "transport/shm/transport.hpp"
 
 namespace ringrun::detail {

@@ -1,4 +1,4 @@
-#include "transport/base/copy.hpp"
+#include "base/copy.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>

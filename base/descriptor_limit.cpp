@@ -1,4 +1,4 @@
-#include "transport/base/descriptor_limit.hpp"
+#include "base/descriptor_limit.hpp"
 
 #include <fcntl.h>
 #include <sys/eventfd.h>

@@ -1,11 +1,11 @@
-#include "transport/messaging/cpu_home.hpp"
+#include "runtime/wiring/cpu_migrator.hpp"
 
 #include <sched.h>
 
 namespace ringrun::detail {
 namespace {
 
-// The contender may be a thread of the program, which no move escapes.
+// Moves are limited, since the other thread may be the program's own and follow the rank.
 constexpr std::chrono::milliseconds kBetweenMoves{10};
 
 }  // namespace
@@ -16,20 +16,20 @@ void move_to_share(CpuShare share) noexcept {
   const int cpus = CPU_COUNT(&allowed);
   if (cpus < share.count) return;
 
-  cpu_set_t home;
-  CPU_ZERO(&home);
+  cpu_set_t own;
+  CPU_ZERO(&own);
   for (int cpu = 0, seen = 0; seen < cpus; ++cpu) {
     if (!CPU_ISSET(cpu, &allowed)) continue;
-    if (seen++ * share.count / cpus == share.index) CPU_SET(cpu, &home);
+    if (seen++ * share.count / cpus == share.index) CPU_SET(cpu, &own);
   }
   const int current = ::sched_getcpu();
-  if (current < 0 || CPU_ISSET(current, &home)) return;
-  if (::sched_setaffinity(0, sizeof home, &home) == 0) {
+  if (current < 0 || CPU_ISSET(current, &own)) return;
+  if (::sched_setaffinity(0, sizeof own, &own) == 0) {
     ::sched_setaffinity(0, sizeof allowed, &allowed);
   }
 }
 
-void CpuHome::go_home() noexcept {
+void CpuMigrator::migrate() noexcept {
   contended_yields_ = 0;
   const auto now = std::chrono::steady_clock::now();
   if (now < next_move_) return;

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "transport/base/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace ringrun::detail {
 

@@ -1,4 +1,4 @@
-#include "transport/shm/board.hpp"
+#include "collectives/engine/board.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "transport/messaging/cpu_home.hpp"
+#include "runtime/wiring/cpu_migrator.hpp"
 
 #include <sched.h>
 

@@ -1,4 +1,4 @@
-#include "transport/base/text.hpp"
+#include "base/text.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -11,8 +11,8 @@
 #include <cstdio>
 #include <system_error>
 
-#include "transport/base/descriptor.hpp"
-#include "transport/base/error.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {

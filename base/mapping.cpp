@@ -1,10 +1,10 @@
-#include "transport/base/mapping.hpp"
+#include "base/mapping.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "transport/base/error.hpp"
-#include "transport/base/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 

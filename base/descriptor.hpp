@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 namespace ringrun::detail {
 

@@ -1,4 +1,4 @@
-#include "transport/base/error.hpp"
+#include "base/error.hpp"
 
 #include <system_error>
 

@@ -1,0 +1,4 @@
+ringrun_add_part(ringrun_base
+  SOURCES copy.cpp descriptor_limit.cpp error.cpp mapping.cpp names.cpp text.cpp
+  LINKS Threads::Threads fmt::fmt)
+ringrun_add_part(ringrun_log SOURCES log.cpp LINKS ringrun_base spdlog::spdlog)

@@ -46,8 +46,8 @@ struct StepRef {
   friend bool operator==(const StepRef&, const StepRef&) = default;
 };
 
-// Folds the sources from left to right, or copies a single one, into every sink. A sink may be one
-// of the sources. At most one source and one sink is a link.
+// Reduces the sources from left to right, or copies a single one, into every sink. A sink may be
+// one of the sources. At most one source and one sink is a link.
 struct Step {
   std::vector<Operand> sources;
   std::vector<Operand> sinks;

@@ -9,7 +9,7 @@ add_library(ringrun SHARED
   api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp
   api/lifecycle.cpp api/messages.cpp array_copy.cpp
   memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
-  wiring/card.cpp wiring/negotiate.cpp wiring/wiring.cpp)
+  wiring/peer_info.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun)
 set_target_properties(ringrun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(ringrun PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

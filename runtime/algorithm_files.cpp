@@ -24,7 +24,7 @@ void warn_of_unfit_schedule(const std::string& path, const LoadedSchedule& loade
         quote(path), describe_calls(schedule), ranks));
   } else if (!loaded.facts.same_bits) {
     log_notice(fmt::format(
-        "the schedule {} folds in another order on each rank, so floating-point results may "
+        "the schedule {} reduces in another order on each rank, so floating-point results may "
         "differ between ranks",
         quote(path)));
   }

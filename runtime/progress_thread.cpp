@@ -19,7 +19,7 @@ ProgressThread::~ProgressThread() {
   thread_.join();
 }
 
-bool ProgressThread::reached() { return is_stopping_ || !runtime_.requests().has_unfinished(); }
+bool ProgressThread::is_met() { return is_stopping_ || !runtime_.requests().has_unfinished(); }
 
 void ProgressThread::run() noexcept {
   sigset_t all;
@@ -31,7 +31,7 @@ void ProgressThread::run() noexcept {
   try {
     runtime_.with_engine([&] {
       while (!is_stopping_) {
-        has_work_.wait(runtime_.loop(), [this] { return is_stopping_ || !reached(); });
+        has_work_.wait(runtime_.loop(), [this] { return is_stopping_ || !is_met(); });
         if (runtime_.wiring().has_failed()) return;
         runtime_.loop().wait(*this, policy);
       }

@@ -10,7 +10,7 @@ namespace ringrun::detail {
 
 class Runtime;
 
-class ProgressThread final : private Goal {
+class ProgressThread final : private WaitCondition {
  public:
   explicit ProgressThread(Runtime& runtime);
   ProgressThread(const ProgressThread&) = delete;
@@ -20,7 +20,7 @@ class ProgressThread final : private Goal {
   void wake() { has_work_.notify_one(); }
 
  private:
-  bool reached() override;
+  bool is_met() override;
   void run() noexcept;
 
   Runtime& runtime_;

@@ -34,7 +34,7 @@ bool RequestPool::has_unfinished() noexcept {
 }
 
 Wait describe_wait(const MessageWait& message, const Journal& journal) {
-  const Transfer& transfer = *message.transfer;
+  const TaggedRequest& transfer = *message.transfer;
   const std::string peer =
       message.peer == kAny ? "any rank" : "rank " + std::to_string(message.peer);
   const std::string tag = transfer.tag == kAny ? "any tag" : "tag " + std::to_string(transfer.tag);

@@ -16,7 +16,7 @@ namespace ringrun::detail {
 
 // What a message waits for. It may outlive its communicator.
 struct MessageWait {
-  const Transfer* transfer = nullptr;
+  const TaggedRequest* transfer = nullptr;
   bool is_send = false;
   int peer = kAny;  // a world rank
 };
@@ -36,7 +36,7 @@ struct ringrun_request {
   std::unique_ptr<ringrun::detail::LocalTask> task;
 
   // A message has these.
-  ringrun::detail::Transfer transfer;
+  ringrun::detail::TaggedRequest transfer;
   ringrun::detail::MessageWait message;
 
   bool is_done() const noexcept { return comm != nullptr ? operation.done : transfer.done; }
@@ -62,10 +62,10 @@ Wait describe_wait(const ringrun_request& request, const Journal& journal);
 // Waits until `is_done()`. If that takes long, the journal is told what `describe()` gives.
 template <typename IsDone, typename Describe>
 void wait_until(WaitLoop& loop, Journal& journal, IsDone is_done, Describe describe) {
-  struct JournalledGoal final : Goal {
-    JournalledGoal(Journal& to, IsDone& test, Describe& teller)
+  struct JournalledCondition final : WaitCondition {
+    JournalledCondition(Journal& to, IsDone& test, Describe& teller)
         : book(to), check(test), tell(teller) {}
-    bool reached() override { return check(); }
+    bool is_met() override { return check(); }
     void stalled(std::chrono::steady_clock::time_point since) override {
       Wait wait = tell();
       wait.since = since;
@@ -76,8 +76,8 @@ void wait_until(WaitLoop& loop, Journal& journal, IsDone is_done, Describe descr
     Journal& book;
     IsDone& check;
     Describe& tell;
-  } goal(journal, is_done, describe);
-  loop.wait(goal);
+  } condition(journal, is_done, describe);
+  loop.wait(condition);
 }
 
 }  // namespace ringrun::detail

@@ -68,7 +68,7 @@ void Runtime::start(bool threaded) {
   add_communicator({kWorldContext, wiring_.world_board_offset()}, std::move(everyone));
   if (session_->rank() != 0) return;
   warn_of_unfit_files(options_, settings_.imported, settings_.tuning, session_->size(),
-                      std::ranges::max(world().engine.fellowship().host_of_rank) + 1);
+                      std::ranges::max(world().engine.group().host_of_rank) + 1);
 }
 
 void Runtime::load_settings() {
@@ -102,39 +102,42 @@ void Runtime::load_settings() {
   throw Error(wiring_.verdict());
 }
 
-Charter Runtime::propose_charter() {
-  Charter charter{std::uint64_t(session_->rank() + 1) << 32 | ++charters_proposed_,
-                  std::exchange(spare_board_offset_bytes_, 0)};
+ContextId Runtime::propose_context_id() {
+  ContextId context_id{std::uint64_t(session_->rank() + 1) << 32 | ++context_ids_proposed_,
+                       std::exchange(spare_board_offset_bytes_, 0)};
   const ShmTransport* shm = wiring_.shm();
-  if (shm != nullptr && charter.board_offset_bytes == 0) {
-    charter.board_offset_bytes =
-        shm->segment().reserve_if_plentiful(Board::bytes_for(shm->segment().seats())).offset_bytes;
+  if (shm != nullptr && context_id.board_offset_bytes == 0) {
+    context_id.board_offset_bytes =
+        shm->segment()
+            .reserve_if_plentiful(Board::bytes_for(shm->segment().local_size()))
+            .offset_bytes;
   }
-  return charter;
+  return context_id;
 }
 
-ringrun_comm& Runtime::add_communicator(const Charter& charter, std::vector<int> world_ranks) {
-  Fellowship fellowship{
-      .context = charter.context, .world_ranks = std::move(world_ranks), .messenger = &*messenger_};
+ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector<int> world_ranks) {
+  Group group{.context = context_id.context,
+              .world_ranks = std::move(world_ranks),
+              .messenger = &*messenger_};
   std::map<int, int> hosts;
-  std::vector<int> seats;
+  std::vector<int> local_ranks;
   std::set<TransportKind> kinds;
-  for (int rank = 0; rank < fellowship.size(); ++rank) {
-    const int world_rank = fellowship.world_ranks[rank];
-    if (world_rank == session_->rank()) fellowship.rank = rank;
+  for (int rank = 0; rank < group.size(); ++rank) {
+    const int world_rank = group.world_ranks[rank];
+    if (world_rank == session_->rank()) group.rank = rank;
     if (world_rank != session_->rank()) kinds.insert(wiring_.transport_to(world_rank));
-    fellowship.host_of_rank.push_back(
+    group.host_of_rank.push_back(
         hosts.try_emplace(wiring_.host_of(world_rank), hosts.size()).first->second);
-    seats.push_back(wiring_.seat_of(world_rank));
+    local_ranks.push_back(wiring_.local_rank_of(world_rank));
   }
-  if (kinds == std::set{TransportKind::shm} && charter.board_offset_bytes != 0) {
+  if (kinds == std::set{TransportKind::shm} && context_id.board_offset_bytes != 0) {
     ShmTransport& shm = *wiring_.shm();
-    fellowship.board =
-        std::make_unique<Board>(shm, charter.board_offset_bytes, std::move(seats), fellowship.rank);
-    fellowship.heap = &shm.heap();
+    group.board = std::make_unique<Board>(shm, context_id.board_offset_bytes,
+                                          std::move(local_ranks), group.rank);
+    group.heap = &shm.heap();
   }
   ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
-                                                   std::move(fellowship), settings_, journal_);
+                                                   std::move(group), settings_, journal_);
   comm.position = std::prev(communicators_.end());
   if (kinds.empty())
     kinds.insert(options_.transport == TransportKind::automatic ? TransportKind::shm
@@ -178,8 +181,8 @@ void Runtime::finalize() {
   if (!has_requests) return;
 
   // A peer may yet need a request that the program has let go of, so the engine runs meanwhile.
-  struct AllLeft final : Goal {
-    bool reached() override { return has_happened.load(); }
+  struct AllLeft final : WaitCondition {
+    bool is_met() override { return has_happened.load(); }
     std::atomic<bool> has_happened{false};
   } all_left;
   std::future<void> outcome = std::async(std::launch::async, [&] {

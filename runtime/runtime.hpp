@@ -11,9 +11,9 @@
 #include "runtime/wiring/wiring.hpp"
 
 struct ringrun_comm {
-  ringrun_comm(ringrun_runtime& owner, ringrun::detail::Fellowship fellowship,
+  ringrun_comm(ringrun_runtime& owner, ringrun::detail::Group group,
                const ringrun::detail::EngineSettings& settings, ringrun::detail::Journal& journal)
-      : runtime(owner), engine(std::move(fellowship), settings, journal) {}
+      : runtime(owner), engine(std::move(group), settings, journal) {}
 
   ringrun_runtime& runtime;
   ringrun::detail::Communicator engine;
@@ -24,8 +24,8 @@ struct ringrun_comm {
 
 namespace ringrun::detail {
 
-// What the first rank of a new communicator decides for all.
-struct Charter {
+// Identifies a new communicator. Its first rank chooses this for all.
+struct ContextId {
   std::uint64_t context = 0;
   std::uint64_t board_offset_bytes = 0;  // 0: it goes without, and uses links
 };
@@ -68,11 +68,11 @@ class Runtime {
   void note_new_request() {
     if (progress_thread_) progress_thread_->wake();
   }
-  Charter propose_charter();
-  void withdraw_charter(const Charter& charter) noexcept {
-    spare_board_offset_bytes_ = charter.board_offset_bytes;
+  ContextId propose_context_id();
+  void withdraw_context_id(const ContextId& context_id) noexcept {
+    spare_board_offset_bytes_ = context_id.board_offset_bytes;
   }
-  ringrun_comm& add_communicator(const Charter& charter, std::vector<int> world_ranks);
+  ringrun_comm& add_communicator(const ContextId& context_id, std::vector<int> world_ranks);
   void free_communicator(ringrun_comm& comm);
 
   ringrun_comm& world() noexcept { return communicators_.front(); }
@@ -100,7 +100,7 @@ class Runtime {
   [[noreturn]] void fail_job();
   [[noreturn]] static void refuse_forked_copy();
 
-  static inline unsigned forks_ = 0;  // between the first rank of this process's line and itself
+  static inline unsigned forks_ = 0;  // that led to this process; only a child counts one up
   unsigned forks_at_start_ = forks_;
   Options options_;
   EngineSettings settings_;
@@ -115,7 +115,7 @@ class Runtime {
   std::optional<FreeCheck> free_check_;
   std::list<ringrun_comm> communicators_;
   std::vector<ringrun_comm*> freed_communicators_;  // each goes once its collectives have ended
-  std::uint32_t charters_proposed_ = 0;
+  std::uint32_t context_ids_proposed_ = 0;
   std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;
   std::unique_ptr<ProgressThread> progress_thread_;

@@ -6,7 +6,7 @@ ringrun_add_part(ringrun_shm
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging
-  SOURCES messaging/matcher.cpp messaging/messenger.cpp messaging/parcel.cpp
+  SOURCES messaging/matcher.cpp messaging/messenger.cpp messaging/unexpected.cpp
           messaging/peer.cpp messaging/stream.cpp messaging/tagged_receive.cpp
           messaging/tagged_send.cpp messaging/wait_loop.cpp
   LINKS ringrun_base)

@@ -12,7 +12,7 @@ enum class TransportKind : std::uint8_t { automatic, shm, tcp, verbs };
 // destination first, and then moves the bytes as directly as the transport can.
 enum class Protocol : std::uint8_t { automatic, eager, rendezvous };
 
-// Links carry this and never look inside.
+// Opaque to links. messaging/frames.hpp says what the fields mean.
 struct FrameHeader {
   std::uint8_t kind;
   std::uint8_t flags;
@@ -56,15 +56,15 @@ class Link {
   virtual std::byte* reserve(std::size_t payload_bytes) = 0;
   virtual void commit(const FrameHeader& header, std::size_t payload_bytes) = 0;
 
-  // Whether these bytes are best sent as one frame, past the link's buffers. If so, send_from
-  // takes up to kMaxDirectFrameBytes of them.
+  // Whether these bytes are best sent as one frame, with no copy through the link's buffers. If so,
+  // send_from takes up to kMaxDirectFrameBytes of them.
   virtual bool moves_directly(const std::byte* data, std::size_t bytes) const noexcept = 0;
 
-  // Sends a frame, or returns false for now. A link that goes on reading `data` afterwards counts
-  // a loan. Loans end in order, and need nothing of the peer but that it takes the frame.
+  // Sends a frame, or returns false for now. If the link still reads `data` after returning, that
+  // is a zero-copy send. These end in order, once the peer has taken the frame.
   virtual bool send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) = 0;
-  std::uint64_t loans_begun() const noexcept { return loans_begun_; }
-  std::uint64_t loans_ended() const noexcept { return loans_ended_; }
+  std::uint64_t zero_copy_begun() const noexcept { return zero_copy_begun_; }
+  std::uint64_t zero_copy_ended() const noexcept { return zero_copy_ended_; }
 
   // Shows the oldest inbound frame, which stays until release(). Sending meanwhile is allowed.
   // After Arrival::header, peek repeats that answer until recv_into says where the payload goes,
@@ -83,8 +83,8 @@ class Link {
   explicit Link(std::size_t max_frame_bytes, std::size_t max_eager_bytes = SIZE_MAX)
       : max_frame_bytes_(max_frame_bytes), max_eager_bytes_(max_eager_bytes) {}
 
-  std::uint64_t loans_begun_ = 0;
-  std::uint64_t loans_ended_ = 0;
+  std::uint64_t zero_copy_begun_ = 0;
+  std::uint64_t zero_copy_ended_ = 0;
 
  private:
   std::size_t max_frame_bytes_;
@@ -99,14 +99,15 @@ class Transport {
   Transport& operator=(const Transport&) = delete;
   virtual ~Transport() = default;
 
-  // Notices arrivals, ends loans and pushes what is queued. Returns whether anything moved.
+  // Notices arrivals, completes zero-copy sends and sends what is queued. Returns whether anything
+  // moved.
   virtual bool poll() = 0;
 
   // Wakes peers that were sent something since the last poll(). For a caller that will not poll.
   virtual void flush() {}
 
-  // After arm(), whatever could let a link move makes descriptor() readable. The caller then
-  // polls once more, sleeps if nothing moved, and calls disarm() in either case.
+  // After arm(), any event that lets a link make progress makes descriptor() readable. The caller
+  // then polls once more, sleeps if nothing moved, and calls disarm() in either case.
   virtual int descriptor() const noexcept = 0;
   virtual void arm() = 0;
   virtual void disarm() = 0;

@@ -11,7 +11,7 @@ std::span<const Algorithm> catalogue() {
   using namespace algorithms;
   using enum Collective;
   using enum Medium;
-  using enum FoldOrder;
+  using enum ReductionOrder;
   constexpr bool kWide = true;
   constexpr bool kNarrow = false;
   constexpr bool kUneven = true;

@@ -15,7 +15,7 @@ enum class Medium : std::uint8_t {
   mapped_buffers,  // and all their buffers come from the library's allocator
 };
 
-enum class FoldOrder : std::uint8_t {
+enum class ReductionOrder : std::uint8_t {
   any,         // for commutative operators only
   rank_order,  // operands keep their order, in some grouping
   one_pass,    // ((rank 0 op rank 1) op rank 2) ... with no rounding between; also every data mover
@@ -26,7 +26,7 @@ struct Algorithm {
   Collective collective;
   algorithms::Generator* generate;
   Medium medium = Medium::links;
-  FoldOrder order = FoldOrder::one_pass;
+  ReductionOrder order = ReductionOrder::one_pass;
   bool wide = false;    // a message or the scratch space holds up to a chunk for each rank
   bool uneven = false;  // it can run the collective's v form
 };

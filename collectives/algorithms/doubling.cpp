@@ -79,7 +79,7 @@ RankSchedule halving_doubling_all_reduce(const Role& role) {
   return {.chunks_per_block = chunks, .lanes = {lane}};
 }
 
-// After the step at distance d, `window` is the fold of the 2d ranks that end with this one.
+// After the step at distance d, `window` is the reduce of the 2d ranks that end with this one.
 RankSchedule doubling_scan(const Role& role) {
   const bool inclusive = role.collective == Collective::scan;
   const Operand window = inclusive ? output() : scratch(0);

@@ -1,7 +1,7 @@
 // All-reduces whose data crosses the network once per host, however many ranks a host has.
 //
-// The message is cut into rails. One rank of each host owns a rail: it reduces the host's shares,
-// all-reduces them with the rail's owners on the other hosts, and hands out the result. The three
+// The message is cut into slices. One rank of each host owns a slice: it reduces the host's shares,
+// all-reduces them with the slice's owners on the other hosts, and hands out the result. The three
 // phases are lanes, so the network stays busy while the hosts work on neighbouring tiles.
 #include <algorithm>
 
@@ -26,39 +26,39 @@ void run_in_turn(std::vector<Lane>& lanes) {
 }
 
 template <typename AcrossHosts>
-RankSchedule by_rails(const Role& role, int rails, int rail_chunks, AcrossHosts across_hosts) {
+RankSchedule by_slices(const Role& role, int slices, int slice_chunks, AcrossHosts across_hosts) {
   const auto hosts = ranks_by_host(role);
   const int host = role.host_of_rank[role.rank];
   const std::vector<int>& locals = hosts[host];
-  const int own_rail = static_cast<int>(std::ranges::find(locals, role.rank) - locals.begin());
-  const int own_chunk = own_rail * rail_chunks;
+  const int own_slice = static_cast<int>(std::ranges::find(locals, role.rank) - locals.begin());
+  const int own_chunk = own_slice * slice_chunks;
   std::vector<Lane> lanes(3);
 
-  for (int rail = 0; rail < rails; ++rail) {
-    if (rail == own_rail) continue;
+  for (int slice = 0; slice < slices; ++slice) {
+    if (slice == own_slice) continue;
     lanes[kWithinHost].push_back(
-        {{input(rail * rail_chunks)}, {link(locals[rail], kWithinHost)}, rail_chunks});
+        {{input(slice * slice_chunks)}, {link(locals[slice], kWithinHost)}, slice_chunks});
   }
-  if (own_rail < rails) {
+  if (own_slice < slices) {
     Place partial = Place::input;
     for (const int peer : locals) {
       if (peer == role.rank) continue;
       lanes[kWithinHost].push_back(
-          {{{partial, own_chunk}, link(peer, kWithinHost)}, {output(own_chunk)}, rail_chunks});
-      lanes[kHandOut].push_back({{output(own_chunk)}, {link(peer, kHandOut)}, rail_chunks});
+          {{{partial, own_chunk}, link(peer, kWithinHost)}, {output(own_chunk)}, slice_chunks});
+      lanes[kHandOut].push_back({{output(own_chunk)}, {link(peer, kHandOut)}, slice_chunks});
       partial = Place::output;
     }
     Team owners{{}, host, kAcrossHosts};
-    for (const std::vector<int>& ranks : hosts) owners.members.push_back(ranks[own_rail]);
+    for (const std::vector<int>& ranks : hosts) owners.members.push_back(ranks[own_slice]);
     across_hosts(lanes[kAcrossHosts], owners, partial, own_chunk);
   }
-  for (int rail = 0; rail < rails; ++rail) {
-    if (rail == own_rail) continue;
+  for (int slice = 0; slice < slices; ++slice) {
+    if (slice == own_slice) continue;
     lanes[kHandOut].push_back(
-        {{link(locals[rail], kHandOut)}, {output(rail * rail_chunks)}, rail_chunks});
+        {{link(locals[slice], kHandOut)}, {output(slice * slice_chunks)}, slice_chunks});
   }
   run_in_turn(lanes);
-  return {.chunks_per_block = rails * rail_chunks, .lanes = lanes};
+  return {.chunks_per_block = slices * slice_chunks, .lanes = lanes};
 }
 
 }  // namespace
@@ -66,12 +66,12 @@ RankSchedule by_rails(const Role& role, int rails, int rail_chunks, AcrossHosts 
 RankSchedule hierarchical_ring_all_reduce(const Role& role) {
   const auto hosts = ranks_by_host(role);
   const auto& smallest = *std::ranges::min_element(hosts, {}, &std::vector<int>::size);
-  return by_rails(role, static_cast<int>(smallest.size()), static_cast<int>(hosts.size()),
-                  append_ring_all_reduce);
+  return by_slices(role, static_cast<int>(smallest.size()), static_cast<int>(hosts.size()),
+                   append_ring_all_reduce);
 }
 
 RankSchedule hierarchical_doubling_all_reduce(const Role& role) {
-  return by_rails(role, 1, 1, [](Lane& lane, const Team& owners, Place partial, int) {
+  return by_slices(role, 1, 1, [](Lane& lane, const Team& owners, Place partial, int) {
     append_doubling_all_reduce(lane, owners, partial);
   });
 }

@@ -27,7 +27,7 @@ Lane post_each_peers_chunk(const Role& role) {
   return lane;
 }
 
-void meet(Lane& lane, const Role& role, int index) {
+void add_barrier(Lane& lane, const Role& role, int index) {
   if (role.ranks() == 1) return;
   lane.push_back({{}, {slot(role.rank, index)}, 0});
   lane.push_back({{}, {}, 0});
@@ -45,18 +45,18 @@ std::vector<Operand> mapped_shares(const Role& role) {
   return shares;
 }
 
-// Peers' buffers are ready after the first meeting, and are theirs again after the second.
-RankSchedule between_meetings(const Role& role, const Lane& work, int chunks_per_block = 1) {
+// Peers' buffers are ready after the first barrier, and are theirs again after the second.
+RankSchedule between_barriers(const Role& role, const Lane& work, int chunks_per_block = 1) {
   Lane lane;
-  meet(lane, role, 0);
+  add_barrier(lane, role, 0);
   lane.insert(lane.end(), work.begin(), work.end());
-  meet(lane, role, 1);
+  add_barrier(lane, role, 1);
   return {.chunks_per_block = chunks_per_block, .board_slots = 2, .lanes = {lane}};
 }
 
 }  // namespace
 
-// All-reduce, reduce and the scans: a rank that wants a result folds the whole message itself.
+// All-reduce, reduce and the scans: a rank that wants a result reduces the whole message itself.
 RankSchedule one_shot_reduction(const Role& role) {
   int shares = role.ranks();
   bool is_needed = role.ranks() > 1;
@@ -73,7 +73,7 @@ RankSchedule one_shot_reduction(const Role& role) {
   return {.board_slots = 1, .lanes = {lane}};
 }
 
-// All-reduce and reduce: each rank folds one slice, and those that want the result collect them.
+// All-reduce and reduce: each rank reduces one slice, and those that want the result collect them.
 RankSchedule sliced_reduction(const Role& role) {
   const bool everyone_collects = role.collective == Collective::all_reduce;
   const bool collects = everyone_collects || role.rank == role.root;
@@ -129,7 +129,7 @@ RankSchedule one_shot_scatter(const Role& role) {
 
 RankSchedule one_shot_barrier(const Role& role) {
   Lane lane;
-  meet(lane, role, 0);
+  add_barrier(lane, role, 0);
   return {.board_slots = 1, .lanes = {lane}};
 }
 
@@ -138,11 +138,11 @@ RankSchedule direct_all_reduce(const Role& role) {
   for_each_peer(role, [&](int peer) {
     step.sinks.push_back({Place::peer_output, role.rank, peer});
   });
-  return between_meetings(role, {step}, role.ranks());
+  return between_barriers(role, {step}, role.ranks());
 }
 
 RankSchedule direct_reduce_scatter(const Role& role) {
-  return between_meetings(role, {{mapped_shares(role), {output()}}});
+  return between_barriers(role, {{mapped_shares(role), {output()}}});
 }
 
 RankSchedule direct_all_gather(const Role& role) {
@@ -150,7 +150,7 @@ RankSchedule direct_all_gather(const Role& role) {
   for_each_peer(role, [&](int peer) {
     step.sinks.push_back({Place::peer_output, role.rank, peer});
   });
-  return between_meetings(role, {step});
+  return between_barriers(role, {step});
 }
 
 // Each rank copies one slice, so the root's core works too.
@@ -161,7 +161,7 @@ RankSchedule direct_broadcast(const Role& role) {
     step.sinks.push_back(rank == role.rank ? output(rank)
                                            : Operand{Place::peer_output, role.rank, rank});
   }
-  return between_meetings(role, step.sinks.empty() ? Lane{} : Lane{step}, role.ranks());
+  return between_barriers(role, step.sinks.empty() ? Lane{} : Lane{step}, role.ranks());
 }
 
 }  // namespace ringrun::detail::algorithms

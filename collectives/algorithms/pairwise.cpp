@@ -25,8 +25,8 @@ void exchange_with_all(const Role& role, Send send, Receive receive) {
   }
 }
 
-// Folds one chunk of the first `count` ranks in a single pass. The others' shares are in scratch.
-Step fold_in_rank_order(const Role& role, int count, int own_chunk, Operand sink) {
+// Reduces one chunk of the first `count` ranks in a single pass. The others' shares are in scratch.
+Step reduce_in_rank_order(const Role& role, int count, int own_chunk, Operand sink) {
   Step step{{}, {sink}};
   for (int rank = 0; rank < count; ++rank) {
     step.sources.push_back(rank == role.rank ? input(own_chunk) : scratch(rank));
@@ -42,7 +42,7 @@ Lane ordered_slices(const Role& role, Operand result) {
         lane.push_back({{input(peer)}, {link(peer)}});
       },
       [&](int peer) { lane.push_back(sized_like(role.rank, {link(peer)}, {scratch(peer)})); });
-  lane.push_back(fold_in_rank_order(role, role.ranks(), role.rank, result));
+  lane.push_back(reduce_in_rank_order(role, role.ranks(), role.rank, result));
   return lane;
 }
 
@@ -135,7 +135,7 @@ RankSchedule ordered_reduce(const Role& role) {
   for (int peer = 0; peer < role.ranks(); ++peer) {
     if (peer != role.root) lane.push_back(sized_like(0, {link(peer)}, {scratch(peer)}));
   }
-  lane.push_back(fold_in_rank_order(role, role.ranks(), 0, output()));
+  lane.push_back(reduce_in_rank_order(role, role.ranks(), 0, output()));
   return {.scratch_chunks = role.ranks(), .lanes = {lane}};
 }
 
@@ -148,7 +148,7 @@ RankSchedule ordered_scan(const Role& role) {
     lane.push_back(sized_like(0, {link(peer)}, {scratch(peer)}));
   }
   const int count = role.rank + (role.collective == Collective::scan ? 1 : 0);
-  if (count > 0) lane.push_back(fold_in_rank_order(role, count, 0, output()));
+  if (count > 0) lane.push_back(reduce_in_rank_order(role, count, 0, output()));
   return {.scratch_chunks = role.rank, .lanes = {lane}};
 }
 

@@ -76,15 +76,15 @@ RankSchedule ring_scan(const Role& role) {
   const bool first = role.rank == 0;
   const bool last = role.rank + 1 == role.ranks();
   const bool inclusive = role.collective == Collective::scan;
-  Step fold{{input()}, {}};
-  if (!first) fold.sources = {inclusive ? link(role.rank - 1) : scratch(), input()};
-  if (inclusive) fold.sinks.push_back(output());
-  if (!last) fold.sinks.push_back(link(role.rank + 1));
+  Step reduce{{input()}, {}};
+  if (!first) reduce.sources = {inclusive ? link(role.rank - 1) : scratch(), input()};
+  if (inclusive) reduce.sinks.push_back(output());
+  if (!last) reduce.sinks.push_back(link(role.rank + 1));
 
   Lane lane;
   const bool keeps_prefix = !inclusive && !first;
   if (keeps_prefix) lane.push_back(sized_like(0, {link(role.rank - 1)}, {scratch()}));
-  if (!fold.sinks.empty()) lane.push_back(fold);
+  if (!reduce.sinks.empty()) lane.push_back(reduce);
   if (keeps_prefix) lane.push_back({{scratch()}, {output()}});
   return {.scratch_chunks = keeps_prefix ? 1 : 0, .lanes = {lane}};
 }

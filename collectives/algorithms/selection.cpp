@@ -105,7 +105,8 @@ std::string_view obstacle_to(const Algorithm* algorithm, Facts call) {
     return "needs ranks that share memory, and elements that fit the board";
   }
   if (algorithm->order < call.order) {
-    return call.order == FoldOrder::one_pass ? "is not reproducible" : "does not keep rank order";
+    return call.order == ReductionOrder::one_pass ? "is not reproducible"
+                                                  : "does not keep rank order";
   }
   return call.uneven && !algorithm->uneven ? "needs blocks of one size" : "";
 }

@@ -16,8 +16,8 @@ struct Situation {
   int hosts = 1;
   bool crowded = false;  // some host has more ranks than CPUs
   bool uneven = false;
-  Medium medium = Medium::links;     // the most that the ranks can use
-  FoldOrder order = FoldOrder::any;  // the least that the operator needs
+  Medium medium = Medium::links;               // the most that the ranks can use
+  ReductionOrder order = ReductionOrder::any;  // the least that the operator needs
 };
 
 bool applies(const Algorithm& algorithm, const Situation& situation);

@@ -33,7 +33,7 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
       call.uneven == nullptr ? call.count : std::ranges::max(call.uneven->input.counts);
 
   const std::size_t most_bytes =
-      std::clamp(kSegmentBytesPerRank * fellowship_.size(), kLeastSegmentBytes, kMostSegmentBytes);
+      std::clamp(kSegmentBytesPerRank * group_.size(), kLeastSegmentBytes, kMostSegmentBytes);
   const std::size_t most_count = parts_needed(most_bytes / kernels_->sum.element_bytes, blocks());
   const std::size_t segments = std::max(parts_needed(longest_block_count_, most_count), 1UL);
   full_segment_count_ =
@@ -45,14 +45,14 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 [[gnu::noinline]] bool Averager::resume() {
   if (phase_ != Phase::voting) {
     has_used_rendezvous_ |= executor_.has_used_rendezvous();
-    if (choice_->imported != nullptr) staging_.copy_out(sum_, fellowship_.rank, fellowship_.size());
+    if (choice_->imported != nullptr) staging_.copy_out(sum_, group_.rank, group_.size());
   }
   if (phase_ == Phase::summing_scaled) {
     if (means_done_ < mean_count()) {
       const std::size_t done_bytes = means_done_ * kernels_->sum.element_bytes;
       kernels_->divide_either(sums_ + done_bytes, sum_.output + done_bytes,
                               means() + means_done_ * call_->element_bytes(),
-                              mean_count() - means_done_, shares(), fellowship_.size());
+                              mean_count() - means_done_, shares(), group_.size());
     }
     return start_next_segment();
   }
@@ -107,7 +107,7 @@ void Averager::sum_scaled_segment(std::size_t means_done) {
   means_done_ = means_done;
   describe_segment(true);
   pack_segment(scaled_sum_space_, [this](const std::byte* from, std::byte* to, std::size_t count) {
-    kernels_->scale_down(from, to, count, fellowship_.size());
+    kernels_->scale_down(from, to, count, group_.size());
   });
   run_sum();
 }
@@ -158,7 +158,7 @@ void Averager::run_sum() {
   const Choice& choice = planner_.choose_for_segment(sum_, *choice_);
   const Call staged = choice.imported == nullptr
                           ? sum_
-                          : staging_.copy_in(sum_, choice, fellowship_.rank, fellowship_.size());
+                          : staging_.copy_in(sum_, choice, group_.rank, group_.size());
   executor_.start(choice.plan, staged.input, staged.output, sum_.reducer, signature_);
 }
 
@@ -180,7 +180,7 @@ const std::byte* Averager::segment_input(int block) const noexcept {
 }
 
 std::size_t Averager::mean_count() const noexcept {
-  return call_->has_output(fellowship_.rank) ? segment_count(own_block()) : 0;
+  return call_->has_output(group_.rank) ? segment_count(own_block()) : 0;
 }
 
 std::byte* Averager::means() const noexcept {
@@ -188,8 +188,8 @@ std::byte* Averager::means() const noexcept {
 }
 
 int Averager::shares() const noexcept {
-  if (call_->collective == Collective::scan) return fellowship_.rank + 1;
-  return call_->collective == Collective::exclusive_scan ? fellowship_.rank : fellowship_.size();
+  if (call_->collective == Collective::scan) return group_.rank + 1;
+  return call_->collective == Collective::exclusive_scan ? group_.rank : group_.size();
 }
 
 }  // namespace ringrun::detail

@@ -17,8 +17,8 @@ namespace ringrun::detail {
 
 class Averager {
  public:
-  Averager(const Fellowship& fellowship, Planner& planner, Executor& executor)
-      : fellowship_(fellowship), planner_(planner), executor_(executor) {}
+  Averager(const Group& group, Planner& planner, Executor& executor)
+      : group_(group), planner_(planner), executor_(executor) {}
 
   // Starts the executor on the first segment. `call` and `choice` stay in place until the end.
   void start(const Call& call, const Choice& choice, std::uint64_t signature);
@@ -40,8 +40,8 @@ class Averager {
   void run_sum();
 
   // A reduce-scatter's input has a block for each rank, and any other has one.
-  int blocks() const noexcept { return input_blocks(call_->collective, fellowship_.size()); }
-  int own_block() const noexcept { return blocks() == 1 ? 0 : fellowship_.rank; }
+  int blocks() const noexcept { return input_blocks(call_->collective, group_.size()); }
+  int own_block() const noexcept { return blocks() == 1 ? 0 : group_.rank; }
   std::size_t block_count(int block) const noexcept;
   std::size_t segment_count(int block) const noexcept;
   const std::byte* segment_input(int block) const noexcept;
@@ -50,7 +50,7 @@ class Averager {
   std::byte* means() const noexcept;
   int shares() const noexcept;
 
-  const Fellowship& fellowship_;
+  const Group& group_;
   Planner& planner_;
   Executor& executor_;
 

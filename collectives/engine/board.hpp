@@ -1,7 +1,7 @@
 // A communicator's slots in shared memory, each with one writer and any number of readers.
 //
 // Members go through the same rounds, one for each tile of each call that uses the board. A round
-// uses the next bank of stamps and of data, so a writer may run ahead until it meets a bank that
+// uses the next bank of flags and of data, so a writer may run ahead until it reaches a bank that
 // some member has not finished with.
 #pragma once
 
@@ -19,13 +19,13 @@ namespace ringrun::detail {
 
 class Board {
  public:
-  static constexpr std::uint64_t kStampBanks = 16;
+  static constexpr std::uint64_t kFlagBanks = 16;
   static constexpr std::uint64_t kDataBanks = 4;
   static constexpr std::size_t kBankBytes = 256 << 10;  // for all the slots of one member
   static constexpr std::size_t kInlineBytes = 48;
 
-  // A short chunk travels in the cache line of its stamp.
-  struct alignas(kSpacingBytes) Stamp {
+  // A short chunk travels in the cache line of its flag.
+  struct alignas(kSpacingBytes) Flag {
     std::atomic<std::uint64_t> round;  // its release store publishes the slot
     std::uint64_t signature;
     std::byte data[kInlineBytes];
@@ -33,19 +33,20 @@ class Board {
 
   static std::uint64_t bytes_for(int members) noexcept;
 
-  // All members give the same offset of a fresh extent, and the same seats.
-  Board(ShmTransport& transport, std::uint64_t offset_bytes, std::vector<int> seats, int member);
+  // All members give the same offset of a fresh extent, and the same local ranks.
+  Board(ShmTransport& transport, std::uint64_t offset_bytes, std::vector<int> local_ranks,
+        int member);
   Board(const Board&) = delete;
   Board& operator=(const Board&) = delete;
   ~Board();
 
   // A member has a slot for each member, and at least two. Offsets count from a bank's start.
-  std::size_t stamp_offset(int owner, int slot) const noexcept {
-    return (slot * seats_.size() + owner) * sizeof(Stamp);
+  std::size_t flag_offset(int owner, int slot) const noexcept {
+    return (slot * local_ranks_.size() + owner) * sizeof(Flag);
   }
   static std::size_t data_offset(int owner) noexcept { return owner * kDataBanks * kBankBytes; }
 
-  std::byte* stamp_bank() const noexcept { return later_stamp_bank(0); }
+  std::byte* flag_bank() const noexcept { return later_flag_bank(0); }
   std::byte* data_bank() const noexcept { return data_ + data_rounds_ % kDataBanks * kBankBytes; }
 
   // A read takes a line to the reader's cache, so that is the cheapest line for it to write next.
@@ -54,39 +55,39 @@ class Board {
 
   // Whether all members have finished the round that last used this one's banks.
   bool may_write(bool needs_data_bank) noexcept {
-    std::uint64_t needed_round = round_ - std::min(round_, kStampBanks);
+    std::uint64_t needed_round = round_ - std::min(round_, kFlagBanks);
     if (needs_data_bank)
       needed_round = std::max(needed_round, last_round_of_[data_rounds_ % kDataBanks]);
     return needed_round <= all_finished_ || catch_up(needed_round);
   }
 
-  void post(std::size_t stamp_offset, std::uint64_t signature) {
-    auto& stamp = *reinterpret_cast<Stamp*>(stamp_bank() + stamp_offset);
-    stamp.signature = signature;
-    stamp.round.store(round_, std::memory_order_release);
-    prefetch_for_writing(later_stamp_bank(kStampsTakenAhead) + stamp_offset);
-    transport_.published_to(seats_);
+  void post(std::size_t flag_offset, std::uint64_t signature) {
+    auto& flag = *reinterpret_cast<Flag*>(flag_bank() + flag_offset);
+    flag.signature = signature;
+    flag.round.store(round_, std::memory_order_release);
+    prefetch_for_writing(later_flag_bank(kFlagsTakenAhead) + flag_offset);
+    transport_.published_to(local_ranks_);
   }
 
-  // The stamp, once its owner has posted it in this round.
-  const Stamp* find_post(int owner, std::size_t stamp_offset) noexcept {
-    const auto& stamp = *reinterpret_cast<const Stamp*>(stamp_bank() + stamp_offset);
-    if (stamp.round.load(std::memory_order_acquire) != round_) return nullptr;
-    // Rounds do not overlap, so the post also says this, which saves reading another line.
+  // The flag, once its owner has posted it in this round.
+  const Flag* find_post(int owner, std::size_t flag_offset) noexcept {
+    const auto& flag = *reinterpret_cast<const Flag*>(flag_bank() + flag_offset);
+    if (flag.round.load(std::memory_order_acquire) != round_) return nullptr;
+    // A post shows that its owner has finished the last round, which saves reading its counter.
     known_finished_[owner] = round_ - 1;
-    return &stamp;
+    return &flag;
   }
 
-  // For a reader whose writer may be ahead of it.
-  void expect_next_post(std::size_t stamp_offset) const noexcept {
-    __builtin_prefetch(later_stamp_bank(1) + stamp_offset);
+  // Prefetches the next round's flag, which a writer that runs ahead has posted already.
+  void expect_next_post(std::size_t flag_offset) const noexcept {
+    __builtin_prefetch(later_flag_bank(1) + flag_offset);
   }
 
   // All members agree on whether the round had a use for its data bank.
   void finish_round(bool used_data_bank) {
     if (used_data_bank) last_round_of_[data_rounds_++ % kDataBanks] = round_;
     own_finished_->store(round_++, std::memory_order_release);  // for catch_up()
-    transport_.published_to(seats_);
+    transport_.published_to(local_ranks_);
   }
 
   // The members for which may_write() last said no.
@@ -97,25 +98,25 @@ class Board {
     std::atomic<std::uint64_t> value;
   };
 
-  // Beyond the next round's, which a reader may be polling already.
-  static constexpr std::uint64_t kStampsTakenAhead = 3;
+  // Prefetching goes past the next round's flag, which a reader may be polling already.
+  static constexpr std::uint64_t kFlagsTakenAhead = 3;
 
-  std::byte* later_stamp_bank(std::uint64_t rounds) const noexcept {
-    return stamps_ + (round_ + rounds) % kStampBanks * stamp_bank_bytes_;
+  std::byte* later_flag_bank(std::uint64_t rounds) const noexcept {
+    return flags_ + (round_ + rounds) % kFlagBanks * flag_bank_bytes_;
   }
-  static std::size_t stamp_bank_bytes(std::size_t members) noexcept;
+  static std::size_t flag_bank_bytes(std::size_t members) noexcept;
   static std::size_t data_start_bytes(std::size_t members) noexcept;
   bool catch_up(std::uint64_t needed_round) noexcept;
 
   ShmTransport& transport_;
-  std::vector<int> seats_;
+  std::vector<int> local_ranks_;
   int member_;
   Extent extent_;
   Mapping mapping_;
   Counter* finished_;  // each member's last finished round, and then the number that have left
   std::atomic<std::uint64_t>* own_finished_;
-  std::byte* stamps_;
-  std::size_t stamp_bank_bytes_;
+  std::byte* flags_;
+  std::size_t flag_bank_bytes_;
   std::byte* data_;
 
   std::uint64_t round_ = 1;

@@ -9,7 +9,7 @@ namespace {
 // A root can run ahead of the other ranks. A barrier now and then keeps its calls within their
 // journals' reach, so that a disagreement can always be traced.
 constexpr int kMostUnsynchronizedCalls = 32;
-static_assert(kMostUnsynchronizedCalls + Board::kStampBanks + 1 < kHistoryCalls);
+static_assert(kMostUnsynchronizedCalls + Board::kFlagBanks + 1 < kHistoryCalls);
 
 [[gnu::noinline]] CallFacts with_element_name(CallFacts facts, const char* name) {
   facts.element_name = name;
@@ -20,11 +20,11 @@ static_assert(kMostUnsynchronizedCalls + Board::kStampBanks + 1 < kHistoryCalls)
 
 }  // namespace
 
-Communicator::Communicator(Fellowship fellowship, const EngineSettings& settings, Journal& journal)
-    : fellowship_(std::move(fellowship)),
+Communicator::Communicator(Group group, const EngineSettings& settings, Journal& journal)
+    : group_(std::move(group)),
       journal_(journal),
-      log_(journal.open(fellowship_.context, fellowship_.world_ranks)),
-      planner_(fellowship_, settings) {}
+      log_(journal.open(group_.context, group_.world_ranks)),
+      planner_(group_, settings) {}
 
 Communicator::~Communicator() { journal_.close(log_); }
 
@@ -36,7 +36,7 @@ Communicator::~Communicator() { journal_.close(log_); }
   if (!was_idle) return;
   begin(operation.call);
   executor_.allow_spins(may_spin ? kSpins : 0);
-  if (advance()) fellowship_.messenger->start(*this);
+  if (advance()) group_.messenger->start(*this);
   executor_.allow_spins(0);
 }
 
@@ -54,7 +54,7 @@ bool Communicator::advance() {
       operations_.pop().done = true;
       for (; !is_idle() && operations_.front()->task != nullptr; operations_.pop().done = true)
         operations_.front()->task->run();
-      fellowship_.messenger->note_movement();
+      group_.messenger->note_movement();
       if (is_idle()) return false;
       begin(operations_.front()->call);
     }
@@ -84,8 +84,8 @@ void Communicator::begin(const Call& call) {
   heap_addresses_.resize(size());
   auto& own = heap_addresses_[rank()];
   exposed_output_ = {call.output, block_bytes * output_blocks(call.collective, size())};
-  own = {fellowship_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
-         fellowship_.heap->locate(exposed_output_.data(), exposed_output_.size())};
+  own = {group_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
+         group_.heap->locate(exposed_output_.data(), exposed_output_.size())};
   phase_ = Phase::locating_buffers;
   executor_.start(planner_.exchange_of_heap_addresses(), reinterpret_cast<const std::byte*>(&own),
                   reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr, digest_);
@@ -96,8 +96,7 @@ void Communicator::begin(const Call& call) {
     if (input.extent.bytes == 0 || output.extent.bytes == 0) return false;
   }
   const auto reach = [this](const HeapAddress& address) {
-    return views_.emplace_back(fellowship_.heap->view(address.extent))->data() +
-           address.offset_bytes;
+    return views_.emplace_back(group_.heap->view(address.extent))->data() + address.offset_bytes;
   };
   for (int peer = 0; peer < size(); ++peer) {
     if (peer != rank())
@@ -131,13 +130,13 @@ void Communicator::finish(const Call& call) {
 
 void Communicator::withdraw_buffers() noexcept {
   if (views_.empty()) return;
-  fellowship_.heap->unshare(exposed_output_);
+  group_.heap->unshare(exposed_output_);
   views_.clear();
 }
 
 FreedCommunicator Communicator::remains() const noexcept {
-  const auto& world_ranks = fellowship_.world_ranks;
-  return {.context = fellowship_.context,
+  const auto& world_ranks = group_.world_ranks;
+  return {.context = group_.context,
           .digest = digest_,
           .previous_world_rank = world_ranks[(rank() + size() - 1) % size()],
           .next_world_rank = world_ranks[(rank() + 1) % size()]};
@@ -146,7 +145,7 @@ FreedCommunicator Communicator::remains() const noexcept {
 Wait Communicator::describe_wait() const {
   return {.call = std::string(name_of(choice_->plan.facts.collective)) + " #" +
                   std::to_string(log_.begun()),
-          .context = fellowship_.context,
+          .context = group_.context,
           .collective = true,
           .peers = executor_.awaited_ranks()};
 }

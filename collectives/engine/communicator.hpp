@@ -13,14 +13,14 @@ namespace ringrun::detail {
 
 class Communicator final : public Activity {
  public:
-  Communicator(Fellowship fellowship, const EngineSettings& settings, Journal& journal);
+  Communicator(Group group, const EngineSettings& settings, Journal& journal);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator() override;
 
-  const Fellowship& fellowship() const noexcept { return fellowship_; }
-  int rank() const noexcept { return fellowship_.rank; }
-  int size() const noexcept { return fellowship_.size(); }
+  const Group& group() const noexcept { return group_; }
+  int rank() const noexcept { return group_.rank; }
+  int size() const noexcept { return group_.size(); }
 
   // Starts the operation if none is before it, and leaves the rest to the messenger's passes.
   // A caller that is going to wait, on a CPU of its own, lets it spin for a moment.
@@ -56,13 +56,13 @@ class Communicator final : public Activity {
   void run(const Call& call, const Plan& plan);
   void finish(const Call& call);
 
-  Fellowship fellowship_;
+  Group group_;
   Journal& journal_;
   CallLog& log_;
   Planner planner_;
-  Executor executor_{fellowship_};
+  Executor executor_{group_};
   Staging staging_;
-  Averager averager_{fellowship_, planner_, executor_};
+  Averager averager_{group_, planner_, executor_};
 
   Queue<Operation> operations_;
   const Choice* choice_ = nullptr;

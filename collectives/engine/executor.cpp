@@ -40,7 +40,7 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
 }
 
 void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* output) {
-  bases_.resize(kPeerBases + 2 * fellowship_.size());
+  bases_.resize(kPeerBases + 2 * group_.size());
   bases_[kPeerBases + 2 * peer] = address_of(input);
   bases_[kPeerBases + 2 * peer + 1] = address_of(output);
 }
@@ -52,16 +52,16 @@ bool Executor::advance() {
   for (const Action& action : std::span(plan_->actions).subspan(cursor.index)) {
     if (!run_local(action, cursor, action.bytes)) return false;
     ++cursor.index;
-    cursor.stamps_seen = 0;
-    fellowship_.messenger->note_movement();
+    cursor.flags_seen = 0;
+    group_.messenger->note_movement();
   }
-  if (plan_->uses_board) fellowship_.board->finish_round(plan_->uses_data_bank);
+  if (plan_->uses_board) group_.board->finish_round(plan_->uses_data_bank);
   return true;
 }
 
 [[gnu::noinline]] bool Executor::advance_lanes() {
   const std::size_t lanes = plan_->lanes();
-  if (lanes == 1) return advance_lane(0, plan_->tiles) && has_settled();
+  if (lanes == 1) return advance_lane(0, plan_->tiles) && has_drained();
 
   std::size_t slowest_tile = plan_->tiles;
   for (std::size_t lane = 0; lane < lanes; ++lane)
@@ -69,7 +69,7 @@ bool Executor::advance() {
   const std::size_t tile_limit = std::min(plan_->tiles, slowest_tile + kTilesInFlight);
   bool all_arrived = true;
   for (std::size_t lane = 0; lane < lanes; ++lane) all_arrived &= advance_lane(lane, tile_limit);
-  return all_arrived && tile_limit == plan_->tiles && has_settled();
+  return all_arrived && tile_limit == plan_->tiles && has_drained();
 }
 
 // Returns whether the lane has reached the limit.
@@ -89,11 +89,11 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
       if (!(is_local ? run_local(action, cursor, bytes) : run_linked(action, cursor, bytes)))
         return false;
       cursor = {cursor.tile, cursor.index + 1};
-      fellowship_.messenger->note_movement();
+      group_.messenger->note_movement();
     }
-    if (plan.uses_board) fellowship_.board->finish_round(plan.uses_data_bank);
+    if (plan.uses_board) group_.board->finish_round(plan.uses_data_bank);
     cursor = {cursor.tile + 1, plan.lane_starts[lane]};
-    fellowship_.messenger->note_movement();
+    group_.messenger->note_movement();
   }
   return true;
 }
@@ -105,9 +105,9 @@ void Executor::aim_at_tile(std::size_t tile) noexcept {
   bases_[kOutputBase] = output_ + offset_bytes;
   bases_[kScratchBase] = address_of(scratch_.data()) + bank * plan_->scratch_bank_bytes;
   if (plan_->uses_board) {
-    bases_[kStampBase] = address_of(fellowship_.board->stamp_bank());
-    bases_[kDataBase] = address_of(fellowship_.board->data_bank());
-    mirror_mask_ = fellowship_.board->is_data_bank_mirrored() ? -1 : 0;
+    bases_[kFlagBase] = address_of(group_.board->flag_bank());
+    bases_[kDataBase] = address_of(group_.board->data_bank());
+    mirror_mask_ = group_.board->is_data_bank_mirrored() ? -1 : 0;
   }
 }
 
@@ -134,35 +134,36 @@ std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) no
 }
 
 bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes) {
-  Board* board = fellowship_.board.get();
+  Board* board = group_.board.get();
   const bool is_one_way = has_root(plan_->facts.collective);
-  const SlotStamp* stamps = plan_->stamps.data() + action.first_stamp;
-  for (; cursor.stamps_seen < action.awaited_stamps; ++cursor.stamps_seen) {
-    const SlotStamp& awaited = stamps[cursor.stamps_seen];
-    const Board::Stamp* stamp = board->find_post(awaited.owner, awaited.offset_bytes);
-    for (; stamp == nullptr && spins_left_ > 0; --spins_left_) {
+  const SlotFlag* flags = plan_->flags.data() + action.first_flag;
+  for (; cursor.flags_seen < action.awaited_flags; ++cursor.flags_seen) {
+    const SlotFlag& awaited = flags[cursor.flags_seen];
+    const Board::Flag* flag = board->find_post(awaited.owner, awaited.offset_bytes);
+    for (; flag == nullptr && spins_left_ > 0; --spins_left_) {
       relax_processor();
-      stamp = board->find_post(awaited.owner, awaited.offset_bytes);
+      flag = board->find_post(awaited.owner, awaited.offset_bytes);
     }
-    if (stamp == nullptr) return false;
+    if (flag == nullptr) return false;
     if (is_one_way) board->expect_next_post(awaited.offset_bytes);
-    if (stamp->signature != signature_) throw_mismatch(fellowship_.world_ranks[awaited.owner]);
+    if (flag->signature != signature_) throw_mismatch(group_.world_ranks[awaited.owner]);
   }
-  if (action.posted_stamps != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
+  if (action.posted_flags != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
     return false;
   if (bytes > 0) {
     std::byte** operands = resolve(action, 0);
     const std::byte* copied = action.sources == 1 ? operands[0] : nullptr;
-    if (!loans_.empty() && !may_overwrite(operands + action.sources, action.sinks, bytes, copied))
+    if (!zero_copy_sends_.empty() &&
+        !may_overwrite(operands + action.sources, action.sinks, bytes, copied))
       return false;
-    if (copied != nullptr && action.sinks == 1 && action.posted_stamps == 1) {
+    if (copied != nullptr && action.sinks == 1 && action.posted_flags == 1) {
       copiers_[is_one_way ? 1 : 0].copy(operands[1], copied, bytes);
     } else {
       combine(operands, action.sources, action.sinks, bytes);
     }
   }
-  for (std::uint32_t index = 0; index < action.posted_stamps; ++index) {
-    board->post(stamps[action.awaited_stamps + index].offset_bytes, signature_);
+  for (std::uint32_t index = 0; index < action.posted_flags; ++index) {
+    board->post(flags[action.awaited_flags + index].offset_bytes, signature_);
   }
   return true;
 }
@@ -170,8 +171,8 @@ bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes
 void Executor::combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
                        std::size_t bytes) const {
   if (sources > 1) {
-    reducer_->fold(*reducer_, operands, sources, operands + sources, sinks,
-                   bytes / plan_->element_bytes);
+    reducer_->reduce(*reducer_, operands, sources, operands + sources, sinks,
+                     bytes / plan_->element_bytes);
     return;
   }
   const std::byte* source = operands[0];
@@ -185,9 +186,9 @@ void Executor::combine(std::byte* const* operands, std::size_t sources, std::siz
 }
 
 // The caller may compute for hours next, so nothing that a peer needs may be left in a link.
-bool Executor::has_settled() {
-  if (!loans_.empty()) drop_ended_loans();
-  return loans_.empty() && std::ranges::all_of(plan_->peers, [](const Peer* peer) {
+bool Executor::has_drained() {
+  if (!zero_copy_sends_.empty()) drop_ended_zero_copy_sends();
+  return zero_copy_sends_.empty() && std::ranges::all_of(plan_->peers, [](const Peer* peer) {
            return peer->link() == nullptr || peer->link()->drained();
          });
 }
@@ -195,7 +196,7 @@ bool Executor::has_settled() {
 [[gnu::noinline]] void Executor::throw_mismatch(int world_rank) const {
   throw Error(Fault::mismatch,
               "rank " + std::to_string(world_rank) + " and rank " +
-                  std::to_string(fellowship_.world_ranks[fellowship_.rank]) +
+                  std::to_string(group_.world_ranks[group_.rank]) +
                   " made different calls, at or before " +
                   std::string(name_of(plan_->facts.collective)),
               "all ranks must make the same collective calls in the same order", world_rank);
@@ -213,20 +214,20 @@ std::vector<int> Executor::awaited_ranks() const {
     } else if (action.to != nullptr) {
       ranks.push_back(action.to->peer().rank());
     }
-    for (std::uint32_t index = cursor.stamps_seen; index < action.awaited_stamps; ++index) {
-      const SlotStamp& stamp = plan_->stamps[action.first_stamp + index];
-      if (fellowship_.board->find_post(stamp.owner, stamp.offset_bytes) == nullptr) {
-        ranks.push_back(fellowship_.world_ranks[stamp.owner]);
+    for (std::uint32_t index = cursor.flags_seen; index < action.awaited_flags; ++index) {
+      const SlotFlag& flag = plan_->flags[action.first_flag + index];
+      if (group_.board->find_post(flag.owner, flag.offset_bytes) == nullptr) {
+        ranks.push_back(group_.world_ranks[flag.owner]);
       }
     }
-    if (action.posted_stamps != 0 && cursor.stamps_seen == action.awaited_stamps) {
-      for (const int member : fellowship_.board->laggards())
-        ranks.push_back(fellowship_.world_ranks[member]);
+    if (action.posted_flags != 0 && cursor.flags_seen == action.awaited_flags) {
+      for (const int member : group_.board->laggards()) ranks.push_back(group_.world_ranks[member]);
     }
   }
   for (const Peer* peer : plan_->peers) {
     const Link* link = peer->link();
-    if (link != nullptr && (!link->drained() || link->loans_ended() < link->loans_begun())) {
+    if (link != nullptr &&
+        (!link->drained() || link->zero_copy_ended() < link->zero_copy_begun())) {
       ranks.push_back(peer->rank());
     }
   }

@@ -12,8 +12,7 @@ namespace ringrun::detail {
 
 class Executor {
  public:
-  explicit Executor(Fellowship& fellowship)
-      : fellowship_(fellowship), bases_(kPeerBases), cursors_(1) {}
+  explicit Executor(Group& group) : group_(group), bases_(kPeerBases), cursors_(1) {}
 
   // Every frame and post carries `signature`, and one that differs is Fault::mismatch.
   void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer,
@@ -24,7 +23,7 @@ class Executor {
   // Goes as far as it can without waiting. Returns true once the buffers are the caller's again.
   bool advance();
 
-  // Lets advance() poll this often for stamps, which is a quicker way to wait than whole passes.
+  // Lets advance() poll this often for flags, which is a quicker way to wait than whole passes.
   void allow_spins(int spins) noexcept { spins_left_ = spins; }
 
   // The world ranks that the latest advance() was left waiting for.
@@ -37,15 +36,15 @@ class Executor {
   struct Cursor {
     std::size_t tile = 0;
     std::uint32_t index = 0;  // of its action
-    std::uint32_t stamps_seen = 0;
+    std::uint32_t flags_seen = 0;
     std::size_t produced_bytes = 0;
     std::size_t sent_bytes = 0;
-    bool builds_frames = false;  // the link is one more sink, and not fed from memory afterwards
+    bool builds_frames = false;  // results are written straight into the link's buffer
     bool has_taken_empty_frame = false;
   };
 
-  // Bytes that a link is still reading.
-  struct Loan {
+  // Bytes that a link is still reading, and that must not be overwritten yet.
+  struct ZeroCopySend {
     const std::byte* data;
     std::size_t bytes;
     const Link* link;
@@ -61,7 +60,7 @@ class Executor {
   bool run_local(const Action& action, Cursor& cursor, std::size_t bytes);
   void combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
                std::size_t bytes) const;
-  bool has_settled();
+  bool has_drained();
   [[noreturn]] void throw_mismatch(int world_rank) const;
 
   // In executor_links.cpp.
@@ -73,9 +72,9 @@ class Executor {
   void check_frame(const Action& action, const FrameHeader& header) const;
   bool may_overwrite(std::byte* const* sinks, std::size_t count, std::size_t bytes,
                      const std::byte* copied);
-  void drop_ended_loans();
+  void drop_ended_zero_copy_sends();
 
-  Fellowship& fellowship_;
+  Group& group_;
   const Plan* plan_ = nullptr;
   const Reducer* reducer_ = nullptr;
   std::uint64_t signature_ = 0;
@@ -86,7 +85,7 @@ class Executor {
   std::vector<std::uintptr_t> bases_;
   std::vector<std::byte*> operands_;
   std::vector<Cursor> cursors_;
-  std::vector<Loan> loans_;
+  std::vector<ZeroCopySend> zero_copy_sends_;
   Mapping scratch_;
   std::ptrdiff_t mirror_mask_ = 0;
   std::array<SharedCopier, 2> copiers_;  // to the board: for exchanges, and for one-way traffic

@@ -1,4 +1,4 @@
-// Actions that receive or send. They go a frame at a time: an inbound frame is folded where it
+// Actions that receive or send. They go a frame at a time: an inbound frame is reduced where it
 // arrived, straight into the next link's buffer.
 #include <algorithm>
 
@@ -47,7 +47,7 @@ bool Executor::pass_empty_frame(const Action& action, Cursor& cursor) {
     check_frame(action, frame.header);
     action.from->consume(frame, 0);
     cursor.has_taken_empty_frame = true;
-    fellowship_.messenger->note_movement();
+    group_.messenger->note_movement();
   }
   if (action.to == nullptr) return true;
   Link* link = action.to->open_link(plan_->least_window_bytes);
@@ -68,7 +68,8 @@ bool Executor::produce(const Action& action, Cursor& cursor, std::size_t bytes) 
     std::byte** sinks = operands + action.sources;
     const bool is_copy = action.sources == 1;
     const std::byte* copied = is_copy && action.from == nullptr ? operands[0] : nullptr;
-    if (!loans_.empty() && !may_overwrite(sinks, action.sinks, part_bytes, copied)) return false;
+    if (!zero_copy_sends_.empty() && !may_overwrite(sinks, action.sinks, part_bytes, copied))
+      return false;
 
     Frame frame;
     if (action.from != nullptr) {
@@ -96,7 +97,7 @@ bool Executor::produce(const Action& action, Cursor& cursor, std::size_t bytes) 
     }
     if (action.from != nullptr) action.from->consume(frame, part_bytes);
     cursor.produced_bytes += part_bytes;
-    fellowship_.messenger->note_movement();
+    group_.messenger->note_movement();
   }
   return true;
 }
@@ -118,17 +119,17 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
     const bool is_direct = link->moves_directly(part, bytes) &&
                            !(action.sends_partial_result && awaits_grants(action));
     if (!is_direct) bytes = within(bytes, link->max_frame_bytes());
-    const std::uint64_t loans_before = link->loans_begun();
+    const std::uint64_t begun_before = link->zero_copy_begun();
     if (!link->send_from(action.to->header(signature_, action.step_bytes), part, bytes))
       return false;
-    if (link->loans_begun() > std::max(loans_before, link->loans_ended())) {
-      drop_ended_loans();
-      loans_.push_back({part, bytes, link, link->loans_begun()});
+    if (link->zero_copy_begun() > std::max(begun_before, link->zero_copy_ended())) {
+      drop_ended_zero_copy_sends();
+      zero_copy_sends_.push_back({part, bytes, link, link->zero_copy_begun()});
     }
     has_used_rendezvous_ |= is_direct || bytes > link->max_eager_bytes();
     action.to->note_sent(bytes);
     cursor.sent_bytes += bytes;
-    fellowship_.messenger->note_movement();
+    group_.messenger->note_movement();
   }
   return true;
 }
@@ -140,7 +141,7 @@ void Executor::check_frame(const Action& action, const FrameHeader& header) cons
   throw Error(Fault::mismatch,
               "rank " + std::to_string(sender) + " sent " + std::to_string(header.length_bytes) +
                   " bytes in " + std::string(name_of(plan_->facts.collective)) + " where rank " +
-                  std::to_string(fellowship_.world_ranks[fellowship_.rank]) + " expected " +
+                  std::to_string(group_.world_ranks[group_.rank]) + " expected " +
                   std::to_string(action.step_bytes),
               "both ends of a block must give it the same size", sender);
 }
@@ -148,18 +149,20 @@ void Executor::check_frame(const Action& action, const FrameHeader& header) cons
 // A sink that is the source of a copy is not written.
 [[gnu::noinline]] bool Executor::may_overwrite(std::byte* const* sinks, std::size_t count,
                                                std::size_t bytes, const std::byte* copied) {
-  drop_ended_loans();
+  drop_ended_zero_copy_sends();
   for (const std::byte* sink : std::span(sinks, count)) {
-    const auto overlaps = [&](const Loan& loan) {
-      return loan.data < sink + bytes && sink < loan.data + loan.bytes;
+    const auto overlaps = [&](const ZeroCopySend& send) {
+      return send.data < sink + bytes && sink < send.data + send.bytes;
     };
-    if (sink != copied && std::ranges::any_of(loans_, overlaps)) return false;
+    if (sink != copied && std::ranges::any_of(zero_copy_sends_, overlaps)) return false;
   }
   return true;
 }
 
-void Executor::drop_ended_loans() {
-  std::erase_if(loans_, [](const Loan& loan) { return loan.link->loans_ended() >= loan.number; });
+void Executor::drop_ended_zero_copy_sends() {
+  std::erase_if(zero_copy_sends_, [](const ZeroCopySend& send) {
+    return send.link->zero_copy_ended() >= send.number;
+  });
 }
 
 }  // namespace ringrun::detail

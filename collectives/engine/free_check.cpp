@@ -8,7 +8,7 @@ void FreeCheck::add(const FreedCommunicator& freed) {
   messenger_.peer(freed.next_world_rank)
       .send_control({.kind = kFreedFrame, .context = freed.context, .signature = freed.digest});
   compare(freed.context, freed.digest, freed.previous_world_rank);
-  messenger_.pass(Urgency::leisure);
+  messenger_.pass(Drain::lazy);
   messenger_.flush();
   for (const FreedNotice& notice : messenger_.freed_notices())
     compare(notice.context, notice.digest, notice.sender);

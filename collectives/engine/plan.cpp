@@ -18,7 +18,7 @@ bool is_buffer(Place place) {
   return is_input(place) || place == Place::output || place == Place::peer_output;
 }
 
-// For each step of a lane, whether what it sends has yet to be folded. The reader's steps are not
+// For each step of a lane, whether what it sends has yet to be reduced. The reader's steps are not
 // known here, so this goes by the sender's. A wrong answer only costs a copy.
 std::vector<bool> find_partial_results(Collective collective, const Lane& lane) {
   std::vector<bool> partial(lane.size(), reduces(collective));
@@ -26,7 +26,7 @@ std::vector<bool> find_partial_results(Collective collective, const Lane& lane) 
   for (std::size_t index = lane.size(); index-- > 0;) {
     const std::vector<Operand>& sources = lane[index].sources;
     partial[index] = sources.size() == 1 && is_input(sources[0].place);
-    if (sources.size() > 1) break;  // the last fold
+    if (sources.size() > 1) break;  // the last reduction
   }
   return partial;
 }
@@ -89,8 +89,8 @@ struct Draft {
   Action action;
   std::vector<Location> sources;
   std::vector<Location> sinks;
-  std::vector<SlotStamp> awaited;
-  std::vector<SlotStamp> posted;
+  std::vector<SlotFlag> awaited;
+  std::vector<SlotFlag> posted;
 
   // Whether `next` can be done in one go with this, since all its operands follow this one's.
   bool adjoins(const Draft& next) const {
@@ -107,14 +107,14 @@ struct Draft {
 
 class PlanBuilder {
  public:
-  PlanBuilder(const RankSchedule& schedule, const Call& call, Fellowship& fellowship)
+  PlanBuilder(const RankSchedule& schedule, const Call& call, Group& group)
       : schedule_(schedule),
-        fellowship_(fellowship),
+        group_(group),
         collective_(call.collective),
         geometry_(call, schedule.chunks_per_block) {
     plan_.element_bytes = call.element_bytes();
     plan_.has_private_counts = call.has_private_counts();
-    plan_.uses_board = schedule.board_slots > 0 && fellowship.board != nullptr;
+    plan_.uses_board = schedule.board_slots > 0 && group.board != nullptr;
     has_huge_elements_ = plan_.element_bytes > kLargestFramedElementBytes;
     plan_.frame_unit_bytes = has_huge_elements_ ? 1 : plan_.element_bytes;
   }
@@ -169,8 +169,8 @@ class PlanBuilder {
         drafts.push_back(std::move(draft));
       }
     }
-    // A step holds its inbound message until the outbound one has gone, which takes a second
-    // message's room. A third covers the charges for frames.
+    // The window holds three messages: one that the reader keeps until it has sent its own, the
+    // next one, and the overhead that flow control charges for frames.
     plan_.least_window_bytes = std::max(plan_.least_window_bytes, 3 * stride_bytes_ * step.chunks);
 
     const std::size_t first_action = plan_.actions.size();
@@ -212,13 +212,13 @@ class PlanBuilder {
   }
 
   Stream& stream_to(const Operand& link) {
-    Peer& peer = fellowship_.messenger->peer(fellowship_.world_ranks[link.peer]);
+    Peer& peer = group_.messenger->peer(group_.world_ranks[link.peer]);
     plan_.peers.push_back(&peer);
-    return peer.stream(fellowship_.context, link.index);
+    return peer.stream(group_.context, link.index);
   }
 
   Location locate(const Operand& operand, int position, std::size_t bytes,
-                  std::vector<SlotStamp>& stamps) const {
+                  std::vector<SlotFlag>& flags) const {
     const std::size_t index = operand.index + position;
     if (is_buffer(operand.place)) {
       const bool is_own = operand.place == Place::input || operand.place == Place::output;
@@ -228,11 +228,10 @@ class PlanBuilder {
     }
     if (operand.place == Place::scratch) return in_scratch(index);
     if (operand.place == Place::link) return {};
-    const std::size_t stamp =
-        fellowship_.board->stamp_offset(operand.peer, static_cast<int>(index));
-    stamps.push_back({operand.peer, static_cast<std::uint32_t>(stamp)});
+    const std::size_t flag = group_.board->flag_offset(operand.peer, static_cast<int>(index));
+    flags.push_back({operand.peer, static_cast<std::uint32_t>(flag)});
     if (bytes <= Board::kInlineBytes)
-      return {kStampBase, std::ptrdiff_t(stamp + offsetof(Board::Stamp, data))};
+      return {kFlagBase, std::ptrdiff_t(flag + offsetof(Board::Flag, data))};
     const std::ptrdiff_t offset_bytes = slot_offset(operand.peer, index);
     return {kDataBase, offset_bytes, mirror_offset(operand.peer, index) - offset_bytes};
   }
@@ -243,30 +242,31 @@ class PlanBuilder {
 
   // The slot that goes the other way. With a slot for each rank, slot i is meant for rank i.
   std::ptrdiff_t mirror_offset(std::size_t owner, std::size_t index) const {
-    if (fellowship_.size() == 2) return slot_offset(1 - owner, schedule_.board_slots - 1 - index);
-    return schedule_.board_slots == fellowship_.size() ? slot_offset(index, owner)
-                                                       : slot_offset(owner, index);
+    if (group_.size() == 2) return slot_offset(1 - owner, schedule_.board_slots - 1 - index);
+    return schedule_.board_slots == group_.size() ? slot_offset(index, owner)
+                                                  : slot_offset(owner, index);
   }
 
   Location in_scratch(std::size_t index) const {
     return {kScratchBase, std::ptrdiff_t(index * stride_bytes_)};
   }
 
-  // A frame may hold only part of a huge element, so the fold happens between two scratch chunks.
-  void add_through_relays(Draft fold) {
+  // A frame may hold only part of a huge element, so the reduction happens between two scratch
+  // chunks.
+  void add_through_relays(Draft reduce) {
     const std::size_t relay = schedule_.scratch_chunks + 2 * (plan_.lane_starts.size() - 1);
-    Draft receive{fold.action, {Location{}}, {in_scratch(relay)}};
-    Draft send{fold.action, {in_scratch(relay + 1)}};
-    if (fold.action.from != nullptr) {
+    Draft receive{reduce.action, {Location{}}, {in_scratch(relay)}};
+    Draft send{reduce.action, {in_scratch(relay + 1)}};
+    if (reduce.action.from != nullptr) {
       receive.action.link_source = 0;
       receive.action.to = nullptr;
       add(receive);
-      fold.sources[fold.action.link_source] = receive.sinks.front();
+      reduce.sources[reduce.action.link_source] = receive.sinks.front();
     }
-    if (fold.action.to != nullptr) fold.sinks.push_back(send.sources.front());
-    fold.action.from = fold.action.to = send.action.from = nullptr;
-    fold.action.link_source = send.action.link_source = Action::kNoLink;
-    add(fold);
+    if (reduce.action.to != nullptr) reduce.sinks.push_back(send.sources.front());
+    reduce.action.from = reduce.action.to = send.action.from = nullptr;
+    reduce.action.link_source = send.action.link_source = Action::kNoLink;
+    add(reduce);
     if (send.action.to != nullptr) add(send);
   }
 
@@ -279,15 +279,15 @@ class PlanBuilder {
     action.first_location = plan_.locations.size();
     action.sources = append(plan_.locations, draft.sources);
     action.sinks = append(plan_.locations, draft.sinks);
-    action.first_stamp = plan_.stamps.size();
-    action.awaited_stamps = append(plan_.stamps, draft.awaited);
-    action.posted_stamps = append(plan_.stamps, draft.posted);
+    action.first_flag = plan_.flags.size();
+    action.awaited_flags = append(plan_.flags, draft.awaited);
+    action.posted_flags = append(plan_.flags, draft.posted);
     plan_.most_operands =
         std::max<std::size_t>(plan_.most_operands, action.sources + action.sinks + 1);
   }
 
   const RankSchedule& schedule_;
-  Fellowship& fellowship_;
+  Group& group_;
   Collective collective_;
   Geometry geometry_;
   bool has_huge_elements_ = false;
@@ -297,9 +297,9 @@ class PlanBuilder {
 
 }  // namespace
 
-Plan make_plan(const RankSchedule& schedule, const Call& call, Fellowship& fellowship,
+Plan make_plan(const RankSchedule& schedule, const Call& call, Group& group,
                std::size_t most_tile_bytes) {
-  return PlanBuilder(schedule, call, fellowship).build(most_tile_bytes);
+  return PlanBuilder(schedule, call, group).build(most_tile_bytes);
 }
 
 }  // namespace ringrun::detail

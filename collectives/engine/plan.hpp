@@ -17,7 +17,7 @@
 namespace ringrun::detail {
 
 // The ranks of a communicator, and the ways to reach them.
-struct Fellowship {
+struct Group {
   std::uint64_t context = 0;
   int rank = 0;
   std::vector<int> world_ranks;
@@ -34,7 +34,7 @@ enum Base : std::uint32_t {
   kInputBase,
   kOutputBase,
   kScratchBase,
-  kStampBase,
+  kFlagBase,
   kDataBase,
   kPeerBases
 };
@@ -45,7 +45,7 @@ struct Location {
   std::ptrdiff_t mirror_shift_bytes = 0;  // added while the board's data bank is mirrored
 };
 
-struct SlotStamp {
+struct SlotFlag {
   int owner = 0;
   std::uint32_t offset_bytes = 0;
 };
@@ -68,17 +68,17 @@ struct Action {
   std::uint32_t sinks = 0;
   std::uint32_t link_source = kNoLink;
 
-  // In Plan::stamps, those to wait for and then those to post.
-  std::uint32_t first_stamp = 0;
-  std::uint32_t awaited_stamps = 0;
-  std::uint32_t posted_stamps = 0;
+  // In Plan::flags, those to wait for and then those to post.
+  std::uint32_t first_flag = 0;
+  std::uint32_t awaited_flags = 0;
+  std::uint32_t posted_flags = 0;
 
   std::uint32_t first_prerequisite = 0;
   std::uint32_t prerequisites = 0;
 
   Stream* from = nullptr;
   Stream* to = nullptr;
-  // Its reader will fold what it sends, and so has no place in which that could land.
+  // The receiver reduces what it sends, and so has no buffer to receive it into directly.
   bool sends_partial_result = false;
   std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
   // From this offset on, no chunk of the step has bytes left, and its first action sends an empty
@@ -90,7 +90,7 @@ struct Plan {
   CallFacts facts;
   std::string_view algorithm;
   bool synchronizes = true;  // it keeps every rank within a few calls of all others
-  // An average whose folds would each see only some of the ranks. The averager runs in its place.
+  // An average whose reduces would each see only some of the ranks. The averager runs in its place.
   bool needs_averager = false;
 
   std::size_t tiles = 1;
@@ -110,7 +110,7 @@ struct Plan {
   std::vector<Action> actions;
   std::vector<std::uint32_t> lane_starts;  // and after them, the number of actions
   std::vector<Location> locations;
-  std::vector<SlotStamp> stamps;
+  std::vector<SlotFlag> flags;
   std::vector<Prerequisite> prerequisites;
   std::vector<Peer*> peers;  // that its links lead to
 
@@ -118,7 +118,7 @@ struct Plan {
 };
 
 // All ranks must give the same `most_tile_bytes`.
-Plan make_plan(const RankSchedule& schedule, const Call& call, Fellowship& fellowship,
+Plan make_plan(const RankSchedule& schedule, const Call& call, Group& group,
                std::size_t most_tile_bytes);
 
 }  // namespace ringrun::detail

@@ -20,7 +20,7 @@ constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
 // two long TCP frames, of which one travels while the other is reduced.
 constexpr std::size_t kPairTileBytes = 512 * kKiB;
 constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
-// Ranks with cores of their own meet cheaply, and gain from banks that stay in their caches.
+// Ranks with cores of their own synchronize cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
 
@@ -81,8 +81,8 @@ std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
     return "is for " + describe_calls(schedule);
   }
   if (has_root(call.collective) && schedule.root != call.root) return "has another root";
-  if (situation.order == FoldOrder::one_pass) return "is not reproducible";
-  if (situation.order == FoldOrder::rank_order && !facts.keeps_rank_order)
+  if (situation.order == ReductionOrder::one_pass) return "is not reproducible";
+  if (situation.order == ReductionOrder::rank_order && !facts.keeps_rank_order)
     return "does not keep rank order";
   const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
                              !facts.writes_input_in_place && facts.uneven_chunks &&
@@ -94,11 +94,11 @@ std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
 
 }  // namespace
 
-Planner::Planner(Fellowship& fellowship, const EngineSettings& settings)
-    : fellowship_(fellowship),
+Planner::Planner(Group& group, const EngineSettings& settings)
+    : group_(group),
       settings_(settings),
       forced_algorithm_(settings.algorithm),
-      hosts_(std::ranges::max(fellowship.host_of_rank) + 1) {}
+      hosts_(std::ranges::max(group.host_of_rank) + 1) {}
 
 void Planner::force_algorithm(std::string_view name) {
   forced_algorithm_ = name;
@@ -152,7 +152,7 @@ const Choice& Planner::choose_for_segment(const Call& sum, const Choice& whole) 
 }
 
 Situation Planner::situation_of(const Call& call) const {
-  const int ranks = fellowship_.size();
+  const int ranks = group_.size();
   const auto counts = public_counts(call);
   const std::size_t blocks =
       std::max(input_blocks(call.collective, ranks), output_blocks(call.collective, ranks));
@@ -166,13 +166,13 @@ Situation Planner::situation_of(const Call& call) const {
       !settings_.prefers_links || (forced != nullptr && forced->medium != Medium::links);
   const bool slots_hold_an_element =
       round_up(call.element_bytes(), kSpacingBytes) * ranks <= Board::kBankBytes / 2;
-  if (fellowship_.board != nullptr && wants_board && slots_hold_an_element)
+  if (group_.board != nullptr && wants_board && slots_hold_an_element)
     situation.medium = Medium::board;
 
   if (call.reducer != nullptr && settings_.reproducible) {
-    situation.order = FoldOrder::one_pass;
+    situation.order = ReductionOrder::one_pass;
   } else if (call.reducer != nullptr && !call.reducer->commutative) {
-    situation.order = FoldOrder::rank_order;
+    situation.order = ReductionOrder::rank_order;
   }
   return situation;
 }
@@ -199,7 +199,7 @@ Choice Planner::make_choice(const Call& call) {
       std::ssize(imported->schedule.ranks) == situation.ranks) {
     warn("--schedule", call.collective, refusal);
   }
-  if (settings_.say && fellowship_.rank == 0) tell(situation, choice, refusal);
+  if (settings_.say && group_.rank == 0) tell(situation, choice, refusal);
   return choice;
 }
 
@@ -214,10 +214,10 @@ const LoadedSchedule* Planner::nearest_imported(const Situation& situation) cons
 }
 
 void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice) {
-  const RankSchedule& own = imported.schedule.ranks[fellowship_.rank];
+  const RankSchedule& own = imported.schedule.ranks[group_.rank];
   Call padded = call;
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
-  choice.plan = make_plan(own, padded, fellowship_, imported_tile_bytes(imported.schedule));
+  choice.plan = make_plan(own, padded, group_, imported_tile_bytes(imported.schedule));
   choice.plan.facts = facts_of(call, imported.digest);
   choice.plan.algorithm = "schedule";
   choice.plan.synchronizes = needs_every_rank(call.collective);
@@ -231,12 +231,10 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   const auto [entry, is_new] = schedules_.try_emplace({&algorithm, call.root});
   RankSchedule& schedule = entry->second;
   if (is_new)
-    schedule = algorithm.generate(
-        {call.collective, fellowship_.rank, call.root, fellowship_.host_of_rank});
+    schedule = algorithm.generate({call.collective, group_.rank, call.root, group_.host_of_rank});
 
-  const bool is_pair = fellowship_.size() == 2;
-  const bool is_tcp_pair =
-      is_pair && settings_.is_over_tcp(fellowship_.world_ranks[1 - fellowship_.rank]);
+  const bool is_pair = group_.size() == 2;
+  const bool is_tcp_pair = is_pair && settings_.is_over_tcp(group_.world_ranks[1 - group_.rank]);
   std::size_t tile_bytes = kLinkTileBytes;
   if (algorithm.medium == Medium::mapped_buffers) {
     tile_bytes = SIZE_MAX;
@@ -246,16 +244,15 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   } else if (is_pair) {
     tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
   } else if (algorithm.wide) {
-    tile_bytes =
-        std::clamp(kWideTilesBytes / fellowship_.size(), kLeastLinkTileBytes, kLinkTileBytes);
+    tile_bytes = std::clamp(kWideTilesBytes / group_.size(), kLeastLinkTileBytes, kLinkTileBytes);
   }
-  Plan plan = make_plan(schedule, call, fellowship_, tile_bytes);
+  Plan plan = make_plan(schedule, call, group_, tile_bytes);
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name));
   plan.algorithm = algorithm.name;
-  // With two ranks, every fold has all the shares.
+  // With two ranks, every reduce has all the shares.
   plan.needs_averager =
-      is_average(call) && algorithm.order != FoldOrder::one_pass && fellowship_.size() > 2;
+      is_average(call) && algorithm.order != ReductionOrder::one_pass && group_.size() > 2;
   // A board keeps ranks close, but two that only write to it would never compare their calls.
   plan.synchronizes = needs_every_rank(call.collective);
   return plan;
@@ -295,7 +292,7 @@ void Planner::warn_of_unused_algorithm(Collective collective, std::string_view r
 // A rank that is alone only copies, whatever the algorithm.
 void Planner::warn(const std::string& option, Collective collective,
                    std::string_view reason) const {
-  if (!settings_.warn || fellowship_.rank != 0 || fellowship_.size() == 1) return;
+  if (!settings_.warn || group_.rank != 0 || group_.size() == 1) return;
   settings_.warn(option + " cannot serve a call of " + std::string(name_of(collective)) +
                  ", since it " + std::string(reason) + "; another algorithm runs such calls");
 }

@@ -39,7 +39,7 @@ struct Choice {
 
 class Planner {
  public:
-  Planner(Fellowship& fellowship, const EngineSettings& settings);
+  Planner(Group& group, const EngineSettings& settings);
 
   // The result lasts until the next call of either of these two.
   const Choice& choose(const Call& call) {
@@ -103,7 +103,7 @@ class Planner {
   void warn(const std::string& option, Collective collective, std::string_view reason) const;
   void tell(const Situation& situation, const Choice& choice, const std::string& remark);
 
-  Fellowship& fellowship_;
+  Group& group_;
   const EngineSettings& settings_;
   std::string forced_algorithm_;
   int hosts_;

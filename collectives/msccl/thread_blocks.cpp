@@ -86,7 +86,7 @@ class LaneSplitter {
         !is_link(sources[1])) {
       std::swap(sources[0], sources[1]);
     }
-    const bool one_step_folds =
+    const bool one_step_reductions =
         sources.size() == 1 || (sources.size() == 2 && (receives || sources[0] == sinks[0]));
     const bool stores = !is_link(sinks[0]);
     const bool can_send_too =
@@ -96,12 +96,12 @@ class LaneSplitter {
     const auto add = [&](std::vector<Operand> from, std::vector<Operand> to) {
       parts.push_back({std::move(from), std::move(to), step.chunks, {}, step.sized_like});
     };
-    if (one_step_folds && sinks.size() <= 1U + (stores && sends) && (!sends || can_send_too)) {
+    if (one_step_reductions && sinks.size() <= 1U + (stores && sends) && (!sends || can_send_too)) {
       add(sources, sinks);
       return parts;
     }
-    const Operand result = one_step_folds && stores ? sinks[0] : temporary(step.chunks);
-    if (one_step_folds) {
+    const Operand result = one_step_reductions && stores ? sinks[0] : temporary(step.chunks);
+    if (one_step_reductions) {
       add(sources, {result});
     } else {
       add({sources[0]}, {result});

@@ -26,7 +26,7 @@ inline constexpr std::array<MscclCollective, 9> kMscclCollectives{{
     {"scatter", Collective::scatter},
 }};
 
-// The sources fold in the order of these fields.
+// The sources reduce in the order of these fields.
 struct MscclStepType {
   std::string_view name;
   bool reads_dst;

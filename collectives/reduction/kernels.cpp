@@ -28,9 +28,9 @@ template <typename Format>
 using Tag = hn::ScalableTag<typename Format::Value>;
 
 template <typename Format, typename Operator>
-HWY_INLINE void fold_vectors(const std::byte* const* sources, std::size_t source_count,
-                             std::byte* const* sinks, std::size_t sink_count,
-                             std::size_t elements) {
+HWY_INLINE void reduce_vectors(const std::byte* const* sources, std::size_t source_count,
+                               std::byte* const* sinks, std::size_t sink_count,
+                               std::size_t elements) {
   constexpr Format kFormat;
   constexpr Operator kOperator;
   constexpr std::size_t kElementBytes = sizeof(typename Format::Stored);
@@ -72,57 +72,58 @@ HWY_INLINE void fold_vectors(const std::byte* const* sources, std::size_t source
       store_bits(encode(kFormat, d, values), sinks[sink] + offset);
     }
   }
-  fold_elements<Format, Operator>(sources, source_count, sinks, sink_count, offset / kElementBytes,
-                                  elements);
+  reduce_elements<Format, Operator>(sources, source_count, sinks, sink_count,
+                                    offset / kElementBytes, elements);
 }
 
-// Not inlined, so that a short fold does not pay for saving this one's registers.
+// Not inlined, so that a short reduce does not pay for saving this one's registers.
 template <typename Format, typename Operator>
-HWY_NOINLINE void fold_long(const std::byte* const* sources, std::size_t source_count,
-                            std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+HWY_NOINLINE void reduce_long(const std::byte* const* sources, std::size_t source_count,
+                              std::byte* const* sinks, std::size_t sink_count,
+                              std::size_t elements) {
   if (source_count > 2 || sink_count > 2) {
-    return fold_vectors<Format, Operator>(sources, source_count, sinks, sink_count, elements);
+    return reduce_vectors<Format, Operator>(sources, source_count, sinks, sink_count, elements);
   }
   // No store can alias local copies of the pointers, so they stay in registers.
   const std::byte* const two_sources[] = {sources[0], sources[1]};
   std::byte* const two_sinks[] = {sinks[0], sinks[sink_count - 1]};
   if (sink_count == 1) {
-    return fold_vectors<Format, Operator>(two_sources, 2, two_sinks, 1, elements);
+    return reduce_vectors<Format, Operator>(two_sources, 2, two_sinks, 1, elements);
   }
-  fold_vectors<Format, Operator>(two_sources, 2, two_sinks, 2, elements);
+  reduce_vectors<Format, Operator>(two_sources, 2, two_sinks, 2, elements);
 }
 
 template <typename Format, typename Operator>
-void fold(const Reducer&, const std::byte* const* sources, std::size_t source_count,
-          std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+void reduce(const Reducer&, const std::byte* const* sources, std::size_t source_count,
+            std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
   if constexpr (kVectorised<Format>) {
     if (elements >= hn::Lanes(Tag<Format>())) {
-      return fold_long<Format, Operator>(sources, source_count, sinks, sink_count, elements);
+      return reduce_long<Format, Operator>(sources, source_count, sinks, sink_count, elements);
     }
   }
-  fold_elements<Format, Operator>(sources, source_count, sinks, sink_count, 0, elements);
+  reduce_elements<Format, Operator>(sources, source_count, sinks, sink_count, 0, elements);
 }
 
 // No vector has lanes this wide.
 void add_128_bits(const Reducer&, const std::byte* const* sources, std::size_t source_count,
                   std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
-  fold_elements<Native<__uint128_t>, Sum>(sources, source_count, sinks, sink_count, 0, elements);
+  reduce_elements<Native<__uint128_t>, Sum>(sources, source_count, sinks, sink_count, 0, elements);
 }
 
 template <typename T>
-constexpr decltype(Reducer::fold) adder_of() {
+constexpr decltype(Reducer::reduce) adder_of() {
   if constexpr (std::is_floating_point_v<T>) {
-    return fold<Native<T>, Sum>;
+    return reduce<Native<T>, Sum>;
   } else if constexpr (sizeof(T) == sizeof(__uint128_t)) {
     return add_128_bits;
   } else {
-    return fold<Native<std::make_unsigned_t<T>>, Sum>;
+    return reduce<Native<std::make_unsigned_t<T>>, Sum>;
   }
 }
 
 template <typename Format>
 constexpr MeanKernels make_mean_kernels() {
-  MeanKernels kernels{.sum = {.fold = adder_of<SumOf<Format>>(),
+  MeanKernels kernels{.sum = {.reduce = adder_of<SumOf<Format>>(),
                               .element_bytes = sizeof(SumOf<Format>),
                               .name = "sum"},
                       .widen = widen<Format>,
@@ -142,10 +143,10 @@ constexpr MeanKernels kMeanKernels = make_mean_kernels<Format>();
 template <typename Format, typename Wrapping = Format>
 Kernels arithmetic_kernels(ReduceOp op) {
   switch (op) {
-    case ReduceOp::sum: return {fold<Wrapping, Sum>};
-    case ReduceOp::product: return {fold<Wrapping, Product>};
-    case ReduceOp::min: return {fold<Format, Minimum>};
-    case ReduceOp::max: return {fold<Format, Maximum>};
+    case ReduceOp::sum: return {reduce<Wrapping, Sum>};
+    case ReduceOp::product: return {reduce<Wrapping, Product>};
+    case ReduceOp::min: return {reduce<Format, Minimum>};
+    case ReduceOp::max: return {reduce<Format, Maximum>};
     case ReduceOp::average: return {average<Format>, &kMeanKernels<Format>};
     default: return {};
   }
@@ -155,12 +156,12 @@ template <typename T>
 Kernels integer_kernels(ReduceOp op) {
   using Bits = std::make_unsigned_t<T>;
   switch (op) {
-    case ReduceOp::bit_and: return {fold<Native<Bits>, BitAnd>};
-    case ReduceOp::bit_or: return {fold<Native<Bits>, BitOr>};
-    case ReduceOp::bit_xor: return {fold<Native<Bits>, BitXor>};
-    case ReduceOp::logical_and: return {fold<Truth<Bits>, BitAnd>};
-    case ReduceOp::logical_or: return {fold<Truth<Bits>, BitOr>};
-    case ReduceOp::logical_xor: return {fold<Truth<Bits>, BitXor>};
+    case ReduceOp::bit_and: return {reduce<Native<Bits>, BitAnd>};
+    case ReduceOp::bit_or: return {reduce<Native<Bits>, BitOr>};
+    case ReduceOp::bit_xor: return {reduce<Native<Bits>, BitXor>};
+    case ReduceOp::logical_and: return {reduce<Truth<Bits>, BitAnd>};
+    case ReduceOp::logical_or: return {reduce<Truth<Bits>, BitOr>};
+    case ReduceOp::logical_xor: return {reduce<Truth<Bits>, BitXor>};
     default: return arithmetic_kernels<Native<T>, Native<Bits>>(op);
   }
 }

@@ -8,7 +8,7 @@
 namespace ringrun::detail {
 
 struct Kernels {
-  decltype(Reducer::fold) fold = nullptr;  // null if the operator does not fit the type
+  decltype(Reducer::reduce) reduce = nullptr;  // null if the operator does not fit the type
   const MeanKernels* mean = nullptr;
 };
 

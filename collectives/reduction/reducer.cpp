@@ -22,7 +22,7 @@ using ReducerTable = std::array<std::array<Reducer, kReduceOpNames.size()>, kDat
   for (std::size_t type = 0; type < kDataTypeNames.size(); ++type) {
     for (std::size_t op = 0; op < kReduceOpNames.size(); ++op) {
       const Kernels kernels = best.kernels(DataType(type), ReduceOp(op));
-      table[type][op] = {.fold = kernels.fold,
+      table[type][op] = {.reduce = kernels.reduce,
                          .mean = kernels.mean,
                          .element_bytes = bytes_of(DataType(type)),
                          .type = DataType(type),
@@ -52,8 +52,8 @@ using ReducerTable = std::array<std::array<Reducer, kReduceOpNames.size()>, kDat
 constexpr std::size_t kCustomBatchBytes = 8192;
 
 // A user's function overwrites its right operand and expects alignment, so it works on copies.
-void fold_custom(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
-                 std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
+void reduce_custom(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
+                   std::byte* const* sinks, std::size_t sink_count, std::size_t elements) {
   alignas(std::max_align_t) std::byte on_stack[2][kCustomBatchBytes];
   std::unique_ptr<std::byte[]> on_heap[2];
   std::byte* right = on_stack[0];
@@ -93,7 +93,7 @@ const Reducer& builtin_reducer(DataType type, ReduceOp op) {
   static const ReducerTable table = make_reducer_table();
   if (std::size_t(type) < kDataTypeNames.size() && std::size_t(op) < kReduceOpNames.size()) {
     const Reducer& reducer = table[std::size_t(type)][std::size_t(op)];
-    if (reducer.fold != nullptr) return reducer;
+    if (reducer.reduce != nullptr) return reducer;
   }
   refuse_reduction(type, op);
 }
@@ -106,7 +106,7 @@ Reducer custom_reducer(CombineFunction combine, void* context, std::size_t eleme
                                    : "the operator's elements have 0 bytes",
                 "pass a function and the size of one element");
   }
-  return {.fold = fold_custom,
+  return {.reduce = reduce_custom,
           .element_bytes = element_bytes,
           .commutative = commutative,
           .name = name,

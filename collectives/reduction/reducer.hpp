@@ -21,10 +21,10 @@ struct Reducer {
   // Writes ((sources[0] op sources[1]) op ...) to every sink, in one pass. There are two or more
   // sources and one or more sinks. A sink may be the same memory as any source, but overlaps none
   // in part. 16-bit floats accumulate in FP32 and are rounded once.
-  void (*fold)(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
-               std::byte* const* sinks, std::size_t sink_count, std::size_t elements) = nullptr;
-  // Only for an average. Its fold gives the mean of the sources, so it must be given all ranks'
-  // shares at once. An algorithm that folds them bit by bit uses these.
+  void (*reduce)(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
+                 std::byte* const* sinks, std::size_t sink_count, std::size_t elements) = nullptr;
+  // Only for an average. Its reduce gives the mean of the sources, so it must be given all ranks'
+  // shares at once. An algorithm that reduces them bit by bit uses these.
   const MeanKernels* mean = nullptr;
 
   std::size_t element_bytes = 1;

@@ -163,12 +163,12 @@ void store_element(Stored stored, std::byte* buffer, std::size_t index) {
   std::memcpy(buffer + index * sizeof stored, &stored, sizeof stored);
 }
 
-// Folds the elements from `first` up to `end`.
+// Reduces the elements from `first` up to `end`.
 template <typename Format, typename Operator>
-[[gnu::always_inline]] inline void fold_elements(const std::byte* const* sources,
-                                                 std::size_t source_count, std::byte* const* sinks,
-                                                 std::size_t sink_count, std::size_t first,
-                                                 std::size_t end) {
+[[gnu::always_inline]] inline void reduce_elements(const std::byte* const* sources,
+                                                   std::size_t source_count,
+                                                   std::byte* const* sinks, std::size_t sink_count,
+                                                   std::size_t first, std::size_t end) {
   for (std::size_t index = first; index < end; ++index) {
     auto value = load_element<Format>(sources[0], index);
     for (std::size_t source = 1; source < source_count; ++source) {

@@ -26,7 +26,7 @@ class Lowerer {
     if (job_.reduction != nullptr) reduce(*job_.reduction);
     if (gathers_all_) set_inputs_aside();
     if (job_.spreading != nullptr) spread(*job_.spreading);
-    if (gathers_all_) fold_gathered();
+    if (gathers_all_) reduce_gathered();
     if (collective_ == Collective::broadcast) schedule_.root = job_.spreading->roots[0];
     if (collective_ == Collective::all_gather || collective_ == Collective::all_to_all) {
       copy_own_blocks();
@@ -109,7 +109,7 @@ class Lowerer {
     }
   }
 
-  void fold_gathered() {
+  void reduce_gathered() {
     const Operand result{Place::output};
     for (int rank = 0; rank < ranks_; ++rank) {
       for (int source = 0; source < ranks_; ++source) {

@@ -214,7 +214,7 @@ class Synthesizer {
     return time_us;
   }
 
-  // A short all-reduce is quickest if each rank gathers all inputs and folds them itself.
+  // A short all-reduce is quickest if each rank gathers all inputs and reduces them itself.
   void try_gathering_all(const Replication& replication) {
     const double ranks_times_block = block_bytes_ * ranks_;
     if (collective_ != Collective::all_reduce || ranks_times_block > kMostGatheredBytes) return;
@@ -223,7 +223,7 @@ class Synthesizer {
     const std::vector<Candidate> candidates = search_forests(
         {demand, block_bytes_, 0, 0, request_.show}, budget_, result_.counts.sketches);
     const Timetable table = make_timetable(demand, candidates[0].forest, block_bytes_);
-    judge(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and fold",
+    judge(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and reduce",
           table.depth, to_beat_us(), 1 + kWorthChanging);
   }
 

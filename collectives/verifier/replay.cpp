@@ -123,7 +123,7 @@ class Replay {
                                symbols_.describe(next) + ", which is another chunk");
         result = kSpoiled;
       } else {
-        result = symbols_.fold(result, next, index + 1 == step.sources.size());
+        result = symbols_.reduce(result, next, index + 1 == step.sources.size());
       }
     }
     return result;

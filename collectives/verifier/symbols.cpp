@@ -16,21 +16,21 @@ std::string describe_inputs(int chunk, const std::vector<int>& ranks) {
 }  // namespace
 
 Symbols::Term Symbols::term(Symbol symbol) const {
-  if (symbol >= inputs_) return folds_[symbol - inputs_];
+  if (symbol >= inputs_) return reductions_[symbol - inputs_];
   const auto rank = std::int16_t(symbol / input_chunks_);
   return {kUnwritten, kUnwritten, symbol % input_chunks_, rank, rank, 1, true, true, true};
 }
 
-Symbol Symbols::fold(Symbol left, Symbol right, bool stored) {
+Symbol Symbols::reduce(Symbol left, Symbol right, bool stored) {
   const Term a = term(left);
   const Term b = term(right);
   const bool apart = a.last_rank < b.first_rank || b.last_rank < a.first_rank;
-  folds_.push_back({left, right, a.chunk, std::min(a.first_rank, b.first_rank),
-                    std::max(a.last_rank, b.last_rank),
-                    std::int16_t(std::min(a.inputs + b.inputs, ranks_ + 1)),
-                    a.in_rank_order && b.in_rank_order && a.last_rank + 1 == b.first_rank, stored,
-                    a.known_distinct && b.known_distinct && apart});
-  return inputs_ + Symbol(folds_.size()) - 1;
+  reductions_.push_back({left, right, a.chunk, std::min(a.first_rank, b.first_rank),
+                         std::max(a.last_rank, b.last_rank),
+                         std::int16_t(std::min(a.inputs + b.inputs, ranks_ + 1)),
+                         a.in_rank_order && b.in_rank_order && a.last_rank + 1 == b.first_rank,
+                         stored, a.known_distinct && b.known_distinct && apart});
+  return inputs_ + Symbol(reductions_.size()) - 1;
 }
 
 bool Symbols::equals(Symbol symbol, Expected expected) {
@@ -55,7 +55,7 @@ bool Symbols::equals(Symbol symbol, Expected expected) {
       seen[part.first_rank] = true;
     }
   }
-  folds_[symbol - inputs_].known_distinct = true;
+  reductions_[symbol - inputs_].known_distinct = true;
   return true;
 }
 
@@ -71,7 +71,7 @@ Symbol Symbols::tree(Symbol symbol) {
 
 std::vector<int> Symbols::occurrences(Symbol symbol) const {
   // A wrong expression may share parts, and so be exponential as a tree. Operands are older than
-  // their fold, so taking the newest first visits each part once.
+  // their reduce, so taking the newest first visits each part once.
   std::vector<int> times(ranks_);
   std::map<Symbol, int, std::greater<>> pending{{symbol, 1}};
   const auto add = [](int& count, int more) { count = std::min(count + more, 2); };

@@ -1,4 +1,4 @@
-// What a chunk holds, as an expression: one rank's input chunk, or a fold of two expressions.
+// What a chunk holds, as an expression: one rank's input chunk, or a reduce of two expressions.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ using Symbol = std::int32_t;
 inline constexpr Symbol kUnwritten = -1;
 inline constexpr Symbol kSpoiled = -2;  // follows from a problem that has been reported
 
-// An input chunk of each of the ranks from `first_rank` to `last_rank`, folded.
+// An input chunk of each of the ranks from `first_rank` to `last_rank`, reduced.
 struct Expected {
   int chunk;
   int first_rank;
@@ -27,8 +27,8 @@ class Symbols {
 
   Symbol input(int rank, int chunk) const { return rank * input_chunks_ + chunk; }
   // Both come from input chunks of the same number. A step with many sources may keep its partial
-  // results in a wider type, so only its last fold is `stored`.
-  Symbol fold(Symbol left, Symbol right, bool stored);
+  // results in a wider type, so only its last reduce is `stored`.
+  Symbol reduce(Symbol left, Symbol right, bool stored);
 
   int chunk(Symbol symbol) const { return term(symbol).chunk; }
   int first_rank(Symbol symbol) const { return term(symbol).first_rank; }
@@ -60,8 +60,8 @@ class Symbols {
 
   int ranks_;
   int input_chunks_;
-  Symbol inputs_;  // the symbols below this are inputs, and have no entry in folds_
-  std::vector<Term> folds_;
+  Symbol inputs_;  // the symbols below this are inputs, and have no entry in reductions_
+  std::vector<Term> reductions_;
   std::map<Symbol, Symbol> trees_;
   std::map<std::tuple<Symbol, Symbol, bool>, Symbol> tree_of_operands_;
 };

@@ -31,9 +31,9 @@ struct ScheduleFacts {
   bool writes_input = false;
   // In place, some step writes a part of an input that is not also output.
   bool writes_input_in_place = false;
-  // Every result is folded in rank order, so the operator need not commute.
+  // Every result is reduced in rank order, so the operator need not commute.
   bool keeps_rank_order = true;
-  // All ranks of an all-reduce fold a chunk in one tree, up to swapping the operands of a pair.
+  // All ranks of an all-reduce reduce a chunk in one tree, up to swapping the operands of a pair.
   bool same_bits = true;
   // No chunk is put where a chunk with another number in its block belongs, so a block may have any
   // size. Otherwise it must be a multiple of chunks_per_block elements.

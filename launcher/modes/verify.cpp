@@ -45,7 +45,7 @@ std::string describe_right_schedule(const CheckedXml& checked) {
   table.add_row({"in place", yes_or_no(schedule.in_place)});
   table.add_row({"out of place", yes_or_no(schedule.out_of_place)});
   if (reduces(schedule.collective)) {
-    table.add_row({"folds in rank order", yes_or_no(facts.keeps_rank_order)});
+    table.add_row({"reduces in rank order", yes_or_no(facts.keeps_rank_order)});
   }
   if (schedule.collective == Collective::all_reduce) {
     table.add_row({"same bits on all ranks", yes_or_no(facts.same_bits)});

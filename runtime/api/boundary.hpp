@@ -46,11 +46,11 @@ inline void check_rank(const ringrun_comm& comm, int rank, std::string_view call
 
 // For callers that hold the engine.
 void run_to_end(ringrun_comm& comm, Operation& operation);
-void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank);
+void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank);
 void await_message(ringrun_runtime& runtime, const MessageWait& message);
 
 // For a message that is done.
 void store_envelope(const MessageWait& message, ringrun_envelope* envelope);
-[[noreturn]] void throw_truncated(const Transfer& transfer);
+[[noreturn]] void throw_truncated(const TaggedRequest& transfer);
 
 }  // namespace ringrun::detail

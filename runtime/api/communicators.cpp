@@ -10,10 +10,10 @@ namespace {
 // Messages of the library's own use the communicator's context with this bit set.
 constexpr std::uint64_t kLibraryContextBit = std::uint64_t{1} << 63;
 
-struct Application {
+struct SplitEntry {
   std::int32_t color;
   std::int32_t key;
-  Charter charter;
+  ContextId context_id;
 };
 
 bool has_rank(const ringrun_comm* comm, int rank) {
@@ -21,50 +21,51 @@ bool has_rank(const ringrun_comm* comm, int rank) {
 }
 
 ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
-  const Fellowship& fellowship = parent.engine.fellowship();
-  const Application own{color, key, parent.runtime.propose_charter()};
-  std::vector<Application> all(fellowship.size());
+  const Group& group = parent.engine.group();
+  const SplitEntry own{color, key, parent.runtime.propose_context_id()};
+  std::vector<SplitEntry> all(group.size());
   Operation gathering{{.collective = Collective::all_gather,
                        .input = reinterpret_cast<const std::byte*>(&own),
                        .output = reinterpret_cast<std::byte*>(all.data()),
                        .count = sizeof own}};
   run_to_end(parent, gathering);
   std::vector<int> members;
-  for (int rank = 0; rank < fellowship.size(); ++rank) {
+  for (int rank = 0; rank < group.size(); ++rank) {
     if (all[rank].color == color) members.push_back(rank);
   }
   std::ranges::stable_sort(members, {}, [&all](int rank) { return all[rank].key; });
-  if (color < 0 || members.front() != fellowship.rank) parent.runtime.withdraw_charter(own.charter);
+  if (color < 0 || members.front() != group.rank)
+    parent.runtime.withdraw_context_id(own.context_id);
   if (color < 0) return nullptr;
-  const Charter charter = all[members.front()].charter;
-  for (int& member : members) member = fellowship.world_ranks[member];
-  return &parent.runtime.add_communicator(charter, std::move(members));
+  const ContextId context_id = all[members.front()].context_id;
+  for (int& member : members) member = group.world_ranks[member];
+  return &parent.runtime.add_communicator(context_id, std::move(members));
 }
 
-// The first member sends its charter to each of the others.
+// The first member sends its context id to each of the others.
 ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag) {
-  const Fellowship& fellowship = parent.engine.fellowship();
+  const Group& group = parent.engine.group();
   ringrun_runtime& runtime = parent.runtime;
-  const int founder = members.front();
-  for (int& member : members) member = fellowship.world_ranks[member];
-  Charter charter = fellowship.rank == founder ? runtime.propose_charter() : Charter{};
-  const Transfer message{.context = fellowship.context | kLibraryContextBit,
-                         .source = founder,
-                         .tag = tag,
-                         .data = reinterpret_cast<std::byte*>(&charter),
-                         .bytes = sizeof charter};
-  if (fellowship.rank == founder) {
-    std::vector<Transfer> sends(members.size(), message);
+  const int leader = members.front();
+  for (int& member : members) member = group.world_ranks[member];
+  ContextId context_id = group.rank == leader ? runtime.propose_context_id() : ContextId{};
+  const TaggedRequest message{.context = group.context | kLibraryContextBit,
+                              .source = leader,
+                              .tag = tag,
+                              .data = reinterpret_cast<std::byte*>(&context_id),
+                              .bytes = sizeof context_id};
+  if (group.rank == leader) {
+    std::vector<TaggedRequest> sends(members.size(), message);
     for (std::size_t index = 1; index < members.size(); ++index)
       start_send(runtime, sends[index], members[index]);
     for (std::size_t index = 1; index < members.size(); ++index)
       await_message(runtime, {&sends[index], true, members[index]});
   } else {
-    Transfer receive = message;
+    TaggedRequest receive = message;
     runtime.messenger().matcher().post(receive);
     await_message(runtime, {&receive, false, members.front()});
   }
-  return runtime.add_communicator(charter, std::move(members));
+  return runtime.add_communicator(context_id, std::move(members));
 }
 
 }  // namespace
@@ -76,11 +77,11 @@ int ringrun_rank(const ringrun_comm* comm) { return comm != nullptr ? comm->engi
 int ringrun_size(const ringrun_comm* comm) { return comm != nullptr ? comm->engine.size() : -1; }
 
 int ringrun_world_rank(const ringrun_comm* comm, int rank) {
-  return has_rank(comm, rank) ? comm->engine.fellowship().world_ranks[rank] : -1;
+  return has_rank(comm, rank) ? comm->engine.group().world_ranks[rank] : -1;
 }
 
 int ringrun_host_index(const ringrun_comm* comm, int rank) {
-  return has_rank(comm, rank) ? comm->engine.fellowship().host_of_rank[rank] : -1;
+  return has_rank(comm, rank) ? comm->engine.group().host_of_rank[rank] : -1;
 }
 
 ringrun_status ringrun_comm_split(ringrun_comm* comm, int color, int key, ringrun_comm** part) {

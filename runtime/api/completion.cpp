@@ -19,7 +19,7 @@ ringrun_request& live_request(ringrun_request* request, std::string_view call) {
 template <typename Drive>
 void complete(ringrun_request& request, int& completed, ringrun_envelope* envelope, Drive drive) {
   ringrun_runtime& runtime = *request.runtime;
-  std::optional<Transfer> truncated;
+  std::optional<TaggedRequest> truncated;
   const auto work = [&] {
     if (!request.is_done()) drive(runtime);
     completed = request.is_done() ? 1 : 0;

@@ -182,6 +182,6 @@ ringrun_status ringrun_reduce_local(const void* left, void* right, size_t count,
     if (count == 0) return;
     auto* result = static_cast<std::byte*>(right);
     const std::byte* sources[]{static_cast<const std::byte*>(left), result};
-    reducer.fold(reducer, sources, 2, &result, 1, count);
+    reducer.reduce(reducer, sources, 2, &result, 1, count);
   });
 }

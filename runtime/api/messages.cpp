@@ -4,7 +4,7 @@
 
 namespace ringrun::detail {
 
-[[gnu::noinline]] void throw_truncated(const Transfer& transfer) {
+[[gnu::noinline]] void throw_truncated(const TaggedRequest& transfer) {
   throw Error(Fault::truncated,
               "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
                   std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
@@ -12,7 +12,7 @@ namespace ringrun::detail {
               "receive into a larger buffer; ringrun_probe tells the size");
 }
 
-void start_send(ringrun_runtime& runtime, Transfer& transfer, int world_rank) {
+void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank) {
   runtime.messenger().peer(world_rank).tagged().send(transfer);
 }
 
@@ -24,7 +24,7 @@ void await_message(ringrun_runtime& runtime, const MessageWait& message) {
 }
 
 void store_envelope(const MessageWait& message, ringrun_envelope* envelope) {
-  const Transfer& transfer = *message.transfer;
+  const TaggedRequest& transfer = *message.transfer;
   const std::size_t bytes =
       message.is_send ? transfer.bytes : std::min(transfer.bytes, transfer.message_bytes);
   if (envelope != nullptr)
@@ -56,7 +56,7 @@ int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_vie
   if (tag != kAny) check_tag(tag, call);
   if (source == kAny) return kAny;
   check_rank(*comm, source, call, "source");
-  return comm->engine.fellowship().world_ranks[source];
+  return comm->engine.group().world_ranks[source];
 }
 
 // Without a request, it returns when the transfer is done. `describe` builds the transfer where it
@@ -64,7 +64,7 @@ int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_vie
 template <typename Describe>
 void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe describe,
                    ringrun_envelope* envelope, ringrun_request** request) {
-  const auto start = [&](Transfer& transfer) {
+  const auto start = [&](TaggedRequest& transfer) {
     if (is_send) {
       start_send(runtime, transfer, peer);
     } else {
@@ -73,7 +73,7 @@ void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe de
     runtime.messenger().note_movement();  // a thread that sleeps must now watch for this too
   };
   if (request == nullptr) {
-    Transfer transfer = describe();
+    TaggedRequest transfer = describe();
     const MessageWait message{&transfer, is_send, peer};
     runtime.with_engine([&] {
       start(transfer);
@@ -85,7 +85,7 @@ void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe de
   }
   runtime.with_engine([&] {
     ringrun_request& pending = runtime.requests().take(runtime);
-    start(*new (&pending.transfer) Transfer(describe()));
+    start(*new (&pending.transfer) TaggedRequest(describe()));
     pending.message = {&pending.transfer, is_send, peer};
     runtime.messenger().flush();
     if (!pending.transfer.done) runtime.note_new_request();
@@ -100,13 +100,12 @@ void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe de
     check_rank(required(comm, "send", "communicator"), destination, "send", "destination");
     check_tag(tag, "send");
     check_message_buffer(data, bytes, "send");
-    const Fellowship& fellowship = comm->engine.fellowship();
+    const Group& group = comm->engine.group();
     auto* const source = static_cast<std::byte*>(const_cast<void*>(data));
     const auto describe = [&] {
-      return Transfer{fellowship.context, fellowship.rank, tag, source, bytes, synchronous};
+      return TaggedRequest{group.context, group.rank, tag, source, bytes, synchronous};
     };
-    start_message(comm->runtime, true, fellowship.world_ranks[destination], describe, nullptr,
-                  request);
+    start_message(comm->runtime, true, group.world_ranks[destination], describe, nullptr, request);
   });
 }
 
@@ -129,8 +128,8 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
     const int peer = check_pattern(comm, source, tag, "recv");
     check_message_buffer(data, capacity_bytes, "recv");
     const auto describe = [&] {
-      return Transfer{comm->engine.fellowship().context, source, tag, static_cast<std::byte*>(data),
-                      capacity_bytes};
+      return TaggedRequest{comm->engine.group().context, source, tag, static_cast<std::byte*>(data),
+                           capacity_bytes};
     };
     start_message(comm->runtime, false, peer, describe, envelope, request);
   });
@@ -141,14 +140,14 @@ ringrun_status ringrun_probe(ringrun_comm* comm, int source, int tag, int* found
   return guarded([&] {
     const int peer = check_pattern(comm, source, tag, "probe");
     ringrun_runtime& runtime = comm->runtime;
-    const Transfer pattern{comm->engine.fellowship().context, source, tag};
+    const TaggedRequest pattern{comm->engine.group().context, source, tag};
     runtime.with_engine([&] {
       const auto look = [&] {
         return runtime.messenger().matcher().probe(pattern.context, source, tag);
       };
       if (look() == nullptr) runtime.loop().step();
       const auto is_there = [&] {
-        if (look() == nullptr) runtime.messenger().pass(Urgency::clear_the_way);
+        if (look() == nullptr) runtime.messenger().pass(Drain::full);
         return look() != nullptr;
       };
       if (found == nullptr) {
@@ -156,7 +155,7 @@ ringrun_status ringrun_probe(ringrun_comm* comm, int source, int tag, int* found
           return describe_wait({&pattern, false, peer}, runtime.journal());
         });
       }
-      const Parcel* message = look();
+      const UnexpectedMessage* message = look();
       if (found != nullptr) *found = message != nullptr ? 1 : 0;
       if (message != nullptr && envelope != nullptr) {
         *envelope = {source_of(message->header), message->header.tag, message->header.length_bytes,

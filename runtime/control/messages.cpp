@@ -66,7 +66,7 @@ Json write_call(const CallRecord& record) {
   return fields;
 }
 
-Call read_call(const Json& fields) {
+ReportedCall read_call(const Json& fields) {
   return {.sequence = read_unsigned(fields.at(0)),
           .signature = read_unsigned(fields.at(1)),
           .collective =

@@ -7,23 +7,24 @@ namespace ringrun::detail {
 bool Wiring::would_use_rdma(int rank) const noexcept {
   if (options_.transport != TransportKind::automatic)
     return options_.transport == TransportKind::verbs;
-  const Card& own = cards_[rank_];
-  const Card& other = cards_[rank];
-  if (own.place == other.place || own.rdma == Card::Rdma::none || other.rdma == Card::Rdma::none)
+  const PeerInfo& own = peer_infos_[rank_];
+  const PeerInfo& other = peer_infos_[rank];
+  if (own.shm_domain == other.shm_domain || own.rdma == PeerInfo::Rdma::none ||
+      other.rdma == PeerInfo::Rdma::none)
     return false;
   // A broken device counts, so that its rank fails aloud instead of falling back.
-  return own.rdma == other.rdma || own.rdma == Card::Rdma::broken ||
-         other.rdma == Card::Rdma::broken;
+  return own.rdma == other.rdma || own.rdma == PeerInfo::Rdma::broken ||
+         other.rdma == PeerInfo::Rdma::broken;
 }
 
 TransportKind Wiring::transport_to(int rank) const noexcept {
-  if (seat_of_[rank] >= 0) return TransportKind::shm;
+  if (local_rank_of_[rank] >= 0) return TransportKind::shm;
   return would_use_rdma(rank) ? TransportKind::verbs : TransportKind::tcp;
 }
 
 void Wiring::connect(Messenger& messenger, int rank) {
-  if (seat_of_[rank] >= 0) {
-    messenger.attach(rank, shm_->link(seat_of_[rank], rank), kHostLimits);
+  if (local_rank_of_[rank] >= 0) {
+    messenger.attach(rank, shm_->link(local_rank_of_[rank], rank), kHostLimits);
   } else {
     session_->dial(rank);
   }
@@ -32,9 +33,9 @@ void Wiring::connect(Messenger& messenger, int rank) {
 void Wiring::poll(Messenger& messenger) {
   if (has_failed()) throw Error(verdict());
   if (has_paired_.load(std::memory_order_relaxed)) adopt_paired(messenger);
-  if (shm_ && shm_->has_caller()) {
-    while (const std::optional<int> seat = shm_->next_caller())
-      messenger.peer(rank_in_seat_[*seat]);
+  if (shm_ && shm_->has_link_opened_by_peer()) {
+    while (const std::optional<int> local_rank = shm_->next_opened_by_peer())
+      messenger.peer(world_rank_of_local_[*local_rank]);
   }
 }
 

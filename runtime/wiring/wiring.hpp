@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/control/session.hpp"
-#include "runtime/wiring/card.hpp"
+#include "runtime/wiring/peer_info.hpp"
 #include "transport/shm/transport.hpp"
 #include "transport/tcp/transport.hpp"
 #include "transport/verbs/transport.hpp"
@@ -26,7 +26,9 @@ class Wiring final : public Connector, public SessionListener {
   TransportKind transport_to(int rank) const noexcept;
   // Ranks of one host have the same number: that of the lowest rank among them.
   int host_of(int rank) const noexcept { return host_of_[rank]; }
-  int seat_of(int rank) const noexcept { return seat_of_[rank]; }  // -1 unless it shares memory
+  int local_rank_of(int rank) const noexcept {
+    return local_rank_of_[rank];
+  }  // -1 unless it shares memory
   ShmTransport* shm() const noexcept { return shm_.get(); }
   VerbsTransport* verbs() const noexcept { return verbs_.get(); }
   std::uint64_t world_board_offset() const noexcept { return world_board_offset_; }
@@ -51,8 +53,8 @@ class Wiring final : public Connector, public SessionListener {
   void open_rdma();
   std::uint64_t open_shared_memory(Doorbell doorbell);
   void find_hosts(const std::vector<std::string>& outcomes);
-  void judge_cpus();
-  void tell_transports() const;
+  void choose_wait_policy();
+  void log_transports() const;
   void adopt_paired(Messenger& messenger);
 
   const Options& options_;
@@ -60,14 +62,14 @@ class Wiring final : public Connector, public SessionListener {
   Session* session_ = nullptr;
   int rank_ = 0;
   // The control thread reads these two, but only once negotiate() has stopped writing them.
-  std::vector<Card> cards_;
+  std::vector<PeerInfo> peer_infos_;
   std::unique_ptr<VerbsTransport> verbs_;
 
   std::unique_ptr<ShmTransport> shm_;
   std::unique_ptr<TcpTransport> tcp_;
   std::vector<int> host_of_;
-  std::vector<int> seat_of_;
-  std::vector<int> rank_in_seat_;
+  std::vector<int> local_rank_of_;
+  std::vector<int> world_rank_of_local_;
   std::uint64_t world_board_offset_ = 0;
   bool is_crowded_anywhere_ = false;
   WaitPolicy policy_;

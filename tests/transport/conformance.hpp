@@ -50,7 +50,7 @@ class Scene {
   std::size_t max_frame_bytes() { return party(0).link().max_frame_bytes(); }
   bool done() { return party(0).done() && party(1).done(); }
 
-  void plan(int sender, const Parcel& parcel) {
+  void plan(int sender, const UnexpectedMessage& parcel) {
     party(sender).will_send(parcel);
     party(1 - sender).will_receive(parcel);
   }
@@ -86,8 +86,8 @@ class Scene {
       step();
       return done();
     });
-    REQUIRE(party(1).link().loans_ended() == party(1).link().loans_begun());
-    REQUIRE(party(0).link().loans_ended() == party(0).link().loans_begun());
+    REQUIRE(party(1).link().zero_copy_ended() == party(1).link().zero_copy_begun());
+    REQUIRE(party(0).link().zero_copy_ended() == party(0).link().zero_copy_begun());
   }
 
   // Each end makes calls only once its descriptor has woken it, so a lost wake-up stops the run.
@@ -210,7 +210,7 @@ inline void check_flow_control(Scene& scene) {
 
   SECTION("a receiver that pauses holds the sender back, and loses nothing") {
     // The sender is given more whenever it has sent all, until it is stuck.
-    const Parcel parcel{.bytes = scene.max_frame_bytes(), .in_place = true};
+    const UnexpectedMessage parcel{.bytes = scene.max_frame_bytes(), .in_place = true};
     scene.until_quiet([&] {
       expect(sender.parcels_sent() * parcel.bytes < 256 * kMiB, "a link buffers only so much");
       if (sender.sent_all()) scene.plan(0, parcel);
@@ -224,9 +224,10 @@ inline void check_flow_control(Scene& scene) {
   }
 
   SECTION("what a drained link has sent arrives without its help") {
-    for (const Parcel& parcel :
-         {Parcel{.bytes = 8, .in_place = true}, Parcel{.bytes = scene.max_frame_bytes()},
-          Parcel{kMiB, false, true, true}, Parcel{kMiB, false, true, false}}) {
+    for (const UnexpectedMessage& parcel : {UnexpectedMessage{.bytes = 8, .in_place = true},
+                                            UnexpectedMessage{.bytes = scene.max_frame_bytes()},
+                                            UnexpectedMessage{kMiB, false, true, true},
+                                            UnexpectedMessage{kMiB, false, true, false}}) {
       scene.plan(0, parcel);
       scene.until([&] {
         sender.push();

@@ -15,7 +15,7 @@
 
 namespace ringrun::detail::conformance {
 
-struct Parcel {
+struct UnexpectedMessage {
   std::size_t bytes = 0;
   bool in_place = false;  // by reserve and commit, and otherwise by send_from
   bool special_source = false;
@@ -89,15 +89,17 @@ class Party {
   Transport& transport() const { return transport_; }
   Link& link() const { return link_; }
 
-  void will_send(const Parcel& parcel) { outbound_.push_back(parcel); }
-  void will_receive(const Parcel& parcel) { inbound_.push_back(parcel); }
+  void will_send(const UnexpectedMessage& parcel) { outbound_.push_back(parcel); }
+  void will_receive(const UnexpectedMessage& parcel) { inbound_.push_back(parcel); }
 
   std::size_t parcels_sent() const { return sent_.parcel; }
   std::size_t headers_answered() const { return headers_answered_; }
   std::byte* destination() const { return destination_; }
   bool sent_all() const { return sent_.parcel == outbound_.size(); }
   bool received_all() const { return received_.parcel == inbound_.size(); }
-  bool done() const { return sent_all() && received_all() && loans_.empty() && link_.drained(); }
+  bool done() const {
+    return sent_all() && received_all() && zero_copy_sends_.empty() && link_.drained();
+  }
 
   // Each of these returns whether anything moved.
   bool step() {
@@ -108,7 +110,7 @@ class Party {
   bool push() {
     bool moved = transport_.poll();
     while (!sent_all() && send_frame()) moved = true;
-    return end_loans() || moved;
+    return poll_zero_copy_sends() || moved;
   }
 
   bool receive() {
@@ -132,7 +134,7 @@ class Party {
   static constexpr int kScribble = 0xee;
 
   bool send_frame() {
-    const Parcel& parcel = outbound_[sent_.parcel];
+    const UnexpectedMessage& parcel = outbound_[sent_.parcel];
     const FrameHeader header = header_for(sent_.parcel, sent_.offset_bytes);
     const std::size_t left_bytes = parcel.bytes - sent_.offset_bytes;
     std::size_t bytes = std::min(left_bytes, link_.max_frame_bytes());
@@ -148,15 +150,15 @@ class Party {
       }
       std::byte* const data = source_ + sent_.offset_bytes;
       if (link_.moves_directly(data, left_bytes)) bytes = left_bytes;
-      const std::uint64_t loans_before = link_.loans_begun();
+      const std::uint64_t begun_before = link_.zero_copy_begun();
       if (!link_.send_from(header, data, bytes)) {
-        expect(link_.loans_begun() == loans_before, "a refused frame is no loan");
+        expect(link_.zero_copy_begun() == begun_before, "a refused frame is no loan");
         return false;
       }
-      if (link_.loans_begun() == loans_before) {
+      if (link_.zero_copy_begun() == begun_before) {
         std::memset(data, kScribble, bytes);
       } else {
-        loans_.emplace_back(data, bytes);
+        zero_copy_sends_.emplace_back(data, bytes);
       }
       if (bytes == left_bytes) source_ = nullptr;
     }
@@ -165,17 +167,17 @@ class Party {
   }
 
   // A link that reads a buffer after its loan has ended sends the scribble.
-  bool end_loans() {
-    const std::uint64_t open = link_.loans_begun() - link_.loans_ended();
-    expect(open <= loans_.size(), "each frame is at most one loan");
-    const bool moved = open < loans_.size();
-    for (; open < loans_.size(); loans_.pop_front()) {
-      std::memset(loans_.front().first, kScribble, loans_.front().second);
+  bool poll_zero_copy_sends() {
+    const std::uint64_t open = link_.zero_copy_begun() - link_.zero_copy_ended();
+    expect(open <= zero_copy_sends_.size(), "each frame is at most one loan");
+    const bool moved = open < zero_copy_sends_.size();
+    for (; open < zero_copy_sends_.size(); zero_copy_sends_.pop_front()) {
+      std::memset(zero_copy_sends_.front().first, kScribble, zero_copy_sends_.front().second);
     }
     return moved;
   }
 
-  void answer_header(const Frame& frame, const Parcel& parcel) {
+  void answer_header(const Frame& frame, const UnexpectedMessage& parcel) {
     expect(destination_ == nullptr, "a header is not repeated after recv_into");
     Frame again{};
     expect(link_.peek(again) == Arrival::header && again.payload_bytes == frame.payload_bytes,
@@ -206,7 +208,7 @@ class Party {
     const Arrival arrival = link_.peek(frame);
     if (arrival == Arrival::none) return false;
     expect(!received_all(), "only what was sent arrives");
-    const Parcel& parcel = inbound_[received_.parcel];
+    const UnexpectedMessage& parcel = inbound_[received_.parcel];
     const FrameHeader header = header_for(received_.parcel, received_.offset_bytes);
     expect(std::memcmp(&frame.header, &header, sizeof header) == 0,
            "headers arrive whole and in order");
@@ -229,12 +231,12 @@ class Party {
   Link& link_;
   Allocate allocate_;
 
-  std::vector<Parcel> outbound_;
+  std::vector<UnexpectedMessage> outbound_;
   Cursor sent_;
   std::byte* source_ = nullptr;
-  std::deque<std::pair<std::byte*, std::size_t>> loans_;
+  std::deque<std::pair<std::byte*, std::size_t>> zero_copy_sends_;
 
-  std::vector<Parcel> inbound_;
+  std::vector<UnexpectedMessage> inbound_;
   Cursor received_;
   std::byte* destination_ = nullptr;
   std::size_t headers_answered_ = 0;

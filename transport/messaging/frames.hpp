@@ -35,15 +35,15 @@ struct FreedNotice {
   std::uint64_t digest = 0;
 };
 
-// What a frame costs of a window or a budget beyond its payload, so that empty ones count too.
+// Flow control charges each frame this much beyond its payload, so that empty ones count too.
 inline constexpr std::size_t kFrameChargeBytes = 256;
 
 // Both ends of a link use the same limits.
 struct FlowLimits {
   std::size_t window_bytes;  // unconsumed, for each stream and for tagged messages together
   std::size_t eager_message_bytes;
-  std::size_t stream_frame_bytes;  // the most; a rank can pass on only whole frames
-  // Such a frame costs a round trip, and saves a copy only if its reader has a place for it.
+  std::size_t stream_frame_bytes;  // at most, since a rank forwards only whole frames
+  // Direct frames then cost a round trip, and save a copy only if the reader has their destination.
   bool direct_frames_await_grants = false;
 
   std::size_t credit_batch_bytes() const noexcept { return window_bytes / 4; }

@@ -3,13 +3,13 @@
 
 #include <cstring>
 
-#include "transport/messaging/parcel.hpp"
+#include "transport/messaging/unexpected.hpp"
 
 namespace ringrun::detail {
 
 class LoopbackLink final : public Link {
  public:
-  explicit LoopbackLink(ParcelPool& pool) : Link(kFrameBytes), pool_(pool) {}
+  explicit LoopbackLink(UnexpectedPool& pool) : Link(kFrameBytes), pool_(pool) {}
   ~LoopbackLink() override {
     if (reserved_ != nullptr) pool_.give_back(*reserved_);
     pool_.give_back(frames_);
@@ -57,9 +57,9 @@ class LoopbackLink final : public Link {
   static constexpr std::size_t kFrameBytes = 64 << 10;
   static constexpr std::size_t kQueueBytes = 2 * kFrameBytes;
 
-  ParcelPool& pool_;
-  Parcel* reserved_ = nullptr;
-  Queue<Parcel> frames_;
+  UnexpectedPool& pool_;
+  UnexpectedMessage* reserved_ = nullptr;
+  Queue<UnexpectedMessage> frames_;
   std::size_t queued_bytes_ = 0;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 bool fits(int tag, const FrameHeader& header) { return tag == kAny || tag == header.tag; }
 
-void note_match(Transfer& receive, const FrameHeader& header) {
+void note_match(TaggedRequest& receive, const FrameHeader& header) {
   receive.source = source_of(header);
   receive.tag = header.tag;
   receive.message_bytes = header.length_bytes;
@@ -19,7 +19,7 @@ void note_match(Transfer& receive, const FrameHeader& header) {
 
 Matcher::~Matcher() {
   for (auto& entry : mailboxes_) {
-    for (Queue<Parcel>& messages : entry.second.unexpected) pool_.give_back(messages);
+    for (Queue<UnexpectedMessage>& messages : entry.second.unexpected) pool_.give_back(messages);
   }
 }
 
@@ -32,22 +32,24 @@ Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
   latest_ = &*mailboxes_.try_emplace(context).first;
 }
 
-Parcel* Matcher::Mailbox::oldest_message(int source, int tag) const {
+UnexpectedMessage* Matcher::Mailbox::oldest_message(int source, int tag) const {
   if (unexpected_count == 0) return nullptr;
-  const auto has_tag = [tag](const Parcel& parcel) { return fits(tag, parcel.header); };
+  const auto has_tag = [tag](const UnexpectedMessage& message) {
+    return fits(tag, message.header);
+  };
   if (source != kAny)
     return source < std::ssize(unexpected) ? unexpected[source].find(has_tag) : nullptr;
-  Parcel* oldest = nullptr;
-  for (const Queue<Parcel>& messages : unexpected) {
-    Parcel* first = messages.find(has_tag);
+  UnexpectedMessage* oldest = nullptr;
+  for (const Queue<UnexpectedMessage>& messages : unexpected) {
+    UnexpectedMessage* first = messages.find(has_tag);
     if (first != nullptr && (oldest == nullptr || first->arrival < oldest->arrival)) oldest = first;
   }
   return oldest;
 }
 
-void Matcher::post(Transfer& receive) {
+void Matcher::post(TaggedRequest& receive) {
   Mailbox& box = mailbox(receive.context);
-  Parcel* message = box.oldest_message(receive.source, receive.tag);
+  UnexpectedMessage* message = box.oldest_message(receive.source, receive.tag);
   if (message == nullptr) {
     receive.ticket = ++events_;
     box.receives_from(receive.source).push(receive);
@@ -60,11 +62,11 @@ void Matcher::post(Transfer& receive) {
   message->origin->deliver(*message, receive);
 }
 
-Transfer* Matcher::claim(const FrameHeader& header) {
+TaggedRequest* Matcher::claim(const FrameHeader& header) {
   Mailbox& box = mailbox(header.context);
-  const auto has_tag = [&header](const Transfer& posted) { return fits(posted.tag, header); };
-  Transfer* receive = box.receives_from(source_of(header)).find(has_tag);
-  Transfer* wildcard = box.posted_for_any.find(has_tag);
+  const auto has_tag = [&header](const TaggedRequest& posted) { return fits(posted.tag, header); };
+  TaggedRequest* receive = box.receives_from(source_of(header)).find(has_tag);
+  TaggedRequest* wildcard = box.posted_for_any.find(has_tag);
   if (receive == nullptr || (wildcard != nullptr && wildcard->ticket < receive->ticket))
     receive = wildcard;
   if (receive == nullptr) return nullptr;
@@ -74,7 +76,7 @@ Transfer* Matcher::claim(const FrameHeader& header) {
   return receive;
 }
 
-void Matcher::keep(Parcel& message) {
+void Matcher::keep(UnexpectedMessage& message) {
   Mailbox& box = mailbox(message.header.context);
   const int source = source_of(message.header);
   if (source >= std::ssize(box.unexpected)) box.unexpected.resize(source + 1);
@@ -83,13 +85,13 @@ void Matcher::keep(Parcel& message) {
   ++box.unexpected_count;
 }
 
-void Matcher::cancel(Transfer& receive) {
+void Matcher::cancel(TaggedRequest& receive) {
   if (!mailbox(receive.context).receives_from(receive.source).remove(receive)) return;
   --posted_count_;
   receive.done = receive.cancelled = true;
 }
 
-const Parcel* Matcher::probe(std::uint64_t context, int source, int tag) {
+const UnexpectedMessage* Matcher::probe(std::uint64_t context, int source, int tag) {
   return mailbox(context).oldest_message(source, tag);
 }
 
@@ -97,7 +99,7 @@ void Matcher::forget(std::uint64_t context) {
   // A message that nobody received may still be arriving, so it stays until the end.
   const Mailbox& box = mailbox(context);
   if (box.unexpected_count != 0 || !box.posted_for_any.empty() ||
-      !std::ranges::all_of(box.posted, &Queue<Transfer>::empty))
+      !std::ranges::all_of(box.posted, &Queue<TaggedRequest>::empty))
     return;
   latest_ = nullptr;
   mailboxes_.erase(context);

@@ -42,7 +42,7 @@ std::vector<int> Messenger::connecting_ranks() const {
   return ranks;
 }
 
-void Messenger::pass(Urgency urgency) {
+void Messenger::pass(Drain drain) {
   connector_.poll(*this);
   for (Transport* transport : transports_) movements_ += transport->poll() ? 1 : 0;
 
@@ -55,7 +55,7 @@ void Messenger::pass(Urgency urgency) {
     }
   }
 
-  for (Peer* known : known_peers_) known->pump(urgency);
+  for (Peer* known : known_peers_) known->progress(drain);
 }
 
 void Messenger::close() noexcept {

@@ -49,8 +49,8 @@ class Messenger {
 
   void start(Activity& activity) { activities_.push_back(&activity); }
 
-  void pass(Urgency urgency);
-  // Ends a call that made no pass, or that sent more after its last.
+  void pass(Drain drain);
+  // Wakes sleeping peers that were sent something since the last pass.
   void flush() {
     for (Transport* transport : transports_) transport->flush();
   }
@@ -67,7 +67,7 @@ class Messenger {
   Connector& connector_;
   std::uint64_t movements_ = 0;
   std::vector<FreedNotice> freed_notices_;
-  ParcelPool pool_;
+  UnexpectedPool pool_;
   Matcher matcher_{pool_};
   LoopbackLink loopback_{pool_};
   int own_rank_;

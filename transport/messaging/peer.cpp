@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t kCheapCopyBytes = 1024;
 // So that one busy peer cannot keep a rank from the others, or from its caller.
-constexpr int kFramesPerPump = 32;
+constexpr int kFramesPerProgress = 32;
 
 }  // namespace
 
@@ -32,14 +32,14 @@ void Peer::forget(std::uint64_t context) {
   streams_.erase(streams_.lower_bound({context, 0}), streams_.upper_bound({context, UINT16_MAX}));
 }
 
-[[gnu::flatten]] void Peer::pump(Urgency urgency) {
+[[gnu::flatten]] void Peer::progress(Drain drain) {
   if (link_ == nullptr) return;
   Frame frame;
-  for (int taken = 0; taken < kFramesPerPump; ++taken) {
+  for (int taken = 0; taken < kFramesPerProgress; ++taken) {
     const Arrival arrival = peek(frame);
     if (arrival == Arrival::none) break;
     const bool had_receives = matcher_.has_receives();
-    if (!take(frame, arrival, had_receives ? Urgency::clear_the_way : urgency)) break;
+    if (!take(frame, arrival, had_receives ? Drain::full : drain)) break;
     // The caller has what it waited for, and a look for more could cost a cache miss.
     if (had_receives && !matcher_.has_receives()) break;
   }
@@ -47,35 +47,35 @@ void Peer::forget(std::uint64_t context) {
   if (tagged_.has_sends()) tagged_.push_sends();
 }
 
-bool Peer::take(const Frame& frame, Arrival arrival, Urgency urgency) {
+bool Peer::take(const Frame& frame, Arrival arrival, Drain drain) {
   const FrameHeader& header = frame.header;
   if (header.kind == kStreamFrame) {
-    if (!keep_stream_frame(frame, arrival, urgency)) return false;
+    if (!keep_stream_frame(frame, arrival, drain)) return false;
   } else if (header.kind == kStreamCreditFrame) {
-    // Credit may outlive its communicator.
+    // The communicator may have been freed since.
     const auto found = streams_.find({header.context, header.channel});
     if (found != streams_.end()) found->second.take_credit(header.length_bytes);
     link_->release();
   } else if (header.kind == kHelloFrame) {
-    has_said_hello_ = true;
+    has_received_hello_ = true;
     link_->release();
   } else if (header.kind == kFreedFrame) {
     freed_notices_.push_back({rank_, header.context, header.signature});
     link_->release();
   } else if (!tagged_.take(frame, arrival,
-                           urgency != Urgency::leisure || header.length_bytes <= kCheapCopyBytes)) {
+                           drain != Drain::lazy || header.length_bytes <= kCheapCopyBytes)) {
     return false;
   }
   note_movement();
   return true;
 }
 
-bool Peer::keep_stream_frame(const Frame& frame, Arrival arrival, Urgency urgency) {
-  if (keeping_ == nullptr && urgency == Urgency::leisure) return false;
+bool Peer::keep_stream_frame(const Frame& frame, Arrival arrival, Drain drain) {
+  if (keeping_ == nullptr && drain == Drain::lazy) return false;
   Stream& owner = stream(frame.header.context, frame.header.channel);
   if (keeping_ == nullptr) {
     if (owner.is_awaited()) {
-      note_movement();  // so that another pass follows, in which its reader comes
+      note_movement();  // forces another pass, in which the reader takes the frame
       return false;
     }
     keeping_ = &pool_.take(frame.header, frame.payload_bytes);

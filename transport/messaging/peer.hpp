@@ -1,7 +1,8 @@
 // Everything that passes between this rank and one other, over their one link.
 //
-// A frame is best read where it arrived. But one that nobody wants yet blocks those behind it, and
-// in the end its sender, so it is copied out as soon as that matters, and always before sleeping.
+// A frame is best read in the link's own buffer. But an unexpected frame there blocks later frames,
+// and in the end its sender. So it is copied out when it blocks a reader, and before the rank
+// sleeps.
 #pragma once
 
 #include <map>
@@ -12,16 +13,16 @@
 
 namespace ringrun::detail {
 
-// Which frames to copy out of the link, of those that nobody awaits.
-enum class Urgency : std::uint8_t {
-  leisure,        // short tagged ones, or all while a posted receive may be waiting behind them
-  clear_the_way,  // all
+// Which unexpected frames to copy out of the link.
+enum class Drain : std::uint8_t {
+  lazy,  // short tagged ones; all, if a receive is posted
+  full,  // all
 };
 
 class Peer {
  public:
   // `movements` is counted up whenever a frame goes or is taken.
-  Peer(int rank, Matcher& matcher, ParcelPool& pool, std::uint64_t& movements,
+  Peer(int rank, Matcher& matcher, UnexpectedPool& pool, std::uint64_t& movements,
        std::vector<FreedNotice>& freed_notices)
       : rank_(rank),
         matcher_(matcher),
@@ -37,7 +38,7 @@ class Peer {
   Link* link() const noexcept { return link_; }  // null until it is up
   const FlowLimits& limits() const noexcept { return limits_; }
   int rank() const noexcept { return rank_; }
-  bool has_said_hello() const noexcept { return has_said_hello_; }
+  bool has_received_hello() const noexcept { return has_received_hello_; }
   bool is_flushed() const noexcept {
     return controls_.empty() && link_ != nullptr && link_->drained();
   }
@@ -46,12 +47,12 @@ class Peer {
   void forget(std::uint64_t context);
   TaggedEndpoint& tagged() noexcept { return tagged_; }
 
-  // Sends what is queued and sorts what has arrived.
-  void pump(Urgency urgency);
+  // Sends what is queued, and hands each frame that has arrived to its stream or receive.
+  void progress(Drain drain);
 
   // For streams and the tagged endpoint.
   Arrival peek(Frame& frame);
-  bool take(const Frame& frame, Arrival arrival, Urgency urgency);
+  bool take(const Frame& frame, Arrival arrival, Drain drain);
   void consume(std::size_t bytes, bool is_last_part);
   bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
   void send_control(const FrameHeader& header);
@@ -59,20 +60,20 @@ class Peer {
   [[noreturn]] void refuse_frame(const FrameHeader& header) const;
 
  private:
-  bool keep_stream_frame(const Frame& frame, Arrival arrival, Urgency urgency);
+  bool keep_stream_frame(const Frame& frame, Arrival arrival, Drain drain);
   void push_controls();
 
   int rank_;
   Matcher& matcher_;
-  ParcelPool& pool_;
+  UnexpectedPool& pool_;
   std::uint64_t& movements_;
   std::vector<FreedNotice>& freed_notices_;
   Link* link_ = nullptr;
   FlowLimits limits_ = kHostLimits;
-  std::vector<FrameHeader> controls_;  // frames without payload that found the link full
-  std::size_t consumed_bytes_ = 0;     // of the link's oldest frame
-  Parcel* keeping_ = nullptr;          // where that frame's payload is being sent
-  bool has_said_hello_ = false;
+  std::vector<FrameHeader> controls_;     // frames without payload that found the link full
+  std::size_t consumed_bytes_ = 0;        // of the link's oldest frame
+  UnexpectedMessage* keeping_ = nullptr;  // receives that frame's payload, if it is unexpected
+  bool has_received_hello_ = false;
   TaggedEndpoint tagged_;
   std::map<std::pair<std::uint64_t, std::uint16_t>, Stream> streams_;
 };

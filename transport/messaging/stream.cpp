@@ -17,14 +17,15 @@ bool Stream::peek(Frame& frame, std::span<std::byte> landing) {
     if (is_own && arrival == Arrival::frame) return true;
     if (is_own && frame.payload_bytes <= landing.size()) {
       peer_.link()->recv_into(landing.data());
-    } else if (!peer_.take(frame, arrival, Urgency::clear_the_way)) {
+    } else if (!peer_.take(frame, arrival, Drain::full)) {
       break;
     }
   }
   awaited_ = kept_.empty();
   if (awaited_) return false;
-  Parcel& parcel = *kept_.front();
-  frame = {parcel.header, parcel.data() + parcel.bytes_taken, parcel.bytes - parcel.bytes_taken};
+  UnexpectedMessage& unexpected = *kept_.front();
+  frame = {unexpected.header, unexpected.data() + unexpected.bytes_taken,
+           unexpected.bytes - unexpected.bytes_taken};
   return true;
 }
 

@@ -8,12 +8,13 @@ namespace ringrun::detail {
 
 TaggedEndpoint::~TaggedEndpoint() {
   if (spill_ != nullptr) pool_.give_back(*spill_);
-  if (inbound_.parcel != nullptr && inbound_.receive != nullptr) pool_.give_back(*inbound_.parcel);
+  if (inbound_.unexpected != nullptr && inbound_.receive != nullptr)
+    pool_.give_back(*inbound_.unexpected);
 }
 
 bool TaggedEndpoint::take(const Frame& frame, Arrival arrival, bool keeps_unexpected) {
   const FrameHeader& header = frame.header;
-  const bool is_arriving = inbound_.receive != nullptr || inbound_.parcel != nullptr;
+  const bool is_arriving = inbound_.receive != nullptr || inbound_.unexpected != nullptr;
   switch (header.kind) {
     case kMessageFrame:
       if (!is_arriving && !begin_receive(header, keeps_unexpected)) return false;
@@ -28,10 +29,10 @@ bool TaggedEndpoint::take(const Frame& frame, Arrival arrival, bool keeps_unexpe
       take_granted_bytes(frame, arrival);
       return true;
     case kAnnounceFrame:
-      if (Transfer* receive = matcher_.claim(header)) {
+      if (TaggedRequest* receive = matcher_.claim(header)) {
         grant(header, *receive);
       } else {
-        Parcel& announcement = pool_.take(header, 0);
+        UnexpectedMessage& announcement = pool_.take(header, 0);
         announcement.origin = this;
         matcher_.keep(announcement);
       }
@@ -48,9 +49,9 @@ bool TaggedEndpoint::begin_receive(const FrameHeader& header, bool keeps_unexpec
   inbound_ = {.receive = matcher_.claim(header), .message_bytes = header.length_bytes};
   if (inbound_.receive != nullptr) return true;
   if (!keeps_unexpected) return false;
-  inbound_.parcel = &pool_.take(header, header.length_bytes);
-  inbound_.parcel->origin = this;
-  matcher_.keep(*inbound_.parcel);
+  inbound_.unexpected = &pool_.take(header, header.length_bytes);
+  inbound_.unexpected->origin = this;
+  matcher_.keep(*inbound_.unexpected);
   return true;
 }
 
@@ -72,22 +73,22 @@ bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, std::byte* buffer
 }
 
 void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
-  auto& [receive, parcel, arrived_bytes, message_bytes] = inbound_;
-  const bool landed = parcel != nullptr
-                          ? land(frame, arrival, parcel->data(), message_bytes, arrived_bytes)
+  auto& [receive, unexpected, arrived_bytes, message_bytes] = inbound_;
+  const bool landed = unexpected != nullptr
+                          ? land(frame, arrival, unexpected->data(), message_bytes, arrived_bytes)
                           : land(frame, arrival, receive->data, receive->bytes, arrived_bytes);
   if (!landed) return;
   arrived_bytes += frame.payload_bytes;
   if (arrived_bytes < message_bytes) return;
-  if (receive != nullptr) complete_eager(*receive, parcel);
+  if (receive != nullptr) complete_eager(*receive, unexpected);
   inbound_ = {};
 }
 
-void TaggedEndpoint::complete_eager(Transfer& receive, Parcel* parcel) {
-  if (parcel != nullptr) {
+void TaggedEndpoint::complete_eager(TaggedRequest& receive, UnexpectedMessage* unexpected) {
+  if (unexpected != nullptr) {
     const std::size_t bytes = std::min(receive.bytes, receive.message_bytes);
-    copy_payload(receive.data, parcel->data(), bytes);
-    pool_.give_back(*parcel);
+    copy_payload(receive.data, unexpected->data(), bytes);
+    pool_.give_back(*unexpected);
   }
   receive.done = true;
   credit_owed_bytes_ += receive.message_bytes + kFrameChargeBytes;
@@ -97,19 +98,19 @@ void TaggedEndpoint::complete_eager(Transfer& receive, Parcel* parcel) {
   }
 }
 
-void TaggedEndpoint::deliver(Parcel& message, Transfer& receive) {
+void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive) {
   if (message.header.kind == kAnnounceFrame) {
     const FrameHeader announcement = message.header;
     pool_.give_back(message);
     grant(announcement, receive);
-  } else if (&message == inbound_.parcel) {
+  } else if (&message == inbound_.unexpected) {
     inbound_.receive = &receive;
   } else {
     complete_eager(receive, &message);
   }
 }
 
-void TaggedEndpoint::grant(const FrameHeader& announcement, Transfer& receive) {
+void TaggedEndpoint::grant(const FrameHeader& announcement, TaggedRequest& receive) {
   expecting_.push(receive);
   peer_.send_control({.kind = kGrantFrame,
                       .signature = static_cast<std::uint32_t>(announcement.signature),
@@ -117,7 +118,7 @@ void TaggedEndpoint::grant(const FrameHeader& announcement, Transfer& receive) {
 }
 
 void TaggedEndpoint::take_granted_bytes(const Frame& frame, Arrival arrival) {
-  Transfer& receive = *expecting_.front();
+  TaggedRequest& receive = *expecting_.front();
   if (!land(frame, arrival, receive.data, receive.bytes, receive.moved_bytes)) return;
   receive.moved_bytes += frame.payload_bytes;
   if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes)) {

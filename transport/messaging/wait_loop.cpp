@@ -16,10 +16,10 @@ using WaitClock = std::chrono::steady_clock;
 
 // Most waits end within these, and so never read the clock.
 constexpr int kUntimedSpins = 64;
-// Where ranks take turns on a core, a yield can outlast the policy's whole allowance.
+// Where ranks share a core, one yield can take longer than `yield_until`, so a few are not timed.
 constexpr int kUntimedYields = 4;
 constexpr std::chrono::microseconds kLongestLoneYield{2};
-// An unwanted frame stays in its link this long, in case its reader comes.
+// An unexpected frame stays in its link this long, since its reader usually comes soon.
 constexpr std::chrono::microseconds kDrainAfter{50};
 constexpr std::chrono::milliseconds kSecondLookAfter{1};
 constexpr std::size_t kMostTransports = 3;
@@ -36,7 +36,7 @@ void Alarm::silence() const noexcept {
   ::eventfd_read(event_.get(), &count);
 }
 
-void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
+void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   const bool spins_first = policy.spin_until.count() > 0 && spins();
   const int untimed_passes =
       spins_first ? kUntimedSpins : (policy.yield_until.count() > 0 ? kUntimedYields : 0);
@@ -46,13 +46,13 @@ void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
   WaitClock::duration idle_time{};
   bool is_stalled = false;
 
-  while (!goal.reached()) {
-    messenger_.pass(idle_time >= kDrainAfter ? Urgency::clear_the_way : Urgency::leisure);
+  while (!condition.is_met()) {
+    messenger_.pass(idle_time >= kDrainAfter ? Drain::full : Drain::lazy);
     if (messenger_.movements() != movements) {
       movements = messenger_.movements();
       idle_passes = 0;
       idle_time = {};
-      if (std::exchange(is_stalled, false)) goal.resumed();
+      if (std::exchange(is_stalled, false)) condition.resumed();
       continue;
     }
     if (idle_passes < untimed_passes) {
@@ -70,12 +70,12 @@ void WaitLoop::wait(Goal& goal, const WaitPolicy& policy) {
     }
     if (!is_stalled && policy.stalled_after.count() >= 0 && idle_time >= policy.stalled_after) {
       is_stalled = true;
-      goal.stalled(idle_since);
+      condition.stalled(idle_since);
     }
-    sleep(goal, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after);
+    sleep(condition, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after);
   }
   messenger_.flush();
-  if (is_stalled) goal.resumed();
+  if (is_stalled) condition.resumed();
 }
 
 void WaitLoop::step() {
@@ -83,12 +83,11 @@ void WaitLoop::step() {
   // core.
   constexpr int kStepsBeforeYielding = 8;
   const std::uint64_t movements = messenger_.movements();
-  messenger_.pass(Urgency::clear_the_way);
+  messenger_.pass(Drain::full);
   messenger_.flush();
-  fruitless_steps_ = messenger_.movements() != movements
-                         ? 0
-                         : std::min(fruitless_steps_ + 1, kStepsBeforeYielding);
-  if (fruitless_steps_ == kStepsBeforeYielding && policy_.spin_until.count() == 0) pause(true);
+  idle_steps_ =
+      messenger_.movements() != movements ? 0 : std::min(idle_steps_ + 1, kStepsBeforeYielding);
+  if (idle_steps_ == kStepsBeforeYielding && policy_.spin_until.count() == 0) pause(true);
 }
 
 void WaitLoop::pause(bool yields) {
@@ -112,7 +111,7 @@ void WaitLoop::pause(bool yields) {
 void WaitLoop::tell_other_waiters() {
   if (movements_told_ == messenger_.movements()) return;
   movements_told_ = messenger_.movements();
-  // The sleeper must look at its goal and arm afresh. When it wakes, so do its followers.
+  // The thread that sleeps in poll() must check its condition again. It then wakes the others.
   if (has_sleeper_) alarm_.ring();
 }
 
@@ -129,22 +128,22 @@ void WaitLoop::follow_sleeper(std::chrono::milliseconds timeout) {
   }
 }
 
-void WaitLoop::sleep(Goal& goal, std::chrono::milliseconds timeout) {
-  if (goal.reached()) return;
+void WaitLoop::sleep(WaitCondition& condition, std::chrono::milliseconds timeout) {
+  if (condition.is_met()) return;
   if (has_sleeper_) return follow_sleeper(timeout);
 
   for (Transport* transport : messenger_.transports()) transport->arm();
   // A sender on this host looks for sleepers with no fence after its store, since that would make
   // it wait for the line on every message. So it can miss a rank that arms within the microsecond
   // in which the store is under way. That rank looks once more, still armed, a millisecond later.
-  if (sleeps_undisturbed(goal, kSecondLookAfter)) sleeps_undisturbed(goal, timeout);
+  if (sleeps_undisturbed(condition, kSecondLookAfter)) sleeps_undisturbed(condition, timeout);
   for (Transport* transport : messenger_.transports()) transport->disarm();
 }
 
-bool WaitLoop::sleeps_undisturbed(Goal& goal, std::chrono::milliseconds timeout) {
+bool WaitLoop::sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout) {
   const std::uint64_t movements = messenger_.movements();
-  messenger_.pass(Urgency::clear_the_way);
-  if (goal.reached() || messenger_.movements() != movements) return false;
+  messenger_.pass(Drain::full);
+  if (condition.is_met() || messenger_.movements() != movements) return false;
 
   std::array<pollfd, 1 + kMostTransports> sources{pollfd{alarm_.descriptor(), POLLIN, 0}};
   std::size_t source_count = 1;

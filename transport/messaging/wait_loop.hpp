@@ -15,21 +15,21 @@ struct WaitPolicy {
   // Each counts from the last movement.
   std::chrono::nanoseconds spin_until{0};
   std::chrono::nanoseconds yield_until{0};
-  // Negative: never. A lost wake-up then shows as a hang.
+  // When a wait counts as stalled. Negative: never, so that a lost wake-up shows as a hang.
   std::chrono::milliseconds stalled_after{50};
   // Called after each yield of a rank that spins, with whether another thread ran meanwhile.
   std::function<void(bool)> on_yield;
 };
 
-class Goal {
+class WaitCondition {
  public:
-  virtual bool reached() = 0;
+  virtual bool is_met() = 0;
   // Nothing has moved since `since`. resumed() follows, unless the wait ends in an exception.
   virtual void stalled(std::chrono::steady_clock::time_point /*since*/) {}
   virtual void resumed() {}
 
  protected:
-  ~Goal() = default;
+  ~WaitCondition() = default;
 };
 
 // Ends a sleep from any thread.
@@ -56,7 +56,7 @@ class WaitLoop {
     if (threaded_) mutex_.lock();
     ++lock_depth_;
   }
-  // Also tells the other waiters if anything has moved or begun.
+  // Also wakes the other waiters if there has been progress.
   void unlock() {
     --lock_depth_;
     if (threaded_) unlock_threaded();
@@ -64,8 +64,8 @@ class WaitLoop {
   // For the lock's holder: whether it held the lock already. It must not use the messenger then.
   bool is_reentered() const noexcept { return lock_depth_ > 1; }
 
-  void wait(Goal& goal) { wait(goal, policy_); }
-  void wait(Goal& goal, const WaitPolicy& policy);
+  void wait(WaitCondition& condition) { wait(condition, policy_); }
+  void wait(WaitCondition& condition, const WaitPolicy& policy);
 
   // Whether a waiter would begin by spinning.
   bool spins() const noexcept { return policy_.spin_until.count() > 0 && !is_cpu_contended_; }
@@ -77,8 +77,8 @@ class WaitLoop {
   void unlock_threaded();
   void tell_other_waiters();
   void pause(bool yields);
-  void sleep(Goal& goal, std::chrono::milliseconds timeout);
-  bool sleeps_undisturbed(Goal& goal, std::chrono::milliseconds timeout);
+  void sleep(WaitCondition& condition, std::chrono::milliseconds timeout);
+  bool sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout);
   void follow_sleeper(std::chrono::milliseconds timeout);
 
   Messenger& messenger_;
@@ -86,7 +86,7 @@ class WaitLoop {
   WaitPolicy policy_;
   bool threaded_;
   int lock_depth_ = 0;
-  int fruitless_steps_ = 0;
+  int idle_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
 
   std::recursive_mutex mutex_;

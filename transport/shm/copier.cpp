@@ -14,7 +14,7 @@ namespace {
 
 // Streaming also sends the reader to memory, so it must save the writer this factor.
 constexpr float kStreamingHandicap = 1.5F;
-// The way that is losing gets a try this often, and more often at first.
+// The slower kind of store is timed again this often, and more often at first.
 constexpr std::uint32_t kCopiesPerTrial = 61;
 constexpr std::uint32_t kEarlyCopiesPerTrial = 3;
 
@@ -45,7 +45,7 @@ void SharedCopier::copy_timed(std::byte* to, const std::byte* from, std::size_t 
     copy_payload(to, from, bytes);
   }
   const float sample = float(__builtin_ia32_rdtsc() - start) / float(bytes);
-  // Page faults and interrupts only ever add time, so good news is believed sooner than bad.
+  // Page faults and interrupts only ever add time, so the estimate falls faster than it rises.
   float& estimate = ticks_per_byte_[streams ? 1 : 0];
   if (estimate == 0) estimate = sample;
   estimate = sample < estimate ? (estimate + 3 * sample) / 4

@@ -87,10 +87,10 @@ bool Doorbell::hand_over(int fd, std::uint64_t name, std::uint64_t password) con
   return send_datagram(socket_.get(), datagram.message, name);
 }
 
-Descriptor Doorbell::await_handover(std::chrono::milliseconds patience) const {
+Descriptor Doorbell::await_handover(std::chrono::milliseconds timeout) const {
   using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + patience;
-  for (auto left = patience; left.count() > 0;
+  const auto deadline = Clock::now() + timeout;
+  for (auto left = timeout; left.count() > 0;
        left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now())) {
     pollfd ready{socket_.get(), POLLIN, 0};
     ::poll(&ready, 1, static_cast<int>(left.count()));

@@ -25,7 +25,7 @@ class Doorbell {
 
   bool hand_over(int fd, std::uint64_t name, std::uint64_t password) const noexcept;
   // Empty if no descriptor comes with the right password in time.
-  Descriptor await_handover(std::chrono::milliseconds patience) const;
+  Descriptor await_handover(std::chrono::milliseconds timeout) const;
 
  private:
   std::uint64_t name_ = random_word();

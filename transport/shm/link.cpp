@@ -13,8 +13,8 @@ namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kLineBytes = 64;
-// A loan makes the sender wait for the reader, which pays once it saves this much copying.
-constexpr std::size_t kHeapLoanBytes = (64 << 10) + 1;
+// A zero-copy send makes the sender wait for the reader, which pays only from this size on.
+constexpr std::size_t kLeastZeroCopyBytes = (64 << 10) + 1;
 
 template <typename Value>
 Value carried(const Ring::Cell& cell) {
@@ -25,17 +25,19 @@ Value carried(const Ring::Cell& cell) {
 
 }  // namespace
 
-ShmLink::ShmLink(ShmTransport& transport, int peer_seat, int peer_rank)
+ShmLink::ShmLink(ShmTransport& transport, int peer_local_rank, int peer_rank)
     : Link(Ring::kMaxFrameBytes),
       transport_(transport),
-      peer_seat_(peer_seat),
+      peer_local_rank_(peer_local_rank),
       peer_rank_(peer_rank),
-      out_mapping_(transport.segment().map(transport.segment().ring(transport.seat(), peer_seat))),
-      in_mapping_(transport.segment().map(transport.segment().ring(peer_seat, transport.seat()))),
+      out_mapping_(transport.segment().map(
+          transport.segment().ring(transport.local_rank(), peer_local_rank))),
+      in_mapping_(transport.segment().map(
+          transport.segment().ring(peer_local_rank, transport.local_rank()))),
       out_(*reinterpret_cast<Ring*>(out_mapping_.data())),
       in_(*reinterpret_cast<Ring*>(in_mapping_.data())) {
-  // Containers forbid such reads, or number their processes apart, so only a real one tells.
-  const Seat& peer = transport.segment().seat(peer_seat);
+  // A container may forbid cross-memory reads or have its own process ids, so try one to find out.
+  const LocalRankState& peer = transport.segment().state_of(peer_local_rank);
   std::uint64_t token = 0;
   const bool readable = read_peers_memory(&token, peer.token_address, sizeof token) == 0;
   in_.reads_senders_memory.store(readable && token == peer.token, std::memory_order_relaxed);
@@ -50,16 +52,16 @@ void ShmLink::catch_up() noexcept {
   for (; known_released_ < released; ++known_released_) {
     const InFlight& frame = in_flight_[known_released_ % Ring::kCells];
     data_released_ = frame.data_end;
-    loans_ended_ += frame.is_loan ? 1 : 0;
+    zero_copy_ended_ += frame.is_zero_copy ? 1 : 0;
   }
 }
 
-bool ShmLink::end_loans() {
+bool ShmLink::poll_zero_copy_sends() {
   if (drained()) return false;
-  const std::uint64_t before = loans_ended_;
+  const std::uint64_t before = zero_copy_ended_;
   catch_up();
-  if (!drained()) transport_.watch_loans();
-  return loans_ended_ != before;
+  if (!drained()) transport_.watch_zero_copy_sends();
+  return zero_copy_ended_ != before;
 }
 
 void ShmLink::close() noexcept {
@@ -79,7 +81,7 @@ std::byte* ShmLink::reserve(std::size_t payload_bytes) {
     catch_up();
     if (!has_room(start + data_bytes)) return nullptr;
   }
-  // Stores take their lines one after the other, so a short frame's are asked for all at once.
+  // Stores fetch their cache lines one at a time, so prefetch all of a short frame's together.
   if (data_bytes != 0 && data_bytes <= kPrefetchedBytes) {
     prefetch_for_writing(out_.data + start % Ring::kDataBytes, data_bytes);
     prefetch_for_writing(&next_out());
@@ -91,20 +93,20 @@ void ShmLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
   if (payload_bytes > Ring::kInlineBytes) {
     data_written_ = Ring::place(data_written_, payload_bytes) + round_up(payload_bytes, kLineBytes);
   }
-  publish(header, payload_bytes, Ring::Carriage::attached);
+  publish(header, payload_bytes, Ring::PayloadLocation::attached);
 }
 
 void ShmLink::publish(const FrameHeader& header, std::size_t payload_bytes,
-                      Ring::Carriage carriage) {
-  in_flight_[sent_ % Ring::kCells] = {data_written_, carriage != Ring::Carriage::attached};
+                      Ring::PayloadLocation location) {
+  in_flight_[sent_ % Ring::kCells] = {data_written_, location != Ring::PayloadLocation::attached};
   Ring::Cell& cell = next_out();
-  cell.carriage = carriage;
+  cell.location = location;
   cell.payload_bytes = static_cast<std::uint32_t>(payload_bytes);
   cell.header = header;
-  cell.stamp.store(static_cast<std::uint16_t>(++sent_), std::memory_order_release);  // see peek()
-  // The reader will be polling the next cell, but a burst can have the one after ready.
+  cell.flag.store(static_cast<std::uint16_t>(++sent_), std::memory_order_release);  // see peek()
+  // The reader is polling the next cell, so prefetch the one after it, in case a burst follows.
   prefetch_for_writing(&out_.cells[(sent_ + 1) % Ring::kCells]);
-  transport_.published_to({&peer_seat_, 1});
+  transport_.published_to({&peer_local_rank_, 1});
 }
 
 // The reader sees such a payload where it lies, so it must be aligned as any other is.
@@ -116,7 +118,7 @@ HeapAddress ShmLink::locate_in_heap(const std::byte* data, std::size_t bytes) co
 bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noexcept {
   const Protocol protocol = transport_.protocol();
   const bool forced = protocol == Protocol::rendezvous && bytes > 0;
-  if (!forced && (bytes < kHeapLoanBytes || protocol == Protocol::eager)) return false;
+  if (!forced && (bytes < kLeastZeroCopyBytes || protocol == Protocol::eager)) return false;
   if (locate_in_heap(data, bytes).extent.bytes != 0) return true;
   // The kernel's copy pins each page, and uses one core where the ring uses two, so it is slower.
   return forced && out_.reads_senders_memory.load(std::memory_order_relaxed);
@@ -139,39 +141,39 @@ bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noe
   } else {
     std::memcpy(room, &data, sizeof data);
   }
-  using enum Ring::Carriage;
+  using enum Ring::PayloadLocation;
   publish(header, bytes, address.extent.bytes != 0 ? shared_heap : senders_memory);
-  ++loans_begun_;
-  transport_.watch_loans();
+  ++zero_copy_begun_;
+  transport_.watch_zero_copy_sends();
   return true;
 }
 
 Arrival ShmLink::peek(Frame& frame) {
   const Ring::Cell& cell = next_in();
-  if (cell.stamp.load(std::memory_order_acquire) != static_cast<std::uint16_t>(taken_ + 1)) {
+  if (cell.flag.load(std::memory_order_acquire) != static_cast<std::uint16_t>(taken_ + 1)) {
     return Arrival::none;
   }
   frame = {cell.header, cell.payload, cell.payload_bytes};
-  if (cell.carriage == Ring::Carriage::attached) {
+  if (cell.location == Ring::PayloadLocation::attached) {
     if (frame.payload_bytes > Ring::kInlineBytes) {
       frame.payload = in_.data + Ring::place(data_taken_, frame.payload_bytes) % Ring::kDataBytes;
     }
     return Arrival::frame;
   }
-  if (cell.carriage == Ring::Carriage::shared_heap && !lent_view_) {
+  if (cell.location == Ring::PayloadLocation::shared_heap && !zero_copy_view_) {
     const auto address = carried<HeapAddress>(cell);
-    lent_view_ = transport_.heap().view(address.extent);
-    lent_payload_ = lent_view_->data() + address.offset_bytes;
+    zero_copy_view_ = transport_.heap().view(address.extent);
+    zero_copy_payload_ = zero_copy_view_->data() + address.offset_bytes;
   }
-  frame.payload = lent_payload_;
-  return lent_payload_ != nullptr ? Arrival::frame : Arrival::header;
+  frame.payload = zero_copy_payload_;
+  return zero_copy_payload_ != nullptr ? Arrival::frame : Arrival::header;
 }
 
 int ShmLink::read_peers_memory(void* destination, const void* source,
                                std::size_t bytes) const noexcept {
   const iovec here{destination, bytes};
   const iovec there{const_cast<void*>(source), bytes};
-  const pid_t pid = transport_.segment().seat(peer_seat_).pid;
+  const pid_t pid = transport_.segment().state_of(peer_local_rank_).pid;
   const ssize_t copied = ::process_vm_readv(pid, &here, 1, &there, 1, 0);
   if (copied < 0) return errno;
   return static_cast<std::size_t>(copied) == bytes ? 0 : EFAULT;
@@ -196,20 +198,20 @@ void ShmLink::recv_into(std::byte* destination) {
                     ": " + std::system_category().message(error),
                 error == ESRCH ? "" : "check both buffers, or use --protocol eager", peer_rank_);
   }
-  lent_payload_ = destination;
+  zero_copy_payload_ = destination;
 }
 
 void ShmLink::release() {
   const Ring::Cell& cell = next_in();
-  if (cell.carriage != Ring::Carriage::attached) {
-    lent_payload_ = nullptr;
-    lent_view_.reset();
+  if (cell.location != Ring::PayloadLocation::attached) {
+    zero_copy_payload_ = nullptr;
+    zero_copy_view_.reset();
   } else if (cell.payload_bytes > Ring::kInlineBytes) {
     data_taken_ =
         Ring::place(data_taken_, cell.payload_bytes) + round_up(cell.payload_bytes, kLineBytes);
   }
   in_.released.store(++taken_, std::memory_order_release);
-  transport_.published_to({&peer_seat_, 1});
+  transport_.published_to({&peer_local_rank_, 1});
 }
 
 }  // namespace ringrun::detail

@@ -9,11 +9,12 @@
 
 namespace ringrun::detail {
 
-// A ring each way. A frame's payload is copied through the ring, or lent: the reader then takes it
-// straight from the sender, by a mapping of the shared heap or by a cross-memory read.
+// A ring each way. A frame's payload is copied through the ring, or sent with no copy: the reader
+// then takes it straight from the sender, by a mapping of the shared heap or by a cross-memory
+// read.
 class ShmLink final : public Link {
  public:
-  ShmLink(ShmTransport& transport, int peer_seat, int peer_rank);
+  ShmLink(ShmTransport& transport, int peer_local_rank, int peer_rank);
 
   std::byte* reserve(std::size_t payload_bytes) override;
   void commit(const FrameHeader& header, std::size_t payload_bytes) override;
@@ -22,16 +23,16 @@ class ShmLink final : public Link {
   Arrival peek(Frame& frame) override;
   void recv_into(std::byte* destination) override;
   void release() override;
-  bool drained() const noexcept override { return loans_ended_ == loans_begun_; }
+  bool drained() const noexcept override { return zero_copy_ended_ == zero_copy_begun_; }
   void close() noexcept override;
 
-  bool end_loans();
+  bool poll_zero_copy_sends();
 
  private:
   // What the sender remembers of a frame until the reader has released it.
   struct InFlight {
     std::uint64_t data_end = 0;
-    bool is_loan = false;
+    bool is_zero_copy = false;
   };
 
   Ring::Cell& next_out() const noexcept { return out_.cells[sent_ % Ring::kCells]; }
@@ -39,11 +40,12 @@ class ShmLink final : public Link {
   bool has_room(std::uint64_t data_end) const noexcept;
   void catch_up() noexcept;
   HeapAddress locate_in_heap(const std::byte* data, std::size_t bytes) const noexcept;
-  void publish(const FrameHeader& header, std::size_t payload_bytes, Ring::Carriage carriage);
+  void publish(const FrameHeader& header, std::size_t payload_bytes,
+               Ring::PayloadLocation location);
   int read_peers_memory(void* destination, const void* source, std::size_t bytes) const noexcept;
 
   ShmTransport& transport_;
-  int peer_seat_;
+  int peer_local_rank_;
   int peer_rank_;
   Mapping out_mapping_;
   Mapping in_mapping_;
@@ -59,8 +61,9 @@ class ShmLink final : public Link {
 
   std::uint64_t taken_ = 0;
   std::uint64_t data_taken_ = 0;
-  const std::byte* lent_payload_ = nullptr;  // of the oldest inbound frame, once it is in reach
-  std::shared_ptr<const Mapping> lent_view_;
+  const std::byte* zero_copy_payload_ =
+      nullptr;  // of the oldest inbound frame, once it is in reach
+  std::shared_ptr<const Mapping> zero_copy_view_;
 };
 
 }  // namespace ringrun::detail

@@ -1,5 +1,4 @@
-// One direction of a shared-memory link, as it lies in the segment. Fresh zeros are its empty
-// state.
+// One direction of a shared-memory link, as it lies in the segment. All zeros is its empty state.
 #pragma once
 
 #include <atomic>
@@ -18,13 +17,13 @@ struct Ring {
   static constexpr std::size_t kMaxFrameBytes = 32 << 10;
 
   // Where a frame's payload is. `attached` is in the cell if it fits, and else next in `data`.
-  enum class Carriage : std::uint16_t { attached, senders_memory, shared_heap };
+  enum class PayloadLocation : std::uint16_t { attached, senders_memory, shared_heap };
 
-  // The stamp, the header and 24 bytes of payload reach the reader in one cache line.
+  // The flag, the header and 24 bytes of payload reach the reader in one cache line.
   struct alignas(kSpacingBytes) Cell {
     // The low bits of the frame's number, from 1. Its release store publishes the frame.
-    std::atomic<std::uint16_t> stamp;
-    Carriage carriage;
+    std::atomic<std::uint16_t> flag;
+    PayloadLocation location;
     std::uint32_t payload_bytes;
     FrameHeader header;
     std::byte payload[kInlineBytes];
@@ -36,7 +35,8 @@ struct Ring {
     return position % kDataBytes + bytes > kDataBytes ? round_up(position, kDataBytes) : position;
   }
 
-  // Written by the reader. The release store of `released` hands back cells, data and loans.
+  // Written by the reader. The release store of `released` hands back cells, data and zero-copy
+  // sends.
   alignas(kSpacingBytes) std::atomic<std::uint64_t> released;
   alignas(kSpacingBytes) std::atomic<bool> reads_senders_memory;
 

@@ -33,28 +33,30 @@ Descriptor Segment::create_file() {
   return file;
 }
 
-Segment::Segment(Descriptor file, int seats) : file_(std::move(file)), seats_(seats) {
+Segment::Segment(Descriptor file, int local_size)
+    : file_(std::move(file)), local_size_(local_size) {
   struct stat status {};
   if (::fstat(file_.get(), &status) != 0) throw_system_error("inspect shared memory");
   file_bytes_ = status.st_size;
-  const std::size_t count = seats;
+  const std::size_t count = local_size;
   const std::size_t control_bytes =
-      round_up(sizeof(Header) + count * sizeof(Seat) + count * count, page_bytes());
+      round_up(sizeof(Header) + count * sizeof(LocalRankState) + count * count, page_bytes());
   if (control_bytes + count * count * ring_stride_bytes() > file_bytes_) throw_segment_full();
   control_ = map({0, control_bytes});
 }
 
-std::atomic<bool>* Segment::callers_of(int index) const noexcept {
-  return reinterpret_cast<std::atomic<bool>*>(&seat(seats_)) + std::size_t(index) * seats_;
+std::atomic<bool>* Segment::openers_of(int index) const noexcept {
+  return reinterpret_cast<std::atomic<bool>*>(&state_of(local_size_)) +
+         std::size_t(index) * local_size_;
 }
 
-Extent Segment::ring(int from_seat, int to_seat) const noexcept {
-  const std::uint64_t index = std::uint64_t(from_seat) * seats_ + to_seat;
+Extent Segment::ring(int from_local_rank, int to_local_rank) const noexcept {
+  const std::uint64_t index = std::uint64_t(from_local_rank) * local_size_ + to_local_rank;
   return {control_.size() + index * ring_stride_bytes(), ring_stride_bytes()};
 }
 
 Extent Segment::reserve(std::uint64_t bytes) const {
-  const std::uint64_t heap_start = ring(seats_, 0).offset_bytes;
+  const std::uint64_t heap_start = ring(local_size_, 0).offset_bytes;
   const std::uint64_t heap_bytes = (file_bytes_ - heap_start) / page_bytes() * page_bytes();
   std::uint64_t taken = header().reserved_bytes.load(std::memory_order_relaxed);
   const std::uint64_t whole_pages = round_up(bytes, page_bytes());
@@ -66,7 +68,7 @@ Extent Segment::reserve(std::uint64_t bytes) const {
 
 Extent Segment::reserve_if_plentiful(std::uint64_t bytes) const {
   const std::uint64_t end =
-      ring(seats_, 0).offset_bytes + header().reserved_bytes.load(std::memory_order_relaxed);
+      ring(local_size_, 0).offset_bytes + header().reserved_bytes.load(std::memory_order_relaxed);
   return end + bytes <= file_bytes_ / 2 ? reserve(bytes) : Extent{};
 }
 

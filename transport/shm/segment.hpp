@@ -1,5 +1,5 @@
 // The memory that the ranks of a host share: one sparse file with no name, so that a crash leaves
-// nothing behind and the size of /dev/shm does not matter. A rank's number in it is its seat.
+// nothing behind and the size of /dev/shm does not matter. Its ranks are numbered by local rank.
 #pragma once
 
 #include <atomic>
@@ -20,34 +20,36 @@ struct Extent {
   std::uint64_t bytes = 0;
 };
 
-struct alignas(kSpacingBytes) Seat {
-  // Written once, before any other rank uses the seat.
+struct alignas(kSpacingBytes) LocalRankState {
+  // Written once, before any other rank reads them.
   std::uint64_t doorbell;
   std::int32_t pid;
   std::uint64_t token;
   const std::uint64_t* token_address;  // in the owner's memory, to try a cross-memory read on
 
   std::atomic<std::uint32_t> asleep;
-  alignas(kSpacingBytes) std::atomic<std::uint32_t> callers;  // flags that are set in callers_of()
+  alignas(kSpacingBytes) std::atomic<std::uint32_t> openers;  // flags that are set in openers_of()
 };
 
 class Segment {
  public:
   static Descriptor create_file();
-  Segment(Descriptor file, int seats);
+  Segment(Descriptor file, int local_size);
 
-  int seats() const noexcept { return seats_; }
+  int local_size() const noexcept { return local_size_; }
   int descriptor() const noexcept { return file_.get(); }
-  Seat& seat(int index) const noexcept { return reinterpret_cast<Seat*>(&header() + 1)[index]; }
+  LocalRankState& state_of(int index) const noexcept {
+    return reinterpret_cast<LocalRankState*>(&header() + 1)[index];
+  }
   std::atomic<std::uint32_t>& sleepers() const noexcept { return header().sleepers; }
-  // For each other seat, whether it has opened its link to this one.
-  std::atomic<bool>* callers_of(int index) const noexcept;
+  // For each other local rank, whether it has opened its link to this one.
+  std::atomic<bool>* openers_of(int index) const noexcept;
 
-  Extent ring(int from_seat, int to_seat) const noexcept;
+  Extent ring(int from_local_rank, int to_local_rank) const noexcept;
 
   // A fresh extent of zeros, which costs nothing until it is touched.
   Extent reserve(std::uint64_t bytes) const;
-  // The same for what can be done without: empty once half of a limited file is taken.
+  // The same, for optional uses: empty if over half of the file would then be taken.
   Extent reserve_if_plentiful(std::uint64_t bytes) const;
   Mapping map(Extent extent) const;
   void discard(Extent extent) const noexcept;
@@ -61,9 +63,9 @@ class Segment {
   Header& header() const noexcept { return *reinterpret_cast<Header*>(control_.data()); }
 
   Descriptor file_;
-  int seats_;
+  int local_size_;
   std::uint64_t file_bytes_ = 0;
-  Mapping control_;  // the header, the seats and their callers' flags
+  Mapping control_;  // the header, each rank's state, and the openers' flags
 };
 
 }  // namespace ringrun::detail

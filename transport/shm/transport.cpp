@@ -4,82 +4,86 @@
 
 namespace ringrun::detail {
 
-ShmTransport::ShmTransport(Segment segment, int seat, Doorbell doorbell, Protocol protocol)
+ShmTransport::ShmTransport(Segment segment, int local_rank, Doorbell doorbell, Protocol protocol)
     : segment_(std::move(segment)),
-      seat_(seat),
-      own_seat_(segment_.seat(seat)),
+      local_rank_(local_rank),
+      own_state_(segment_.state_of(local_rank)),
       doorbell_(std::move(doorbell)),
       protocol_(protocol),
-      links_(segment_.seats()) {
-  own_seat_.doorbell = doorbell_.name();
-  own_seat_.pid = ::getpid();
-  own_seat_.token = token_;
-  own_seat_.token_address = &token_;
-  audiences_.reserve(links_.size() + 8);
+      links_(segment_.local_size()) {
+  own_state_.doorbell = doorbell_.name();
+  own_state_.pid = ::getpid();
+  own_state_.token = token_;
+  own_state_.token_address = &token_;
+  readers_to_wake_.reserve(links_.size() + 8);
 }
 
 ShmTransport::~ShmTransport() = default;
 
-Link& ShmTransport::link(int seat, int rank) {
-  if (!links_[seat]) {
-    links_[seat] = std::make_unique<ShmLink>(*this, seat, rank);
-    segment_.callers_of(seat)[seat_].store(true, std::memory_order_relaxed);
-    segment_.seat(seat).callers.fetch_add(1, std::memory_order_release);  // for next_caller()
+Link& ShmTransport::link(int local_rank, int rank) {
+  if (!links_[local_rank]) {
+    links_[local_rank] = std::make_unique<ShmLink>(*this, local_rank, rank);
+    segment_.openers_of(local_rank)[local_rank_].store(true, std::memory_order_relaxed);
+    segment_.state_of(local_rank)
+        .openers.fetch_add(1, std::memory_order_release);  // for next_opened_by_peer()
   }
-  return *links_[seat];
+  return *links_[local_rank];
 }
 
-std::optional<int> ShmTransport::next_caller() {
-  const std::uint32_t callers = own_seat_.callers.load(std::memory_order_acquire);
-  const std::atomic<bool>* has_called = segment_.callers_of(seat_);
-  for (int seat = 0; seat < segment_.seats(); ++seat) {
-    if (!links_[seat] && has_called[seat].load(std::memory_order_relaxed)) return seat;
+std::optional<int> ShmTransport::next_opened_by_peer() {
+  const std::uint32_t openers = own_state_.openers.load(std::memory_order_acquire);
+  const std::atomic<bool>* has_opened = segment_.openers_of(local_rank_);
+  for (int local_rank = 0; local_rank < segment_.local_size(); ++local_rank) {
+    if (!links_[local_rank] && has_opened[local_rank].load(std::memory_order_relaxed))
+      return local_rank;
   }
-  callers_answered_ = callers;
+  openers_seen_ = openers;
   return std::nullopt;
 }
 
 bool ShmTransport::poll() {
   flush();
   bool moved = false;
-  if (std::exchange(has_loans_, false)) {
+  if (std::exchange(has_zero_copy_sends_, false)) {
     for (const auto& link : links_) {
-      if (link) moved |= link->end_loans();
+      if (link) moved |= link->poll_zero_copy_sends();
     }
   }
   return moved;
 }
 
 void ShmTransport::flush() {
-  if (audiences_.empty()) return;
+  if (readers_to_wake_.empty()) return;
   std::atomic_signal_fence(
       std::memory_order_seq_cst);  // only for the compiler: see WaitLoop::sleep
-  if (segment_.sleepers().load(std::memory_order_acquire) != 0) wake_audiences();
-  audiences_.clear();
+  if (segment_.sleepers().load(std::memory_order_acquire) != 0) wake_readers();
+  readers_to_wake_.clear();
 }
 
-void ShmTransport::note_audience(std::span<const int> seats) { audiences_.push_back(seats); }
+void ShmTransport::note_readers(std::span<const int> local_ranks) {
+  readers_to_wake_.push_back(local_ranks);
+}
 
-void ShmTransport::wake_audiences() {
-  for (const std::span<const int> audience : audiences_) {
-    for (const int index : audience) {
-      Seat& seat = segment_.seat(index);
-      const bool asleep = index != seat_ && seat.asleep.load(std::memory_order_relaxed) != 0;
-      if (asleep && seat.asleep.exchange(0, std::memory_order_relaxed) != 0) {
-        doorbell_.ring(seat.doorbell);
+void ShmTransport::wake_readers() {
+  for (const std::span<const int> readers : readers_to_wake_) {
+    for (const int index : readers) {
+      LocalRankState& state = segment_.state_of(index);
+      const bool asleep = index != local_rank_ && state.asleep.load(std::memory_order_relaxed) != 0;
+      if (asleep && state.asleep.exchange(0, std::memory_order_relaxed) != 0) {
+        doorbell_.ring(state.doorbell);
       }
     }
   }
 }
 
 void ShmTransport::arm() {
-  own_seat_.asleep.store(1, std::memory_order_relaxed);
+  own_state_.asleep.store(1, std::memory_order_relaxed);
   segment_.sleepers().fetch_add(1, std::memory_order_seq_cst);
 }
 
 void ShmTransport::disarm() {
   segment_.sleepers().fetch_sub(1, std::memory_order_relaxed);
-  own_seat_.asleep.store(0, std::memory_order_relaxed);
+  own_state_.asleep.store(0, std::memory_order_relaxed);
   doorbell_.silence();
 }
 

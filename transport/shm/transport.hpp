@@ -17,28 +17,29 @@ class ShmLink;
 
 class ShmTransport final : public Transport {
  public:
-  // Takes the seat. All ranks must have done so before any of them opens a link or a board.
-  ShmTransport(Segment segment, int seat, Doorbell doorbell, Protocol protocol);
+  // Writes this rank's state. All ranks must have done so before any opens a link or a board.
+  ShmTransport(Segment segment, int local_rank, Doorbell doorbell, Protocol protocol);
   ~ShmTransport() override;
 
   const Segment& segment() const noexcept { return segment_; }
   SharedHeap& heap() noexcept { return *heap_; }
-  int seat() const noexcept { return seat_; }
+  int local_rank() const noexcept { return local_rank_; }
   Protocol protocol() const noexcept { return protocol_; }
 
   // Opens the link on first use. `rank` is the peer's name in errors.
-  Link& link(int seat, int rank);
-  // A seat that has opened a link to this rank, which has not opened it yet.
-  bool has_caller() const noexcept {
-    return own_seat_.callers.load(std::memory_order_relaxed) != callers_answered_;
+  Link& link(int local_rank, int rank);
+  // Local ranks that have opened a link to this rank, which has not yet opened its end.
+  bool has_link_opened_by_peer() const noexcept {
+    return own_state_.openers.load(std::memory_order_relaxed) != openers_seen_;
   }
-  std::optional<int> next_caller();
+  std::optional<int> next_opened_by_peer();
 
-  // Says that something was published to these seats. flush() wakes those that sleep.
-  void published_to(std::span<const int> seats) {
-    if (audiences_.empty() || audiences_.back().data() != seats.data()) note_audience(seats);
+  // Says that something was published to these local ranks. flush() wakes those that sleep.
+  void published_to(std::span<const int> local_ranks) {
+    if (readers_to_wake_.empty() || readers_to_wake_.back().data() != local_ranks.data())
+      note_readers(local_ranks);
   }
-  void watch_loans() noexcept { has_loans_ = true; }
+  void watch_zero_copy_sends() noexcept { has_zero_copy_sends_ = true; }
 
   bool poll() override;
   void flush() override;
@@ -47,20 +48,20 @@ class ShmTransport final : public Transport {
   void disarm() override;
 
  private:
-  void note_audience(std::span<const int> seats);
-  void wake_audiences();
+  void note_readers(std::span<const int> local_ranks);
+  void wake_readers();
 
   Segment segment_;
   SharedHeap::Owner heap_ = SharedHeap::create(&segment_);
-  int seat_;
-  Seat& own_seat_;
+  int local_rank_;
+  LocalRankState& own_state_;
   Doorbell doorbell_;
   Protocol protocol_;
   std::uint64_t token_ = random_word();
-  std::vector<std::unique_ptr<ShmLink>> links_;  // by seat
-  std::vector<std::span<const int>> audiences_;
-  std::uint32_t callers_answered_ = 0;
-  bool has_loans_ = false;
+  std::vector<std::unique_ptr<ShmLink>> links_;  // by local rank
+  std::vector<std::span<const int>> readers_to_wake_;
+  std::uint32_t openers_seen_ = 0;
+  bool has_zero_copy_sends_ = false;
 };
 
 }  // namespace ringrun::detail

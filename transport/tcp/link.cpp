@@ -12,12 +12,13 @@ namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kBufferedFrameBytes = 128 << 10;
-// Up to here, a copy into one buffer is quicker than the kernel's walk over three.
+// Up to here, a copy into one buffer is quicker than sendmsg() on three.
 constexpr std::size_t kCopiedBytes = 4 << 10;
 // A read takes this much beyond what is known to be needed: many small frames, little of a big one.
 constexpr std::size_t kReadAheadBytes = 17 << 10;
 constexpr std::size_t kWordBytes = 8;
-// This many frames of a burst go at once. The last is marked already, since the next waits for it.
+// This many frames of a burst go without Nagle's delay. The last of them is marked too, since the
+// next frame waits for its acknowledgement.
 constexpr std::size_t kPromptFrames = 4;
 // TCP_QUICKACK sends what is pending. An even value leaves later acknowledgements delayed.
 constexpr int kAcknowledgeOnce = 2;
@@ -49,7 +50,7 @@ void TcpLink::close() noexcept {
   socket_.reset();
   unsent_bytes_ = 0;
   burst_frames_ = 0;
-  loans_ended_ = loans_begun_;
+  zero_copy_ended_ = zero_copy_begun_;
 }
 
 std::byte* TcpLink::reserve(std::size_t /*payload_bytes*/) {
@@ -101,7 +102,7 @@ bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::s
   static std::byte zeros[kWordBytes];
   unsent_ = {iovec{write_prefix(header, bytes), sizeof(Prefix)},
              iovec{const_cast<std::byte*>(data), bytes}, iovec{zeros, padding_after(bytes)}};
-  ++loans_begun_;
+  ++zero_copy_begun_;
   push();
   return true;
 }
@@ -122,7 +123,7 @@ bool TcpLink::push() {
     part = {static_cast<std::byte*>(part.iov_base) + taken, part.iov_len - taken};
     left -= taken;
   }
-  if (drained()) loans_ended_ = loans_begun_;
+  if (drained()) zero_copy_ended_ = zero_copy_begun_;
   return true;
 }
 

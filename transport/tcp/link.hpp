@@ -35,7 +35,7 @@ class TcpLink final : public Link {
   // peek() asks the socket only after this, and until the socket runs dry.
   void set_readable() noexcept { readable_ = true; }
   // Whether any bytes came since this was last asked, be it only part of a frame.
-  bool take_news() noexcept { return std::exchange(has_received_, false); }
+  bool take_has_received() noexcept { return std::exchange(has_received_, false); }
   // Writes more of the waiting frame. Returns whether any went.
   bool push();
   // Sends what the kernel holds back of a burst.
@@ -60,7 +60,8 @@ class TcpLink final : public Link {
   Protocol protocol_;
 
   Mapping output_;
-  std::array<iovec, 3> unsent_{};  // what is in the output buffer, then a loan and its padding
+  std::array<iovec, 3>
+      unsent_{};  // what is in the output buffer, then the caller's bytes and their padding
   std::size_t unsent_bytes_ = 0;
   std::size_t burst_frames_ = 0;
 

@@ -55,7 +55,7 @@ bool TcpTransport::poll() {
   for (const auto& link : links_) {
     link->end_burst();
     if (!link->drained() && has_room(*link)) moved |= link->push();
-    moved |= link->take_news();
+    moved |= link->take_has_received();
     if (links_.size() <= kFewSockets) link->set_readable();
   }
   if (links_.size() > kFewSockets) {

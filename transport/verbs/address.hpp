@@ -43,7 +43,8 @@ struct Path {
   std::uint32_t max_message_bytes = 0;
 };
 
-// Both ends come to the same path, mirrored. Throws if the two ports have none in common.
+// Both ends choose the same path, each from its own side. Throws if the two ports have none in
+// common.
 Path agree_on_path(const QueuePairAddress& local, const QueuePairAddress& remote);
 
 }  // namespace ringrun::detail

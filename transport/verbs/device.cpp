@@ -142,9 +142,9 @@ void CompletionQueue::disarm() noexcept {
 }
 
 std::span<ibv_wc> CompletionQueue::wait(std::span<ibv_wc> completions,
-                                        std::chrono::milliseconds patience) {
+                                        std::chrono::milliseconds timeout) {
   using Clock = std::chrono::steady_clock;
-  const Clock::time_point deadline = Clock::now() + patience;
+  const Clock::time_point deadline = Clock::now() + timeout;
   for (;;) {
     if (const auto found = poll(completions); !found.empty()) return found;
     const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());

@@ -107,8 +107,8 @@ class CompletionQueue {
     return completions.first(static_cast<std::size_t>(count));
   }
 
-  // As poll(), but sleeps until there is a completion or `patience` is over.
-  std::span<ibv_wc> wait(std::span<ibv_wc> completions, std::chrono::milliseconds patience);
+  // As poll(), but sleeps until there is a completion or `timeout` is over.
+  std::span<ibv_wc> wait(std::span<ibv_wc> completions, std::chrono::milliseconds timeout);
 
   // For a wait loop of the caller's own: arm(), poll(), sleep on descriptor(), disarm().
   int descriptor() const noexcept { return channel_->fd; }

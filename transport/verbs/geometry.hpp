@@ -36,8 +36,8 @@ struct Geometry {
   std::size_t pinned_bytes() const noexcept;
 };
 
-// The roomiest geometry of which `peers` links fit the limit, then the smaller ones, for links that
-// come when the memory has run short. Throws, with the need and the remedy, if none fits.
+// The largest geometry with which `peers` links fit the limit. Smaller ones follow, for links that
+// are opened after memory has run short. Throws, with the need and the remedy, if none fits.
 std::vector<Geometry> plan_geometries(std::optional<std::size_t> locked_limit_bytes, int peers,
                                       Protocol protocol, std::uint32_t max_message_bytes);
 

@@ -25,7 +25,7 @@
 
 namespace ringrun::detail {
 
-// A completion of a failed request holds little but its id, so the id says everything.
+// A completion of a failed request holds little but its id, so the id encodes all that is needed.
 struct WorkId {
   std::uint32_t link;
   bool is_receive;
@@ -98,7 +98,7 @@ struct Endpoint {
   QueuePair pair;  // last, so that it is destroyed before its memory
 };
 
-// What the two offers come to.
+// What both ends agree on, from their two offers.
 struct Agreement {
   Geometry geometry;  // no larger than either end's
   RemoteMemory peer_staging;
@@ -168,9 +168,9 @@ class VerbsLink final : public Link {
   bool fits_inline(std::size_t payload_bytes) const noexcept;
   void post(SendRequest request);
   void post_in_slot(Message message, std::size_t payload_bytes, SendRequest request);
-  void post_frame(const FrameHeader& header, std::size_t payload_bytes, const ibv_sge* lent);
+  void post_frame(const FrameHeader& header, std::size_t payload_bytes, const ibv_sge* zero_copy);
   void post_control(Message message, const Grant* grant);
-  void end_loan_with_latest_post() noexcept;
+  void end_zero_copy_with_latest_post() noexcept;
   void announce(const FrameHeader& header, ibv_sge source);
   bool post_next_part(Outbound& frame, Grant& grant);
   void push_pending();
@@ -200,7 +200,7 @@ class VerbsLink final : public Link {
   std::uint64_t retired_ = 0;
   std::uint32_t unsignalled_ = 0;  // since the latest signalled one
   std::uint32_t signalled_in_flight_ = 0;
-  std::array<bool, kSendDepth> ends_loan_{};
+  std::array<bool, kSendDepth> ends_zero_copy_send_{};
   std::uint32_t credits_;
   std::uint32_t slots_used_ = 0;
   std::array<std::uint64_t, kMaxWindow> slot_free_at_{};  // the `retired_` that frees each

@@ -8,7 +8,7 @@
 namespace ringrun::detail {
 namespace {
 
-// Hardware frees a send's place only when a completion at or after it is polled.
+// Hardware frees an entry of the send queue only when a completion at or after it is polled.
 constexpr std::uint32_t kSignalInterval = 16;
 static_assert(kSendDepth >= kSignalInterval + kMaxWindow + kSpareReceives);
 
@@ -51,7 +51,7 @@ bool VerbsLink::send_from(const FrameHeader& header, const std::byte* data, std:
   std::byte* const payload = reserve(bytes);
   if (payload == nullptr) return false;
 
-  // A loan lasts a round trip, which is longer than it takes to copy an eager frame.
+  // A zero-copy send takes a round trip, which is longer than it takes to copy an eager frame.
   const MemoryRegion* region =
       bytes > geometry_.eager_bytes ? registry_.find_source(data, bytes) : nullptr;
   if (region == nullptr) {
@@ -65,12 +65,12 @@ bool VerbsLink::send_from(const FrameHeader& header, const std::byte* data, std:
   }
 
   const ibv_sge source = region->span(static_cast<std::size_t>(data - region->data()), bytes);
-  ++loans_begun_;
+  ++zero_copy_begun_;
   if (bytes > max_frame_bytes()) {
     announce(header, source);
   } else {
     post_frame(header, bytes, &source);
-    end_loan_with_latest_post();
+    end_zero_copy_with_latest_post();
   }
   return true;
 }
@@ -100,15 +100,15 @@ void VerbsLink::post_in_slot(Message message, std::size_t payload_bytes, SendReq
   ++slots_used_;
 }
 
-// The payload is in the slot, unless it is `lent`.
+// The payload is in the slot, unless `zero_copy` gives it.
 void VerbsLink::post_frame(const FrameHeader& header, std::size_t payload_bytes,
-                           const ibv_sge* lent) {
+                           const ibv_sge* zero_copy) {
   const std::size_t start = slot_offset() + kSlotHeaderOffset;
   std::memcpy(endpoint_.pool.data() + start, &header, sizeof header);
   std::array<ibv_sge, 2> spans{
-      endpoint_.region.span(start, sizeof header + (lent != nullptr ? 0 : payload_bytes))};
-  if (lent != nullptr) spans[1] = *lent;
-  SendRequest request{.spans = std::span(spans).first(lent != nullptr ? 2 : 1),
+      endpoint_.region.span(start, sizeof header + (zero_copy != nullptr ? 0 : payload_bytes))};
+  if (zero_copy != nullptr) spans[1] = *zero_copy;
+  SendRequest request{.spans = std::span(spans).first(zero_copy != nullptr ? 2 : 1),
                       .is_inline = fits_inline(payload_bytes)};
 
   if (protocol_ != Protocol::rendezvous && payload_bytes <= geometry_.eager_bytes) {
@@ -123,8 +123,8 @@ void VerbsLink::post_frame(const FrameHeader& header, std::size_t payload_bytes,
   }
 }
 
-void VerbsLink::end_loan_with_latest_post() noexcept {
-  ends_loan_[(posted_ - 1) % kSendDepth] = true;
+void VerbsLink::end_zero_copy_with_latest_post() noexcept {
+  ends_zero_copy_send_[(posted_ - 1) % kSendDepth] = true;
 }
 
 void VerbsLink::announce(const FrameHeader& header, ibv_sge source) {
@@ -175,7 +175,7 @@ bool VerbsLink::post_next_part(Outbound& frame, Grant& grant) {
   frame.rest.addr += part.length;
   frame.rest.length -= part.length;
   if (!is_last) return true;
-  end_loan_with_latest_post();
+  end_zero_copy_with_latest_post();
   outbound_.reset();
   return false;
 }
@@ -218,11 +218,11 @@ void VerbsLink::resume_write() {
   if (std::exchange(holds_write_, false) && !failure_) push_pending();
 }
 
-// Sends complete in order, so one completion also speaks for the unsignalled ones before it.
+// Sends complete in order, so one completion also retires the unsignalled ones before it.
 void VerbsLink::retire_through(std::uint32_t index) noexcept {
   const std::uint64_t end = retired_ + ((index - retired_) & WorkId::kIndexMask) + 1;
   for (; retired_ < end; ++retired_) {
-    if (std::exchange(ends_loan_[retired_ % kSendDepth], false)) ++loans_ended_;
+    if (std::exchange(ends_zero_copy_send_[retired_ % kSendDepth], false)) ++zero_copy_ended_;
   }
   --signalled_in_flight_;
 }

@@ -76,7 +76,7 @@ void VerbsLink::close() noexcept {
   // Unlike a move to the error state, destruction returns only when the device has let go.
   endpoint_.pair.close();
   outbound_.reset();
-  loans_ended_ = loans_begun_;
+  zero_copy_ended_ = zero_copy_begun_;
   if (!failure_) {
     failure_.emplace(Fault::peer_failed, "the RDMA link to " + format_ranks({peer_}) + " is closed",
                      "", peer_);

@@ -14,11 +14,11 @@
 namespace ringrun::detail {
 
 struct QueuePairShape {
-  // A send's place is free only once its completion, or a later one, has been polled.
+  // An entry of the send queue is free only once its completion, or a later one, has been polled.
   std::uint32_t send_depth = 64;
   std::uint32_t receive_depth = 1;
   std::uint32_t gather_spans = 1;
-  std::uint32_t inline_bytes = 0;  // a wish: see QueuePair::inline_bytes()
+  std::uint32_t inline_bytes = 0;  // at most: see QueuePair::inline_bytes()
   bool peer_may_write = true;
   bool peer_may_read = true;
   // Whether a send that finds no receive posted tries again for ever, or fails.

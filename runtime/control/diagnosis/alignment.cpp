@@ -10,8 +10,8 @@ namespace {
 
 // Ranks that did the same thing at one place in their histories.
 struct Side {
-  const Call* call = nullptr;  // null if they make no further call
-  bool freed = false;          // and that is because they freed the communicator
+  const ReportedCall* call = nullptr;  // null if they make no further call
+  bool freed = false;                  // and that is because they freed the communicator
   std::vector<int> ranks;
 };
 
@@ -20,7 +20,7 @@ struct Field {
 };
 
 // A call that moves plain bytes has a type only beside one that names its elements.
-std::vector<Field> fields_of(const Call& call, bool needs_type = false) {
+std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) {
   std::vector<Field> fields;
   const bool counted = !call.uneven || call.count != 0;
   const std::string count = std::to_string(call.count);
@@ -55,7 +55,7 @@ std::vector<Side> sides_at(const JobView& job, std::uint64_t context, std::uint6
   for (const int rank : job.members.at(context)) {
     const History* history = job.ranks[rank].history(context);
     if (history == nullptr) continue;
-    const Call* call = history->find(sequence);
+    const ReportedCall* call = history->find(sequence);
     const std::optional<Snapshot>& snapshot = job.ranks[rank].snapshot;
     const bool finalizing = snapshot && snapshot->finalizing;
     if (call == nullptr && (history->begun >= sequence || !(finalizing || history->closed))) {
@@ -133,7 +133,7 @@ std::optional<Disagreement> find_disagreement(const JobView& job) {
     for (const int rank : members) {
       const History* history = job.ranks[rank].history(context);
       if (history == nullptr) continue;
-      for (const Call& call : history->recent) sequences.insert(call.sequence);
+      for (const ReportedCall& call : history->recent) sequences.insert(call.sequence);
     }
     for (const std::uint64_t sequence : sequences) {
       const std::vector<Side> sides = sides_at(job, context, sequence);

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/control/diagnosis/digest_table.hpp"
 #include "runtime/control/diagnosis/job_view.hpp"
-#include "runtime/control/diagnosis/ledger.hpp"
 #include "runtime/control/diagnosis/verdict.hpp"
 
 namespace ringrun::detail::control {

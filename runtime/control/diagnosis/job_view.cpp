@@ -11,9 +11,10 @@
 
 namespace ringrun::detail::control {
 
-const Call* History::find(std::uint64_t sequence) const {
-  const auto found = std::find_if(recent.begin(), recent.end(),
-                                  [&](const Call& call) { return call.sequence == sequence; });
+const ReportedCall* History::find(std::uint64_t sequence) const {
+  const auto found = std::find_if(recent.begin(), recent.end(), [&](const ReportedCall& call) {
+    return call.sequence == sequence;
+  });
   return found == recent.end() ? nullptr : &*found;
 }
 
@@ -58,11 +59,11 @@ std::string JobView::name_communicator(std::uint64_t context) const {
   return " on the communicator of " + format_ranks(found->second);
 }
 
-std::string JobView::name_call(std::uint64_t context, const Call& call) const {
+std::string JobView::name_call(std::uint64_t context, const ReportedCall& call) const {
   return name_collective(call) + " #" + std::to_string(call.sequence) + name_communicator(context);
 }
 
-std::string name_collective(const Call& call) {
+std::string name_collective(const ReportedCall& call) {
   return std::string(detail::name_of(call.collective)) + (call.uneven ? "_v" : "");
 }
 

@@ -12,7 +12,7 @@
 namespace ringrun::detail::control {
 
 // A CallRecord that has left its process.
-struct Call {
+struct ReportedCall {
   std::uint64_t sequence = 0;
   std::uint64_t signature = 0;
   Collective collective = Collective::barrier;
@@ -29,9 +29,9 @@ struct History {
   std::uint64_t begun = 0;
   std::uint64_t ended = 0;
   bool closed = false;
-  std::vector<Call> recent;  // oldest first
+  std::vector<ReportedCall> recent;  // oldest first
 
-  const Call* find(std::uint64_t sequence) const;
+  const ReportedCall* find(std::uint64_t sequence) const;
 };
 
 struct Waiting {
@@ -91,15 +91,15 @@ struct JobView {
   std::string name_ranks(const std::vector<int>& which) const;  // "ranks 1-2 (h1, h2)"
   std::string name_host(const std::string& host) const;         // "host h2 (ranks 2-3)"
   // "all_reduce #7", and but for the world " on the communicator of ranks 0-1".
-  std::string name_call(std::uint64_t context, const Call& call) const;
+  std::string name_call(std::uint64_t context, const ReportedCall& call) const;
   std::string name_communicator(std::uint64_t context) const;
 };
 
-std::string name_collective(const Call& call);  // "all_gather_v"
-std::string name_signal(int signal);            // "SIGSEGV"
-std::string describe_ending(int wait_status);   // "was killed by SIGSEGV", "exited with status 3"
-int exit_status_for(int wait_status);           // of a job whose culprit ended so: never 0
-std::string format_duration(double seconds);    // "0.5 s", "30 s"
+std::string name_collective(const ReportedCall& call);  // "all_gather_v"
+std::string name_signal(int signal);                    // "SIGSEGV"
+std::string describe_ending(int wait_status);  // "was killed by SIGSEGV", "exited with status 3"
+int exit_status_for(int wait_status);          // of a job whose culprit ended so: never 0
+std::string format_duration(double seconds);   // "0.5 s", "30 s"
 
 // One of two forms of a verb, to follow the name of these ranks.
 inline const char* agree(const std::vector<int>& ranks, const char* one, const char* many) {

@@ -290,13 +290,14 @@ std::string infer_place(const JobView& job, int rank) {
   std::string after;
   for (const auto& [context, members] : job.members) {
     if (std::find(members.begin(), members.end(), rank) == members.end()) continue;
-    const Call* earliest_open = nullptr;
-    const Call* earliest_done = nullptr;
+    const ReportedCall* earliest_open = nullptr;
+    const ReportedCall* earliest_done = nullptr;
     for (const int member : members) {
       const History* history = job.ranks[member].history(context);
       if (history == nullptr || history->recent.empty()) continue;
-      const Call*& earliest = history->ended < history->begun ? earliest_open : earliest_done;
-      const Call& latest = history->recent.back();
+      const ReportedCall*& earliest =
+          history->ended < history->begun ? earliest_open : earliest_done;
+      const ReportedCall& latest = history->recent.back();
       if (earliest == nullptr || latest.sequence < earliest->sequence) earliest = &latest;
     }
     if (earliest_open != nullptr) return " during " + job.name_call(context, *earliest_open);

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/log.hpp"
-#include "runtime/control/diagnosis/judge.hpp"
+#include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
 
 namespace ringrun::detail::control {

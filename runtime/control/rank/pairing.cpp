@@ -21,7 +21,7 @@ void move_to_front(std::vector<std::string>& addresses, const std::string& addre
 
 // Each end sends its offer after its length, and one byte more once it has taken the other's.
 struct Pairing::Exchange {
-  std::unique_ptr<Stream> stream;
+  std::unique_ptr<SocketStream> stream;
   std::string input;
   bool offer_taken = false;
 };
@@ -92,7 +92,7 @@ void Pairing::begin_exchange(int peer, Connection connection) {
   if (!connected_.insert(peer).second) return;
   diallers_.erase(peer);
   Exchange& exchange = *(exchanges_[peer] = std::make_unique<Exchange>());
-  exchange.stream = connection.into_stream();
+  exchange.stream = connection.into_socket_stream();
   working_addresses_[settings_.hosts[peer]] = exchange.stream->remote().address;
   guarded(peer, [&] {
     const std::string offer = session_listener_.make_offer(peer, exchange.stream->local().address);
@@ -105,7 +105,7 @@ void Pairing::begin_exchange(int peer, Connection connection) {
 
 void Pairing::advance_exchange(int peer) {
   Exchange& exchange = *exchanges_.at(peer);
-  Stream& stream = *exchange.stream;
+  SocketStream& stream = *exchange.stream;
   const Task again = [this, peer] { guarded(peer, [&] { advance_exchange(peer); }); };
   if (!exchange.offer_taken) {
     if (!stream.fill(exchange.input, kOfferLengthBytes)) return stream.watch().when_readable(again);
@@ -136,7 +136,7 @@ void Pairing::guarded(int peer, const Task& step) {
     step();
   } catch (const Error& error) {
     settings_.on_error(error);
-  } catch (const StreamEnded& ended) {
+  } catch (const SocketClosed& ended) {
     settings_.on_error(
         Error(Fault::peer_failed, std::string("while pairing, ") + ended.what(), {}, peer));
   } catch (const std::exception& error) {

@@ -20,7 +20,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
     OnEnd on_end;
   };
 
-  std::unique_ptr<Stream> stream;
+  std::unique_ptr<SocketStream> stream;
   Identity dialler;
   Timer next_turn;
   Timer next_window_check;
@@ -28,7 +28,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::string input;
   bool open = true;
 
-  State(std::unique_ptr<Stream> connected, Identity identity)
+  State(std::unique_ptr<SocketStream> connected, Identity identity)
       : stream(std::move(connected)),
         dialler(identity),
         next_turn(stream->watch().io()),
@@ -65,7 +65,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
     std::optional<ChannelEnd> end;
     try {
       read_and_deliver();
-    } catch (const StreamEnded& ended) {
+    } catch (const SocketClosed& ended) {
       end = {ended.host_silent(), ended.what()};
     } catch (const std::exception& error) {
       end = {false, error.what()};
@@ -95,7 +95,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
   }
 };
 
-Channel::Channel(std::unique_ptr<Stream> stream, Identity dialler)
+Channel::Channel(std::unique_ptr<SocketStream> stream, Identity dialler)
     : state_(std::make_shared<State>(std::move(stream), dialler)) {}
 
 Channel::~Channel() { state_->open = false; }

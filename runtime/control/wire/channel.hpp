@@ -35,7 +35,7 @@ struct ChannelEnd {
   std::string reason;        // "the connection was closed"
 };
 
-class Stream;
+class SocketStream;
 
 class Channel {
  public:
@@ -44,7 +44,7 @@ class Channel {
   using OnMessage = std::function<void(const nlohmann::json& message, std::string_view bytes)>;
   using OnEnd = std::function<void(const ChannelEnd& end)>;
 
-  Channel(std::unique_ptr<Stream> stream, Identity dialler);
+  Channel(std::unique_ptr<SocketStream> stream, Identity dialler);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();  // drops what is still queued: see flush()

@@ -19,16 +19,16 @@ namespace ringrun::detail::control {
 // A connection whose handshake is over, and of which nothing further has been read.
 class Connection {
  public:
-  Connection(std::unique_ptr<Stream> stream, Identity dialler);
+  Connection(std::unique_ptr<SocketStream> stream, Identity dialler);
   Connection(Connection&&) noexcept;
   ~Connection();
 
   Identity dialler() const noexcept { return dialler_; }
   std::unique_ptr<Channel> into_channel();
-  std::unique_ptr<Stream> into_stream();
+  std::unique_ptr<SocketStream> into_socket_stream();
 
  private:
-  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<SocketStream> stream_;
   Identity dialler_;
 };
 

@@ -73,8 +73,8 @@ struct Dialler::State {
     int error = 0;
     socklen_t bytes = sizeof error;
     ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &bytes);
-    if (error != 0) throw StreamEnded(error);
-    attempt.handshake.emplace(std::make_unique<Stream>(io, std::move(socket)), settings);
+    if (error != 0) throw SocketClosed(error);
+    attempt.handshake.emplace(std::make_unique<SocketStream>(io, std::move(socket)), settings);
   }
 
   void advance(Attempt& attempt) {
@@ -84,7 +84,7 @@ struct Dialler::State {
         attempt.handshake->stream().watch().when_readable([this, &attempt] { advance(attempt); });
         return;
       }
-    } catch (const StreamEnded& ended) {
+    } catch (const SocketClosed& ended) {
       // A crowded listener hangs up on those who are slow.
       const bool again = attempt.handshake && attempt.tries < kMostTries;
       return again ? connect(attempt) : drop(attempt, ended.what());

@@ -2,7 +2,7 @@
 
 namespace ringrun::detail::control {
 
-Connection::Connection(std::unique_ptr<Stream> stream, Identity dialler)
+Connection::Connection(std::unique_ptr<SocketStream> stream, Identity dialler)
     : stream_(std::move(stream)), dialler_(dialler) {}
 Connection::Connection(Connection&&) noexcept = default;
 Connection::~Connection() = default;
@@ -11,9 +11,9 @@ std::unique_ptr<Channel> Connection::into_channel() {
   return std::make_unique<Channel>(std::move(stream_), dialler_);
 }
 
-std::unique_ptr<Stream> Connection::into_stream() { return std::move(stream_); }
+std::unique_ptr<SocketStream> Connection::into_socket_stream() { return std::move(stream_); }
 
-Handshake::Handshake(std::unique_ptr<Stream> stream, const DialSettings& settings)
+Handshake::Handshake(std::unique_ptr<SocketStream> stream, const DialSettings& settings)
     : stream_(std::move(stream)),
       key_(settings.key),
       dialling_(true),
@@ -24,7 +24,7 @@ Handshake::Handshake(std::unique_ptr<Stream> stream, const DialSettings& setting
   stream_->write(ours_.encode());
 }
 
-Handshake::Handshake(std::unique_ptr<Stream> stream, const ListenSettings& settings)
+Handshake::Handshake(std::unique_ptr<SocketStream> stream, const ListenSettings& settings)
     : stream_(std::move(stream)),
       key_(settings.key),
       dialling_(false),

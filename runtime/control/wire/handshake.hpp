@@ -17,15 +17,15 @@ namespace ringrun::detail::control {
 
 class Handshake {
  public:
-  Handshake(std::unique_ptr<Stream> stream, const DialSettings& settings);
-  Handshake(std::unique_ptr<Stream> stream, const ListenSettings& settings);
+  Handshake(std::unique_ptr<SocketStream> stream, const DialSettings& settings);
+  Handshake(std::unique_ptr<SocketStream> stream, const ListenSettings& settings);
 
   // Returns true once the other end is proven; otherwise call it again when the stream is readable.
   // Throws, saying what the other end did wrong.
   bool advance();
   Connection finish();
 
-  Stream& stream() noexcept { return *stream_; }
+  SocketStream& stream() noexcept { return *stream_; }
   bool greeted() const noexcept { return stage_ != Stage::preamble; }
 
  private:
@@ -36,7 +36,7 @@ class Handshake {
   Proof sign(std::string_view purpose) const;
   void send_proof(std::string_view purpose);
 
-  std::unique_ptr<Stream> stream_;
+  std::unique_ptr<SocketStream> stream_;
   JobKey key_;
   bool dialling_;
   std::uint32_t listener_index_;

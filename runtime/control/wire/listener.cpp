@@ -23,7 +23,8 @@ struct Listener::State {
     Clock::time_point arrival = Clock::now();
 
     Visitor(asio::io_context& io, Descriptor socket, const ListenSettings& listening)
-        : handshake(std::make_unique<Stream>(io, std::move(socket)), listening), deadline(io) {}
+        : handshake(std::make_unique<SocketStream>(io, std::move(socket)), listening),
+          deadline(io) {}
   };
 
   ListenSettings settings;

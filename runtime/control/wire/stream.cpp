@@ -56,23 +56,23 @@ SSL_CTX* make_tls_context() {
 
 }  // namespace
 
-StreamEnded::StreamEnded(int error_number)
+SocketClosed::SocketClosed(int error_number)
     : std::runtime_error(error_number == 0 ? "the connection was closed"
                                            : std::system_category().message(error_number)),
       error_number_(error_number) {}
 
-bool StreamEnded::host_silent() const noexcept {
+bool SocketClosed::host_silent() const noexcept {
   return error_number_ == ETIMEDOUT || error_number_ == EHOSTUNREACH ||
          error_number_ == ENETUNREACH;
 }
 
 // OpenSSL reads from the socket but writes to memory, so it never blocks or raises SIGPIPE.
-struct Stream::Tls {
+struct SocketStream::Tls {
   Proof key{};
   std::unique_ptr<SSL, decltype(&SSL_free)> ssl{nullptr, &SSL_free};
 };
 
-Stream::Stream(asio::io_context& io, Descriptor socket)
+SocketStream::SocketStream(asio::io_context& io, Descriptor socket)
     : watch_(io, std::move(socket)),
       local_(local_endpoint(watch_.descriptor())),
       remote_(remote_endpoint(watch_.descriptor())) {
@@ -80,13 +80,13 @@ Stream::Stream(asio::io_context& io, Descriptor socket)
   ::setsockopt(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
 
-Stream::~Stream() = default;
+SocketStream::~SocketStream() = default;
 
-bool Stream::within_host() const noexcept {
+bool SocketStream::within_host() const noexcept {
   return is_loopback(remote_.address) || remote_.address == local_.address;
 }
 
-void Stream::write(std::string_view bytes) {
+void SocketStream::write(std::string_view bytes) {
   if (write_error_ != 0) return;
   if (!tls_) output_ += bytes;
   while (tls_ && !bytes.empty()) {
@@ -99,7 +99,7 @@ void Stream::write(std::string_view bytes) {
   push();
 }
 
-void Stream::push() {
+void SocketStream::push() {
   while (queued_bytes() > 0 && write_error_ == 0) {
     const ssize_t sent =
         ::send(watch_.descriptor(), output_.data() + output_sent_, queued_bytes(), MSG_NOSIGNAL);
@@ -118,7 +118,7 @@ void Stream::push() {
   if (output_.capacity() > 8 * kReadBytes) output_.shrink_to_fit();
 }
 
-void Stream::flush(Clock::time_point deadline) noexcept {
+void SocketStream::flush(Clock::time_point deadline) noexcept {
   // Within a host what is sent has arrived, and its acknowledgement may be delayed for long.
   const unsigned long question = within_host() ? SIOCOUTQNSD : SIOCOUTQ;
   while (Clock::now() < deadline) {
@@ -131,7 +131,7 @@ void Stream::flush(Clock::time_point deadline) noexcept {
   }
 }
 
-bool Stream::read(std::string& into, std::size_t most_bytes) {
+bool SocketStream::read(std::string& into, std::size_t most_bytes) {
   std::array<char, kReadBytes> block;
   const std::size_t wanted = std::min(most_bytes, block.size());
   ssize_t got = 0;
@@ -155,7 +155,7 @@ bool Stream::read(std::string& into, std::size_t most_bytes) {
   return true;
 }
 
-bool Stream::fill(std::string& into, std::size_t bytes) {
+bool SocketStream::fill(std::string& into, std::size_t bytes) {
   while (into.size() < bytes) {
     if (!read(into, bytes - into.size())) return false;
   }
@@ -163,12 +163,12 @@ bool Stream::fill(std::string& into, std::size_t bytes) {
 }
 
 // The kernel gives a socket's error to one call only, which may have been a send.
-void Stream::throw_ended(int error_number) const {
+void SocketStream::throw_ended(int error_number) const {
   if (error_number == 0) error_number = write_error_;
-  throw StreamEnded(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
+  throw SocketClosed(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
 }
 
-void Stream::begin_tls(const Proof& key, bool as_client) {
+void SocketStream::begin_tls(const Proof& key, bool as_client) {
   static SSL_CTX* const context = make_tls_context();
   tls_ = std::make_unique<Tls>();
   tls_->key = key;
@@ -180,7 +180,7 @@ void Stream::begin_tls(const Proof& key, bool as_client) {
   as_client ? SSL_set_connect_state(ssl) : SSL_set_accept_state(ssl);
 }
 
-bool Stream::advance_tls() {
+bool SocketStream::advance_tls() {
   SSL* ssl = tls_->ssl.get();
   ERR_clear_error();
   const int outcome = SSL_get_error(ssl, SSL_do_handshake(ssl));
@@ -195,7 +195,7 @@ bool Stream::advance_tls() {
   return true;
 }
 
-void Stream::take_tls_output() {
+void SocketStream::take_tls_output() {
   BIO* memory = SSL_get_wbio(tls_->ssl.get());
   const std::size_t bytes = BIO_ctrl_pending(memory);
   if (bytes == 0) return;

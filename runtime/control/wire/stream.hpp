@@ -13,19 +13,19 @@
 namespace ringrun::detail::control {
 
 // The other end closed the connection, or the network broke it.
-class StreamEnded : public std::runtime_error {
+class SocketClosed : public std::runtime_error {
  public:
-  explicit StreamEnded(int error_number);  // 0 for an orderly close
+  explicit SocketClosed(int error_number);  // 0 for an orderly close
   bool host_silent() const noexcept;
 
  private:
   int error_number_;
 };
 
-class Stream {
+class SocketStream {
  public:
-  Stream(asio::io_context& io, Descriptor socket);
-  ~Stream();
+  SocketStream(asio::io_context& io, Descriptor socket);
+  ~SocketStream();
 
   Watch& watch() noexcept { return watch_; }
   const Endpoint& local() const noexcept { return local_; }
@@ -38,7 +38,7 @@ class Stream {
   std::size_t queued_bytes() const noexcept { return output_.size() - output_sent_; }
   void flush(Clock::time_point deadline) noexcept;
 
-  // Appends up to `most_bytes`, and returns false if there is nothing now. Throws StreamEnded.
+  // Appends up to `most_bytes`, and returns false if there is nothing now. Throws SocketClosed.
   bool read(std::string& into, std::size_t most_bytes);
   // Reads until `into` has `bytes`, never further, and returns whether it has.
   bool fill(std::string& into, std::size_t bytes);

@@ -34,7 +34,7 @@ void check_proof(const Algorithm& algorithm, const std::vector<int>& host_of_ran
   CHECK(proof.facts.uneven_chunks);
   CHECK_FALSE(proof.facts.writes_input);
   CHECK_FALSE(proof.facts.writes_input_in_place);
-  if (algorithm.order != FoldOrder::any) CHECK(proof.facts.keeps_rank_order);
+  if (algorithm.order != ReductionOrder::any) CHECK(proof.facts.keeps_rank_order);
   if (algorithm.uneven) CHECK(proof.facts.uneven_blocks);
 }
 
@@ -82,7 +82,8 @@ TEST_CASE("The table has a fitting algorithm for every situation") {
     call.hosts = random() % 2 == 0 ? 1 : 1 + static_cast<int>(random() % call.ranks);
     call.crowded = random() % 2 == 0;
     call.medium = call.hosts == 1 ? static_cast<Medium>(random() % 3) : Medium::links;
-    call.order = reduces(call.collective) ? static_cast<FoldOrder>(random() % 3) : FoldOrder::any;
+    call.order =
+        reduces(call.collective) ? static_cast<ReductionOrder>(random() % 3) : ReductionOrder::any;
     const bool has_v_form =
         input_blocks(call.collective, 2) + output_blocks(call.collective, 2) > 2;
     call.uneven = has_v_form && random() % 2 == 0;
@@ -95,9 +96,9 @@ TEST_CASE("An algorithm that cannot serve a call says why") {
   CHECK(why_not_usable("ring", call).empty());
   CHECK(why_not_usable("tree", call) == "has no form for that collective");
   CHECK_THAT(std::string(why_not_usable("one_shot", call)), Mentions("share memory"));
-  call.order = FoldOrder::rank_order;
+  call.order = ReductionOrder::rank_order;
   CHECK(why_not_usable("ring", call) == "does not keep rank order");
-  call.order = FoldOrder::one_pass;
+  call.order = ReductionOrder::one_pass;
   CHECK(why_not_usable("ring", call) == "is not reproducible");
   call.medium = Medium::mapped_buffers;
   call.uneven = true;
@@ -111,7 +112,7 @@ TEST_CASE("A forced algorithm comes before a tuned one, and each only where it a
   CHECK(select_algorithm(call, "", tuned).name == "tree");
   CHECK(select_algorithm(call, "ring", tuned).name == "ring");
   CHECK(select_algorithm(call, "one_shot", tuned).name == "tree");
-  call.order = FoldOrder::one_pass;
+  call.order = ReductionOrder::one_pass;
   CHECK(select_algorithm(call, "ring", tuned).name == "ordered");
   call = {Collective::all_reduce, 1000, 5, 2};
   CHECK(select_algorithm(call, "", tuned).name == select_algorithm(call).name);

@@ -52,7 +52,7 @@ class Job {
     for (const int rank : members) {
       Rank& added = ranks.emplace_back(fabric_, rank, size);
       for (int earlier = 0; earlier < rank; ++earlier) join(rank, earlier);
-      added.world.emplace(Fellowship{1, rank, members, members, &added.messenger}, settings_,
+      added.world.emplace(Group{1, rank, members, members, &added.messenger}, settings_,
                           added.journal);
     }
   }
@@ -77,13 +77,13 @@ class Job {
           rank.transport->register_memory(buffer->data(), std::span(*buffer).size_bytes());
         }
       }
-      const bool folds = reduces(collective);
+      const bool has_reducer = reduces(collective);
       rank.operation.call = {
           .collective = collective,
           .input = reinterpret_cast<const std::byte*>(rank.input.data()),
           .output = reinterpret_cast<std::byte*>(rank.output.data()),
-          .count = folds ? count : count * sizeof(Values::value_type),
-          .reducer = folds ? &builtin_reducer(DataType::u32, ReduceOp::sum) : nullptr};
+          .count = has_reducer ? count : count * sizeof(Values::value_type),
+          .reducer = has_reducer ? &builtin_reducer(DataType::u32, ReduceOp::sum) : nullptr};
     }
   }
 
@@ -104,7 +104,7 @@ class Job {
       Rank& rank = ranks[random_() % ranks.size()];
       const bool clears = impatient && random_() % 4 == 0;
       // A rank that has returned makes no further call.
-      if (!is_done(rank)) rank.messenger.pass(clears ? Urgency::clear_the_way : Urgency::leisure);
+      if (!is_done(rank)) rank.messenger.pass(clears ? Drain::full : Drain::lazy);
       if (random_() % 2 == 0) fabric_.advance();
     }
     REQUIRE(std::ranges::all_of(ranks, is_done));

@@ -67,7 +67,7 @@ std::vector<Column> reduce_with(const Kernels& kernels, DataType type,
     sinks.insert(sinks.begin(), buffers.emplace_back(type, Column(elements)).data());
   }
 
-  kernels.fold({}, sources.data(), sources.size(), sinks.data(), sinks.size(), elements);
+  kernels.reduce({}, sources.data(), sources.size(), sinks.data(), sinks.size(), elements);
   std::vector<Column> results;
   for (std::size_t index = inputs.size() - 1; index < buffers.size(); ++index) {
     results.push_back(buffers[index].elements());
@@ -139,7 +139,7 @@ Column average_in_stages(const MeanKernels& kernels, DataType type,
     std::byte* sinks[] = {total.data()};
     for (int rank = 0; rank < ranks; ++rank) {
       convert(Buffer(type, inputs[rank]).data(), rank == 0 ? total.data() : share.data());
-      if (rank > 0) kernels.sum.fold(kernels.sum, sources, 2, sinks, 1, count);
+      if (rank > 0) kernels.sum.reduce(kernels.sum, sources, 2, sinks, 1, count);
     }
     return total;
   };
@@ -350,7 +350,7 @@ TEST_CASE("a user's operator sees aligned elements in source order") {
   Buffer third(DataType::u8, last);
   const std::byte* sources[] = {first.data(), second.data(), third.data()};
   std::byte* sinks[] = {first.data(), third.data()};
-  reducer.fold(reducer, sources, 3, sinks, 2, elements);
+  reducer.reduce(reducer, sources, 3, sinks, 2, elements);
   CHECK(first.elements() == expected);
   CHECK(second.elements() == Column(bytes, 2));
   CHECK(third.elements() == expected);

@@ -85,7 +85,7 @@ TEST_CASE("isomorphic sub-demands are solved once") {
   CHECK(refiner.classes() == 1);
 }
 
-TEST_CASE("a short all-reduce is gathered and folded alike on all ranks") {
+TEST_CASE("a short all-reduce is gathered and reduced alike on all ranks") {
   Synthesis made = synthesize(Network(samples::example("dgx1")), {Collective::all_reduce, 64});
   CHECK(made.hops == 2);
   const ScheduleFacts facts = verify_imported_schedule(made.schedule).facts;

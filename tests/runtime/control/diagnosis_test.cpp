@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "runtime/control/diagnosis/alignment.hpp"
-#include "runtime/control/diagnosis/ledger.hpp"
+#include "runtime/control/diagnosis/digest_table.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 #include "tests/runtime/control/scenes.hpp"
 #include "tests/support/catch.hpp"
@@ -17,7 +17,7 @@ Stall stall_of(const Scene& scene) { return find_stall(scene, 30).value_or(Stall
 
 TEST_CASE("a disagreement names the minority and the field, and shows both calls") {
   Scene scene(4);
-  Call odd = sum_call();
+  ReportedCall odd = sum_call();
   odd.op = "max";
   for (int rank = 0; rank < 4; ++rank) scene.begin(rank, rank == 2 ? odd : sum_call());
   const Disagreement found = aligned(scene);
@@ -30,8 +30,8 @@ TEST_CASE("a disagreement names the minority and the field, and shows both calls
 }
 
 TEST_CASE("each field of a call has its words") {
-  Call usual = sum_call();
-  Call odd = usual;
+  ReportedCall usual = sum_call();
+  ReportedCall odd = usual;
   std::string words;
   SECTION("count") {
     odd.count = 0;
@@ -81,7 +81,7 @@ TEST_CASE("ranks that are merely apart agree, and the first difference counts") 
   Scene scene(3);
   scene.complete(0, sum_call());
   scene.ranks[1].snapshot.reset();
-  std::vector<Call>& recent = scene.snapshot(2).histories[kWorldContext].recent;
+  std::vector<ReportedCall>& recent = scene.snapshot(2).histories[kWorldContext].recent;
   recent.erase(recent.begin(), recent.begin() + 3);
   CHECK_FALSE(find_disagreement(scene));
 
@@ -93,21 +93,23 @@ TEST_CASE("ranks that are merely apart agree, and the first difference counts") 
   CHECK_THAT(aligned(scene).verdict.text, Mentions("scatter #1 on the communicator of ranks 0,2"));
 }
 
-TEST_CASE("the ledger compares ranks that are never at the same call") {
-  Ledger ledger;
-  CHECK_FALSE(ledger.record(0, {1, 3, {11, 12, 13}}));
-  CHECK_FALSE(ledger.record(1, {2, 2, {99}}));
-  CHECK_FALSE(ledger.record(1, {1, 1, {11}}));
-  SECTION("by digest") { CHECK(ledger.record(1, {1, 2, {99}}).value_or(Conflict{}).sequence == 2); }
+TEST_CASE("the digest_table compares ranks that are never at the same call") {
+  DigestTable digest_table;
+  CHECK_FALSE(digest_table.record(0, {1, 3, {11, 12, 13}}));
+  CHECK_FALSE(digest_table.record(1, {2, 2, {99}}));
+  CHECK_FALSE(digest_table.record(1, {1, 1, {11}}));
+  SECTION("by digest") {
+    CHECK(digest_table.record(1, {1, 2, {99}}).value_or(Conflict{}).sequence == 2);
+  }
   SECTION("by their number of calls") {
-    CHECK_FALSE(ledger.record(2, {1, 3, {13}, true}));
-    CHECK(ledger.record(1, {1, 1, {}, true}).value_or(Conflict{}).sequence == 2);
+    CHECK_FALSE(digest_table.record(2, {1, 3, {13}, true}));
+    CHECK(digest_table.record(1, {1, 1, {}, true}).value_or(Conflict{}).sequence == 2);
   }
   SECTION("and keeps a communicator in use among many short-lived ones") {
     for (std::uint64_t context = 10; context < 10'000; ++context) {
-      ledger.record(0, {context % 100 == 0 ? 1 : context, 1, {11}});
+      digest_table.record(0, {context % 100 == 0 ? 1 : context, 1, {11}});
     }
-    CHECK(ledger.record(1, {1, 2, {99}}));
+    CHECK(digest_table.record(1, {1, 2, {99}}));
   }
 }
 

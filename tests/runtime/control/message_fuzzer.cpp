@@ -2,7 +2,7 @@
 // run of framed messages, and as lines of JSON, which are easier to mutate into valid messages.
 #include <nlohmann/json.hpp>
 
-#include "runtime/control/coordinator/switchboard.hpp"
+#include "runtime/control/coordinator/router.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/byte_order.hpp"
@@ -30,19 +30,19 @@ void allow_refusal(Step step) {
 
 // The ranks speak in turn. After each round some time passes, and the status is asked for.
 void coordinate(std::string_view input) {
-  Switchboard switchboard({.hosts = {"h1", "h1", "h2"},
-                           .stall_timeout_seconds = 1,
-                           .on_verdict = ignore_verdict,
-                           .on_warning = ignore_text,
-                           .on_notice = ignore_text},
-                          [](int, const nlohmann::json&, std::string_view) {});
-  for (int rank = 0; rank < kRanks; ++rank) switchboard.admit(rank, {{"pid", 9}, {"host", ""}}, "");
-  Judge& judge = switchboard.judge();
+  Router router({.hosts = {"h1", "h1", "h2"},
+                 .stall_timeout_seconds = 1,
+                 .on_verdict = ignore_verdict,
+                 .on_warning = ignore_text,
+                 .on_notice = ignore_text},
+                [](int, const nlohmann::json&, std::string_view) {});
+  for (int rank = 0; rank < kRanks; ++rank) router.admit(rank, {{"pid", 9}, {"host", ""}}, "");
+  Diagnoser& diagnoser = router.diagnoser();
   double now = 0;
   const auto pass_time = [&] {
-    judge.set_time(now += 0.9);
-    judge.review();
-    judge.request_status(ignore_text);
+    diagnoser.set_time(now += 0.9);
+    diagnoser.review();
+    diagnoser.request_status(ignore_text);
   };
   pass_time();
 
@@ -51,12 +51,12 @@ void coordinate(std::string_view input) {
   for (int turn = 0; decode_message(input, message, bytes); ++turn) {
     const int rank = turn % kRanks;
     allow_refusal([&] {
-      if (message.contains("size") && !switchboard.refusal(rank, message)) {
-        switchboard.admit(rank, message, "");
+      if (message.contains("size") && !router.refusal(rank, message)) {
+        router.admit(rank, message, "");
       } else if (message.contains("exit_status") && message.contains("text")) {
         read_verdict(message, kRanks);
       } else {
-        switchboard.receive(rank, message, bytes);
+        router.receive(rank, message, bytes);
       }
     });
     if (rank == kRanks - 1) pass_time();

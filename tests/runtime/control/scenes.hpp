@@ -6,7 +6,7 @@
 
 namespace ringrun::detail::control {
 
-inline Call signed_call(Call call) {
+inline ReportedCall signed_call(ReportedCall call) {
   for (const std::uint64_t part :
        {std::uint64_t(call.collective), std::uint64_t(call.type), std::uint64_t(call.root),
         call.count, std::hash<std::string>{}(call.op)}) {
@@ -15,7 +15,7 @@ inline Call signed_call(Call call) {
   return call;
 }
 
-inline Call sum_call() {
+inline ReportedCall sum_call() {
   return {.collective = Collective::all_reduce, .type = DataType::f64, .count = 4, .op = "sum"};
 }
 
@@ -38,18 +38,18 @@ struct Scene : JobView {
     return answer ? *answer : answer.emplace();
   }
 
-  History& begin(int rank, Call call, std::uint64_t context = kWorldContext) {
+  History& begin(int rank, ReportedCall call, std::uint64_t context = kWorldContext) {
     History& history = snapshot(rank).histories[context];
     call.sequence = ++history.begun;
     history.recent.push_back(signed_call(call));
     return history;
   }
 
-  void complete(int rank, const Call& call, std::uint64_t context = kWorldContext) {
+  void complete(int rank, const ReportedCall& call, std::uint64_t context = kWorldContext) {
     ++begin(rank, call, context).ended;
   }
 
-  void wait_in(int rank, const Call& call, std::vector<int> peers, double seconds = 31,
+  void wait_in(int rank, const ReportedCall& call, std::vector<int> peers, double seconds = 31,
                std::uint64_t context = kWorldContext) {
     const std::string number = std::to_string(begin(rank, call, context).begun);
     snapshot(rank).waiting = {seconds, name_collective(call) + " #" + number, context, true,

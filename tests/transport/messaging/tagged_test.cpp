@@ -27,29 +27,30 @@ class Rank final : private Connector {
   Peer& other() { return messenger_.peer(1 - rank_); }
   Messenger& messenger() { return messenger_; }
 
-  Transfer& send(Bytes& data, int tag, bool synchronous = false) {
-    Transfer& transfer =
-        transfers_.emplace_back(Transfer{1, rank_, tag, data.data(), data.size(), synchronous});
+  TaggedRequest& send(Bytes& data, int tag, bool synchronous = false) {
+    TaggedRequest& transfer = transfers_.emplace_back(
+        TaggedRequest{1, rank_, tag, data.data(), data.size(), synchronous});
     other().tagged().send(transfer);
     return transfer;
   }
 
-  Transfer& receive(Bytes& data, int tag) {
-    Transfer& transfer = transfers_.emplace_back(Transfer{1, kAny, tag, data.data(), data.size()});
+  TaggedRequest& receive(Bytes& data, int tag) {
+    TaggedRequest& transfer =
+        transfers_.emplace_back(TaggedRequest{1, kAny, tag, data.data(), data.size()});
     messenger_.matcher().post(transfer);
     return transfer;
   }
 
   void until(const std::function<bool()>& test) {
-    struct Condition final : Goal {
+    struct Condition final : WaitCondition {
       explicit Condition(const std::function<bool()>& function) : holds(function) {}
-      bool reached() override { return holds(); }
+      bool is_met() override { return holds(); }
       const std::function<bool()>& holds;
-    } goal(test);
-    loop_.wait(goal);
+    } condition(test);
+    loop_.wait(condition);
   }
 
-  Transfer& finish(Transfer& transfer) {
+  TaggedRequest& finish(TaggedRequest& transfer) {
     until([&transfer] { return transfer.done; });
     return transfer;
   }
@@ -62,7 +63,7 @@ class Rank final : private Connector {
   Alarm alarm_;
   Messenger messenger_;
   WaitLoop loop_{messenger_, alarm_, {.stalled_after = std::chrono::milliseconds(-1)}, false};
-  std::deque<Transfer> transfers_;
+  std::deque<TaggedRequest> transfers_;
 };
 
 std::unique_ptr<conformance::LinkPair> some_pair() {
@@ -73,8 +74,8 @@ std::unique_ptr<conformance::LinkPair> some_pair() {
 
 void take_turns(Rank& first, Rank& second) {
   for (int turn = 0; turn < 200; ++turn) {
-    first.messenger().pass(Urgency::clear_the_way);
-    second.messenger().pass(Urgency::clear_the_way);
+    first.messenger().pass(Drain::full);
+    second.messenger().pass(Drain::full);
   }
 }
 
@@ -90,7 +91,7 @@ TEST_CASE("Messages of every size cross both ways between ranks that sleep") {
       const std::size_t bytes = random() % (std::size_t{1} << random() % 19);
       Bytes outbound = pattern(bytes, round + side);
       Bytes inbound(bytes);
-      Transfer& send = ranks[side].send(outbound, 5, random() % 4 == 0);
+      TaggedRequest& send = ranks[side].send(outbound, 5, random() % 4 == 0);
       ranks[side].finish(ranks[side].receive(inbound, kAny));
       ranks[side].finish(send);
       right += inbound == pattern(bytes, round + 1 - side) ? 1 : 0;
@@ -108,18 +109,18 @@ TEST_CASE("Unasked messages stay within the budget, and none overtakes") {
   Rank receiver(*pair, 1);
   constexpr std::size_t kBytes = 40'000;
   std::deque<Bytes> messages;
-  std::vector<Transfer*> sends;
+  std::vector<TaggedRequest*> sends;
   sends.reserve(60);
   for (unsigned number = 0; number < 60; ++number)
     sends.push_back(&sender.send(messages.emplace_back(pattern(kBytes, number)), 1));
   take_turns(sender, receiver);
-  const auto done = std::ranges::count_if(sends, &Transfer::done);
+  const auto done = std::ranges::count_if(sends, &TaggedRequest::done);
   CHECK(done > 0);
   CHECK(done * kBytes <= kHostLimits.window_bytes);
 
   std::deque<Bytes> received;
   while (received.size() < messages.size()) receiver.receive(received.emplace_back(kBytes), 1);
-  while (!std::ranges::all_of(sends, &Transfer::done)) take_turns(sender, receiver);
+  while (!std::ranges::all_of(sends, &TaggedRequest::done)) take_turns(sender, receiver);
   take_turns(sender, receiver);
   CHECK(std::ranges::equal(received, messages));
 }
@@ -130,8 +131,8 @@ TEST_CASE("A message that is too long fills its buffer and no more") {
   Rank receiver(*pair, 1);
   Bytes message = pattern(GENERATE(9, 50'000, 300'000), 0);
   Bytes buffer(message.size() - 3);
-  const Transfer& receive = receiver.receive(buffer, 2);
-  const Transfer& send = sender.send(message, 2);
+  const TaggedRequest& receive = receiver.receive(buffer, 2);
+  const TaggedRequest& send = sender.send(message, 2);
   while (!send.done || !receive.done) take_turns(sender, receiver);
   CHECK(receive.message_bytes == message.size());
   CHECK(std::equal(buffer.begin(), buffer.end(), message.begin()));
@@ -175,17 +176,17 @@ TEST_CASE("A writer on the board runs ahead by its banks and no further") {
       pair.transport(0).segment().reserve(Board::bytes_for(2)).offset_bytes;
   Board writer(pair.transport(0), offset, {0, 1}, 0);
   Board reader(pair.transport(1), offset, {0, 1}, 1);
-  const std::size_t stamp = writer.stamp_offset(0, 0);
-  CHECK(reader.find_post(0, stamp) == nullptr);
+  const std::size_t flag = writer.flag_offset(0, 0);
+  CHECK(reader.find_post(0, flag) == nullptr);
 
   std::uint64_t rounds = 0;
-  for (; writer.may_write(true); writer.finish_round(true)) writer.post(stamp, ++rounds);
+  for (; writer.may_write(true); writer.finish_round(true)) writer.post(flag, ++rounds);
   CHECK(rounds == Board::kDataBanks);
   CHECK(writer.laggards() == std::vector{1});
   CHECK(writer.may_write(false));
 
-  REQUIRE(reader.find_post(0, stamp) != nullptr);
-  CHECK(reader.find_post(0, stamp)->signature == 1);
+  REQUIRE(reader.find_post(0, flag) != nullptr);
+  CHECK(reader.find_post(0, flag)->signature == 1);
   reader.finish_round(true);
   CHECK(writer.may_write(true));
 }

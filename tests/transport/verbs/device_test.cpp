@@ -75,7 +75,7 @@ TEST_CASE("read-only memory is sent with no copy, and unmapped memory is refused
   scene.until([&] {
     pair.transport(0).poll();
     scene.party(1).step();
-    return scene.party(1).received_all() && pair.link(0).loans_ended() == 1;
+    return scene.party(1).received_all() && pair.link(0).zero_copy_ended() == 1;
   });
   REQUIRE(pair.transport(0).traffic().direct_bytes == kBytes);
   REQUIRE(pair.transport(0).deregister_memory(source.data()));

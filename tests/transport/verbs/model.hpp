@@ -52,7 +52,7 @@ DeviceSpec infiniband_device(std::uint16_t lid, const std::string& subnet = "fe8
 class Fabric;
 class Host;
 
-struct Card : ibv_device {
+struct PeerInfo : ibv_device {
   Host* host;
   DeviceSpec spec;
   std::deque<ibv_async_event> events;
@@ -155,8 +155,8 @@ class Host final : public VerbsApi {
   std::span<const std::byte> read_only;
 
   Fabric& fabric() const { return fabric_; }
-  void raise_event(ibv_event_type type) { raise_event(cards_.front(), type); }
-  static void raise_event(Card& card, ibv_event_type type);
+  void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
+  static void raise_event(PeerInfo& info, ibv_event_type type);
 
   std::vector<ibv_device*> devices() override;
   std::optional<std::size_t> locked_limit_bytes() override { return lock_limit_bytes; }
@@ -185,13 +185,15 @@ class Host final : public VerbsApi {
   bool pin(std::size_t bytes);
 
   Fabric& fabric_;
-  std::list<Card> cards_;
+  std::list<PeerInfo> peer_infos_;
   std::list<Queue> queues_;
   int unacknowledged_events_ = 0;
   int objects_ = 0;
 };
 
-inline Card& card_of(const ibv_context* context) { return *static_cast<Card*>(context->device); }
+inline PeerInfo& card_of(const ibv_context* context) {
+  return *static_cast<PeerInfo*>(context->device);
+}
 
 inline ibv_gid gid_of(const GidSpec& spec) {
   ibv_gid gid{};

@@ -50,19 +50,19 @@ DeviceSpec infiniband_device(std::uint16_t lid, const std::string& subnet) {
 
 Host::Host(Fabric& fabric, const std::vector<DeviceSpec>& devices) : fabric_(fabric) {
   for (const DeviceSpec& spec : devices) {
-    Card& card = cards_.emplace_back(Card{{}, this, spec});
-    std::snprintf(card.name, sizeof card.name, "%s", spec.name.c_str());
+    PeerInfo& info = peer_infos_.emplace_back(PeerInfo{{}, this, spec});
+    std::snprintf(info.name, sizeof info.name, "%s", spec.name.c_str());
   }
 }
 
 Host::~Host() { fabric_.require(objects_ == 0 && locked_bytes == 0, "every object is destroyed"); }
 
-void Host::raise_event(Card& card, ibv_event_type type) {
+void Host::raise_event(PeerInfo& info, ibv_event_type type) {
   ibv_async_event event{};
   event.element.port_num = 1;
   event.event_type = type;
-  card.events.push_back(event);
-  for (const int descriptor : card.event_descriptors) ::eventfd_write(descriptor, 1);
+  info.events.push_back(event);
+  for (const int descriptor : info.event_descriptors) ::eventfd_write(descriptor, 1);
 }
 
 bool Host::pin(std::size_t bytes) {
@@ -73,7 +73,7 @@ bool Host::pin(std::size_t bytes) {
 
 std::vector<ibv_device*> Host::devices() {
   std::vector<ibv_device*> list;
-  for (Card& card : cards_) list.push_back(&card);
+  for (PeerInfo& info : peer_infos_) list.push_back(&info);
   return list;
 }
 

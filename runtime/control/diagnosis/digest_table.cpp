@@ -1,4 +1,4 @@
-#include "runtime/control/diagnosis/ledger.hpp"
+#include "runtime/control/diagnosis/digest_table.hpp"
 
 #include <algorithm>
 
@@ -7,13 +7,13 @@
 namespace ringrun::detail::control {
 namespace {
 
-constexpr std::size_t kMostLedgerPages = 4096;
+constexpr std::size_t kMostCommunicators = 4096;
 constexpr std::size_t kMostDigestsPerPage = 4 * kHistoryCalls;
 
 }  // namespace
 
-std::optional<Conflict> Ledger::record(int rank, const Marks& marks) {
-  if (pages_.size() >= kMostLedgerPages) forget_unused_pages();
+std::optional<Conflict> DigestTable::record(int rank, const Marks& marks) {
+  if (pages_.size() >= kMostCommunicators) forget_unused_pages();
   Page& page = pages_[marks.context];
   page.last_use = ++uses_;
 
@@ -36,7 +36,7 @@ std::optional<Conflict> Ledger::record(int rank, const Marks& marks) {
   return std::nullopt;
 }
 
-void Ledger::forget_unused_pages() {
+void DigestTable::forget_unused_pages() {
   std::vector<std::uint64_t> uses;
   uses.reserve(pages_.size());
   for (const auto& [context, page] : pages_) uses.push_back(page.last_use);

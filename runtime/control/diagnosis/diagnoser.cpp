@@ -1,4 +1,4 @@
-#include "runtime/control/diagnosis/judge.hpp"
+#include "runtime/control/diagnosis/diagnoser.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -18,23 +18,23 @@ constexpr double kOversleptSeconds = 2;
 
 }  // namespace
 
-Judge::Judge(JudgeSettings settings)
+Diagnoser::Diagnoser(DiagnoserSettings settings)
     : settings_(std::move(settings)), clocks_(settings_.hosts.size()) {
   for (const std::string& host : settings_.hosts) job_.ranks.push_back({.host = host});
 }
 
-void Judge::set_time(double seconds) {
+void Diagnoser::set_time(double seconds) {
   // The whole job was suspended, or this process was. Nobody is to blame for that time.
   if (seconds - now_ > kOversleptSeconds) awake_since_ = seconds;
   now_ = seconds;
 }
 
-void Judge::started(int rank, int pid) {
+void Diagnoser::started(int rank, int pid) {
   job_.ranks[rank].child_pid = pid;
   if (job_.ranks[rank].pid == 0) job_.ranks[rank].pid = pid;
 }
 
-void Judge::ended(int rank, int wait_status) {
+void Diagnoser::ended(int rank, int wait_status) {
   RankView& view = job_.ranks[rank];
   if (view.wait_status) return;
   view.wait_status = wait_status;
@@ -44,27 +44,27 @@ void Judge::ended(int rank, int wait_status) {
   note_absentees();
 }
 
-void Judge::stopped(int rank, int signal) {
+void Diagnoser::stopped(int rank, int signal) {
   if (std::exchange(job_.ranks[rank].stop_signal, signal) != 0) return;
   clocks_[rank].stopped_at = now_;
   if (!judging()) return;
   settings_.on_warning(job_.name_process(rank) + " is stopped by " + name_signal(signal));
 }
 
-void Judge::continued(int rank) {
+void Diagnoser::continued(int rank) {
   if (std::exchange(job_.ranks[rank].stop_signal, 0) == 0) return;
   clocks_[rank].heard_at = now_;
   clocks_[rank].said_silent = false;
   if (judging()) settings_.on_notice(job_.name_process(rank) + " has continued");
 }
 
-void Judge::host_lost(const std::string& host, const std::string& what_happened) {
+void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
   const auto residents = job_.select([&](const RankView& view) { return view.host == host; });
   fail({.text = job_.name_host(host) + " " + what_happened,
         .culprit = residents.empty() ? kNoRank : residents[0]});
 }
 
-bool Judge::joined(int rank, int pid, const std::string& host) {
+bool Diagnoser::joined(int rank, int pid, const std::string& host) {
   RankView& view = job_.ranks[rank];
   view.pid = pid;
   if (!settings_.has_daemons) view.host = host;
@@ -72,27 +72,27 @@ bool Judge::joined(int rank, int pid, const std::string& host) {
   const bool all = enter_phase(rank, Phase::joining);
   if (ranks_in_phase_ == 1) note_absentees();
   if (!all) return false;
-  ledger_ = {};  // ranks that have finalized may join again
+  digest_table_ = {};  // ranks that have finalized may join again
   for (RankView& member : job_.ranks) member.phase = Phase::running;
   ranks_in_phase_ = 0;
   return true;
 }
 
-bool Judge::finalizing(int rank) {
+bool Diagnoser::finalizing(int rank) {
   if (!enter_phase(rank, Phase::finalizing)) return false;
   for (RankView& member : job_.ranks) member.phase = Phase::finalized;
   ranks_in_phase_ = 0;
   return true;
 }
 
-bool Judge::enter_phase(int rank, Phase phase) {
+bool Diagnoser::enter_phase(int rank, Phase phase) {
   job_.ranks[rank].phase = phase;
   clocks_[rank] = {
       .heard_at = now_, .phase_began_at = now_, .answered_survey = clocks_[rank].answered_survey};
   return ++ranks_in_phase_ == job_.size() && evidence_.empty() && !verdict_;
 }
 
-void Judge::heartbeat(int rank, double waited) {
+void Diagnoser::heartbeat(int rank, double waited) {
   RankClocks& clocks = clocks_[rank];
   if (job_.ranks[rank].phase == Phase::running && waited < clocks.waited_seconds) {
     clocks.reviewed_seconds = 0;
@@ -104,11 +104,11 @@ void Judge::heartbeat(int rank, double waited) {
   }
 }
 
-void Judge::marked(int rank, const Marks& marks) {
-  if (!evidence_.conflict) evidence_.conflict = ledger_.record(rank, marks);
+void Diagnoser::marked(int rank, const Marks& marks) {
+  if (!evidence_.conflict) evidence_.conflict = digest_table_.record(rank, marks);
 }
 
-void Judge::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {
+void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {
   if (survey < oldest_valid_survey_) return;
   clocks_[rank].answered_survey = survey;
   if (snapshot.waiting) {
@@ -119,52 +119,52 @@ void Judge::answered(int rank, std::uint64_t survey, Snapshot snapshot, Membersh
   job_.members.merge(members);
 }
 
-void Judge::complained(Complaint complaint) {
+void Diagnoser::complained(Complaint complaint) {
   const auto same_rank = [&](const Complaint& other) { return other.rank == complaint.rank; };
   if (std::any_of(evidence_.complaints.begin(), evidence_.complaints.end(), same_rank)) return;
   evidence_.complaints.push_back(std::move(complaint));
 }
 
-void Judge::aborted(int rank, int exit_status) {
+void Diagnoser::aborted(int rank, int exit_status) {
   fail({.text =
             job_.name_process(rank) + " aborted the job with status " + std::to_string(exit_status),
         .exit_status = std::max(exit_status & 0xff, 1),
         .culprit = rank});
 }
 
-void Judge::left(int rank, bool gave_notice) {
+void Diagnoser::left(int rank, bool gave_notice) {
   if (!job_.ranks[rank].joined()) return;
   job_.ranks[rank].left = true;
   job_.ranks[rank].gave_notice |= gave_notice;
   note_loss(rank);
 }
 
-void Judge::note_loss(int rank) {
+void Diagnoser::note_loss(int rank) {
   std::vector<int>& lost = evidence_.lost_ranks;
   if (std::find(lost.begin(), lost.end(), rank) == lost.end()) lost.push_back(rank);
 }
 
 // To exit with status 0 and never join is a fault only if another rank joins.
-void Judge::note_absentees() {
+void Diagnoser::note_absentees() {
   if (ranks_in_phase_ == 0 || ranks_ended_ == 0 || !evidence_.lost_ranks.empty()) return;
   evidence_.lost_ranks =
       job_.select([](const RankView& view) { return view.wait_status && !view.joined(); });
 }
 
-void Judge::fail(const Verdict& verdict) {
+void Diagnoser::fail(const Verdict& verdict) {
   if (!judging()) return;
   verdict_ = verdict;
   settings_.on_verdict(verdict);
   settings_.tell_ranks(verdict);
 }
 
-void Judge::request_status(std::function<void(const std::string&)> on_status) {
+void Diagnoser::request_status(std::function<void(const std::string&)> on_status) {
   status_requests_.push_back(std::move(on_status));
   if (status_requests_.size() == 1) begin_survey();
 }
 
 // During an inquest answers add up, so that a rank which ends meanwhile leaves its history behind.
-void Judge::begin_survey() {
+void Diagnoser::begin_survey() {
   ++survey_;
   survey_began_at_ = now_;
   if (!inquest_began_at_) {
@@ -175,14 +175,14 @@ void Judge::begin_survey() {
   settings_.survey(survey_, evidence_.conflict ? evidence_.conflict->context : kWorldContext);
 }
 
-bool Judge::survey_answered() const {
+bool Diagnoser::survey_answered() const {
   for (int rank = 0; rank < job_.size(); ++rank) {
     if (job_.ranks[rank].can_answer() && clocks_[rank].answered_survey != survey_) return false;
   }
   return true;
 }
 
-double Judge::review() {
+double Diagnoser::review() {
   if (judging() && !evidence_.empty()) {
     hold_inquest();
   } else if (!verdict_ && !evidence_.empty()) {
@@ -206,7 +206,7 @@ double Judge::review() {
   return surveying || (judging() && !evidence_.empty()) ? kAttentiveSeconds : kRoundSeconds;
 }
 
-void Judge::hold_inquest() {
+void Diagnoser::hold_inquest() {
   const bool nothing_more = ranks_ended_ == job_.size();
   if (!inquest_began_at_) {
     begin_survey();
@@ -227,7 +227,7 @@ void Judge::hold_inquest() {
 
 // While the user ends the job, a rank that means to save its work must not hang in a call with
 // one that is gone. The pause lets the user's signal reach all ranks first.
-void Judge::dismiss_survivors() {
+void Diagnoser::dismiss_survivors() {
   constexpr double kPauseSeconds = 0.5;
   const double began_at = inquest_began_at_.value_or(now_);
   inquest_began_at_ = began_at;
@@ -235,7 +235,7 @@ void Judge::dismiss_survivors() {
   settings_.tell_ranks({"the job is being ended, and its ranks can no longer communicate"});
 }
 
-void Judge::watch_stopped_ranks() {
+void Diagnoser::watch_stopped_ranks() {
   if (!settings_.stall_timeout_seconds) return;
   for (int rank = 0; rank < job_.size(); ++rank) {
     const int signal = job_.ranks[rank].stop_signal;
@@ -250,7 +250,7 @@ void Judge::watch_stopped_ranks() {
 }
 
 // Finds what no daemon sees: a rank in a debugger, or stopped beneath a wrapper.
-void Judge::watch_silent_ranks() {
+void Diagnoser::watch_silent_ranks() {
   const auto silent_seconds = [this](int rank) {
     return now_ - std::max(clocks_[rank].heard_at, awake_since_);
   };
@@ -274,7 +274,7 @@ void Judge::watch_silent_ranks() {
       format_duration(silent_seconds(silent[0])) + ": stopped, or in a debugger");
 }
 
-double Judge::waited_seconds(int rank) const {
+double Diagnoser::waited_seconds(int rank) const {
   const RankView& view = job_.ranks[rank];
   if (!view.can_answer()) return 0;
   const double seconds = view.phase == Phase::running ? clocks_[rank].waited_seconds
@@ -283,14 +283,14 @@ double Judge::waited_seconds(int rank) const {
 }
 
 // A wait is looked into once for a cycle, then for who is late, and again whenever it has doubled.
-double Judge::next_review_seconds(int rank) const {
+double Diagnoser::next_review_seconds(int rank) const {
   const double reviewed = clocks_[rank].reviewed_seconds;
   const double next =
       reviewed == 0 ? kCycleWarningSeconds : std::max(kLateWarningSeconds, 2 * reviewed);
   return std::min(next, settings_.stall_timeout_seconds.value_or(next));
 }
 
-void Judge::watch_waits() {
+void Diagnoser::watch_waits() {
   if (reviewing_waits_ || !judging()) return;
   for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
     reviewing_waits_ = waited_seconds(rank) >= next_review_seconds(rank);
@@ -298,7 +298,7 @@ void Judge::watch_waits() {
   if (reviewing_waits_ && status_requests_.empty()) begin_survey();
 }
 
-void Judge::judge_waits() {
+void Diagnoser::judge_waits() {
   if (const auto disagreement = find_disagreement(job_)) return fail(disagreement->verdict);
   if (settings_.stall_timeout_seconds) {
     if (const auto stall = find_stall(job_, *settings_.stall_timeout_seconds)) {

@@ -8,21 +8,21 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/control/diagnosis/judge.hpp"
+#include "runtime/control/diagnosis/diagnoser.hpp"
 
 namespace ringrun::detail::control {
 
-class Switchboard {
+class Router {
  public:
   using Send = std::function<void(int rank, const nlohmann::json& message, std::string_view bytes)>;
 
   // It provides `settings.survey` and `settings.tell_ranks` itself.
-  Switchboard(JudgeSettings settings, Send send);
-  Switchboard(const Switchboard&) = delete;
-  Switchboard& operator=(const Switchboard&) = delete;
+  Router(DiagnoserSettings settings, Send send);
+  Router(const Router&) = delete;
+  Router& operator=(const Router&) = delete;
 
-  Judge& judge() noexcept { return judge_; }
-  const Judge& judge() const noexcept { return judge_; }
+  Diagnoser& diagnoser() noexcept { return diagnoser_; }
+  const Diagnoser& diagnoser() const noexcept { return diagnoser_; }
 
   // Why a process that sends this first message cannot be `rank`, or nothing if it can.
   std::optional<std::string> refusal(std::uint32_t rank, const nlohmann::json& join) const;
@@ -32,13 +32,13 @@ class Switchboard {
   void receive(int rank, const nlohmann::json& message, std::string_view bytes);
 
  private:
-  JudgeSettings complete(JudgeSettings settings);
+  DiagnoserSettings complete(DiagnoserSettings settings);
   void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
   void gather(int rank, std::string_view text);
   void introduce(int rank, const nlohmann::json& message);
 
   Send send_;
-  Judge judge_;
+  Diagnoser diagnoser_;
   std::vector<std::string> addresses_;
   std::vector<std::optional<std::string>> gathered_;
   int gathered_count_ = 0;

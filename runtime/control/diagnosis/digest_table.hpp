@@ -25,7 +25,7 @@ struct Conflict {
 };
 
 // Its memory is bounded: it forgets the oldest calls, and the communicators longest unused.
-class Ledger {
+class DigestTable {
  public:
   std::optional<Conflict> record(int rank, const Marks& marks);
 

@@ -10,23 +10,23 @@
 
 namespace ringrun::detail {
 
-struct Card {
+struct PeerInfo {
   enum class Rdma : std::uint8_t { none, infiniband, ethernet, broken };
 
   TransportKind transport = TransportKind::automatic;
   Protocol protocol = Protocol::automatic;
   Rdma rdma = Rdma::none;
-  std::uint64_t machine = 0;  // equal for ranks that run on one kernel
-  std::uint64_t place = 0;    // and that also have one network and one user: they may share memory
+  std::uint64_t machine = 0;     // equal for ranks that run on one kernel
+  std::uint64_t shm_domain = 0;  // equal if they also share a network and a user
   std::uint64_t doorbell_name = 0;
   std::uint64_t doorbell_password = 0;
   CpuSet cpus;
 
   // All but the doorbell.
-  static Card of_this_process(const Options& options);
+  static PeerInfo of_this_process(const Options& options);
 
   std::string encode() const;
-  static Card decode(const std::string& text);
+  static PeerInfo decode(const std::string& text);
 };
 
 }  // namespace ringrun::detail

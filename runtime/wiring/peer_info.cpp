@@ -1,4 +1,4 @@
-#include "runtime/wiring/card.hpp"
+#include "runtime/wiring/peer_info.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -14,15 +14,15 @@ namespace ringrun::detail {
 namespace {
 
 // A device that cannot be used matters only if a pair would use it, which is not known yet.
-Card::Rdma survey_rdma(const Options& options) {
+PeerInfo::Rdma survey_rdma(const Options& options) {
   if (options.transport == TransportKind::shm || options.transport == TransportKind::tcp)
-    return Card::Rdma::none;
+    return PeerInfo::Rdma::none;
   try {
     const std::optional<LinkLayer> layer = find_rdma(options.verbs);
-    if (!layer) return Card::Rdma::none;
-    return *layer == LinkLayer::infiniband ? Card::Rdma::infiniband : Card::Rdma::ethernet;
+    if (!layer) return PeerInfo::Rdma::none;
+    return *layer == LinkLayer::infiniband ? PeerInfo::Rdma::infiniband : PeerInfo::Rdma::ethernet;
   } catch (const Error&) {
-    return Card::Rdma::broken;
+    return PeerInfo::Rdma::broken;
   }
 }
 
@@ -37,31 +37,31 @@ std::uint64_t identify_machine() {
 
 }  // namespace
 
-Card Card::of_this_process(const Options& options) {
+PeerInfo PeerInfo::of_this_process(const Options& options) {
   struct stat network {};
   ::stat("/proc/self/ns/net", &network);
-  Card card;
-  card.transport = options.transport;
-  card.protocol = options.protocol;
-  card.rdma = survey_rdma(options);
-  card.machine = identify_machine();
-  card.place = mix(mix(card.machine, network.st_ino), ::geteuid());
-  card.cpus = allowed_cpus();
-  return card;
+  PeerInfo info;
+  info.transport = options.transport;
+  info.protocol = options.protocol;
+  info.rdma = survey_rdma(options);
+  info.machine = identify_machine();
+  info.shm_domain = mix(mix(info.machine, network.st_ino), ::geteuid());
+  info.cpus = allowed_cpus();
+  return info;
 }
 
 // The ranks of a job run one release on one byte order. The zeros that end a CPU set are left out.
-std::string Card::encode() const {
-  static_assert(std::is_trivially_copyable_v<Card>);
+std::string PeerInfo::encode() const {
+  static_assert(std::is_trivially_copyable_v<PeerInfo>);
   std::string text(reinterpret_cast<const char*>(this), sizeof *this);
   text.erase(text.find_last_not_of('\0') + 1);
   return text;
 }
 
-Card Card::decode(const std::string& text) {
-  Card card;
-  std::memcpy(static_cast<void*>(&card), text.data(), std::min(text.size(), sizeof card));
-  return card;
+PeerInfo PeerInfo::decode(const std::string& text) {
+  PeerInfo info;
+  std::memcpy(static_cast<void*>(&info), text.data(), std::min(text.size(), sizeof info));
+  return info;
 }
 
 }  // namespace ringrun::detail

@@ -17,7 +17,7 @@ inline constexpr double kCycleWarningSeconds = 5;
 inline constexpr double kLateWarningSeconds = 30;
 inline constexpr int kLostHostSeconds = 10;
 
-struct JudgeSettings {
+struct DiagnoserSettings {
   std::vector<std::string> hosts;
   std::optional<double> stall_timeout_seconds;
   bool has_daemons = true;
@@ -31,9 +31,9 @@ struct JudgeSettings {
 };
 
 // Its use is: set_time(), then any facts, then review(). Ranks must be in range.
-class Judge {
+class Diagnoser {
  public:
-  explicit Judge(JudgeSettings settings);
+  explicit Diagnoser(DiagnoserSettings settings);
 
   void set_time(double seconds);
   // Acts on what is known. Returns in how many seconds at most it should be called again.
@@ -89,10 +89,10 @@ class Judge {
   double waited_seconds(int rank) const;
   double next_review_seconds(int rank) const;
 
-  JudgeSettings settings_;
+  DiagnoserSettings settings_;
   JobView job_;
   std::vector<RankClocks> clocks_;
-  Ledger ledger_;
+  DigestTable digest_table_;
   Evidence evidence_;
   std::optional<Verdict> verdict_;
   bool standing_down_ = false;

@@ -1,4 +1,4 @@
-#include "runtime/control/diagnosis/judge.hpp"
+#include "runtime/control/diagnosis/diagnoser.hpp"
 
 #include <sys/wait.h>
 
@@ -10,7 +10,7 @@
 namespace ringrun::detail::control {
 namespace {
 
-// A judge on a simulated clock. Ranks that have a snapshot in `scene` beat and answer surveys.
+// A diagnoser on a simulated clock. Ranks that have a snapshot in `scene` beat and answer surveys.
 struct Court {
   Scene scene{4};
   std::vector<std::string> warnings, notices;
@@ -18,19 +18,19 @@ struct Court {
   int dismissals = 0;
   std::uint64_t open_survey = 0;
   int ticks = 0;
-  Judge judge;
+  Diagnoser diagnoser;
 
   explicit Court(std::optional<double> stall_timeout = {}, int joiners = 4)
-      : judge({.hosts = {"h1", "h1", "h2", "h2"},
-               .stall_timeout_seconds = stall_timeout,
-               .survey = [this](std::uint64_t survey, std::uint64_t) { open_survey = survey; },
-               .tell_ranks = [this](const Verdict&) { ++dismissals; },
-               .on_verdict = [this](const Verdict&) { ++verdicts; },
-               .on_warning = [this](const std::string& text) { warnings.push_back(text); },
-               .on_notice = [this](const std::string& text) { notices.push_back(text); }}) {
+      : diagnoser({.hosts = {"h1", "h1", "h2", "h2"},
+                   .stall_timeout_seconds = stall_timeout,
+                   .survey = [this](std::uint64_t survey, std::uint64_t) { open_survey = survey; },
+                   .tell_ranks = [this](const Verdict&) { ++dismissals; },
+                   .on_verdict = [this](const Verdict&) { ++verdicts; },
+                   .on_warning = [this](const std::string& text) { warnings.push_back(text); },
+                   .on_notice = [this](const std::string& text) { notices.push_back(text); }}) {
     for (int rank = 0; rank < 4; ++rank) {
-      judge.started(rank, scene.ranks[rank].pid);
-      rank < joiners ? void(judge.joined(rank, scene.ranks[rank].pid, "")) : silence(rank);
+      diagnoser.started(rank, scene.ranks[rank].pid);
+      rank < joiners ? void(diagnoser.joined(rank, scene.ranks[rank].pid, "")) : silence(rank);
     }
   }
 
@@ -45,22 +45,22 @@ struct Court {
   void pass(double seconds) {
     constexpr double kTick = 0.05;
     for (long left = std::lround(seconds / kTick); left > 0; --left) {
-      judge.set_time(++ticks * kTick);
+      diagnoser.set_time(++ticks * kTick);
       const std::uint64_t survey = std::exchange(open_survey, 0);
       for (int rank = 0; rank < 4; ++rank) {
         if (!scene.ranks[rank].snapshot) continue;
         std::optional<Waiting>& waiting = scene.snapshot(rank).waiting;
         if (waiting) waiting->seconds += kTick;
-        if (ticks % 10 == 0) judge.heartbeat(rank, waiting ? waiting->seconds : 0);
-        if (survey != 0) judge.answered(rank, survey, scene.snapshot(rank), scene.members);
+        if (ticks % 10 == 0) diagnoser.heartbeat(rank, waiting ? waiting->seconds : 0);
+        if (survey != 0) diagnoser.answered(rank, survey, scene.snapshot(rank), scene.members);
       }
-      judge.review();
+      diagnoser.review();
     }
   }
 
   Verdict verdict() const {
     CHECK(verdicts == 1);
-    return judge.verdict().value_or(Verdict{});
+    return diagnoser.verdict().value_or(Verdict{});
   }
 };
 
@@ -68,12 +68,12 @@ TEST_CASE("a death is blamed, and not the broken link that was reported first") 
   Court court;
   court.others_wait_for(2);
   court.silence(2);
-  court.judge.complained({1, Fault::peer_failed, 3, "reset"});
+  court.diagnoser.complained({1, Fault::peer_failed, 3, "reset"});
   court.pass(0.1);
-  court.judge.left(2);
+  court.diagnoser.left(2);
   court.pass(0.1);
-  court.judge.ended(2, SIGSEGV);
-  court.judge.ended(1, W_EXITCODE(1, 0));
+  court.diagnoser.ended(2, SIGSEGV);
+  court.diagnoser.ended(1, W_EXITCODE(1, 0));
   court.pass(0.1);
   CHECK(court.verdict().text == "rank 2 (h2, pid 4711) was killed by SIGSEGV during all_reduce #7");
   CHECK(court.verdict().exit_status == 139);
@@ -83,22 +83,22 @@ TEST_CASE("to exit without finalizing is a fault, with any status") {
   Court court;
   court.silence(3);
   SECTION("seen by its daemon") {
-    court.judge.ended(3, 0);
+    court.diagnoser.ended(3, 0);
     court.pass(0.15);
     CHECK(court.verdict().text ==
           "rank 3 (h2, pid 4712) exited with status 0 without finalizing, after all_reduce #6");
   }
   SECTION("whose status is slow to come") {
-    court.judge.left(3);
+    court.diagnoser.left(3);
     court.pass(2);
-    court.judge.ended(3, 0);
+    court.diagnoser.ended(3, 0);
     court.pass(0.05);
     CHECK_THAT(court.verdict().text, Mentions("exited with status 0"));
   }
   SECTION("if it lives on, or its wrapper does") {
     const bool wrapped = GENERATE(false, true);
-    if (wrapped) court.judge.started(3, 99);
-    court.judge.left(3, !wrapped);
+    if (wrapped) court.diagnoser.started(3, 99);
+    court.diagnoser.left(3, !wrapped);
     court.pass(0.7);
     CHECK_THAT(court.verdict().text, Mentions("rank 3 (h2, pid 4712) left the job without"));
   }
@@ -108,20 +108,20 @@ TEST_CASE("to exit without finalizing is a fault, with any status") {
 TEST_CASE("plain programs are judged by how they end") {
   Court court({}, 0);
   SECTION("well") {
-    for (int rank = 0; rank < 4; ++rank) court.judge.ended(rank, 0);
+    for (int rank = 0; rank < 4; ++rank) court.diagnoser.ended(rank, 0);
     court.pass(1);
     CHECK(court.verdicts == 0);
   }
   SECTION("a kill goes before the exits that it caused, with no wait after the last") {
-    for (const int rank : {0, 1, 3}) court.judge.ended(rank, W_EXITCODE(1, 0));
-    court.judge.review();
-    court.judge.ended(2, SIGKILL);
-    court.judge.review();
+    for (const int rank : {0, 1, 3}) court.diagnoser.ended(rank, W_EXITCODE(1, 0));
+    court.diagnoser.review();
+    court.diagnoser.ended(2, SIGKILL);
+    court.diagnoser.review();
     CHECK(court.verdict().text == "rank 2 (h2, pid 4711) was killed by SIGKILL");
   }
   SECTION("not at all once the user has ended the job") {
-    court.judge.stand_down();
-    court.judge.ended(0, SIGINT);
+    court.diagnoser.stand_down();
+    court.diagnoser.ended(0, SIGINT);
     court.pass(3);
     CHECK(court.verdicts == 0);
     CHECK(court.dismissals == 1);
@@ -131,10 +131,10 @@ TEST_CASE("plain programs are judged by how they end") {
 TEST_CASE("a rank that exits without joining is a fault once another joins") {
   const int early = GENERATE(0, 1);
   Court court({}, early);
-  court.judge.ended(3, 0);
+  court.diagnoser.ended(3, 0);
   court.pass(1);
   CHECK(court.verdicts == early);
-  if (early == 0) court.judge.joined(0, 1, "");
+  if (early == 0) court.diagnoser.joined(0, 1, "");
   court.pass(0.5);
   CHECK_THAT(
       court.verdict().text,
@@ -144,13 +144,13 @@ TEST_CASE("a rank that exits without joining is a fault once another joins") {
 TEST_CASE("ranks that have finalized may exit, or join again") {
   Court court;
   for (int round = 0; round < 2; ++round) {
-    for (int rank = 0; rank < 4; ++rank) CHECK(court.judge.finalizing(rank) == (rank == 3));
-    for (int rank = 0; rank < 4; ++rank) court.judge.left(rank);
+    for (int rank = 0; rank < 4; ++rank) CHECK(court.diagnoser.finalizing(rank) == (rank == 3));
+    for (int rank = 0; rank < 4; ++rank) court.diagnoser.left(rank);
     for (int rank = 0; rank < 4 && round == 0; ++rank) {
-      CHECK(court.judge.joined(rank, 1, "") == (rank == 3));
+      CHECK(court.diagnoser.joined(rank, 1, "") == (rank == 3));
     }
   }
-  for (int rank = 0; rank < 4; ++rank) court.judge.ended(rank, 0);
+  for (int rank = 0; rank < 4; ++rank) court.diagnoser.ended(rank, 0);
   court.pass(1);
   CHECK(court.verdicts == 0);
 }
@@ -159,7 +159,7 @@ TEST_CASE("a mismatch waits for the other ranks to show who is the minority") {
   Court court;
   court.scene.begin(0, sum_call());
   court.scene.begin(1, {});
-  court.judge.complained({0, Fault::mismatch, 1, "wrong signature"});
+  court.diagnoser.complained({0, Fault::mismatch, 1, "wrong signature"});
   const bool starved = GENERATE(false, true);
   if (starved) court.silence(3);
   court.pass(starved ? 3.5 : 1.5);
@@ -171,8 +171,8 @@ TEST_CASE("a mismatch waits for the other ranks to show who is the minority") {
 
 TEST_CASE("a mismatch that the histories do not show still ends the job") {
   Court court;
-  court.judge.marked(0, {kWorldContext, 5, {1}});
-  court.judge.marked(3, {kWorldContext, 5, {2}});
+  court.diagnoser.marked(0, {kWorldContext, 5, {1}});
+  court.diagnoser.marked(3, {kWorldContext, 5, {2}});
   court.pass(2.2);
   CHECK(court.verdict().text ==
         "ranks 0,3 (h2, h1) made different collective calls, at #5 or before");
@@ -180,16 +180,17 @@ TEST_CASE("a mismatch that the histories do not show still ends the job") {
 
 TEST_CASE("a rank that finalizes after it has answered a survey has not skipped a call") {
   Court court(1);
-  court.judge.set_time(1.5);
-  court.judge.heartbeat(0, 1.5);
-  court.judge.review();
+  court.diagnoser.set_time(1.5);
+  court.diagnoser.heartbeat(0, 1.5);
+  court.diagnoser.review();
   REQUIRE(court.open_survey != 0);
   for (int rank = 0; rank < 4; ++rank) {
     if (rank > 0) court.scene.complete(rank, sum_call());
-    court.judge.answered(rank, court.open_survey, court.scene.snapshot(rank), court.scene.members);
+    court.diagnoser.answered(rank, court.open_survey, court.scene.snapshot(rank),
+                             court.scene.members);
   }
-  court.judge.finalizing(0);
-  court.judge.review();
+  court.diagnoser.finalizing(0);
+  court.diagnoser.review();
   CHECK(court.verdicts == 0);
 }
 
@@ -197,7 +198,7 @@ TEST_CASE("a broken link to a silent host blames the host") {
   Court court;
   court.silence(2);
   court.silence(3);
-  court.judge.complained({0, Fault::peer_failed, 3, "retries exceeded"});
+  court.diagnoser.complained({0, Fault::peer_failed, 3, "retries exceeded"});
   court.pass(3);
   CHECK_THAT(court.verdict().text, Mentions("host h2 (ranks 2-3) has not answered") &&
                                        Mentions("rank 0 (h1): retries exceeded"));
@@ -239,13 +240,13 @@ TEST_CASE("a stopped rank is reported at once, and a stall timeout makes that fa
   Court court(fatal ? std::optional(2.0) : std::nullopt);
   if (GENERATE(false, true)) court.others_wait_for(1);
   court.silence(1);
-  court.judge.stopped(1, SIGSTOP);
+  court.diagnoser.stopped(1, SIGSTOP);
   CHECK(court.warnings == std::vector<std::string>{"rank 1 (h1, pid 4710) is stopped by SIGSTOP"});
   court.pass(1.9);
   CHECK(court.verdicts == 0);
   court.pass(2);
   CHECK(court.verdicts == int(fatal));
-  court.judge.continued(1);
+  court.diagnoser.continued(1);
   CHECK(court.notices.size() == std::size_t(!fatal));
 }
 
@@ -255,7 +256,7 @@ TEST_CASE("a rank that falls silent is reported, unless its whole host has") {
   court.pass(9);
   REQUIRE(court.warnings.size() == 1);
   CHECK_THAT(court.warnings[0], Mentions("rank 1 (h1, pid 4710) has not answered for 3 s"));
-  court.judge.host_lost("h2", "has not answered for 10 s");
+  court.diagnoser.host_lost("h2", "has not answered for 10 s");
   CHECK(court.verdict().text == "host h2 (ranks 2-3) has not answered for 10 s");
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/control/coordinator/switchboard.hpp"
+#include "runtime/control/coordinator/router.hpp"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -9,32 +9,31 @@
 
 namespace ringrun::detail::control {
 
-Switchboard::Switchboard(JudgeSettings settings, Send send)
+Router::Router(DiagnoserSettings settings, Send send)
     : send_(std::move(send)),
-      judge_(complete(std::move(settings))),
-      addresses_(judge_.job().size()),
-      gathered_(judge_.job().size()) {}
+      diagnoser_(complete(std::move(settings))),
+      addresses_(diagnoser_.job().size()),
+      gathered_(diagnoser_.job().size()) {}
 
-JudgeSettings Switchboard::complete(JudgeSettings settings) {
+DiagnoserSettings Router::complete(DiagnoserSettings settings) {
   settings.survey = [this](std::uint64_t survey, std::uint64_t context) {
     const nlohmann::json message{{"type", "survey"}, {"survey", survey}, {"context", context}};
-    for (int rank = 0; rank < judge_.job().size(); ++rank) {
-      if (judge_.job().ranks[rank].can_answer()) send_(rank, message, {});
+    for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
+      if (diagnoser_.job().ranks[rank].can_answer()) send_(rank, message, {});
     }
   };
   settings.tell_ranks = [this](const Verdict& verdict) { send_to_joined(write_verdict(verdict)); };
   return settings;
 }
 
-void Switchboard::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
-  for (int rank = 0; rank < judge_.job().size(); ++rank) {
-    if (judge_.job().ranks[rank].joined()) send_(rank, message, bytes);
+void Router::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
+  for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
+    if (diagnoser_.job().ranks[rank].joined()) send_(rank, message, bytes);
   }
 }
 
-std::optional<std::string> Switchboard::refusal(std::uint32_t rank,
-                                                const nlohmann::json& join) const {
-  const JobView& job = judge_.job();
+std::optional<std::string> Router::refusal(std::uint32_t rank, const nlohmann::json& join) const {
+  const JobView& job = diagnoser_.job();
   if (join.at("type") != "join") return "the first message to the coordinator must be a join";
   const int size = read_integer(join.at("size"), 1, INT32_MAX);
   if (size != job.size() || rank >= job.ranks.size()) {
@@ -50,15 +49,15 @@ std::optional<std::string> Switchboard::refusal(std::uint32_t rank,
   return std::nullopt;
 }
 
-void Switchboard::admit(int rank, const nlohmann::json& join, const std::string& address) {
+void Router::admit(int rank, const nlohmann::json& join, const std::string& address) {
   const int pid = read_integer(join.at("pid"), 0, INT32_MAX);
-  const bool all = judge_.joined(rank, pid, join.at("host").get<std::string>().substr(0, 255));
+  const bool all = diagnoser_.joined(rank, pid, join.at("host").get<std::string>().substr(0, 255));
   addresses_[rank] = address;
-  if (const auto& verdict = judge_.verdict()) return send_(rank, write_verdict(*verdict), {});
+  if (const auto& verdict = diagnoser_.verdict()) return send_(rank, write_verdict(*verdict), {});
   if (!all) return;
 
   std::vector<std::string> hosts;
-  for (const RankView& view : judge_.job().ranks) hosts.push_back(view.host);
+  for (const RankView& view : diagnoser_.job().ranks) hosts.push_back(view.host);
   // Neither names nor addresses prove it alone: hosts may share a name, or a gateway.
   const auto all_equal = [](const std::vector<std::string>& texts) {
     return std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts);
@@ -68,18 +67,18 @@ void Switchboard::admit(int rank, const nlohmann::json& join, const std::string&
   send_to_joined({{"type", "welcome"}, {"one_host", one_host}}, pack_texts(hosts));
 }
 
-void Switchboard::receive(int rank, const nlohmann::json& message, std::string_view bytes) {
+void Router::receive(int rank, const nlohmann::json& message, std::string_view bytes) {
   const auto& type = message.at("type").get_ref<const std::string&>();
-  const int size = judge_.job().size();
-  const Phase phase = judge_.job().ranks[rank].phase;
+  const int size = diagnoser_.job().size();
+  const Phase phase = diagnoser_.job().ranks[rank].phase;
   if (phase == Phase::finalized) return;  // it was sent before the rank knew
 
   if (type == "beat" || (type == "finalize" && phase == Phase::running)) {
-    for (const Marks& marks : read_marks(message.at("marks"))) judge_.marked(rank, marks);
+    for (const Marks& marks : read_marks(message.at("marks"))) diagnoser_.marked(rank, marks);
     if (type == "beat") {
-      judge_.heartbeat(rank, message.at("waited_seconds").get<double>());
+      diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>());
       send_(rank, {{"type", "beat"}}, {});
-    } else if (judge_.finalizing(rank)) {
+    } else if (diagnoser_.finalizing(rank)) {
       for (int member = 0; member < size; ++member) send_(member, {{"type", "finalized"}}, {});
     }
   } else if (type == "snapshot") {
@@ -87,29 +86,29 @@ void Switchboard::receive(int rank, const nlohmann::json& message, std::string_v
     Snapshot snapshot = read_snapshot(message, size, members);
     const auto survey =
         static_cast<std::uint64_t>(read_integer(message.at("survey"), 0, INT32_MAX));
-    judge_.answered(rank, survey, std::move(snapshot), std::move(members));
+    diagnoser_.answered(rank, survey, std::move(snapshot), std::move(members));
   } else if (type == "gather" && phase == Phase::running) {
     gather(rank, bytes);
   } else if (type == "pair" && phase != Phase::joining) {
     introduce(rank, message);
   } else if (type == "report") {
-    judge_.complained(read_complaint(message, rank, size));
+    diagnoser_.complained(read_complaint(message, rank, size));
   } else if (type == "leave") {
-    judge_.left(rank, true);
+    diagnoser_.left(rank, true);
   } else if (type == "abort") {
-    judge_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
+    diagnoser_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
   } else {
     throw Error(Fault::internal,
                 "the control message " + quote(type) + " is unknown or out of turn");
   }
 }
 
-void Switchboard::gather(int rank, std::string_view text) {
+void Router::gather(int rank, std::string_view text) {
   if (gathered_[rank] || text.size() > kMaxGatherTextBytes) {
     throw Error(Fault::internal, "a text to gather is too long or out of turn");
   }
   gathered_[rank] = text;
-  if (++gathered_count_ < judge_.job().size()) return;
+  if (++gathered_count_ < diagnoser_.job().size()) return;
   std::vector<std::string> texts;
   texts.reserve(gathered_.size());
   for (auto& given : gathered_) texts.push_back(std::exchange(given, std::nullopt).value_or(""));
@@ -117,8 +116,8 @@ void Switchboard::gather(int rank, std::string_view text) {
   send_to_joined({{"type", "gathered"}}, pack_texts(texts));
 }
 
-void Switchboard::introduce(int rank, const nlohmann::json& message) {
-  const int peer = read_integer(message.at("peer"), 0, judge_.job().size() - 1);
+void Router::introduce(int rank, const nlohmann::json& message) {
+  const int peer = read_integer(message.at("peer"), 0, diagnoser_.job().size() - 1);
   send_(peer,
         {{"type", "pair"},
          {"peer", rank},

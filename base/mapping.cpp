@@ -1,5 +1,6 @@
 #include "base/mapping.hpp"
 
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ Mapping::Mapping(std::size_t bytes, int flags, int fd, std::uint64_t offset_byte
       ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset_bytes));
   if (address == MAP_FAILED) {
     const int error_number = errno;
-    throw_system_error("map " + format_bytes(bytes) + " of memory",
+    throw_system_error(fmt::format("map {} of memory", format_bytes(bytes)),
                        "check the free memory and `ulimit -v`", error_number);
   }
   data_ = static_cast<std::byte*>(address);

@@ -1,5 +1,7 @@
 #include "base/names.hpp"
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -21,7 +23,7 @@ std::size_t parse_choice(std::string_view text, std::string_view what,
     if (names[index] == wanted) return index;
     remedy.append(index == 0 ? "" : ", ").append(names[index]);
   }
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(text), remedy);
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(text)), remedy);
 }
 
 }  // namespace ringrun::detail

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -19,7 +20,7 @@ namespace {
 
 [[noreturn]] void refuse_value(std::string_view text, std::string_view what,
                                const std::string& wanted) {
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(text),
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(text)),
               "give " + wanted);
 }
 
@@ -39,8 +40,7 @@ std::int64_t parse_integer(std::string_view text, std::string_view what, std::in
   std::string_view rest = text;
   std::int64_t value = 0;
   if (!take_number(rest, value) || !rest.empty() || value < least || value > most) {
-    refuse_value(text, what,
-                 "a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+    refuse_value(text, what, fmt::format("a whole number from {} to {}", least, most));
   }
   return value;
 }
@@ -107,8 +107,8 @@ std::string format_ranks(std::vector<int> ranks) {
   std::string text = ranks.size() == 1 ? "rank " : "ranks ";
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
     while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
-    text += (first == 0 ? "" : ",") + std::to_string(ranks[first]);
-    if (last > first) text += "-" + std::to_string(ranks[last]);
+    text += fmt::format("{}{}", first == 0 ? "" : ",", ranks[first]);
+    if (last > first) text += fmt::format("-{}", ranks[last]);
   }
   return text;
 }
@@ -156,14 +156,15 @@ std::string to_hex(std::span<const std::byte> bytes) {
 std::string read_file(const std::string& path, std::size_t limit_bytes) {
   const auto unreadable = [&path] {
     const std::string reason = std::system_category().message(errno);
-    return Error(Fault::invalid_argument, "cannot read " + quote(path) + ": " + reason,
+    return Error(Fault::invalid_argument, fmt::format("cannot read {}: {}", quote(path), reason),
                  "check the path");
   };
   const auto check_size = [&](std::uint64_t bytes) {
     if (bytes <= limit_bytes) return;
-    throw Error(Fault::invalid_argument,
-                quote(path) + " is larger than the limit of " + format_bytes(limit_bytes),
-                "check that it is the right file");
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format("{} is larger than the limit of {}", quote(path), format_bytes(limit_bytes)),
+        "check that it is the right file");
   };
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
@@ -183,10 +184,10 @@ std::string read_file(const std::string& path, std::size_t limit_bytes) {
     if (got < 0) continue;
     // Such as /dev/zero: reading it up to the limit would take seconds, and as much memory.
     if (is_device) {
-      throw Error(
-          Fault::invalid_argument,
-          quote(path) + " is a device, not a file within the limit of " + format_bytes(limit_bytes),
-          "check that it is the right path");
+      throw Error(Fault::invalid_argument,
+                  fmt::format("{} is a device, not a file within the limit of {}", quote(path),
+                              format_bytes(limit_bytes)),
+                  "check that it is the right path");
     }
     check_size(text.size() + got);
     text.append(block.data(), got);

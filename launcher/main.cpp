@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,12 +46,12 @@ int run_launch_or_list_choices(CommandLine& command) {
   std::string choices;
   for (const Mode& mode : mode_table()) {
     if (words.empty() || !mode.name.starts_with(words[0] + " ") || mode.summary.empty()) continue;
-    choices += "\n  ringrun " + std::string(mode.name) + ": " + std::string(mode.summary);
+    choices += fmt::format("\n  ringrun {}: {}", mode.name, mode.summary);
   }
   if (choices.empty()) return run_launch(command);
   command.json_flag();
   if (words.back() != "--help" && words.back() != "-h") {
-    throw Error(Fault::invalid_argument, "`ringrun " + words[0] + "` needs a command",
+    throw Error(Fault::invalid_argument, fmt::format("`ringrun {}` needs a command", words[0]),
                 "give one of these:" + choices);
   }
   std::puts(("Commands (each takes --help):" + choices).c_str());
@@ -92,7 +93,7 @@ int main(int argc, char** argv) {
     CommandLine command("ringrun", "Run a program as the ranks of a job", std::move(words));
     return run_mode(run_launch_or_list_choices, command);
   }
-  CommandLine command("ringrun " + std::string(mode->name), std::string(mode->summary),
+  CommandLine command(fmt::format("ringrun {}", mode->name), std::string(mode->summary),
                       std::move(words));
   return run_mode(mode->run, command);
 }

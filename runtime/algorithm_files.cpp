@@ -40,9 +40,9 @@ void warn_of_unfit_table(const std::string& path, std::span<const TuningRule> ru
       "the tuning table {} has no rule for this job's {}{}, so calls of all ranks get the "
       "built-in choice; run `ringrun tune` with this job's hosts and -np",
       quote(path), describe_job_shape(ranks, hosts),
-      rules.empty()
-          ? ""
-          : " (its first is for " + describe_job_shape(rules[0].ranks, rules[0].hosts) + ")"));
+      rules.empty() ? ""
+                    : fmt::format(" (its first is for {})",
+                                  describe_job_shape(rules[0].ranks, rules[0].hosts))));
 }
 
 }  // namespace

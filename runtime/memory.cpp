@@ -1,5 +1,7 @@
 // Memory that moves with no copy. Pinning it for RDMA only saves copies, so the library's own
 // allocations go without where the locked-memory limit is too low.
+#include <fmt/format.h>
+
 #include "base/log.hpp"
 #include "runtime/runtime.hpp"
 
@@ -23,7 +25,7 @@ void* Runtime::allocate(std::size_t bytes, std::size_t alignment_bytes) {
     wiring_.verbs()->register_memory(memory, bytes);
     heap().note_registration(memory);
   } catch (const Error& error) {
-    log_verbose(std::string("an allocation will move by copy: ") + error.what());
+    log_verbose(fmt::format("an allocation will move by copy: {}", error.what()));
   }
   return memory;
 }

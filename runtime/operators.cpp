@@ -1,5 +1,7 @@
 #include "runtime/operators.hpp"
 
+#include <fmt/format.h>
+
 #include <deque>
 #include <mutex>
 #include <set>
@@ -26,7 +28,7 @@ struct Registry {
     const std::size_t index = std::size_t(op) - kFirstCustomOp;
     if (op < kFirstCustomOp || index >= reducers.size() || reducers[index].combine == nullptr) {
       throw Error(
-          Fault::invalid_argument, "there is no operator " + std::to_string(op),
+          Fault::invalid_argument, fmt::format("there is no operator {}", op),
           "give RINGRUN_SUM or the like, or one from ringrun_op_create that has not been freed");
     }
     return reducers[index];
@@ -41,15 +43,15 @@ Registry& registry() {
 
 [[gnu::noinline]] const Reducer& find_custom_reducer(ringrun_type type, ringrun_op op) {
   if (type < 0 || type > RINGRUN_CUSTOM) {
-    throw Error(Fault::invalid_argument, "there is no type " + std::to_string(type),
+    throw Error(Fault::invalid_argument, fmt::format("there is no type {}", type),
                 "give RINGRUN_F64 or the like");
   }
   const std::lock_guard lock(registry().mutex);
   const Reducer& reducer = registry().at(op);
   if (type != RINGRUN_CUSTOM && bytes_of(DataType(type)) != reducer.element_bytes) {
     throw Error(Fault::invalid_argument,
-                "the operator " + quote(reducer.name) + " does not fit the type " +
-                    std::string(name_of(DataType(type))),
+                fmt::format("the operator {} does not fit the type {}", quote(reducer.name),
+                            name_of(DataType(type))),
                 "give the type RINGRUN_CUSTOM");
   }
   return reducer;

@@ -1,5 +1,7 @@
 #include "runtime/requests.hpp"
 
+#include <fmt/format.h>
+
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail {
@@ -35,13 +37,13 @@ bool RequestPool::has_unfinished() noexcept {
 
 Wait describe_wait(const MessageWait& message, const Journal& journal) {
   const TaggedRequest& transfer = *message.transfer;
-  const std::string peer =
-      message.peer == kAny ? "any rank" : "rank " + std::to_string(message.peer);
-  const std::string tag = transfer.tag == kAny ? "any tag" : "tag " + std::to_string(transfer.tag);
-  Wait wait{.call = (message.is_send ? "send to " : "recv from ") + peer + " with " + tag,
-            .context = transfer.context,
-            .peers = {message.peer},
-            .any_peer = message.peer == kAny};
+  const std::string peer = message.peer == kAny ? "any rank" : fmt::format("rank {}", message.peer);
+  const std::string tag = transfer.tag == kAny ? "any tag" : fmt::format("tag {}", transfer.tag);
+  Wait wait{
+      .call = fmt::format("{}{} with {}", message.is_send ? "send to " : "recv from ", peer, tag),
+      .context = transfer.context,
+      .peers = {message.peer},
+      .any_peer = message.peer == kAny};
   if (wait.any_peer) {
     wait.peers.clear();
     for (CommunicatorReport& report : journal.communicators(0)) {

@@ -1,5 +1,6 @@
 #include "runtime/runtime.hpp"
 
+#include <fmt/format.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ Error current_error() noexcept {
   } catch (const std::bad_alloc&) {
     return {Fault::out_of_memory, "out of memory", "check the free memory and `ulimit -v`"};
   } catch (const std::exception& error) {
-    return {Fault::internal, std::string("unexpected exception: ") + error.what()};
+    return {Fault::internal, fmt::format("unexpected exception: {}", error.what())};
   } catch (...) {
     return {Fault::internal, "an operator's callback threw an exception"};
   }

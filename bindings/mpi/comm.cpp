@@ -1,5 +1,7 @@
 #include "bindings/mpi/comm.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -69,7 +71,7 @@ Comm& find_other_comm(MPI_Comm handle) {
 }
 
 void fail_rank(int error_class, const char* what, int rank, int size) {
-  const std::string rule = "the ranks are 0 to " + std::to_string(size - 1);
+  const std::string rule = fmt::format("the ranks are 0 to {}", size - 1);
   fail_value(error_class, what, rank, rule.c_str());
 }
 

@@ -1,6 +1,8 @@
 // The layout of a datatype: its bounds, and the walk over its data.
 #include "bindings/mpi/datatype.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -83,8 +85,9 @@ int depth_above(const std::vector<Part>& parts) {
   int depth = 0;
   for (const Part& part : parts) depth = std::max(depth, part.element->depth);
   if (depth == kMostTypeDepth) {
-    fail(MPI_ERR_TYPE, "a datatype can be nested at most " + std::to_string(kMostTypeDepth) +
-                           " deep; list its pieces in one MPI_Type_create_struct");
+    fail(MPI_ERR_TYPE, fmt::format("a datatype can be nested at most {} deep; list its pieces in "
+                                   "one MPI_Type_create_struct",
+                                   kMostTypeDepth));
   }
   return depth + 1;
 }

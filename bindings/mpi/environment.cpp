@@ -1,6 +1,7 @@
 // Starting and ending, versions, clocks and memory.
 #include "bindings/mpi/environment.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -67,7 +68,7 @@ std::size_t alignment_bytes_in(MPI_Info info) {
   const char* const end = text->data() + text->size();
   if (std::from_chars(text->data(), end, bytes).ptr != end || !std::has_single_bit(bytes)) {
     fail(MPI_ERR_INFO_VALUE,
-         "mpi_minimum_memory_alignment is '" + *text + "', and must be a power of two");
+         fmt::format("mpi_minimum_memory_alignment is '{}', and must be a power of two", *text));
   }
   return bytes;
 }

@@ -1,4 +1,5 @@
 // Error classes and handlers. An error's code is its class; the details are kept for each thread.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,7 +39,7 @@ std::mutex error_handler_mutex;  // guards the handlers of all communicators
 bool is_error_class(int code) { return code >= 0 && code <= MPI_ERR_ABI; }
 
 std::string class_name(int code) {
-  if (!is_error_class(code)) return "error code " + std::to_string(code);
+  if (!is_error_class(code)) return fmt::format("error code {}", code);
   return (code == MPI_SUCCESS ? "MPI_" : "MPI_ERR_") + std::string(kClassNames[code]);
 }
 
@@ -82,10 +83,10 @@ void fail(int error_class, std::string_view message) {
 }
 
 void fail_value(int error_class, const char* what, MPI_Count value, const char* rule) {
-  fail(error_class, std::string(what) + " is " + std::to_string(value) + ", but " + rule);
+  fail(error_class, fmt::format("{} is {}, but {}", what, value, rule));
 }
 
-void fail_null(const char* what) { fail(MPI_ERR_ARG, std::string(what) + " is NULL"); }
+void fail_null(const char* what) { fail(MPI_ERR_ARG, fmt::format("{} is NULL", what)); }
 
 void fail_handle(Kind kind) {
   const char* noun = "request";
@@ -98,7 +99,7 @@ void fail_handle(Kind kind) {
     case Kind::op: noun = "operator"; break;
     case Kind::request: break;
   }
-  fail(static_cast<int>(kind), std::string("the ") + noun + " is null, freed or not a handle");
+  fail(static_cast<int>(kind), fmt::format("the {} is null, freed or not a handle", noun));
 }
 
 Failure native_failure(ringrun_status status) {
@@ -123,8 +124,7 @@ void fail_native(ringrun_status status) { throw native_failure(status); }
 int raise_error(const char* function, MPI_Comm handle, const std::exception& error) {
   const int code = class_of(error);
   auto& latest_error = per_thread<LatestError>();
-  latest_error = {code,
-                  std::string(function + 1) + ": " + error.what() + " (" + class_name(code) + ")"};
+  latest_error = {code, fmt::format("{}: {} ({})", function + 1, error.what(), class_name(code))};
   Comm& comm = comm_for_errors(handle);
   const ErrorHandler handler = error_handler_of(comm);
   if (handler.user.get() != nullptr) {

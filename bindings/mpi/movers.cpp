@@ -1,5 +1,7 @@
 // Collectives that move data. Ranks compare only sizes in bytes, since their datatypes may differ,
 // and an argument that matters only at the root is not looked at elsewhere.
+#include <fmt/format.h>
+
 #include "bindings/mpi/collective.hpp"
 
 namespace ringrun::detail::mpi {
@@ -44,8 +46,9 @@ struct GivenBlocks {
 
 [[noreturn]] void fail_own_block(std::size_t sent_bytes, std::size_t received_bytes) {
   fail(sent_bytes > received_bytes ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT,
-       "this rank sends itself " + std::to_string(sent_bytes) + " bytes but expects " +
-           std::to_string(received_bytes) + "; the counts are for one rank's block");
+       fmt::format(
+           "this rank sends itself {} bytes but expects {}; the counts are for one rank's block",
+           sent_bytes, received_bytes));
 }
 
 inline void check_own_block(const Buffer& sent, const Buffer& received) {

@@ -1,4 +1,6 @@
 // The predefined operators, with kernels for the types that the C API lacks.
+#include <fmt/format.h>
+
 #include <cmath>
 #include <complex>
 #include <cstring>
@@ -132,7 +134,8 @@ Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
   }
   const Datatype& basic = type_of(type.basic);
   const ringrun_combine kernel = find_kernel(op, basic);
-  if (kernel == nullptr) fail(MPI_ERR_OP, operator_name(op) + " is not defined for " + basic.name);
+  if (kernel == nullptr)
+    fail(MPI_ERR_OP, fmt::format("{} is not defined for {}", operator_name(op), basic.name));
 
   static std::mutex mutex;
   static auto& registered = *new std::map<std::pair<MPI_Op, MPI_Datatype>, ringrun_op>;

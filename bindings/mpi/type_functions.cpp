@@ -1,4 +1,6 @@
 // Building datatypes, asking about them, and packing by hand.
+#include <fmt/format.h>
+
 #include "bindings/mpi/comm.hpp"
 #include "bindings/mpi/datatype.hpp"
 #include "bindings/mpi/staging.hpp"
@@ -72,7 +74,7 @@ Ref<Datatype> subarray(int dimensions, Numbers sizes, Numbers subsizes, Numbers 
     const int axis = order == MPI_ORDER_C ? dimensions - 1 - step : step;
     if (sizes[axis] < 1 || subsizes[axis] < 0 || starts[axis] < 0 ||
         starts[axis] > sizes[axis] - subsizes[axis]) {
-      fail(MPI_ERR_ARG, "the subarray leaves the array in dimension " + std::to_string(axis));
+      fail(MPI_ERR_ARG, fmt::format("the subarray leaves the array in dimension {}", axis));
     }
     const MPI_Count row_bytes = type->extent;
     type = compose({{type, checked_product(starts[axis], row_bytes), subsizes[axis]}});
@@ -86,8 +88,8 @@ template <typename Count>
 std::byte* claim_packed(const void* packed, Count capacity, Count* position, std::size_t bytes) {
   const std::size_t start = checked_count(required(position), "the position");
   if (start + bytes > checked_count(capacity, "the size of the packed buffer")) {
-    fail(MPI_ERR_TRUNCATE, std::to_string(bytes) + " bytes at position " + std::to_string(start) +
-                               " do not fit a buffer of " + std::to_string(capacity));
+    fail(MPI_ERR_TRUNCATE,
+         fmt::format("{} bytes at position {} do not fit a buffer of {}", bytes, start, capacity));
   }
   *position += static_cast<Count>(bytes);
   return displace(checked_address(packed, bytes), static_cast<MPI_Count>(start));

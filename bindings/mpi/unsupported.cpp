@@ -1,4 +1,6 @@
 // Functions that benchmark suites name without needing them. They link, and raise an error.
+#include <fmt/format.h>
+
 #include "bindings/mpi/entry.hpp"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` brings its own.
@@ -20,7 +22,7 @@ constexpr const char* kNeighborCollectives = "neighborhood collectives";
 int refuse(const char* function, MPI_Comm comm, const char* feature) {
   return raise_error(function, comm,
                      Failure(MPI_ERR_UNSUPPORTED_OPERATION,
-                             std::string("ringrun's subset of MPI has no ") + feature));
+                             fmt::format("ringrun's subset of MPI has no {}", feature)));
 }
 
 }  // namespace

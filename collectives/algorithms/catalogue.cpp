@@ -1,5 +1,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -88,7 +90,7 @@ void check_algorithm_name(std::string_view name, std::string_view what) {
     if (known == name) return;
     choices.append(choices.empty() ? "give one of " : ", ").append(known);
   }
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(name), choices);
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)), choices);
 }
 
 Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank, int root) {

@@ -1,5 +1,7 @@
 #include "collectives/algorithms/selection.hpp"
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -139,7 +141,8 @@ const Algorithm& select_algorithm(const Situation& situation, std::string_view f
   if (const Algorithm* algorithm = usable(forced, situation)) return *algorithm;
   const Algorithm* built_in = from_table(situation);
   if (built_in == nullptr) {
-    throw Error(Fault::internal, "no algorithm runs " + std::string(name_of(situation.collective)));
+    throw Error(Fault::internal,
+                fmt::format("no algorithm runs {}", name_of(situation.collective)));
   }
   // Tuning measures ordinary buffers, so it says nothing against the direct form.
   if (built_in->medium == Medium::mapped_buffers) return *built_in;

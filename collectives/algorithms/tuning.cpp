@@ -1,5 +1,7 @@
 #include "collectives/algorithms/tuning.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -15,7 +17,7 @@ constexpr int kMaxTuningDepth = 8;
 constexpr std::string_view kTuningFormat = "ringrun-tuning";
 
 [[noreturn]] void refuse_tuning(const std::string& place, const std::string& problem) {
-  throw Error(Fault::invalid_argument, place + ": " + problem,
+  throw Error(Fault::invalid_argument, fmt::format("{}: {}", place, problem),
               "correct it, or write the table again with `ringrun tune`");
 }
 
@@ -30,13 +32,13 @@ std::uint64_t whole_number(const nlohmann::json& object, const std::string& key,
   const nlohmann::json& value = object.at(key);
   if (value.is_string()) {
     const auto text = value.get<std::string>();
-    const std::string what = place + ": " + quote(key);
+    const std::string what = fmt::format("{}: {}", place, quote(key));
     if (key == "max_bytes") return parse_bytes(trim(text), what);
     const auto limit = std::min<std::uint64_t>(most, std::numeric_limits<std::int64_t>::max());
     return parse_integer(trim(text), what, 0, static_cast<std::int64_t>(limit));
   }
   if (!value.is_number_unsigned() || value.get<std::uint64_t>() > most) {
-    refuse_tuning(place, quote(key) + " must be a whole number up to " + std::to_string(most));
+    refuse_tuning(place, fmt::format("{} must be a whole number up to {}", quote(key), most));
   }
   return value.get<std::uint64_t>();
 }
@@ -66,7 +68,7 @@ TuningRule parse_rule(const nlohmann::json& entry, const std::string& place) {
   if (entry.contains("max_bytes"))
     rule.max_bytes = whole_number(entry, "max_bytes", kAnySize, place);
   if (find_algorithm(rule.algorithm, rule.collective) == nullptr) {
-    refuse_tuning(place, name + " has no algorithm " + quote(rule.algorithm));
+    refuse_tuning(place, fmt::format("{} has no algorithm {}", name, quote(rule.algorithm)));
   }
   return rule;
 }
@@ -97,20 +99,21 @@ std::vector<TuningRule> parse_tuning(std::string_view text, const std::string& f
     refuse_tuning(file_name, std::string(message.substr(message.find(' ') + 1, 200)));
   }
   if (table.is_object() && !table.contains("format")) {
-    refuse_tuning(file_name, "it is not a tuning table: " + quote("format") + " is missing");
+    refuse_tuning(file_name,
+                  fmt::format("it is not a tuning table: {} is missing", quote("format")));
   }
   if (!table.is_object() || word(table, "format", file_name) != kTuningFormat) {
     refuse_tuning(file_name, "it is not a tuning table");
   }
   const std::uint64_t version = whole_number(table, "version", kAnySize, file_name);
   if (version != kTuningVersion) {
-    refuse_tuning(file_name, "this release cannot read format version " + std::to_string(version));
+    refuse_tuning(file_name, fmt::format("this release cannot read format version {}", version));
   }
   require_tuning_key(table, "rules", file_name);
   if (!table["rules"].is_array()) refuse_tuning(file_name, "\"rules\" must be a list");
   std::vector<TuningRule> rules;
   for (const nlohmann::json& entry : table["rules"]) {
-    rules.push_back(parse_rule(entry, file_name + ", rule " + std::to_string(rules.size() + 1)));
+    rules.push_back(parse_rule(entry, fmt::format("{}, rule {}", file_name, rules.size() + 1)));
   }
   return rules;
 }

@@ -1,5 +1,7 @@
 #include "collectives/engine/communicator.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -143,8 +145,7 @@ FreedCommunicator Communicator::remains() const noexcept {
 }
 
 Wait Communicator::describe_wait() const {
-  return {.call = std::string(name_of(choice_->plan.facts.collective)) + " #" +
-                  std::to_string(log_.begun()),
+  return {.call = fmt::format("{} #{}", name_of(choice_->plan.facts.collective), log_.begun()),
           .context = group_.context,
           .collective = true,
           .peers = executor_.awaited_ranks()};

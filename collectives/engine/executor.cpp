@@ -1,5 +1,7 @@
 #include "collectives/engine/executor.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/copy.hpp"
@@ -195,10 +197,8 @@ bool Executor::has_drained() {
 
 [[gnu::noinline]] void Executor::throw_mismatch(int world_rank) const {
   throw Error(Fault::mismatch,
-              "rank " + std::to_string(world_rank) + " and rank " +
-                  std::to_string(group_.world_ranks[group_.rank]) +
-                  " made different calls, at or before " +
-                  std::string(name_of(plan_->facts.collective)),
+              fmt::format("rank {} and rank {} made different calls, at or before {}", world_rank,
+                          group_.world_ranks[group_.rank], name_of(plan_->facts.collective)),
               "all ranks must make the same collective calls in the same order", world_rank);
 }
 

@@ -1,5 +1,7 @@
 // Actions that receive or send. They go a frame at a time: an inbound frame is reduced where it
 // arrived, straight into the next link's buffer.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "collectives/engine/executor.hpp"
@@ -139,10 +141,9 @@ void Executor::check_frame(const Action& action, const FrameHeader& header) cons
   if (header.signature != signature_) throw_mismatch(sender);
   if (header.length_bytes == action.step_bytes) return;
   throw Error(Fault::mismatch,
-              "rank " + std::to_string(sender) + " sent " + std::to_string(header.length_bytes) +
-                  " bytes in " + std::string(name_of(plan_->facts.collective)) + " where rank " +
-                  std::to_string(group_.world_ranks[group_.rank]) + " expected " +
-                  std::to_string(action.step_bytes),
+              fmt::format("rank {} sent {} bytes in {} where rank {} expected {}", sender,
+                          header.length_bytes, name_of(plan_->facts.collective),
+                          group_.world_ranks[group_.rank], action.step_bytes),
               "both ends of a block must give it the same size", sender);
 }
 

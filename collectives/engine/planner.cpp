@@ -1,5 +1,7 @@
 #include "collectives/engine/planner.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -293,19 +295,19 @@ void Planner::warn_of_unused_algorithm(Collective collective, std::string_view r
 void Planner::warn(const std::string& option, Collective collective,
                    std::string_view reason) const {
   if (!settings_.warn || group_.rank != 0 || group_.size() == 1) return;
-  settings_.warn(option + " cannot serve a call of " + std::string(name_of(collective)) +
-                 ", since it " + std::string(reason) + "; another algorithm runs such calls");
+  settings_.warn(
+      fmt::format("{} cannot serve a call of {}, since it {}; another algorithm runs such calls",
+                  option, name_of(collective), reason));
 }
 
 void Planner::tell(const Situation& situation, const Choice& choice, const std::string& remark) {
   std::string text(choice.plan.algorithm);
   if (choice.mapped_plan) text += ", or direct on the library's buffers";
-  if (!remark.empty()) text += " (built in: the schedule " + remark + ")";
+  if (!remark.empty()) text += fmt::format(" (built in: the schedule {})", remark);
   std::string& told = told_[{situation.collective, std::bit_width(situation.bytes)}];
   if (std::exchange(told, text) == text) return;
-  settings_.say(std::string(name_of(situation.collective)) + " of " +
-                format_bytes(situation.bytes) + " on " + std::to_string(situation.ranks) +
-                " ranks uses " + text);
+  settings_.say(fmt::format("{} of {} on {} ranks uses {}", name_of(situation.collective),
+                            format_bytes(situation.bytes), situation.ranks, text));
 }
 
 }  // namespace ringrun::detail

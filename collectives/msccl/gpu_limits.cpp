@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -86,8 +88,8 @@ std::vector<ExecutorFit> fit_gpu_executors(const Schedule& schedule) {
     ExecutorFit& fit = fits.emplace_back(ExecutorFit{executor.name});
     for (std::size_t what = 0; what < kMeasures && fit.exceeded.empty(); ++what) {
       if (most[what] <= executor.limits[what]) continue;
-      fit.exceeded = std::to_string(most[what]) + " " + std::string(kMeasureNames[what]) +
-                     ", above " + std::to_string(executor.limits[what]);
+      fit.exceeded =
+          fmt::format("{} {}, above {}", most[what], kMeasureNames[what], executor.limits[what]);
     }
   }
   return fits;

@@ -1,5 +1,7 @@
 #include "collectives/msccl/load.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -44,9 +46,10 @@ std::size_t imported_tile_bytes(const Schedule& schedule) {
 LoadedSchedule load_schedule(const std::string& path) {
   CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);
   if (!checked.verification.valid()) {
-    throw Error(Fault::invalid_argument,
-                path + " is a wrong schedule: " + checked.verification.problems[0].message,
-                "`ringrun verify` lists its problems");
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format("{} is a wrong schedule: {}", path, checked.verification.problems[0].message),
+        "`ringrun verify` lists its problems");
   }
   const std::uint64_t digest = digest_of(checked.schedule);
   return {std::move(checked.schedule), checked.verification.facts, digest};
@@ -60,16 +63,15 @@ std::vector<LoadedSchedule> load_schedules(std::span<const std::string> paths) {
     const auto [earlier, is_new] = path_for_calls.emplace(calls, path);
     if (is_new) continue;
     throw Error(Fault::invalid_argument,
-                "the schedules " + quote(earlier->second) + " and " + quote(path) +
-                    " are both for " + calls,
+                fmt::format("the schedules {} and {} are both for {}", quote(earlier->second),
+                            quote(path), calls),
                 "give one for each collective and rank count");
   }
   return loaded;
 }
 
 std::string describe_calls(const Schedule& schedule) {
-  return std::string(name_of(schedule.collective)) + " on " +
-         std::to_string(schedule.ranks.size()) + " ranks";
+  return fmt::format("{} on {} ranks", name_of(schedule.collective), schedule.ranks.size());
 }
 
 }  // namespace ringrun::detail

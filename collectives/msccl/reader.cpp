@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <limits>
@@ -51,8 +53,8 @@ class XmlReader {
     read_header(algo);
     const std::vector<xml_node> gpus = numbered_children(algo, "gpu");
     if (gpus.size() != schedule_.ranks.size()) {
-      refuse(algo, "has ngpus=\"" + to_string(schedule_.ranks.size()) + "\" but " +
-                       to_string(gpus.size()) + " <gpu> elements");
+      refuse(algo, fmt::format("has ngpus=\"{}\" but {} <gpu> elements",
+                               to_string(schedule_.ranks.size()), to_string(gpus.size())));
     }
     for (int rank = 0; rank < int(gpus.size()); ++rank) read_rank(gpus[rank], rank);
     if (has_root(schedule_.collective)) {
@@ -69,8 +71,8 @@ class XmlReader {
         std::size_t(std::ranges::count(text_, '<')) > kMaxXmlElements ||
         std::size_t(std::ranges::count(text_, '=')) > kMaxXmlElements * kAttributesOfStep) {
       throw Error(Fault::invalid_argument, file_ + " is too large",
-                  "a schedule may have " + format_bytes(kMaxXmlBytes) + " and " +
-                      to_string(kMaxXmlElements) + " tags");
+                  fmt::format("a schedule may have {} and {} tags", format_bytes(kMaxXmlBytes),
+                              to_string(kMaxXmlElements)));
     }
     // Parsing in place overwrites some of the line ends.
     line_end_.resize(text_.size());
@@ -82,7 +84,8 @@ class XmlReader {
     offsets_are_bytes_ = result.encoding == pugi::encoding_utf8;
     if (!result) {
       throw Error(Fault::invalid_argument,
-                  location(result.offset) + ": not well-formed XML: " + result.description());
+                  fmt::format("{}: not well-formed XML: {}", location(result.offset),
+                              result.description()));
     }
   }
 
@@ -95,15 +98,15 @@ class XmlReader {
   [[noreturn]] void refuse(xml_node node, const std::string& what,
                            std::string_view remedy = {}) const {
     const std::string name = std::string(node.name()).substr(0, 40);
-    throw Error(Fault::invalid_argument, location(node.offset_debug()) + ": <" + name + "> " + what,
-                remedy);
+    throw Error(Fault::invalid_argument,
+                fmt::format("{}: <{}> {}", location(node.offset_debug()), name, what), remedy);
   }
 
   std::string_view word(xml_node node, const char* name) const {
     const pugi::xml_attribute attribute = node.attribute(name);
-    if (!attribute) refuse(node, std::string("lacks the attribute ") + name);
+    if (!attribute) refuse(node, fmt::format("lacks the attribute {}", name));
     for (auto other = attribute.next_attribute(); other; other = other.next_attribute()) {
-      if (std::string_view(other.name()) == name) refuse(node, std::string("repeats ") + name);
+      if (std::string_view(other.name()) == name) refuse(node, fmt::format("repeats {}", name));
     }
     return trim(attribute.value());
   }
@@ -113,9 +116,9 @@ class XmlReader {
     int value = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc{} || end != text.data() + text.size() || value < least || value > most) {
-      refuse(node, std::string("has ") + name + "=" + quote(text),
-             "give a whole number from " + to_string(least) +
-                 (most == kMostInt ? "" : " to " + to_string(most)));
+      refuse(node, fmt::format("has {}={}", name, quote(text)),
+             fmt::format("give a whole number from {}{}", to_string(least),
+                         most == kMostInt ? "" : " to " + to_string(most)));
     }
     return value;
   }
@@ -137,7 +140,7 @@ class XmlReader {
     const auto* known =
         std::ranges::find(kMscclCollectives, lower_case(coll), &MscclCollective::name);
     if (known == kMscclCollectives.end()) {
-      refuse(algo, "has coll=" + quote(coll) + ", which defines no result to prove",
+      refuse(algo, fmt::format("has coll={}, which defines no result to prove", quote(coll)),
              "use allreduce, allgather, reducescatter, alltoall, broadcast, reduce, gather or "
              "scatter");
     }
@@ -151,8 +154,8 @@ class XmlReader {
     const int chunks = integer(algo, "nchunksperloop", 1);
     const int blocks = blocks_per_loop(schedule_.collective, ranks);
     if (chunks % blocks != 0) {
-      refuse(algo, "has nchunksperloop=\"" + to_string(chunks) + "\", which " + to_string(ranks) +
-                       " ranks cannot share equally");
+      refuse(algo, fmt::format("has nchunksperloop=\"{}\", which {} ranks cannot share equally",
+                               to_string(chunks), to_string(ranks)));
     }
     schedule_.ranks.resize(ranks, {.chunks_per_block = chunks / blocks});
   }
@@ -175,7 +178,8 @@ class XmlReader {
       for (const xml_node node : steps) {
         const int number = int(lane.size());
         if (integer(node, "s", 0) != number) {
-          refuse(node, "is step " + to_string(number) + " of its thread block, but s differs");
+          refuse(node,
+                 fmt::format("is step {} of its thread block, but s differs", to_string(number)));
         }
         lane.push_back(read_step(node, from, to, {rank, int(mine.lanes.size()) - 1, number}));
         if (integer(node, "hasdep", 0, 1) == 1 && lane.back().chunks > 0) {
@@ -191,14 +195,14 @@ class XmlReader {
     const int given = integer(gpu, name, 0);
     const int needed = blocks * schedule_.ranks[0].chunks_per_block;
     if (given == 0 || given == needed) return;
-    refuse(gpu, std::string("has ") + name + "=\"" + to_string(given) +
-                    "\", but ngpus and nchunksperloop make it " + to_string(needed));
+    refuse(gpu, fmt::format("has {}=\"{}\", but ngpus and nchunksperloop make it {}", name,
+                            to_string(given), to_string(needed)));
   }
 
   Operand chunk(xml_node step, const char* buffer_name, const char* offset_name) const {
     const std::string_view buffer = word(step, buffer_name);
     if (buffer != "i" && buffer != "o" && buffer != "s") {
-      refuse(step, std::string("has ") + buffer_name + "=" + quote(buffer), "give i, o or s");
+      refuse(step, fmt::format("has {}={}", buffer_name, quote(buffer)), "give i, o or s");
     }
     const Place place = buffer == "i"   ? Place::input
                         : buffer == "o" ? Place::output
@@ -247,9 +251,9 @@ class XmlReader {
             continue;
           }
           findings_.add(Problem::Kind::deadlock, {rank, lane, step},
-                        "deadlock: it waits for step " + to_string(other.step) +
-                            " of thread block " + to_string(other.lane) +
-                            ", but neither that step nor a later one has hasdep=1");
+                        fmt::format("deadlock: it waits for step {} of thread block {}, but "
+                                    "neither that step nor a later one has hasdep=1",
+                                    to_string(other.step), to_string(other.lane)));
         }
       }
     }
@@ -276,7 +280,7 @@ CheckedXml read_msccl(std::string text, const std::string& file) {
   try {
     checked.verification = verify_imported_schedule(checked.schedule);
   } catch (const Error& error) {
-    throw Error(error.fault(), file + ": " + error.what());
+    throw Error(error.fault(), fmt::format("{}: {}", file, error.what()));
   }
   return checked;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 
@@ -19,7 +21,7 @@ class Tag {
     out_.append(" ").append(name).append("=\"");
     for (const char letter : value) {
       if (letter == '&' || letter == '<' || letter == '>' || letter == '"') {
-        out_ += "&#" + std::to_string(int(letter)) + ";";
+        out_ += fmt::format("&#{};", int(letter));
       } else {
         out_ += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
       }
@@ -121,7 +123,7 @@ void write_msccl(const Schedule& schedule, const std::function<void(std::string_
   const auto* coll =
       std::ranges::find(kMscclCollectives, schedule.collective, &MscclCollective::collective);
   if (coll == kMscclCollectives.end()) {
-    throw Error(Fault::unsupported, "MSCCL has no " + std::string(name_of(schedule.collective)));
+    throw Error(Fault::unsupported, fmt::format("MSCCL has no {}", name_of(schedule.collective)));
   }
   int channels = 1;
   for (const RankSchedule& rank : schedule.ranks) {

@@ -1,5 +1,7 @@
 #include "collectives/reduction/reducer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -34,16 +36,15 @@ using ReducerTable = std::array<std::array<Reducer, kReduceOpNames.size()>, kDat
 
 [[noreturn, gnu::noinline]] void refuse_reduction(DataType type, ReduceOp op) {
   if (std::size_t(type) >= kDataTypeNames.size()) {
-    throw Error(Fault::invalid_argument, "there is no type " + std::to_string(int(type)),
+    throw Error(Fault::invalid_argument, fmt::format("there is no type {}", int(type)),
                 "pass one of the ringrun_type constants");
   }
   if (std::size_t(op) >= kReduceOpNames.size()) {
-    throw Error(Fault::invalid_argument, "there is no operator " + std::to_string(int(op)),
+    throw Error(Fault::invalid_argument, fmt::format("there is no operator {}", int(op)),
                 "pass one of the ringrun_op constants");
   }
   throw Error(Fault::invalid_argument,
-              "the operator " + std::string(name_of(op)) + " does not fit the type " +
-                  std::string(name_of(type)),
+              fmt::format("the operator {} does not fit the type {}", name_of(op), name_of(type)),
               type == DataType::custom ? "make an operator for it with ringrun_op_create"
                                        : "bitwise and logical operators take integers only");
 }

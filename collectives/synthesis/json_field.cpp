@@ -1,5 +1,7 @@
 #include "collectives/synthesis/json_field.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -70,7 +72,7 @@ JsonField JsonField::parse(std::string_view text, const std::string& file) {
   constexpr bool kSkipComments = true;
   SyntaxCheck check;
   if (!json::sax_parse(text, &check, json::input_format_t::json, true, kSkipComments)) {
-    throw Error(Fault::invalid_argument, file + ": " + check.problem);
+    throw Error(Fault::invalid_argument, fmt::format("{}: {}", file, check.problem));
   }
   auto document = std::make_shared<Document>();
   document->file = file;
@@ -80,7 +82,8 @@ JsonField JsonField::parse(std::string_view text, const std::string& file) {
 
 void JsonField::refuse(const std::string& what, std::string_view remedy) const {
   throw Error(Fault::invalid_argument,
-              document_->file + (path_.empty() ? "" : ": " + path_) + " " + what, remedy);
+              fmt::format("{}{} {}", document_->file, path_.empty() ? "" : ": " + path_, what),
+              remedy);
 }
 
 void JsonField::refuse_value(const std::string& wanted) const {
@@ -107,7 +110,7 @@ std::optional<JsonField> JsonField::find(const char* key) const {
 
 JsonField JsonField::at(const char* key) const {
   std::optional<JsonField> found = find(key);
-  if (!found) refuse(std::string("lacks the key ") + quote(key));
+  if (!found) refuse(fmt::format("lacks the key {}", quote(key)));
   return std::move(*found);
 }
 
@@ -115,7 +118,7 @@ std::vector<JsonField> JsonField::items() const {
   if (!value_->is_array()) refuse_value("give a list");
   std::vector<JsonField> fields;
   for (const json& item : *value_) {
-    fields.push_back({document_, item, path_ + "[" + std::to_string(fields.size()) + "]"});
+    fields.push_back({document_, item, fmt::format("{}[{}]", path_, fields.size())});
   }
   return fields;
 }
@@ -140,14 +143,14 @@ std::optional<double> JsonField::as_number() const {
 double JsonField::number(double least, double most) const {
   const std::optional<double> value = as_number();
   if (value && *value >= least && *value <= most) return *value;
-  refuse_value("give a number from " + json(least).dump() + " to " + json(most).dump());
+  refuse_value(fmt::format("give a number from {} to {}", json(least).dump(), json(most).dump()));
 }
 
 int JsonField::integer(int least, int most) const {
   const std::optional<double> value = as_number();
   if (value && *value >= least && *value <= most && *value == std::floor(*value))
     return int(*value);
-  refuse_value("give a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  refuse_value(fmt::format("give a whole number from {} to {}", least, most));
 }
 
 bool JsonField::flag(const char* key) const {

@@ -1,5 +1,7 @@
 #include "collectives/synthesis/synthesizer.hpp"
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "base/error.hpp"
@@ -93,7 +95,7 @@ class Synthesizer {
   [[noreturn]] void refuse_as_too_large() const {
     throw Error(
         Fault::invalid_argument,
-        "this " + std::string(name_of(collective_)) + " needs more steps than a schedule may have",
+        fmt::format("this {} needs more steps than a schedule may have", name_of(collective_)),
         "synthesize it for a part of the network");
   }
 
@@ -259,11 +261,11 @@ class Synthesizer {
     for (const std::vector<int>& hosts : placements()) {
       for (const Algorithm& algorithm : catalogue()) {
         if (algorithm.collective != collective_ || algorithm.medium != Medium::links) continue;
-        request_.show("simulating the built-in " + std::string(algorithm.name), 0, 0);
+        request_.show(fmt::format("simulating the built-in {}", algorithm.name), 0, 0);
         const bool ring = algorithm.name == "ring" && result_.ring_us;
         const std::optional<double> time_us =
             judge(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
-                  "built-in " + std::string(algorithm.name), std::nullopt,
+                  fmt::format("built-in {}", algorithm.name), std::nullopt,
                   ring ? *result_.ring_us : to_beat_us(), 1 + 1e-9);
         if (ring && time_us) result_.ring_us = std::min(*result_.ring_us, *time_us);
       }
@@ -293,9 +295,9 @@ double block_bytes(const Request& request, int ranks) {
 
 Synthesis synthesize(const Network& network, const Request& request) {
   if (request.root >= network.ranks()) {
-    throw Error(Fault::invalid_argument, "the root is " + std::to_string(request.root) +
-                                             ", but the topology has " +
-                                             std::to_string(network.ranks()) + " ranks");
+    throw Error(Fault::invalid_argument,
+                fmt::format("the root is {}, but the topology has {} ranks", request.root,
+                            network.ranks()));
   }
   return Synthesizer(network, request).run();
 }

@@ -1,5 +1,7 @@
 #include "collectives/synthesis/topology.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 #include <tuple>
 
@@ -8,7 +10,7 @@
 namespace ringrun::detail::synthesis {
 
 std::string Topology::node_name(int node) const {
-  return node < ranks ? "rank " + std::to_string(node) : "switch " + quote(switches[node - ranks]);
+  return node < ranks ? fmt::format("rank {}", node) : "switch " + quote(switches[node - ranks]);
 }
 
 Topology reversed(Topology topology) {

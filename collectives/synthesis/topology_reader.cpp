@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -58,7 +60,7 @@ class TopologyReader {
   }
 
   void set_ranks(std::int64_t ranks) {
-    if (ranks > kMaxRanks) root_.refuse("has more than " + std::to_string(kMaxRanks) + " ranks");
+    if (ranks > kMaxRanks) root_.refuse(fmt::format("has more than {} ranks", kMaxRanks));
     topology_.ranks = int(ranks);
   }
 
@@ -67,19 +69,19 @@ class TopologyReader {
     const auto [entry, added] = switches_.try_emplace(name, topology_.nodes());
     if (added) topology_.switches.push_back(name);
     if (switches_.size() > kMaxSwitches) {
-      root_.refuse("has more than " + std::to_string(kMaxSwitches) + " switches");
+      root_.refuse(fmt::format("has more than {} switches", kMaxSwitches));
     }
     return entry->second;
   }
   int switch_named(const char* stem, int number) {
-    return switch_named(stem + std::to_string(number));
+    return switch_named(fmt::format("{}{}", stem, number));
   }
 
   void join(int from, int to, LinkKind kind, bool one_way = false) {
     links_[{from, to}] = kind;
     if (!one_way) links_[{to, from}] = kind;
     if (links_.size() > kMaxLinks) {
-      root_.refuse("has more than " + std::to_string(kMaxLinks) + " links, counting each way");
+      root_.refuse(fmt::format("has more than {} links, counting each way", kMaxLinks));
     }
   }
 
@@ -97,7 +99,7 @@ class TopologyReader {
   }
 
   std::string describe(int from, int to) const {
-    return "from " + topology_.node_name(from) + " to " + topology_.node_name(to);
+    return fmt::format("from {} to {}", topology_.node_name(from), topology_.node_name(to));
   }
 
   void read_graph() {
@@ -114,7 +116,7 @@ class TopologyReader {
       const int from = node(link.at("from"));
       const int to = node(link.at("to"));
       const bool one_way = link.flag("one_way");
-      if (from == to) link.refuse("joins " + topology_.node_name(from) + " to itself");
+      if (from == to) link.refuse(fmt::format("joins {} to itself", topology_.node_name(from)));
       if (links_.contains({from, to}) || (!one_way && links_.contains({to, from}))) {
         link.refuse("repeats the link " + describe(from, to),
                     "a link carries its rate each way; give parallel links as one, at their sum");

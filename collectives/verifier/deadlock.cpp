@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <deque>
 
@@ -95,7 +97,7 @@ class DryRun {
       text += reason + findings.name(graph_.place(cursor.blocker));
       at = next(at);
       if (cursors_[at].step != cursor.blocker) {
-        text += ", behind step " + std::to_string(graph_.place(cursors_[at].step).step);
+        text += fmt::format(", behind step {}", graph_.place(cursors_[at].step).step);
       }
     } while (at != lane && ++shown < kMostShown);
     if (at != lane) text += ", and so on in a circle";

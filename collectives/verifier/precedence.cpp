@@ -1,5 +1,7 @@
 #include "collectives/verifier/precedence.hpp"
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "base/error.hpp"
@@ -90,7 +92,7 @@ void Precedence::check_peer_buffers(Findings& findings) {
     const int owner = key.first;
     const StepId first = span.first;
     const StepId last = span.second;
-    const std::string what = "uses the buffers of rank " + std::to_string(owner);
+    const std::string what = fmt::format("uses the buffers of rank {}", owner);
     if (search({&first, 1}, 0, [&](StepId id) { return graph_.rank_of(id) == owner; }) == kNoStep) {
       findings.add(Problem::Kind::race, graph_.place(first), what + ", which may not have begun");
     }
@@ -115,7 +117,7 @@ void Precedence::check_barrier(Findings& findings) {
     int silent = 0;
     while (heard[silent]) ++silent;
     findings.add(Problem::Kind::result, {.rank = rank},
-                 "may leave the barrier before rank " + std::to_string(silent) + " has entered");
+                 fmt::format("may leave the barrier before rank {} has entered", silent));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "collectives/verifier/replay.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -68,7 +70,7 @@ class Replay {
     if (is_input(operand.place)) text = "input chunk ";
     if (is_output(operand.place)) text = "output chunk ";
     text += std::to_string(operand.index + offset);
-    if (owner_of(operand, rank_) != rank_) text += " of rank " + std::to_string(operand.peer);
+    if (owner_of(operand, rank_) != rank_) text += fmt::format(" of rank {}", operand.peer);
     return text;
   }
 
@@ -105,8 +107,8 @@ class Replay {
           if (sink.place == Place::link || other.place == Place::link) continue;
           const int distance = std::abs(map_.cell(sink, rank_) - map_.cell(other, rank_));
           if (distance == 0 || distance >= step.chunks) continue;
-          fail(Kind::race, "its ranges from " + chunk_name(other, 0) + " and from " +
-                               chunk_name(sink, 0) + " overlap");
+          fail(Kind::race, fmt::format("its ranges from {} and from {} overlap",
+                                       chunk_name(other, 0), chunk_name(sink, 0)));
         }
       }
     }
@@ -119,8 +121,8 @@ class Replay {
       if (result == kSpoiled || next == kSpoiled) {
         result = kSpoiled;
       } else if (symbols_.chunk(result) != symbols_.chunk(next)) {
-        fail(Kind::result, "reduces " + symbols_.describe(result) + " with " +
-                               symbols_.describe(next) + ", which is another chunk");
+        fail(Kind::result, fmt::format("reduces {} with {}, which is another chunk",
+                                       symbols_.describe(result), symbols_.describe(next)));
         result = kSpoiled;
       } else {
         result = symbols_.reduce(result, next, index + 1 == step.sources.size());
@@ -132,9 +134,9 @@ class Replay {
   void require_order(StepId earlier, const char* its_use, const char* my_use,
                      const Operand& operand, int offset) {
     if (earlier == kNoStep || step_failed_ || job_.precedence.precedes(earlier, id_)) return;
-    fail(Kind::race, std::string("race: it ") + my_use + " " + chunk_name(operand, offset) +
-                         ", which " + job_.findings.name(graph_.place(earlier)) + " " + its_use +
-                         ", and neither waits for the other");
+    fail(Kind::race, fmt::format("race: it {} {}, which {} {}, and neither waits for the other",
+                                 my_use, chunk_name(operand, offset),
+                                 job_.findings.name(graph_.place(earlier)), its_use));
   }
 
   Symbol read(const Operand& source, int offset) {
@@ -144,7 +146,8 @@ class Replay {
     reads_.push_back({id_, cell.last_read});
     cell.last_read = int(reads_.size()) - 1;
     if (cell.symbol != kUnwritten) return cell.symbol;
-    fail(Kind::result, "reads " + chunk_name(source, offset) + " before anything has written it");
+    fail(Kind::result,
+         fmt::format("reads {} before anything has written it", chunk_name(source, offset)));
     return kSpoiled;
   }
 
@@ -206,8 +209,8 @@ class Replay {
     if (actual % per_block_ == assumed % per_block_) return;
     job_.facts.uneven_chunks = false;
     if (job_.imported != nullptr) return;
-    fail(Kind::size, "gives " + symbols_.describe(results_[offset]) + " the size of chunk " +
-                         std::to_string(assumed % per_block_) + " of a block, which may differ");
+    fail(Kind::size, fmt::format("gives {} the size of chunk {} of a block, which may differ",
+                                 symbols_.describe(results_[offset]), assumed % per_block_));
   }
 
   const Cell& output(int rank, int chunk) const {
@@ -238,15 +241,15 @@ class Replay {
       if (!symbols_.in_rank_order(cell.symbol)) job_.facts.keeps_rank_order = false;
       return true;
     }
-    const std::string name = "output chunk " + std::to_string(chunk);
+    const std::string name = fmt::format("output chunk {}", chunk);
     const std::string need = "; it must hold " + Symbols::describe(*expected);
     if (cell.writer == kNoStep) {
-      report(Kind::result, {.rank = rank}, "no step writes " + name + need);
+      report(Kind::result, {.rank = rank}, fmt::format("no step writes {}{}", name, need));
     } else {
       rank_ = graph_.rank_of(cell.writer);
       report(Kind::result, graph_.place(cell.writer),
-             "leaves " + symbols_.describe(cell.symbol) + " in " +
-                 chunk_name({Place::peer_output, chunk, rank}, 0) + need);
+             fmt::format("leaves {} in {}{}", symbols_.describe(cell.symbol),
+                         chunk_name({Place::peer_output, chunk, rank}, 0), need));
     }
     return false;
   }

@@ -1,5 +1,7 @@
 #include "collectives/verifier/shape.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -34,8 +36,8 @@ class ShapeCheck {
   static void refuse_above_limit(std::int64_t chunks, const std::string& what) {
     if (chunks <= kMaxScheduleChunks) return;
     throw Error(Fault::invalid_argument,
-                "the schedule is too large: " + what + " " + to_string(chunks) +
-                    " chunks, and the limit is " + to_string(kMaxScheduleChunks),
+                fmt::format("the schedule is too large: {} {} chunks, and the limit is {}", what,
+                            to_string(chunks), to_string(kMaxScheduleChunks)),
                 "use fewer chunks");
   }
 
@@ -46,15 +48,15 @@ class ShapeCheck {
   void check_header() {
     if (ranks_ == 0) return fail("the schedule has no ranks");
     if (ranks_ > kMaxScheduleRanks) {
-      throw Error(Fault::invalid_argument, "the schedule has " + to_string(ranks_) +
-                                               " ranks, and the limit is " +
-                                               to_string(kMaxScheduleRanks));
+      throw Error(Fault::invalid_argument,
+                  fmt::format("the schedule has {} ranks, and the limit is {}", to_string(ranks_),
+                              to_string(kMaxScheduleRanks)));
     }
     if (!schedule_.in_place && !schedule_.out_of_place) {
       fail("the schedule claims to work neither in place nor out of place");
     }
     if (schedule_.root < 0 || schedule_.root >= ranks_) {
-      fail("the root, " + to_string(schedule_.root) + ", is not a rank");
+      fail(fmt::format("the root, {}, is not a rank", to_string(schedule_.root)));
     }
     std::int64_t chunks = 0;
     for (at_.rank = 0; at_.rank < ranks_; ++at_.rank) {
@@ -62,8 +64,9 @@ class ShapeCheck {
       if (rank.chunks_per_block < 1 || rank.scratch_chunks < 0 || rank.board_slots < 0) {
         fail("a block needs at least one chunk, and no count may be negative");
       } else if (rank.chunks_per_block != schedule_.ranks[0].chunks_per_block) {
-        fail("has " + to_string(rank.chunks_per_block) + " chunks in a block, but rank 0 has " +
-             to_string(schedule_.ranks[0].chunks_per_block));
+        fail(fmt::format("has {} chunks in a block, but rank 0 has {}",
+                         to_string(rank.chunks_per_block),
+                         to_string(schedule_.ranks[0].chunks_per_block)));
       }
       chunks += chunks_in(input_blocks(schedule_.collective, ranks_)) +
                 chunks_in(output_blocks(schedule_.collective, ranks_)) + rank.scratch_chunks +
@@ -78,8 +81,7 @@ class ShapeCheck {
       return fail("moves data, and so needs a source and a sink");
     }
     if (step.chunks > 0 && step.sources.size() > 1 && !reduces(schedule_.collective)) {
-      return fail("reduces, but " + std::string(name_of(schedule_.collective)) +
-                  " has no operator");
+      return fail(fmt::format("reduces, but {} has no operator", name_of(schedule_.collective)));
     }
     for (const auto* operands : {&step.sources, &step.sinks}) {
       if (std::ranges::count(*operands, Place::link, &Operand::place) > 1) {
@@ -90,7 +92,8 @@ class ShapeCheck {
     }
     for (const Operand& sink : step.sinks) {
       if (sink.place == Place::board && sink.peer != at_.rank) {
-        fail("writes on the board of rank " + to_string(sink.peer) + ", which is not its own");
+        fail(fmt::format("writes on the board of rank {}, which is not its own",
+                         to_string(sink.peer)));
       }
     }
     for (const StepRef& other : step.after) check_dependency(other);
@@ -98,7 +101,7 @@ class ShapeCheck {
                                 output_blocks(schedule_.collective, ranks_));
     for (const int chunk : step.sized_like) {
       if (chunk >= 0 && chunk < chunks_in(blocks)) continue;
-      fail("is sized like chunk " + to_string(chunk) + ", which does not exist");
+      fail(fmt::format("is sized like chunk {}, which does not exist", to_string(chunk)));
     }
   }
 
@@ -108,15 +111,16 @@ class ShapeCheck {
         other.step < int(lanes[other.lane].size())) {
       return;
     }
-    fail("waits for step " + to_string(other.step) + " of " + findings_.lane_word() + " " +
-         to_string(other.lane) + ", which does not exist");
+    fail(fmt::format("waits for step {} of {} {}, which does not exist", to_string(other.step),
+                     findings_.lane_word(), to_string(other.lane)));
   }
 
   void check_operand(const Operand& operand, int chunks) {
     const bool link = operand.place == Place::link;
     const int owner = link ? operand.peer : owner_of(operand, at_.rank);
     if (owner < 0 || owner >= ranks_) {
-      return fail("names rank " + to_string(owner) + ", but there are " + to_string(ranks_));
+      return fail(
+          fmt::format("names rank {}, but there are {}", to_string(owner), to_string(ranks_)));
     }
     if (link) {
       if (owner == at_.rank) fail("has a link to its own rank");
@@ -140,8 +144,8 @@ class ShapeCheck {
   void check_range(const char* buffer, const Operand& operand, int chunks, std::int64_t size) {
     const std::int64_t first = operand.index;
     if (first >= 0 && first + chunks <= size) return;
-    fail("uses chunk " + to_string(first < 0 ? first : first + chunks - 1) + " of the " + buffer +
-         ", which has " + to_string(size));
+    fail(fmt::format("uses chunk {} of the {}, which has {}",
+                     to_string(first < 0 ? first : first + chunks - 1), buffer, to_string(size)));
   }
 
   const Schedule& schedule_;

@@ -1,5 +1,7 @@
 #include "collectives/verifier/step_graph.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -8,12 +10,11 @@ namespace ringrun::detail {
 namespace {
 
 std::string count_of_chunks(int chunks) {
-  return std::to_string(chunks) + (chunks == 1 ? " chunk" : " chunks");
+  return fmt::format("{}{}", chunks, chunks == 1 ? " chunk" : " chunks");
 }
 
 std::string stream_end(const char* direction, const Operand& link) {
-  return std::string(direction) + " rank " + std::to_string(link.peer) + " on channel " +
-         std::to_string(link.index);
+  return fmt::format("{} rank {} on channel {}", direction, link.peer, link.index);
 }
 
 }  // namespace
@@ -77,10 +78,10 @@ void StepGraph::match_stream(std::span<const StepId> sends, std::span<const Step
   };
   const auto shared = [&](std::span<const StepId> ends, const auto& describe) {
     if (ends.empty() || lane_of(ends.front()) == lane_of(ends.back())) return false;
-    findings.add(race, place(ends.back()),
-                 describe(ends.back()) + ", as " + findings.lane_word() + " " +
-                     std::to_string(place(ends.front()).lane) +
-                     " does; two cannot share a connection, so give one another channel");
+    findings.add(
+        race, place(ends.back()),
+        fmt::format("{}, as {} {} does; two cannot share a connection, so give one another channel",
+                    describe(ends.back()), findings.lane_word(), place(ends.front()).lane));
     return true;
   };
   const bool receivers_share = shared(receives, receiving);
@@ -92,10 +93,10 @@ void StepGraph::match_stream(std::span<const StepId> sends, std::span<const Step
     nodes_[receive].sender = send;
     if (index > 0) nodes_[send].makes_room = receives[index - 1];
     if (step(send).chunks != step(receive).chunks) {
-      return findings.add(Problem::Kind::size, place(receive),
-                          "expects " + count_of_chunks(step(receive).chunks) + ", but " +
-                              findings.name(place(send)) + " sends " +
-                              std::to_string(step(send).chunks));
+      return findings.add(
+          Problem::Kind::size, place(receive),
+          fmt::format("expects {}, but {} sends {}", count_of_chunks(step(receive).chunks),
+                      findings.name(place(send)), step(send).chunks));
     }
   }
   if (sends.size() > receives.size()) {
@@ -117,9 +118,9 @@ std::vector<std::vector<StepId>> StepGraph::find_board_writers(Findings& finding
       for (int slot = sink.index; slot < sink.index + std::max(step(id).chunks, 1); ++slot) {
         StepId& writer = writers[sink.peer][slot];
         if (writer != kNoStep) {
-          findings.add(Problem::Kind::race, place(id),
-                       "writes board slot " + std::to_string(slot) + ", as " +
-                           findings.name(place(writer)) + " does");
+          findings.add(
+              Problem::Kind::race, place(id),
+              fmt::format("writes board slot {}, as {} does", slot, findings.name(place(writer))));
         }
         writer = id;
       }
@@ -145,8 +146,8 @@ void StepGraph::collect_waits(Findings& findings) {
           continue;
         }
         findings.add(Problem::Kind::unmatched, place(id),
-                     "waits for board slot " + std::to_string(slot) + " of rank " +
-                         std::to_string(source.peer) + ", which nothing writes");
+                     fmt::format("waits for board slot {} of rank {}, which nothing writes", slot,
+                                 source.peer));
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "collectives/verifier/symbols.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -9,8 +11,9 @@ namespace ringrun::detail {
 namespace {
 
 std::string describe_inputs(int chunk, const std::vector<int>& ranks) {
-  return (ranks.size() > 1 ? "the reduction of input chunk " : "input chunk ") +
-         std::to_string(chunk) + " of " + format_ranks(ranks);
+  return fmt::format("{}{} of {}",
+                     ranks.size() > 1 ? "the reduction of input chunk " : "input chunk ", chunk,
+                     format_ranks(ranks));
 }
 
 }  // namespace
@@ -95,7 +98,8 @@ std::string Symbols::describe(Symbol symbol) const {
     if (times[rank] > 1) repeated.push_back(rank);
   }
   std::string text = describe_inputs(chunk(symbol), present);
-  if (!repeated.empty()) text += " with " + format_ranks(repeated) + " counted more than once";
+  if (!repeated.empty())
+    text += fmt::format(" with {} counted more than once", format_ranks(repeated));
   return text;
 }
 

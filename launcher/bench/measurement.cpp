@@ -1,5 +1,7 @@
 #include "launcher/bench/measurement.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -46,7 +48,7 @@ double Measurement::bus_bytes_per_second() const {
 }
 
 std::string Measurement::point() const {
-  return std::string(key_of(collective)) + " of " + format_bytes(bytes);
+  return fmt::format("{} of {}", key_of(collective), format_bytes(bytes));
 }
 
 std::string to_line(const Measurement& measurement) {
@@ -57,7 +59,7 @@ std::string to_line(const Measurement& measurement) {
         std::uint64_t(std::llround(measurement.median_us * 1000)),
         std::uint64_t(std::llround(measurement.p99_us * 1000)), std::uint64_t{measurement.verified},
         std::uint64_t{measurement.forced}}) {
-    line += "\t" + std::to_string(number);
+    line += fmt::format("\t{}", number);
   }
   return line + "\t" + measurement.transport + "\t" + measurement.protocol + "\t" +
          printable(measurement.algorithm) + "\n";

@@ -1,5 +1,7 @@
 #include "launcher/bench/settings.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -25,8 +27,8 @@ std::vector<Collective> parse_collectives(std::string_view list, std::string_vie
   for (const std::string_view name : split(list, ',')) {
     const auto collective = find_collective(name);
     if (!collective) {
-      throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(name),
-                  "give " + choices + "several of them, or all");
+      throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)),
+                  fmt::format("give {}several of them, or all", choices));
     }
     if (std::count(chosen.begin(), chosen.end(), *collective) == 0) chosen.push_back(*collective);
   }
@@ -88,14 +90,14 @@ std::vector<std::string> to_arguments(const BenchSettings& settings) {
                                  "--sizes=" + sizes,
                                  "--type=" + settings.type,
                                  "--time=" + format_fixed(settings.seconds, 6),
-                                 "--iterations=" + std::to_string(settings.iterations),
-                                 "--warmup=" + std::to_string(settings.warm_up_calls),
+                                 fmt::format("--iterations={}", settings.iterations),
+                                 fmt::format("--warmup={}", settings.warm_up_calls),
                                  "--op=" + settings.op,
-                                 "--root=" + std::to_string(settings.root),
+                                 fmt::format("--root={}", settings.root),
                                  "--memory=" + settings.memory};
   if (settings.in_place) words.emplace_back("--in-place");
   if (settings.tuning_rounds > 0) {
-    words.push_back("--rounds=" + std::to_string(settings.tuning_rounds));
+    words.push_back(fmt::format("--rounds={}", settings.tuning_rounds));
   }
   return words;
 }

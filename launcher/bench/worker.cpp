@@ -1,5 +1,6 @@
 // The ranks of `ringrun bench` and `ringrun tune`: a program of their own, which alone loads the
 // library.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,8 +61,8 @@ class BenchWorker {
     const std::uint64_t buffers = neighbours * (settings_.in_place ? 1 : 2);
     if (largest <= memory / buffers) return;
     throw Error(Fault::out_of_memory,
-                std::to_string(buffers) + " buffers of " + format_bytes(largest) +
-                    " do not fit in this host's " + format_bytes(memory) + " of memory",
+                fmt::format("{} buffers of {} do not fit in this host's {} of memory", buffers,
+                            format_bytes(largest), format_bytes(memory)),
                 "give smaller --sizes");
   }
 

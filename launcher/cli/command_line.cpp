@@ -48,7 +48,7 @@ struct CommandLine::State {
   State(const std::string& name, const std::string& summary) : app(summary, name) {}
 
   [[noreturn]] void refuse(const std::string& problem) const {
-    throw Error(Fault::invalid_argument, problem, "see `" + app.get_name() + " --help`");
+    throw Error(Fault::invalid_argument, problem, fmt::format("see `{} --help`", app.get_name()));
   }
 
   // Returns the long name.

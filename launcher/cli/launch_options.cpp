@@ -27,7 +27,7 @@ std::string readable_absolute_path(Word path, Word what) {
   if (std::filesystem::is_directory(absolute, ignored) || ::access(absolute.c_str(), R_OK) != 0) {
     const std::string reason = std::system_category().message(errno);
     throw Error(Fault::invalid_argument,
-                "cannot read " + quote(path) + " for " + std::string(what) + ": " + reason,
+                fmt::format("cannot read {} for {}: {}", quote(path), what, reason),
                 "check the path");
   }
   return absolute;
@@ -65,7 +65,7 @@ void export_variable(LaunchOptions& options, Word assignment) {
   }
   const char* inherited = std::getenv(name.c_str());
   if (equals == Word::npos && inherited == nullptr) {
-    log_warning("-x " + quote(name) + " names no variable of this environment");
+    log_warning(fmt::format("-x {} names no variable of this environment", quote(name)));
     return;
   }
   const Word value = equals == Word::npos ? inherited : assignment.substr(equals + 1);

@@ -1,5 +1,7 @@
 #include "launcher/daemon/host_job.hpp"
 
+#include <fmt/format.h>
+
 #include <csignal>
 #include <cstring>
 
@@ -76,8 +78,8 @@ std::string HostJob::enter_directory() {
   if (plan_.directory_is_required) throw_system_error(action, "check --wdir", reason);
   request_.environment["PWD"] = current_directory();
   if (plan_.is_worker) return "";
-  return "cannot " + action + " (" + std::strerror(reason) + "), so its ranks run in " +
-         quote(request_.environment["PWD"]) + "; --wdir chooses a folder";
+  return fmt::format("cannot {} ({}), so its ranks run in {}; --wdir chooses a folder", action,
+                     std::strerror(reason), quote(request_.environment["PWD"]));
 }
 
 void HostJob::take(const Note& note) {

@@ -1,5 +1,7 @@
 #include "launcher/daemon/job_daemon.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -46,8 +48,10 @@ class JobDaemon {
         loop_.io(), dial_settings(),
         [this](control::Connection connection) { connected(connection.into_channel()); },
         [this](const std::string& attempts) {
-          give_up("cannot reach the launcher (" + attempts +
-                  "); open that port to this host, or choose others with --port-range");
+          give_up(
+              fmt::format("cannot reach the launcher ({}); open that port to this host, or choose "
+                          "others with --port-range",
+                          attempts));
         });
     loop_.run();
     return exit_status_;

@@ -1,6 +1,7 @@
 #include "launcher/daemon/key_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cstring>
@@ -17,7 +18,7 @@ void make_key_file(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file) {
     throw Error(Fault::invalid_argument,
-                "cannot create " + quote(path) + ": " + std::strerror(errno),
+                fmt::format("cannot create {}: {}", quote(path), std::strerror(errno)),
                 "name a new file in a folder that you can write to");
   }
   if (::write(file.get(), text.data(), text.size()) != std::ssize(text) ||
@@ -36,17 +37,18 @@ control::JobKey read_key_file(const std::string& path) {
   // Kubernetes and systemd hand out secrets in files of root's that the service's group can read.
   const mode_t allowed = S_IRWXU | (facts.st_uid == 0 && ::geteuid() != 0 ? S_IRGRP : 0);
   if ((facts.st_mode & ACCESSPERMS & ~allowed) != 0) {
-    throw Error(Fault::invalid_argument, "the key file " + quote(path) + " is open to other users",
+    throw Error(Fault::invalid_argument,
+                fmt::format("the key file {} is open to other users", quote(path)),
                 "make it private with `chmod 600`");
   }
   if (facts.st_uid != ::geteuid() && facts.st_uid != 0) {
-    throw Error(Fault::invalid_argument, "the key file " + quote(path) + " belongs to another user",
+    throw Error(Fault::invalid_argument,
+                fmt::format("the key file {} belongs to another user", quote(path)),
                 "use a copy of your own");
   }
   if (trim(text).size() < kLeastKeyBytes) {
     throw Error(Fault::invalid_argument,
-                "the key in " + quote(path) + " has fewer than " + std::to_string(kLeastKeyBytes) +
-                    " bytes",
+                fmt::format("the key in {} has fewer than {} bytes", quote(path), kLeastKeyBytes),
                 "make one with `ringrun daemon keygen FILE`");
   }
   return control::JobKey::derived_from(trim(text));

@@ -1,5 +1,6 @@
 #include "launcher/daemon/pmi_server.hpp"
 
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -41,8 +42,7 @@ std::string mapping_of_first_ranks(const std::vector<int>& hosts, std::size_t co
          at += per_host) {
       ++host_count;
     }
-    text += ",(" + std::to_string(first) + "," + std::to_string(host_count) + "," +
-            std::to_string(per_host) + ")";
+    text += fmt::format(",({},{},{})", first, host_count, per_host);
   }
   return text + ")";
 }
@@ -112,7 +112,7 @@ void PmiServer::read(Client& client) {
   } catch (const Error& error) {
     client.unfinished.clear();
     send_({Say::rank_fault, client.rank, 1, 0,
-           std::string("broke the PMI-1 protocol: ") + error.what()});
+           fmt::format("broke the PMI-1 protocol: {}", error.what())});
   }
 }
 
@@ -143,12 +143,12 @@ std::string PmiServer::answer(Client& client, Request& request) {
   if (command == "init") {
     client.state = PmiState::initialized;
     if (!std::exchange(in_use_, true)) send_({Say::pmi_in_use});
-    return std::string("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=") +
-           (request["pmi_version"] == "1" ? "0" : "-1");
+    return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}",
+                       request["pmi_version"] == "1" ? "0" : "-1");
   }
   if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024";
   if (command == "get_appnum") return "cmd=appnum appnum=0";
-  if (command == "get_universe_size") return "cmd=universe_size size=" + std::to_string(plan_.size);
+  if (command == "get_universe_size") return fmt::format("cmd=universe_size size={}", plan_.size);
   if (command == "get_my_kvsname") return "cmd=my_kvsname kvsname=ringrun_" + job_id_;
   if (command == "put") return put(request);
   if (command == "get") {
@@ -161,8 +161,8 @@ std::string PmiServer::answer(Client& client, Request& request) {
     return "cmd=finalize_ack";
   }
   if (command == "publish_name" || command == "unpublish_name" || command == "lookup_name") {
-    return "cmd=" + std::string(command.substr(0, command.find('_'))) +
-           "_result rc=-1 msg=not_supported";
+    return fmt::format("cmd={}_result rc=-1 msg=not_supported",
+                       command.substr(0, command.find('_')));
   }
   if (command == "barrier_in") {
     enter_barrier(client);
@@ -171,9 +171,10 @@ std::string PmiServer::answer(Client& client, Request& request) {
     const auto code =
         static_cast<int>(parse_integer(request["exitcode"], "exitcode", INT32_MIN, INT32_MAX));
     send_({Say::rank_fault, client.rank, (code & 0xff) == 0 ? 1 : code & 0xff, 0,
-           "aborted the job with code " + std::to_string(code)});
+           fmt::format("aborted the job with code {}", code)});
   } else {
-    throw Error(Fault::invalid_argument, "the command " + quote(command) + " is not known");
+    throw Error(Fault::invalid_argument,
+                fmt::format("the command {} is not known", quote(command)));
   }
   return "";
 }

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -63,23 +64,25 @@ void check_interpreter(const Descriptor& file, const std::string& failure) {
   const std::string_view words = trim(line);
   const std::string interpreter(words.substr(0, words.find_first_of(" \t")));
   if (!interpreter.empty() && ::access(interpreter.c_str(), F_OK) != 0) {
-    throw CannotRun(failure + "its interpreter " + quote(interpreter) +
-                        " is missing; install it, or correct the #! line",
-                    kNotFoundStatus);
+    throw CannotRun(
+        fmt::format("{}its interpreter {} is missing; install it, or correct the #! line", failure,
+                    quote(interpreter)),
+        kNotFoundStatus);
   }
 }
 
 }  // namespace
 
 std::string find_program(const std::string& name, const Environment& environment, int job_size) {
-  const std::string failure = "cannot run " + quote(name) + ": ";
+  const std::string failure = fmt::format("cannot run {}: ", quote(name));
   std::string path = find_on_path(name, environment);
   if (path.empty()) path = find_on_path(name, {{"PATH", "."}});
   if (path.empty()) {
     const bool searched = name.find('/') == std::string::npos;
-    throw CannotRun(failure + (searched ? "it is not on the PATH" : "there is no such file") +
-                        "; check the name, and that every host has the program",
-                    kNotFoundStatus);
+    throw CannotRun(
+        fmt::format("{}{}; check the name, and that every host has the program", failure,
+                    searched ? "it is not on the PATH" : "there is no such file"),
+        kNotFoundStatus);
   }
   if (struct stat facts{}; ::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) {
     throw CannotRun(failure + "it is not a regular file; name a program", kCannotRunStatus);

@@ -1,5 +1,7 @@
 #include "launcher/doctor/display.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -90,7 +92,7 @@ std::string matrix_text(const Examination& examination, const std::string& proto
     }
     table.add_row(std::move(cells));
   }
-  return "\n" + protocol + ", Gbit/s\n" + table.text();
+  return fmt::format("\n{}, Gbit/s\n{}", protocol, table.text());
 }
 
 }  // namespace
@@ -110,7 +112,7 @@ std::string doctor_text(const Examination& examination,
     text += name_of(finding.severity) + (": " + printable(finding.message)) + "\n";
   }
   if (faults == 0) return text + "No fault found.\n";
-  return text + std::to_string(faults) + (faults == 1 ? " fault" : " faults") + " found.\n";
+  return fmt::format("{}{}{} found.\n", text, faults, faults == 1 ? " fault" : " faults");
 }
 
 std::string doctor_heat_map(const Examination& examination) {

@@ -1,5 +1,7 @@
 #include "launcher/doctor/examiner.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -35,7 +37,7 @@ class Examiner {
       : options_(options), seconds_(seconds), hosts_(find_hosts(options)) {
     if (hosts_.size() > kMostDoctorHosts) {
       throw Error(Fault::invalid_argument,
-                  "doctor examines at most " + std::to_string(kMostDoctorHosts) + " hosts at once",
+                  fmt::format("doctor examines at most {} hosts at once", kMostDoctorHosts),
                   "split the hostfile");
     }
     for (const Host& host : hosts_) examination_.hosts.push_back({host.name});

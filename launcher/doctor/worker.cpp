@@ -1,5 +1,7 @@
 #include "launcher/doctor/worker.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -28,8 +30,7 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
     std::vector<std::string>& gids = host.rdma_ports.back().gids;
     for (const Gid& gid : port.gids) {
       if (gids.size() == kMostGids) break;
-      gids.push_back(std::to_string(gid.index) + ": " + gid.text() + " (" +
-                     std::string(name_of(gid.type)) + ")");
+      gids.push_back(fmt::format("{}: {} ({})", gid.index, gid.text(), name_of(gid.type)));
     }
   }
   if (ports.empty() && settings.device.empty()) return;
@@ -82,8 +83,7 @@ class DoctorWorker {
 
   void announce_round() {
     if (crew_.rank() != 0) return;
-    print_text(std::string(kDoctorProgressMark) + std::to_string(rounds_done_++) + " " +
-               std::to_string(rounds_) + "\n");
+    print_text(fmt::format("{}{} {}\n", kDoctorProgressMark, rounds_done_++, rounds_));
   }
 
   void run_tcp_round(const Round& round) {

@@ -1,6 +1,7 @@
 #include "launcher/hosts/host_fields.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -23,7 +24,7 @@ std::string plain_word(std::string_view key, std::string_view value, std::string
   const auto is_plain = [marks](char letter) {
     return std::isalnum(letter & 0xff) != 0 || marks.find(letter) != std::string_view::npos;
   };
-  const std::string problem = std::string(key) + " cannot be " + quote(value);
+  const std::string problem = fmt::format("{} cannot be {}", key, quote(value));
   if (value.starts_with('-')) {
     throw Error(Fault::invalid_argument, problem, "a name must not start with '-'");
   }
@@ -66,7 +67,7 @@ bool is_ipv6_address(std::string_view text) {
 void check_host_key(std::string_view key) {
   if (std::find(kHostKeys.begin(), kHostKeys.end(), key) != kHostKeys.end()) return;
   std::string known;
-  for (const std::string_view name : kHostKeys) known += ", " + std::string(name);
+  for (const std::string_view name : kHostKeys) known += fmt::format(", {}", name);
   throw Error(Fault::invalid_argument, "unknown key " + quote(key), "use " + known.substr(2));
 }
 
@@ -118,8 +119,7 @@ void append_host(std::vector<Host>& hosts, Host host) {
                 "a standing daemon runs jobs as its own user, with no ssh");
   }
   if (hosts.size() >= kMostHosts) {
-    throw Error(Fault::invalid_argument,
-                "there are more than " + std::to_string(kMostHosts) + " entries",
+    throw Error(Fault::invalid_argument, fmt::format("there are more than {} entries", kMostHosts),
                 "use slots in place of repeated hosts");
   }
   hosts.push_back(std::move(host));

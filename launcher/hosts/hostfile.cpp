@@ -1,5 +1,7 @@
 #include "launcher/hosts/hostfile.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -157,7 +159,8 @@ void read_text_entry(std::string_view text, Hostfile& into) {
     }
     set_host_field(host, key, value);
     if (!keys.insert(key).second) {
-      warn_once(into, "an entry of the hosts gives " + key + " twice, and the last one counts");
+      warn_once(into,
+                fmt::format("an entry of the hosts gives {} twice, and the last one counts", key));
     }
   }
   append_host(into.hosts, std::move(host));
@@ -211,8 +214,8 @@ Hostfile parse_hostfile(std::string_view text, const std::string& path) {
     result.hosts = merge_repeats(result.hosts);
     return result;
   } catch (const Error& error) {
-    const std::string place = line == 0 ? path : path + ":" + std::to_string(line);
-    throw Error(error.fault(), place + ": " + error.what());
+    const std::string place = line == 0 ? path : fmt::format("{}:{}", path, line);
+    throw Error(error.fault(), fmt::format("{}: {}", place, error.what()));
   }
 }
 
@@ -224,7 +227,7 @@ Hostfile parse_host_list(std::string_view text) {
     result.hosts = merge_repeats(result.hosts);
     return result;
   } catch (const Error& error) {
-    throw Error(error.fault(), std::string("--hosts: ") + error.what());
+    throw Error(error.fault(), fmt::format("--hosts: {}", error.what()));
   }
 }
 

@@ -1,5 +1,7 @@
 // Read as a stream of events, which gives each fault its line and shows repeated keys. The format's
 // depth is fixed, so deeper nesting is refused at its first bracket.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -31,7 +33,7 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
 
   // "hosts[2]: ", inside an entry.
   std::string place() const {
-    return level_ >= Level::entry ? "hosts[" + std::to_string(hosts_.size()) + "]: " : "";
+    return level_ >= Level::entry ? fmt::format("hosts[{}]: ", hosts_.size()) : "";
   }
 
   bool null() override { refuse_kind("null"); }
@@ -51,7 +53,8 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
   bool key(std::string& name) override {
     key_ = name;
     if (!keys_.at(static_cast<std::size_t>(level_)).insert(name).second) {
-      throw Error(Fault::invalid_argument, "the key " + quote(name) + " is repeated", "keep one");
+      throw Error(Fault::invalid_argument, fmt::format("the key {} is repeated", quote(name)),
+                  "keep one");
     }
     if (level_ == Level::entry) check_host_key(name);
     if (level_ == Level::document && name != "hosts" && name != "version" && name != "$schema") {
@@ -88,7 +91,8 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
     constexpr std::size_t kShownBytes = 24;
     const std::string near = token.substr(token.size() - std::min(token.size(), kShownBytes));
     level_ = Level::outside;
-    throw Error(Fault::invalid_argument, "not valid JSON near " + quote(near) + ": " + reason,
+    throw Error(Fault::invalid_argument,
+                fmt::format("not valid JSON near {}: {}", quote(near), reason),
                 "look for a missing or extra comma, and use straight double quotes");
   }
 
@@ -106,7 +110,7 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
     const std::string what = level_ == Level::outside ? "a hostfile"
                              : level_ == Level::list  ? "an entry of hosts"
                                                       : quote(key_);
-    throw Error(Fault::invalid_argument, what + " cannot be " + kind,
+    throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, kind),
                 level_ >= Level::entry ? "give a string or a number" : kShape);
   }
 
@@ -120,7 +124,7 @@ class JsonHostReader final : public nlohmann::json::json_sax_t {
       set_host_field(host_, "host", value);
       end_object();
     } else if (key_ == "version" && value != "1") {
-      throw Error(Fault::invalid_argument, "version " + quote(value) + " is not known",
+      throw Error(Fault::invalid_argument, fmt::format("version {} is not known", quote(value)),
                   "this ringrun reads version 1");
     } else if (key_ != "version" && key_ != "$schema") {
       refuse_kind(quote(value));

@@ -1,5 +1,7 @@
 #include "launcher/hosts/slurm.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <string>
@@ -14,12 +16,12 @@ namespace {
 constexpr std::size_t kMostNodeNameBytes = 255;
 
 [[noreturn]] void refuse_slurm(std::string_view text, const std::string& problem) {
-  throw Error(Fault::invalid_argument, "the Slurm allocation's " + quote(text) + " " + problem,
-              "give --hostfile");
+  throw Error(Fault::invalid_argument,
+              fmt::format("the Slurm allocation's {} {}", quote(text), problem), "give --hostfile");
 }
 
 void check_node_count(std::size_t count, std::string_view text) {
-  if (count > kMostHosts) refuse_slurm(text, "has over " + std::to_string(kMostHosts) + " nodes");
+  if (count > kMostHosts) refuse_slurm(text, fmt::format("has over {} nodes", kMostHosts));
 }
 
 // "08-10,15" gives 08, 09, 10 and 15.

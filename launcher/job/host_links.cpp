@@ -1,5 +1,7 @@
 #include "launcher/job/host_links.hpp"
 
+#include <fmt/format.h>
+
 namespace ringrun::detail {
 
 HostLinks::HostLinks(asio::io_context& io, const std::vector<JobHost>& hosts, Events events)
@@ -56,7 +58,7 @@ void HostLinks::beat() {
     Link& link = links_[host];
     if (!link.channel) continue;
     if (link.silent_seconds++ >= silence_limit_.count()) {
-      lose(host, "has not answered for " + std::to_string(silence_limit_.count()) + " s");
+      lose(host, fmt::format("has not answered for {} s", silence_limit_.count()));
     } else {
       send_note(*link.channel, {Say::heartbeat});
     }

@@ -1,12 +1,14 @@
 #include "launcher/job/host_plans.hpp"
 
+#include <fmt/format.h>
+
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/process/spawn.hpp"
 
 namespace ringrun::detail {
 
 std::string JobHost::describe() const {
-  return "host " + host->name + " (" + format_ranks(ranks) + ")";
+  return fmt::format("host {} ({})", host->name, format_ranks(ranks));
 }
 
 std::vector<JobHost> hosts_with_ranks(const Placement& placement) {
@@ -58,8 +60,8 @@ HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
   plan.input_rank = options.stdin_rank.value_or(kNoRank);
   if (plan.input_rank >= plan.size) {
     throw Error(Fault::invalid_argument,
-                "--stdin names rank " + std::to_string(plan.input_rank) +
-                    ", and the last rank is " + std::to_string(plan.size - 1),
+                fmt::format("--stdin names rank {}, and the last rank is {}", plan.input_rank,
+                            plan.size - 1),
                 "give a rank of the job, or none");
   }
   plan.prompting_rank = plan.size == 1                ? 0

@@ -1,5 +1,7 @@
 #include "launcher/job/job.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor_limit.hpp"
@@ -19,11 +21,11 @@ std::string describe_route(const JobHost& target) {
   switch (target.route) {
     case Route::fork: return "this host";
     case Route::slurm: return "srun";
-    case Route::standing_daemon: return "standing daemon, port " + std::to_string(host.daemon_port);
+    case Route::standing_daemon: return fmt::format("standing daemon, port {}", host.daemon_port);
     case Route::ssh: break;
   }
   return "ssh" + (host.user.empty() ? "" : " as " + host.user) +
-         (host.ssh_port == 0 ? "" : ", port " + std::to_string(host.ssh_port));
+         (host.ssh_port == 0 ? "" : fmt::format(", port {}", host.ssh_port));
 }
 
 DryRun describe_dry_run(const Job& job) {
@@ -31,7 +33,7 @@ DryRun describe_dry_run(const Job& job) {
   nlohmann::json document{{"dry_run", true}};
   for (const JobHost& host : hosts_with_ranks(job.placement)) {
     const std::string route = describe_route(host);
-    text += host.host->name + ": " + format_ranks(host.ranks) + " (" + route + ")\n";
+    text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), route);
     document["hosts"].push_back(host.host->name);
     document["ranks"].push_back(host.ranks);
   }

@@ -61,10 +61,10 @@ JobOutput::Settings JobRun::output_settings() {
   JobOutput::Settings settings{.tags_lines = options_.tag_output};
   settings.on_error = [this](OutputStream stream, int number) {
     const bool had_failed = !result_.passed();
-    end_at_users_wish(std::string("cannot write to standard ") +
-                          (stream == OutputStream::out ? "output: " : "error: ") +
-                          std::strerror(number),
-                      number == EPIPE ? 128 + SIGPIPE : 1);
+    end_at_users_wish(
+        fmt::format("cannot write to standard {}{}",
+                    stream == OutputStream::out ? "output: " : "error: ", std::strerror(number)),
+        number == EPIPE ? 128 + SIGPIPE : 1);
     // After `| head`, other programs end without a word too.
     if (number == EPIPE && !had_failed) verdict_is_due_ = false;
     if (finishing_) print_verdict();
@@ -104,7 +104,7 @@ void JobRun::listen_and_start() {
   } catch (const Error& error) {
     return coordinator_.fail({error.what(), 1, error.fault()});
   }
-  say_verbosely("the launcher listens on port " + std::to_string(listener_->port()));
+  say_verbosely(fmt::format("the launcher listens on port {}", listener_->port()));
   starters_.start(settings.key, listener_->port());
 }
 
@@ -116,7 +116,7 @@ void JobRun::take_note(int host, const Note& note) {
     case Say::ready: return host_ready(host, note);
     case Say::refused:
       return coordinator_.fail(
-          {hosts_[host].describe() + " " + std::string(note.text), note.value});
+          {fmt::format("{} {}", hosts_[host].describe(), note.text), note.value});
     case Say::input_taken: return forward_input();
     case Say::barrier_in: return pmi_.host_entered_barrier(note.text);
     case Say::pmi_in_use: pmi_.note_use(); break;
@@ -188,9 +188,10 @@ void JobRun::hold_killed_rank(int rank, int wait_status) {
 
 void JobRun::host_ready(int host, const Note& note) {
   if (!note.text.empty()) {
-    output_.say("warning: " + hosts_[host].describe() + " " + std::string(note.text));
+    output_.say(fmt::format("warning: {} {}", hosts_[host].describe(), note.text));
   }
-  say_verbosely(hosts_[host].describe() + " is ready, at " + links_.address_of(host));
+  say_verbosely(
+      fmt::format("{} is ready, at {}", hosts_[host].describe(), links_.address_of(host)));
   if (host == 0) master_port_ = note.value;
   if (++hosts_ready_ < hosts_.size() || ending_) return;
   const std::string& master = links_.address_of(0);
@@ -211,7 +212,7 @@ void JobRun::forward_input() {
 }
 
 void JobRun::blame_rank(int rank, std::string_view what, int exit_status) {
-  coordinator_.fail({coordinator_.describe_rank(rank) + " " + std::string(what), exit_status,
+  coordinator_.fail({fmt::format("{} {}", coordinator_.describe_rank(rank), what), exit_status,
                      Fault::peer_failed, rank});
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -74,14 +75,13 @@ Placement place_ranks(const LaunchOptions& options) {
   const std::int64_t most =
       std::min<std::int64_t>(sum_over(placement.hosts, &Host::max_slots), kMostRanks);
   if (wanted > most) {
-    throw Error(
-        Fault::invalid_argument,
-        std::to_string(wanted) + " ranks are more than the limit of " + std::to_string(most),
-        most < kMostRanks ? "lower -np, or raise max_slots in the hostfile" : "lower -np");
+    throw Error(Fault::invalid_argument,
+                fmt::format("{} ranks are more than the limit of {}", wanted, most),
+                most < kMostRanks ? "lower -np, or raise max_slots in the hostfile" : "lower -np");
   }
   if (wanted > slots) {
-    log_notice(std::to_string(wanted) + " ranks are more than the " + std::to_string(slots) +
-               (slots == 1 ? " slot" : " slots") + ", so placement wraps round");
+    log_notice(fmt::format("{} ranks are more than the {}{}, so placement wraps round", wanted,
+                           slots, slots == 1 ? " slot" : " slots"));
   }
   std::vector<int> taken(placement.hosts.size());
   deal_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::slots);

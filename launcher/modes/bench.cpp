@@ -64,7 +64,7 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
   std::string keys;
   for (const Collective each : served) keys.append(keys.empty() ? "" : ",").append(key_of(each));
   throw Error(Fault::invalid_argument, "--schedule is for " + keys,
-              "give --collective " + keys + ", or a schedule for each collective");
+              fmt::format("give --collective {}, or a schedule for each collective", keys));
 }
 
 void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& rows) {
@@ -73,10 +73,10 @@ void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& 
   const auto differs = [&wanted](const BenchRow& row) { return row.algorithm != wanted; };
   const auto first = std::ranges::find_if(rows, differs);
   if (wanted.empty() || first == rows.end()) return;
-  log_warning((has_schedule ? "--schedule" : "--algorithm " + wanted) + " was not used for " +
-              std::to_string(std::ranges::count_if(rows, differs)) + " of " +
-              std::to_string(rows.size()) + " results, which it cannot serve; " + first->point() +
-              " ran " + quote(first->algorithm));
+  log_warning(fmt::format("{} was not used for {} of {} results, which it cannot serve; {} ran {}",
+                          has_schedule ? "--schedule" : "--algorithm " + wanted,
+                          std::ranges::count_if(rows, differs), rows.size(), first->point(),
+                          quote(first->algorithm)));
 }
 
 Table make_bench_table() {
@@ -128,8 +128,9 @@ nlohmann::ordered_json bench_document(const BenchSettings& settings,
 LinePlot bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& rows) {
   const bool is_one_collective = settings.collectives.size() == 1;
   const BenchRow& first = rows.at(0);
-  LinePlot plot{std::string(is_one_collective ? key_of(first.collective) : "Collectives") + " on " +
-                    std::to_string(first.ranks) + " ranks over " + first.transport,
+  LinePlot plot{fmt::format("{} on {} ranks over {}",
+                            is_one_collective ? key_of(first.collective) : "Collectives",
+                            first.ranks, first.transport),
                 settings.type + "; median time of the slowest rank; lower is better",
                 {"size", Unit::bytes, true},
                 {"time", Unit::microseconds, true}};
@@ -169,8 +170,8 @@ int run_bench(CommandLine& command) {
   }
   const Placement placement = place_bench_ranks(options);
   if (settings.root >= placement.size()) {
-    throw Error(Fault::invalid_argument, "--root cannot be " + std::to_string(settings.root),
-                "give a rank from 0 to " + std::to_string(placement.size() - 1));
+    throw Error(Fault::invalid_argument, fmt::format("--root cannot be {}", settings.root),
+                fmt::format("give a rank from 0 to {}", placement.size() - 1));
   }
 
   std::vector<BenchRow> rows;
@@ -196,8 +197,8 @@ int run_bench(CommandLine& command) {
   if (command.json()) print_json(bench_document(settings, rows));
   for (const BenchRow& row : rows) {
     if (row.verified) continue;
-    log_error(row.point() + " gave a wrong result over " + row.transport +
-              "; check the hosts with `ringrun doctor`");
+    log_error(fmt::format("{} gave a wrong result over {}; check the hosts with `ringrun doctor`",
+                          row.point(), row.transport));
     return 1;
   }
   return 0;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -17,11 +19,11 @@ void require_rdma_everywhere(const tcpbench::Examination& examination,
                              std::vector<tcpbench::Finding>& findings) {
   for (const tcpbench::HostFacts& host : examination.hosts) {
     if (!host.error.empty() || host.chosen_port() != nullptr) continue;
-    const std::string message =
-        host.name + " cannot use RDMA: " +
-        (host.rdma_error.empty()
-             ? "it has no RDMA device, which --transport verbs needs; check `ibv_devices`"
-             : host.rdma_error);
+    const std::string message = fmt::format(
+        "{} cannot use RDMA: {}", host.name,
+        host.rdma_error.empty()
+            ? "it has no RDMA device, which --transport verbs needs; check `ibv_devices`"
+            : host.rdma_error);
     std::erase_if(findings, [&message](const auto& finding) { return finding.message == message; });
     const auto place = std::ranges::find_if(findings, [](const auto& finding) {
       return finding.severity != tcpbench::Severity::fault;
@@ -79,7 +81,8 @@ int run_doctor(CommandLine& command) {
   const bool has_fault = !findings.empty() && findings[0].severity == tcpbench::Severity::fault;
   if (!save_file.empty()) {
     write_file(save_file, baseline_text(examination));
-    if (has_fault) log_notice("the baseline in " + quote(save_file) + " is of a faulty network");
+    if (has_fault)
+      log_notice(fmt::format("the baseline in {} is of a faulty network", quote(save_file)));
   }
   if (!plot_file.empty()) write_file(plot_file, doctor_heat_map(examination));
   print_text(command.json() ? doctor_document(examination, findings) + "\n"

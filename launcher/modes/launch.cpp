@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdio>
 
@@ -17,7 +19,7 @@ std::string list_of_modes() {
     if (mode.summary.empty()) continue;
     std::string name(mode.name);
     name.resize(std::max(kNameColumns, name.size() + 1), ' ');
-    text += "\n  " + name + std::string(mode.summary);
+    text += fmt::format("\n  {}{}", name, mode.summary);
   }
   return text;
 }
@@ -27,8 +29,8 @@ void hint_at_misplaced_mode(const std::string& program) {
     return !mode.summary.empty() && split(mode.name, ' ').front() == program;
   });
   if (!is_mode) return;
-  log_notice(quote(program) + " is a mode; put the mode first, as in `ringrun " + program +
-             " [OPTIONS]`");
+  log_notice(fmt::format("{} is a mode; put the mode first, as in `ringrun {} [OPTIONS]`",
+                         quote(program), program));
 }
 
 }  // namespace

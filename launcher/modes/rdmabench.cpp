@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
@@ -86,7 +88,7 @@ int run_rdmabench(CommandLine& command) {
       transport != TransportKind::automatic) {
     throw Error(
         Fault::invalid_argument,
-        "rdmabench measures RDMA, so --transport cannot be " + std::string(name_of(transport)),
+        fmt::format("rdmabench measures RDMA, so --transport cannot be {}", name_of(transport)),
         "use `ringrun tcpbench` or `ringrun bench`");
   }
 
@@ -114,7 +116,8 @@ int run_rdmabench(CommandLine& command) {
     progress.clear();
     if (news.is_string()) {
       document["path"] = news;
-      const std::string heading = leader + " to " + follower + ": " + news.get<std::string>();
+      const std::string heading =
+          fmt::format("{} to {}: {}", leader, follower, news.get<std::string>());
       if (!command.json()) print_text(printable(heading) + "\n");
     } else {
       document["results"].push_back(news);

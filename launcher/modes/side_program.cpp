@@ -50,7 +50,7 @@ void hand_over(std::string_view program, std::string_view mode, CommandLine& com
 int run_side_program(std::span<const Mode> modes, int argc, char** argv) {
   for (const Mode& mode : modes) {
     if (argc < 2 || mode.name != argv[1]) continue;
-    CommandLine command("ringrun " + std::string(mode.name), std::string(mode.summary),
+    CommandLine command(fmt::format("ringrun {}", mode.name), std::string(mode.summary),
                         {argv + 2, argv + argc});
     try {
       return mode.run(command);

@@ -1,4 +1,6 @@
 // `ringrun tcpbench -s` and `-c HOST`: one end of an iperf3 test.
+#include <fmt/format.h>
+
 #include <csignal>
 
 #include "base/descriptor_limit.hpp"
@@ -107,7 +109,7 @@ int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::E
        .on_stranger = [&output](const std::string& message) { output.warn(message); },
        .device = end.device},
       output.observer());
-  output.announce("Server listening on " + std::to_string(server.port()));
+  output.announce(fmt::format("Server listening on {}", server.port()));
   // Only now, so that the caller learns of a failure, and can connect as soon as it goes on.
   if (flags.daemon) become_daemon(pid_file, /*keep_output=*/!flags.log_file.empty());
   return server.run(stop) ? 0 : 1;

@@ -139,7 +139,7 @@ void add_output_flags(CommandLine& command, TcpbenchFlags& flags) {
                  [&flags](std::string_view value, std::string_view what) {
                    if (value.size() != 1 || value.find_first_of("kmgtaKMGTA") != 0) {
                      throw Error(Fault::invalid_argument,
-                                 std::string(what) + " cannot be " + quote(value),
+                                 fmt::format("{} cannot be {}", what, quote(value)),
                                  "give one of k, m, g, t, K, M, G, T");
                    }
                    flags.print.unit = value[0];
@@ -277,7 +277,7 @@ void choose_sizes(const CommandLine& command, TcpbenchFlags& flags) {
   for (const std::uint64_t bytes : flags.sizes) {
     if (bytes >= least && bytes <= most) continue;
     throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),
-                "give " + std::to_string(least) + " to " + std::to_string(most) + " bytes");
+                fmt::format("give {} to {} bytes", least, most));
   }
 }
 
@@ -288,7 +288,7 @@ void check_values(const CommandLine& command, TcpbenchFlags& flags) {
                                     {"-k", asked.total_blocks},
                                     {"-l", asked.block_bytes}}) {
     if (!command.given(name) || value != 0) continue;
-    throw Error(Fault::invalid_argument, std::string(name) + " cannot be 0", "give 1 or more");
+    throw Error(Fault::invalid_argument, fmt::format("{} cannot be 0", name), "give 1 or more");
   }
   if (asked.total_bytes != 0 || asked.total_blocks != 0) asked.seconds = 0;
   tcpbench::check_limits(asked);
@@ -328,8 +328,8 @@ TcpbenchFlags parse_tcpbench_flags(CommandLine& command) {
   if (command.given("--transport") && transport != TransportKind::tcp &&
       transport != TransportKind::automatic) {
     throw Error(Fault::invalid_argument,
-                "tcpbench measures TCP and UDP, so --transport cannot be " +
-                    std::string(name_of(transport)),
+                fmt::format("tcpbench measures TCP and UDP, so --transport cannot be {}",
+                            name_of(transport)),
                 "use `ringrun rdmabench` or `ringrun bench`");
   }
   settle_binding(command, flags);

@@ -1,5 +1,7 @@
 #include "launcher/modes/tcpbench_sweep.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -38,8 +40,9 @@ std::string sweep_rate_text(double bits_per_second, char unit) {
                     : format_bits_per_second(bits_per_second);
   }
   const double step = std::pow(in_bytes ? 1024.0 : 1000.0, static_cast<double>(power + 1));
-  return format_significant(bits_per_second / (in_bytes ? 8 : 1) / step) + " " +
-         (in_bytes ? "KMGT"[power] + std::string("iB/s") : "kMGT"[power] + std::string("bit/s"));
+  return fmt::format(
+      "{} {}", format_significant(bits_per_second / (in_bytes ? 8 : 1) / step),
+      in_bytes ? "KMGT"[power] + std::string("iB/s") : "kMGT"[power] + std::string("bit/s"));
 }
 
 Table sweep_table(bool udp) {
@@ -56,7 +59,7 @@ Table sweep_table(bool udp) {
 
 std::vector<std::string> sweep_cells(const SizeResult& result, bool udp, char unit) {
   std::vector<std::string> cells{
-      result.bytes % kKiB == 0 ? format_bytes(result.bytes) : std::to_string(result.bytes) + " B",
+      result.bytes % kKiB == 0 ? format_bytes(result.bytes) : fmt::format("{} B", result.bytes),
       sweep_rate_text(result.bits_per_second, unit),
       format_fixed(result.margin_percent, 1) + "%",
       result.converged ? "yes" : "no",
@@ -80,10 +83,10 @@ std::string sweep_heading(const Placement& placement, const tcpbench::Parameters
   const std::string& sender = placement.host(asked.reverse ? 1 : 0).name;
   const std::string& receiver = placement.host(asked.reverse ? 0 : 1).name;
   std::string text = asked.udp ? "UDP" : "TCP";
-  text +=
-      sender == receiver ? " on " + sender + "'s loopback" : " from " + sender + " to " + receiver;
+  text += sender == receiver ? fmt::format(" on {}'s loopback", sender)
+                             : fmt::format(" from {} to {}", sender, receiver);
   if (asked.bidirectional) text += ", both ways together";
-  if (asked.streams > 1) text += ", " + std::to_string(asked.streams) + " streams";
+  if (asked.streams > 1) text += fmt::format(", {} streams", asked.streams);
   return printable(text);
 }
 
@@ -122,7 +125,7 @@ int run_tcpbench_worker(CommandLine& command) {
         print_text(sweep.measure(bytes).to_line() + "\n");
       }
     } catch (const Error& error) {
-      crew.fail("cannot measure the path to " + crew.host_name(1) + ": " + error.what());
+      crew.fail(fmt::format("cannot measure the path to {}: {}", crew.host_name(1), error.what()));
       return 1;
     }
   }

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -37,9 +38,10 @@ std::vector<Contest> hold_contests(const LaunchOptions& options, const BenchSett
   double rounds_begun = 0;
   run_bench_job(options, place_bench_ranks(options), settings, [&](const Measurement& measurement) {
     if (!measurement.verified) {
-      throw Error(Fault::internal,
-                  measurement.point() + " by " + measurement.algorithm + " gave a wrong result",
-                  "check the hosts with `ringrun doctor`");
+      throw Error(
+          Fault::internal,
+          fmt::format("{} by {} gave a wrong result", measurement.point(), measurement.algorithm),
+          "check the hosts with `ringrun doctor`");
     }
     if (contests.empty() || contests.back().built_in.collective != measurement.collective ||
         contests.back().built_in.bytes != measurement.bytes) {
@@ -96,7 +98,7 @@ nlohmann::ordered_json tuning_document(const std::vector<Contest>& contests,
 }
 
 LinePlot tuning_plot(const std::vector<Contest>& contests) {
-  LinePlot plot{"Gain from tuning on " + std::to_string(contests.at(0).built_in.ranks) + " ranks",
+  LinePlot plot{fmt::format("Gain from tuning on {} ranks", contests.at(0).built_in.ranks),
                 "the built-in algorithm's time over the chosen one's",
                 {"size", Unit::bytes, true},
                 {"gain", Unit::ratio}};
@@ -147,7 +149,7 @@ int run_tune(CommandLine& command) {
     print_json(tuning_document(contests, path));
   } else {
     print_contests(contests);
-    print_text("\nWrote " + quote(path) + ". Jobs load it with --tuning.\n");
+    print_text(fmt::format("\nWrote {}. Jobs load it with --tuning.\n", quote(path)));
   }
   return 0;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -72,18 +74,18 @@ int run_verify(CommandLine& command) {
   const CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);
   on_interruption.withdraw();
   if (ranks != 0 && ranks != checked.schedule.ranks.size()) {
-    throw Error(Fault::invalid_argument, path + " has ngpus=\"" +
-                                             std::to_string(checked.schedule.ranks.size()) +
-                                             "\", not " + std::to_string(ranks));
+    throw Error(Fault::invalid_argument, fmt::format("{} has ngpus=\"{}\", not {}", path,
+                                                     checked.schedule.ranks.size(), ranks));
   }
   const bool valid = checked.verification.valid();
   if (command.json()) {
     print_json(verification_document(checked));
   } else if (valid) {
-    print_text(describe_right_schedule(checked) + printable(path) +
-               " is valid: right result, no race, no deadlock\n");
+    print_text(fmt::format("{}{} is valid: right result, no race, no deadlock\n",
+                           describe_right_schedule(checked), printable(path)));
   } else {
-    print_text(checked.verification.summary() + "\n" + printable(path) + " is not valid\n");
+    print_text(
+        fmt::format("{}\n{} is not valid\n", checked.verification.summary(), printable(path)));
   }
   return valid ? 0 : 1;
 }

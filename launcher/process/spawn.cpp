@@ -1,6 +1,7 @@
 #include "launcher/process/spawn.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -37,7 +38,7 @@ class ChildImage {
   explicit ChildImage(const Spawn& request)
       : request_(request),
         descriptors_(request.descriptors),
-        complaint_("ringrun: cannot run " + quote(request.path) + ": ") {
+        complaint_(fmt::format("ringrun: cannot run {}: ", quote(request.path))) {
     variables_.reserve(request.environment.size());
     for (const auto& [name, value] : request.environment) {
       variables_.emplace_back(name).append("=").append(value);
@@ -232,13 +233,12 @@ std::string signal_name(int number) {
   for (const auto& [known, name] : kNames) {
     if (known == number) return name;
   }
-  return "signal " + std::to_string(number);
+  return fmt::format("signal {}", number);
 }
 
 std::string describe_ending(int wait_status) {
-  return WIFSIGNALED(wait_status)
-             ? "was killed by " + signal_name(WTERMSIG(wait_status))
-             : "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+  return WIFSIGNALED(wait_status) ? "was killed by " + signal_name(WTERMSIG(wait_status))
+                                  : fmt::format("exited with status {}", WEXITSTATUS(wait_status));
 }
 
 int shell_status(int wait_status) {

@@ -1,6 +1,8 @@
 // Keeps two ends in step, also when one of them fails.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 
 #include "base/error.hpp"
@@ -21,7 +23,8 @@ class Lockstep {
     is_broken_ = false;
     if (answer.starts_with(kWell)) return answer.substr(1);
     has_ended_ = true;
-    throw Error(Fault::peer_failed, "on " + partner_.name + ": " + answer.substr(!answer.empty()));
+    throw Error(Fault::peer_failed,
+                fmt::format("on {}: {}", partner_.name, answer.substr(!answer.empty())));
   }
 
   // Whether the error that is under way came from the means of talking itself.

@@ -1,5 +1,7 @@
 #include "launcher/rdmabench/pair_check.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "launcher/rdmabench/meter.hpp"
 
@@ -23,8 +25,9 @@ void fill_report(RdmaPairReport& report, const VerbsSettings& settings, Lockstep
   const RdmaLatency latency = measure_latency(rig, {RdmaOp::send, 8, Poster::both}, {seconds / 8});
   report.median_us = rig.agree_on_seconds(latency.median_us / 1e6) * 1e6;
   if (!is_intact) {
-    report.problem = "data arrived changed over RDMA from " + report.path +
-                     "; check both hosts' memory and adapters";
+    report.problem =
+        fmt::format("data arrived changed over RDMA from {}; check both hosts' memory and adapters",
+                    report.path);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "launcher/rdmabench/rig.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -71,10 +72,10 @@ Rig::Rig(const VerbsSettings& settings, const RigShape& shape, Lockstep& lockste
     connect(lanes_.back());
   }
   if (const std::uint32_t most = first_pair().path().max_message_bytes; shape.most_bytes > most) {
-    throw Error(
-        Fault::invalid_argument,
-        "a message from " + first_pair().describe() + " holds at most " + format_bytes(most),
-        "give smaller --sizes");
+    throw Error(Fault::invalid_argument,
+                fmt::format("a message from {} holds at most {}", first_pair().describe(),
+                            format_bytes(most)),
+                "give smaller --sizes");
   }
   expect_signals(1);
   lockstep_.swap();
@@ -183,9 +184,9 @@ void Rig::take_completions() {
     if (idle_seconds > kPatienceSeconds + due_bytes / kSlowestBytesPerSecond) {
       device_.check_events();
       throw Error(Fault::timeout,
-                  "nothing has come from " + lockstep_.partner().name + " for " +
-                      std::to_string(static_cast<int>(idle_seconds)) + " s over RDMA from " +
-                      first_pair().describe(),
+                  fmt::format("nothing has come from {} for {} s over RDMA from {}",
+                              lockstep_.partner().name, static_cast<int>(idle_seconds),
+                              first_pair().describe()),
                   "check that host and the network between");
     }
   }

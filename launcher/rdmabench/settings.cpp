@@ -1,5 +1,7 @@
 #include "launcher/rdmabench/settings.hpp"
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/names.hpp"
 
@@ -18,7 +20,7 @@ std::vector<std::uint64_t> parse_rdma_sizes(std::string_view list, std::string_v
   std::vector<std::uint64_t> sizes = parse_byte_list(list, what);
   for (const std::uint64_t bytes : sizes) {
     if (bytes > 0 && bytes <= kGiB) continue;
-    throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + format_bytes(bytes),
+    throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, format_bytes(bytes)),
                 "give sizes from 1 B to 1 GiB");
   }
   return sizes;
@@ -45,12 +47,12 @@ std::vector<std::string> RdmaBenchSettings::arguments() const {
   std::string op_list;
   for (const RdmaOp op : ops) op_list += "," + std::string(name_of(op));
   std::string size_list;
-  for (const std::uint64_t bytes : sizes) size_list += "," + std::to_string(bytes);
+  for (const std::uint64_t bytes : sizes) size_list += fmt::format(",{}", bytes);
   std::vector<std::string> words{"--op=" + op_list.substr(1), "--sizes=" + size_list.substr(1),
-                                 "--depth=" + std::to_string(shape.depth),
-                                 "--qps=" + std::to_string(shape.queue_pairs),
-                                 "--time=" + std::to_string(effort.seconds)};
-  if (effort.messages > 0) words.push_back("--iterations=" + std::to_string(effort.messages));
+                                 fmt::format("--depth={}", shape.depth),
+                                 fmt::format("--qps={}", shape.queue_pairs),
+                                 fmt::format("--time={}", effort.seconds)};
+  if (effort.messages > 0) words.push_back(fmt::format("--iterations={}", effort.messages));
   if (is_two_way) words.emplace_back("--bidir");
   if (checks_all) words.emplace_back("--check");
   return words;

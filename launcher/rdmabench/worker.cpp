@@ -1,4 +1,6 @@
 // The two ranks of `ringrun rdmabench`.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -59,7 +61,8 @@ Json measure_point(Rig& rig, const RdmaBenchSettings& settings, RdmaOp op, std::
 void measure_all(ringrun_comm* world, RdmaBenchSettings settings) {
   const int other = 1 - ringrun_rank(world);
   const RdmaPartner partner{
-      .name = format_ranks({other}) + " (" + ringrun_private_host_name(world, other) + ")",
+      .name =
+          fmt::format("{} ({})", format_ranks({other}), ringrun_private_host_name(world, other)),
       .leads = other == 1,
       .swap = [world](const std::string& text) { return swap_with_other_rank(world, text); }};
   const auto report = [&](const Json& line) {

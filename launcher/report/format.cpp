@@ -1,5 +1,7 @@
 #include "launcher/report/format.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -14,7 +16,7 @@ std::string format_in_units(double value, std::initializer_list<const char*> uni
   if (!std::isfinite(value)) return "-";
   const auto* unit = units.begin();
   for (; std::fabs(value) >= 999.5 && unit + 1 != units.end(); ++unit) value /= 1000;
-  return format_significant(value) + " " + *unit;
+  return fmt::format("{} {}", format_significant(value), *unit);
 }
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }

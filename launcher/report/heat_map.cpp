@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -98,7 +100,7 @@ std::string to_svg(const HeatMap& plot) {
       const double fraction = (value - least) / (most - least);
       const std::string figure = format_in(plot.unit, value);
       svg.box(box, heat_color(fraction),
-              plot.rows[row] + ", " + plot.columns[column] + ": " + figure);
+              fmt::format("{}, {}: {}", plot.rows[row], plot.columns[column], figure));
       if (text_width(figure) > box.width || box.height < kHeatLabelPitch) continue;
       svg.text(box.center(), figure, {.color = fraction > 0.62 ? kPaperColor : kInkColor});
     }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "launcher/report/axis.hpp"
@@ -64,8 +66,8 @@ std::string to_svg(const LinePlot& plot) {
       pixels.push_back({across.pixel(point.x), up.pixel(point.y)});
       if (points.size() > (series.dashed ? 1 : kMostDottedPoints)) continue;
       svg.dot(pixels.back(), series_color(index),
-              series.name + " at " + format_in(plot.x.unit, point.x) + ": " +
-                  format_in(plot.y.unit, point.y));
+              fmt::format("{} at {}: {}", series.name, format_in(plot.x.unit, point.x),
+                          format_in(plot.y.unit, point.y)));
     }
     svg.curve(pixels, series_color(index), series.dashed);
   }

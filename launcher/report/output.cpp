@@ -1,6 +1,7 @@
 #include "launcher/report/output.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,9 +16,10 @@ namespace ringrun::detail {
 namespace {
 
 [[noreturn]] void refuse_output_path(const std::string& path, int error_number) {
-  throw Error(Fault::invalid_argument,
-              "cannot write " + quote(path) + ": " + std::system_category().message(error_number),
-              "check the path");
+  throw Error(
+      Fault::invalid_argument,
+      fmt::format("cannot write {}: {}", quote(path), std::system_category().message(error_number)),
+      "check the path");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "launcher/report/progress.hpp"
 
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -41,8 +42,8 @@ void Progress::show(std::string_view activity, double done, double total) {
   if (total > 0) {
     const double fraction = done > 0 ? std::min(done / total, 1.0) : 0;
     const auto filled = static_cast<std::size_t>(fraction * kBarColumns);
-    line = "[" + std::string(filled, '#') + std::string(kBarColumns - filled, '.') + "] " +
-           std::to_string(static_cast<int>(fraction * 100)) + "% ";
+    line = fmt::format("[{}{}] {}% ", std::string(filled, '#'),
+                       std::string(kBarColumns - filled, '.'), static_cast<int>(fraction * 100));
   }
   line += printable(activity);
   // The cursor goes back to the start, so that a verdict or a shell prompt overwrites the line.

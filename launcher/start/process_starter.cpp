@@ -1,4 +1,6 @@
 // The starters that are child processes: the keeper itself, ssh and srun.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -26,7 +28,7 @@ Spawn client_request(const std::string& program, std::string_view remedy) {
   Spawn request{.arguments = {program}, .environment = current_environment()};
   request.path = find_on_path(program, request.environment);
   if (request.path.empty()) {
-    throw CannotRun("there is no " + quote(program) + " on this host; " + std::string(remedy),
+    throw CannotRun(fmt::format("there is no {} on this host; {}", quote(program), remedy),
                     kNotFoundStatus);
   }
   return request;
@@ -47,7 +49,7 @@ class ProcessStarter final : public Starter {
     if (!on_end_) return;
     if (const std::optional<int> status = process_.ending()) {
       deadline_.cancel();
-      std::exchange(on_end_, {})(name_ + " " + describe_ending(*status),
+      std::exchange(on_end_, {})(fmt::format("{} {}", name_, describe_ending(*status)),
                                  shell_status(*status) == kNotFoundStatus ? kNotFoundStatus : 1);
     }
   }
@@ -104,9 +106,9 @@ std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const Order& order, 
   for (const std::string& option : options.ssh_options) add_option(option);
   add_option("RemoteCommand=none");
   add_option("ClearAllForwardings=yes");
-  add_option("ConnectTimeout=" +
-             std::to_string(std::lround(std::ceil(order.start_timeout_seconds / 3))));
-  words.insert(words.end(), {"--", host.name, "exec sh -c '" + std::string(kRemoteScript) + "'"});
+  add_option(
+      fmt::format("ConnectTimeout={}", std::lround(std::ceil(order.start_timeout_seconds / 3))));
+  words.insert(words.end(), {"--", host.name, fmt::format("exec sh -c '{}'", kRemoteScript)});
   return std::make_unique<ProcessStarter>(io, "ssh", std::move(request),
                                           remote_script_input(host.ringrun_path, order),
                                           kClientPatience, std::move(on_end));

@@ -1,4 +1,6 @@
 // Asks a standing daemon to start the job's daemon. This connection is what ssh's would be.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "launcher/process/spawn.hpp"
@@ -22,8 +24,10 @@ class StandingStarter final : public Starter {
                               .patience = to_duration(order_.start_timeout_seconds / 3)},
         [this](control::Connection connection) { send_order(connection.into_channel()); },
         [this](const std::string& attempts) {
-          end("no standing daemon took the job (" + attempts +
-              "); check that `ringrun daemon` runs there, with the same key");
+          end(
+              fmt::format("no standing daemon took the job ({}); check that `ringrun daemon` runs "
+                          "there, with the same key",
+                          attempts));
         });
   }
 

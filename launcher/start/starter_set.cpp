@@ -1,5 +1,7 @@
 #include "launcher/start/starter_set.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -59,9 +61,10 @@ StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
     attempt_of_host_.push_back(attempt);
     if (host.route != Route::standing_daemon) continue;
     if (options.key_file.empty()) {
-      throw Error(Fault::invalid_argument,
-                  "host " + host.host->name + " has a daemon_port, and no --key-file was given",
-                  "give the file that its standing daemon was started with");
+      throw Error(
+          Fault::invalid_argument,
+          fmt::format("host {} has a daemon_port, and no --key-file was given", host.host->name),
+          "give the file that its standing daemon was started with");
     }
     if (!key) key = read_key_file(options.key_file);
     try {
@@ -99,9 +102,9 @@ void StarterSet::start_more() {
     ++under_way_;
     attempt.deadline.after(to_duration(order_.start_timeout_seconds), [this, &attempt] {
       fail(attempt,
-           attempt.starter->name() + " brought up no daemon in " +
-               seconds_text(order_.start_timeout_seconds) +
-               "; look for a login script that hangs, or raise --start-timeout",
+           fmt::format("{} brought up no daemon in {}; look for a login script that hangs, or "
+                       "raise --start-timeout",
+                       attempt.starter->name(), seconds_text(order_.start_timeout_seconds)),
            1);
     });
   }
@@ -167,10 +170,11 @@ void StarterSet::fail(Attempt& attempt, const std::string& what, int exit_status
   const std::size_t last_line = std::min(words.rfind('\n'), words.size());
   std::string text = what;
   if (!words.empty()) {
-    text.insert(std::min(text.find("; "), text.size()), " (" + words.substr(last_line + 3) + ")");
+    text.insert(std::min(text.find("; "), text.size()),
+                fmt::format(" ({})", words.substr(last_line + 3)));
   }
-  on_failure_(first_awaited(attempt).describe() + " could not be started: " + text +
-                  (last_line > 0 ? words : ""),
+  on_failure_(fmt::format("{} could not be started: {}{}", first_awaited(attempt).describe(), text,
+                          last_line > 0 ? words : ""),
               exit_status);
 }
 

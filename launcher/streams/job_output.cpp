@@ -1,5 +1,6 @@
 #include "launcher/streams/job_output.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -17,7 +18,7 @@ bool standard_streams_share_a_file() {
 
 // A line that is redrawn after '\r' gets its tag again.
 std::string with_tags(int rank, std::string_view text, bool at_line_start) {
-  const std::string tag = "[" + std::to_string(rank) + "] ";
+  const std::string tag = fmt::format("[{}] ", rank);
   std::string tagged;
   bool after_return = false;
   for (const char letter : text) {
@@ -104,7 +105,7 @@ void JobOutput::flush_last_lines(OutputStream stream) {
   }
 }
 
-void JobOutput::say(std::string_view text) { print({}, "ringrun: " + std::string(text) + "\n"); }
+void JobOutput::say(std::string_view text) { print({}, fmt::format("ringrun: {}\n", text)); }
 
 void JobOutput::when_written(control::Task task) {
   out_.file.when_written(

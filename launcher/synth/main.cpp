@@ -1,4 +1,6 @@
 // `ringrun synth`, in a program of its own because CBC and nauty are slow to load.
+#include <fmt/format.h>
+
 #include <chrono>
 
 #include "base/error.hpp"
@@ -47,7 +49,7 @@ int synthesize_from(CommandLine& command) {
   command.parse();
   for (const char* flag : {"--topology", "--collective", "--size"}) {
     if (command.given(flag)) continue;
-    throw Error(Fault::invalid_argument, std::string(flag) + " is missing",
+    throw Error(Fault::invalid_argument, fmt::format("{} is missing", flag),
                 "run `ringrun synth --topology FILE --collective allgather --size 1G -o FILE.xml`");
   }
   request.collective = *find_named<Collective>(kCollectiveKeys, collective);
@@ -61,14 +63,14 @@ int synthesize_from(CommandLine& command) {
   const auto start = std::chrono::steady_clock::now();
   const Network network(parse_topology(read_file(topology_path, kMaxTopologyBytes), topology_path));
   if (ranks != 0 && ranks != network.ranks()) {
-    throw Error(Fault::invalid_argument, topology_path + " has " + std::to_string(network.ranks()) +
-                                             " ranks, not " + std::to_string(ranks));
+    throw Error(Fault::invalid_argument,
+                fmt::format("{} has {} ranks, not {}", topology_path, network.ranks(), ranks));
   }
   if (dry_run) {
     on_interruption.withdraw();
     print_text(command.json() ? "{\"dry_run\": true}\n"
-                              : "would make a schedule for " + collective + " on " +
-                                    std::to_string(network.ranks()) + " ranks\n");
+                              : fmt::format("would make a schedule for {} on {} ranks\n",
+                                            collective, network.ranks()));
     return 0;
   }
   Progress progress;

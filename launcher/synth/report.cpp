@@ -1,5 +1,7 @@
 #include "launcher/synth/report.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -45,9 +47,8 @@ Json outcome_document(const Outcome& outcome) {
 }
 
 std::string headline(const Outcome& outcome) {
-  return std::string(key_of(outcome.request.collective)) + " of " +
-         format_bytes(outcome.request.bytes) + " on " + to_string(outcome.network.ranks()) +
-         " ranks";
+  return fmt::format("{} of {} on {} ranks", key_of(outcome.request.collective),
+                     format_bytes(outcome.request.bytes), to_string(outcome.network.ranks()));
 }
 
 std::string times_table(const Outcome& outcome) {
@@ -75,28 +76,31 @@ std::string details_table(const Outcome& outcome) {
   table.add_row({"chunks in a block", to_string(made.schedule.ranks[0].chunks_per_block)});
   if (made.hops) table.add_row({"most hops", to_string(*made.hops)});
   const double log10 = counts.log10_symmetries;
-  table.add_row({"symmetries", (log10 < 9 ? format_fixed(std::pow(10, log10), 0)
-                                          : "10^" + format_fixed(log10, 0)) +
-                                   " (orbits of ranks: " + to_string(counts.rank_orbits) +
-                                   ", images of a tree: " + to_string(counts.replicas) + ")"});
-  table.add_row({"searched", to_string(counts.sketches) + " sketches, " +
-                                 to_string(counts.forests) + " forests, " +
-                                 to_string(counts.sub_demands) + " sub-demands in " +
-                                 to_string(counts.sub_demand_classes) + " classes, " +
-                                 to_string(counts.simulations) + " simulations"});
+  table.add_row(
+      {"symmetries", fmt::format("{} (orbits of ranks: {}, images of a tree: {})",
+                                 log10 < 9 ? format_fixed(std::pow(10, log10), 0)
+                                           : "10^" + format_fixed(log10, 0),
+                                 to_string(counts.rank_orbits), to_string(counts.replicas))});
+  table.add_row(
+      {"searched",
+       fmt::format("{} sketches, {} forests, {} sub-demands in {} classes, {} simulations",
+                   to_string(counts.sketches), to_string(counts.forests),
+                   to_string(counts.sub_demands), to_string(counts.sub_demand_classes),
+                   to_string(counts.simulations))});
   for (const ExecutorFit& fit : fit_gpu_executors(made.schedule)) {
-    table.add_row({"limits of " + std::string(fit.executor),
+    table.add_row({fmt::format("limits of {}", fit.executor),
                    fit.exceeded.empty() ? "met" : "exceeded: " + fit.exceeded});
   }
-  table.add_row({"synthesis time", format_significant(outcome.seconds) + " s" +
-                                       (made.cut_short ? ", cut short by --time-limit" : "")});
+  table.add_row(
+      {"synthesis time", fmt::format("{} s{}", format_significant(outcome.seconds),
+                                     made.cut_short ? ", cut short by --time-limit" : "")});
   return table.text();
 }
 
 std::string class_of(const Topology& topology, const Link& link) {
   const auto end = [&](int node) { return node < topology.ranks ? "rank" : "switch"; };
-  return std::string(end(link.from)) + " to " + end(link.to) + ", " +
-         format_bytes_per_second(link.bytes_per_us * 1e6);
+  return fmt::format("{} to {}, {}", end(link.from), end(link.to),
+                     format_bytes_per_second(link.bytes_per_us * 1e6));
 }
 
 }  // namespace
@@ -129,7 +133,8 @@ std::string plot_link_use(const Outcome& outcome) {
       const Link& link = topology.links[id];
       std::pair<double, std::string> row{0, "all links"};
       if (detail == 1) row = {-link.bytes_per_us, class_of(topology, link)};
-      if (detail == 2) row = {id, short_name(link.from) + " to " + short_name(link.to)};
+      if (detail == 2)
+        row = {id, fmt::format("{} to {}", short_name(link.from), short_name(link.to))};
       rows[row].push_back(id);
     }
   }
@@ -139,8 +144,8 @@ std::string plot_link_use(const Outcome& outcome) {
               .row_label = "link",
               .column_label = "time"};
   if (predicted.simulated_tiles < predicted.tiles) {
-    map.subtitle += " for " + to_string(predicted.simulated_tiles) + " of " +
-                    to_string(predicted.tiles) + " tiles";
+    map.subtitle += fmt::format(" for {} of {} tiles", to_string(predicted.simulated_tiles),
+                                to_string(predicted.tiles));
   }
   for (std::size_t at = 0; at < kIntervals; ++at) {
     map.columns.push_back(format_microseconds(double(at) * interval_us));

@@ -1,5 +1,7 @@
 #include "objectstore/client/client.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -11,7 +13,7 @@ namespace {
 
 pugi::xml_node root_of(pugi::xml_document& document, const Reply& reply, const char* name) {
   if (const pugi::xml_node root = parse_xml(document, reply.body, name)) return root;
-  throw Error(Fault::system, std::string("the server's answer is not a ") + name,
+  throw Error(Fault::system, fmt::format("the server's answer is not a {}", name),
               "check that the endpoint is an S3 server");
 }
 

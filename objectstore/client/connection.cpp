@@ -1,6 +1,7 @@
 #include "objectstore/client/connection.hpp"
 
 #include <curl/curl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -74,17 +75,18 @@ std::string region_from_environment() {
 std::string explain(const Reply& reply) {
   pugi::xml_document document;
   if (const pugi::xml_node error = parse_xml(document, reply.body, "Error")) {
-    return without_controls(std::string(error.child_value("Code")) + ": " +
-                            error.child_value("Message"));
+    return without_controls(
+        fmt::format("{}: {}", error.child_value("Code"), error.child_value("Message")));
   }
   const char* meaning = reply.status == 404   ? " (no such bucket or key)"
                         : reply.status == 403 ? " (access denied; check the keys)"
                                               : "";
-  return "the server answered with HTTP status " + std::to_string(reply.status) + meaning;
+  return fmt::format("the server answered with HTTP status {}{}", reply.status, meaning);
 }
 
 Refusal::Refusal(const std::string& action, const Reply& reply)
-    : Error(Fault::system, "cannot " + action + ": " + explain(reply)), status_(reply.status) {}
+    : Error(Fault::system, fmt::format("cannot {}: {}", action, explain(reply))),
+      status_(reply.status) {}
 
 // One try at a call, and what libcurl calls during it.
 struct Connection::Attempt {
@@ -267,12 +269,12 @@ Reply Connection::send(const HttpCall& call) {
     if (result == CURLE_OK) return std::move(attempt.reply);
     if (attempt.timed_out) {
       throw Error(Fault::timeout,
-                  origin_ + " has been silent for " + std::to_string(std::lround(timeout)) + " s",
+                  fmt::format("{} has been silent for {} s", origin_, std::lround(timeout)),
                   "check the server, or allow it longer");
     }
     const char* problem = attempt.problem[0] ? attempt.problem.data() : curl_easy_strerror(result);
     throw Error(result == CURLE_URL_MALFORMAT ? Fault::invalid_argument : Fault::system,
-                "the request to " + origin_ + " failed: " + without_controls(problem),
+                fmt::format("the request to {} failed: {}", origin_, without_controls(problem)),
                 "check the endpoint, and that `ringrun store serve` is running there");
   }
 }

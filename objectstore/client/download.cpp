@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -32,9 +34,9 @@ class Client::Download {
         fetch_by_http();
       }
       if (needs_whole && result_.object_bytes > range_.bytes) {
-        throw Error(Fault::truncated, quote(name_.url()) + " has " +
-                                          std::to_string(result_.object_bytes) +
-                                          " bytes, and the buffer " + std::to_string(range_.bytes));
+        throw Error(Fault::truncated,
+                    fmt::format("{} has {} bytes, and the buffer {}", quote(name_.url()),
+                                result_.object_bytes, range_.bytes));
       }
     } while (result_.bytes < total_bytes());
     if (checksum_ && base64(checksum_->finish()) != expected_checksum_) {
@@ -50,14 +52,14 @@ class Client::Download {
   }
 
   [[noreturn]] void fail(const std::string& problem) const {
-    throw Error(Fault::system, "cannot get " + quote(name_.url()) + ": " + problem);
+    throw Error(Fault::system, fmt::format("cannot get {}: {}", quote(name_.url()), problem));
   }
 
   HttpCall call_for(std::uint64_t bytes) {
     HttpCall call{"GET", name_.path()};
     const bool is_open = position() + bytes > INT64_MAX;
-    call.headers["range"] = "bytes=" + std::to_string(position()) + '-' +
-                            (is_open ? "" : std::to_string(position() + bytes - 1));
+    call.headers["range"] = fmt::format("bytes={}-{}", position(),
+                                        is_open ? "" : std::to_string(position() + bytes - 1));
     if (!result_.etag.empty()) call.headers["if-match"] = result_.etag;
     if (client_.settings_.checksums) call.headers["x-amz-checksum-mode"] = "ENABLED";
     call.on_progress = [this](std::uint64_t) {
@@ -131,8 +133,8 @@ class Client::Download {
     if (!client_.rdma_.is_available()) result_.http_reason = client_.rdma_.http_reason();
     if (range_.offset <= result_.object_bytes) return;
     throw Error(Fault::invalid_argument,
-                "the offset " + std::to_string(range_.offset) + " lies past the " +
-                    std::to_string(result_.object_bytes) + " bytes of " + quote(name_.url()));
+                fmt::format("the offset {} lies past the {} bytes of {}", range_.offset,
+                            result_.object_bytes, quote(name_.url())));
   }
 
   // Checks that the reply is about the bytes that were asked for, and returns their count.
@@ -143,8 +145,7 @@ class Client::Download {
                                                         : reply.header("content-length"));
     if (!object_bytes || *object_bytes < position()) fail("the server does not state its size");
     const std::uint64_t bytes = std::min(asked, *object_bytes - position());
-    const std::string expected =
-        "bytes " + std::to_string(position()) + '-' + std::to_string(position() + bytes - 1) + '/';
+    const std::string expected = fmt::format("bytes {}-{}/", position(), position() + bytes - 1);
     if (is_partial ? !range.starts_with(expected) : bytes != *object_bytes) {
       fail("the server sent another range than was asked for");
     }

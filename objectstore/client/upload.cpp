@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/mapping.hpp"
@@ -49,7 +51,8 @@ class Client::Upload {
   void put_part(std::string_view data) {
     if (upload_id_.empty()) begin_parts();
     if (++parts_ > kMostParts) {
-      throw Error(Fault::invalid_argument, "cannot " + action_ + ": it has over 10000 parts",
+      throw Error(Fault::invalid_argument,
+                  fmt::format("cannot {}: it has over 10000 parts", action_),
                   "put a file, whose size is known, instead of a stream");
     }
     const std::string checksum = checksum_of(data);
@@ -112,7 +115,7 @@ class Client::Upload {
     }
     if (!reply->succeeded()) throw Refusal(action_, *reply);
     if (reply->header("etag").empty()) {
-      throw Error(Fault::system, "cannot " + action_ + ": the answer has no ETag",
+      throw Error(Fault::system, fmt::format("cannot {}: the answer has no ETag", action_),
                   "check that the endpoint is an S3 server");
     }
     result_.bytes += data.size();

@@ -1,5 +1,6 @@
 #include "objectstore/protocol/digest.hpp"
 
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
@@ -28,7 +29,7 @@ unsigned char* writable_octets(std::string& text) {
 
 void check_openssl(bool succeeded, const char* action) {
   if (!succeeded) {
-    throw Error(Fault::system, std::string("OpenSSL cannot ") + action, "check its configuration");
+    throw Error(Fault::system, fmt::format("OpenSSL cannot {}", action), "check its configuration");
   }
 }
 

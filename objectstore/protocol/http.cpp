@@ -1,5 +1,7 @@
 #include "objectstore/protocol/http.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -144,7 +146,7 @@ Target parse_target(std::string_view text) {
     const std::string_view name = pair.substr(0, pair.find('='));
     const std::string_view value = pair.substr(std::min(name.size() + 1, pair.size()));
     if (!target.query.emplace(decoded(form_decode(name)), decoded(form_decode(value))).second) {
-      throw S3Error(kInvalidArgument, "the query names " + quote(name) + " twice");
+      throw S3Error(kInvalidArgument, fmt::format("the query names {} twice", quote(name)));
     }
   }
   return target;
@@ -171,7 +173,8 @@ std::optional<ByteRange> parse_range(std::string_view header, std::uint64_t obje
   }
   if (range.bytes == 0) {
     const std::string size = std::to_string(object_bytes);
-    throw S3Error(kInvalidRange, quote(header) + " lies outside the object's " + size + " bytes",
+    throw S3Error(kInvalidRange,
+                  fmt::format("{} lies outside the object's {} bytes", quote(header), size),
                   {{"content-range", "bytes */" + size}});
   }
   return range;

@@ -1,5 +1,7 @@
 #include "objectstore/protocol/rdma.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <cinttypes>
 #include <cstdio>
@@ -40,8 +42,9 @@ std::optional<RdmaToken> parse_rdma_token(std::string_view text) {
                     static_cast<std::uint32_t>(number(4))};
     if (token.address <= UINT64_MAX - token.bytes) return token;
   }
-  throw S3Error(kInvalidArgument, "the RDMA token is malformed; its form is " +
-                                      format_rdma_token({"SESSION"}) + " (address, size, key)");
+  throw S3Error(kInvalidArgument,
+                fmt::format("the RDMA token is malformed; its form is {} (address, size, key)",
+                            format_rdma_token({"SESSION"})));
 }
 
 }  // namespace ringrun::detail::store

@@ -1,5 +1,7 @@
 #include "objectstore/protocol/sigv4.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -100,9 +102,9 @@ void sign_headers(const Credentials& credentials, std::string_view region, std::
   const std::string signature = signer.sign_request(canonical_request(
       method, encoded_path, query, headers, field_or_empty(headers, kPayloadHashHeader)));
   const std::string names = signed_header_names(headers);
-  headers["authorization"] = std::string(kSigningAlgorithm) +
-                             " Credential=" + credentials.access_key + '/' + signer.scope() +
-                             ", SignedHeaders=" + names + ", Signature=" + signature;
+  headers["authorization"] =
+      fmt::format("{} Credential={}/{}, SignedHeaders={}, Signature={}", kSigningAlgorithm,
+                  credentials.access_key, signer.scope(), names, signature);
 }
 
 }  // namespace ringrun::detail::store

@@ -1,6 +1,7 @@
 #include "objectstore/server/addressing.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -49,10 +50,10 @@ std::string Addressing::bucket_in_host(const Request& request, const Storage& st
   // An alias, or a proxy's name. If it starts with a bucket's, a wrong guess would write elsewhere.
   for (std::size_t dot = host.find('.'); dot != std::string::npos; dot = host.find('.', dot + 1)) {
     if (!storage.has_bucket(host.substr(0, dot))) continue;
-    throw S3Error(kInvalidRequest, "the Host " + quote(host) + " may or may not name the bucket " +
-                                       quote(host.substr(0, dot)) +
-                                       "; start the server with --domain " + host.substr(dot + 1) +
-                                       " if it does, or with --domain " + host + " if not");
+    throw S3Error(kInvalidRequest,
+                  fmt::format("the Host {} may or may not name the bucket {}; start the server "
+                              "with --domain {} if it does, or with --domain {} if not",
+                              quote(host), quote(host.substr(0, dot)), host.substr(dot + 1), host));
   }
   return {};
 }

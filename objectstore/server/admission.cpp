@@ -1,5 +1,6 @@
 #include "objectstore/server/admission.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -32,10 +33,10 @@ std::string busy_response() {
   const std::string body =
       std::string(XmlWriter::kDeclaration) +
       error_xml({kSlowDown, "every connection is busy; try again, or raise --max-connections"});
-  return "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n" +
-         std::string(kBusyHeader) +
-         ": 1\r\nContent-Type: application/xml\r\nContent-Length: " + std::to_string(body.size()) +
-         "\r\n\r\n" + body;
+  return fmt::format(
+      "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n{}: "
+      "1\r\nContent-Type: application/xml\r\nContent-Length: {}\r\n\r\n{}",
+      kBusyHeader, body.size(), body);
 }
 
 // False once the client has closed. With MSG_TRUNC, TCP drops the data and needs no buffer.

@@ -1,5 +1,7 @@
 #include "objectstore/server/authenticate.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 
@@ -78,9 +80,10 @@ void check_time(const Claim& claim, std::time_t now) {
   }
   if (*signed_at > now + kMostSkewSeconds ||
       (!claim.lifetime_seconds && *signed_at < now - kMostSkewSeconds)) {
-    throw S3Error(kTimeTooSkewed, "the request is dated " + std::string(claim.date) +
-                                      " and the server's time is " +
-                                      format_date(now, DateStyle::amz) + "; set both clocks");
+    throw S3Error(
+        kTimeTooSkewed,
+        fmt::format("the request is dated {} and the server's time is {}; set both clocks",
+                    claim.date, format_date(now, DateStyle::amz)));
   }
 }
 
@@ -110,7 +113,7 @@ Headers collect_signed_headers(const Claim& claim, const Headers& headers) {
   // Otherwise a presigned PUT could be made to copy any object, or to start an RDMA transfer.
   for (const auto& [name, value] : headers) {
     if (name.starts_with("x-amz-") && name != kPayloadHashHeader && !covered.contains(name)) {
-      throw S3Error(kAccessDenied, "the header " + quote(name) + " is not signed");
+      throw S3Error(kAccessDenied, fmt::format("the header {} is not signed", quote(name)));
     }
   }
   return covered;

@@ -1,5 +1,7 @@
 #include "objectstore/server/body_decoder.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 
 namespace ringrun::detail::store {
@@ -115,7 +117,8 @@ std::uint64_t stated_content_bytes(const Headers& headers) {
                                ? "x-amz-decoded-content-length"
                                : "content-length";
   const auto bytes = parse_unsigned(field_or_empty(headers, name));
-  if (!bytes) throw S3Error(kMissingContentLength, "the request needs a " + name + " header");
+  if (!bytes)
+    throw S3Error(kMissingContentLength, fmt::format("the request needs a {} header", name));
   return *bytes;
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "objectstore/server/header_rules.hpp"
 #include "objectstore/server/object_headers.hpp"
 #include "objectstore/storage/multipart.hpp"
@@ -19,7 +21,7 @@ void check_bucket_configuration(std::string_view body) {
   for (const pugi::xml_node setting : root.children()) {
     if (setting.type() != pugi::node_element || !setting.first_child()) continue;
     if (std::string_view(setting.name()) == "LocationConstraint") continue;
-    refuse_feature("the setting " + quote(setting.name()) + " of a bucket");
+    refuse_feature(fmt::format("the setting {} of a bucket", quote(setting.name())));
   }
 }
 
@@ -37,7 +39,7 @@ WriteCondition delete_condition_in(const pugi::xml_node object) {
     } else if (name == "VersionId") {
       if (!text.empty() && text != "null") refuse_feature("versions");
     } else if (field.type() == pugi::node_element && name != "Key") {
-      refuse_feature("the field " + quote(name) + " of a delete");
+      refuse_feature(fmt::format("the field {} of a delete", quote(name)));
     }
   }
   return condition;

@@ -1,5 +1,7 @@
 #include "objectstore/server/content_check.hpp"
 
+#include <fmt/format.h>
+
 #include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
@@ -19,8 +21,9 @@ const ChecksumKind* checksum_kind_named_by(const Headers& headers, std::string_v
   const auto name = find_field(headers, header);
   if (!name) return nullptr;
   if (const ChecksumKind* kind = find_checksum_kind(*name)) return kind;
-  throw S3Error(kInvalidRequest, std::string(header) + " cannot be " + quote(*name) +
-                                     "; use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256");
+  throw S3Error(kInvalidRequest,
+                fmt::format("{} cannot be {}; use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256", header,
+                            quote(*name)));
 }
 
 ContentCheck::ContentCheck(const Headers& headers, bool wants_md5, const ChecksumKind* usual_kind) {
@@ -36,7 +39,7 @@ ContentCheck::ContentCheck(const Headers& headers, bool wants_md5, const Checksu
   if (kind_ != nullptr) {
     given_checksum_ = field_or_empty(headers, kind_->header);
     if (from_base64(*given_checksum_).value_or("").size() != kind_->bytes) {
-      throw S3Error(kInvalidRequest, std::string(kind_->header) + " is not a checksum in base64");
+      throw S3Error(kInvalidRequest, fmt::format("{} is not a checksum in base64", kind_->header));
     }
   } else {
     kind_ = checksum_kind_named_by(headers, "x-amz-trailer");
@@ -72,7 +75,7 @@ Record ContentCheck::finish(const Headers& trailers) {
   const std::string& computed = record[std::string(kind_->header)] = base64(checksum_->finish());
   if (given_checksum_ && given_checksum_ != computed) {
     throw S3Error(kBadDigest,
-                  "the data does not have the " + std::string(kind_->name) + " that came with it");
+                  fmt::format("the data does not have the {} that came with it", kind_->name));
   }
   record[kChecksumTypeHeader] = "FULL_OBJECT";
   return record;

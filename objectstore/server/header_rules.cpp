@@ -1,5 +1,7 @@
 #include "objectstore/server/header_rules.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "objectstore/protocol/digest.hpp"
@@ -32,12 +34,13 @@ void check_amz_header(const std::string& name, const std::string& value) {
   if (name == "x-amz-expected-bucket-owner" || name == "x-amz-source-expected-bucket-owner") {
     if (value == kOwnerId) return;
     throw S3Error(kAccessDenied,
-                  "the bucket's owner is " + quote(kOwnerId) + ", not " + quote(value));
+                  fmt::format("the bucket's owner is {}, not {}", quote(kOwnerId), quote(value)));
   }
   if (name == "x-amz-acl" || name.starts_with("x-amz-grant-")) {
     if (value.empty() || (name == "x-amz-acl" && is_among(value, kOwnerOnlyAcls))) return;
-    throw S3Error(kAclNotSupported, "this store cannot grant access to others; leave out " + name +
-                                        ", and share objects by presigned URLs");
+    throw S3Error(kAclNotSupported, fmt::format("this store cannot grant access to others; leave "
+                                                "out {}, and share objects by presigned URLs",
+                                                name));
   }
   const bool is_served = is_among(name, kServedHeaders) || find_checksum_kind(name) != nullptr ||
                          name.starts_with("x-amz-meta-") || name.starts_with("x-amz-rdma-") ||
@@ -68,11 +71,11 @@ void check_headers(const Call& call, std::string_view conditions) {
       const bool is_from_cache =
           reads && is_among(name, "if-none-match if-modified-since if-range");
       if (is_from_cache || is_among(name, conditions)) continue;
-      refuse_feature("the header " + quote(name) + " on this request");
+      refuse_feature(fmt::format("the header {} on this request", quote(name)));
     } else if (name.starts_with("x-amz-")) {
       check_amz_header(name, value);
     } else if (name == "x-rdma-info" || (!reads && is_among(name, "range content-range"))) {
-      refuse_feature("the header " + quote(name) + " on a " + method);
+      refuse_feature(fmt::format("the header {} on a {}", quote(name), method));
     }
   }
 }

@@ -1,5 +1,6 @@
 #include "objectstore/server/http_server.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/stat.h>
 
@@ -265,8 +266,8 @@ struct HttpCallbacks {
       log_refusal(exchange.summary, *exchange.refusal);
     } else {
       const auto moved = find_field(response.headers, kRdmaBytesHeader);
-      settings.log(exchange.summary + ' ' + std::to_string(response.status) +
-                       (moved ? ", " + std::string(*moved) + " bytes by RDMA" : ""),
+      settings.log(fmt::format("{} {}{}", exchange.summary, response.status,
+                               moved ? fmt::format(", {} bytes by RDMA", *moved) : ""),
                    false);
     }
     if (response.slow_xml) {
@@ -291,9 +292,8 @@ struct HttpCallbacks {
 
   void log_refusal(const std::string& summary, const S3Error& error) const {
     const int status = error.code().status;
-    settings.log(
-        summary + ' ' + std::to_string(status) + ' ' + error.code().name + ": " + error.what(),
-        status >= 500 && status != kNotImplemented.status);
+    settings.log(fmt::format("{} {} {}: {}", summary, status, error.code().name, error.what()),
+                 status >= 500 && status != kNotImplemented.status);
   }
 };
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "objectstore/protocol/digest.hpp"
@@ -40,7 +42,7 @@ ListRequest list_request_of(const Call& call, std::string_view after) {
 
 // A token is the time at which the listing began, and the last entry so far.
 std::string continuation_token(const ListRequest& request, const ListPage& page) {
-  return std::to_string(request.began_ns) + '-' + hex(page.last);
+  return fmt::format("{}-{}", request.began_ns, hex(page.last));
 }
 
 void resume_from(std::string_view token, ListRequest& request) {

@@ -1,6 +1,7 @@
 #include "objectstore/server/listener.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <netdb.h>
 
 #include <array>
@@ -46,7 +47,7 @@ Listener listen_on(const std::string& place, PortRange ports) {
   addrinfo* found = nullptr;
   if (const int error = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &found)) {
     throw Error(Fault::invalid_argument,
-                "cannot find the address " + quote(host) + ": " + ::gai_strerror(error),
+                fmt::format("cannot find the address {}: {}", quote(host), ::gai_strerror(error)),
                 "give --listen one of this host's addresses");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
@@ -55,7 +56,7 @@ Listener listen_on(const std::string& place, PortRange ports) {
   std::string action = "listen on " + quote(place);
   std::string_view remedy = "choose another address or port with --listen";
   if (asked == 0 && ports.first != 0) {
-    action += " within ports " + std::to_string(ports.first) + "-" + std::to_string(ports.last);
+    action += fmt::format(" within ports {}-{}", ports.first, ports.last);
     remedy = "widen --port-range, or choose another address with --listen";
   }
   std::uint16_t bound_port = 0;
@@ -70,8 +71,8 @@ Listener listen_on(const std::string& place, PortRange ports) {
   listener.host = host;
   listener.address = numeric_address(found->ai_addr);
   const bool is_ipv6 = listener.address.find(':') != std::string::npos;
-  listener.url = "http://" + (is_ipv6 ? '[' + listener.address + ']' : listener.address) + ':' +
-                 std::to_string(bound_port);
+  listener.url = fmt::format("http://{}:{}",
+                             is_ipv6 ? '[' + listener.address + ']' : listener.address, bound_port);
   return listener;
 }
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "objectstore/server/object_headers.hpp"
 #include "objectstore/server/part_sizes.hpp"
 #include "objectstore/server/upload.hpp"
@@ -29,7 +31,7 @@ StoredObject open_matching_part(const MultipartUpload& upload, int number, std::
   auto part = upload.open_part(number);
   if (part && etag_matches(etag, part->etag())) return std::move(*part);
   throw S3Error(kInvalidPart,
-                "the upload has no part " + std::to_string(number) + " of ETag " + quote(etag));
+                fmt::format("the upload has no part {} of ETag {}", number, quote(etag)));
 }
 
 std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_view body) {
@@ -45,7 +47,7 @@ std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_
       const std::string_view given =
           node.child_value(("Checksum" + std::string(kind.name)).c_str());
       if (!given.empty() && given != field_or_empty(part.record, kind.header)) {
-        throw S3Error(kInvalidPart, "part " + std::to_string(number) + " has another checksum");
+        throw S3Error(kInvalidPart, fmt::format("part {} has another checksum", number));
       }
     }
     parts.push_back({number, part.bytes, std::move(part.record)});
@@ -55,8 +57,8 @@ std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_
   }
   for (const ChosenPart& part : std::span(parts).first(parts.size() - 1)) {
     if (part.bytes >= kLeastPartBytes) continue;
-    throw S3Error(kEntityTooSmall, "part " + std::to_string(part.number) +
-                                       " is under 5 MiB, which only the last may be");
+    throw S3Error(kEntityTooSmall,
+                  fmt::format("part {} is under 5 MiB, which only the last may be", part.number));
   }
   return parts;
 }
@@ -66,7 +68,7 @@ std::string multipart_etag(const std::vector<ChosenPart>& parts) {
   for (const ChosenPart& part : parts) {
     md5.update(from_hex(field_or_empty(part.record, "etag").substr(1, 32)).value_or(""));
   }
-  return '"' + hex(md5.finish()) + '-' + std::to_string(parts.size()) + '"';
+  return fmt::format("{}{}-{}{}", '"', hex(md5.finish()), parts.size(), '"');
 }
 
 // Either the CRC of all the data, or a checksum of the parts' checksums.
@@ -76,8 +78,8 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
   for (const ChosenPart& part : parts) {
     const auto checksum = from_base64(field_or_empty(part.record, kind.header)).value_or("");
     if (checksum.empty()) {
-      throw S3Error(kInvalidPart, "part " + std::to_string(part.number) + " has no " +
-                                      std::string(kind.name) + ", which this upload needs");
+      throw S3Error(kInvalidPart, fmt::format("part {} has no {}, which this upload needs",
+                                              part.number, kind.name));
     }
     if (of_full_object) {
       joined = join_crcs(kind.algorithm, joined, checksum, part.bytes);
@@ -86,7 +88,7 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
     }
   }
   if (of_full_object) return base64(joined);
-  return base64(digest_of(kind.algorithm, joined)) + '-' + std::to_string(parts.size());
+  return fmt::format("{}-{}", base64(digest_of(kind.algorithm, joined)), parts.size());
 }
 
 Record record_of_whole(const Call& call, const MultipartUpload& upload,
@@ -120,8 +122,9 @@ ByteRange copy_range_of(const Call& call, const StoredObject& source) {
   const auto text = find_field(call.request.headers, "x-amz-copy-source-range");
   const auto range = text ? parse_range(*text, UINT64_MAX) : ByteRange{0, source.bytes};
   if (!range || range->offset + range->bytes > source.bytes) {
-    throw S3Error(kInvalidArgument, "x-amz-copy-source-range must be bytes=FIRST-LAST, within " +
-                                        std::to_string(source.bytes) + " bytes");
+    throw S3Error(kInvalidArgument,
+                  fmt::format("x-amz-copy-source-range must be bytes=FIRST-LAST, within {} bytes",
+                              source.bytes));
   }
   if (range->bytes > kMostPutBytes) throw S3Error(kEntityTooLarge, "a part has at most 5 GiB");
   return *range;

@@ -1,5 +1,7 @@
 #include "objectstore/server/object_headers.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "objectstore/server/content_check.hpp"
@@ -41,8 +43,8 @@ Record metadata_of(const Call& call) {
     }
   }
   if (user_bytes > kMostUserMetadataBytes) {
-    throw S3Error(kMetadataTooLarge, "user metadata has " + std::to_string(user_bytes) +
-                                         " bytes, and the limit is 2048");
+    throw S3Error(kMetadataTooLarge,
+                  fmt::format("user metadata has {} bytes, and the limit is 2048", user_bytes));
   }
   if (auto name = storage_class_of(call)) record[kStorageClassField] = std::move(*name);
   return record;
@@ -55,19 +57,20 @@ std::optional<std::string> storage_class_of(const Call& call) {
     return std::string(name);
   }
   throw S3Error(kInvalidStorageClass,
-                "this store has no storage class " + quote(name) + "; use STANDARD");
+                fmt::format("this store has no storage class {}; use STANDARD", quote(name)));
 }
 
 std::time_t date_in_condition(std::string_view name, std::string_view text) {
   if (const auto date = parse_http_date(text)) return *date;
-  throw S3Error(kInvalidArgument, std::string(name) + " cannot be " + quote(text) +
-                                      "; give a date such as Thu, 01 Jan 2026 00:00:00 GMT");
+  throw S3Error(kInvalidArgument,
+                fmt::format("{} cannot be {}; give a date such as Thu, 01 Jan 2026 00:00:00 GMT",
+                            name, quote(text)));
 }
 
 std::uint64_t size_in_condition(std::string_view name, std::string_view text) {
   if (const auto bytes = parse_unsigned(text)) return *bytes;
   throw S3Error(kInvalidArgument,
-                std::string(name) + " cannot be " + quote(text) + "; give a count of bytes");
+                fmt::format("{} cannot be {}; give a count of bytes", name, quote(text)));
 }
 
 int checked_part_number(std::string_view text) {

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "objectstore/server/object_headers.hpp"
@@ -26,7 +28,7 @@ ByteRange wanted_part(const Call& call, const StoredObject& object, Headers& hea
   const int index = checked_part_number(call.parameter("partNumber")) - 1;
   const std::vector<std::uint64_t> sizes = part_sizes_of(object);
   if (index >= std::ssize(sizes)) {
-    throw S3Error(kInvalidPartNumber, "the object's last part is " + std::to_string(sizes.size()));
+    throw S3Error(kInvalidPartNumber, fmt::format("the object's last part is {}", sizes.size()));
   }
   if (object.record.contains(kPartSizesField)) {
     headers["x-amz-mp-parts-count"] = std::to_string(sizes.size());
@@ -73,8 +75,9 @@ void move_body_by_rdma(const Call& call, std::string_view token, Response& respo
   }
   const ByteRange range = response.range;
   if (range.bytes > transfer->window_bytes()) {
-    throw S3Error(kInvalidArgument, "the RDMA window is smaller than the " +
-                                        std::to_string(range.bytes) + " bytes that were asked for");
+    throw S3Error(kInvalidArgument,
+                  fmt::format("the RDMA window is smaller than the {} bytes that were asked for",
+                              range.bytes));
   }
   const Descriptor file = std::move(response.file);
   transfer->deliver(range.bytes, [&](std::uint64_t offset, std::span<char> tile) {
@@ -105,9 +108,8 @@ Response get_object(const Call& call) {
                     .file = std::move(object.file),
                     .range = range};
   if (status == 206) {
-    response.headers["content-range"] = "bytes " + std::to_string(range.offset) + '-' +
-                                        std::to_string(range.offset + range.bytes - 1) + '/' +
-                                        std::to_string(object.bytes);
+    response.headers["content-range"] =
+        fmt::format("bytes {}-{}/{}", range.offset, range.offset + range.bytes - 1, object.bytes);
   }
   const auto token = find_field(call.request.headers, kRdmaTokenHeader);
   if (token && is_wanted && call.request.method == "GET") move_body_by_rdma(call, *token, response);

@@ -1,5 +1,7 @@
 #include "objectstore/server/part_sizes.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -11,7 +13,7 @@ std::string format_part_sizes(const std::vector<std::uint64_t>& sizes) {
   std::string text;
   for (auto run = sizes.begin(); run != sizes.end();) {
     const auto end = std::find_if(run, sizes.end(), [run](auto size) { return size != *run; });
-    text += (text.empty() ? "" : ".") + std::to_string(end - run) + 'x' + std::to_string(*run);
+    text += fmt::format("{}{}x{}", text.empty() ? "" : ".", end - run, *run);
     run = end;
   }
   return text;

@@ -1,5 +1,7 @@
 #include "objectstore/server/rdma_service.hpp"
 
+#include <fmt/format.h>
+
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/server/rdma_resources.hpp"
 
@@ -46,7 +48,7 @@ RdmaService::RdmaService(const RdmaSettings& settings, const std::string& listen
       absence_ = "the server has no RDMA device";
     }
   } catch (const Error& error) {
-    absence_ = std::string("the server cannot use RDMA: ") + error.what();
+    absence_ = fmt::format("the server cannot use RDMA: {}", error.what());
   }
 }
 
@@ -66,9 +68,10 @@ Response RdmaService::connect(const Request& request) {
   drop_idle_sessions();
   const auto check_room = [this] {
     if (sessions_.size() < settings_.most_sessions) return;
-    throw S3Error(kSlowDown, "the server has reached its limit of " +
-                                 std::to_string(settings_.most_sessions) +
-                                 " RDMA sessions; raise --max-sessions");
+    throw S3Error(
+        kSlowDown,
+        fmt::format("the server has reached its limit of {} RDMA sessions; raise --max-sessions",
+                    settings_.most_sessions));
   };
   std::unique_lock lock(mutex_);
   check_room();

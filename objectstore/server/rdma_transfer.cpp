@@ -1,4 +1,6 @@
 // The data path of RdmaService.
+#include <fmt/format.h>
+
 #include <array>
 
 #include "objectstore/server/rdma_resources.hpp"
@@ -48,8 +50,9 @@ class TilePipeline {
     while (completed_ <= tile) {
       const std::span<ibv_wc> completions = session_.completions.wait(room, kTilePatience);
       if (completions.empty()) {
-        throw S3Error(kRdmaFailed, "RDMA with " + session_.peer + " has made no progress for " +
-                                       "30 s, from " + session_.pair.describe());
+        throw S3Error(kRdmaFailed,
+                      fmt::format("RDMA with {} has made no progress for 30 s, from {}",
+                                  session_.peer, session_.pair.describe()));
       }
       for (const ibv_wc& completion : completions) {
         if (completion.status != IBV_WC_SUCCESS) {

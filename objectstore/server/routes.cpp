@@ -1,5 +1,7 @@
 #include "objectstore/server/routes.hpp"
 
+#include <fmt/format.h>
+
 #include "objectstore/server/header_rules.hpp"
 
 namespace ringrun::detail::store {
@@ -74,7 +76,7 @@ void check_parameters(const Call& call, const RouteRow& row) {
     const bool is_harmless = name == "x-id" || (name == "versionId" && value == "null") ||
                              is_among(name, kPresignParameters);
     if (is_harmless || is_among(name, row.selector) || is_among(name, row.parameters)) continue;
-    refuse_feature(call.request.method + " with the parameter " + quote(name));
+    refuse_feature(fmt::format("{} with the parameter {}", call.request.method, quote(name)));
   }
 }
 

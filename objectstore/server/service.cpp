@@ -1,5 +1,7 @@
 #include "objectstore/server/service.hpp"
 
+#include <fmt/format.h>
+
 #include "objectstore/server/body_decoder.hpp"
 #include "objectstore/server/content_check.hpp"
 #include "objectstore/server/object_headers.hpp"
@@ -17,7 +19,7 @@ void check_head(const Request& request) {
     bytes += name.size() + value.size() + 4;
     if (!is_header_value(value) || !is_header_value(name) ||
         name.find_first_of(" \t") != std::string::npos) {
-      throw S3Error(kInvalidArgument, "the header " + quote(name) + " is not plain text");
+      throw S3Error(kInvalidArgument, fmt::format("the header {} is not plain text", quote(name)));
     }
   }
   if (bytes > kMostHeadBytes) {
@@ -94,7 +96,7 @@ class SignedOperation final : public Operation {
 std::uint64_t Call::count_parameter(std::string_view field, std::uint64_t if_absent) const {
   if (parameter(field).empty()) return if_absent;
   if (const auto count = parse_unsigned(parameter(field))) return *count;
-  throw S3Error(kInvalidArgument, std::string(field) + " cannot be " + quote(parameter(field)));
+  throw S3Error(kInvalidArgument, fmt::format("{} cannot be {}", field, quote(parameter(field))));
 }
 
 Service::Service(ServiceSettings settings, const std::string& listen_address)

@@ -1,5 +1,7 @@
 #include "objectstore/server/upload.hpp"
 
+#include <fmt/format.h>
+
 #include "objectstore/server/body_decoder.hpp"
 
 namespace ringrun::detail::store {
@@ -18,8 +20,9 @@ std::optional<RdmaTransfer> transfer_for_upload(const Call& call) {
 
 std::uint64_t checked_size(std::uint64_t bytes) {
   if (bytes <= kMostPutBytes) return bytes;
-  throw S3Error(kEntityTooLarge, "one request carries at most " + format_bytes(kMostPutBytes) +
-                                     "; use a multipart upload");
+  throw S3Error(kEntityTooLarge,
+                fmt::format("one request carries at most {}; use a multipart upload",
+                            format_bytes(kMostPutBytes)));
 }
 
 class Upload final : public Operation {

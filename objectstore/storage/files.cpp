@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <memory>
 #include <system_error>
@@ -48,8 +49,8 @@ ErrorCode code_of(int error_number) {
 }  // namespace
 
 void throw_file_error(std::string_view action, int error_number) {
-  throw S3Error(code_of(error_number), "the server cannot " + std::string(action) + ": " +
-                                           std::system_category().message(error_number));
+  throw S3Error(code_of(error_number), fmt::format("the server cannot {}: {}", action,
+                                                   std::system_category().message(error_number)));
 }
 
 bool means_absent(int error_number) {

@@ -1,6 +1,7 @@
 #include "objectstore/storage/listing.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -50,8 +51,10 @@ class KeyWalk {
       if (request_.most_entries > 0) walk(bucket_.top(), "");
     } catch (const S3Error& error) {
       const ObjectName place{bucket_.top().path[0], key_in_hand_};
-      throw S3Error(error.code(), "cannot list " + quote(place.url()) + ": " + error.what() +
-                                      "; correct that, or list a prefix that leaves it out");
+      throw S3Error(
+          error.code(),
+          fmt::format("cannot list {}: {}; correct that, or list a prefix that leaves it out",
+                      quote(place.url()), error.what()));
     }
     return std::move(page_);
   }

@@ -1,6 +1,7 @@
 #include "objectstore/storage/multipart.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <tuple>
@@ -64,7 +65,7 @@ std::vector<UploadEntry> MultipartUpload::list(const Storage& storage, const std
 }
 
 NameLocks::Lock MultipartUpload::lock(Storage& storage, std::string_view id) {
-  return storage.locks().lock("upload " + std::string(id), kUploadLockPatience);
+  return storage.locks().lock(fmt::format("upload {}", id), kUploadLockPatience);
 }
 
 std::optional<Record> MultipartUpload::find_receipt(const Storage& storage, const ObjectName& name,
@@ -149,8 +150,9 @@ void MultipartUpload::remove_leaving(Record receipt) const {
 }
 
 void MultipartUpload::throw_missing() const {
-  throw S3Error(kNoSuchUpload,
-                "this key has no upload " + quote(id_) + "; it may have been completed or aborted");
+  throw S3Error(
+      kNoSuchUpload,
+      fmt::format("this key has no upload {}; it may have been completed or aborted", quote(id_)));
 }
 
 }  // namespace ringrun::detail::store

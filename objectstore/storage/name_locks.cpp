@@ -1,6 +1,7 @@
 #include "objectstore/storage/name_locks.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
@@ -26,7 +27,8 @@ off_t byte_of(const std::string& name) {
 }
 
 [[noreturn]] void throw_still_locked(const std::string& name) {
-  throw S3Error(kSlowDown, "another request is still changing " + quote(name) + "; try again");
+  throw S3Error(kSlowDown,
+                fmt::format("another request is still changing {}; try again", quote(name)));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "objectstore/storage/names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <climits>
 
@@ -23,8 +25,9 @@ bool is_bucket_name(std::string_view name) {
 
 void check_bucket_name(std::string_view name) {
   if (is_bucket_name(name)) return;
-  throw S3Error(kInvalidBucketName, quote(name) + " is not a bucket name; use letters, digits, " +
-                                        "'-', '_' and '.', and do not start with '.'");
+  throw S3Error(kInvalidBucketName, fmt::format("{} is not a bucket name; use letters, digits, "
+                                                "'-', '_' and '.', and do not start with '.'",
+                                                quote(name)));
 }
 
 void check_new_bucket_name(std::string_view name) {
@@ -35,14 +38,16 @@ void check_new_bucket_name(std::string_view name) {
     return;
   }
   throw S3Error(kInvalidBucketName,
-                quote(name) + " is not a name for a new bucket; use up to 63 lower-case letters " +
-                    "and digits, with '-' and '.' between them");
+                fmt::format("{} is not a name for a new bucket; use up to 63 lower-case letters "
+                            "and digits, with '-' and '.' between them",
+                            quote(name)));
 }
 
 PathParts path_of(const ObjectName& name) {
   check_bucket_name(name.bucket);
   const auto refuse = [&name](ErrorCode code, const std::string& reason) {
-    throw S3Error(code, "the key " + quote(name.key) + " cannot be a file's path: " + reason);
+    throw S3Error(code,
+                  fmt::format("the key {} cannot be a file's path: {}", quote(name.key), reason));
   };
   if (name.key.empty()) refuse(kInvalidArgument, "it is empty");
   if (name.key.size() > kMostKeyBytes) refuse(kKeyTooLong, "it is longer than 1024 bytes");
@@ -55,7 +60,7 @@ PathParts path_of(const ObjectName& name) {
   for (const std::string_view part : parts) {
     if (part.empty()) refuse(kInvalidArgument, "it starts with a slash or has two in a row");
     if (part == "." || part == ".." || part == kFolderObjectName) {
-      refuse(kInvalidArgument, "the name " + quote(part) + " is reserved");
+      refuse(kInvalidArgument, fmt::format("the name {} is reserved", quote(part)));
     }
     if (part.size() > NAME_MAX) refuse(kKeyTooLong, "it has over 255 bytes between slashes");
     path.emplace_back(part);
@@ -66,7 +71,7 @@ PathParts path_of(const ObjectName& name) {
 
 PathParts path_for_writing(const ObjectName& name) {
   if (is_utf8(name.key)) return path_of(name);
-  throw S3Error(kInvalidArgument, "the key " + quote(name.key) + " is not UTF-8");
+  throw S3Error(kInvalidArgument, fmt::format("the key {} is not UTF-8", quote(name.key)));
 }
 
 }  // namespace ringrun::detail::store

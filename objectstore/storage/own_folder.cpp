@@ -1,6 +1,7 @@
 #include "objectstore/storage/own_folder.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
@@ -29,7 +30,7 @@ Descriptor private_folder(int top, const std::string& name, bool writes) {
       return folder;
     }
   }
-  return need_folder(top, name + '-' + std::to_string(::geteuid()), writes, S_IRWXU);
+  return need_folder(top, fmt::format("{}-{}", name, ::geteuid()), writes, S_IRWXU);
 }
 
 // A record's name is made from its object's status. So without a listing, only those who can reach

@@ -1,6 +1,7 @@
 #include "objectstore/storage/record.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/xattr.h>
 
 #include <array>
@@ -20,12 +21,11 @@ constexpr std::size_t kMostAttributeBytes = 3 * kKiB;
 
 // Changes whenever the file is written.
 std::string stamp_of(const struct stat& status) {
-  return std::to_string(status.st_size) + '-' + std::to_string(status.st_mtim.tv_sec) + '-' +
-         std::to_string(status.st_mtim.tv_nsec);
+  return fmt::format("{}-{}-{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
 std::string record_file_name(const struct stat& status) {
-  return std::to_string(status.st_ino) + '-' + stamp_of(status);
+  return fmt::format("{}-{}", status.st_ino, stamp_of(status));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "objectstore/storage/storage.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <system_error>
@@ -36,9 +37,9 @@ bool remove_if_hollow(int parent, const std::string& name) {
 }
 
 [[noreturn]] void throw_folder_conflict(const ObjectName& name) {
-  throw S3Error(kKeyConflict, "the key " + quote(name.key) +
-                                  " is the name of a folder that holds other objects; a file " +
-                                  "system cannot have both");
+  throw S3Error(kKeyConflict, fmt::format("the key {} is the name of a folder that holds other "
+                                          "objects; a file system cannot have both",
+                                          quote(name.key)));
 }
 
 // `folders` stops short of the file. That is fine if the next one is merely missing.
@@ -49,13 +50,15 @@ void check_way_is_free(const std::vector<Descriptor>& folders, const PathParts& 
   if (!status || S_ISDIR(status->st_mode)) return;
   throw S3Error(
       kKeyConflict,
-      "the key " + quote(name.key) + " needs " + quote(next) + " to be a folder, but " +
-          (S_ISLNK(status->st_mode) ? "it is a symbolic link; change the key that it leads to"
-                                    : "it is a file; a file system cannot have both"));
+      fmt::format("the key {} needs {} to be a folder, but {}", quote(name.key), quote(next),
+                  S_ISLNK(status->st_mode)
+                      ? "it is a symbolic link; change the key that it leads to"
+                      : "it is a file; a file system cannot have both"));
 }
 
 [[noreturn]] void throw_no_such_key(const ObjectName& name) {
-  throw S3Error(kNoSuchKey, "the bucket " + quote(name.bucket) + " has no key " + quote(name.key));
+  throw S3Error(kNoSuchKey,
+                fmt::format("the bucket {} has no key {}", quote(name.bucket), quote(name.key)));
 }
 
 // Only the lock keeps another server from writing between the check and the change.
@@ -95,7 +98,7 @@ Storage::Storage(const std::string& path, bool read_only)
     : root_(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   if (!root_) {
     const std::string reason = std::system_category().message(errno);
-    throw Error(Fault::invalid_argument, "cannot serve " + quote(path) + ": " + reason,
+    throw Error(Fault::invalid_argument, fmt::format("cannot serve {}: {}", quote(path), reason),
                 "give a folder that exists; its subfolders are the buckets");
   }
   if (read_only) read_only_reason_ = "the server was started with --read-only";
@@ -149,7 +152,7 @@ void Storage::create_bucket(const std::string& name) {
 void Storage::delete_bucket(const std::string& name) {
   open_bucket(name);
   if (!remove_if_hollow(root_.get(), name)) {
-    throw S3Error(kBucketNotEmpty, "the bucket " + quote(name) + " still holds files");
+    throw S3Error(kBucketNotEmpty, fmt::format("the bucket {} still holds files", quote(name)));
   }
   sync_to_disk(root_.get());
 }
@@ -233,7 +236,7 @@ void Storage::check_publishable(const ObjectName& name, const WriteCondition& co
   if (S_ISDIR(status->st_mode)) {
     if (!is_hollow(folder, path.back(), false)) throw_folder_conflict(name);
   } else if (condition.absent) {
-    throw S3Error(kPreconditionFailed, "the object " + quote(name.key) + " exists");
+    throw S3Error(kPreconditionFailed, fmt::format("the object {} exists", quote(name.key)));
   } else if (S_ISREG(status->st_mode)) {
     check_may_overwrite(folder, path.back(), name);
   } else if (!S_ISLNK(status->st_mode)) {
@@ -291,8 +294,9 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
     if (error != 0) {
       remove_empty_folders(folders, path);
       if (error != EXDEV) throw_file_error("store " + quote(name.key), error);
-      throw S3Error(kAccessDenied, "the folder of " + quote(name.key) + " is on another file " +
-                                       "system than the served one; serve it by itself to write");
+      throw S3Error(kAccessDenied, fmt::format("the folder of {} is on another file system than "
+                                               "the served one; serve it by itself to write",
+                                               quote(name.key)));
     }
     lock.unlock();
     file.sync();  // for its permissions
@@ -301,7 +305,8 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
     if (old && old->st_nlink == 1) records().forget(*old);
     return;
   }
-  throw S3Error(kSlowDown, "the folders of " + quote(name.key) + " keep changing; try again");
+  throw S3Error(kSlowDown,
+                fmt::format("the folders of {} keep changing; try again", quote(name.key)));
 }
 
 void Storage::remove(const ObjectName& name, const WriteCondition& condition) {

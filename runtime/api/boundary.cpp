@@ -1,5 +1,7 @@
 #include "runtime/api/boundary.hpp"
 
+#include <fmt/format.h>
+
 #include <optional>
 
 #include "base/per_thread.hpp"
@@ -17,20 +19,17 @@ std::optional<Error>& latest_error() { return per_thread<std::optional<Error>>()
 
 [[gnu::noinline]] void refuse_argument(std::string_view call, std::string_view problem,
                                        std::string_view remedy) {
-  throw Error(Fault::invalid_argument, "ringrun_" + std::string(call) + ": " + std::string(problem),
-              remedy);
+  throw Error(Fault::invalid_argument, fmt::format("ringrun_{}: {}", call, problem), remedy);
 }
 
 [[gnu::noinline]] void refuse_null(std::string_view call, std::string_view what) {
-  refuse_argument(call, "the " + std::string(what) + " is null", "pass a valid pointer");
+  refuse_argument(call, fmt::format("the {} is null", what), "pass a valid pointer");
 }
 
 [[gnu::noinline]] void refuse_rank(std::string_view call, std::string_view what, int rank,
                                    int size) {
-  refuse_argument(call,
-                  "the " + std::string(what) + " " + std::to_string(rank) +
-                      " is not a rank of the communicator",
-                  "give a rank from 0 to " + std::to_string(size - 1));
+  refuse_argument(call, fmt::format("the {} {} is not a rank of the communicator", what, rank),
+                  fmt::format("give a rank from 0 to {}", size - 1));
 }
 
 }  // namespace ringrun::detail

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "runtime/api/boundary.hpp"
@@ -30,7 +32,7 @@ ringrun_comm& communicator(ringrun_comm* comm, Collective collective, int root =
 
 [[noreturn, gnu::noinline]] void refuse_count(std::size_t count, Collective collective) {
   refuse_argument(name_of(collective),
-                  "a count of " + std::to_string(count) + " is more than memory can hold",
+                  fmt::format("a count of {} is more than memory can hold", count),
                   "check for a negative or uninitialized count");
 }
 
@@ -151,9 +153,8 @@ void submit_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays&
   for (const Blocks* blocks : {&uneven.input, &uneven.output}) {
     if (blocks->counts.empty() || blocks->counts[rank] == call.count) continue;
     refuse_argument(name_of(collective),
-                    "this rank's own block has " + std::to_string(call.count) +
-                        " bytes at one end and " + std::to_string(blocks->counts[rank]) +
-                        " at the other",
+                    fmt::format("this rank's own block has {} bytes at one end and {} at the other",
+                                call.count, blocks->counts[rank]),
                     "give it one size");
   }
   const std::size_t own_bytes = checked_product(call.count, call.element_bytes(), collective);

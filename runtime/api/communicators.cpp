@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "runtime/api/boundary.hpp"
@@ -115,8 +117,7 @@ ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int cou
     for (const int rank : members) {
       check_rank(*comm, rank, kCall, "member");
       if (is_member[rank])
-        refuse_argument(kCall, "rank " + std::to_string(rank) + " is listed twice",
-                        "list each once");
+        refuse_argument(kCall, fmt::format("rank {} is listed twice", rank), "list each once");
       is_member[rank] = true;
     }
     if (!is_member[comm->engine.rank()])

@@ -1,4 +1,6 @@
 // Joining and leaving a job, memory, and operators.
+#include <fmt/format.h>
+
 #include <bit>
 #include <cstdio>
 #include <cstring>
@@ -32,7 +34,8 @@ class CallbackStore final : public KeyValueStore {
   static constexpr std::size_t kMostValueBytes = 64 * kKiB;
 
   [[noreturn]] static void fail(const std::string& action, const std::string& key) {
-    throw Error(Fault::system, "the key-value store could not " + action + " " + quote(key),
+    throw Error(Fault::system,
+                fmt::format("the key-value store could not {} {}", action, quote(key)),
                 "check that all ranks started and reach the store");
   }
 
@@ -42,7 +45,7 @@ class CallbackStore final : public KeyValueStore {
 void join(unsigned flags, const StoreBootstrap* bootstrap, ringrun_runtime** runtime) {
   required(runtime, "init", "place for the runtime") = nullptr;
   if ((flags & ~unsigned{RINGRUN_THREADS | RINGRUN_PROGRESS_THREAD}) != 0) {
-    refuse_argument("init", "there are no flags " + std::to_string(flags),
+    refuse_argument("init", fmt::format("there are no flags {}", flags),
                     "give 0, RINGRUN_THREADS or RINGRUN_PROGRESS_THREAD");
   }
   *runtime = new ringrun_runtime((flags & RINGRUN_THREADS) != 0,
@@ -70,10 +73,8 @@ ringrun_status ringrun_init_with_store(unsigned flags, const ringrun_kv_store* s
     if (store == nullptr || store->put == nullptr || store->get == nullptr)
       refuse_null(kCall, "store or one of its functions");
     if (rank < 0 || rank >= size) {
-      refuse_argument(
-          kCall,
-          "there is no rank " + std::to_string(rank) + " in a job of " + std::to_string(size),
-          "number the ranks from 0");
+      refuse_argument(kCall, fmt::format("there is no rank {} in a job of {}", rank, size),
+                      "number the ranks from 0");
     }
     CallbackStore adapter(*store);
     const StoreBootstrap bootstrap{&adapter, rank, size};
@@ -128,7 +129,7 @@ ringrun_status ringrun_alloc_aligned(ringrun_runtime* runtime, size_t bytes, siz
   return guarded([&] {
     required(memory, "alloc", "place for the result") = nullptr;
     if (!std::has_single_bit(alignment_bytes)) {
-      refuse_argument("alloc_aligned", "the alignment is " + std::to_string(alignment_bytes),
+      refuse_argument("alloc_aligned", fmt::format("the alignment is {}", alignment_bytes),
                       "give a power of two");
     }
     *memory = required(runtime, "alloc", "runtime").allocate(bytes, alignment_bytes);

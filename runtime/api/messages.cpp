@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "runtime/api/boundary.hpp"
@@ -5,11 +7,11 @@
 namespace ringrun::detail {
 
 [[gnu::noinline]] void throw_truncated(const TaggedRequest& transfer) {
-  throw Error(Fault::truncated,
-              "a message of " + std::to_string(transfer.message_bytes) + " bytes from rank " +
-                  std::to_string(transfer.source) + " with tag " + std::to_string(transfer.tag) +
-                  " was truncated to a buffer of " + std::to_string(transfer.bytes),
-              "receive into a larger buffer; ringrun_probe tells the size");
+  throw Error(
+      Fault::truncated,
+      fmt::format("a message of {} bytes from rank {} with tag {} was truncated to a buffer of {}",
+                  transfer.message_bytes, transfer.source, transfer.tag, transfer.bytes),
+      "receive into a larger buffer; ringrun_probe tells the size");
 }
 
 void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank) {

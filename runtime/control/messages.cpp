@@ -1,5 +1,7 @@
 #include "runtime/control/messages.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -17,7 +19,7 @@ constexpr std::size_t kMaxSnapshotCommunicators = 64;
 
 void require(bool condition, const char* what) {
   if (condition) return;
-  throw Error(Fault::invalid_argument, std::string("a control message has ") + what);
+  throw Error(Fault::invalid_argument, fmt::format("a control message has {}", what));
 }
 
 std::uint64_t read_unsigned(const Json& value) {

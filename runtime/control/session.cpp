@@ -1,6 +1,7 @@
 // Where the program's threads meet the control thread.
 #include "runtime/control/session.hpp"
 
+#include <fmt/format.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
@@ -96,7 +97,7 @@ struct ControlThread {
         return loop.run();
       } catch (const std::exception& error) {
         const Error failure(Fault::internal,
-                            std::string("the control thread failed: ") + error.what());
+                            fmt::format("the control thread failed: {}", error.what()));
         publish_verdict(failure, listener);
       }
     }
@@ -180,7 +181,7 @@ class JobSession final : public Session {
   void dial(int peer) override {
     refuse_in_child();
     if (peer < 0 || peer >= size_ || peer == rank_) {
-      throw Error(Fault::internal, "cannot pair with rank " + std::to_string(peer));
+      throw Error(Fault::internal, fmt::format("cannot pair with rank {}", peer));
     }
     post([peer](Agent& agent) { agent.dial(peer); });
   }

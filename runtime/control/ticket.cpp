@@ -1,6 +1,7 @@
 #include "runtime/control/ticket.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -21,7 +22,7 @@ bool is_ticket_file(const struct stat& status, std::string_view inode) {
 }  // namespace
 
 std::string Ticket::to_text() const {
-  std::string text = key.to_text() + "," + std::to_string(port);
+  std::string text = fmt::format("{},{}", key.to_text(), port);
   for (const std::string& address : addresses) text += "," + address;
   return text;
 }
@@ -49,8 +50,7 @@ TicketFile::TicketFile(const Ticket& ticket)
 std::string TicketFile::variable_value() const {
   struct stat status {};
   if (::fstat(file_.get(), &status) != 0) throw_system_error("examine the job's ticket");
-  return std::to_string(::getpid()) + ":" + std::to_string(file_.get()) + ":" +
-         std::to_string(status.st_ino);
+  return fmt::format("{}:{}:{}", ::getpid(), file_.get(), status.st_ino);
 }
 
 std::optional<Ticket> inherited_ticket() {
@@ -65,13 +65,13 @@ std::optional<Ticket> inherited_ticket() {
       std::string text(std::min<std::size_t>(status.st_size, kMaxTicketBytes), '\0');
       if (::pread(fd, text.data(), text.size(), 0) > 0) return Ticket::from_text(text);
     }
-    const std::string path = "/proc/" + std::to_string(daemon) + "/fd/" + std::to_string(fd);
+    const std::string path = fmt::format("/proc/{}/fd/{}", daemon, fd);
     if (::stat(path.c_str(), &status) == 0 && is_ticket_file(status, parts[2])) {
       return Ticket::from_text(read_file(path, kMaxTicketBytes));
     }
   }
   throw Error(Fault::invalid_argument,
-              "cannot read the job's ticket, " + std::string(kTicketVariable) + "=" + quote(value),
+              fmt::format("cannot read the job's ticket, {}={}", kTicketVariable, quote(value)),
               "a wrapper that changes the user or hides /proc must leave inherited descriptors "
               "open; outside a job, unset the variable");
 }

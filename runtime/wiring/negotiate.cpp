@@ -1,5 +1,7 @@
 // Start-up takes two rounds. In the first, ranks exchange their PeerInfo. In the second they say
 // whether they could map their host's segment, since only that proves that they share memory.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -55,11 +57,12 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
     if (rank == rank_ || transport_to(rank) != TransportKind::tcp) continue;
     needs_tcp = true;
     if (options_.transport != TransportKind::shm) continue;
-    throw Error(Fault::invalid_argument,
-                "--transport shm cannot reach rank " + std::to_string(rank) + " on " +
-                    session.host_name(rank) + ", which shares no memory with rank " +
-                    std::to_string(rank_),
-                "run on one host, or use --transport auto");
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format(
+            "--transport shm cannot reach rank {} on {}, which shares no memory with rank {}", rank,
+            session.host_name(rank), rank_),
+        "run on one host, or use --transport auto");
   }
   if (needs_tcp)
     messenger.add_transport(*(tcp_ = std::make_unique<TcpTransport>(options_.protocol)));
@@ -71,15 +74,15 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
 void Wiring::check_options_agree() const {
   const PeerInfo& own = peer_infos_[rank_];
   const auto describe = [](const PeerInfo& info) {
-    return "--transport " + std::string(name_of(info.transport)) + " --protocol " +
-           std::string(name_of(info.protocol));
+    return fmt::format("--transport {} --protocol {}", name_of(info.transport),
+                       name_of(info.protocol));
   };
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
     if (peer_infos_[rank].transport == own.transport && peer_infos_[rank].protocol == own.protocol)
       continue;
     throw Error(Fault::invalid_argument,
-                "rank " + std::to_string(rank_) + " has " + describe(own) + ", but rank " +
-                    std::to_string(rank) + " has " + describe(peer_infos_[rank]),
+                fmt::format("rank {} has {}, but rank {} has {}", rank_, describe(own), rank,
+                            describe(peer_infos_[rank])),
                 "give all ranks the same RINGRUN_TRANSPORT and RINGRUN_PROTOCOL");
   }
 }
@@ -181,8 +184,8 @@ void Wiring::log_transports() const {
     if (rank != rank_) peers[transport_to(rank)].push_back(rank);
   }
   for (const auto& [transport, ranks] : peers) {
-    log_verbose("rank " + std::to_string(rank_) + " reaches " + format_ranks(ranks) + " by " +
-                std::string(name_of(transport)));
+    log_verbose(
+        fmt::format("rank {} reaches {} by {}", rank_, format_ranks(ranks), name_of(transport)));
   }
 }
 

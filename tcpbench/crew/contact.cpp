@@ -1,5 +1,7 @@
 #include "tcpbench/crew/contact.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <system_error>
 
@@ -41,7 +43,7 @@ struct Knock {
 }  // namespace
 
 std::string Contact::to_text() const {
-  std::string text = std::to_string(port) + " " + password;
+  std::string text = fmt::format("{} {}", port, password);
   for (const std::string& address : addresses) text += " " + address;
   return text;
 }
@@ -86,12 +88,12 @@ std::string find_server(const Contact& contact, const Event& stop) {
   }
   std::string outcomes;
   for (std::size_t index = 0; index < knocks.size(); ++index) {
-    outcomes += (index == 0 ? "" : ", ") + contact.addresses[index] + ": " + knocks[index].problem;
+    outcomes += fmt::format("{}{}: {}", index == 0 ? "" : ", ", contact.addresses[index],
+                            knocks[index].problem);
   }
-  throw Error(Fault::peer_failed, knocks.empty()
-                                      ? "it has no usable address"
-                                      : "no connection to port " + std::to_string(contact.port) +
-                                            " (" + outcomes + ")");
+  throw Error(Fault::peer_failed, knocks.empty() ? "it has no usable address"
+                                                 : fmt::format("no connection to port {} ({})",
+                                                               contact.port, outcomes));
 }
 
 }  // namespace ringrun::detail::tcpbench

@@ -1,5 +1,7 @@
 #include "tcpbench/crew/crew.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/log.hpp"
@@ -88,7 +90,7 @@ Route Crew::route_to(int peer) const {
   const std::string address = find_server(contact, stop_);
   const auto first = contact.addresses.begin();
   const bool bypassed = named > 0 && std::find(first, first + named, address) == first + named;
-  log_verbose("reached " + host_name(peer) + " at " + address);
+  log_verbose(fmt::format("reached {} at {}", host_name(peer), address));
   return {{.host = address, .port = contact.port, .password = contact.password},
           bypassed ? *first : ""};
 }

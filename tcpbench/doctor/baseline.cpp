@@ -1,5 +1,7 @@
 #include "tcpbench/doctor/baseline.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -43,15 +45,15 @@ class BaselineReader {
     }
     const double version = number(document, "version", true);
     if (version != kBaselineVersion) {
-      refuse("has version " + to_text(document["version"]) + ", and this ringrun reads version " +
-                 std::to_string(kBaselineVersion),
+      refuse(fmt::format("has version {}, and this ringrun reads version {}",
+                         to_text(document["version"]), kBaselineVersion),
              "use a newer ringrun");
     }
     const auto paths = document.find("paths");
     if (paths == document.end() || !paths->is_array()) refuse("lacks the list 'paths'");
     Baseline baseline;
     for (const Json& path : *paths) {
-      place_ = ", path " + std::to_string(baseline.size() + 1) + ",";
+      place_ = fmt::format(", path {},", baseline.size() + 1);
       const BaselineRates rates{number(path, "tcp_bits_per_second", true),
                                 number(path, "rdma_bits_per_second", false),
                                 number(path, "link_bits_per_second", false)};
@@ -66,7 +68,8 @@ class BaselineReader {
   [[noreturn]] void refuse(
       const std::string& problem,
       const char* remedy = "make one with `ringrun doctor --save FILE`") const {
-    throw Error(Fault::invalid_argument, quote(file_) + place_ + " " + problem, remedy);
+    throw Error(Fault::invalid_argument, fmt::format("{}{} {}", quote(file_), place_, problem),
+                remedy);
   }
 
   // #, // and /* */ comments become spaces, so that an error names the right line.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
@@ -25,16 +27,18 @@ void judge_rdma(const HostFacts& host, std::vector<Finding>& findings) {
   for (const RdmaPortFacts& port : host.rdma_ports) {
     // Spare ports without a cable are common.
     if (!port.active && host.rdma_error.empty()) {
-      add(Severity::note, "'s " + port.name + " is " + port.state);
+      add(Severity::note, fmt::format("'s {} is {}", port.name, port.state));
     }
     if (port.active && port.gids.empty()) {
-      add(Severity::warning, "'s " + port.name + " has no GID; give its interface an address");
+      add(Severity::warning,
+          fmt::format("'s {} has no GID; give its interface an address", port.name));
     }
   }
   if (!host.rdma_ports.empty() && host.locked_limit_bytes >= 0) {
     add(host.locked_limit_bytes < kScarceLockedBytes ? Severity::warning : Severity::note,
-        " may lock only " + format_bytes(host.locked_limit_bytes) +
-            " of memory, which limits RDMA buffers; raise memlock (`ulimit -l`)");
+        fmt::format(
+            " may lock only {} of memory, which limits RDMA buffers; raise memlock (`ulimit -l`)",
+            format_bytes(host.locked_limit_bytes)));
   }
 }
 
@@ -48,14 +52,15 @@ std::vector<Finding> judge_hosts(const Examination& examination) {
   std::vector<Finding> findings;
   for (const HostFacts& host : hosts) {
     if (!host.error.empty()) {
-      findings.push_back(
-          {Severity::fault, host.name, "", host.name + " could not be examined: " + host.error});
+      findings.push_back({Severity::fault, host.name, "",
+                          fmt::format("{} could not be examined: {}", host.name, host.error)});
       continue;
     }
     if (host.version != usual) {
-      findings.push_back({Severity::warning, host.name, "",
-                          host.name + " runs ringrun " + host.version + " and others run " + usual +
-                              "; install one version everywhere"});
+      findings.push_back(
+          {Severity::warning, host.name, "",
+           fmt::format("{} runs ringrun {} and others run {}; install one version everywhere",
+                       host.name, host.version, usual)});
     }
     if (any_rdma && host.rdma_ports.empty()) {
       findings.push_back({Severity::note, host.name, "",

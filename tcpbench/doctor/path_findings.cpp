@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -64,7 +66,7 @@ class PathJudge {
  private:
   const std::string& name(int host) const { return exam_.hosts[host].name; }
   std::string arrow(const PathFacts& path) const {
-    return name(path.from) + " to " + name(path.to);
+    return fmt::format("{} to {}", name(path.from), name(path.to));
   }
 
   // A path that a fault explains earns no warning as well.
@@ -97,18 +99,19 @@ class PathJudge {
       const auto sent =
           static_cast<std::size_t>(std::count_if(culprit.paths.begin(), culprit.paths.end(),
                                                  [&](auto* p) { return p->from == culprit.host; }));
-      place = "at " + finding.host +
-              (sent == 0                      ? ", when it receives"
-               : sent == culprit.paths.size() ? ", when it sends"
-                                              : ", both ways");
+      place = fmt::format("at {}{}", finding.host,
+                          sent == 0                      ? ", when it receives"
+                          : sent == culprit.paths.size() ? ", when it sends"
+                                                         : ", both ways");
     } else if (culprit.kind == Culprit::Kind::network) {
       place = "across the network";
     } else {
       finding.peer = name(example.to);
-      place = culprit.paths.size() == 1 ? "from " + arrow(example)
-                                        : "between " + finding.host + " and " + finding.peer;
+      place = culprit.paths.size() == 1
+                  ? "from " + arrow(example)
+                  : fmt::format("between {} and {}", finding.host, finding.peer);
     }
-    finding.message = symptom.name + " " + place + ": " + symptom.evidence(example);
+    finding.message = fmt::format("{} {}: {}", symptom.name, place, symptom.evidence(example));
     if (culprit.paths.size() > 1) {
       finding.message +=
           printed(" (%s, one of %zu such paths)", arrow(example).c_str(), culprit.paths.size());
@@ -290,15 +293,15 @@ class PathJudge {
         {{Severity::warning, "a dead address",
           [](auto& path) { return !path.silent_address.empty(); },
           [](auto& path) {
-            return path.silent_address + " does not answer, so " + path.to_address +
-                   " was measured";
+            return fmt::format("{} does not answer, so {} was measured", path.silent_address,
+                               path.to_address);
           },
           "check the network that the host's name is on"},
          {Severity::warning, "below link speed",
           [&](auto& path) { return best_rate(path) < 0.8 * exam_.link_bits_per_second(path); },
           [&](auto& path) {
-            return rate_words(best_rate(path)) + " on a link of " +
-                   rate_words(exam_.link_bits_per_second(path));
+            return fmt::format("{} on a link of {}", rate_words(best_rate(path)),
+                               rate_words(exam_.link_bits_per_second(path)));
           },
           "look for shaping, a shared uplink or busy CPUs"},
          {Severity::warning, "an unsteady rate",
@@ -308,8 +311,9 @@ class PathJudge {
          {Severity::note, "one stream is CPU-bound",
           [](auto& path) { return path.parallel_bits_per_second > 1.25 * path.bits_per_second; },
           [](auto& path) {
-            return "one reaches " + rate_words(path.bits_per_second) + " and several reach " +
-                   rate_words(path.parallel_bits_per_second);
+            return fmt::format("one reaches {} and several reach {}",
+                               rate_words(path.bits_per_second),
+                               rate_words(path.parallel_bits_per_second));
           },
           "run several ranks on each host to fill the link"},
          {Severity::note, "a smaller MTU on the way",

@@ -1,5 +1,6 @@
 #include "tcpbench/net/address.hpp"
 
+#include <fmt/format.h>
 #include <netdb.h>
 
 #include <array>
@@ -52,7 +53,7 @@ Address Address::with_port(std::uint16_t port) const {
   return changed;
 }
 
-std::string Address::text() const { return host() + " port " + std::to_string(port()); }
+std::string Address::text() const { return fmt::format("{} port {}", host(), port()); }
 
 std::vector<Address> resolve(const std::string& host, std::uint16_t port, int family) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
@@ -60,7 +61,8 @@ std::vector<Address> resolve(const std::string& host, std::uint16_t port, int fa
   const addrinfo hints{.ai_family = family, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
   if (const int status = ::getaddrinfo(name.c_str(), nullptr, &hints, &first); status != 0) {
-    throw Error(Fault::system, "cannot resolve " + quote(host) + ": " + ::gai_strerror(status),
+    throw Error(Fault::system,
+                fmt::format("cannot resolve {}: {}", quote(host), ::gai_strerror(status)),
                 family == AF_UNSPEC ? "check the name" : "check the name, and -4, -6 and -B");
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);

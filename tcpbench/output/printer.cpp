@@ -1,5 +1,7 @@
 #include "tcpbench/output/printer.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <ctime>
 
@@ -72,7 +74,7 @@ ServerOutput Printer::output_for_client(const Report& report) const {
   std::string remark;
   if (const std::size_t most = report.most_intervals_for_client(); shown.intervals.size() > most) {
     shown.intervals.resize(most);
-    remark = "The server sends at most " + std::to_string(most) + " intervals of this test\n";
+    remark = fmt::format("The server sends at most {} intervals of this test\n", most);
   }
   if (!options_.is_text()) return {.text = remark, .json = iperf_document(shown, 0)};
   std::string text = with_prefix(timestamp(shown.start_time), start_text(shown));
@@ -106,7 +108,7 @@ void Printer::write_lines(const Report& report, std::string_view lines) const {
     prefix += report.parameters.title + ":  ";
   }
   if (running_.size() > running_.count(report.test_number)) {
-    prefix += "test " + std::to_string(report.test_number) + ": ";
+    prefix += fmt::format("test {}: ", report.test_number);
   }
   write_(with_prefix(prefix, lines));
 }

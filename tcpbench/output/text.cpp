@@ -1,5 +1,6 @@
 #include "tcpbench/output/text.hpp"
 
+#include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include <array>
@@ -93,7 +94,7 @@ std::string without_controls(std::string text) {
 
 std::string connection_details(const Report& report) {
   const Parameters& asked = report.parameters;
-  std::string text = "      Cookie: " + report.cookie + "\n";
+  std::string text = fmt::format("      Cookie: {}\n", report.cookie);
   if (!asked.udp) {
     text += asked.segment_bytes != 0
                 ? printed("      TCP MSS: %" PRIu64 "\n", asked.segment_bytes)
@@ -120,12 +121,13 @@ std::string closing_details(const Report& report) {
     return printed("%s %.1f%% (%.1f%%u/%.1f%%s)", sender ? "sender" : "receiver",
                    cpu.total_percent(), cpu.user_percent, cpu.system_percent);
   };
-  std::string text = "CPU Utilization: local/" + cpu_text(sends, report.local_cpu) + ", remote/" +
-                     cpu_text(!sends, report.remote_cpu) + "\n";
+  std::string text =
+      fmt::format("CPU Utilization: local/{}, remote/{}\n", cpu_text(sends, report.local_cpu),
+                  cpu_text(!sends, report.remote_cpu));
   const std::string& at_sender = sends ? report.local_congestion : report.remote_congestion;
   const std::string& at_receiver = sends ? report.remote_congestion : report.local_congestion;
-  if (!at_sender.empty()) text += "snd_tcp_congestion " + at_sender + "\n";
-  if (!at_receiver.empty()) text += "rcv_tcp_congestion " + at_receiver + "\n";
+  if (!at_sender.empty()) text += fmt::format("snd_tcp_congestion {}\n", at_sender);
+  if (!at_receiver.empty()) text += fmt::format("rcv_tcp_congestion {}\n", at_receiver);
   return without_controls(text);
 }
 
@@ -150,8 +152,8 @@ std::string date_text(WallClock::time_point time) {
 std::string server_output_text(const Report& report) {
   const ServerOutput& output = report.server_output;
   std::string text;
-  if (!output.json.empty()) text += "\nServer JSON output:\n" + output.json + "\n";
-  if (!output.text.empty()) text += "\nServer output:\n" + output.text + "\n";
+  if (!output.json.empty()) text += fmt::format("\nServer JSON output:\n{}\n", output.json);
+  if (!output.text.empty()) text += fmt::format("\nServer output:\n{}\n", output.text);
   return without_controls(text);
 }
 
@@ -166,7 +168,7 @@ std::string opening_text(const Report& report, bool verbose) {
                                    : "Accepted connection from %s, port %d\n",
                   report.peer_host.c_str(), report.peer_port);
   if (report.is_client && asked.reverse) {
-    text += "Reverse mode, remote host " + report.peer_host + " is sending\n";
+    text += fmt::format("Reverse mode, remote host {} is sending\n", report.peer_host);
   }
   if (verbose) text += connection_details(report);
   for (const StreamReport& stream : report.streams) {

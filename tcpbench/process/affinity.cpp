@@ -1,5 +1,6 @@
 #include "tcpbench/process/affinity.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include "tcpbench/protocol/messages.hpp"
@@ -12,7 +13,7 @@ void run_on_cpu(int cpu) {
   cpu_set_t only{};
   CPU_SET(cpu, &only);
   if (::sched_setaffinity(0, sizeof only, &only) == 0) return;
-  throw Refusal(Reason::affinity, "cannot run on CPU " + std::to_string(cpu) + " (-A)",
+  throw Refusal(Reason::affinity, fmt::format("cannot run on CPU {} (-A)", cpu),
                 "give one that is online and in this process's cpuset");
 }
 

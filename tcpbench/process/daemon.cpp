@@ -1,6 +1,7 @@
 #include "tcpbench/process/daemon.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -17,7 +18,7 @@ Descriptor open_for_writing(const std::string& path, int flags) {
   Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666));
   if (file) return file;
   const std::string reason = std::system_category().message(errno);
-  throw Error(Fault::invalid_argument, "cannot write " + quote(path) + ": " + reason,
+  throw Error(Fault::invalid_argument, fmt::format("cannot write {}: {}", quote(path), reason),
               "check the path");
 }
 
@@ -39,7 +40,7 @@ void refuse_pid_file_in_use(const std::string& path) {
   // A restarted container gives out the same pid again.
   if (pid != ::getpid() && (::kill(pid, 0) == 0 || errno == EPERM)) {
     throw Error(Fault::system,
-                quote(path) + " names process " + std::to_string(pid) + ", which is still running",
+                fmt::format("{} names process {}, which is still running", quote(path), pid),
                 "end it first, or give -I another path");
   }
 }
@@ -64,7 +65,7 @@ PidFile::~PidFile() {
 
 void PidFile::record(pid_t pid) const {
   if (path_.empty()) return;
-  const std::string text = std::to_string(pid) + "\n";
+  const std::string text = fmt::format("{}\n", pid);
   const Descriptor file = open_for_writing(path_, O_TRUNC);
   if (::write(file.get(), text.data(), text.size()) != static_cast<ssize_t>(text.size())) {
     throw_system_error("write " + quote(path_));

@@ -1,5 +1,6 @@
 #include "tcpbench/protocol/control.hpp"
 
+#include <fmt/format.h>
 #include <linux/tcp.h>
 
 #include <array>
@@ -93,8 +94,9 @@ std::string Control::receive_message(std::size_t most_bytes, double patience_sec
   const double deadline = now_seconds() + patience_seconds;
   const std::uint32_t bytes = word_value(receive(sizeof bytes, deadline));
   if (bytes > most_bytes) {
-    throw Refusal(Reason::parameters, "a control message of " + format_bytes(bytes) +
-                                          " is above the limit of " + format_bytes(most_bytes));
+    throw Refusal(Reason::parameters,
+                  fmt::format("a control message of {} is above the limit of {}",
+                              format_bytes(bytes), format_bytes(most_bytes)));
   }
   return receive(bytes, deadline);
 }
@@ -107,15 +109,16 @@ void Control::explain(char state) {
     case State::client_terminate: throw Error(Fault::peer_failed, peer_ + " was interrupted");
     case State::server_error: {
       const auto reason = static_cast<Reason>(word_value(receive(8, now_seconds() + 1)));
-      throw Error(Fault::peer_failed, peer_ + " refused the test: " + describe(reason));
+      throw Error(Fault::peer_failed,
+                  fmt::format("{} refused the test: {}", peer_, describe(reason)));
     }
     default: break;
   }
   std::array<char, 40> words{state};
   const ssize_t more = ::recv(fd(), words.data() + 1, words.size() - 1, MSG_DONTWAIT);
   throw Error(Fault::peer_failed,
-              peer_ + " does not speak iperf3's protocol: it sent " +
-                  quote({words.data(), 1 + static_cast<std::size_t>(more > 0 ? more : 0)}),
+              fmt::format("{} does not speak iperf3's protocol: it sent {}", peer_,
+                          quote({words.data(), 1 + static_cast<std::size_t>(more > 0 ? more : 0)})),
               kCheckPeer);
 }
 
@@ -124,7 +127,7 @@ void Control::explain_loss(int error_number) const {
     throw Error(Fault::peer_failed, peer_ + " closed the connection", kCheckPeer);
   }
   throw Error(Fault::peer_failed,
-              "lost " + peer_ + ": " + std::system_category().message(error_number),
+              fmt::format("lost {}: {}", peer_, std::system_category().message(error_number)),
               "check the network");
 }
 

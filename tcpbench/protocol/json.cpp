@@ -1,5 +1,7 @@
 #include "tcpbench/protocol/json.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
 #include <vector>
 
@@ -45,7 +47,7 @@ std::string syntax_problem(std::string_view text) {
     return "";
   } catch (const Json::exception& error) {
     const std::string_view words = error.what();
-    return ": " + std::string(words.substr(words.find(']') + 2, 200));
+    return fmt::format(": {}", words.substr(words.find(']') + 2, 200));
   }
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/random.h>
 
 #include <algorithm>
@@ -61,15 +62,15 @@ constexpr std::array<std::pair<const char*, std::string Parameters::*>, 3> kText
 void check_range(double value, std::uint64_t least, std::uint64_t most, Reason reason,
                  const std::string& what) {
   if (value >= static_cast<double>(least) && value <= static_cast<double>(most)) return;
-  throw Refusal(reason, "the " + what + " is out of range",
-                "give " + std::to_string(least) + " to " + std::to_string(most));
+  throw Refusal(reason, fmt::format("the {} is out of range", what),
+                fmt::format("give {} to {}", least, most));
 }
 
 double number_parameter(const Json& message, const char* key, double absent) {
   const auto found = message.find(key);
   if (found == message.end()) return absent;
   if (found->is_number()) return found->get<double>();
-  throw Refusal(Reason::parameters, "the parameter " + quote(key) + " is not a number");
+  throw Refusal(Reason::parameters, fmt::format("the parameter {} is not a number", quote(key)));
 }
 
 }  // namespace
@@ -178,7 +179,7 @@ std::string describe(Reason reason) {
     case Reason::authorisation: return "it wants a login, which ringrun does not support";
     case Reason::stream_connect: return "a data stream did not reach it";
   }
-  return "iperf3 error " + std::to_string(static_cast<int>(reason));
+  return fmt::format("iperf3 error {}", static_cast<int>(reason));
 }
 
 std::string random_letters(std::size_t count) {

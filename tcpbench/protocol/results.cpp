@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "tcpbench/protocol/json.hpp"
@@ -98,7 +100,7 @@ Results decode_results(std::string_view text, std::size_t stream_count) {
   }
   const auto streams = message.find("streams");
   if (streams == message.end() || !streams->is_array() || streams->size() != stream_count) {
-    refuse_results("do not list the test's " + std::to_string(stream_count) + " streams");
+    refuse_results(fmt::format("do not list the test's {} streams", stream_count));
   }
   for (const Json& entry : *streams) {
     if (result_count(entry, "id") != stream_id(results.streams.size())) {

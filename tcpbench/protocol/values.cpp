@@ -1,5 +1,7 @@
 #include "tcpbench/protocol/values.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -15,7 +17,7 @@ namespace {
 
 [[noreturn]] void refuse_flag_value(std::string_view text, std::string_view what,
                                     std::string_view remedy) {
-  throw Error(Fault::invalid_argument, std::string(what) + " cannot be " + quote(text), remedy);
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(text)), remedy);
 }
 
 std::string in_small_letters(std::string_view text) {
@@ -75,11 +77,11 @@ std::optional<unsigned> named_code_point(const std::string& name) {
     if (name == known) return code_point;
   }
   for (unsigned precedence = 0; precedence <= 7; ++precedence) {
-    if (name == "cs" + std::to_string(precedence)) return 8 * precedence;
+    if (name == fmt::format("cs{}", precedence)) return 8 * precedence;
   }
   for (unsigned precedence = 1; precedence <= 4; ++precedence) {
     for (unsigned drop = 1; drop <= 3; ++drop) {
-      if (name == "af" + std::to_string(10 * precedence + drop)) return 8 * precedence + 2 * drop;
+      if (name == fmt::format("af{}", 10 * precedence + drop)) return 8 * precedence + 2 * drop;
     }
   }
   return std::nullopt;

@@ -1,5 +1,6 @@
 #include "tcpbench/session/client.hpp"
 
+#include <fmt/format.h>
 #include <linux/tcp.h>
 
 #include <algorithm>
@@ -33,7 +34,7 @@ class ClientSession {
     } catch (const Refusal& refusal) {
       control.try_send(State::client_terminate);
       throw Error(Fault::peer_failed,
-                  "the test with " + control.peer() + " failed: " + refusal.what());
+                  fmt::format("the test with {} failed: {}", control.peer(), refusal.what()));
     } catch (...) {
       control.try_send(State::client_terminate);
       if (measurement) measurement->finish();

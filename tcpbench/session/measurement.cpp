@@ -1,5 +1,6 @@
 #include "tcpbench/session/measurement.hpp"
 
+#include <fmt/format.h>
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <sys/ioctl.h>
@@ -184,7 +185,7 @@ void Measurement::check_health(const Reading& reading) {
                 "check that it is running, and the network");
   };
   if (reading.at > stream_closed_at_ + kExplanationSeconds) fail(" closed a data connection");
-  const std::string for_long = " for " + std::to_string(static_cast<int>(kSilenceSeconds)) + " s";
+  const std::string for_long = fmt::format(" for {} s", static_cast<int>(kSilenceSeconds));
   const double stalled_seconds = reading.at - delivered_at_;
   if (std::min(stalled_seconds, tcp_state(control_.fd()).silent_seconds) > kSilenceSeconds) {
     fail(" has not answered" + for_long);

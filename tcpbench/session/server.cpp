@@ -1,5 +1,7 @@
 #include "tcpbench/session/server.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -143,7 +145,7 @@ void Server::admit(Newcomer& newcomer) {
   try {
     sessions_.emplace_back(std::move(newcomer.socket), newcomer.cookie, ++tests_, state_);
   } catch (const std::exception& error) {
-    turn_away(newcomer, std::string("could not be served: ") + error.what());
+    turn_away(newcomer, fmt::format("could not be served: {}", error.what()));
   }
 }
 
@@ -151,7 +153,7 @@ void Server::turn_away(const Newcomer& newcomer, const std::string& why) const {
   const State denied = State::access_denied;
   if (newcomer.socket) ::send(newcomer.socket.get(), &denied, sizeof denied, MSG_NOSIGNAL);
   if (options_.on_stranger) {
-    options_.on_stranger("the client at " + newcomer.address.text() + " " + why);
+    options_.on_stranger(fmt::format("the client at {} {}", newcomer.address.text(), why));
   }
 }
 

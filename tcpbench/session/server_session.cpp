@@ -1,5 +1,7 @@
 #include "tcpbench/session/server_session.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "tcpbench/process/affinity.hpp"
@@ -35,7 +37,7 @@ ServerSession::ServerSession(Descriptor socket, std::string cookie, int test_num
               .cookie = cookie_,
               .start_time = WallClock::now()},
       control_(std::move(socket),
-               "the client at " + client_host_ + " port " + std::to_string(report_.peer_port),
+               fmt::format("the client at {} port {}", client_host_, report_.peer_port),
                server.stop),
       thread_(&ServerSession::run, this) {}
 
@@ -64,7 +66,7 @@ void ServerSession::run() noexcept {
     serve();
   } catch (const Refusal& refusal) {
     control_.try_send(refusal.reason());
-    report_.error = "refused " + control_.peer() + ": " + refusal.what();
+    report_.error = fmt::format("refused {}: {}", control_.peer(), refusal.what());
   } catch (const std::exception& error) {
     control_.try_send(State::server_terminate);
     report_.error = error.what();
@@ -121,7 +123,7 @@ void ServerSession::serve() {
   const int streams_in_use = (server_.streams_in_use += reserved_streams_);
   if (streams_in_use > kMostStreamsInUse) {
     throw Refusal(Reason::busy,
-                  "the limit of " + std::to_string(kMostStreamsInUse) + " streams is reached");
+                  fmt::format("the limit of {} streams is reached", kMostStreamsInUse));
   }
   if (asked.server_cpu) run_on_cpu(*asked.server_cpu);  // for this test's threads only
   // Tried on a spare socket first, so that a refusal comes while the client listens for one.

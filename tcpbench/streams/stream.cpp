@@ -1,5 +1,6 @@
 #include "tcpbench/streams/stream.hpp"
 
+#include <fmt/format.h>
 #include <linux/tcp.h>
 #include <sys/resource.h>
 
@@ -19,7 +20,7 @@ void set_window(int socket, int bytes) {
     set_option(socket, SOL_SOCKET, name, bytes);
     if (get_option(socket, SOL_SOCKET, name) >= bytes) continue;
     throw Refusal(Reason::buffer_limit,
-                  "the kernel allows no socket buffer of " + format_bytes(bytes) + " (-w)",
+                  fmt::format("the kernel allows no socket buffer of {} (-w)", format_bytes(bytes)),
                   "raise net.core.wmem_max and net.core.rmem_max");
   }
 }
@@ -32,7 +33,7 @@ void configure_tcp(int socket, const Parameters& asked) {
   if (!name.empty() &&
       ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size()) != 0) {
     throw Refusal(Reason::congestion,
-                  "cannot use the congestion algorithm " + quote(name) + " (-C)",
+                  fmt::format("cannot use the congestion algorithm {} (-C)", quote(name)),
                   "see net.ipv4.tcp_allowed_congestion_control");
   }
 }

@@ -1,5 +1,7 @@
 #include "transport/messaging/peer.hpp"
 
+#include <fmt/format.h>
+
 #include <cstring>
 #include <utility>
 
@@ -112,8 +114,7 @@ void Peer::push_controls() {
 
 [[gnu::noinline]] void Peer::refuse_frame(const FrameHeader& header) const {
   throw Error(Fault::internal,
-              "rank " + std::to_string(rank_) + " sent a frame of kind " +
-                  std::to_string(header.kind) + " out of turn",
+              fmt::format("rank {} sent a frame of kind {} out of turn", rank_, header.kind),
               "check that all hosts have the same release of ringrun", rank_);
 }
 

@@ -1,5 +1,6 @@
 #include "transport/shm/link.hpp"
 
+#include <fmt/format.h>
 #include <sys/uio.h>
 
 #include <chrono>
@@ -189,13 +190,13 @@ void ShmLink::recv_into(std::byte* destination) {
   in_.is_reading = false;
   if (in_.has_sender_withdrawn) {
     throw Error(Fault::peer_failed,
-                "rank " + std::to_string(peer_rank_) + " left before its message was read", "",
+                fmt::format("rank {} left before its message was read", peer_rank_), "",
                 peer_rank_);
   }
   if (error != 0) {
     throw Error(error == ESRCH ? Fault::peer_failed : Fault::system,
-                "cannot read a message from the memory of rank " + std::to_string(peer_rank_) +
-                    ": " + std::system_category().message(error),
+                fmt::format("cannot read a message from the memory of rank {}: {}", peer_rank_,
+                            std::system_category().message(error)),
                 error == ESRCH ? "" : "check both buffers, or use --protocol eager", peer_rank_);
   }
   zero_copy_payload_ = destination;

@@ -1,5 +1,6 @@
 #include "transport/tcp/link.hpp"
 
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -42,7 +43,7 @@ void TcpLink::fail(int error_number) const {
   const std::string reason =
       error_number == 0 ? "it was closed" : std::system_category().message(error_number);
   throw Error(Fault::peer_failed,
-              "the TCP connection to rank " + std::to_string(peer_rank_) + " broke: " + reason, {},
+              fmt::format("the TCP connection to rank {} broke: {}", peer_rank_, reason), {},
               peer_rank_);
 }
 

@@ -1,6 +1,7 @@
 #include "transport/tcp/transport.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -34,7 +35,7 @@ Link& TcpTransport::adopt(Descriptor socket, int rank) {
   const int on = 1;
   if (::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
       ::fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0) {
-    throw_system_error("set up the connection to rank " + std::to_string(rank));
+    throw_system_error(fmt::format("set up the connection to rank {}", rank));
   }
   TcpLink& link =
       *links_.emplace_back(std::make_unique<TcpLink>(std::move(socket), rank, protocol_));

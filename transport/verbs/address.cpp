@@ -1,5 +1,7 @@
 #include "transport/verbs/address.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
@@ -42,9 +44,9 @@ auto merit_of_pair(const Gid& one, const Gid& other, bool proven) {
 std::string list_gids(const QueuePairAddress& address) {
   std::string list;
   for (const Gid& gid : address.gids) {
-    list += (list.empty() ? "" : ", ") + gid.text() + " as " + std::string(name_of(gid.type));
+    list += fmt::format("{}{} as {}", list.empty() ? "" : ", ", gid.text(), name_of(gid.type));
   }
-  return address.device + " port " + std::to_string(address.port) + " (" + list + ")";
+  return fmt::format("{} port {} ({})", address.device, address.port, list);
 }
 
 }  // namespace
@@ -141,8 +143,8 @@ Path agree_on_path(const QueuePairAddress& local, const QueuePairAddress& remote
   }
   if (!best || local.layer != remote.layer) {
     throw Error(Fault::system,
-                "the RDMA ports " + list_gids(local) + " and " + list_gids(remote) +
-                    " have no kind of address in common",
+                fmt::format("the RDMA ports {} and {} have no kind of address in common",
+                            list_gids(local), list_gids(remote)),
                 "choose ports on one fabric with --device and --gid-index, or use --transport tcp");
   }
   path.global = local.layer == LinkLayer::ethernet || local.needs_global_route ||

@@ -1,6 +1,7 @@
 #include "transport/verbs/device.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -49,14 +50,14 @@ Device::Device(const VerbsSettings& settings, std::string_view local_address, Ve
 }
 
 void Device::throw_refusal(const std::string& action, int error_number) const {
-  const std::string where = action + " on " + port_.device;
+  const std::string where = fmt::format("{} on {}", action, port_.device);
   const std::optional<std::size_t> limit_bytes = api_->locked_limit_bytes();
   // Queues are pinned too. With a limit of zero the kernel says EPERM.
   if (limit_bytes && (error_number == ENOMEM || (error_number == EPERM && *limit_bytes == 0))) {
-    throw Error(
-        Fault::out_of_memory,
-        "cannot " + where + " within the locked-memory limit of " + format_bytes(*limit_bytes),
-        kLockedMemoryRemedy);
+    throw Error(Fault::out_of_memory,
+                fmt::format("cannot {} within the locked-memory limit of {}", where,
+                            format_bytes(*limit_bytes)),
+                kLockedMemoryRemedy);
   }
   throw_system_error(where, {}, error_number);
 }
@@ -90,7 +91,8 @@ void Device::check_events() {
   const std::lock_guard lock(events_mutex_);
   read_events();
   if (failed_) {
-    throw Error(Fault::system, "the RDMA device " + port_.device + " has failed: " + trouble_,
+    throw Error(Fault::system,
+                fmt::format("the RDMA device {} has failed: {}", port_.device, trouble_),
                 "see this host's kernel log");
   }
 }
@@ -109,9 +111,10 @@ MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t b
   const int error_number = errno;
   const std::string action = "register " + format_bytes(bytes);
   if (error_number != EFAULT) device.throw_refusal(action, error_number);
-  throw Error(Fault::invalid_argument,
-              "cannot " + action + " on " + device.port().device + ": the memory is not accessible",
-              "check its address, size and protection");
+  throw Error(
+      Fault::invalid_argument,
+      fmt::format("cannot {} on {}: the memory is not accessible", action, device.port().device),
+      "check its address, size and protection");
 }
 
 CompletionQueue::CompletionQueue(Device& device, std::size_t entries)
@@ -121,8 +124,8 @@ CompletionQueue::CompletionQueue(Device& device, std::size_t entries)
   make_non_blocking(descriptor());
   if (entries > static_cast<std::size_t>(device.limits().max_cqe)) {
     throw Error(Fault::invalid_argument,
-                device.port().device + " cannot queue " + std::to_string(entries) +
-                    " completions, only " + std::to_string(device.limits().max_cqe),
+                fmt::format("{} cannot queue {} completions, only {}", device.port().device,
+                            entries, device.limits().max_cqe),
                 "use fewer or shallower queue pairs");
   }
   queue_ = {device.api().create_cq(device.context(), static_cast<int>(entries), channel_.get()),

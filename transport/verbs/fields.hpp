@@ -1,6 +1,8 @@
 // The text that connections exchange: "name=value;" for each field, in a fixed order.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -32,16 +34,17 @@ class FieldReader {
 
   template <typename Number>
   Number number(std::string_view name, std::int64_t least, std::int64_t most) {
-    const std::string what = "the field " + quote(name) + " of the peer's RDMA address";
+    const std::string what = fmt::format("the field {} of the peer's RDMA address", quote(name));
     return static_cast<Number>(parse_integer(text(name), what, least, most));
   }
 
   std::string_view rest() const noexcept { return rest_; }
 
   [[noreturn]] void refuse(std::string_view name) const {
-    throw Error(Fault::invalid_argument,
-                "the peer's RDMA address " + quote(whole_) + " has no valid " + quote(name),
-                "run the same version of ringrun at both ends");
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format("the peer's RDMA address {} has no valid {}", quote(whole_), quote(name)),
+        "run the same version of ringrun at both ends");
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "transport/verbs/geometry.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -48,9 +50,9 @@ std::vector<Geometry> plan_geometries(std::optional<std::size_t> locked_limit_by
   const std::size_t limit_bytes = locked_limit_bytes.value_or(SIZE_MAX);
   if (const std::size_t need = total_pinned_bytes(smallest, peers); need > limit_bytes) {
     throw Error(Fault::out_of_memory,
-                "the locked-memory limit is " + format_bytes(limit_bytes) + ", and RDMA to " +
-                    std::to_string(peers) + (peers == 1 ? " peer" : " peers") + " needs at least " +
-                    format_bytes(need),
+                fmt::format("the locked-memory limit is {}, and RDMA to {}{} needs at least {}",
+                            format_bytes(limit_bytes), peers, peers == 1 ? " peer" : " peers",
+                            format_bytes(need)),
                 kLockedMemoryRemedy);
   }
 

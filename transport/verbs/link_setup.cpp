@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -78,8 +80,9 @@ void VerbsLink::close() noexcept {
   outbound_.reset();
   zero_copy_ended_ = zero_copy_begun_;
   if (!failure_) {
-    failure_.emplace(Fault::peer_failed, "the RDMA link to " + format_ranks({peer_}) + " is closed",
-                     "", peer_);
+    failure_.emplace(Fault::peer_failed,
+                     fmt::format("the RDMA link to {} is closed", format_ranks({peer_})), "",
+                     peer_);
   }
 }
 
@@ -91,8 +94,8 @@ void VerbsLink::fail(const Error& error) {
 
 void VerbsLink::fail_protocol(std::string_view offence) {
   fail({Fault::peer_failed,
-        format_ranks({peer_}) + " sent " + std::string(offence) + " on the RDMA link from " +
-            endpoint_.pair.describe(),
+        fmt::format("{} sent {} on the RDMA link from {}", format_ranks({peer_}), offence,
+                    endpoint_.pair.describe()),
         "run the same version of ringrun at both ends", peer_});
 }
 

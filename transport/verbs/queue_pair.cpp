@@ -1,6 +1,7 @@
 #include "transport/verbs/queue_pair.hpp"
 
 #include <endian.h>
+#include <fmt/format.h>
 #include <sys/random.h>
 
 #include <algorithm>
@@ -33,11 +34,11 @@ std::uint32_t random_packet_number() {
 }
 
 std::string describe_end(const QueuePairAddress& address, const Gid* gid) {
-  std::string text = address.device + " port " + std::to_string(address.port);
+  std::string text = fmt::format("{} port {}", address.device, address.port);
   if (gid == nullptr) return text;
-  text += " (GID " + std::to_string(gid->index) + ", " + gid->text() + ", ";
+  text += fmt::format(" (GID {}, {}, ", gid->index, gid->text());
   return text +
-         (address.layer == LinkLayer::infiniband ? "LID " + std::to_string(address.lid)
+         (address.layer == LinkLayer::infiniband ? fmt::format("LID {}", address.lid)
                                                  : std::string(name_of(gid->type))) +
          ")";
 }
@@ -66,8 +67,8 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
   const auto max_depth = static_cast<std::uint32_t>(device.limits().max_qp_wr);
   if (const auto depth = std::max(shape.send_depth, shape.receive_depth); depth > max_depth) {
     throw Error(Fault::invalid_argument,
-                local_.device + " cannot queue " + std::to_string(depth) + " requests",
-                "use a depth of at most " + std::to_string(max_depth));
+                fmt::format("{} cannot queue {} requests", local_.device, depth),
+                fmt::format("use a depth of at most {}", max_depth));
   }
 
   // No query gives the inline limit: a device only refuses what is past it.
@@ -173,41 +174,44 @@ void QueuePair::post_receive(std::uint64_t id, ibv_sge span) {
 void QueuePair::throw_post_failure(int error_number) const {
   // Providers disagree on the sign.
   throw Error(Fault::system,
-              "cannot post an RDMA request from " + describe() + ": " +
-                  std::system_category().message(std::abs(error_number)),
+              fmt::format("cannot post an RDMA request from {}: {}", describe(),
+                          std::system_category().message(std::abs(error_number))),
               "see this host's kernel log");
 }
 
 std::string QueuePair::describe() const {
   if (path_.mtu_bytes == 0) return describe_end(local_, nullptr);
-  return describe_end(local_, &path_.local_gid) + " to " +
-         describe_end(remote_, &path_.remote_gid) + ", MTU " + std::to_string(path_.mtu_bytes);
+  return fmt::format("{} to {}, MTU {}", describe_end(local_, &path_.local_gid),
+                     describe_end(remote_, &path_.remote_gid), path_.mtu_bytes);
 }
 
 Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, int culprit) const {
   const std::string peer(peer_name);
   std::string where = " over RDMA from " + describe();
   if (const std::string trouble = device_->latest_trouble(); !trouble.empty()) {
-    where += ", after " + local_.device + " reported \"" + trouble + '"';
+    where += fmt::format(", after {} reported \"{}{}", local_.device, trouble, '"');
   }
   std::string cause = ibv_wc_status_str(completion.status);
-  if (completion.vendor_err != 0) cause += ", vendor code " + std::to_string(completion.vendor_err);
+  if (completion.vendor_err != 0) cause += fmt::format(", vendor code {}", completion.vendor_err);
 
   switch (completion.status) {
     case IBV_WC_RETRY_EXC_ERR:
-      return {Fault::peer_failed, peer + " does not answer" + where,
+      return {Fault::peer_failed, fmt::format("{} does not answer{}", peer, where),
               reachability_remedy(path_.local_gid.type), culprit};
     case IBV_WC_RNR_RETRY_EXC_ERR:
-      return {Fault::peer_failed, peer + " had no receive posted for a message" + where,
+      return {Fault::peer_failed,
+              fmt::format("{} had no receive posted for a message{}", peer, where),
               "run the same version of ringrun at both ends", culprit};
     case IBV_WC_REM_ACCESS_ERR:
-      return {Fault::peer_failed, peer + " refused access to its memory" + where,
+      return {Fault::peer_failed, fmt::format("{} refused access to its memory{}", peer, where),
               "keep a buffer registered until its transfers are complete", culprit};
     case IBV_WC_LOC_PROT_ERR:
-      return {Fault::system, "a buffer was not registered when it was moved to " + peer + where,
+      return {Fault::system,
+              fmt::format("a buffer was not registered when it was moved to {}{}", peer, where),
               "keep a buffer registered until its transfers are complete"};
     default:
-      return {Fault::peer_failed, "the connection to " + peer + " broke (" + cause + ")" + where,
+      return {Fault::peer_failed,
+              fmt::format("the connection to {} broke ({}){}", peer, cause, where),
               "see both hosts' kernel logs, and run `ringrun doctor`", culprit};
   }
 }

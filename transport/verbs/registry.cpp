@@ -1,5 +1,7 @@
 #include "transport/verbs/registry.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -14,12 +16,12 @@ void Registry::add(const void* data, std::size_t bytes) {
   if (bytes > 0) {
     entry.pinned_bytes = round_up(start % page_bytes() + bytes, page_bytes());
     if (allowance_bytes_ && entry.pinned_bytes > *allowance_bytes_ - pinned_bytes_) {
-      throw Error(Fault::out_of_memory,
-                  "cannot register " + format_bytes(bytes) + ": only " +
-                      format_bytes(*allowance_bytes_ - pinned_bytes_) +
-                      " is left of the locked-memory limit of " +
-                      format_bytes(device_.api().locked_limit_bytes().value_or(0)),
-                  kLockedMemoryRemedy);
+      throw Error(
+          Fault::out_of_memory,
+          fmt::format("cannot register {}: only {} is left of the locked-memory limit of {}",
+                      format_bytes(bytes), format_bytes(*allowance_bytes_ - pinned_bytes_),
+                      format_bytes(device_.api().locked_limit_bytes().value_or(0))),
+          kLockedMemoryRemedy);
     }
     try {
       entry.region = MemoryRegion(device_, data, bytes, Access::remote_write);

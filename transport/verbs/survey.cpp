@@ -1,6 +1,7 @@
 #include "transport/verbs/survey.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <net/if.h>
 
 #include <algorithm>
@@ -67,7 +68,8 @@ Gid describe_gid(const ibv_gid_entry& entry) {
 std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
   const auto unreadable = [&](int error_number) {
     const std::string reason = std::system_category().message(error_number);
-    return std::vector{RdmaPort{.device = device->name, .state = "inaccessible (" + reason + ")"}};
+    return std::vector{
+        RdmaPort{.device = device->name, .state = fmt::format("inaccessible ({})", reason)}};
   };
   const VerbsOwner<ibv_context> context(api.open_device(device), {&api});
   if (!context) return unreadable(errno);
@@ -105,9 +107,9 @@ std::string objection_to(const RdmaPort& port, const VerbsSettings& settings) {
   std::string entries;
   for (const Gid& gid : port.gids) {
     if (gid.index == *settings.gid_index) return {};
-    entries += (entries.empty() ? "" : ", ") + std::to_string(gid.index) + " (" + gid.text() + ")";
+    entries += fmt::format("{}{} ({})", entries.empty() ? "" : ", ", gid.index, gid.text());
   }
-  return "has no GID " + std::to_string(*settings.gid_index) + ", only " + entries;
+  return fmt::format("has no GID {}, only {}", *settings.gid_index, entries);
 }
 
 [[noreturn]] void throw_no_such_port(std::span<const RdmaPort> ports,
@@ -119,7 +121,7 @@ std::string objection_to(const RdmaPort& port, const VerbsSettings& settings) {
                 "check `ibv_devices` and, in a container, /dev/infiniband; or use --transport tcp");
   }
   std::string wanted = settings.device.empty() ? "" : " " + quote(settings.device);
-  if (settings.port) wanted += " with a port " + std::to_string(*settings.port);
+  if (settings.port) wanted += fmt::format(" with a port {}", *settings.port);
   std::string present;
   for (const RdmaPort& port : ports) present += (present.empty() ? "" : ", ") + port.name();
   throw Error(Fault::invalid_argument, "this host has no RDMA device" + wanted,
@@ -170,7 +172,7 @@ std::string Gid::text() const {
   return result.data();
 }
 
-std::string RdmaPort::name() const { return device + " port " + std::to_string(number); }
+std::string RdmaPort::name() const { return fmt::format("{} port {}", device, number); }
 
 std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api) {
   std::vector<RdmaPort> ports;
@@ -197,7 +199,7 @@ RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& setti
     if (settings.port && port.number != *settings.port) continue;
     const std::string objection = objection_to(port, settings);
     if (!objection.empty()) {
-      objections += (objections.empty() ? "" : "; ") + port.name() + " " + objection;
+      objections += fmt::format("{}{} {}", objections.empty() ? "" : "; ", port.name(), objection);
     } else if (best == nullptr || merit(port) > merit(*best)) {
       best = &port;
     }

@@ -1,5 +1,6 @@
 #include "transport/verbs/transport.hpp"
 
+#include <fmt/format.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
@@ -57,8 +58,9 @@ class DeviceTransport final : public VerbsTransport {
                                          accept_offer(*connection.endpoint, offer), peer, protocol_,
                                          registry_, traffic_);
     } catch (const Error& error) {
-      throw Error(error.fault(), "no RDMA link to " + format_ranks({peer}) + ": " + error.what(),
-                  {}, peer);
+      throw Error(error.fault(),
+                  fmt::format("no RDMA link to {}: {}", format_ranks({peer}), error.what()), {},
+                  peer);
     }
     lock.lock();
     connection.link = std::move(link);
@@ -116,7 +118,7 @@ class DeviceTransport final : public VerbsTransport {
 
   [[noreturn]] static void throw_out_of_order(int peer) {
     throw Error(Fault::internal,
-                "the RDMA link to " + format_ranks({peer}) + " was set up out of order");
+                fmt::format("the RDMA link to {} was set up out of order", format_ranks({peer})));
   }
 
   std::optional<std::size_t> registration_allowance(int expected_peers) const {

@@ -1,5 +1,6 @@
 #include "launcher/modes/store/bench.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -137,7 +138,7 @@ void parse_bench(CommandLine& command, BenchOptions& options) {
   for (const std::uint64_t bytes : options.sizes) {
     if (bytes > 0 && bytes <= most) continue;
     throw Error(Fault::invalid_argument, "--sizes cannot include " + format_bytes(bytes),
-                "give 1 B to " + format_bytes(most) + ", a quarter of this host's memory");
+                fmt::format("give 1 B to {}, a quarter of this host's memory", format_bytes(most)));
   }
   check_writable(options.plot_file);
 }
@@ -190,7 +191,7 @@ int run_bench(CommandLine& command) {
   BenchReport report;
   const TakeResults take = [&](const std::vector<BenchResult>& results) {
     if (ends && report.rows().empty() && !command.json()) {
-      print_text(printable("server on " + hosts[0] + ", client on " + hosts[1]) + "\n");
+      print_text(printable(fmt::format("server on {}, client on {}", hosts[0], hosts[1])) + "\n");
     }
     report.add(results);
     if (!command.json()) report.table().print();

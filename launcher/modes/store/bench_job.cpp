@@ -1,4 +1,6 @@
 // `store bench` between two hosts: the launcher's side, and the two workers.
+#include <fmt/format.h>
+
 #include <condition_variable>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -86,7 +88,7 @@ void be_bench_server(Session& session, const BenchOptions& options, const std::s
   const ScratchServer server(folder.path(), options.client.launch.runtime, address);
   const Credentials& keys = server.credentials();
   log_verbose("serving at " + server.endpoint());
-  session.all_gather(server.endpoint() + " " + keys.access_key + " " + keys.secret_key);
+  session.all_gather(fmt::format("{} {} {}", server.endpoint(), keys.access_key, keys.secret_key));
   session.all_gather("done");
 }
 
@@ -103,10 +105,10 @@ void be_bench_client(Session& session, BenchOptions options) {
 // The runtime options travel as variables, so that a hostfile can override them for a host.
 std::vector<std::string> bench_worker_command(const BenchOptions& options) {
   std::string sizes;
-  for (const std::uint64_t bytes : options.sizes) sizes += "," + std::to_string(bytes);
+  for (const std::uint64_t bytes : options.sizes) sizes += fmt::format(",{}", bytes);
   std::vector<std::string> words{"store", "bench-worker", "--sizes=" + sizes.substr(1),
-                                 "--repeats=" + std::to_string(options.repeats),
-                                 "--timeout=" + std::to_string(options.client.timeout_seconds)};
+                                 fmt::format("--repeats={}", options.repeats),
+                                 fmt::format("--timeout={}", options.client.timeout_seconds)};
   if (!options.folder.empty()) words.push_back("--dir=" + options.folder);
   if (options.get_only) words.emplace_back("--get-only");
   if (options.checksums) words.emplace_back("--checksum");

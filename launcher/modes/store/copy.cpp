@@ -1,4 +1,6 @@
 // `store get` and `store put`.
+#include <fmt/format.h>
+
 #include <chrono>
 #include <nlohmann/json.hpp>
 
@@ -30,13 +32,13 @@ class Copy {
   void run(const std::string& from, const std::string& to, bool owns_output,
            const std::function<Transfer(Client&)>& move) {
     Progress progress;
-    const std::string activity = printable(from + " -> " + to);
+    const std::string activity = printable(fmt::format("{} -> {}", from, to));
     ClientSettings settings = options_.settings();
     settings.checksums = !no_checksum_;
     settings.on_progress = [&](std::uint64_t done, std::uint64_t total) {
       stop_if_interrupted();
-      progress.show(format_bytes(done) + " of " + activity, static_cast<double>(done),
-                    static_cast<double>(total));
+      progress.show(fmt::format("{} of {}", format_bytes(done), activity),
+                    static_cast<double>(done), static_cast<double>(total));
     };
     Client client(settings);
     const auto start = std::chrono::steady_clock::now();
@@ -53,9 +55,10 @@ class Copy {
   void report(const std::string& activity, const Transfer& transfer, double seconds) const {
     const double rate = static_cast<double>(transfer.bytes) / seconds;
     if (!command_.json()) {
-      return print_text(activity + ": " + format_bytes(transfer.bytes) + " in " +
-                        format_microseconds(seconds * 1e6) + " (" + format_bytes_per_second(rate) +
-                        ") over " + (transfer.by_rdma() ? "RDMA" : "HTTP") + "\n");
+      return print_text(
+          fmt::format("{}: {} in {} ({}) over {}\n", activity, format_bytes(transfer.bytes),
+                      format_microseconds(seconds * 1e6), format_bytes_per_second(rate),
+                      transfer.by_rdma() ? "RDMA" : "HTTP"));
     }
     nlohmann::json document{
         {"bytes", transfer.bytes}, {"data_path", transfer.by_rdma() ? "rdma" : "http"},

@@ -1,6 +1,7 @@
 #include "launcher/modes/store/local_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -15,8 +16,8 @@ namespace {
 
 [[noreturn]] void refuse_path(const char* verb, const std::string& path, int error_number = errno) {
   throw Error(Fault::invalid_argument,
-              std::string("cannot ") + verb + ' ' + quote(path) + ": " +
-                  std::system_category().message(error_number),
+              fmt::format("cannot {} {}: {}", verb, quote(path),
+                          std::system_category().message(error_number)),
               "check the path");
 }
 
@@ -111,8 +112,8 @@ void OutputFile::write(std::string_view data) {
 void OutputFile::commit() {
   const auto require = [this](bool went_well) {
     if (const int error = errno; !went_well) {
-      throw Error(Fault::system,
-                  "cannot write " + quote(path_) + ": " + std::system_category().message(error));
+      throw Error(Fault::system, fmt::format("cannot write {}: {}", quote(path_),
+                                             std::system_category().message(error)));
     }
   };
   if (temporary_path_.empty()) return require(::close(file_.release()) == 0);

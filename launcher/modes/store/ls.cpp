@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "launcher/modes/store/shared.hpp"
@@ -47,7 +49,7 @@ void print_objects_as_json(Client& client, const ObjectName& prefix, bool recurs
                        {"bytes", entry.bytes},
                        {"modified", entry.modified},
                        {"etag", entry.etag}});
-    progress.show(std::to_string(objects.size()) + " objects");
+    progress.show(fmt::format("{} objects", objects.size()));
   });
   progress.clear();
   print_json(nlohmann::json{{"objects", std::move(objects)}, {"prefixes", prefixes}});

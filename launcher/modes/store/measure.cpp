@@ -1,5 +1,7 @@
 #include "launcher/modes/store/measure.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <ctime>
@@ -112,8 +114,9 @@ std::vector<BenchResult> measure_size(const BenchPlan& plan, const std::vector<B
       trial.take_sample();
       if (trial.result.operation == "put") paths.front().client->read_whole(plan.object, received);
       if (std::memcmp(sent.data(), received.data(), bytes) != 0) {
-        throw Error(Fault::system, "the data is wrong after a " + trial.result.operation + " of " +
-                                       format_bytes(bytes) + " over " + trial.result.path);
+        throw Error(Fault::system,
+                    fmt::format("the data is wrong after a {} of {} over {}",
+                                trial.result.operation, format_bytes(bytes), trial.result.path));
       }
     }
   }

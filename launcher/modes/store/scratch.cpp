@@ -1,6 +1,7 @@
 #include "launcher/modes/store/scratch.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <ftw.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -23,7 +24,7 @@ std::vector<std::string> server_flags_for(const Options& options) {
   std::vector<std::string> flags{"--transport=" + std::string(name_of(options.transport))};
   if (!verbs.device.empty()) flags.push_back("--device=" + verbs.device);
   const auto add = [&flags](const char* flag, std::optional<int> value) {
-    if (value) flags.push_back(flag + std::to_string(*value));
+    if (value) flags.push_back(fmt::format("{}{}", flag, *value));
   };
   add("--device-port=", verbs.port);
   add("--gid-index=", verbs.gid_index);
@@ -32,8 +33,7 @@ std::vector<std::string> server_flags_for(const Options& options) {
   add("--service-level=", verbs.service_level);
   add("--pkey-index=", verbs.pkey_index);
   if (const PortRange ports = options.port_range; ports.first != 0) {
-    flags.push_back("--port-range=" + std::to_string(ports.first) + "-" +
-                    std::to_string(ports.last));
+    flags.push_back(fmt::format("--port-range={}-{}", ports.first, ports.last));
   }
   return flags;
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -40,8 +42,8 @@ void announce(const CommandLine& command, const std::string& folder, const std::
   if (!read_only_reason.empty()) log_notice("the store is read-only: " + read_only_reason);
   if (device.empty()) log_notice("all data goes over HTTP: " + service.rdma().absence());
   if (!command.json()) {
-    return print_text("serving " + printable(folder) + " at " + url +
-                      (device.empty() ? "" : ", with RDMA on " + device) + "\n");
+    return print_text(fmt::format("serving {} at {}{}\n", printable(folder), url,
+                                  device.empty() ? "" : ", with RDMA on " + device));
   }
   print_json(
       nlohmann::json{{"endpoint", url},
@@ -61,7 +63,8 @@ int run_serve(CommandLine& command) {
   command.json_flag();
   command.positional("DIR", "The folder whose subfolders are the buckets", settings.folder);
   command.text("--listen", "ADDRESS:PORT",
-               "By default " + place + "; port 0 is a free one, within --port-range", place);
+               fmt::format("By default {}; port 0 is a free one, within --port-range", place),
+               place);
   command.option(
       "--domain", "NAME", "A name of this server; BUCKET.NAME then names a bucket",
       [&settings](std::string_view names, auto) { add_domains(names, settings.domains); });

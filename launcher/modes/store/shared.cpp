@@ -1,5 +1,7 @@
 #include "launcher/modes/store/shared.hpp"
 
+#include <fmt/format.h>
+
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -33,7 +35,8 @@ void finish_if_dry_run(const CommandLine& command, const LaunchOptions& options,
   if (command.json()) {
     print_json(nlohmann::json{{"dry_run", true}, {"hosts", hosts}});
   } else {
-    for (const std::string& host : hosts) print_text("would run on " + printable(host) + "\n");
+    for (const std::string& host : hosts)
+      print_text(fmt::format("would run on {}\n", printable(host)));
   }
   throw Finished{};
 }

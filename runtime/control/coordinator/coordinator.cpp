@@ -1,5 +1,7 @@
 #include "runtime/control/coordinator/coordinator.hpp"
 
+#include <fmt/format.h>
+
 #include <list>
 #include <nlohmann/json.hpp>
 
@@ -95,8 +97,8 @@ class Coordinator::State {
       try {
         handler();
       } catch (const std::exception& error) {
-        diagnoser.fail({.text = diagnoser.job().name_process(rank) +
-                                " broke the control protocol: " + error.what(),
+        diagnoser.fail({.text = fmt::format("{} broke the control protocol: {}",
+                                            diagnoser.job().name_process(rank), error.what()),
                         .fault = Fault::internal,
                         .culprit = rank});
       }

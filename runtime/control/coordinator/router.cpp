@@ -1,5 +1,7 @@
 #include "runtime/control/coordinator/router.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -37,9 +39,10 @@ std::optional<std::string> Router::refusal(std::uint32_t rank, const nlohmann::j
   if (join.at("type") != "join") return "the first message to the coordinator must be a join";
   const int size = read_integer(join.at("size"), 1, INT32_MAX);
   if (size != job.size() || rank >= job.ranks.size()) {
-    return "cannot join as rank " + std::to_string(rank) + " of " + std::to_string(size) +
-           ": the job has " + std::to_string(job.size()) +
-           " ranks; leave the rank and the size as " + "the launcher set them";
+    return fmt::format(
+        "cannot join as rank {} of {}: the job has {} ranks; leave the rank and the size as the "
+        "launcher set them",
+        rank, size, job.size());
   }
   if (job.ranks[rank].joined()) {
     return job.name_process(static_cast<int>(rank)) +
@@ -99,7 +102,7 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
     diagnoser_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
   } else {
     throw Error(Fault::internal,
-                "the control message " + quote(type) + " is unknown or out of turn");
+                fmt::format("the control message {} is unknown or out of turn", quote(type)));
   }
 }
 

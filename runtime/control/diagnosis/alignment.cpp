@@ -1,5 +1,7 @@
 #include "runtime/control/diagnosis/alignment.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -43,10 +45,10 @@ std::string show_call(const Side& side, std::uint64_t sequence) {
   if (side.call == nullptr) return side.freed ? "comm_free" : "finalize";
   std::string arguments;
   for (const Field& field : fields_of(*side.call)) {
-    arguments += (arguments.empty() ? " (" : ", ") + field.name + " " + field.value;
+    arguments += fmt::format("{}{} {}", arguments.empty() ? " (" : ", ", field.name, field.value);
   }
-  return name_collective(*side.call) + " #" + std::to_string(sequence) + arguments +
-         (arguments.empty() ? "" : ")");
+  return fmt::format("{} #{}{}{}", name_collective(*side.call), sequence, arguments,
+                     arguments.empty() ? "" : ")");
 }
 
 // The largest first.
@@ -81,27 +83,31 @@ std::string headline(const JobView& job, std::uint64_t context, const Side& odd,
                      bool tie) {
   const std::string accused = job.name_ranks(odd.ranks) + " called ";
   const std::string others =
-      "; " + (tie ? job.name_ranks(usual.ranks) : format_ranks(usual.ranks)) + " ";
+      fmt::format("; {} ", tie ? job.name_ranks(usual.ranks) : format_ranks(usual.ranks));
   if (odd.call == nullptr) {
-    return accused + show_call(odd, 0) + others + "called " + job.name_call(context, *usual.call);
+    return fmt::format("{}{}{}called {}", accused, show_call(odd, 0), others,
+                       job.name_call(context, *usual.call));
   }
   const std::string start = accused + job.name_call(context, *odd.call);
-  if (usual.call == nullptr) return start + others + "called " + show_call(usual, 0);
+  if (usual.call == nullptr)
+    return fmt::format("{}{}called {}", start, others, show_call(usual, 0));
   if (name_collective(*odd.call) != name_collective(*usual.call)) {
-    return start + others + "called " + name_collective(*usual.call);
+    return fmt::format("{}{}called {}", start, others, name_collective(*usual.call));
   }
   std::string theirs, ours;
   for (const Field& field : fields_of(*odd.call, true)) {
     for (const Field& other : fields_of(*usual.call, true)) {
       if (other.name != field.name || other.value == field.value) continue;
-      ours += (ours.empty() ? "" : " and ") + field.name + " " + field.value;
+      ours += fmt::format("{}{} {}", ours.empty() ? "" : " and ", field.name, field.value);
       theirs += (theirs.empty() ? "" : " and ") + other.value;
     }
   }
-  if (!ours.empty()) return start + " with " + ours + others + "used " + theirs;
-  if (odd.call->uneven) return start + " with other counts than " + format_ranks(usual.ranks);
-  return start + " with another algorithm or schedule than " + format_ranks(usual.ranks) +
-         "; give all ranks the same options and files";
+  if (!ours.empty()) return fmt::format("{} with {}{}used {}", start, ours, others, theirs);
+  if (odd.call->uneven)
+    return fmt::format("{} with other counts than {}", start, format_ranks(usual.ranks));
+  return fmt::format(
+      "{} with another algorithm or schedule than {}; give all ranks the same options and files",
+      start, format_ranks(usual.ranks));
 }
 
 Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint64_t sequence,
@@ -112,7 +118,7 @@ Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint
   std::vector<std::string> lines;
   std::set<int> missing(job.members.at(context).begin(), job.members.at(context).end());
   for (auto side = sides.rbegin(); side != sides.rend(); ++side) {
-    lines.push_back(format_ranks(side->ranks) + ": " + show_call(*side, sequence));
+    lines.push_back(fmt::format("{}: {}", format_ranks(side->ranks), show_call(*side, sequence)));
     for (const int rank : side->ranks) missing.erase(rank);
   }
   if (!missing.empty()) {

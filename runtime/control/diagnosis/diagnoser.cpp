@@ -1,5 +1,7 @@
 #include "runtime/control/diagnosis/diagnoser.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -48,7 +50,8 @@ void Diagnoser::stopped(int rank, int signal) {
   if (std::exchange(job_.ranks[rank].stop_signal, signal) != 0) return;
   clocks_[rank].stopped_at = now_;
   if (!judging()) return;
-  settings_.on_warning(job_.name_process(rank) + " is stopped by " + name_signal(signal));
+  settings_.on_warning(
+      fmt::format("{} is stopped by {}", job_.name_process(rank), name_signal(signal)));
 }
 
 void Diagnoser::continued(int rank) {
@@ -60,7 +63,7 @@ void Diagnoser::continued(int rank) {
 
 void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
   const auto residents = job_.select([&](const RankView& view) { return view.host == host; });
-  fail({.text = job_.name_host(host) + " " + what_happened,
+  fail({.text = fmt::format("{} {}", job_.name_host(host), what_happened),
         .culprit = residents.empty() ? kNoRank : residents[0]});
 }
 
@@ -127,7 +130,7 @@ void Diagnoser::complained(Complaint complaint) {
 
 void Diagnoser::aborted(int rank, int exit_status) {
   fail({.text =
-            job_.name_process(rank) + " aborted the job with status " + std::to_string(exit_status),
+            fmt::format("{} aborted the job with status {}", job_.name_process(rank), exit_status),
         .exit_status = std::max(exit_status & 0xff, 1),
         .culprit = rank});
 }
@@ -242,10 +245,11 @@ void Diagnoser::watch_stopped_ranks() {
     const double seconds = now_ - std::max(clocks_[rank].stopped_at, awake_since_);
     // Ranks that wait for it make a fuller verdict, so they get a moment's start.
     if (signal == 0 || seconds < *settings_.stall_timeout_seconds + 2 * kHeartbeatSeconds) continue;
-    return fail({.text = job_.name_process(rank) + " is stopped by " + name_signal(signal) +
-                         ", and has been for " + format_duration(seconds),
-                 .fault = Fault::timeout,
-                 .culprit = rank});
+    return fail(
+        {.text = fmt::format("{} is stopped by {}, and has been for {}", job_.name_process(rank),
+                             name_signal(signal), format_duration(seconds)),
+         .fault = Fault::timeout,
+         .culprit = rank});
   }
 }
 
@@ -269,9 +273,9 @@ void Diagnoser::watch_silent_ranks() {
   if (silent.empty()) return;
   for (const int rank : silent) clocks_[rank].said_silent = true;
   settings_.on_warning(
-      (silent.size() == 1 ? job_.name_process(silent[0]) : job_.name_ranks(silent)) +
-      agree(silent, " has", " have") + " not answered for " +
-      format_duration(silent_seconds(silent[0])) + ": stopped, or in a debugger");
+      fmt::format("{}{} not answered for {}: stopped, or in a debugger",
+                  silent.size() == 1 ? job_.name_process(silent[0]) : job_.name_ranks(silent),
+                  agree(silent, " has", " have"), format_duration(silent_seconds(silent[0]))));
 }
 
 double Diagnoser::waited_seconds(int rank) const {

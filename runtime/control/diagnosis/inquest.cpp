@@ -1,5 +1,6 @@
 #include "runtime/control/diagnosis/inquest.hpp"
 
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -51,8 +52,8 @@ Verdict blame_lost_rank(const JobView& job, int rank) {
     if (!killed) verdict.text += place.empty() ? " without finalizing" : " without finalizing,";
     verdict.text += place;
   } else if (!joining.empty()) {
-    verdict.text += " without joining the job; " + format_ranks(joining) +
-                    agree(joining, " waits", " wait") + " for it in init";
+    verdict.text += fmt::format(" without joining the job; {}{} for it in init",
+                                format_ranks(joining), agree(joining, " waits", " wait"));
   }
   return verdict;
 }
@@ -73,7 +74,7 @@ std::optional<Verdict> weigh_losses(const JobView& job, const std::vector<int>& 
 }
 
 Verdict repeat_complaint(const JobView& job, const Complaint& complaint) {
-  return {.text = job.name_ranks({complaint.rank}) + " failed: " + complaint.text,
+  return {.text = fmt::format("{} failed: {}", job.name_ranks({complaint.rank}), complaint.text),
           .exit_status = complaint.fault == Fault::invalid_argument ? 2 : 1,
           .fault = complaint.fault,
           .culprit = complaint.rank};
@@ -91,17 +92,19 @@ Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
             .culprit = complaint->culprit};
   }
   const Conflict conflict = evidence.conflict.value_or(Conflict{});
-  return {.text = job.name_ranks({conflict.rank, conflict.other_rank}) +
-                  " made different collective calls" + job.name_communicator(conflict.context) +
-                  ", at #" + std::to_string(conflict.sequence) + " or before",
+  return {.text = fmt::format("{} made different collective calls{}, at #{} or before",
+                              job.name_ranks({conflict.rank, conflict.other_rank}),
+                              job.name_communicator(conflict.context), conflict.sequence),
           .fault = Fault::mismatch};
 }
 
 Verdict blame_broken_link(const JobView& job, const Complaint& complaint, double seconds) {
   const std::vector<int> silent = unanswered(job);
-  const std::string witness = job.name_ranks({complaint.rank}) + ": " + complaint.text;
+  const std::string witness =
+      fmt::format("{}: {}", job.name_ranks({complaint.rank}), complaint.text);
   if (silent.empty()) {
-    return {.text = job.name_ranks({complaint.culprit}) + " cannot be reached from " + witness,
+    return {.text = fmt::format("{} cannot be reached from {}", job.name_ranks({complaint.culprit}),
+                                witness),
             .fault = complaint.fault,
             .culprit = complaint.culprit};
   }
@@ -111,8 +114,9 @@ Verdict blame_broken_link(const JobView& job, const Complaint& complaint, double
   const std::string& host = job.ranks[rank].host;
   const auto answering =
       job.select([&](const RankView& view) { return view.host == host && view.snapshot; });
-  return {.text = (answering.empty() ? job.name_host(host) : job.name_process(rank)) +
-                  " has not answered for " + format_duration(seconds) + indent_lines({witness}),
+  return {.text = fmt::format("{} has not answered for {}{}",
+                              answering.empty() ? job.name_host(host) : job.name_process(rank),
+                              format_duration(seconds), indent_lines({witness})),
           .culprit = rank};
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/control/diagnosis/job_view.hpp"
 
+#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -26,8 +27,8 @@ const History* RankView::history(std::uint64_t context) const {
 
 std::string JobView::name_process(int rank) const {
   const RankView& view = ranks.at(rank);
-  const std::string pid = view.pid > 0 ? ", pid " + std::to_string(view.pid) : "";
-  return "rank " + std::to_string(rank) + " (" + view.host + pid + ")";
+  const std::string pid = view.pid > 0 ? fmt::format(", pid {}", view.pid) : "";
+  return fmt::format("rank {} ({}{})", rank, view.host, pid);
 }
 
 std::string JobView::name_ranks(const std::vector<int>& which) const {
@@ -45,12 +46,12 @@ std::string JobView::name_ranks(const std::vector<int>& which) const {
     hosts.emplace_back(host);
     text += host;
   }
-  return format_ranks(which) + " (" + text + ")";
+  return fmt::format("{} ({})", format_ranks(which), text);
 }
 
 std::string JobView::name_host(const std::string& host) const {
   const auto residents = select([&](const RankView& view) { return view.host == host; });
-  return "host " + host + " (" + format_ranks(residents) + ")";
+  return fmt::format("host {} ({})", host, format_ranks(residents));
 }
 
 std::string JobView::name_communicator(std::uint64_t context) const {
@@ -60,7 +61,7 @@ std::string JobView::name_communicator(std::uint64_t context) const {
 }
 
 std::string JobView::name_call(std::uint64_t context, const ReportedCall& call) const {
-  return name_collective(call) + " #" + std::to_string(call.sequence) + name_communicator(context);
+  return fmt::format("{} #{}{}", name_collective(call), call.sequence, name_communicator(context));
 }
 
 std::string name_collective(const ReportedCall& call) {
@@ -77,12 +78,12 @@ std::string name_signal(int signal) {
       {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"}, {SIGTTOU, "SIGTTOU"}, {SIGXCPU, "SIGXCPU"},
       {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
   const auto found = std::ranges::find(kNames, signal, &std::pair<int, const char*>::first);
-  return found != std::end(kNames) ? found->second : "signal " + std::to_string(signal);
+  return found != std::end(kNames) ? found->second : fmt::format("signal {}", signal);
 }
 
 std::string describe_ending(int wait_status) {
   if (WIFSIGNALED(wait_status)) return "was killed by " + name_signal(WTERMSIG(wait_status));
-  return "exited with status " + std::to_string(WEXITSTATUS(wait_status));
+  return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
 }
 
 int exit_status_for(int wait_status) {
@@ -101,7 +102,7 @@ std::string indent_lines(const std::vector<std::string>& lines, std::size_t most
   for (std::size_t index = 0; index < std::min(lines.size(), most); ++index) {
     text += "\n  " + lines[index];
   }
-  if (lines.size() > most) text += "\n  and " + std::to_string(lines.size() - most) + " more";
+  if (lines.size() > most) text += fmt::format("\n  and {} more", lines.size() - most);
   return text;
 }
 

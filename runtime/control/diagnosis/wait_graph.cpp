@@ -1,5 +1,7 @@
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 #include <tuple>
@@ -125,8 +127,9 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
 }
 
 std::string describe_party(const Party& party) {
-  std::string text = format_ranks(party.ranks) + agree(party.ranks, " has", " have") + " waited " +
-                     format_duration(party.seconds) + " in " + party.call;
+  std::string text =
+      fmt::format("{}{} waited {} in {}", format_ranks(party.ranks),
+                  agree(party.ranks, " has", " have"), format_duration(party.seconds), party.call);
   const std::string awaited = format_ranks({party.awaited.begin(), party.awaited.end()});
   const bool named_in_call = party.call.find(awaited + " with") != std::string::npos;
   if (party.awaited.empty() || named_in_call) return text;
@@ -166,9 +169,9 @@ Stall describe_cycle(const JobView& job, const WaitGraph& graph,
     lines.push_back(describe_party(party));
   }
   std::sort(stall.culprits.begin(), stall.culprits.end());
-  stall.text = job.name_ranks(stall.culprits) + agree(stall.culprits, " waits", " wait") +
-               " in a cycle: " + chain + format_ranks(graph.parties[path[0]].ranks) +
-               indent_lines(lines);
+  stall.text = fmt::format("{}{} in a cycle: {}{}{}", job.name_ranks(stall.culprits),
+                           agree(stall.culprits, " waits", " wait"), chain,
+                           format_ranks(graph.parties[path[0]].ranks), indent_lines(lines));
   return stall;
 }
 
@@ -214,7 +217,7 @@ Stall describe_latecomers(const JobView& job, const std::set<int>& ends, const P
     }
     lines.back() += state;
   }
-  const std::string text = lines[0] + "; " + describe_party(first);
+  const std::string text = fmt::format("{}; {}", lines[0], describe_party(first));
   lines.erase(lines.begin());
   lines.insert(lines.end(), chain.begin(), chain.end());
   return {Stall::Kind::late, kinds.begin()->second, text + indent_lines(lines)};
@@ -256,11 +259,11 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   }
   const Party& party = graph.parties[nearest];
   if (!ends.empty()) return describe_latecomers(job, ends, party, chain);
-  return Stall{Stall::Kind::stuck, party.ranks,
-               job.name_ranks(party.ranks) + agree(party.ranks, " has", " have") + " waited " +
-                   format_duration(party.seconds) + " in " + party.call +
-                   ", though no rank is late; check the network between them" +
-                   indent_lines(chain)};
+  return Stall{
+      Stall::Kind::stuck, party.ranks,
+      fmt::format("{}{} waited {} in {}, though no rank is late; check the network between them{}",
+                  job.name_ranks(party.ranks), agree(party.ranks, " has", " have"),
+                  format_duration(party.seconds), party.call, indent_lines(chain))};
 }
 
 std::string describe_status(const JobView& job) {
@@ -277,8 +280,8 @@ std::string describe_status(const JobView& job) {
     by_state[state].push_back(rank);
   }
   for (const auto& [state, ranks] : by_state) {
-    by_lowest_rank[ranks[0]] =
-        (ranks.size() == 1 ? job.name_process(ranks[0]) : job.name_ranks(ranks)) + ": " + state;
+    by_lowest_rank[ranks[0]] = fmt::format(
+        "{}: {}", ranks.size() == 1 ? job.name_process(ranks[0]) : job.name_ranks(ranks), state);
   }
   std::vector<std::string> lines;
   lines.reserve(by_lowest_rank.size());

@@ -1,5 +1,7 @@
 #include "runtime/control/rank/agent.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -40,10 +42,10 @@ Agent::Agent(asio::io_context& io, Origin origin, const Options& options, const 
   dialler_ = std::make_unique<Dialler>(
       io, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
       [this](const std::string& outcomes) {
-        conclude({.text = "rank " + std::to_string(origin_.rank) + " (" + own_host_name() +
-                          ") cannot reach the job's coordinator (" + outcomes +
-                          "); if a firewall is in the way, give the ports that it allows with "
-                          "--port-range",
+        conclude({.text = fmt::format(
+                      "rank {} ({}) cannot reach the job's coordinator ({}); if a firewall is in "
+                      "the way, give the ports that it allows with --port-range",
+                      origin_.rank, own_host_name(), outcomes),
                   .fault = Fault::system,
                   .culprit = origin_.rank});
       });
@@ -155,7 +157,8 @@ void Agent::beat() {
 void Agent::notice_silence() {
   if (origin_.ticket || origin_.rank == 0) return;
   const double seconds = (unanswered_beats_ - 1) * kHeartbeatSeconds;
-  const std::string text = name_rank_zero() + " has not answered for " + format_duration(seconds);
+  const std::string text =
+      fmt::format("{} has not answered for {}", name_rank_zero(), format_duration(seconds));
   if (options_.stall_timeout_seconds &&
       seconds >= std::max(*options_.stall_timeout_seconds, 2 * kHeartbeatSeconds)) {
     heartbeat_.cancel();
@@ -166,7 +169,7 @@ void Agent::notice_silence() {
 }
 
 std::string Agent::name_rank_zero() const {
-  return hosts_.empty() ? "rank 0" : "rank 0 (" + hosts_[0] + ")";
+  return hosts_.empty() ? "rank 0" : fmt::format("rank 0 ({})", hosts_[0]);
 }
 
 void Agent::lose_coordinator(const ChannelEnd& end) {

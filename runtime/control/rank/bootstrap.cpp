@@ -1,5 +1,6 @@
 #include "runtime/control/rank/bootstrap.hpp"
 
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -43,9 +44,10 @@ void refuse_separate_copies() {
     if (value.empty() || value == sign.harmless) continue;
     if (sign.companion != nullptr && variable_text(sign.companion).empty()) continue;
     throw Error(Fault::invalid_argument,
-                "this process is one of several (" + std::string(sign.variable) + "=" + value +
-                    ") that cannot find each other: it was started by " + sign.starter,
-                std::string(sign.remedy) + "; to run each copy alone, set RINGRUN_SIZE=1");
+                fmt::format("this process is one of several ({}={}) that cannot find each other: "
+                            "it was started by {}",
+                            sign.variable, value, sign.starter),
+                fmt::format("{}; to run each copy alone, set RINGRUN_SIZE=1", sign.remedy));
   }
 }
 
@@ -80,8 +82,7 @@ Origin find_origin(const StoreBootstrap* bootstrap) {
   if (bootstrap != nullptr) {
     if (bootstrap->store == nullptr || bootstrap->rank < 0 || bootstrap->rank >= bootstrap->size) {
       throw Error(Fault::invalid_argument,
-                  "cannot join as rank " + std::to_string(bootstrap->rank) + " of " +
-                      std::to_string(bootstrap->size),
+                  fmt::format("cannot join as rank {} of {}", bootstrap->rank, bootstrap->size),
                   "give a store, and a rank from 0 to one less than the size");
     }
     return {.rank = bootstrap->rank, .size = bootstrap->size, .store = bootstrap->store};
@@ -115,7 +116,7 @@ Ticket agree_on_ticket(
     const std::function<std::uint16_t(const JobKey&, const std::string&)>& start_coordinator) {
   constexpr std::size_t kMostTicketBytes = 640;  // it must fit a PMI request
   const std::string ticket_key = "ringrun-ticket";
-  const auto network_key = [](int rank) { return "ringrun-network-" + std::to_string(rank); };
+  const auto network_key = [](int rank) { return fmt::format("ringrun-network-{}", rank); };
   const auto let_puts_arrive = [&origin] {
     if (origin.pmi) origin.pmi->barrier();
   };

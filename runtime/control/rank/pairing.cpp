@@ -1,5 +1,7 @@
 #include "runtime/control/rank/pairing.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -81,7 +83,8 @@ void Pairing::connect(int peer, std::uint16_t port, std::vector<std::string> add
       io_, std::move(dialling),
       [this, peer](Connection connection) { begin_exchange(peer, std::move(connection)); },
       [this, peer](const std::string& outcomes) {
-        settings_.on_error(Error(Fault::peer_failed, "cannot connect to it (" + outcomes + ")",
+        settings_.on_error(Error(Fault::peer_failed,
+                                 fmt::format("cannot connect to it ({})", outcomes),
                                  "if a firewall is in the way, give the ports that it allows with "
                                  "--port-range",
                                  peer));
@@ -138,7 +141,7 @@ void Pairing::guarded(int peer, const Task& step) {
     settings_.on_error(error);
   } catch (const SocketClosed& ended) {
     settings_.on_error(
-        Error(Fault::peer_failed, std::string("while pairing, ") + ended.what(), {}, peer));
+        Error(Fault::peer_failed, fmt::format("while pairing, {}", ended.what()), {}, peer));
   } catch (const std::exception& error) {
     settings_.on_error(Error(Fault::internal, error.what()));
   }

@@ -1,6 +1,7 @@
 #include "runtime/control/rank/pmi_client.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -43,9 +44,8 @@ PmiFields parse_pmi_reply(std::string_view line, const std::string& reply_name) 
   }
   if (fields["cmd"] != reply_name || (fields.contains("rc") && fields["rc"] != "0")) {
     // Only the start is shown, since a value may hold the job's secret.
-    throw Error(Fault::system, "the launcher's PMI server sent " +
-                                   quote(line.substr(0, line.find("value="))) + " for " +
-                                   reply_name);
+    throw Error(Fault::system, fmt::format("the launcher's PMI server sent {} for {}",
+                                           quote(line.substr(0, line.find("value="))), reply_name));
   }
   return fields;
 }
@@ -66,7 +66,7 @@ std::unique_ptr<PmiClient> PmiClient::from_environment() {
     const int fd = pmi_variable("PMI_FD", 0, INT32_MAX);
     struct stat status {};
     if (::fstat(fd, &status) != 0 || !S_ISSOCK(status.st_mode)) {
-      throw Error(Fault::invalid_argument, "PMI_FD=" + std::to_string(fd) + " is not a socket",
+      throw Error(Fault::invalid_argument, fmt::format("PMI_FD={} is not a socket", fd),
                   "a wrapper must leave inherited descriptors open");
     }
     ::fcntl(fd, F_SETFD, FD_CLOEXEC);
@@ -97,7 +97,7 @@ void PmiClient::connect_to_port(const std::string& host_and_port) {
     }
   }
   if (!socket_) throw Error(Fault::system, "cannot connect to PMI_PORT=" + quote(host_and_port));
-  ask("cmd=initack pmiid=" + std::to_string(pmi_variable("PMI_ID", 0, INT32_MAX)), "initack");
+  ask(fmt::format("cmd=initack pmiid={}", pmi_variable("PMI_ID", 0, INT32_MAX)), "initack");
   PmiFields settings;
   for (int lines = 0; lines < 3; ++lines) settings.merge(receive("set"));
   size_ = static_cast<int>(parse_integer(settings["size"], "PMI's size", 1, INT32_MAX));
@@ -105,11 +105,11 @@ void PmiClient::connect_to_port(const std::string& host_and_port) {
 }
 
 void PmiClient::put(const std::string& key, const std::string& value) {
-  ask("cmd=put kvsname=" + store_name_ + " key=" + key + " value=" + value, "put_result");
+  ask(fmt::format("cmd=put kvsname={} key={} value={}", store_name_, key, value), "put_result");
 }
 
 std::string PmiClient::get(const std::string& key) {
-  return ask("cmd=get kvsname=" + store_name_ + " key=" + key, "get_result")["value"];
+  return ask(fmt::format("cmd=get kvsname={} key={}", store_name_, key), "get_result")["value"];
 }
 
 void PmiClient::barrier() { ask("cmd=barrier_in", "barrier_out"); }
@@ -121,7 +121,7 @@ void PmiClient::finalize() {
 
 void PmiClient::abort(int exit_status) noexcept {
   try {
-    send("cmd=abort exitcode=" + std::to_string(exit_status));
+    send(fmt::format("cmd=abort exitcode={}", exit_status));
   } catch (const std::exception&) {
     return;  // the launcher is gone, which is what was wanted
   }

@@ -1,5 +1,6 @@
 #include "runtime/control/wire/address.hpp"
 
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -24,8 +25,8 @@ AddressList look_up(const std::string& name, std::uint16_t port, int flags) {
   addrinfo* list = nullptr;
   const int error = ::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &list);
   if (error != 0) {
-    throw Error(Fault::system,
-                "cannot find the address of " + quote(name) + ": " + ::gai_strerror(error));
+    throw Error(Fault::system, fmt::format("cannot find the address of {}: {}", quote(name),
+                                           ::gai_strerror(error)));
   }
   return {list, &::freeaddrinfo};
 }
@@ -92,7 +93,7 @@ Descriptor try_listen(const std::string& address, std::uint16_t port) {
 
 std::string Endpoint::to_text() const {
   const bool bracket = address.find(':') != std::string::npos;
-  return (bracket ? "[" + address + "]" : address) + ":" + std::to_string(port);
+  return fmt::format("{}:{}", bracket ? "[" + address + "]" : address, port);
 }
 
 bool is_loopback(const std::string& address) {
@@ -150,7 +151,7 @@ Descriptor listen_tcp(const std::string& address, PortRange ports) {
     if (error != EADDRINUSE && error != EACCES) break;
   }
   std::string place = Endpoint{chosen, ports.first}.to_text();
-  if (count > 1) place += "-" + std::to_string(ports.last);
+  if (count > 1) place += fmt::format("-{}", ports.last);
   std::string_view remedy;
   if (error == EADDRINUSE) {
     remedy = "choose other ports; --port-range needs one for each rank of a host, and one more";

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -105,10 +106,10 @@ struct Dialler::State {
 
   void give_up() {
     const auto seconds = std::chrono::ceil<std::chrono::seconds>(settings.patience).count();
-    const std::string silence = "no answer in " + std::to_string(seconds) + " s";
+    const std::string silence = fmt::format("no answer in {} s", seconds);
     std::string text;
     for (const Attempt& attempt : attempts) {
-      text += (text.empty() ? "" : "; ") + attempt.endpoint.to_text() + ": ";
+      text += fmt::format("{}{}: ", text.empty() ? "" : "; ", attempt.endpoint.to_text());
       if (attempt.handshake) text += "connected, but ";
       text += attempt.failure.empty() ? silence : attempt.failure;
     }

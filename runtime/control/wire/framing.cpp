@@ -1,5 +1,7 @@
 #include "runtime/control/wire/framing.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -10,8 +12,9 @@ namespace {
 
 void check_length(std::size_t bytes, std::size_t limit_bytes) {
   if (bytes <= limit_bytes) return;
-  throw Error(Fault::invalid_argument, "a control message of " + format_bytes(bytes) +
-                                           " is past the limit of " + format_bytes(limit_bytes));
+  throw Error(Fault::invalid_argument,
+              fmt::format("a control message of {} is past the limit of {}", format_bytes(bytes),
+                          format_bytes(limit_bytes)));
 }
 
 // Runs before the parser, so that no deep value is ever built.
@@ -27,8 +30,9 @@ void check_depth(std::string_view text) {
     } else if (letter == ']' || letter == '}') {
       --depth;
     } else if ((letter == '[' || letter == '{') && ++depth > kMaxJsonDepth) {
-      throw Error(Fault::invalid_argument, "a control message is nested deeper than the limit of " +
-                                               std::to_string(kMaxJsonDepth));
+      throw Error(
+          Fault::invalid_argument,
+          fmt::format("a control message is nested deeper than the limit of {}", kMaxJsonDepth));
     }
   }
 }

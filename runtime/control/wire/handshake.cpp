@@ -1,5 +1,7 @@
 #include "runtime/control/wire/handshake.hpp"
 
+#include <fmt/format.h>
+
 namespace ringrun::detail::control {
 
 Connection::Connection(std::unique_ptr<SocketStream> stream, Identity dialler)
@@ -77,9 +79,8 @@ void Handshake::accept_preamble(const Preamble& theirs) {
   }
   if (theirs.version != kProtocolVersion) {
     throw Error(Fault::unsupported,
-                "it speaks version " + std::to_string(theirs.version) +
-                    " of ringrun's protocol, and this end version " +
-                    std::to_string(kProtocolVersion),
+                fmt::format("it speaks version {} of ringrun's protocol, and this end version {}",
+                            theirs.version, kProtocolVersion),
                 "install the same release on all hosts");
   }
   if (theirs.job != key_.job) throw Error(Fault::system, "it belongs to another job");
@@ -93,7 +94,8 @@ void Handshake::accept_preamble(const Preamble& theirs) {
     // Otherwise another user of the host could sit between the ends and pass the proofs along.
     const std::string local = stream_->local().to_text();
     const std::string remote = stream_->remote().to_text();
-    transcript_ += dialling_ ? local + " " + remote : remote + " " + local;
+    transcript_ +=
+        dialling_ ? fmt::format("{} {}", local, remote) : fmt::format("{} {}", remote, local);
   }
 }
 

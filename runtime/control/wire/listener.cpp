@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -62,8 +63,9 @@ struct Listener::State {
         const int error = errno;
         if (make_room()) break;
         if (visitors.empty() && !std::exchange(warned, true)) {
-          log_warning("cannot accept a connection: " + std::system_category().message(error) +
-                      (error == EMFILE ? "; raise the hard limit, which `ulimit -Hn` shows" : ""));
+          log_warning(fmt::format(
+              "cannot accept a connection: {}{}", std::system_category().message(error),
+              error == EMFILE ? "; raise the hard limit, which `ulimit -Hn` shows" : ""));
         }
         return rest();
       }
@@ -105,8 +107,8 @@ struct Listener::State {
     try {
       if (!visitor->handshake.advance()) return await(visitor);
     } catch (const std::exception& error) {
-      log_verbose("dropped a connection from " + visitor->handshake.stream().remote().to_text() +
-                  ": " + error.what());
+      log_verbose(fmt::format("dropped a connection from {}: {}",
+                              visitor->handshake.stream().remote().to_text(), error.what()));
       visitors.erase(visitor);
       return;
     }

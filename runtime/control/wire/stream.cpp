@@ -1,5 +1,6 @@
 #include "runtime/control/wire/stream.hpp"
 
+#include <fmt/format.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -21,7 +22,8 @@ constexpr std::size_t kReadBytes = 16384;  // a whole TLS record
 [[noreturn]] void throw_tls_error(const std::string& what) {
   const char* reason = ERR_reason_error_string(ERR_get_error());
   ERR_clear_error();
-  throw Error(Fault::system, what + " (" + (reason != nullptr ? reason : "no reason given") + ")");
+  throw Error(Fault::system,
+              fmt::format("{} ({})", what, reason != nullptr ? reason : "no reason given"));
 }
 
 unsigned copy_key(SSL* ssl, unsigned char* key, unsigned capacity) {

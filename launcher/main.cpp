@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "launcher/cli/failure.hpp"
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job.hpp"
+#include "launcher/modes/common/failure.hpp"
 #include "launcher/modes/modes.hpp"
 
 namespace ringrun::detail {

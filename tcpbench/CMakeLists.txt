@@ -8,10 +8,4 @@ ringrun_add_part(ringrun_tcpbench
           session/server_session.cpp
           output/iperf_json.cpp output/printed.cpp output/printer.cpp output/text.cpp
           sweep/statistics.cpp sweep/sweep.cpp sweep/trial.cpp
-          doctor/baseline.cpp doctor/blame.cpp doctor/documents.cpp doctor/facts.cpp
-          doctor/findings.cpp doctor/host_findings.cpp doctor/path_check.cpp
-          doctor/path_findings.cpp doctor/rounds.cpp
   LINKS ringrun_base nlohmann_json::nlohmann_json)
-
-ringrun_add_part(ringrun_crew SOURCES crew/contact.cpp crew/crew.cpp
-  LINKS ringrun_tcpbench ringrun_control)

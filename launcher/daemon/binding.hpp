@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "launcher/cli/launch_options.hpp"
-
 namespace ringrun::detail {
+
+enum class Binding { none, core, numa };
 
 using CpuList = std::vector<int>;
 

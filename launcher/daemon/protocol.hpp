@@ -12,9 +12,11 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "launcher/cli/launch_options.hpp"
+#include "launcher/daemon/binding.hpp"
+#include "launcher/hosts/host.hpp"
 #include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/channel.hpp"
+#include "runtime/options.hpp"
 
 namespace ringrun::detail {
 

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "launcher/cli/launch_options.hpp"
 #include "launcher/hosts/host.hpp"
+#include "launcher/job/launch_options.hpp"
 
 namespace ringrun::detail {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "launcher/cli/command_line.hpp"
+#include "launcher/modes/common/command_line.hpp"
 
 namespace ringrun::detail {
 

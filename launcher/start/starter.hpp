@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "launcher/daemon/protocol.hpp"
+#include "launcher/job/launch_options.hpp"
 #include "runtime/control/wire/reactor.hpp"
 
 namespace ringrun::detail {

@@ -1,7 +1,7 @@
 // Feeds a peer's bytes to every reader of them, and what is accepted to every writer.
 #include <cstdlib>
 
-#include "tcpbench/doctor/baseline.hpp"
+#include "launcher/modes/doctor/baseline.hpp"
 #include "tcpbench/output/iperf_json.hpp"
 #include "tcpbench/output/text.hpp"
 #include "tcpbench/protocol/control.hpp"

@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
+#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/report/plot.hpp"
+#include "launcher/modes/common/report/table.hpp"
 #include "launcher/modes/store/scratch.hpp"
-#include "launcher/report/format.hpp"
-#include "launcher/report/output.hpp"
-#include "launcher/report/plot.hpp"
-#include "launcher/report/table.hpp"
 #include "objectstore/protocol/digest.hpp"
 
 namespace ringrun::detail::store {

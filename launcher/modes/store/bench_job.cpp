@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
+#include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/store/bench.hpp"
 #include "launcher/modes/store/scratch.hpp"
-#include "launcher/report/output.hpp"
 #include "runtime/control/session.hpp"
 
 namespace ringrun::detail::store {

@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
+#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/store/local_file.hpp"
 #include "launcher/modes/store/shared.hpp"
-#include "launcher/report/format.hpp"
-#include "launcher/report/output.hpp"
-#include "launcher/report/progress.hpp"
 
 namespace ringrun::detail::store {
 namespace {

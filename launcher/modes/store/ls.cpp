@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/report/progress.hpp"
+#include "launcher/modes/common/report/table.hpp"
 #include "launcher/modes/store/shared.hpp"
-#include "launcher/report/output.hpp"
-#include "launcher/report/progress.hpp"
-#include "launcher/report/table.hpp"
 
 namespace ringrun::detail::store {
 namespace {

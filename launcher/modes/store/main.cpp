@@ -1,4 +1,4 @@
-#include "launcher/modes/side_program.hpp"
+#include "launcher/modes/common/side_program.hpp"
 #include "launcher/modes/store/shared.hpp"
 
 int main(int argc, char** argv) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/report/progress.hpp"
+#include "launcher/modes/common/report/progress.hpp"
 #include "objectstore/client/client.hpp"
 
 namespace ringrun::detail::store {

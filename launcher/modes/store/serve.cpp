@@ -5,9 +5,9 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
+#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/store/shared.hpp"
-#include "launcher/report/format.hpp"
-#include "launcher/report/output.hpp"
 #include "objectstore/server/http_server.hpp"
 
 namespace ringrun::detail::store {

@@ -5,9 +5,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/report/output.hpp"
 #include "launcher/process/signal_watch.hpp"
-#include "launcher/report/format.hpp"
-#include "launcher/report/output.hpp"
 
 namespace ringrun::detail::store {
 namespace {

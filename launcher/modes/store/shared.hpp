@@ -1,7 +1,7 @@
 // What the store's modes have in common.
 #pragma once
 
-#include "launcher/cli/launch_options.hpp"
+#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/modes.hpp"
 #include "objectstore/client/client.hpp"
 #include "runtime/options.hpp"

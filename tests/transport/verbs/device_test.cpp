@@ -9,7 +9,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/mapping.hpp"
-#include "launcher/rdmabench/pair_check.hpp"
+#include "launcher/modes/rdmabench/pair_check.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
 
 namespace ringrun::detail {

@@ -1,0 +1,210 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "collectives/msccl/load.hpp"
+#include "launcher/modes/bench/measurement.hpp"
+#include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/report/plot.hpp"
+#include "launcher/modes/common/report/progress.hpp"
+#include "launcher/modes/common/report/table.hpp"
+#include "launcher/modes/common/side_program.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+struct BenchRow : Measurement {
+  Protocol requested_protocol;
+};
+
+std::vector<Protocol> parse_protocols(std::string_view list, std::string_view what) {
+  const auto table = option_table();
+  const auto spec = std::find_if(table.begin(), table.end(),
+                                 [](const OptionSpec& one) { return one.name == "protocol"; });
+  std::vector<Protocol> protocols;
+  for (const std::string_view name : split(list, ',')) {
+    Options options;
+    spec->apply(options, trim(name), what);
+    protocols.push_back(options.protocol);
+  }
+  return protocols;
+}
+
+// A schedule serves one collective and rank count. Timing anything else would not be timing it.
+void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchSettings& settings) {
+  const std::vector<std::string>& paths = options.runtime.schedule_files;
+  const std::vector<LoadedSchedule> loaded = load_schedules(paths);
+  std::vector<Collective> served;
+  std::optional<int> root;
+  if (command.given("--root")) root = settings.root;
+  for (std::size_t index = 0; index < loaded.size(); ++index) {
+    const Schedule& schedule = loaded[index].schedule;
+    const auto require = [&](std::optional<int>& value, int wanted, const std::string& fact,
+                             std::string_view flag) {
+      if (!value) value = wanted;
+      if (value == wanted) return;
+      throw Error(Fault::invalid_argument,
+                  fmt::format("the schedule {} is for {}", quote(paths[index]), fact),
+                  fmt::format("give {} {}, or another schedule", flag, wanted));
+    };
+    const int ranks = int(schedule.ranks.size());
+    require(options.ranks, ranks, fmt::format("{} ranks", ranks), "-np");
+    if (has_root(schedule.collective)) {
+      require(root, schedule.root, fmt::format("root {}", schedule.root), "--root");
+    }
+    served.push_back(schedule.collective);
+  }
+  settings.root = root.value_or(0);
+  if (!command.given("--collective")) settings.collectives = served;
+  if (std::ranges::is_permutation(settings.collectives, served)) return;
+  std::string keys;
+  for (const Collective each : served) keys.append(keys.empty() ? "" : ",").append(key_of(each));
+  throw Error(Fault::invalid_argument, "--schedule is for " + keys,
+              fmt::format("give --collective {}, or a schedule for each collective", keys));
+}
+
+void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& rows) {
+  const bool has_schedule = !runtime.schedule_files.empty();
+  const std::string wanted = has_schedule ? "schedule" : runtime.algorithm;
+  const auto differs = [&wanted](const BenchRow& row) { return row.algorithm != wanted; };
+  const auto first = std::ranges::find_if(rows, differs);
+  if (wanted.empty() || first == rows.end()) return;
+  log_warning(fmt::format("{} was not used for {} of {} results, which it cannot serve; {} ran {}",
+                          has_schedule ? "--schedule" : "--algorithm " + wanted,
+                          std::ranges::count_if(rows, differs), rows.size(), first->point(),
+                          quote(first->algorithm)));
+}
+
+Table make_bench_table() {
+  return Table({{"collective", Align::left, 14},
+                {"size", Align::right, 9},
+                {"median", Align::right, 8},
+                {"p99", Align::right, 8},
+                {"bus rate", Align::right, 10},
+                {"result", Align::left},
+                {"transport", Align::left},
+                {"protocol", Align::left, 10},
+                {"algorithm", Align::left}});
+}
+
+std::vector<std::string> bench_cells(const Measurement& row) {
+  return {std::string(key_of(row.collective)),
+          format_bytes(row.bytes),
+          format_microseconds(row.median_us),
+          format_microseconds(row.p99_us),
+          format_bytes_per_second(row.bus_bytes_per_second()),
+          row.verified ? "right" : "WRONG",
+          row.transport,
+          row.protocol,
+          row.algorithm};
+}
+
+nlohmann::ordered_json bench_document(const BenchSettings& settings,
+                                      const std::vector<BenchRow>& rows) {
+  auto results = nlohmann::ordered_json::array();
+  for (const BenchRow& row : rows) {
+    results.push_back({{"collective", key_of(row.collective)},
+                       {"bytes", row.bytes},
+                       {"requested_bytes", row.requested_bytes},
+                       {"transport", row.transport},
+                       {"protocol", row.protocol},
+                       {"algorithm", row.algorithm},
+                       {"iterations", row.iterations},
+                       {"median_us", row.median_us},
+                       {"p99_us", row.p99_us},
+                       {"bus_bytes_per_second", row.bus_bytes_per_second()},
+                       {"verified", row.verified}});
+  }
+  return {{"ranks", rows.at(0).ranks},
+          {"hosts", rows.at(0).hosts},
+          {"type", settings.type},
+          {"results", std::move(results)}};
+}
+
+LinePlot bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& rows) {
+  const bool is_one_collective = settings.collectives.size() == 1;
+  const BenchRow& first = rows.at(0);
+  LinePlot plot{fmt::format("{} on {} ranks over {}",
+                            is_one_collective ? key_of(first.collective) : "Collectives",
+                            first.ranks, first.transport),
+                settings.type + "; median time of the slowest rank; lower is better",
+                {"size", Unit::bytes, true},
+                {"time", Unit::microseconds, true}};
+  for (const BenchRow& row : rows) {
+    std::string name(name_of(row.requested_protocol));
+    if (!is_one_collective) name.insert(0, ", ").insert(0, key_of(row.collective));
+    if (plot.series.empty() || plot.series.back().name != name) plot.series.push_back({name});
+    plot.series.back().points.push_back({double(row.bytes), row.median_us});
+  }
+  return plot;
+}
+
+}  // namespace
+
+int run_bench(CommandLine& command) {
+  BenchSettings settings{.sizes = parse_byte_list("8:16M", "--sizes")};
+  LaunchOptions options;
+  std::vector<Protocol> protocols;
+  std::string plot_path;
+  command.json_flag();
+  declare_what_to_measure(command, settings);
+  declare_how_to_call(command, settings);
+  command.list("--protocol", "LIST", "auto, eager, rendezvous, or several to run in turn",
+               [&](auto value, auto what) { protocols = parse_protocols(value, what); });
+  command.text("--plot", "FILE.svg", "Plot the times; by default of eager against rendezvous",
+               plot_path);
+  add_launch_options(command, options);
+  command.parse();
+
+  check_writable(plot_path);
+  if (!options.runtime.schedule_files.empty()) fit_to_schedules(command, options, settings);
+  if (protocols.empty()) {
+    protocols = {options.runtime.protocol};
+    if (!plot_path.empty() && protocols[0] == Protocol::automatic) {
+      protocols = {Protocol::eager, Protocol::rendezvous};
+    }
+  }
+  const Placement placement = place_bench_ranks(options);
+  if (settings.root >= placement.size()) {
+    throw Error(Fault::invalid_argument, fmt::format("--root cannot be {}", settings.root),
+                fmt::format("give a rank from 0 to {}", placement.size() - 1));
+  }
+
+  std::vector<BenchRow> rows;
+  Table table = make_bench_table();
+  for (const Protocol protocol : protocols) {
+    options.runtime.protocol = protocol;
+    options.variables["RINGRUN_PROTOCOL"] = name_of(protocol);
+    Progress progress;
+    run_bench_job(options, placement, settings, [&](const Measurement& measurement) {
+      rows.push_back({measurement, protocol});
+      if (!command.json()) {
+        progress.clear();
+        table.add_row(bench_cells(measurement));
+        table.print();
+      }
+      progress.show("measured " + measurement.point(), double(rows.size()),
+                    double(settings.count_points() * protocols.size()));
+    });
+  }
+
+  warn_if_choice_unused(options.runtime, rows);
+  if (!plot_path.empty()) write_file(plot_path, to_svg(bench_plot(settings, rows)));
+  if (command.json()) print_json(bench_document(settings, rows));
+  for (const BenchRow& row : rows) {
+    if (row.verified) continue;
+    log_error(fmt::format("{} gave a wrong result over {}; check the hosts with `ringrun doctor`",
+                          row.point(), row.transport));
+    return 1;
+  }
+  return 0;
+}
+
+int run_bench_worker(CommandLine& command) { hand_over("ringrun-bench", "bench-worker", command); }
+
+}  // namespace ringrun::detail

@@ -1,0 +1,59 @@
+// One rank's buffers for one collective and size, and the result that they must get.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <ringrun/ringrun.hpp>
+#include <vector>
+
+#include "launcher/modes/bench/settings.hpp"
+
+namespace ringrun::detail {
+
+class Workload {
+ public:
+  Workload(const ringrun::Runtime& runtime, const BenchSettings& settings, Collective collective,
+           std::uint64_t requested_bytes);
+
+  Collective collective() const { return collective_; }
+  std::size_t bytes() const { return block_bytes_ * std::max(input_blocks_, output_blocks_); }
+
+  // Writes new input, as a program would. Else it would stay in the peers' caches, and the previous
+  // result would pass for this one.
+  void refill();
+  void call(ringrun_comm* comm) const;
+  bool is_right() const;
+
+ private:
+  using Pattern = std::vector<std::byte>;  // repeats to the end of a block
+
+  struct Phase {
+    std::vector<Pattern> inputs;   // for each block that this rank gives
+    std::vector<Pattern> outputs;  // for each block that it gets
+  };
+
+  std::byte* allocate(const ringrun::Runtime& runtime, const std::string& memory);
+  Phase make_phase(int phase) const;
+  Pattern combined(int first_rank, int end_rank, int block, int phase) const;
+
+  Collective collective_;
+  DataType type_;
+  ReduceOp op_;
+  int rank_;
+  int ranks_;
+  int root_;
+  int input_blocks_;
+  int output_blocks_;
+  std::size_t count_;  // elements in a block
+  std::size_t block_bytes_;
+  std::array<Phase, 2> phases_;
+  std::size_t phase_ = 0;
+
+  std::vector<std::vector<std::byte>> heap_buffers_;
+  std::vector<ringrun::Buffer<std::byte>> library_buffers_;
+  std::vector<ringrun::Registration> registrations_;
+  std::byte* input_ = nullptr;
+  std::byte* output_ = nullptr;
+};
+
+}  // namespace ringrun::detail

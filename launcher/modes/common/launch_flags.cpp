@@ -1,0 +1,180 @@
+#include "launcher/modes/common/launch_flags.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/names.hpp"
+#include "launcher/modes/common/command_line.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using Word = std::string_view;
+using Words = std::vector<std::string>;
+
+// Ranks may run in another folder, and a wrong path should not cost a start on every host.
+std::string readable_absolute_path(Word path, Word what) {
+  std::string absolute = path.empty() ? "" : std::filesystem::absolute(path).string();
+  std::error_code ignored;
+  errno = EISDIR;
+  if (std::filesystem::is_directory(absolute, ignored) || ::access(absolute.c_str(), R_OK) != 0) {
+    const std::string reason = std::system_category().message(errno);
+    throw Error(Fault::invalid_argument,
+                fmt::format("cannot read {} for {}: {}", quote(path), what, reason),
+                "check the path");
+  }
+  return absolute;
+}
+
+void set_variable(LaunchOptions& options, const std::string& name, const std::string& value) {
+  const auto [entry, is_new] = options.variables.try_emplace(name, value);
+  if (is_new || entry->second == value) return;
+  // The values stay out of the message, since they may be secrets.
+  log_warning(quote(name) +
+              " is given two values: a flag's replaces that of -x, and a later -x "
+              "replaces an earlier one");
+  entry->second = value;
+}
+
+void set_runtime_option(LaunchOptions& options, const OptionSpec& spec, Word value, Word what) {
+  std::string text(value);
+  if (spec.value_name == "FILE") {
+    text.clear();
+    for (const Word path : spec.may_repeat ? split(trim(value), '\n') : std::vector{value}) {
+      text.append(text.empty() ? "" : "\n").append(readable_absolute_path(path, what));
+    }
+  }
+  spec.apply(options.runtime, text, what);
+  set_variable(options, spec.variable(), text);
+  set_verbose(options.runtime.verbose);
+}
+
+void export_variable(LaunchOptions& options, Word assignment) {
+  const std::size_t equals = assignment.find('=');
+  const std::string name(assignment.substr(0, equals));
+  if (name.empty()) {
+    throw Error(Fault::invalid_argument, "-x cannot be " + quote(assignment),
+                "give NAME or NAME=VALUE");
+  }
+  const char* inherited = std::getenv(name.c_str());
+  if (equals == Word::npos && inherited == nullptr) {
+    log_warning(fmt::format("-x {} names no variable of this environment", quote(name)));
+    return;
+  }
+  const Word value = equals == Word::npos ? inherited : assignment.substr(equals + 1);
+  for (const OptionSpec& spec : option_table()) {
+    if (spec.variable() != name || value.empty()) continue;
+    return set_runtime_option(options, spec, value, name);
+  }
+  set_variable(options, name, std::string(value));
+}
+
+// Declares a flag under those of its names that the mode has left free. `declare` is a member of
+// CommandLine, and says what a repeat of the flag means.
+template <typename Take, typename Declare = decltype(&CommandLine::option)>
+void offer(CommandLine& command, Word names, Word value_name, Word help, Take take,
+           Declare declare = &CommandLine::option) {
+  std::string free_names;
+  for (const Word name : split(names, ',')) {
+    if (!command.declared(std::string(name))) free_names += "," + std::string(name);
+  }
+  if (free_names.empty()) return;
+  (command.*declare)(free_names.substr(1), std::string(value_name), std::string(help),
+                     std::move(take));
+}
+
+void add_runtime_option(CommandLine& command, LaunchOptions& to, const OptionSpec& spec) {
+  const std::string name = "--" + std::string(spec.name);
+  const auto take = [&to, &spec](Word value, Word what) {
+    set_runtime_option(to, spec, value, what);
+  };
+  if (!spec.may_repeat) return offer(command, name, spec.value_name, spec.help, take);
+  const auto take_all = [take](const Words& values, Word what) {
+    take(fmt::to_string(fmt::join(values, "\n")), what);
+  };
+  offer(command, name, spec.value_name, spec.help, take_all, &CommandLine::repeatable);
+}
+
+void add_placement_options(CommandLine& command, LaunchOptions& to) {
+  command.group("Hosts and ranks");
+  offer(command, "-n,--np", "N", "The number of ranks; by default one for each slot",
+        [&to](Word value, Word) { to.ranks = parse_integer(value, "-np", 1, kMostRanks); });
+  offer(command, "--machinefile,--hostfile", "FILE",
+        "JSON, Open MPI or MPICH hostfile; by default the Slurm allocation, or this host",
+        [&to](Word value, Word) { to.hostfile = value; });
+  offer(
+      command, "--hosts", "A:N,B:N",
+      "Hosts and their slots, in place of a hostfile; may be repeated",
+      [&to](Word value, Word) { to.host_list = value; }, &CommandLine::list);
+  offer(command, "--ppn,--ranks-per-host", "N", "Give every host this many slots",
+        [&to](Word value, Word what) {
+          to.ranks_per_host = parse_integer(value, what, 1, kMostRanks);
+        });
+  offer(command, "--map-by", "slot|host", "Fill each host in turn (default), or deal ranks round",
+        [&to](Word value, Word what) {
+          const bool by_slot = parse_choice(value, what, split("slot|host|node", '|')) == 0;
+          to.spread = by_slot ? Spread::by_slot : Spread::by_host;
+        });
+  offer(command, "--bind", "none|core|numa", "Bind each rank to a core or NUMA node; default none",
+        [&to](Word value, Word what) {
+          to.binding =
+              static_cast<Binding>(parse_choice(value, what, split("none|core|numa", '|')));
+        });
+  offer(command, "--key-file", "FILE", "The key of the standing daemons",
+        [&to](Word value, Word) { to.key_file = value; });
+  offer(command, "--ssh-program", "PATH", "The ssh client to run",
+        [&to](Word value, Word) { to.ssh_program = value; });
+  offer(
+      command, "--ssh-option", "KEY=VALUE", "An option for ssh's -o; may be repeated",
+      [&to](const Words& values, Word) { to.ssh_options = values; }, &CommandLine::repeatable);
+  offer(command, "--start-timeout", "SECONDS", "How long a host may take to be ready; default 30",
+        [&to](Word value, Word what) { to.start_timeout_seconds = parse_seconds(value, what); });
+  offer(command, "--dry-run", "", "Print where the ranks would run, and start nothing",
+        [&to](Word value, Word) { to.dry_run = value == "1"; });
+}
+
+void add_process_options(CommandLine& command, LaunchOptions& to) {
+  command.group("Processes");
+  offer(
+      command, "-x,--export", "NAME[=VALUE]", "Set a variable for every rank; may be repeated",
+      [&to](const Words& values, Word) {
+        for (const Word value : values) export_variable(to, value);
+      },
+      &CommandLine::repeatable);
+  offer(command, "--wdir", "FOLDER", "The ranks' working folder; by default this one",
+        [&to](Word value, Word) { to.directory = value; });
+  offer(command, "--stdin", "RANK|none", "Who reads standard input; default rank 0",
+        [&to](Word value, Word what) {
+          to.stdin_rank.reset();
+          if (lower_case(value) != "none")
+            to.stdin_rank = parse_integer(value, what, 0, kMostRanks - 1);
+        });
+  offer(command, "--tag-output", "", "Start each line of output with its rank",
+        [&to](Word value, Word) { to.tag_output = value == "1"; });
+  offer(command, "--buffer-output", "", "Let ranks hold lines back, which a crash then loses",
+        [&to](Word value, Word) { to.buffer_output = value == "1"; });
+  offer(command, "--grace", "SECONDS", "Time from SIGTERM to SIGKILL when a job ends; default 30",
+        [&to](Word value, Word what) { to.grace_seconds = parse_seconds(value, what); });
+}
+
+}  // namespace
+
+void add_launch_options(CommandLine& command, LaunchOptions& options) {
+  add_placement_options(command, options);
+  add_process_options(command, options);
+  command.group("Runtime (each is also a variable, such as RINGRUN_STALL_TIMEOUT)");
+  for (const OptionSpec& spec : option_table()) add_runtime_option(command, options, spec);
+  command.group("Options");
+
+  options.runtime = options_from_environment();
+  set_verbose(options.runtime.verbose);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,12 @@
+// The flags of `ringrun PROGRAM`, which every mode that starts a job takes too.
+#pragma once
+
+#include "launcher/job/launch_options.hpp"
+#include "launcher/modes/common/command_line.hpp"
+
+namespace ringrun::detail {
+
+// Call this after declaring the mode's own flags: a name that the mode took stays the mode's.
+void add_launch_options(CommandLine& command, LaunchOptions& options);
+
+}  // namespace ringrun::detail

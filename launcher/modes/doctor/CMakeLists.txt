@@ -1,0 +1,6 @@
+ringrun_add_part(ringrun_doctor
+  SOURCES baseline.cpp blame.cpp documents.cpp facts.cpp findings.cpp host_findings.cpp
+          path_check.cpp path_findings.cpp rounds.cpp
+  LINKS ringrun_tcpbench)
+ringrun_add_mode(SOURCES display.cpp examiner.cpp mode.cpp worker.cpp
+  LINKS ringrun_doctor ringrun_rdma_meter ringrun_workers)

@@ -1,0 +1,89 @@
+#include "launcher/modes/doctor/documents.hpp"
+
+#include "tcpbench/protocol/fields.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+template <typename Visit>
+void visit_fields(Interface& interface, Visit&& visit) {
+  visit("name", interface.name);
+  visit("mtu_bytes", interface.mtu_bytes);
+  visit("bits_per_second", interface.bits_per_second);
+  visit("addresses", interface.addresses);
+}
+
+template <typename Visit>
+void visit_fields(RdmaPortFacts& port, Visit&& visit) {
+  visit("name", port.name);
+  visit("state", port.state);
+  visit("active", port.active);
+  visit("chosen", port.chosen);
+  visit("link_layer", port.link_layer);
+  visit("mtu_bytes", port.mtu_bytes);
+  visit("bits_per_second", port.bits_per_second);
+  visit("gids", port.gids);
+}
+
+template <typename Visit>
+void visit_fields(HostFacts& host, Visit&& visit) {
+  visit("host", host.name);
+  visit("error", host.error);
+  visit("version", host.version);
+  visit("interfaces", host.interfaces);
+  visit("rdma_ports", host.rdma_ports);
+  visit("rdma_error", host.rdma_error);
+  visit("locked_limit_bytes", host.locked_limit_bytes);
+}
+
+template <typename Visit>
+void visit_fields(PathFacts& path, Visit&& visit) {
+  visit("from", path.from);
+  visit("to", path.to);
+  visit("error", path.error);
+  visit("from_address", path.from_address);
+  visit("to_address", path.to_address);
+  visit("silent_address", path.silent_address);
+  visit("route_mtu_bytes", path.route_mtu_bytes);
+  visit("largest_packet_bytes", path.largest_packet_bytes);
+  visit("rtt_us", path.rtt_us);
+  visit("bits_per_second", path.bits_per_second);
+  visit("parallel_bits_per_second", path.parallel_bits_per_second);
+  visit("cpu_percent", path.cpu_percent);
+  visit("variation_percent", path.variation_percent);
+  visit("retransmit_percent", path.retransmit_percent);
+  visit("lost_percent", path.lost_percent);
+  visit("rdma_error", path.rdma_error);
+  visit("rdma_bits_per_second", path.rdma_bits_per_second);
+}
+
+std::string to_line(const HostFacts& host) { return to_text(fields_to_json(host)); }
+std::string to_line(const PathFacts& path) { return to_text(fields_to_json(path)); }
+
+std::variant<std::monostate, HostFacts, PathFacts> facts_from_line(std::string_view line) {
+  const Json json = parse_object(line);
+  std::variant<std::monostate, HostFacts, PathFacts> facts;
+  if (json.contains("interfaces")) fields_from_json(json, facts.emplace<HostFacts>());
+  if (json.contains("to_address")) fields_from_json(json, facts.emplace<PathFacts>());
+  return facts;
+}
+
+std::string doctor_document(const Examination& examination, const std::vector<Finding>& findings) {
+  Json document = Json::object();
+  document["findings"] = Json::array();
+  for (const Finding& finding : findings) {
+    Json entry = Json::object();
+    entry["severity"] = name_of(finding.severity);
+    entry["host"] = finding.host;
+    if (!finding.peer.empty()) entry["peer"] = finding.peer;
+    entry["message"] = finding.message;
+    document["findings"].push_back(std::move(entry));
+  }
+  document["hosts"] = fields_to_json(examination.hosts);
+  document["paths"] = fields_to_json(examination.paths);
+  for (Json& path : document["paths"]) {
+    for (const char* end : {"from", "to"}) path[end] = examination.hosts[path[end].get<int>()].name;
+  }
+  return to_text(document, 2);
+}
+
+}  // namespace ringrun::detail::tcpbench

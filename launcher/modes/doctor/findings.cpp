@@ -1,0 +1,34 @@
+#include "launcher/modes/doctor/findings.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace ringrun::detail::tcpbench {
+
+const char* name_of(Severity severity) {
+  constexpr std::array kNames{"note", "warning", "fault"};
+  return kNames.at(static_cast<std::size_t>(severity));
+}
+
+std::vector<Finding> analyse(const Examination& examination, const Baseline* baseline) {
+  std::vector<Finding> findings = judge_hosts(examination);
+  for (Finding& finding : judge_paths(examination, baseline))
+    findings.push_back(std::move(finding));
+  std::stable_sort(findings.begin(), findings.end(),
+                   [](auto& left, auto& right) { return left.severity > right.severity; });
+  return findings;
+}
+
+std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline* baseline) {
+  std::vector<Pair> doubtful;
+  for (const Finding& finding : judge_paths(examination, baseline)) {
+    for (const Pair pair : finding.paths) {
+      if (finding.severity == Severity::fault && !examination.find(pair.from, pair.to)->confirmed) {
+        doubtful.push_back(pair);
+      }
+    }
+  }
+  return doubtful;
+}
+
+}  // namespace ringrun::detail::tcpbench

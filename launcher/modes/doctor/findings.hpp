@@ -1,0 +1,33 @@
+// Judges an examination. These are pure functions; docs/doctor.md states their thresholds.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "launcher/modes/doctor/baseline.hpp"
+#include "launcher/modes/doctor/rounds.hpp"
+
+namespace ringrun::detail::tcpbench {
+
+enum class Severity { note, warning, fault };
+const char* name_of(Severity severity);
+
+struct Finding {
+  Severity severity = Severity::note;
+  std::string host;  // empty if it is about no host in particular
+  std::string peer;  // the other end, if it is about one link
+  std::string message;
+  std::vector<Pair> paths;  // the measurements behind it
+};
+
+// The worst come first.
+std::vector<Finding> analyse(const Examination& examination, const Baseline* baseline = nullptr);
+
+// The paths behind faults that noise may have caused, and that should be measured again.
+std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline* baseline);
+
+// The two halves of analyse().
+std::vector<Finding> judge_hosts(const Examination& examination);
+std::vector<Finding> judge_paths(const Examination& examination, const Baseline* baseline);
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/doctor/display.hpp"
+#include "launcher/modes/doctor/documents.hpp"
+#include "launcher/modes/doctor/examiner.hpp"
+#include "launcher/modes/doctor/worker.hpp"
+#include "launcher/modes/modes.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+// A host without RDMA is otherwise at most a warning, since jobs fall back to TCP.
+void require_rdma_everywhere(const tcpbench::Examination& examination,
+                             std::vector<tcpbench::Finding>& findings) {
+  for (const tcpbench::HostFacts& host : examination.hosts) {
+    if (!host.error.empty() || host.chosen_port() != nullptr) continue;
+    const std::string message = fmt::format(
+        "{} cannot use RDMA: {}", host.name,
+        host.rdma_error.empty()
+            ? "it has no RDMA device, which --transport verbs needs; check `ibv_devices`"
+            : host.rdma_error);
+    std::erase_if(findings, [&message](const auto& finding) { return finding.message == message; });
+    const auto place = std::ranges::find_if(findings, [](const auto& finding) {
+      return finding.severity != tcpbench::Severity::fault;
+    });
+    findings.insert(place, {tcpbench::Severity::fault, host.name, "", message});
+  }
+}
+
+}  // namespace
+
+int run_doctor_worker(CommandLine& command) {
+  DoctorTask task;
+  command.seconds("--time", "The length of a test", task.seconds);
+  command.text("--paths", "MATRIX", "The paths to measure", task.wanted);
+  command.parse();
+  work_for_doctor(task, options_from_environment());
+  return 0;
+}
+
+int run_doctor(CommandLine& command) {
+  constexpr std::size_t kMostBaselineBytes = 64 * kMiB;
+  double seconds = DoctorTask().seconds;
+  std::string baseline_file;
+  std::string save_file;
+  std::string plot_file;
+  LaunchOptions options;
+  command.json_flag();
+  command.seconds("-t,--time", "How long to measure each path's rate; default 0.8", seconds);
+  command.text("--baseline", "FILE", "Compare with the rates that --save recorded", baseline_file);
+  command.text("--save", "FILE", "Record the rates as a baseline", save_file);
+  command.text("--plot", "FILE.svg", "Draw the rates as a heat map", plot_file);
+  add_launch_options(command, options);
+  command.footer("The exit status is 1 if a fault is found. --transport tcp leaves out RDMA.");
+  command.parse();
+  if (seconds < 0.2 || seconds > 60) {
+    throw Error(Fault::invalid_argument, "--time is out of range", "give 0.2 to 60 seconds");
+  }
+  if (options.ranks) {
+    throw Error(Fault::invalid_argument, "doctor examines every host once, so it takes no -np",
+                "choose the hosts with --hostfile or --hosts");
+  }
+  check_writable(save_file);
+  check_writable(plot_file);
+  std::optional<tcpbench::Baseline> saved;
+  if (command.given("--baseline")) {
+    saved = tcpbench::parse_baseline(read_file(baseline_file, kMostBaselineBytes), baseline_file);
+  }
+  const tcpbench::Baseline* baseline = saved ? &*saved : nullptr;
+
+  const tcpbench::Examination examination = examine_hosts(options, seconds, baseline);
+  std::vector<tcpbench::Finding> findings = analyse(examination, baseline);
+  if (options.runtime.transport == TransportKind::verbs) {
+    require_rdma_everywhere(examination, findings);
+  }
+  const bool has_fault = !findings.empty() && findings[0].severity == tcpbench::Severity::fault;
+  if (!save_file.empty()) {
+    write_file(save_file, baseline_text(examination));
+    if (has_fault)
+      log_notice(fmt::format("the baseline in {} is of a faulty network", quote(save_file)));
+  }
+  if (!plot_file.empty()) write_file(plot_file, doctor_heat_map(examination));
+  print_text(command.json() ? doctor_document(examination, findings) + "\n"
+                            : doctor_text(examination, findings));
+  return has_fault ? 1 : 0;
+}
+
+}  // namespace ringrun::detail

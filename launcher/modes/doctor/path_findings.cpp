@@ -1,0 +1,348 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "launcher/modes/doctor/blame.hpp"
+#include "launcher/modes/doctor/findings.hpp"
+#include "tcpbench/output/printed.hpp"
+#include "tcpbench/sweep/statistics.hpp"
+
+namespace ringrun::detail::tcpbench {
+namespace {
+
+using Figure = double PathFacts::*;
+using PathTest = std::function<bool(const PathFacts&)>;
+using Evidence = std::function<std::string(const PathFacts&)>;
+
+constexpr double kSlowShare = 0.6;
+
+struct Symptom {
+  Severity severity;
+  std::string name;  // goes on with "at h2" or "between h1 and h2"
+  PathTest is_bad;
+  Evidence evidence;
+  std::string remedy;
+  bool needs_confirming = true;
+};
+
+std::string rate_words(double bits_per_second) {
+  return bits_per_second >= 999.5e6 ? printed("%.3g Gbit/s", bits_per_second / 1e9)
+                                    : printed("%.3g Mbit/s", bits_per_second / 1e6);
+}
+
+class PathJudge {
+ public:
+  PathJudge(const Examination& examination, const Baseline* baseline)
+      : exam_(examination), baseline_(baseline) {
+    std::vector<double> variations;
+    for (const PathFacts& path : exam_.paths) {
+      all_.push_back(&path);
+      if (!path.rdma_error.empty() || path.rdma_bits_per_second > 0) rdma_tried_.push_back(&path);
+      if (path.rdma_bits_per_second > 0) over_rdma_.push_back(&path);
+      if (!path.error.empty()) continue;
+      over_tcp_.push_back(&path);
+      variations.push_back(path.variation_percent);
+    }
+    // Where all rates waver, as on busy hosts, it takes a wider gap to be clear.
+    slow_share_ = percentile(variations, 50) > 10 ? 0.35 : kSlowShare;
+  }
+
+  std::vector<Finding> judge() {
+    judge_reach();
+    judge_mtu();
+    const std::size_t first_of_degree = findings_.size();
+    judge_loss(&PathFacts::lost_percent, 0.3, "packet loss",
+               "of datagrams vanish on the idle path");
+    judge_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions", "of segments are resent");
+    judge_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
+    judge_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
+    if (baseline_ != nullptr) judge_against_baseline();
+    drop_echoes_of_host_faults(first_of_degree);
+    judge_lesser_signs();
+    return std::move(findings_);
+  }
+
+ private:
+  const std::string& name(int host) const { return exam_.hosts[host].name; }
+  std::string arrow(const PathFacts& path) const {
+    return fmt::format("{} to {}", name(path.from), name(path.to));
+  }
+
+  // A path that a fault explains earns no warning as well.
+  void look_for(const Symptom& symptom, const Paths& among) {
+    Paths measured;
+    Paths bad;
+    for (const PathFacts* path : among) {
+      if (symptom.severity != Severity::fault &&
+          (faulty_paths_.contains(path) || faulty_hosts_.contains(path->from) ||
+           faulty_hosts_.contains(path->to))) {
+        continue;
+      }
+      measured.push_back(path);
+      if (symptom.is_bad(*path)) bad.push_back(path);
+    }
+    for (const Culprit& culprit :
+         assign_blame(static_cast<int>(exam_.hosts.size()), measured, bad)) {
+      findings_.push_back(describe(symptom, culprit));
+      if (symptom.severity != Severity::fault) continue;
+      faulty_paths_.insert(culprit.paths.begin(), culprit.paths.end());
+      if (culprit.kind == Culprit::Kind::host) faulty_hosts_.insert(culprit.host);
+    }
+  }
+
+  Finding describe(const Symptom& symptom, const Culprit& culprit) const {
+    const PathFacts& example = *culprit.paths.front();
+    Finding finding{symptom.severity, culprit.host < 0 ? "" : name(culprit.host)};
+    std::string place;
+    if (culprit.kind == Culprit::Kind::host) {
+      const auto sent =
+          static_cast<std::size_t>(std::count_if(culprit.paths.begin(), culprit.paths.end(),
+                                                 [&](auto* p) { return p->from == culprit.host; }));
+      place = fmt::format("at {}{}", finding.host,
+                          sent == 0                      ? ", when it receives"
+                          : sent == culprit.paths.size() ? ", when it sends"
+                                                         : ", both ways");
+    } else if (culprit.kind == Culprit::Kind::network) {
+      place = "across the network";
+    } else {
+      finding.peer = name(example.to);
+      place = culprit.paths.size() == 1
+                  ? "from " + arrow(example)
+                  : fmt::format("between {} and {}", finding.host, finding.peer);
+    }
+    finding.message = fmt::format("{} {}: {}", symptom.name, place, symptom.evidence(example));
+    if (culprit.paths.size() > 1) {
+      finding.message +=
+          printed(" (%s, one of %zu such paths)", arrow(example).c_str(), culprit.paths.size());
+    }
+    finding.message += "; " + symptom.remedy;
+    for (const PathFacts* path : culprit.paths) {
+      if (symptom.needs_confirming) finding.paths.push_back({path->from, path->to});
+    }
+    return finding;
+  }
+
+  // What a healthy path achieves: the median host's best. Half of the hosts may be faulty, and one
+  // outstanding pair does not set the standard. `sign` is -1 where less is better.
+  double typical(const Paths& paths, const std::function<double(const PathFacts&)>& figure,
+                 int sign) const {
+    std::map<int, double> best;
+    for (const PathFacts* path : paths) {
+      const double cost = -sign * figure(*path);
+      for (const int host : {path->from, path->to}) {
+        double& known = best.try_emplace(host, cost).first->second;
+        known = std::min(known, cost);
+      }
+    }
+    std::vector<double> costs;
+    costs.reserve(best.size());
+    for (const auto& [host, cost] : best) costs.push_back(cost);
+    return costs.empty() ? 0 : -sign * percentile(costs, 50);
+  }
+
+  void judge_reach() {
+    look_for({Severity::fault, "unreachable over TCP",
+              [](auto& path) { return !path.error.empty(); }, [](auto& path) { return path.error; },
+              "check cables, routes and firewalls (--port-range chooses the ports)"},
+             all_);
+    look_for({Severity::fault, "unreachable over RDMA",
+              [](auto& path) { return !path.rdma_error.empty(); },
+              [](auto& path) { return path.rdma_error; }, "see docs/rdma.md"},
+             rdma_tried_);
+  }
+
+  int interface_mtu(int host, const std::string& address) const {
+    const Interface* interface = exam_.hosts[host].interface_with(address);
+    return interface == nullptr ? 0 : interface->mtu_bytes;
+  }
+  int sender_mtu(const PathFacts& path) const {
+    return interface_mtu(path.from, path.from_address);
+  }
+  int receiver_mtu(const PathFacts& path) const { return interface_mtu(path.to, path.to_address); }
+  int rdma_mtu(int host) const {
+    const RdmaPortFacts* port = exam_.hosts[host].chosen_port();
+    return port == nullptr ? 0 : port->mtu_bytes;
+  }
+
+  void judge_mtu() {
+    const auto two_mtus = [this](const PathFacts& path, int sender_bytes, int receiver_bytes) {
+      return printed("%s has %d and %s has %d", name(path.from).c_str(), sender_bytes,
+                     name(path.to).c_str(), receiver_bytes);
+    };
+    const auto differ = [](int one, int other) { return one != 0 && other != 0 && one != other; };
+    Paths connected;
+    std::copy_if(all_.begin(), all_.end(), std::back_inserter(connected),
+                 [](auto* path) { return !path->to_address.empty(); });
+    look_for({Severity::fault, "MTU mismatch",
+              [&](auto& path) { return differ(sender_mtu(path), receiver_mtu(path)); },
+              [&](auto& path) { return two_mtus(path, sender_mtu(path), receiver_mtu(path)); },
+              "give all interfaces on a network one MTU", false},
+             connected);
+    const auto expected = [this](const PathFacts& path) {
+      return std::min(path.route_mtu_bytes, receiver_mtu(path));
+    };
+    look_for({Severity::fault, "MTU mismatch",
+              [&](auto& path) {
+                return path.largest_packet_bytes != 0 && path.largest_packet_bytes < expected(path);
+              },
+              [&](auto& path) {
+                return printed("packets above %d bytes vanish, though the hosts allow %d",
+                               path.largest_packet_bytes, expected(path));
+              },
+              "raise the MTU of the switch port or tunnel, or lower the hosts'"},
+             connected);
+    look_for({Severity::fault, "RDMA MTU mismatch",
+              [&](auto& path) { return differ(rdma_mtu(path.from), rdma_mtu(path.to)); },
+              [&](auto& path) { return two_mtus(path, rdma_mtu(path.from), rdma_mtu(path.to)); },
+              "such pairs use the smaller, so give all ports one MTU", false},
+             rdma_tried_);
+  }
+
+  void judge_loss(Figure percent, double least_percent, const char* what, const char* meaning) {
+    const double usual = typical(over_tcp_, std::mem_fn(percent), -1);
+    Symptom symptom{
+        Severity::fault, what,
+        [=](auto& path) { return path.*percent >= std::max(least_percent, 10 * usual); },
+        [=](auto& path) { return printed("%.2g%% %s", path.*percent, meaning); },
+        "check cables, optics and the ports' error counters"};
+    look_for(symptom, over_tcp_);
+    symptom.severity = Severity::warning;
+    symptom.is_bad = [=](auto& path) { return path.*percent >= least_percent / 3; };
+    lesser_.push_back(std::move(symptom));
+  }
+
+  // Virtual links often beat their stated speed, but no path is at fault for not doing so.
+  static double within_link(double rate, double link_rate) {
+    return link_rate > 0 ? std::min(rate, link_rate) : rate;
+  }
+
+  // A gap that wavering rates keep from being a fault is still a warning. That is looked for later,
+  // so `expected` must own what it uses.
+  void look_for_slowness(const std::string& what, const Paths& paths, Figure rate,
+                         const std::function<double(const PathFacts&)>& expected,
+                         const char* comparison, const char* remedy) {
+    Symptom symptom{Severity::fault, what,
+                    [&](auto& path) { return path.*rate < slow_share_ * expected(path); },
+                    [=](auto& path) {
+                      return rate_words(path.*rate) + comparison + rate_words(expected(path));
+                    },
+                    remedy};
+    look_for(symptom, paths);
+    symptom.severity = Severity::warning;
+    symptom.is_bad = [=](auto& path) {
+      return path.*rate > 0 && path.*rate < kSlowShare * expected(path);
+    };
+    lesser_.push_back(std::move(symptom));
+  }
+
+  void judge_rate(const Paths& paths, Figure rate, const std::string& protocol) {
+    const auto capped = [&](const PathFacts& path) {
+      return within_link(path.*rate, protocol == "TCP" ? exam_.link_bits_per_second(path) : 0);
+    };
+    const double usual = typical(paths, capped, 1);
+    look_for_slowness(
+        "slow " + protocol, paths, rate, [usual](auto&) { return usual; }, " where others reach ",
+        "check the link's negotiated speed, its cable, and any shaping or other load");
+  }
+
+  void judge_against_baseline() {
+    const auto saved = [this](const PathFacts& path) {
+      const auto found = baseline_->find({name(path.from), name(path.to)});
+      return found == baseline_->end() ? BaselineRates{} : found->second;
+    };
+    const auto compare = [&](const Paths& paths, Figure rate, const std::string& protocol,
+                             const std::function<double(const PathFacts&)>& before) {
+      look_for_slowness(protocol + " below the baseline", paths, rate, before, " where it was ",
+                        "find what has changed, or save a new baseline");
+    };
+    compare(over_tcp_, &PathFacts::bits_per_second, "TCP", [saved](auto& path) {
+      return within_link(saved(path).tcp_bits_per_second, saved(path).link_bits_per_second);
+    });
+    compare(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA",
+            [saved](auto& path) { return saved(path).rdma_bits_per_second; });
+    look_for({Severity::warning, "RDMA is gone",
+              [&](auto& path) {
+                return saved(path).rdma_bits_per_second > 0 && path.rdma_bits_per_second == 0;
+              },
+              [](auto&) { return "the baseline has it"; }, "check the devices and their drivers"},
+             over_tcp_);
+    look_for({Severity::note, "no baseline",
+              [&](auto& path) { return saved(path).tcp_bits_per_second == 0; },
+              [](auto&) { return "the file has no such path"; }, "save a new one"},
+             over_tcp_);
+  }
+
+  // Loss and slowness come in degrees, so one path of a faulty host may pass a threshold that its
+  // others stay under. That is no reason to name the partner.
+  void drop_echoes_of_host_faults(std::size_t first) {
+    const auto is_echo = [this](const Finding& finding) {
+      return !finding.peer.empty() && (faulty_hosts_.contains(finding.paths.front().from) ||
+                                       faulty_hosts_.contains(finding.paths.front().to));
+    };
+    findings_.erase(std::remove_if(findings_.begin() + first, findings_.end(), is_echo),
+                    findings_.end());
+  }
+
+  void judge_lesser_signs() {
+    const auto best_rate = [](const PathFacts& path) {
+      return std::max(path.bits_per_second, path.parallel_bits_per_second);
+    };
+    lesser_.insert(
+        lesser_.end(),
+        {{Severity::warning, "a dead address",
+          [](auto& path) { return !path.silent_address.empty(); },
+          [](auto& path) {
+            return fmt::format("{} does not answer, so {} was measured", path.silent_address,
+                               path.to_address);
+          },
+          "check the network that the host's name is on"},
+         {Severity::warning, "below link speed",
+          [&](auto& path) { return best_rate(path) < 0.8 * exam_.link_bits_per_second(path); },
+          [&](auto& path) {
+            return fmt::format("{} on a link of {}", rate_words(best_rate(path)),
+                               rate_words(exam_.link_bits_per_second(path)));
+          },
+          "look for shaping, a shared uplink or busy CPUs"},
+         {Severity::warning, "an unsteady rate",
+          [](auto& path) { return path.variation_percent > 25; },
+          [](auto& path) { return printed("it varies by %.0f%%", path.variation_percent); },
+          "look for other traffic or busy CPUs"},
+         {Severity::note, "one stream is CPU-bound",
+          [](auto& path) { return path.parallel_bits_per_second > 1.25 * path.bits_per_second; },
+          [](auto& path) {
+            return fmt::format("one reaches {} and several reach {}",
+                               rate_words(path.bits_per_second),
+                               rate_words(path.parallel_bits_per_second));
+          },
+          "run several ranks on each host to fill the link"},
+         {Severity::note, "a smaller MTU on the way",
+          [this](auto& path) { return path.route_mtu_bytes < sender_mtu(path); },
+          [](auto& path) { return printed("the route has %d bytes", path.route_mtu_bytes); },
+          "TCP adapts to it"},
+         {Severity::note, "no UDP", [](auto& path) { return path.largest_packet_bytes == 0; },
+          [](auto&) { return "loss and the path's MTU are unchecked"; },
+          "let UDP through on the same ports as TCP"}});
+    for (const Symptom& symptom : lesser_) look_for(symptom, over_tcp_);
+  }
+
+  const Examination& exam_;
+  const Baseline* baseline_;
+  Paths all_;
+  Paths over_tcp_;
+  Paths rdma_tried_;
+  Paths over_rdma_;
+  double slow_share_ = 0;
+  std::set<const PathFacts*> faulty_paths_;
+  std::set<int> faulty_hosts_;
+  std::vector<Symptom> lesser_;  // looked for after all faults
+  std::vector<Finding> findings_;
+};
+
+}  // namespace
+
+std::vector<Finding> judge_paths(const Examination& examination, const Baseline* baseline) {
+  return PathJudge(examination, baseline).judge();
+}
+
+}  // namespace ringrun::detail::tcpbench

@@ -1,0 +1,148 @@
+#include "launcher/modes/doctor/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/workers.hpp"
+#include "launcher/modes/doctor/documents.hpp"
+#include "launcher/modes/doctor/path_check.hpp"
+#include "launcher/modes/rdmabench/pair_check.hpp"
+#include "transport/verbs/survey.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+using tcpbench::HostFacts;
+using tcpbench::Pair;
+using tcpbench::PathFacts;
+using tcpbench::Round;
+
+void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
+  constexpr std::size_t kMostGids = 16;
+  const std::vector<RdmaPort> ports = survey_rdma_ports();
+  for (const RdmaPort& port : ports) {
+    host.rdma_ports.push_back({port.name(), port.state, port.active, false,
+                               std::string(name_of(port.layer)), port.mtu_bytes,
+                               port.gigabits_per_second * 1e9});
+    std::vector<std::string>& gids = host.rdma_ports.back().gids;
+    for (const Gid& gid : port.gids) {
+      if (gids.size() == kMostGids) break;
+      gids.push_back(fmt::format("{}: {} ({})", gid.index, gid.text(), name_of(gid.type)));
+    }
+  }
+  if (ports.empty() && settings.device.empty()) return;
+  const std::string chosen = choose_port(ports, settings).name();
+  for (tcpbench::RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
+}
+
+HostFacts survey_host(const VerbsSettings& settings) {
+  HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = tcpbench::network_interfaces()};
+  if (const auto limit = locked_limit_bytes()) {
+    host.locked_limit_bytes = static_cast<std::int64_t>(*limit);
+  }
+  try {
+    survey_rdma(settings, host);
+  } catch (const Error& error) {
+    host.rdma_error = error.what();
+  }
+  return host;
+}
+
+class DoctorWorker {
+ public:
+  DoctorWorker(const DoctorTask& task, const Options& options)
+      : task_(task), options_(options), crew_(options, {options.port_range}) {}
+
+  void run() {
+    const HostFacts host = survey_host(options_.verbs);
+    print_text(to_line(host) + "\n");
+    const auto* port = options_.transport == TransportKind::tcp ? nullptr : host.chosen_port();
+    const std::vector<std::string> layers = crew_.all_gather(port ? port->link_layer : "none");
+
+    const std::vector<Round> tcp_rounds =
+        tcpbench::plan_rounds(crew_.size(), [this](Pair pair) { return wanted(pair); });
+    // One RDMA check covers both directions.
+    const std::vector<Round> rdma_rounds = tcpbench::plan_rounds(crew_.size(), [&](Pair pair) {
+      return pair.from < pair.to && (wanted(pair) || wanted({pair.to, pair.from})) &&
+             layers[pair.from] != "none" && layers[pair.from] == layers[pair.to];
+    });
+    rounds_ = tcp_rounds.size() + rdma_rounds.size();
+    for (const Round& round : tcp_rounds) run_tcp_round(round);
+    for (const Round& round : rdma_rounds) run_rdma_round(round);
+    for (const auto& [peer, path] : paths_) print_text(to_line(path) + "\n");
+    crew_.finalize();
+  }
+
+ private:
+  bool wanted(Pair pair) const {
+    return task_.wanted.empty() || task_.wanted.at(pair.from * crew_.size() + pair.to) == '1';
+  }
+
+  void announce_round() {
+    if (crew_.rank() != 0) return;
+    print_text(fmt::format("{}{} {}\n", kDoctorProgressMark, rounds_done_++, rounds_));
+  }
+
+  void run_tcp_round(const Round& round) {
+    announce_round();
+    for (const Pair pair : round) {
+      if (pair.from != crew_.rank()) continue;
+      PathFacts& path = paths_[pair.to] = {pair.from, pair.to};
+      try {
+        const tcpbench::Route route = crew_.route_to(pair.to);
+        path.silent_address = route.silent_address;
+        check_path(route.client, task_.seconds, crew_.stop(), path);
+      } catch (const Error& error) {
+        path.error = error.what();
+        path.bits_per_second = 0;
+      }
+    }
+    crew_.barrier();
+  }
+
+  // Partners talk by gathering from everyone, so those who are done take part until all are.
+  void run_rdma_round(const Round& round) {
+    announce_round();
+    for (const Pair pair : round) {
+      if (pair.from == crew_.rank()) check_rdma_with(pair.to);
+      if (pair.to == crew_.rank()) check_rdma_with(pair.from);
+    }
+    for (bool all_done = false; !all_done;) {
+      const std::vector<std::string> texts = crew_.all_gather("-");
+      all_done = std::all_of(texts.begin(), texts.end(), [](auto& text) { return text == "-"; });
+    }
+  }
+
+  void check_rdma_with(int peer) {
+    const auto path = paths_.find(peer);
+    const RdmaPartner partner{
+        .name = crew_.host_name(peer),
+        .leads = crew_.rank() < peer,
+        .local_address = path == paths_.end() ? "" : path->second.from_address,
+        .swap = [&](const std::string& text) {
+          return crew_.all_gather("+" + text)[peer].substr(1);
+        }};
+    const RdmaPairReport report = check_rdma_pair(options_.verbs, partner, task_.seconds / 2);
+    if (path == paths_.end()) return;
+    path->second.rdma_error = report.problem;
+    if (report.problem.empty()) path->second.rdma_bits_per_second = report.bits_per_second_out;
+  }
+
+  const DoctorTask& task_;
+  const Options& options_;
+  tcpbench::Crew crew_;
+  std::map<int, PathFacts> paths_;  // from this host, by receiver
+  std::size_t rounds_ = 0;
+  std::size_t rounds_done_ = 0;
+};
+
+}  // namespace
+
+void work_for_doctor(const DoctorTask& task, const Options& options) {
+  DoctorWorker(task, options).run();
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,50 @@
+#include "launcher/modes/rdmabench/pair_check.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "launcher/modes/rdmabench/meter.hpp"
+
+namespace ringrun::detail {
+namespace {
+
+void fill_report(RdmaPairReport& report, const VerbsSettings& settings, Lockstep& lockstep,
+                 double seconds) {
+  constexpr std::size_t kBytes = 64 * kKiB;
+  const bool leads = lockstep.partner().leads;
+  Rig rig(settings, {.most_bytes = kBytes, .depth = 32}, lockstep);
+  report.path = rig.first_pair().describe();
+  report.mtu_bytes = rig.first_pair().path().mtu_bytes;
+  const bool is_intact = check_payloads(rig, {RdmaOp::write, kBytes, Poster::both}, 4).wrong == 0;
+
+  for (const Poster poster : {Poster::leader, Poster::follower}) {
+    const RdmaRate rate = measure_rate(rig, {RdmaOp::write, kBytes, poster}, {seconds});
+    ((poster == Poster::leader) == leads ? report.bits_per_second_out : report.bits_per_second_in) =
+        rate.bits_per_second(kBytes);
+  }
+  const RdmaLatency latency = measure_latency(rig, {RdmaOp::send, 8, Poster::both}, {seconds / 8});
+  report.median_us = rig.agree_on_seconds(latency.median_us / 1e6) * 1e6;
+  if (!is_intact) {
+    report.problem =
+        fmt::format("data arrived changed over RDMA from {}; check both hosts' memory and adapters",
+                    report.path);
+  }
+}
+
+}  // namespace
+
+RdmaPairReport check_rdma_pair(const VerbsSettings& settings, const RdmaPartner& partner,
+                               double seconds) {
+  RdmaPairReport report;
+  Lockstep lockstep(partner);
+  try {
+    fill_report(report, settings, lockstep, seconds);
+  } catch (const Error& error) {
+    if (lockstep.is_broken()) throw;
+    lockstep.give_up(error);
+    report.problem = error.what();
+  }
+  return report;
+}
+
+}  // namespace ringrun::detail

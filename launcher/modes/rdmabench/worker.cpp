@@ -1,0 +1,114 @@
+// The two ranks of `ringrun rdmabench`.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "launcher/job/start_failure.hpp"
+#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/side_program.hpp"
+#include "launcher/modes/rdmabench/settings.hpp"
+#include "runtime/options.hpp"
+#include "runtime/private_api.h"
+
+namespace ringrun::detail {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::uint64_t kUsualChecks = 4;
+constexpr std::uint64_t kMostCountedPings = 1000;
+
+void check_call(ringrun_status status) {
+  if (status != RINGRUN_OK) throw Error(static_cast<Fault>(status), ringrun_error_message());
+}
+
+std::string swap_with_other_rank(ringrun_comm* world, const std::string& text) {
+  const int other = 1 - ringrun_rank(world);
+  check_call(ringrun_send(world, text.data(), text.size(), other, 0, nullptr));
+  std::string answer(4 * kKiB, '\0');
+  ringrun_envelope envelope{};
+  check_call(ringrun_recv(world, answer.data(), answer.size(), other, 0, &envelope, nullptr));
+  answer.resize(envelope.bytes);
+  return answer;
+}
+
+Json measure_point(Rig& rig, const RdmaBenchSettings& settings, RdmaOp op, std::size_t bytes) {
+  const Burst burst{op, bytes, settings.is_two_way ? Poster::both : Poster::leader};
+  // This is also the warm-up, and reaches every queue pair.
+  RdmaChecks checks =
+      check_payloads(rig, burst, std::max<std::uint64_t>(settings.shape.queue_pairs, kUsualChecks));
+  const RdmaRate rate = measure_rate(rig, burst, settings.effort);
+  const RdmaLatency latency = measure_latency(
+      rig, burst,
+      {settings.effort.seconds / 4, std::min(settings.effort.messages, kMostCountedPings)});
+  if (settings.checks_all) {
+    const RdmaChecks more =
+        check_payloads(rig, burst, rate.messages / (settings.is_two_way ? 2 : 1));
+    checks = {checks.messages + more.messages, checks.wrong + more.wrong};
+  }
+  return {{"op", name_of(op)},
+          {"bytes", bytes},
+          {"bits_per_second", rate.bits_per_second(bytes)},
+          {"messages_per_second", rate.messages_per_second()},
+          {"median_us", latency.median_us},
+          {"p99_us", latency.p99_us},
+          {"messages", rate.messages},
+          {"checked_messages", checks.messages},
+          {"verified", checks.wrong == 0}};
+}
+
+void measure_all(ringrun_comm* world, RdmaBenchSettings settings) {
+  const int other = 1 - ringrun_rank(world);
+  const RdmaPartner partner{
+      .name =
+          fmt::format("{} ({})", format_ranks({other}), ringrun_private_host_name(world, other)),
+      .leads = other == 1,
+      .swap = [world](const std::string& text) { return swap_with_other_rank(world, text); }};
+  const auto report = [&](const Json& line) {
+    if (partner.leads) print_text(std::string(kRdmaResultMark) + line.dump() + "\n");
+  };
+  Lockstep lockstep(partner);
+  settings.shape.most_bytes = std::ranges::max(settings.sizes);
+  Rig rig(options_from_environment().verbs, settings.shape, lockstep);
+  report(rig.first_pair().describe());
+  for (const RdmaOp op : settings.ops) {
+    for (const std::uint64_t bytes : settings.sizes) {
+      report(measure_point(rig, settings, op, bytes));
+    }
+  }
+}
+
+// The transport's errors offer TCP as a way out, which it is not for a measurement of RDMA.
+std::string without_tcp_advice(std::string message) {
+  for (const std::string_view advice :
+       {"; or use --transport tcp", ", or use --transport tcp", "; use --transport tcp"}) {
+    if (message.ends_with(advice)) message.resize(message.size() - advice.size());
+  }
+  return message;
+}
+
+int run_worker(CommandLine& command) {
+  RdmaBenchSettings settings;
+  settings.declare(command);
+  command.parse();
+
+  ringrun_runtime* runtime = nullptr;
+  if (ringrun_init(0, &runtime) != RINGRUN_OK) return report_start_failure(ringrun_error_message());
+  try {
+    measure_all(ringrun_world(runtime), settings);
+  } catch (const std::exception& error) {
+    ringrun_private_fail(runtime, without_tcp_advice(error.what()).c_str());
+  }
+  check_call(ringrun_finalize(runtime));
+  return 0;
+}
+
+}  // namespace
+}  // namespace ringrun::detail
+
+int main(int argc, char** argv) {
+  using namespace ringrun::detail;
+  static constexpr Mode kModes[] = {{"rdmabench-worker", "", run_worker}};
+  return run_side_program(kModes, argc, argv);
+}

@@ -1,7 +1,0 @@
-#include "launcher/modes/side_program.hpp"
-
-namespace ringrun::detail {
-
-int run_synth(CommandLine& command) { hand_over("ringrun-synth", "synth", command); }
-
-}  // namespace ringrun::detail

@@ -1,0 +1,36 @@
+// The flags that `ringrun tcpbench` shares with iperf3.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/job/launch_options.hpp"
+#include "launcher/modes/common/command_line.hpp"
+#include "tcpbench/output/printer.hpp"
+#include "tcpbench/session/client.hpp"
+
+namespace ringrun::detail {
+
+struct TcpbenchFlags {
+  enum class Role { both_ends, client, server };
+
+  Role role = Role::both_ends;
+  tcpbench::ClientOptions
+      client;  // a server takes its port, family, address and device from here too
+  bool one_test = false;
+  bool daemon = false;
+  std::optional<int> cpu;
+  std::string pid_file;
+  std::string log_file;
+  tcpbench::PrintOptions print;
+  std::vector<std::uint64_t> sizes;
+  std::string plot_file;
+  LaunchOptions launch;
+};
+
+// Declares and parses them, and refuses what the role cannot use or what is past a limit.
+TcpbenchFlags parse_tcpbench_flags(CommandLine& command);
+
+}  // namespace ringrun::detail

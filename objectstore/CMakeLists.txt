@@ -1,11 +1,12 @@
 find_package(pugixml REQUIRED)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 find_package(CURL 7.62 REQUIRED)
 
 ringrun_add_part(ringrun_store_protocol
   SOURCES protocol/crc.cpp protocol/digest.cpp protocol/http.cpp protocol/rdma.cpp
           protocol/sigv4.cpp protocol/xml.cpp
-  LINKS ringrun_base OpenSSL::Crypto pugixml::pugixml)
+  LINKS ringrun_base OpenSSL::Crypto PkgConfig::ISAL pugixml::pugixml)
 
 ringrun_add_part(ringrun_store_server
   SOURCES storage/bucket_view.cpp storage/condition.cpp storage/files.cpp storage/listing.cpp

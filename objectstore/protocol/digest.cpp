@@ -35,9 +35,9 @@ void check_openssl(bool succeeded, const char* action) {
 
 const Crc* crc_of(Algorithm algorithm) {
   switch (algorithm) {
-    case Algorithm::crc32: return &Crc::crc32();
-    case Algorithm::crc32c: return &Crc::crc32c();
-    case Algorithm::crc64nvme: return &Crc::crc64nvme();
+    case Algorithm::crc32: return &kIeeeCrc32;
+    case Algorithm::crc32c: return &kCastagnoliCrc32;
+    case Algorithm::crc64nvme: return &kNvmeCrc64;
     default: return nullptr;
   }
 }
@@ -74,7 +74,7 @@ void Digest::update(std::string_view data) {
 }
 
 std::string Digest::finish() {
-  if (crc_ != nullptr) return to_big_endian(crc_value_, crc_->bytes());
+  if (crc_ != nullptr) return to_big_endian(crc_value_, crc_->bytes);
   std::string digest(EVP_MAX_MD_SIZE, '\0');
   unsigned bytes = 0;
   check_openssl(EVP_DigestFinal_ex(hash_.get(), writable_octets(digest), &bytes) == 1, "hash");
@@ -123,8 +123,8 @@ bool is_crc(Algorithm algorithm) { return crc_of(algorithm) != nullptr; }
 std::string join_crcs(Algorithm algorithm, std::string_view first, std::string_view second,
                       std::uint64_t second_bytes) {
   const Crc& crc = *crc_of(algorithm);
-  return to_big_endian(crc.join(from_big_endian(first), from_big_endian(second), second_bytes),
-                       crc.bytes());
+  return to_big_endian(crc.combine(from_big_endian(first), from_big_endian(second), second_bytes),
+                       crc.bytes);
 }
 
 std::string hex(std::string_view bytes) { return to_hex(std::as_bytes(std::span(bytes))); }

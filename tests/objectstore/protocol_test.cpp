@@ -1,5 +1,10 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <random>
 
+#include "base/mapping.hpp"
+#include "base/text.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/server/body_decoder.hpp"
 #include "objectstore/storage/record.hpp"
@@ -36,6 +41,32 @@ TEST_CASE("the CRCs have their catalogued check values, however the data is cut"
                       digest_of(algorithm, data.substr(cut)), data.size() - cut) == whole);
     }
   }
+}
+
+TEST_CASE("a CRC reads nothing outside its data") {
+  const auto page_bytes = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const Mapping memory = Mapping::anonymous(3 * page_bytes);
+  const std::string_view page(reinterpret_cast<char*>(memory.data()) + page_bytes, page_bytes);
+  REQUIRE(::mprotect(memory.data(), page_bytes, PROT_NONE) == 0);
+  REQUIRE(::mprotect(memory.data() + 2 * page_bytes, page_bytes, PROT_NONE) == 0);
+  for (const Algorithm algorithm : {Algorithm::crc32, Algorithm::crc32c, Algorithm::crc64nvme}) {
+    for (std::size_t bytes = 0; bytes <= 300; ++bytes) {
+      REQUIRE(digest_of(algorithm, page.substr(0, bytes)) ==
+              digest_of(algorithm, page.substr(page_bytes - bytes)));
+    }
+  }
+}
+
+TEST_CASE("a CRC32C covers more bytes than an int can count") {
+  // Pages that are only read take no memory. The reference doubles one zero byte 31 times.
+  const Mapping memory = Mapping::anonymous(2 * kGiB + 1);
+  reinterpret_cast<char*>(memory.data())[2 * kGiB] = 'x';
+  std::string zeros = digest_of(Algorithm::crc32c, {"", 1});
+  for (std::uint64_t bytes = 1; bytes < 2 * kGiB; bytes *= 2) {
+    zeros = join_crcs(Algorithm::crc32c, zeros, zeros, bytes);
+  }
+  CHECK(digest_of(Algorithm::crc32c, {reinterpret_cast<char*>(memory.data()), 2 * kGiB + 1}) ==
+        join_crcs(Algorithm::crc32c, zeros, digest_of(Algorithm::crc32c, "x"), 1));
 }
 
 TEST_CASE("a range is clipped, ignored or refused") {

@@ -1,7 +1,7 @@
 add_library(ringrun_mpi SHARED
-  attributes.cpp comm.cpp completion.cpp datatype.cpp detached.cpp environment.cpp errors.cpp
-  group.cpp info.cpp messages.cpp movers.cpp predefined_ops.cpp predefined_types.cpp reductions.cpp
-  request.cpp staging.cpp topology.cpp type_functions.cpp unsupported.cpp user_ops.cpp)
+  attributes.cpp comm.cpp completion.cpp data_movement.cpp datatype.cpp detached.cpp
+  environment.cpp errors.cpp group.cpp info.cpp messages.cpp predefined_ops.cpp predefined_types.cpp
+  reductions.cpp request.cpp staging.cpp topology.cpp type_functions.cpp unsupported.cpp user_ops.cpp)
 add_library(ringrun::mpi ALIAS ringrun_mpi)
 ringrun_configure(ringrun_mpi)
 target_link_libraries(ringrun_mpi PRIVATE ringrun fmt::fmt)

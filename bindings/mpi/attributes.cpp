@@ -9,7 +9,7 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-struct Key {
+struct Keyval {
   MPI_Comm_copy_attr_function* copy;
   MPI_Comm_delete_attr_function* remove;
   void* extra_state;
@@ -18,10 +18,10 @@ struct Key {
 
 // Guards the keys and all attribute lists. Callbacks run without it, since they may call MPI.
 std::mutex attribute_mutex;
-std::map<int, Key>& keys = *new std::map<int, Key>;
+std::map<int, Keyval>& keys = *new std::map<int, Keyval>;
 int next_key = static_cast<int>(kFirstAddress);
 
-Key& key_of(int key) {
+Keyval& key_of(int key) {
   const auto found = keys.find(key);
   if (found == keys.end()) {
     fail_value(MPI_ERR_KEYVAL, "the key", key, "MPI_Comm_create_keyval gave no such key");
@@ -29,7 +29,7 @@ Key& key_of(int key) {
   return found->second;
 }
 
-Key callbacks_of(int key) {
+Keyval callbacks_of(int key) {
   const std::lock_guard lock(attribute_mutex);
   return key_of(key);
 }
@@ -63,7 +63,7 @@ void check_callback(int code) {
 void delete_attribute(Comm& comm, int key) {
   const std::optional<void*> value = find_attribute(comm, key);
   if (!value) return;
-  const Key callbacks = callbacks_of(key);
+  const Keyval callbacks = callbacks_of(key);
   if (callbacks.remove != MPI_COMM_NULL_DELETE_FN) {
     check_callback(callbacks.remove(comm.handle(), key, *value, callbacks.extra_state));
   }
@@ -95,7 +95,7 @@ const int* predefined_attribute(int key) {
 
 void copy_attributes(Comm& from, Comm& to) {
   for (Attribute attribute : attributes_of(from)) {
-    const Key key = callbacks_of(attribute.key);
+    const Keyval key = callbacks_of(attribute.key);
     int keep = key.copy != MPI_COMM_NULL_COPY_FN;
     if (keep != 0 && key.copy != MPI_COMM_DUP_FN) {
       check_callback(key.copy(from.handle(), attribute.key, key.extra_state, attribute.value,
@@ -118,7 +118,7 @@ RINGRUN_MPI(Comm_create_keyval)
   return guard(__func__, [&] {
     const std::lock_guard lock(attribute_mutex);
     required(keyval) = next_key;
-    keys.emplace(next_key++, Key{copy_fn, delete_fn, extra_state});
+    keys.emplace(next_key++, Keyval{copy_fn, delete_fn, extra_state});
   });
 }
 

@@ -7,7 +7,7 @@ namespace ringrun::detail::mpi {
 
 struct CollectiveCall {
   Comm& comm;
-  Staging& staging;
+  PackStaging& staging;
   ringrun_request** request;  // null for a blocking call
 
   bool is_root(int root) const {
@@ -17,7 +17,7 @@ struct CollectiveCall {
 
 template <typename Begin>
 [[gnu::always_inline]] inline void run_collective(MPI_Comm comm, Begin begin) {
-  Staging staging;
+  PackStaging staging;
   begin(CollectiveCall{comm_of(comm), staging, nullptr});
   staging.deliver();
   deliver_detached();

@@ -38,7 +38,7 @@ void duplicate_comm(Comm& comm, MPI_Comm* result) {
 
 // The ranks that the members of a group have in a communicator.
 std::vector<int> ranks_in(const Comm& comm, MPI_Group group) {
-  std::vector<int> ranks = places_in(members_of(comm), members_of(group));
+  std::vector<int> ranks = translate_ranks(members_of(comm), members_of(group));
   if (std::ranges::count(ranks, MPI_UNDEFINED) > 0) {
     fail(MPI_ERR_GROUP, "the group has a member that is not in the communicator");
   }

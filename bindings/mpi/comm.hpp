@@ -82,7 +82,8 @@ const std::vector<int>& members_of(MPI_Group group);
 std::vector<int> members_of(const Comm& comm);
 void publish_group(std::vector<int> world_ranks, MPI_Group* result);
 // The place of each of `world_ranks` in `members`, or MPI_UNDEFINED.
-std::vector<int> places_in(const std::vector<int>& members, const std::vector<int>& world_ranks);
+std::vector<int> translate_ranks(const std::vector<int>& members,
+                                 const std::vector<int>& world_ranks);
 // MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
 int compare_members(const std::vector<int>& first, const std::vector<int>& second);
 

@@ -29,7 +29,7 @@ void store_empty_status(MPI_Status* status) {
 }
 
 // One call's report to the program. An error goes to the handler of its request's communicator.
-class Report {
+class CompletionReport {
  public:
   // Reports a request that has ended or is not active, and returns its error class.
   int retire(MPI_Request& handle, MPI_Status* status) {
@@ -39,7 +39,7 @@ class Report {
       return MPI_SUCCESS;
     }
     store_status(status, request->envelope);
-    const std::unique_ptr<Failure> failure = std::move(request->failure);
+    const std::unique_ptr<MpiError> failure = std::move(request->failure);
     if (failure != nullptr && !failure_) {
       failure_.emplace(*failure);
       comm_ = request->comm;
@@ -53,8 +53,8 @@ class Report {
   }
 
   // The same for one of several, whose error goes in its status.
-  void retire_into(MPI_Request& handle, MPI_Status* statuses, std::size_t place) {
-    MPI_Status* status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + place;
+  void retire_into(MPI_Request& handle, MPI_Status* statuses, std::size_t at) {
+    MPI_Status* status = statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses + at;
     const int code = retire(handle, status);
     if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = code;
     in_status_ = true;
@@ -62,7 +62,7 @@ class Report {
 
   template <typename Body>
   static int run(const char* function, Body body) {
-    Report report;
+    CompletionReport report;
     const int code = guard(function, [&] {
       running_runtime();
       refuse_in_operator();
@@ -70,13 +70,13 @@ class Report {
       deliver_detached();
     });
     if (code != MPI_SUCCESS || !report.failure_) return code;
-    const Failure& failure = *report.failure_;
+    const MpiError& failure = *report.failure_;
     return raise_error(function, report.comm_->handle(),
-                       report.in_status_ ? Failure(MPI_ERR_IN_STATUS, failure.what()) : failure);
+                       report.in_status_ ? MpiError(MPI_ERR_IN_STATUS, failure.what()) : failure);
   }
 
  private:
-  std::optional<Failure> failure_;
+  std::optional<MpiError> failure_;
   Ref<Comm> comm_;
   bool in_status_ = false;
 };
@@ -96,23 +96,24 @@ bool any_active(Handles handles) { return std::ranges::any_of(handles, active_re
 int find_ended(Handles handles, bool block) {
   auto& natives = per_thread<std::vector<ringrun_request*>>();
   natives.assign(handles.size(), nullptr);
-  for (std::size_t place = 0; place < handles.size(); ++place) {
-    const Request* request = active_request(handles[place]);
+  for (std::size_t at = 0; at < handles.size(); ++at) {
+    const Request* request = active_request(handles[at]);
     if (request == nullptr) continue;
-    if (request->native == nullptr) return static_cast<int>(place);
-    natives[place] = request->native;
+    if (request->native == nullptr) return static_cast<int>(at);
+    natives[at] = request->native;
   }
-  std::size_t place = handles.size();
-  if (ringrun_find_ready(natives.data(), natives.size(), block, &place) != RINGRUN_OK) {
+  std::size_t at = handles.size();
+  if (ringrun_find_ready(natives.data(), natives.size(), block, &at) != RINGRUN_OK) {
     // The job has failed. Any request will say so, to the right error handler.
-    place = std::ranges::find_if(handles, active_request) - handles.begin();
+    at = std::ranges::find_if(handles, active_request) - handles.begin();
   }
-  if (place == handles.size()) return MPI_UNDEFINED;
-  wait_for(handles[place]);
-  return static_cast<int>(place);
+  if (at == handles.size()) return MPI_UNDEFINED;
+  wait_for(handles[at]);
+  return static_cast<int>(at);
 }
 
-bool complete_any(Report& report, Handles handles, bool block, int* index, MPI_Status* status) {
+bool complete_any(CompletionReport& report, Handles handles, bool block, int* index,
+                  MPI_Status* status) {
   required(index) = MPI_UNDEFINED;
   if (!any_active(handles)) {
     store_empty_status(status);
@@ -123,23 +124,23 @@ bool complete_any(Report& report, Handles handles, bool block, int* index, MPI_S
   return *index != MPI_UNDEFINED;
 }
 
-void complete_some(Report& report, Handles handles, bool block, int* count, int* indices,
+void complete_some(CompletionReport& report, Handles handles, bool block, int* count, int* indices,
                    MPI_Status* statuses) {
   required(count) = any_active(handles) ? 0 : MPI_UNDEFINED;
   if (*count == MPI_UNDEFINED) return;
   required(indices, "the array of indices");
   if (find_ended(handles, block) == MPI_UNDEFINED) return;
-  for (std::size_t place = 0; place < handles.size(); ++place) {
-    if (active_request(handles[place]) == nullptr || !has_ended(handles[place])) continue;
-    indices[*count] = static_cast<int>(place);
-    report.retire_into(handles[place], statuses, (*count)++);
+  for (std::size_t at = 0; at < handles.size(); ++at) {
+    if (active_request(handles[at]) == nullptr || !has_ended(handles[at])) continue;
+    indices[*count] = static_cast<int>(at);
+    report.retire_into(handles[at], statuses, (*count)++);
   }
 }
 
-void retire_all(Report& report, Handles handles, MPI_Status* statuses) {
-  for (std::size_t place = 0; place < handles.size(); ++place) {
-    wait_for(handles[place]);
-    report.retire_into(handles[place], statuses, place);
+void retire_all(CompletionReport& report, Handles handles, MPI_Status* statuses) {
+  for (std::size_t at = 0; at < handles.size(); ++at) {
+    wait_for(handles[at]);
+    report.retire_into(handles[at], statuses, at);
   }
 }
 
@@ -174,26 +175,27 @@ MPI_Count whole_elements_in(MPI_Count bytes, const Datatype& type) {
 }  // namespace
 
 RINGRUN_MPI(Wait)(MPI_Request* request, MPI_Status* status) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     wait_for(required(request));
     report.retire(*request, status);
   });
 }
 
 RINGRUN_MPI(Test)(MPI_Request* request, int* flag, MPI_Status* status) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     required(flag) = has_ended(required(request));
     if (*flag != 0) report.retire(*request, status);
   });
 }
 
 RINGRUN_MPI(Waitall)(int count, MPI_Request requests[], MPI_Status* statuses) {
-  return Report::run(
-      __func__, [&](Report& report) { retire_all(report, handles_of(count, requests), statuses); });
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
+    retire_all(report, handles_of(count, requests), statuses);
+  });
 }
 
 RINGRUN_MPI(Testall)(int count, MPI_Request requests[], int* flag, MPI_Status* statuses) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     const Handles handles = handles_of(count, requests);
     required(flag) = std::ranges::all_of(handles, has_ended);
     if (*flag != 0) retire_all(report, handles, statuses);
@@ -201,13 +203,13 @@ RINGRUN_MPI(Testall)(int count, MPI_Request requests[], int* flag, MPI_Status* s
 }
 
 RINGRUN_MPI(Waitany)(int count, MPI_Request requests[], int* index, MPI_Status* status) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     complete_any(report, handles_of(count, requests), true, index, status);
   });
 }
 
 RINGRUN_MPI(Testany)(int count, MPI_Request requests[], int* index, int* flag, MPI_Status* status) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     int& completed = required(flag);
     completed = complete_any(report, handles_of(count, requests), false, index, status);
   });
@@ -215,20 +217,20 @@ RINGRUN_MPI(Testany)(int count, MPI_Request requests[], int* index, int* flag, M
 
 RINGRUN_MPI(Waitsome)
 (int incount, MPI_Request requests[], int* outcount, int indices[], MPI_Status* statuses) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     complete_some(report, handles_of(incount, requests), true, outcount, indices, statuses);
   });
 }
 
 RINGRUN_MPI(Testsome)
 (int incount, MPI_Request requests[], int* outcount, int indices[], MPI_Status* statuses) {
-  return Report::run(__func__, [&](Report& report) {
+  return CompletionReport::run(__func__, [&](CompletionReport& report) {
     complete_some(report, handles_of(incount, requests), false, outcount, indices, statuses);
   });
 }
 
 RINGRUN_MPI(Request_get_status)(MPI_Request request, int* flag, MPI_Status* status) {
-  return Report::run(__func__, [&](Report& /*report*/) {
+  return CompletionReport::run(__func__, [&](CompletionReport& /*report*/) {
     required(flag) = has_ended(request);
     const Request* active = active_request(request);
     if (active == nullptr) return store_empty_status(status);

@@ -41,18 +41,18 @@ MPI_Count part_bytes(const Part& part) {
 void find_bounds(Datatype& type, const std::vector<Part>& parts) {
   Interval data;
   Interval natural;
-  Interval by_hand;
+  Interval explicit_bounds;
   for (const Part& part : parts) {
     const Datatype& element = *part.element;
     if (elements_of(part) == 0) continue;
-    if (element.resized) by_hand.cover(part, element.lower_bound, element.extent);
+    if (element.resized) explicit_bounds.cover(part, element.lower_bound, element.extent);
     if (element.size == 0) continue;
     natural.cover(part, element.lower_bound, element.extent);
     data.cover(part, element.true_lower_bound, element.true_extent);
   }
-  type.resized = !by_hand.empty;
-  type.lower_bound = (type.resized ? by_hand : natural).low;
-  type.extent = (type.resized ? by_hand : natural).length();
+  type.resized = !explicit_bounds.empty;
+  type.lower_bound = (type.resized ? explicit_bounds : natural).low;
+  type.extent = (type.resized ? explicit_bounds : natural).length();
   type.true_lower_bound = data.low;
   type.true_extent = data.length();
 }
@@ -96,9 +96,9 @@ enum class Direction { pack, unpack };
 
 // Moves data in the order of the type map, until the packed bytes run out.
 template <Direction kDirection>
-class Walk {
+class Packer {
  public:
-  Walk(std::byte* packed, std::size_t bytes) : packed_(packed), left_(bytes) {}
+  Packer(std::byte* packed, std::size_t bytes) : packed_(packed), left_(bytes) {}
 
   void elements(std::byte* origin, std::size_t count, const Datatype& type) {
     if (type.dense) return run(displace(origin, type.true_lower_bound), count * type.size);
@@ -206,7 +206,7 @@ template <Direction kDirection>
 void walk(const void* buffer, const Datatype& type, const std::byte* packed, std::size_t bytes) {
   if (bytes == 0) return;
   const std::size_t count = (bytes + type.size - 1) / type.size;
-  Walk<kDirection>(const_cast<std::byte*>(packed), bytes)
+  Packer<kDirection>(const_cast<std::byte*>(packed), bytes)
       .elements(displace(buffer, 0), count, type);
 }
 

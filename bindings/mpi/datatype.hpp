@@ -115,7 +115,7 @@ MPI_Count basic_elements_in(MPI_Count bytes, const Datatype& type);
 
 // What MPI_MINLOC and MPI_MAXLOC work on.
 template <typename Value, typename Index = int>
-struct Located {
+struct ValueIndexPair {
   Value value;
   Index index;
 };

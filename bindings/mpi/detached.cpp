@@ -86,7 +86,7 @@ void detach_buffered(std::unique_ptr<Request> send) {
 
 void finish_buffered_sends() {
   for (const auto& send : finish_all(detached.buffered_sends)) {
-    if (send->failure != nullptr) throw Failure(*send->failure);
+    if (send->failure != nullptr) throw MpiError(*send->failure);
   }
   deliver_detached();
 }

@@ -49,9 +49,9 @@ using Offset = MPI_Aint;
 using Address = MPI_Count;
 }  // namespace wide
 
-class Failure : public std::runtime_error {
+class MpiError : public std::runtime_error {
  public:
-  Failure(int error_class, const std::string& message)
+  MpiError(int error_class, const std::string& message)
       : std::runtime_error(message), error_class_(error_class) {}
   int error_class() const noexcept { return error_class_; }
 
@@ -65,7 +65,7 @@ class Failure : public std::runtime_error {
 [[noreturn]] void fail_value(int error_class, const char* what, MPI_Count value, const char* rule);
 [[noreturn]] void fail_null(const char* what);
 // The error that the C API has just returned to this thread.
-Failure native_failure(ringrun_status status);
+MpiError native_failure(ringrun_status status);
 [[noreturn]] void fail_native(ringrun_status status);
 
 inline void check(ringrun_status status) {
@@ -119,10 +119,10 @@ void store_count(Number* result, MPI_Count value) {
 int store_text(char* result, std::size_t capacity, std::string_view text);
 
 // A caller's array of counts or displacements, of either width.
-class Numbers {
+class CountArray {
  public:
-  Numbers(const int* values) : narrow_(values) {}
-  Numbers(const MPI_Count* values) : wide_(values) {}
+  CountArray(const int* values) : narrow_(values) {}
+  CountArray(const MPI_Count* values) : wide_(values) {}
 
   MPI_Count operator[](std::size_t index) const {
     if (narrow_ != nullptr) return narrow_[index];

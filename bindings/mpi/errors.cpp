@@ -49,7 +49,7 @@ int checked_class(int code) {
 }
 
 int class_of(const std::exception& error) {
-  if (const auto* failure = dynamic_cast<const Failure*>(&error)) return failure->error_class();
+  if (const auto* failure = dynamic_cast<const MpiError*>(&error)) return failure->error_class();
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
                             dynamic_cast<const std::length_error*>(&error) != nullptr;
   return lacks_memory ? MPI_ERR_NO_MEM : MPI_ERR_INTERN;
@@ -79,7 +79,7 @@ Comm& comm_for_errors(MPI_Comm handle) {
 }  // namespace
 
 void fail(int error_class, std::string_view message) {
-  throw Failure(error_class, std::string(message));
+  throw MpiError(error_class, std::string(message));
 }
 
 void fail_value(int error_class, const char* what, MPI_Count value, const char* rule) {
@@ -102,7 +102,7 @@ void fail_handle(Kind kind) {
   fail(static_cast<int>(kind), fmt::format("the {} is null, freed or not a handle", noun));
 }
 
-Failure native_failure(ringrun_status status) {
+MpiError native_failure(ringrun_status status) {
   int error_class = MPI_ERR_OTHER;
   switch (status) {
     case RINGRUN_ERROR_INVALID_ARGUMENT:
@@ -195,7 +195,8 @@ RINGRUN_MPI(Comm_get_errhandler)(MPI_Comm comm, MPI_Errhandler* errhandler) {
 
 RINGRUN_MPI(Comm_call_errhandler)(MPI_Comm comm, int errorcode) {
   const int status = guard(__func__, comm, [&] { comm_of(comm); });
-  if (status == MPI_SUCCESS) raise_error(__func__, comm, Failure(errorcode, "the program gave up"));
+  if (status == MPI_SUCCESS)
+    raise_error(__func__, comm, MpiError(errorcode, "the program gave up"));
   return status;
 }
 

@@ -11,10 +11,10 @@ using Ranks = std::vector<int>;
 
 // Those of `candidates` that are in `members`, or those that are not.
 Ranks filter_members(const Ranks& candidates, const Ranks& members, bool keep_members) {
-  const Ranks places = places_in(members, candidates);
+  const Ranks ranks = translate_ranks(members, candidates);
   Ranks kept;
   for (std::size_t index = 0; index < candidates.size(); ++index) {
-    if ((places[index] != MPI_UNDEFINED) == keep_members) kept.push_back(candidates[index]);
+    if ((ranks[index] != MPI_UNDEFINED) == keep_members) kept.push_back(candidates[index]);
   }
   return kept;
 }
@@ -31,7 +31,7 @@ class Selection {
  public:
   explicit Selection(MPI_Group group) : members_(members_of(group)), taken_(members_.size()) {}
 
-  Selection& add_ranks(int count, Numbers ranks) {
+  Selection& add_ranks(int count, CountArray ranks) {
     for (std::size_t index = 0; index < checked_count(count); ++index) add(ranks[index]);
     return *this;
   }
@@ -67,8 +67,8 @@ class Selection {
 }  // namespace
 
 const Ranks& members_of(MPI_Group group) {
-  static const Ranks* const nobody = new Ranks;
-  return group == MPI_GROUP_EMPTY ? *nobody : object_of<Group>(group).world_ranks;
+  static const Ranks* const empty = new Ranks;
+  return group == MPI_GROUP_EMPTY ? *empty : object_of<Group>(group).world_ranks;
 }
 
 Ranks members_of(const Comm& comm) {
@@ -87,16 +87,16 @@ void publish_group(Ranks world_ranks, MPI_Group* result) {
   group.publish(result);
 }
 
-Ranks places_in(const Ranks& members, const Ranks& world_ranks) {
-  std::unordered_map<int, int> place_of;
-  for (int place = 0; place < std::ssize(members); ++place) place_of[members[place]] = place;
-  Ranks places;
-  places.reserve(world_ranks.size());
+Ranks translate_ranks(const Ranks& members, const Ranks& world_ranks) {
+  std::unordered_map<int, int> rank_of;
+  for (int rank = 0; rank < std::ssize(members); ++rank) rank_of[members[rank]] = rank;
+  Ranks ranks;
+  ranks.reserve(world_ranks.size());
   for (const int world_rank : world_ranks) {
-    const auto found = place_of.find(world_rank);
-    places.push_back(found == place_of.end() ? MPI_UNDEFINED : found->second);
+    const auto found = rank_of.find(world_rank);
+    ranks.push_back(found == rank_of.end() ? MPI_UNDEFINED : found->second);
   }
-  return places;
+  return ranks;
 }
 
 int compare_members(const Ranks& first, const Ranks& second) {
@@ -112,7 +112,7 @@ RINGRUN_MPI(Group_size)(MPI_Group group, int* size) {
 
 RINGRUN_MPI(Group_rank)(MPI_Group group, int* rank) {
   return guard(__func__, [&] {
-    required(rank) = places_in(members_of(group), {comm_of(MPI_COMM_WORLD).rank}).front();
+    required(rank) = translate_ranks(members_of(group), {comm_of(MPI_COMM_WORLD).rank}).front();
   });
 }
 
@@ -124,10 +124,10 @@ RINGRUN_MPI(Group_compare)(MPI_Group group1, MPI_Group group2, int* result) {
 RINGRUN_MPI(Group_translate_ranks)
 (MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[]) {
   return guard(__func__, [&] {
-    const Ranks places = places_in(members_of(group2), members_of(group1));
+    const Ranks ranks = translate_ranks(members_of(group2), members_of(group1));
     for (std::size_t index = 0; index < checked_count(n); ++index) {
-      const MPI_Count rank = Numbers(ranks1)[index];
-      (&required(ranks2))[index] = rank == MPI_PROC_NULL ? MPI_PROC_NULL : member_at(places, rank);
+      const MPI_Count rank = CountArray(ranks1)[index];
+      (&required(ranks2))[index] = rank == MPI_PROC_NULL ? MPI_PROC_NULL : member_at(ranks, rank);
     }
   });
 }

@@ -11,7 +11,7 @@ namespace {
 enum class SendMode { standard, synchronous, buffered };
 
 // A checked send or receive. The peer and the tag are the C API's, but for MPI_PROC_NULL.
-struct Transfer {
+struct PointToPoint {
   Buffer buffer;
   int peer;
   int tag;
@@ -37,14 +37,14 @@ inline Buffer buffer_for(int peer, const void* data, MPI_Count count, MPI_Dataty
   return buffer_of(data, peer == MPI_PROC_NULL && count > 0 ? 0 : count, type);
 }
 
-inline Transfer outgoing(const Comm& comm, const void* data, MPI_Count count, MPI_Datatype type,
-                         int destination, int tag) {
+inline PointToPoint outgoing(const Comm& comm, const void* data, MPI_Count count, MPI_Datatype type,
+                             int destination, int tag) {
   if (destination != MPI_PROC_NULL) checked_rank(comm, destination, "the destination");
   return {buffer_for(destination, data, count, type), destination, checked_tag(tag)};
 }
 
-inline Transfer incoming(const Comm& comm, void* data, MPI_Count count, MPI_Datatype type,
-                         int source, int tag) {
+inline PointToPoint incoming(const Comm& comm, void* data, MPI_Count count, MPI_Datatype type,
+                             int source, int tag) {
   return {buffer_for(source, data, count, type), wanted_source(comm, source), wanted_tag(tag)};
 }
 
@@ -70,14 +70,14 @@ AttachedBuffer detach_buffer() {
   return std::exchange(attached_buffer, {});
 }
 
-void send_buffered(Comm& comm, const Transfer& send) {
+void send_buffered(Comm& comm, const PointToPoint& send) {
   auto request = std::make_unique<Request>(comm);
   check(ringrun_send(comm.native, request->staging.packed_copy(send.buffer), send.buffer.bytes,
                      send.peer, send.tag, &request->native));
   detach_buffered(std::move(request));
 }
 
-inline void begin_send(Comm& comm, const Transfer& send, SendMode mode, Staging& staging,
+inline void begin_send(Comm& comm, const PointToPoint& send, SendMode mode, PackStaging& staging,
                        ringrun_request** request) {
   if (send.peer == MPI_PROC_NULL) return;
   if (mode == SendMode::buffered) return send_buffered(comm, send);
@@ -86,7 +86,7 @@ inline void begin_send(Comm& comm, const Transfer& send, SendMode mode, Staging&
              request));
 }
 
-void begin_receive(Request& request, const Transfer& receive) {
+void begin_receive(Request& request, const PointToPoint& receive) {
   request.receives = true;
   if (receive.peer == MPI_PROC_NULL) {
     request.envelope = kNullRankEnvelope;
@@ -96,22 +96,22 @@ void begin_receive(Request& request, const Transfer& receive) {
                      receive.buffer.bytes, receive.peer, receive.tag, nullptr, &request.native));
 }
 
-inline void send_now(Comm& comm, const Transfer& send, SendMode mode) {
-  Staging staging;
+inline void send_blocking(Comm& comm, const PointToPoint& send, SendMode mode) {
+  PackStaging staging;
   begin_send(comm, send, mode, staging, nullptr);
   deliver_detached();
 }
 
-[[gnu::always_inline]] inline void send_later(Comm& comm, const Transfer& send, SendMode mode,
-                                              MPI_Request* handle) {
+[[gnu::always_inline]] inline void send_nonblocking(Comm& comm, const PointToPoint& send,
+                                                    SendMode mode, MPI_Request* handle) {
   publish_request(comm, handle, [&](Request& request) {
     begin_send(comm, send, mode, request.staging, &request.native);
   });
 }
 
-void receive_now(Comm& comm, const Transfer& receive, MPI_Status* status) {
+void receive_blocking(Comm& comm, const PointToPoint& receive, MPI_Status* status) {
   if (receive.peer == MPI_PROC_NULL) return store_status(status, kNullRankEnvelope);
-  Staging staging;
+  PackStaging staging;
   ringrun_envelope envelope = kEmptyEnvelope;
   const ringrun_status result =
       ringrun_recv(comm.native, staging.output(receive.buffer), receive.buffer.bytes, receive.peer,
@@ -122,11 +122,11 @@ void receive_now(Comm& comm, const Transfer& receive, MPI_Status* status) {
   deliver_detached();
 }
 
-void receive_later(Comm& comm, const Transfer& receive, MPI_Request* handle) {
+void receive_nonblocking(Comm& comm, const PointToPoint& receive, MPI_Request* handle) {
   publish_request(comm, handle, [&](Request& request) { begin_receive(request, receive); });
 }
 
-void prepare_send(Comm& comm, const Transfer& send, SendMode mode, MPI_Request* handle) {
+void prepare_send(Comm& comm, const PointToPoint& send, SendMode mode, MPI_Request* handle) {
   publish_request(comm, handle, [&](Request& prepared) {
     prepared.active = false;
     prepared.begin = [send, mode, type = Ref(*send.buffer.type)](Request& request) {
@@ -135,7 +135,7 @@ void prepare_send(Comm& comm, const Transfer& send, SendMode mode, MPI_Request* 
   });
 }
 
-void prepare_receive(Comm& comm, const Transfer& receive, MPI_Request* handle) {
+void prepare_receive(Comm& comm, const PointToPoint& receive, MPI_Request* handle) {
   publish_request(comm, handle, [&](Request& prepared) {
     prepared.active = false;
     prepared.begin = [receive, type = Ref(*receive.buffer.type)](Request& request) {
@@ -144,23 +144,23 @@ void prepare_receive(Comm& comm, const Transfer& receive, MPI_Request* handle) {
   });
 }
 
-void exchange(Comm& comm, const Transfer& send, const Transfer& receive, bool replaces,
+void exchange(Comm& comm, const PointToPoint& send, const PointToPoint& receive, bool replaces,
               MPI_Status* status) {
-  Staging staging;
+  PackStaging staging;
   const std::byte* data = replaces ? staging.packed_copy(send.buffer) : staging.input(send.buffer);
   Request request(comm);
   begin_receive(request, receive);
-  std::unique_ptr<Failure> send_failure;
+  std::unique_ptr<MpiError> send_failure;
   if (send.peer != MPI_PROC_NULL) {
     const ringrun_status sent =
         ringrun_send(comm.native, data, send.buffer.bytes, send.peer, send.tag, nullptr);
-    if (sent != RINGRUN_OK) send_failure = std::make_unique<Failure>(native_failure(sent));
+    if (sent != RINGRUN_OK) send_failure = std::make_unique<MpiError>(native_failure(sent));
   }
   if (send_failure != nullptr && request.native != nullptr) ringrun_cancel(request.native);
   request.wait();
   store_status(status, request.envelope);
-  if (send_failure != nullptr) throw Failure(*send_failure);
-  if (request.failure != nullptr) throw Failure(*request.failure);
+  if (send_failure != nullptr) throw MpiError(*send_failure);
+  if (request.failure != nullptr) throw MpiError(*request.failure);
   deliver_detached();
 }
 
@@ -181,11 +181,11 @@ void probe(const Comm& comm, int source, int tag, int* found, MPI_Status* status
 #define SEND_PARAMETERS \
   const void *buf, Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm
 #define SEND_ARGUMENTS comm_of(comm), outgoing(comm_of(comm), buf, count, datatype, dest, tag)
-#define DEFINE_SENDS(blocking, immediate, mode)                                          \
-  RINGRUN_MPI_COUNTED(blocking, (SEND_PARAMETERS), comm, send_now(SEND_ARGUMENTS, mode)) \
-  RINGRUN_MPI_COUNTED(immediate, (SEND_PARAMETERS, MPI_Request * request), comm,         \
-                      send_later(SEND_ARGUMENTS, mode, request))                         \
-  RINGRUN_MPI_COUNTED(blocking##_init, (SEND_PARAMETERS, MPI_Request * request), comm,   \
+#define DEFINE_SENDS(blocking, immediate, mode)                                               \
+  RINGRUN_MPI_COUNTED(blocking, (SEND_PARAMETERS), comm, send_blocking(SEND_ARGUMENTS, mode)) \
+  RINGRUN_MPI_COUNTED(immediate, (SEND_PARAMETERS, MPI_Request * request), comm,              \
+                      send_nonblocking(SEND_ARGUMENTS, mode, request))                        \
+  RINGRUN_MPI_COUNTED(blocking##_init, (SEND_PARAMETERS, MPI_Request * request), comm,        \
                       prepare_send(SEND_ARGUMENTS, mode, request))
 
 DEFINE_SENDS(Send, Isend, SendMode::standard)
@@ -198,9 +198,9 @@ DEFINE_SENDS(Bsend, Ibsend, SendMode::buffered)
 #define RECEIVE_ARGUMENTS comm_of(comm), incoming(comm_of(comm), buf, count, datatype, source, tag)
 
 RINGRUN_MPI_COUNTED(Recv, (RECEIVE_PARAMETERS, MPI_Status* status), comm,
-                    receive_now(RECEIVE_ARGUMENTS, status))
+                    receive_blocking(RECEIVE_ARGUMENTS, status))
 RINGRUN_MPI_COUNTED(Irecv, (RECEIVE_PARAMETERS, MPI_Request* request), comm,
-                    receive_later(RECEIVE_ARGUMENTS, request))
+                    receive_nonblocking(RECEIVE_ARGUMENTS, request))
 RINGRUN_MPI_COUNTED(Recv_init, (RECEIVE_PARAMETERS, MPI_Request* request), comm,
                     prepare_receive(RECEIVE_ARGUMENTS, request))
 

@@ -25,9 +25,9 @@ struct Reduction {
 
 // For the predefined pairs that the C API has no kernel for.
 Reduction predefined_reduction(MPI_Op op, const Datatype& type);
-Reduction user_reduction(MPI_Op op, MPI_Datatype handle, Staging& staging);
+Reduction user_reduction(MPI_Op op, MPI_Datatype handle, PackStaging& staging);
 
-inline Reduction reduction_of(MPI_Op op, MPI_Datatype handle, Staging& staging) {
+inline Reduction reduction_of(MPI_Op op, MPI_Datatype handle, PackStaging& staging) {
   const Datatype& type = type_of(handle);
   if ((type.native.operators & operator_bit(op)) != 0) [[likely]] {
     return {type.native.type, native_operators[operator_slot(op)], type.native.count};

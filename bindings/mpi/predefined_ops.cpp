@@ -20,10 +20,10 @@ Value load_packed(const void* elements, MPI_Count offset_bytes) {
   return value;
 }
 
-template <typename Value, typename Fold>
-void fold_elements(const void* left, void* right, std::size_t count, void* /*context*/) {
+template <typename Value, typename Operator>
+void reduce_elements(const void* left, void* right, std::size_t count, void* /*context*/) {
   for (std::size_t at = 0; at < count * sizeof(Value); at += sizeof(Value)) {
-    const Value result = Fold{}(load_packed<Value>(left, at), load_packed<Value>(right, at));
+    const Value result = Operator{}(load_packed<Value>(left, at), load_packed<Value>(right, at));
     std::memcpy(displace(right, at), &result, sizeof result);
   }
 }
@@ -42,13 +42,13 @@ template <typename Value, typename Index, bool kLeast>
 void locate_extreme(const void* left, void* right, std::size_t count, void* /*context*/) {
   constexpr std::size_t kBytes = sizeof(Value) + sizeof(Index);
   for (std::size_t at = 0; at < count * kBytes; at += kBytes) {
-    const auto offered = load_packed<Value>(left, at);
+    const auto candidate = load_packed<Value>(left, at);
     const auto held = load_packed<Value>(right, at);
-    const bool offered_is_nan = std::isnan(offered);
-    const bool tie = offered == held || (offered_is_nan && std::isnan(held));
+    const bool candidate_is_nan = std::isnan(candidate);
+    const bool tie = candidate == held || (candidate_is_nan && std::isnan(held));
     const bool wins = tie ? load_packed<Index>(left, at + sizeof(Value)) <
                                 load_packed<Index>(right, at + sizeof(Value))
-                          : offered_is_nan || (kLeast ? offered < held : offered > held);
+                          : candidate_is_nan || (kLeast ? candidate < held : candidate > held);
     if (wins) std::memcpy(displace(right, at), displace(left, at), kBytes);
   }
 }
@@ -60,9 +60,9 @@ ringrun_combine pair_kernel(MPI_Op op) {
 }
 
 template <typename Value>
-ringrun_combine field_kernel(MPI_Op op) {
-  if (op == MPI_SUM) return fold_elements<Value, std::plus<>>;
-  return op == MPI_PROD ? fold_elements<Value, std::multiplies<>> : nullptr;
+ringrun_combine sum_or_product_kernel(MPI_Op op) {
+  if (op == MPI_SUM) return reduce_elements<Value, std::plus<>>;
+  return op == MPI_PROD ? reduce_elements<Value, std::multiplies<>> : nullptr;
 }
 
 ringrun_combine find_kernel(MPI_Op op, const Datatype& basic) {
@@ -76,16 +76,18 @@ ringrun_combine find_kernel(MPI_Op op, const Datatype& basic) {
   if (type == MPI_2REAL) return pair_kernel<float, float>(op);
   if (type == MPI_2DOUBLE_PRECISION) return pair_kernel<double, double>(op);
   if (type == MPI_LONG_DOUBLE) {
-    if (op == MPI_MIN) return fold_elements<long double, Extreme<true>>;
-    if (op == MPI_MAX) return fold_elements<long double, Extreme<false>>;
-    return field_kernel<long double>(op);
+    if (op == MPI_MIN) return reduce_elements<long double, Extreme<true>>;
+    if (op == MPI_MAX) return reduce_elements<long double, Extreme<false>>;
+    return sum_or_product_kernel<long double>(op);
   }
   if (type == MPI_C_LONG_DOUBLE_COMPLEX || type == MPI_CXX_LONG_DOUBLE_COMPLEX) {
-    return field_kernel<std::complex<long double>>(op);
+    return sum_or_product_kernel<std::complex<long double>>(op);
   }
   const bool is_complex = basic.native.count == 2;
-  if (is_complex && basic.native.type == RINGRUN_F32) return field_kernel<std::complex<float>>(op);
-  if (is_complex && basic.native.type == RINGRUN_F64) return field_kernel<std::complex<double>>(op);
+  if (is_complex && basic.native.type == RINGRUN_F32)
+    return sum_or_product_kernel<std::complex<float>>(op);
+  if (is_complex && basic.native.type == RINGRUN_F64)
+    return sum_or_product_kernel<std::complex<double>>(op);
   return nullptr;
 }
 

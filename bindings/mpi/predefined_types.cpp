@@ -47,7 +47,7 @@ class TypeTable {
 
   template <typename Value, typename Index = int>
   void pair(MPI_Datatype handle, const char* name, MPI_Datatype value, MPI_Datatype index) {
-    using Pair = Located<Value, Index>;
+    using Pair = ValueIndexPair<Value, Index>;
     const auto type = compose({{Ref(*at(value))}, {Ref(*at(index)), offsetof(Pair, index)}});
     pad_to_alignment(*type);
     type->native = {};

@@ -10,11 +10,11 @@ inline const void* contribution(const void* sendbuf, const void* recvbuf) {
 }
 
 // All-reduce and the scans differ only in the function of the C API.
-[[gnu::always_inline]] inline void reduce_everywhere(const CollectiveCall& call,
-                                                     decltype(ringrun_all_reduce) function,
-                                                     const void* sendbuf, void* recvbuf,
-                                                     MPI_Count count, MPI_Datatype type, MPI_Op op,
-                                                     bool gets_result = true) {
+[[gnu::always_inline]] inline void reduce_rootless(const CollectiveCall& call,
+                                                   decltype(ringrun_all_reduce) function,
+                                                   const void* sendbuf, void* recvbuf,
+                                                   MPI_Count count, MPI_Datatype type, MPI_Op op,
+                                                   bool gets_result = true) {
   const Buffer mine = buffer_of(contribution(sendbuf, recvbuf), count, type);
   const Reduction reduction = reduction_of(op, type, call.staging);
   const std::byte* input = call.staging.input(mine);
@@ -45,8 +45,8 @@ void reduce_scatter_block(const CollectiveCall& call, const void* sendbuf, void*
                                reduction.type, reduction.op, call.request));
 }
 
-void reduce_scatter(const CollectiveCall& call, const void* sendbuf, void* recvbuf, Numbers counts,
-                    MPI_Datatype type, MPI_Op op) {
+void reduce_scatter(const CollectiveCall& call, const void* sendbuf, void* recvbuf,
+                    CountArray counts, MPI_Datatype type, MPI_Op op) {
   const Reduction reduction = reduction_of(op, type, call.staging);
   std::vector<std::size_t> native_counts(call.comm.size);
   MPI_Count total = 0;
@@ -62,7 +62,7 @@ void reduce_scatter(const CollectiveCall& call, const void* sendbuf, void* recvb
 }
 
 void reduce_local(const Buffer& left, const Buffer& right, MPI_Datatype type, MPI_Op op) {
-  Staging staging;
+  PackStaging staging;
   const Reduction reduction = reduction_of(op, type, staging);
   std::byte* result = staging.output(right);
   if (!right.is_one_run()) right.pack_into(result);
@@ -76,19 +76,19 @@ void reduce_local(const Buffer& left, const Buffer& right, MPI_Datatype type, MP
 RINGRUN_MPI_COLLECTIVE(Allreduce, Iallreduce,
                        (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
                         MPI_Op op),
-                       reduce_everywhere(call, ringrun_all_reduce, sendbuf, recvbuf, count,
-                                         datatype, op))
+                       reduce_rootless(call, ringrun_all_reduce, sendbuf, recvbuf, count, datatype,
+                                       op))
 
 RINGRUN_MPI_COLLECTIVE(Scan, Iscan,
                        (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
                         MPI_Op op),
-                       reduce_everywhere(call, ringrun_scan, sendbuf, recvbuf, count, datatype, op))
+                       reduce_rootless(call, ringrun_scan, sendbuf, recvbuf, count, datatype, op))
 
 RINGRUN_MPI_COLLECTIVE(Exscan, Iexscan,
                        (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
                         MPI_Op op),
-                       reduce_everywhere(call, ringrun_exclusive_scan, sendbuf, recvbuf, count,
-                                         datatype, op, call.comm.rank > 0))
+                       reduce_rootless(call, ringrun_exclusive_scan, sendbuf, recvbuf, count,
+                                       datatype, op, call.comm.rank > 0))
 
 RINGRUN_MPI_COLLECTIVE(Reduce, Ireduce,
                        (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,

@@ -49,7 +49,7 @@ bool Request::test() {
 void Request::end(ringrun_status status) {
   native = nullptr;
   if (envelope.cancelled != 0) envelope = {MPI_ANY_SOURCE, MPI_ANY_TAG, 0, 1};
-  if (status != RINGRUN_OK) failure = std::make_unique<Failure>(native_failure(status));
+  if (status != RINGRUN_OK) failure = std::make_unique<MpiError>(native_failure(status));
   const bool has_data = status == RINGRUN_OK || status == RINGRUN_ERROR_TRUNCATED;
   staging.deliver(!has_data ? 0 : receives ? envelope.bytes : SIZE_MAX);
 }

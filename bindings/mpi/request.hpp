@@ -33,11 +33,11 @@ inline void store_status(MPI_Status* status, const ringrun_envelope& envelope) {
 struct Request : Object<Kind::request> {
   Ref<Comm> comm;
   ringrun_request* native = nullptr;  // null once the operation has ended
-  Staging staging;
+  PackStaging staging;
   bool active = true;  // begun, and its end not yet reported to the program
   bool receives = false;
   ringrun_envelope envelope = kEmptyEnvelope;
-  std::unique_ptr<Failure> failure;
+  std::unique_ptr<MpiError> failure;
   std::function<void(Request&)> begin;  // only a persistent request has it
 
   explicit Request(Comm& owner) : comm(owner) {}

@@ -10,8 +10,8 @@ bool all_runs(std::span<const Buffer> buffers) {
 }
 
 // The blocks where they lie, counted from the lowest, since the origin may be MPI_BOTTOM.
-Blocks blocks_in_place(std::span<const Buffer> buffers) {
-  Blocks blocks;
+BlockLayout blocks_in_place(std::span<const Buffer> buffers) {
+  BlockLayout blocks;
   for (const Buffer& buffer : buffers) {
     if (buffer.bytes > 0 && (blocks.base == nullptr || buffer.first_byte() < blocks.base)) {
       blocks.base = buffer.first_byte();
@@ -28,20 +28,20 @@ Blocks blocks_in_place(std::span<const Buffer> buffers) {
 
 }  // namespace
 
-void Staging::DeleteState::operator()(State* state) const { delete state; }
+void PackStaging::DeleteState::operator()(State* state) const { delete state; }
 
-Staging::State& Staging::state() {
+PackStaging::State& PackStaging::state() {
   if (state_ == nullptr) state_.reset(new State);
   return *state_;
 }
 
-std::byte* Staging::allocate(std::size_t bytes) {
+std::byte* PackStaging::allocate(std::size_t bytes) {
   state().copied_bytes += bytes;
   return state().copies.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
 }
 
-Blocks Staging::allocate_blocks(std::span<const Buffer> buffers) {
-  Blocks blocks;
+BlockLayout PackStaging::allocate_blocks(std::span<const Buffer> buffers) {
+  BlockLayout blocks;
   MPI_Count total_bytes = 0;
   for (const Buffer& buffer : buffers) {
     blocks.bytes.push_back(buffer.bytes);
@@ -52,33 +52,33 @@ Blocks Staging::allocate_blocks(std::span<const Buffer> buffers) {
   return blocks;
 }
 
-const std::byte* Staging::packed_copy(const Buffer& buffer) {
+const std::byte* PackStaging::packed_copy(const Buffer& buffer) {
   std::byte* packed = allocate(buffer.bytes);
   buffer.pack_into(packed);
   return packed;
 }
 
-std::byte* Staging::staged_output(const Buffer& buffer) {
+std::byte* PackStaging::staged_output(const Buffer& buffer) {
   std::byte* packed = allocate(buffer.bytes);
   state().outputs.push_back({packed, buffer, Ref(*buffer.type)});
   return packed;
 }
 
-Blocks Staging::packed_copy(std::span<const Buffer> buffers) {
-  Blocks blocks = allocate_blocks(buffers);
+BlockLayout PackStaging::packed_copy(std::span<const Buffer> buffers) {
+  BlockLayout blocks = allocate_blocks(buffers);
   for (std::size_t rank = 0; rank < buffers.size(); ++rank) {
     buffers[rank].pack_into(blocks.base + blocks.offsets[rank]);
   }
   return blocks;
 }
 
-Blocks Staging::input(std::span<const Buffer> buffers) {
+BlockLayout PackStaging::input(std::span<const Buffer> buffers) {
   return all_runs(buffers) ? blocks_in_place(buffers) : packed_copy(buffers);
 }
 
-Blocks Staging::output(std::span<const Buffer> buffers) {
+BlockLayout PackStaging::output(std::span<const Buffer> buffers) {
   if (all_runs(buffers)) return blocks_in_place(buffers);
-  Blocks blocks = allocate_blocks(buffers);
+  BlockLayout blocks = allocate_blocks(buffers);
   for (std::size_t rank = 0; rank < buffers.size(); ++rank) {
     const Buffer& buffer = buffers[rank];
     state().outputs.push_back({blocks.base + blocks.offsets[rank], buffer, Ref(*buffer.type)});
@@ -86,9 +86,9 @@ Blocks Staging::output(std::span<const Buffer> buffers) {
   return blocks;
 }
 
-void Staging::hold(std::shared_ptr<const void> object) { state().held = std::move(object); }
+void PackStaging::hold(std::shared_ptr<const void> object) { state().held = std::move(object); }
 
-void Staging::unpack_outputs(std::size_t bytes) {
+void PackStaging::unpack_outputs(std::size_t bytes) {
   for (const Output& output : state_->outputs) {
     const std::size_t taken = std::min(bytes, output.buffer.bytes);
     unpack(output.packed, taken, const_cast<void*>(output.buffer.origin), *output.type);

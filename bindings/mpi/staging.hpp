@@ -49,13 +49,13 @@ inline Buffer buffer_of(const void* origin, MPI_Count count, MPI_Datatype dataty
 }
 
 // A block for each rank, as the _v calls of the C API take them.
-struct Blocks {
+struct BlockLayout {
   std::byte* base = nullptr;
   std::vector<std::size_t> bytes;
   std::vector<std::ptrdiff_t> offsets;
 };
 
-class Staging {
+class PackStaging {
  public:
   const std::byte* input(const Buffer& buffer) {
     return buffer.is_one_run() ? buffer.first_byte() : packed_copy(buffer);
@@ -65,9 +65,9 @@ class Staging {
   }
   const std::byte* packed_copy(const Buffer& buffer);
 
-  Blocks input(std::span<const Buffer> buffers);
-  Blocks output(std::span<const Buffer> buffers);
-  Blocks packed_copy(std::span<const Buffer> buffers);
+  BlockLayout input(std::span<const Buffer> buffers);
+  BlockLayout output(std::span<const Buffer> buffers);
+  BlockLayout packed_copy(std::span<const Buffer> buffers);
 
   // Keeps something else alive that the operation uses.
   void hold(std::shared_ptr<const void> object);
@@ -100,7 +100,7 @@ class Staging {
 
   State& state();
   std::byte* allocate(std::size_t bytes);
-  Blocks allocate_blocks(std::span<const Buffer> buffers);
+  BlockLayout allocate_blocks(std::span<const Buffer> buffers);
   std::byte* staged_output(const Buffer& buffer);
   void unpack_outputs(std::size_t bytes);
 

@@ -71,19 +71,19 @@ class Factoring {
  private:
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
-  void search(std::size_t place, int rest, int largest) {
+  void search(std::size_t axis, int rest, int largest) {
     if (rest == 1) {
       if (best_.empty() || spread(current_) < spread(best_)) best_ = current_;
       return;
     }
-    if (place == current_.size()) return;
+    if (axis == current_.size()) return;
     for (const int factor : divisors_) {
       if (factor > largest) break;
       if (factor == 1 || rest % factor != 0) continue;
-      current_[place] = factor;
-      search(place + 1, rest / factor, factor);
+      current_[axis] = factor;
+      search(axis + 1, rest / factor, factor);
     }
-    current_[place] = 1;
+    current_[axis] = 1;
   }
 
   std::vector<int> divisors_;
@@ -132,7 +132,7 @@ RINGRUN_MPI(Cart_create)
       if (points > parent.size) {
         fail(MPI_ERR_ARG, "the grid has more points than the communicator has ranks");
       }
-      grid.push_back({length, Numbers(periods)[grid.size()] != 0});
+      grid.push_back({length, CountArray(periods)[grid.size()] != 0});
     }
     const int color = parent.rank < points ? 0 : MPI_UNDEFINED;
     if (Comm* made = split_comm(parent, color, parent.rank, newcomm)) made->grid = std::move(grid);
@@ -147,7 +147,7 @@ RINGRUN_MPI(Cart_sub)(MPI_Comm comm, const int remain_dims[], MPI_Comm* newcomm)
     Grid kept;
     int color = 0;
     for (std::size_t axis = 0; axis < grid.size(); ++axis) {
-      if (Numbers(remain_dims)[axis] != 0) {
+      if (CountArray(remain_dims)[axis] != 0) {
         kept.push_back(grid[axis]);
       } else {
         color = color * grid[axis].length + coordinates[axis];

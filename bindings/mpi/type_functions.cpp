@@ -33,21 +33,21 @@ Ref<Datatype> listed(MPI_Count count, PartAt part_at) {
   return compose(std::move(parts));
 }
 
-Ref<Datatype> indexed(MPI_Count count, Numbers lengths, Numbers offsets, MPI_Count unit_bytes,
+Ref<Datatype> indexed(MPI_Count count, CountArray lengths, CountArray offsets, MPI_Count unit_bytes,
                       MPI_Datatype element) {
   return listed(count, [&](std::size_t index) {
     return blocks_of(element, checked_product(offsets[index], unit_bytes), lengths[index]);
   });
 }
 
-Ref<Datatype> indexed_evenly(MPI_Count count, MPI_Count length, Numbers offsets,
+Ref<Datatype> indexed_evenly(MPI_Count count, MPI_Count length, CountArray offsets,
                              MPI_Count unit_bytes, MPI_Datatype element) {
   return listed(count, [&](std::size_t index) {
     return blocks_of(element, checked_product(offsets[index], unit_bytes), length);
   });
 }
 
-Ref<Datatype> structure(MPI_Count count, Numbers lengths, Numbers offsets,
+Ref<Datatype> structure(MPI_Count count, CountArray lengths, CountArray offsets,
                         const MPI_Datatype* types) {
   auto type = listed(count, [&](std::size_t index) {
     return blocks_of((&required(types, "the array of types"))[index], offsets[index],
@@ -63,8 +63,8 @@ Ref<Datatype> with_bounds(MPI_Datatype element, MPI_Count lower_bound, MPI_Count
   return type;
 }
 
-Ref<Datatype> subarray(int dimensions, Numbers sizes, Numbers subsizes, Numbers starts, int order,
-                       MPI_Datatype element) {
+Ref<Datatype> subarray(int dimensions, CountArray sizes, CountArray subsizes, CountArray starts,
+                       int order, MPI_Datatype element) {
   if (dimensions < 1) fail_value(MPI_ERR_DIMS, "ndims", dimensions, "must be positive");
   if (order != MPI_ORDER_C && order != MPI_ORDER_FORTRAN) {
     fail_value(MPI_ERR_ARG, "the order", order, "must be MPI_ORDER_C or MPI_ORDER_FORTRAN");

@@ -21,8 +21,8 @@ constexpr const char* kNeighborCollectives = "neighborhood collectives";
 
 int refuse(const char* function, MPI_Comm comm, const char* feature) {
   return raise_error(function, comm,
-                     Failure(MPI_ERR_UNSUPPORTED_OPERATION,
-                             fmt::format("ringrun's subset of MPI has no {}", feature)));
+                     MpiError(MPI_ERR_UNSUPPORTED_OPERATION,
+                              fmt::format("ringrun's subset of MPI has no {}", feature)));
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ void create_op(UserFunction function, int commute, MPI_Op* result) {
 
 }  // namespace
 
-Reduction user_reduction(MPI_Op handle, MPI_Datatype type, Staging& staging) {
+Reduction user_reduction(MPI_Op handle, MPI_Datatype type, PackStaging& staging) {
   auto& op = object_of<UserOp>(handle);
   if (type_of(type).size == 0) return {RINGRUN_U8, RINGRUN_SUM, 0};
   const std::lock_guard lock(op.mutex);

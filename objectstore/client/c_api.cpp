@@ -10,7 +10,7 @@ using namespace ringrun::detail;
 
 struct ringrun_store {
   store::Client client;
-  std::optional<store::Transfer> latest;
+  std::optional<store::TransferResult> latest;
 };
 
 namespace {
@@ -18,7 +18,7 @@ namespace {
 thread_local std::array<char, 2048> latest_error{};
 
 ringrun_store_status status_for(const std::exception& failure) {
-  if (const auto* refusal = dynamic_cast<const store::Refusal*>(&failure)) {
+  if (const auto* refusal = dynamic_cast<const store::ReplyError*>(&failure)) {
     if (refusal->status() == 403) return RINGRUN_STORE_ERROR_DENIED;
     if (refusal->status() == 404) return RINGRUN_STORE_ERROR_NOT_FOUND;
   } else if (const auto* error = dynamic_cast<const Error*>(&failure)) {
@@ -56,7 +56,7 @@ ringrun_store_status transfer(ringrun_store* handle, const char* bucket, const c
   if (moved_bytes != nullptr) *moved_bytes = 0;
   return guarded([&] {
     require(has_buffer, "the buffer is NULL");
-    const store::Transfer done = move(checked_name(handle, bucket, key));
+    const store::TransferResult done = move(checked_name(handle, bucket, key));
     handle->latest = done;
     if (moved_bytes != nullptr) *moved_bytes = done.bytes;
   });

@@ -66,23 +66,23 @@ void Client::report_progress(std::uint64_t done, std::uint64_t total) const {
 
 std::uint64_t Client::size_of(const ObjectName& name) {
   check_name(name);
-  const Reply reply = connection_.demand({"HEAD", name.path()}, "find " + quote(name.url()));
+  const Reply reply = connection_.send_or_throw({"HEAD", name.path()}, "find " + quote(name.url()));
   if (const auto bytes = parse_unsigned(reply.header("content-length"))) return *bytes;
   throw Error(Fault::system, "the server does not state the size of " + quote(name.url()));
 }
 
 void Client::remove(const ObjectName& name) {
   check_name(name);
-  connection_.demand({"DELETE", name.path()}, "delete " + quote(name.url()));
+  connection_.send_or_throw({"DELETE", name.path()}, "delete " + quote(name.url()));
 }
 
 void Client::create_bucket(const std::string& bucket) {
   if (connection_.send({"HEAD", '/' + bucket}).succeeded()) return;
-  connection_.demand({"PUT", '/' + bucket}, "create the bucket " + quote(bucket));
+  connection_.send_or_throw({"PUT", '/' + bucket}, "create the bucket " + quote(bucket));
 }
 
 std::vector<ListEntry> Client::list_buckets() {
-  const Reply reply = connection_.demand({"GET", "/"}, "list the buckets");
+  const Reply reply = connection_.send_or_throw({"GET", "/"}, "list the buckets");
   pugi::xml_document document;
   std::vector<ListEntry> buckets;
   for (const auto node : root_of(document, reply, "ListAllMyBucketsResult").child("Buckets")) {
@@ -98,7 +98,7 @@ void Client::list(const ObjectName& prefix, bool recursive,
                 {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix.key}}};
   if (!recursive) call.query["delimiter"] = "/";
   for (;;) {
-    const Reply reply = connection_.demand(call, "list " + quote(prefix.url()));
+    const Reply reply = connection_.send_or_throw(call, "list " + quote(prefix.url()));
     pugi::xml_document document;
     const pugi::xml_node page = root_of(document, reply, "ListBucketResult");
     for (const ListEntry& entry : entries_of(page)) visit(entry);

@@ -19,7 +19,7 @@ struct ClientSettings {
   std::function<void(std::uint64_t done, std::uint64_t total)> on_progress;
 };
 
-struct Transfer {
+struct TransferResult {
   std::uint64_t bytes = 0;
   std::uint64_t object_bytes = 0;
   std::string etag;
@@ -50,14 +50,15 @@ class Client {
   std::uint64_t size_of(const ObjectName& name);
   // As pread() does, it fills the buffer unless the object ends first. All the bytes are of one
   // version of the object.
-  Transfer read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer);
+  TransferResult read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer);
   // Throws Fault::truncated if the buffer is too small for the whole object.
-  Transfer read_whole(const ObjectName& name, std::span<char> buffer);
-  Transfer read_to(const ObjectName& name, ByteRange range, const Sink& sink);
+  TransferResult read_whole(const ObjectName& name, std::span<char> buffer);
+  TransferResult read_to(const ObjectName& name, ByteRange range, const Sink& sink);
 
-  Transfer write(const ObjectName& name, std::string_view data);
+  TransferResult write(const ObjectName& name, std::string_view data);
   // `expected_bytes` sets the size of the parts, and may be 0.
-  Transfer write_from(const ObjectName& name, const Source& source, std::uint64_t expected_bytes);
+  TransferResult write_from(const ObjectName& name, const Source& source,
+                            std::uint64_t expected_bytes);
 
   void remove(const ObjectName& name);
   void create_bucket(const std::string& bucket);
@@ -81,7 +82,7 @@ class Client {
   void report_progress(std::uint64_t done, std::uint64_t total) const;
 
   ClientSettings settings_;
-  Connection connection_;
+  HttpConnection connection_;
   RdmaPath rdma_;
 };
 

@@ -84,19 +84,19 @@ std::string explain(const Reply& reply) {
   return fmt::format("the server answered with HTTP status {}{}", reply.status, meaning);
 }
 
-Refusal::Refusal(const std::string& action, const Reply& reply)
+ReplyError::ReplyError(const std::string& action, const Reply& reply)
     : Error(Fault::system, fmt::format("cannot {}: {}", action, explain(reply))),
       status_(reply.status) {}
 
 // One try at a call, and what libcurl calls during it.
-struct Connection::Attempt {
+struct HttpConnection::Attempt {
   const HttpCall& call;
   double timeout_seconds;
   Reply reply;
   std::size_t sent_bytes = 0;
   std::uint64_t moved_bytes = 0;
-  Clock::time_point last_news = Clock::now();
-  bool has_passed_on_data = false;
+  Clock::time_point last_progress = Clock::now();
+  bool has_delivered_data = false;
   bool timed_out = false;
   std::exception_ptr thrown;
   std::array<char, CURL_ERROR_SIZE> problem{};
@@ -114,7 +114,7 @@ struct Connection::Attempt {
   static std::size_t on_header(char* data, std::size_t, std::size_t bytes, void* self) {
     auto& attempt = *static_cast<Attempt*>(self);
     const std::string_view line(data, bytes);
-    const bool went_well = attempt.guarded([&] {
+    const bool ok = attempt.guarded([&] {
       if (line.starts_with("HTTP/")) {  // a "100 Continue" may come first
         const auto status = parse_unsigned(line.substr(line.find(' ') + 1, 3));
         attempt.reply = {static_cast<int>(status.value_or(0))};
@@ -122,23 +122,23 @@ struct Connection::Attempt {
         add_header(attempt.reply.headers, line.substr(0, colon), line.substr(colon + 1));
       }
     });
-    return went_well && attempt.reply.headers.size() <= kMostReplyHeaders ? bytes : 0;
+    return ok && attempt.reply.headers.size() <= kMostReplyHeaders ? bytes : 0;
   }
 
   static std::size_t on_data(char* data, std::size_t, std::size_t bytes, void* self) {
     auto& attempt = *static_cast<Attempt*>(self);
-    const bool went_well = attempt.guarded([&] {
+    const bool ok = attempt.guarded([&] {
       if (attempt.reply.succeeded() && attempt.call.take_body) {
-        attempt.has_passed_on_data = true;
+        attempt.has_delivered_data = true;
         attempt.call.take_body(attempt.reply, {data, bytes});
       } else {
         attempt.reply.body.append(data, bytes);
       }
     });
-    return went_well && attempt.reply.body.size() <= kMostReplyBytes ? bytes : 0;
+    return ok && attempt.reply.body.size() <= kMostReplyBytes ? bytes : 0;
   }
 
-  static std::size_t on_room(char* room, std::size_t, std::size_t bytes, void* self) {
+  static std::size_t on_upload(char* room, std::size_t, std::size_t bytes, void* self) {
     auto& attempt = *static_cast<Attempt*>(self);
     const std::size_t copied = attempt.call.body.copy(room, bytes, attempt.sent_bytes);
     attempt.sent_bytes += copied;
@@ -153,17 +153,17 @@ struct Connection::Attempt {
   static int on_progress(void* self, curl_off_t, curl_off_t received, curl_off_t, curl_off_t sent) {
     auto& attempt = *static_cast<Attempt*>(self);
     const std::uint64_t moved = received + sent;
-    if (std::exchange(attempt.moved_bytes, moved) != moved) attempt.last_news = Clock::now();
-    const std::chrono::duration<double> silence = Clock::now() - attempt.last_news;
+    if (std::exchange(attempt.moved_bytes, moved) != moved) attempt.last_progress = Clock::now();
+    const std::chrono::duration<double> silence = Clock::now() - attempt.last_progress;
     attempt.timed_out = silence.count() > attempt.timeout_seconds;
-    const bool went_well = attempt.guarded([&] {
+    const bool ok = attempt.guarded([&] {
       if (attempt.call.on_progress) attempt.call.on_progress(moved);
     });
-    return went_well && !attempt.timed_out ? 0 : 1;
+    return ok && !attempt.timed_out ? 0 : 1;
   }
 };
 
-Connection::Connection(ConnectionSettings settings)
+HttpConnection::HttpConnection(ConnectionSettings settings)
     : settings_(std::move(settings)), curl_(curl_easy_init(), curl_easy_cleanup) {
   if (!curl_) throw Error(Fault::system, "cannot start libcurl");
   origin_ = settings_.endpoint;
@@ -183,14 +183,14 @@ Connection::Connection(ConnectionSettings settings)
   }
 }
 
-int Connection::perform(Attempt& attempt) {
+int HttpConnection::perform(Attempt& attempt) {
   const HttpCall& call = attempt.call;
   const std::string path = encode_path(call.path);
   Headers headers = call.headers;
   headers["host"] = host_;
   headers[kPathStyleHeader] = "1";
   if (!headers.contains(kPayloadHashHeader)) {
-    headers.emplace(kPayloadHashHeader, hex(digest_of(Algorithm::sha256, call.body)));
+    headers.emplace(kPayloadHashHeader, hex(digest_of(HashAlgorithm::sha256, call.body)));
   }
   sign_headers(settings_.credentials, settings_.region, std::time(nullptr), call.method, path,
                call.query, headers);
@@ -229,7 +229,7 @@ int Connection::perform(Attempt& attempt) {
   set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
   set(CURLOPT_HEADERFUNCTION, &Attempt::on_header);
   set(CURLOPT_WRITEFUNCTION, &Attempt::on_data);
-  set(CURLOPT_READFUNCTION, &Attempt::on_room);
+  set(CURLOPT_READFUNCTION, &Attempt::on_upload);
   set(CURLOPT_SEEKFUNCTION, &Attempt::on_rewind);
   set(CURLOPT_XFERINFOFUNCTION, &Attempt::on_progress);
   for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA,
@@ -244,24 +244,24 @@ int Connection::perform(Attempt& attempt) {
   return result;
 }
 
-Reply Connection::send(const HttpCall& call) {
+Reply HttpConnection::send(const HttpCall& call) {
   const double timeout =
       call.timeout_seconds > 0 ? call.timeout_seconds : settings_.timeout_seconds;
   // A call that shortens the timeout is a courtesy, and not worth a long wait.
-  const std::chrono::duration<double> busy_patience(
+  const std::chrono::duration<double> busy_timeout(
       timeout < settings_.timeout_seconds ? timeout : kBusyTimeouts * timeout);
   const Clock::time_point start = Clock::now();
   for (int tries = 1;;) {
     Attempt attempt{call, timeout};
     const auto result = static_cast<CURLcode>(perform(attempt));
     if (attempt.thrown) std::rethrow_exception(attempt.thrown);
-    if (says_busy(attempt.reply) && Clock::now() - start < busy_patience) {
+    if (says_busy(attempt.reply) && Clock::now() - start < busy_timeout) {
       pause_while_busy();
       continue;
     }
-    const bool may_pass = result == CURLE_GOT_NOTHING || result == CURLE_SEND_ERROR ||
-                          result == CURLE_RECV_ERROR || attempt.reply.status == 503;
-    if (may_pass && call.may_repeat && !attempt.has_passed_on_data && tries < kAttempts) {
+    const bool is_transient = result == CURLE_GOT_NOTHING || result == CURLE_SEND_ERROR ||
+                              result == CURLE_RECV_ERROR || attempt.reply.status == 503;
+    if (is_transient && call.may_repeat && !attempt.has_delivered_data && tries < kAttempts) {
       std::this_thread::sleep_for(kFirstPause * (1 << (tries - 1)));
       ++tries;
       continue;
@@ -279,13 +279,13 @@ Reply Connection::send(const HttpCall& call) {
   }
 }
 
-Reply Connection::demand(const HttpCall& call, const std::string& action) {
+Reply HttpConnection::send_or_throw(const HttpCall& call, const std::string& action) {
   Reply reply = send(call);
-  if (!reply.succeeded()) throw Refusal(action, reply);
+  if (!reply.succeeded()) throw ReplyError(action, reply);
   return reply;
 }
 
-std::string Connection::local_address() const {
+std::string HttpConnection::local_address() const {
   const char* address = nullptr;
   curl_easy_getinfo(curl_.get(), CURLINFO_LOCAL_IP, &address);
   return address == nullptr ? "" : address;

@@ -49,9 +49,9 @@ struct HttpCall {
 };
 
 // The server's refusal of a request.
-class Refusal : public Error {
+class ReplyError : public Error {
  public:
-  Refusal(const std::string& action, const Reply& reply);
+  ReplyError(const std::string& action, const Reply& reply);
   int status() const noexcept { return status_; }
 
  private:
@@ -60,14 +60,14 @@ class Refusal : public Error {
 // "NoSuchKey: the bucket has no key 'a'"
 std::string explain(const Reply& reply);
 
-class Connection {
+class HttpConnection {
  public:
-  explicit Connection(ConnectionSettings settings);
+  explicit HttpConnection(ConnectionSettings settings);
 
   // Returns any complete reply. Throws Error if none came.
   Reply send(const HttpCall& call);
   // Also throws Refusal, which says "cannot <action>: ...", for any reply but success.
-  Reply demand(const HttpCall& call, const std::string& action);
+  Reply send_or_throw(const HttpCall& call, const std::string& action);
 
   const ConnectionSettings& settings() const { return settings_; }
   // The numeric address that the latest request left from.

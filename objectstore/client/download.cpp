@@ -26,7 +26,7 @@ class Client::Download {
     check_name(name);
   }
 
-  Transfer run(bool needs_whole = false) {
+  TransferResult run(bool needs_whole = false) {
     do {
       if (range_.bytes == 0) {
         take_end_of_object();
@@ -89,7 +89,7 @@ class Client::Download {
       HttpCall head = call_for(1);  // only a reply about the whole object has its checksum
       head.method = "HEAD";
       head.headers.erase("range");
-      expect_checksum(client_.connection_.demand(head, "get " + quote(name_.url())));
+      expect_checksum(client_.connection_.send_or_throw(head, "get " + quote(name_.url())));
     }
     take_data({window.data(), bytes});
     return true;
@@ -117,7 +117,7 @@ class Client::Download {
     if (reply.succeeded()) return true;
     if (reply.status == kPreconditionFailed.status) fail("it was replaced while it was being read");
     if (reply.status != kInvalidRange.status || has_begun_) {
-      throw Refusal("get " + quote(name_.url()), reply);
+      throw ReplyError("get " + quote(name_.url()), reply);
     }
     take_end_of_object();
     if (total_bytes() > 0) fail("it was replaced while it was being read");
@@ -127,7 +127,7 @@ class Client::Download {
   // HTTP has no range of no bytes, not even for an empty object.
   void take_end_of_object() {
     const Reply reply =
-        client_.connection_.demand({"HEAD", name_.path()}, "get " + quote(name_.url()));
+        client_.connection_.send_or_throw({"HEAD", name_.path()}, "get " + quote(name_.url()));
     result_.object_bytes = parse_unsigned(reply.header("content-length")).value_or(0);
     result_.etag = reply.header("etag");
     if (!client_.rdma_.is_available()) result_.http_reason = client_.rdma_.http_reason();
@@ -186,21 +186,21 @@ class Client::Download {
   ByteRange range_;
   std::span<char> buffer_;
   const Sink* sink_;
-  Transfer result_;
+  TransferResult result_;
   bool has_begun_ = false;
   std::optional<Digest> checksum_;
   std::string expected_checksum_;
 };
 
-Transfer Client::read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer) {
+TransferResult Client::read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer) {
   return Download(*this, name, {offset, buffer.size()}, buffer, nullptr).run();
 }
 
-Transfer Client::read_whole(const ObjectName& name, std::span<char> buffer) {
+TransferResult Client::read_whole(const ObjectName& name, std::span<char> buffer) {
   return Download(*this, name, {0, buffer.size()}, buffer, nullptr).run(true);
 }
 
-Transfer Client::read_to(const ObjectName& name, ByteRange range, const Sink& sink) {
+TransferResult Client::read_to(const ObjectName& name, ByteRange range, const Sink& sink) {
   check_name(name);
   // Pinning touches every page, so a small object gets a small window.
   std::uint64_t window_bytes = kMiB;

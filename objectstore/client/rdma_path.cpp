@@ -15,7 +15,7 @@ constexpr std::size_t kLeastWindowBytes = 16 * kKiB;
 // HTTP is silent while RDMA works, so a large window is allowed longer.
 constexpr double kSlowestBytesPerSecond = 4 * kMiB;
 constexpr std::chrono::seconds kPauseAfterFailure{60};
-constexpr std::chrono::seconds kLastWritePatience{5};
+constexpr std::chrono::seconds kLastWriteTimeout{5};
 constexpr double kDisconnectSeconds = 2;
 
 // RDMA is out of reach for the reason given, but HTTP is not.
@@ -36,7 +36,7 @@ struct RdmaPath::Session {
   // A GET's last write has an immediate. Its completion means that all the data can be read.
   bool await_last_write() {
     ibv_wc completion{};
-    if (completions.wait({&completion, 1}, kLastWritePatience).empty() ||
+    if (completions.wait({&completion, 1}, kLastWriteTimeout).empty() ||
         completion.status != IBV_WC_SUCCESS) {
       return false;
     }
@@ -55,7 +55,7 @@ struct RdmaPath::Declined : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-RdmaPath::RdmaPath(Connection& connection, RdmaPathSettings settings)
+RdmaPath::RdmaPath(HttpConnection& connection, RdmaPathSettings settings)
     : connection_(connection),
       settings_(std::move(settings)),
       api_(settings_.api != nullptr ? *settings_.api : system_verbs()) {}
@@ -109,8 +109,8 @@ void RdmaPath::connect() {
   on_device([&] { session_->pair.connect(reply.header(kRdmaAddressHeader)); });
 
   // A part of the limit is left for the queues, and for the job's own RDMA.
-  const std::size_t lendable = api_.locked_limit_bytes().value_or(SIZE_MAX) / 4 * 3;
-  window_bytes_ = std::clamp(lendable, kLeastWindowBytes, kMostWindowBytes);
+  const std::size_t pinnable = api_.locked_limit_bytes().value_or(SIZE_MAX) / 4 * 3;
+  window_bytes_ = std::clamp(pinnable, kLeastWindowBytes, kMostWindowBytes);
 }
 
 std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window) {

@@ -28,7 +28,7 @@ struct WindowTooLarge {};
 // PathChoice::rdma they throw instead.
 class RdmaPath {
  public:
-  RdmaPath(Connection& connection, RdmaPathSettings settings);
+  RdmaPath(HttpConnection& connection, RdmaPathSettings settings);
   ~RdmaPath();
 
   // Connects if need be.
@@ -52,7 +52,7 @@ class RdmaPath {
   void fall_back(const std::string& reason);
   void give_up(const std::string& reason);
 
-  Connection& connection_;
+  HttpConnection& connection_;
   RdmaPathSettings settings_;
   VerbsApi& api_;
   std::unique_ptr<Session> session_;

@@ -36,14 +36,14 @@ class Client::Upload {
   }
 
   // At most `wish`, unless S3's limits on parts ask for more.
-  std::size_t part_bytes(std::uint64_t wish) {
+  std::size_t part_bytes(std::uint64_t wanted) {
     if (client_.rdma_.is_available()) {
-      wish = std::min<std::uint64_t>(wish, client_.rdma_.window_bytes());
+      wanted = std::min<std::uint64_t>(wanted, client_.rdma_.window_bytes());
     }
-    return std::max({wish, kLeastPartBytes, expected_bytes_ / kMostParts + 1});
+    return std::max({wanted, kLeastPartBytes, expected_bytes_ / kMostParts + 1});
   }
 
-  Transfer put_whole(std::string_view data) {
+  TransferResult put_whole(std::string_view data) {
     result_.etag = put({}, data, checksum_of(data));
     return finished();
   }
@@ -61,12 +61,12 @@ class Client::Upload {
     part_list_.open("Part").number("PartNumber", parts_).text("ETag", etag);
     if (!checksum.empty()) {
       part_list_.text("ChecksumCRC32C", base64(checksum));
-      whole_checksum_ = join_crcs(kCrc32c.algorithm, whole_checksum_, checksum, data.size());
+      whole_checksum_ = combine_crcs(kCrc32c.algorithm, whole_checksum_, checksum, data.size());
     }
     part_list_.close();
   }
 
-  Transfer complete() {
+  TransferResult complete() {
     const std::string body = part_list_.finish();
     HttpCall call{"POST", name_.path(), {{"uploadId", upload_id_}}, {}, body};
     if (!whole_checksum_.empty()) call.headers.emplace(kCrc32c.header, base64(whole_checksum_));
@@ -83,10 +83,10 @@ class Client::Upload {
 
   // A slow operation sends its status first, so a 200 may still hold an error.
   std::string demand_text(const HttpCall& call, const char* root, const char* child) {
-    const Reply reply = client_.connection_.demand(call, action_);
+    const Reply reply = client_.connection_.send_or_throw(call, action_);
     pugi::xml_document document;
     std::string text = parse_xml(document, reply.body, root).child_value(child);
-    if (text.empty()) throw Refusal(action_, reply);
+    if (text.empty()) throw ReplyError(action_, reply);
     return text;
   }
 
@@ -113,7 +113,7 @@ class Client::Upload {
       call.body = data;
       reply = client_.connection_.send(call);
     }
-    if (!reply->succeeded()) throw Refusal(action_, *reply);
+    if (!reply->succeeded()) throw ReplyError(action_, *reply);
     if (reply->header("etag").empty()) {
       throw Error(Fault::system, fmt::format("cannot {}: the answer has no ETag", action_),
                   "check that the endpoint is an S3 server");
@@ -122,7 +122,7 @@ class Client::Upload {
     return std::string(reply->header("etag"));
   }
 
-  Transfer finished() {
+  TransferResult finished() {
     result_.object_bytes = result_.bytes;
     return result_;
   }
@@ -131,14 +131,14 @@ class Client::Upload {
   const ObjectName& name_;
   std::string action_;
   std::uint64_t expected_bytes_;
-  Transfer result_;
+  TransferResult result_;
   std::string upload_id_;
   std::uint64_t parts_ = 0;
   XmlWriter part_list_{"CompleteMultipartUpload"};
   std::string whole_checksum_;
 };
 
-Transfer Client::write(const ObjectName& name, std::string_view data) {
+TransferResult Client::write(const ObjectName& name, std::string_view data) {
   Upload upload(*this, name, data.size());
   const std::size_t part_bytes = upload.part_bytes(kMostPutBytes);
   if (data.size() <= part_bytes) return upload.put_whole(data);
@@ -148,8 +148,8 @@ Transfer Client::write(const ObjectName& name, std::string_view data) {
   return upload.complete();
 }
 
-Transfer Client::write_from(const ObjectName& name, const Source& source,
-                            std::uint64_t expected_bytes) {
+TransferResult Client::write_from(const ObjectName& name, const Source& source,
+                                  std::uint64_t expected_bytes) {
   Upload upload(*this, name, expected_bytes);
   const std::size_t part_bytes = upload.part_bytes(kStreamWindowBytes);
   // One byte more than a part shows whether another part follows.

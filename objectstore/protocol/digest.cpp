@@ -33,11 +33,11 @@ void check_openssl(bool succeeded, const char* action) {
   }
 }
 
-const Crc* crc_of(Algorithm algorithm) {
+const Crc* crc_of(HashAlgorithm algorithm) {
   switch (algorithm) {
-    case Algorithm::crc32: return &kIeeeCrc32;
-    case Algorithm::crc32c: return &kCastagnoliCrc32;
-    case Algorithm::crc64nvme: return &kNvmeCrc64;
+    case HashAlgorithm::crc32: return &kIeeeCrc32;
+    case HashAlgorithm::crc32c: return &kCastagnoliCrc32;
+    case HashAlgorithm::crc64nvme: return &kNvmeCrc64;
     default: return nullptr;
   }
 }
@@ -56,11 +56,11 @@ std::uint64_t from_big_endian(std::string_view bytes) {
 
 }  // namespace
 
-Digest::Digest(Algorithm algorithm) : hash_(nullptr, EVP_MD_CTX_free), crc_(crc_of(algorithm)) {
+Digest::Digest(HashAlgorithm algorithm) : hash_(nullptr, EVP_MD_CTX_free), crc_(crc_of(algorithm)) {
   if (crc_ != nullptr) return;
-  const EVP_MD* kind = algorithm == Algorithm::md5    ? EVP_md5()
-                       : algorithm == Algorithm::sha1 ? EVP_sha1()
-                                                      : EVP_sha256();
+  const EVP_MD* kind = algorithm == HashAlgorithm::md5    ? EVP_md5()
+                       : algorithm == HashAlgorithm::sha1 ? EVP_sha1()
+                                                          : EVP_sha256();
   hash_.reset(EVP_MD_CTX_new());
   check_openssl(hash_ && EVP_DigestInit_ex(hash_.get(), kind, nullptr) == 1, "start a hash");
 }
@@ -82,7 +82,7 @@ std::string Digest::finish() {
   return digest;
 }
 
-std::string digest_of(Algorithm algorithm, std::string_view data) {
+std::string digest_of(HashAlgorithm algorithm, std::string_view data) {
   Digest digest(algorithm);
   digest.update(data);
   return digest.finish();
@@ -118,10 +118,10 @@ const ChecksumKind* find_checksum_kind(std::string_view name) {
   return nullptr;
 }
 
-bool is_crc(Algorithm algorithm) { return crc_of(algorithm) != nullptr; }
+bool is_crc(HashAlgorithm algorithm) { return crc_of(algorithm) != nullptr; }
 
-std::string join_crcs(Algorithm algorithm, std::string_view first, std::string_view second,
-                      std::uint64_t second_bytes) {
+std::string combine_crcs(HashAlgorithm algorithm, std::string_view first, std::string_view second,
+                         std::uint64_t second_bytes) {
   const Crc& crc = *crc_of(algorithm);
   return to_big_endian(crc.combine(from_big_endian(first), from_big_endian(second), second_bytes),
                        crc.bytes);

@@ -11,7 +11,9 @@
 namespace ringrun::detail::store {
 namespace {
 
-std::string sha256_hex(std::string_view data) { return hex(digest_of(Algorithm::sha256, data)); }
+std::string sha256_hex(std::string_view data) {
+  return hex(digest_of(HashAlgorithm::sha256, data));
+}
 
 std::string canonical_headers(const Headers& headers) {
   std::string text;

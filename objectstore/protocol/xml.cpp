@@ -61,7 +61,7 @@ XmlWriter& XmlWriter::number(std::string_view name, std::uint64_t value) {
   return text(name, std::to_string(value));
 }
 
-XmlWriter& XmlWriter::truth(std::string_view name, bool value) {
+XmlWriter& XmlWriter::boolean(std::string_view name, bool value) {
   return text(name, value ? "true" : "false");
 }
 

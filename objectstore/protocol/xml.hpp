@@ -24,7 +24,7 @@ class XmlWriter {
   XmlWriter& text(std::string_view name, std::string_view value);
   XmlWriter& characters(std::string_view value);
   XmlWriter& number(std::string_view name, std::uint64_t value);
-  XmlWriter& truth(std::string_view name, bool value);
+  XmlWriter& boolean(std::string_view name, bool value);
   std::string finish();
 
  private:

@@ -14,19 +14,19 @@
 namespace ringrun::detail::store {
 namespace {
 
-constexpr std::size_t kMostCallers = 8192;  // the rest wait in the kernel's backlog
+constexpr std::size_t kMostPending = 8192;  // the rest wait in the kernel's backlog
 // A caller gets 503 when the line has stood still for this long, and in any case well before the
 // 60 s after which most clients give up.
-constexpr std::chrono::seconds kLongestStandstill{3};
+constexpr std::chrono::seconds kLongestStall{3};
 constexpr std::chrono::seconds kLongestWait{20};
-constexpr std::chrono::seconds kLongestFarewell{10};
-constexpr std::chrono::milliseconds kLineTick{50};
+constexpr std::chrono::seconds kLongestLinger{10};
+constexpr std::chrono::milliseconds kQueueTick{50};
 
 // Most descriptors are left for the connections that are being served.
-std::size_t affordable_callers() {
+std::size_t pending_limit() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, kMostCallers);
+  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, kMostPending);
 }
 
 std::string busy_response() {
@@ -51,7 +51,7 @@ Admission::Admission(Descriptor listening_socket, Server server)
     : listening_socket_(std::move(listening_socket)),
       server_(std::move(server)),
       wake_event_(Descriptor::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")),
-      most_callers_(affordable_callers()) {}
+      most_pending_(pending_limit()) {}
 
 void Admission::start() { thread_ = std::thread(&Admission::run, this); }
 
@@ -66,64 +66,65 @@ void Admission::wake() noexcept { ::eventfd_write(wake_event_.get(), 1); }
 void Admission::run() {
   while (!stops_) {
     accept_new();
-    advance_line();
-    wait_for_news();
+    advance_queue();
+    wait_for_events();
   }
 }
 
-void Admission::wait_for_news() {
-  const std::size_t callers = line_.size() + turned_away_.size();
-  const bool accepts = callers < most_callers_ && Clock::now() >= accepts_again_;
+void Admission::wait_for_events() {
+  const std::size_t pending = queue_.size() + rejected_.size();
+  const bool accepts = pending < most_pending_ && Clock::now() >= accepts_again_;
   std::vector<pollfd> watched{{wake_event_.get(), POLLIN, 0},
                               {accepts ? listening_socket_.get() : -1, POLLIN, 0}};
-  for (const Caller& caller : turned_away_) watched.push_back({caller.socket.get(), POLLIN, 0});
+  for (const PendingConnection& waiting : rejected_)
+    watched.push_back({waiting.socket.get(), POLLIN, 0});
   ::poll(watched.data(), watched.size(),
-         callers == 0 && accepts ? -1 : static_cast<int>(kLineTick.count()));
+         pending == 0 && accepts ? -1 : static_cast<int>(kQueueTick.count()));
   eventfd_t wakes = 0;
   ::eventfd_read(wake_event_.get(), &wakes);
 
   const auto now = Clock::now();
-  for (std::size_t at = 0; at < turned_away_.size(); ++at) {
-    Caller& caller = turned_away_[at];
-    const bool has_left = watched[2 + at].revents != 0 && !discard_input(caller.socket.get());
-    if (has_left || now - caller.since > kLongestFarewell) caller.socket.reset();
+  for (std::size_t at = 0; at < rejected_.size(); ++at) {
+    PendingConnection& waiting = rejected_[at];
+    const bool has_left = watched[2 + at].revents != 0 && !discard_input(waiting.socket.get());
+    if (has_left || now - waiting.since > kLongestLinger) waiting.socket.reset();
   }
-  std::erase_if(turned_away_, [](const Caller& caller) { return !caller.socket; });
+  std::erase_if(rejected_, [](const PendingConnection& waiting) { return !waiting.socket; });
 }
 
 void Admission::accept_new() {
-  while (line_.size() + turned_away_.size() < most_callers_) {
+  while (queue_.size() + rejected_.size() < most_pending_) {
     Descriptor socket(
         ::accept4(listening_socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!socket) {
       // With no descriptor to spare, the listening socket stays ready and polling it would spin.
-      if (errno != EAGAIN) accepts_again_ = Clock::now() + kLineTick;
+      if (errno != EAGAIN) accepts_again_ = Clock::now() + kQueueTick;
       return;
     }
-    line_.push_back({std::move(socket), Clock::now()});
+    queue_.push_back({std::move(socket), Clock::now()});
   }
 }
 
-void Admission::advance_line() {
-  for (; !line_.empty() && !stops_ && server_.has_room(line_.size()); line_.pop_front()) {
-    server_.serve(std::move(line_.front().socket));
+void Admission::advance_queue() {
+  for (; !queue_.empty() && !stops_ && server_.has_room(queue_.size()); queue_.pop_front()) {
+    server_.serve(std::move(queue_.front().socket));
     last_admission_ = Clock::now();
   }
-  for (const auto now = Clock::now(); !line_.empty(); line_.pop_front()) {
-    const Clock::time_point since = line_.front().since;
-    if (now - std::max(since, last_admission_) < kLongestStandstill && now - since < kLongestWait) {
+  for (const auto now = Clock::now(); !queue_.empty(); queue_.pop_front()) {
+    const Clock::time_point since = queue_.front().since;
+    if (now - std::max(since, last_admission_) < kLongestStall && now - since < kLongestWait) {
       break;
     }
-    turn_away(std::move(line_.front().socket));
+    reject(std::move(queue_.front().socket));
   }
-  has_line_ = !line_.empty();
+  has_queue_ = !queue_.empty();
 }
 
-void Admission::turn_away(Descriptor socket) {
+void Admission::reject(Descriptor socket) {
   static const std::string response = busy_response();
   ::send(socket.get(), response.data(), response.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   ::shutdown(socket.get(), SHUT_WR);
-  turned_away_.push_back({std::move(socket), Clock::now()});
+  rejected_.push_back({std::move(socket), Clock::now()});
 }
 
 }  // namespace ringrun::detail::store

@@ -29,31 +29,31 @@ class Admission {
   void stop() noexcept;
   // Any thread may call these.
   void wake() noexcept;
-  bool has_line() const { return has_line_; }
+  bool has_queue() const { return has_queue_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Caller {
+  struct PendingConnection {
     Descriptor socket;
     Clock::time_point since;
   };
 
   void run();
-  void wait_for_news();
+  void wait_for_events();
   void accept_new();
-  void advance_line();
-  void turn_away(Descriptor socket);
+  void advance_queue();
+  void reject(Descriptor socket);
 
   Descriptor listening_socket_;
   Server server_;
   Descriptor wake_event_;
-  std::size_t most_callers_;
-  std::deque<Caller> line_;
-  std::vector<Caller> turned_away_;  // read to their end, lest a reset destroy the 503
+  std::size_t most_pending_;
+  std::deque<PendingConnection> queue_;
+  std::vector<PendingConnection> rejected_;  // read to their end, lest a reset destroy the 503
   Clock::time_point last_admission_;
   Clock::time_point accepts_again_;
-  std::atomic<bool> has_line_ = false;
+  std::atomic<bool> has_queue_ = false;
   std::atomic<bool> stops_ = false;
   std::thread thread_;
 };

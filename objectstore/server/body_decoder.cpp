@@ -26,7 +26,7 @@ BodyDecoder::BodyDecoder(Signature signature, const Headers& headers)
   } else if (field_or_empty(headers, "content-encoding").find("aws-chunked") != std::string::npos) {
     throw S3Error(kInvalidRequest, "aws-chunked needs a STREAMING x-amz-content-sha256");
   } else if (hash.size() == 64 && from_hex(hash)) {
-    sha256_.emplace(Algorithm::sha256);
+    sha256_.emplace(HashAlgorithm::sha256);
   } else if (hash != kUnsignedPayload) {
     throw S3Error(kInvalidArgument, "x-amz-content-sha256 cannot be " + quote(hash));
   }
@@ -86,7 +86,7 @@ void BodyDecoder::begin_chunk(std::string_view head) {
   if (!chunks_are_signed_) return;
   if (!head.substr(digits.size()).starts_with(kExtension)) refuse_framing("a chunk is not signed");
   chunk_signature_ = head.substr(digits.size() + kExtension.size());
-  sha256_.emplace(Algorithm::sha256);
+  sha256_.emplace(HashAlgorithm::sha256);
 }
 
 void BodyDecoder::check_signature(const std::string& expected, std::string_view given) {

@@ -48,7 +48,7 @@ WriteCondition delete_condition_in(const pugi::xml_node object) {
 }  // namespace
 
 // The continuation token is the last name so far.
-Response list_buckets(const Call& call) {
+Response list_buckets(const S3Call& call) {
   std::vector<BucketEntry> buckets = call.storage.buckets();
   std::erase_if(buckets, [&call](const BucketEntry& bucket) {
     return !bucket.name.starts_with(call.parameter("prefix")) ||
@@ -70,18 +70,18 @@ Response list_buckets(const Call& call) {
   return xml_response(xml);
 }
 
-Response create_bucket(const Call& call) {
+Response create_bucket(const S3Call& call) {
   check_bucket_configuration(call.body);
   call.storage.create_bucket(call.name.bucket);
   return {.headers = {{"location", '/' + call.name.bucket}}};
 }
 
-Response head_bucket(const Call& call) {
+Response head_bucket(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
   return {};
 }
 
-Response delete_bucket(const Call& call) {
+Response delete_bucket(const S3Call& call) {
   call.storage.delete_bucket(call.name.bucket);
   // Nothing could reach them any more.
   for (const UploadEntry& upload : MultipartUpload::list(call.storage, call.name.bucket)) {
@@ -90,19 +90,19 @@ Response delete_bucket(const Call& call) {
   return {.status = 204};
 }
 
-Response get_bucket_location(const Call& call) {
+Response get_bucket_location(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
   XmlWriter xml("LocationConstraint");
   return xml_response(xml);
 }
 
-Response get_bucket_versioning(const Call& call) {
+Response get_bucket_versioning(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
   XmlWriter xml("VersioningConfiguration");
   return xml_response(xml);
 }
 
-Response delete_objects(const Call& call) {
+Response delete_objects(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
   pugi::xml_document document;
   const pugi::xml_node root = parse_xml(document, call.body, "Delete");

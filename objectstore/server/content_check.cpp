@@ -26,14 +26,15 @@ const ChecksumKind* checksum_kind_named_by(const Headers& headers, std::string_v
                             quote(*name)));
 }
 
-ContentCheck::ContentCheck(const Headers& headers, bool wants_md5, const ChecksumKind* usual_kind) {
+ContentCheck::ContentCheck(const Headers& headers, bool wants_md5,
+                           const ChecksumKind* default_kind) {
   if (const auto text = find_field(headers, "content-md5")) {
     given_md5_ = from_base64(*text);
     if (!given_md5_ || given_md5_->size() != 16) {
       throw S3Error(kInvalidDigest, "Content-MD5 is not an MD5 in base64");
     }
   }
-  if (wants_md5 || given_md5_) md5_.emplace(Algorithm::md5);
+  if (wants_md5 || given_md5_) md5_.emplace(HashAlgorithm::md5);
 
   kind_ = checksum_kind_in(headers);
   if (kind_ != nullptr) {
@@ -47,7 +48,7 @@ ContentCheck::ContentCheck(const Headers& headers, bool wants_md5, const Checksu
   }
   if (kind_ == nullptr) kind_ = checksum_kind_named_by(headers, "x-amz-sdk-checksum-algorithm");
   if (kind_ == nullptr) kind_ = checksum_kind_named_by(headers, "x-amz-checksum-algorithm");
-  if (kind_ == nullptr) kind_ = usual_kind;
+  if (kind_ == nullptr) kind_ = default_kind;
   if (kind_ != nullptr) checksum_.emplace(kind_->algorithm);
 }
 

@@ -17,8 +17,8 @@ const ChecksumKind* checksum_kind_named_by(const Headers& headers, std::string_v
 
 class ContentCheck {
  public:
-  // `usual_kind` is computed if the headers name none.
-  ContentCheck(const Headers& headers, bool wants_md5, const ChecksumKind* usual_kind = nullptr);
+  // `default_kind` is computed if the headers name none.
+  ContentCheck(const Headers& headers, bool wants_md5, const ChecksumKind* default_kind = nullptr);
   void update(std::string_view data);
   // Throws BadDigest. Returns the ETag, and the checksum if there is one.
   Record finish(const Headers& trailers);

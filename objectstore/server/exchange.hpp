@@ -39,9 +39,9 @@ Response error_response(const S3Error& error);
 S3Error current_error();
 
 // A request whose head has been accepted. Destroying it before finish() undoes it.
-class Operation {
+class RequestHandler {
  public:
-  virtual ~Operation() = default;
+  virtual ~RequestHandler() = default;
   virtual void take_body(std::string_view piece) = 0;
   virtual Response finish(const Headers& trailers) = 0;
 };

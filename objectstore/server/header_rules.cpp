@@ -62,7 +62,7 @@ bool is_among(std::string_view word, std::string_view words) {
   return !word.empty() && std::find(all.begin(), all.end(), word) != all.end();
 }
 
-void check_headers(const Call& call, std::string_view conditions) {
+void check_headers(const S3Call& call, std::string_view conditions) {
   const std::string& method = call.request.method;
   const bool reads = method == "GET" || method == "HEAD";
   for (const auto& [name, value] : call.request.headers) {

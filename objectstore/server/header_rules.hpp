@@ -10,6 +10,6 @@ namespace ringrun::detail::store {
 bool is_among(std::string_view word, std::string_view words);
 
 // `conditions` names the conditional headers that the operation evaluates.
-void check_headers(const Call& call, std::string_view conditions);
+void check_headers(const S3Call& call, std::string_view conditions);
 
 }  // namespace ringrun::detail::store

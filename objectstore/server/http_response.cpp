@@ -53,7 +53,7 @@ MHD_Response* create_body(Response& response) {
 }
 
 // Names are blind to case, but scripts often are not. User metadata stays as it was stored.
-std::string usual_spelling(std::string name) {
+std::string canonical_case(std::string name) {
   if (name == "etag") return "ETag";
   if (name.starts_with("x-amz-")) return name;
   for (std::size_t at = 0; at < name.size(); ++at) {
@@ -70,7 +70,7 @@ bool queue_response(MHD_Connection* connection, Response response) {
   if (!created) return false;
   for (const auto& [name, value] : response.headers) {
     // The library refuses an empty value, and readers drop the blank.
-    MHD_add_response_header(created.get(), usual_spelling(name).c_str(),
+    MHD_add_response_header(created.get(), canonical_case(name).c_str(),
                             value.empty() ? " " : value.c_str());
   }
   return MHD_queue_response(connection, response.status, created.get()) == MHD_YES;

@@ -72,7 +72,7 @@ Request request_on(MHD_Connection* handle, int socket, const char* method, std::
 struct Exchange {
   std::string target;
   std::string summary;  // for the log; set once the head has been seen
-  std::unique_ptr<Operation> operation;
+  std::unique_ptr<RequestHandler> operation;
   std::optional<S3Error> refusal;
   std::uint64_t drainable_bytes = kMostDrainedBytes;
   bool is_body_unread = false;
@@ -82,8 +82,8 @@ struct Exchange {
 // The members above `exchange` are shared with tidy() and has_room(), under the server's mutex.
 struct ServedConnection {
   int socket = -1;
-  std::optional<std::chrono::steady_clock::time_point> stranger_until;
-  std::optional<std::chrono::steady_clock::time_point> spare_from;  // nothing during a request
+  std::optional<std::chrono::steady_clock::time_point> auth_deadline;
+  std::optional<std::chrono::steady_clock::time_point> evictable_from;  // nothing during a request
   bool is_dropped = false;
   Descriptor sent_file;
   std::uint64_t sent_file_bytes = 0;
@@ -106,17 +106,17 @@ struct HttpCallbacks {
     if (connections.size() < settings.most_connections) return true;
     const auto now = std::chrono::steady_clock::now();
     std::size_t dropped = 0;
-    std::vector<ServedConnection*> spare;
+    std::vector<ServedConnection*> idle;
     for (auto& [handle, connection] : connections) {
       if (connection.is_dropped) {
         ++dropped;
-      } else if (connection.spare_from && *connection.spare_from < now) {
-        spare.push_back(&connection);
+      } else if (connection.evictable_from && *connection.evictable_from < now) {
+        idle.push_back(&connection);
       }
     }
-    std::sort(spare.begin(), spare.end(),
-              [](auto* a, auto* b) { return a->spare_from < b->spare_from; });
-    for (ServedConnection* connection : spare) {
+    std::sort(idle.begin(), idle.end(),
+              [](auto* a, auto* b) { return a->evictable_from < b->evictable_from; });
+    for (ServedConnection* connection : idle) {
       if (dropped >= waiting) break;
       if (has_input(connection->socket)) continue;
       connection->is_dropped = true;
@@ -159,8 +159,8 @@ struct HttpCallbacks {
     ServedConnection& connection = server.connections[handle];
     connection.socket =
         MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    connection.stranger_until = std::chrono::steady_clock::now() + server.settings.stranger_limit;
-    connection.spare_from = std::chrono::steady_clock::now() + kNewConnectionGrace;
+    connection.auth_deadline = std::chrono::steady_clock::now() + server.settings.auth_timeout;
+    connection.evictable_from = std::chrono::steady_clock::now() + kNewConnectionGrace;
     *context = &connection;
     ++server.started_connections;
     server.connection_started.notify_one();
@@ -199,13 +199,13 @@ struct HttpCallbacks {
     connection.exchange = {};
     const std::lock_guard lock(static_cast<HttpCallbacks*>(self)->mutex);
     connection.sent_file.reset();
-    connection.spare_from = std::chrono::steady_clock::now() + kKeptConnectionGrace;
+    connection.evictable_from = std::chrono::steady_clock::now() + kKeptConnectionGrace;
   }
 
   // False if the connection was dropped first. A request that can get no answer must do nothing.
   bool mark_busy(ServedConnection& connection) {
     const std::lock_guard lock(mutex);
-    connection.spare_from.reset();
+    connection.evictable_from.reset();
     return !connection.is_dropped;
   }
 
@@ -216,7 +216,7 @@ struct HttpCallbacks {
     // Without the query, which in a presigned URL is as good as a key.
     exchange.summary = request.peer_address + ' ' + encode_component(method) + ' ' +
                        quote(exchange.target.substr(0, exchange.target.find('?')));
-    const bool awaits_leave = request.headers.contains("expect");
+    const bool expects_continue = request.headers.contains("expect");
     const bool is_chunked = request.headers.contains("transfer-encoding");
     const auto stated_bytes = parse_unsigned(field_or_empty(request.headers, "content-length"));
     const bool asks_cpu_time = request.headers.contains(kCpuTimeHeader);
@@ -228,11 +228,11 @@ struct HttpCallbacks {
         exchange.drainable_bytes = 2 * kMostPutBytes;
         exchange.reports_cpu_time = asks_cpu_time;
         const std::lock_guard lock(mutex);
-        connection.stranger_until.reset();
+        connection.auth_deadline.reset();
       });
     } catch (const std::exception&) {
       exchange.refusal = current_error();
-      if (awaits_leave || is_chunked || stated_bytes > kMostDrainedBytes) {
+      if (expects_continue || is_chunked || stated_bytes > kMostDrainedBytes) {
         exchange.is_body_unread = true;
         return respond(handle, connection);
       }
@@ -281,7 +281,7 @@ struct HttpCallbacks {
       };
     }
     if (exchange.reports_cpu_time) response.headers[kCpuTimeHeader] = process_cpu_microseconds();
-    if (admission->has_line()) response.headers["connection"] = "close";
+    if (admission->has_queue()) response.headers["connection"] = "close";
     if (response.file) {
       const std::lock_guard lock(mutex);
       connection.sent_file.reset(::dup(response.file.get()));
@@ -341,7 +341,7 @@ void HttpServer::tidy() {
     struct stat status {};
     const bool is_cut = connection.sent_file && ::fstat(connection.sent_file.get(), &status) == 0 &&
                         static_cast<std::uint64_t>(status.st_size) < connection.sent_file_bytes;
-    if (is_cut || connection.stranger_until.value_or(now) < now) {
+    if (is_cut || connection.auth_deadline.value_or(now) < now) {
       ::shutdown(connection.socket, SHUT_RDWR);
     }
   }

@@ -14,7 +14,7 @@ struct HttpSettings {
   unsigned most_connections = 512;
   std::chrono::seconds idle_limit{60};
   // A connection that has not sent a signed request by then is closed, however busy it looks.
-  std::chrono::seconds stranger_limit{10};
+  std::chrono::seconds auth_timeout{10};
   // One line for each response. `is_fault` if the server, not the request, was to blame.
   std::function<void(const std::string& line, bool is_fault)> log;
 };

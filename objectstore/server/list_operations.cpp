@@ -9,16 +9,16 @@
 namespace ringrun::detail::store {
 namespace {
 
-std::size_t page_size(const Call& call, std::string_view parameter) {
+std::size_t page_size(const S3Call& call, std::string_view parameter) {
   return std::min<std::uint64_t>(call.count_parameter(parameter, kMostPageEntries),
                                  kMostPageEntries);
 }
 
 // Spells the keys of one response. They are percent-encoded if the client asks for that, and also
 // if one of them has no spelling in XML; either way the response says so.
-class KeySpelling {
+class KeyEncoder {
  public:
-  explicit KeySpelling(const Call& call) : encodes_(call.query.contains("encoding-type")) {
+  explicit KeyEncoder(const S3Call& call) : encodes_(call.query.contains("encoding-type")) {
     if (encodes_ && call.parameter("encoding-type") != "url") {
       throw S3Error(kInvalidArgument, "encoding-type can only be url");
     }
@@ -35,7 +35,7 @@ class KeySpelling {
   bool encodes_;
 };
 
-ListRequest list_request_of(const Call& call, std::string_view after) {
+ListRequest list_request_of(const S3Call& call, std::string_view after) {
   return {std::string(call.parameter("prefix")), std::string(call.parameter("delimiter")),
           std::string(after), page_size(call, "max-keys"), wall_clock_ns()};
 }
@@ -57,17 +57,17 @@ void resume_from(std::string_view token, ListRequest& request) {
 }
 
 // What the two versions of the listing share.
-KeySpelling write_page(XmlWriter& xml, const Call& call, const ListRequest& request,
-                       const ListPage& page) {
-  KeySpelling spell(call);
-  for (const ListedObject& object : page.objects) spell.allow_for(object.key);
-  for (const std::string& prefix : page.prefixes) spell.allow_for(prefix);
-  xml.text("Name", call.name.bucket).text("Prefix", spell(request.prefix));
-  if (!request.delimiter.empty()) xml.text("Delimiter", spell(request.delimiter));
-  xml.number("MaxKeys", request.most_entries).truth("IsTruncated", page.truncated);
-  spell.declare(xml);
+KeyEncoder write_page(XmlWriter& xml, const S3Call& call, const ListRequest& request,
+                      const ListPage& page) {
+  KeyEncoder encode(call);
+  for (const ListedObject& object : page.objects) encode.allow_for(object.key);
+  for (const std::string& prefix : page.prefixes) encode.allow_for(prefix);
+  xml.text("Name", call.name.bucket).text("Prefix", encode(request.prefix));
+  if (!request.delimiter.empty()) xml.text("Delimiter", encode(request.delimiter));
+  xml.number("MaxKeys", request.most_entries).boolean("IsTruncated", page.truncated);
+  encode.declare(xml);
   for (const ListedObject& object : page.objects) {
-    xml.open("Contents").text("Key", spell(object.key));
+    xml.open("Contents").text("Key", encode(object.key));
     xml.text("LastModified", format_date(object.modified, DateStyle::xml));
     xml.text("ETag", object.etag).number("Size", object.bytes);
     xml.text("StorageClass", object.storage_class.empty() ? "STANDARD" : object.storage_class);
@@ -75,24 +75,24 @@ KeySpelling write_page(XmlWriter& xml, const Call& call, const ListRequest& requ
     xml.close();
   }
   for (const std::string& prefix : page.prefixes) {
-    xml.open("CommonPrefixes").text("Prefix", spell(prefix)).close();
+    xml.open("CommonPrefixes").text("Prefix", encode(prefix)).close();
   }
-  return spell;
+  return encode;
 }
 
 }  // namespace
 
-Response list_objects_v1(const Call& call) {
+Response list_objects_v1(const S3Call& call) {
   const ListRequest request = list_request_of(call, call.parameter("marker"));
   const ListPage page = list_objects(call.storage, call.folders, call.name.bucket, request);
   XmlWriter xml("ListBucketResult");
-  const KeySpelling spell = write_page(xml, call, request, page);
-  xml.text("Marker", spell(request.after));
-  if (page.truncated) xml.text("NextMarker", spell(page.last));
+  const KeyEncoder encode = write_page(xml, call, request, page);
+  xml.text("Marker", encode(request.after));
+  if (page.truncated) xml.text("NextMarker", encode(page.last));
   return xml_response(xml);
 }
 
-Response list_objects_v2(const Call& call) {
+Response list_objects_v2(const S3Call& call) {
   if (call.parameter("list-type") != "2") throw S3Error(kInvalidArgument, "list-type must be 2");
   const std::string_view start_after = call.parameter("start-after");
   const std::string_view token = call.parameter("continuation-token");
@@ -101,15 +101,15 @@ Response list_objects_v2(const Call& call) {
   const ListPage page = list_objects(call.storage, call.folders, call.name.bucket, request);
 
   XmlWriter xml("ListBucketResult");
-  const KeySpelling spell = write_page(xml, call, request, page);
+  const KeyEncoder encode = write_page(xml, call, request, page);
   xml.number("KeyCount", page.objects.size() + page.prefixes.size());
-  if (!start_after.empty()) xml.text("StartAfter", spell(start_after));
+  if (!start_after.empty()) xml.text("StartAfter", encode(start_after));
   if (!token.empty()) xml.text("ContinuationToken", token);
   if (page.truncated) xml.text("NextContinuationToken", continuation_token(request, page));
   return xml_response(xml);
 }
 
-Response list_multipart_uploads(const Call& call) {
+Response list_multipart_uploads(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
   const std::string_view key_marker = call.parameter("key-marker");
   const std::string_view id_marker = call.parameter("upload-id-marker");
@@ -122,23 +122,23 @@ Response list_multipart_uploads(const Call& call) {
   const bool truncated = most > 0 && uploads.size() > most;
   uploads.resize(std::min(uploads.size(), most));
 
-  KeySpelling spell(call);
-  for (const UploadEntry& upload : uploads) spell.allow_for(upload.key);
+  KeyEncoder encode(call);
+  for (const UploadEntry& upload : uploads) encode.allow_for(upload.key);
   XmlWriter xml("ListMultipartUploadsResult");
-  xml.text("Bucket", call.name.bucket).number("MaxUploads", most).truth("IsTruncated", truncated);
-  spell.declare(xml);
+  xml.text("Bucket", call.name.bucket).number("MaxUploads", most).boolean("IsTruncated", truncated);
+  encode.declare(xml);
   if (truncated) {
-    xml.text("NextKeyMarker", spell(uploads.back().key));
+    xml.text("NextKeyMarker", encode(uploads.back().key));
     xml.text("NextUploadIdMarker", uploads.back().id);
   }
   for (const UploadEntry& upload : uploads) {
-    xml.open("Upload").text("Key", spell(upload.key)).text("UploadId", upload.id);
+    xml.open("Upload").text("Key", encode(upload.key)).text("UploadId", upload.id);
     xml.text("Initiated", format_date(upload.began, DateStyle::xml)).close();
   }
   return xml_response(xml);
 }
 
-Response list_parts(const Call& call) {
+Response list_parts(const S3Call& call) {
   const MultipartUpload upload(call.storage, call.name, call.parameter("uploadId"));
   const std::uint64_t marker = call.count_parameter("part-number-marker", 0);
   std::vector<int> numbers = upload.part_numbers();
@@ -150,7 +150,7 @@ Response list_parts(const Call& call) {
   XmlWriter xml("ListPartsResult");
   xml.text("Bucket", call.name.bucket).text("Key", call.name.key);
   xml.text("UploadId", call.parameter("uploadId")).number("PartNumberMarker", marker);
-  xml.number("MaxParts", most).truth("IsTruncated", truncated);
+  xml.number("MaxParts", most).boolean("IsTruncated", truncated);
   if (truncated) xml.number("NextPartNumberMarker", numbers.back());
   for (const int number : numbers) {
     const auto part = upload.open_part(number);

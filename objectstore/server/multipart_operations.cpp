@@ -13,7 +13,7 @@ constexpr const char* kChecksumAlgorithmHeader = "x-amz-checksum-algorithm";
 // In the record of a part that was copied: the mode of its source.
 constexpr const char* kSourceModeField = "ringrun-source-mode";
 
-std::shared_ptr<MultipartUpload> upload_of(const Call& call) {
+std::shared_ptr<MultipartUpload> upload_of(const S3Call& call) {
   return std::make_shared<MultipartUpload>(call.storage, call.name, call.parameter("uploadId"));
 }
 
@@ -64,7 +64,7 @@ std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_
 }
 
 std::string multipart_etag(const std::vector<ChosenPart>& parts) {
-  Digest md5(Algorithm::md5);
+  Digest md5(HashAlgorithm::md5);
   for (const ChosenPart& part : parts) {
     md5.update(from_hex(field_or_empty(part.record, "etag").substr(1, 32)).value_or(""));
   }
@@ -82,7 +82,7 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
                                               part.number, kind.name));
     }
     if (of_full_object) {
-      joined = join_crcs(kind.algorithm, joined, checksum, part.bytes);
+      joined = combine_crcs(kind.algorithm, joined, checksum, part.bytes);
     } else {
       joined += checksum;
     }
@@ -91,7 +91,7 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
   return fmt::format("{}-{}", base64(digest_of(kind.algorithm, joined)), parts.size());
 }
 
-Record record_of_whole(const Call& call, const MultipartUpload& upload,
+Record record_of_whole(const S3Call& call, const MultipartUpload& upload,
                        const std::vector<ChosenPart>& parts) {
   Record record = upload.record();
   record.erase(kChecksumAlgorithmHeader);
@@ -118,7 +118,7 @@ Record record_of_whole(const Call& call, const MultipartUpload& upload,
   return record;
 }
 
-ByteRange copy_range_of(const Call& call, const StoredObject& source) {
+ByteRange copy_range_of(const S3Call& call, const StoredObject& source) {
   const auto text = find_field(call.request.headers, "x-amz-copy-source-range");
   const auto range = text ? parse_range(*text, UINT64_MAX) : ByteRange{0, source.bytes};
   if (!range || range->offset + range->bytes > source.bytes) {
@@ -133,7 +133,7 @@ ByteRange copy_range_of(const Call& call, const StoredObject& source) {
 // Tells a repeated request from another, however each spells its XML.
 std::string digest_of_part_list(std::string_view body) {
   pugi::xml_document document;
-  Digest digest(Algorithm::sha256);
+  Digest digest(HashAlgorithm::sha256);
   for (const auto node : parse_xml(document, body, "CompleteMultipartUpload").children("Part")) {
     digest.update(std::string(trim(node.child_value("PartNumber"))) + ' ' +
                   std::string(without_quotes(node.child_value("ETag"))) + '\n');
@@ -142,16 +142,16 @@ std::string digest_of_part_list(std::string_view body) {
 }
 
 // One request to complete an upload. It outlives its Call if the copying is slow.
-class Completion {
+class UploadCompletion {
  public:
-  explicit Completion(const Call& call)
+  explicit UploadCompletion(const S3Call& call)
       : storage_(call.storage),
         name_(call.name),
         id_(call.parameter("uploadId")),
         part_list_(digest_of_part_list(call.body)) {}
 
   // Makes every check that needs no copying, and returns the object's size.
-  std::uint64_t prepare(const Call& call) {
+  std::uint64_t prepare(const S3Call& call) {
     const auto upload = upload_of(call);
     parts_ = choose_parts(*upload, call.body);
     record_ = record_of_whole(call, *upload, parts_);
@@ -188,7 +188,7 @@ class Completion {
     file.seal(record_);
     storage_.publish(file, name_, condition_, mode);
     std::string answer = result_xml();
-    upload.remove_leaving({{"parts", part_list_}, {"answer", answer}});
+    upload.remove_with_receipt({{"parts", part_list_}, {"answer", answer}});
     return answer;
   }
 
@@ -219,12 +219,12 @@ class Completion {
 
 }  // namespace
 
-Response create_multipart_upload(const Call& call) {
+Response create_multipart_upload(const S3Call& call) {
   call.storage.check_publishable(call.name, {});
   Headers checksum;
   if (const auto* kind = checksum_kind_named_by(call.request.headers, kChecksumAlgorithmHeader)) {
     const bool is_full = call.header(kChecksumTypeHeader) == "FULL_OBJECT" ||
-                         kind->algorithm == Algorithm::crc64nvme;
+                         kind->algorithm == HashAlgorithm::crc64nvme;
     if (is_full && !is_crc(kind->algorithm)) {
       throw S3Error(kInvalidRequest, "only a CRC can be a multipart upload's FULL_OBJECT checksum");
     }
@@ -241,14 +241,14 @@ Response create_multipart_upload(const Call& call) {
   return response;
 }
 
-std::unique_ptr<Operation> upload_part(const Call& call) {
+std::unique_ptr<RequestHandler> upload_part(const S3Call& call) {
   const int number = checked_part_number(call.parameter("partNumber"));
   const auto upload = upload_of(call);
   return begin_upload(call, {}, checksum_kind_of(*upload),
                       [upload, number](StagedFile& file) { upload->add_part(file, number); });
 }
 
-Response upload_part_copy(const Call& call) {
+Response upload_part_copy(const S3Call& call) {
   const int number = checked_part_number(call.parameter("partNumber"));
   const auto upload = upload_of(call);
   const auto source = std::make_shared<StoredObject>(open_copy_source(call));
@@ -271,8 +271,8 @@ Response upload_part_copy(const Call& call) {
   });
 }
 
-Response complete_multipart_upload(const Call& call) {
-  const auto completion = std::make_shared<Completion>(call);
+Response complete_multipart_upload(const S3Call& call) {
+  const auto completion = std::make_shared<UploadCompletion>(call);
   std::uint64_t bytes = 0;
   try {
     bytes = completion->prepare(call);
@@ -285,7 +285,7 @@ Response complete_multipart_upload(const Call& call) {
   return respond_after_copying(bytes, [completion] { return completion->run(); });
 }
 
-Response abort_multipart_upload(const Call& call) {
+Response abort_multipart_upload(const S3Call& call) {
   const NameLocks::Lock lock = MultipartUpload::lock(call.storage, call.parameter("uploadId"));
   upload_of(call)->remove();
   return {.status = 204};

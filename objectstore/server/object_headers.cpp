@@ -30,7 +30,7 @@ bool is_header_value(std::string_view text) {
                       [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
-Record metadata_of(const Call& call) {
+Record metadata_of(const S3Call& call) {
   Record record;
   std::size_t user_bytes = 0;
   for (const auto& [name, value] : call.request.headers) {
@@ -50,7 +50,7 @@ Record metadata_of(const Call& call) {
   return record;
 }
 
-std::optional<std::string> storage_class_of(const Call& call) {
+std::optional<std::string> storage_class_of(const S3Call& call) {
   const std::string_view name = call.header(kStorageClassField);
   if (name.empty() || name == "STANDARD") return {};
   if (is_among(name, "REDUCED_REDUNDANCY STANDARD_IA ONEZONE_IA INTELLIGENT_TIERING GLACIER_IR")) {
@@ -83,7 +83,7 @@ void write_owner(XmlWriter& xml) {
   xml.open("Owner").text("ID", kOwnerId).text("DisplayName", kOwnerId).close();
 }
 
-WriteCondition write_condition_of(const Call& call) {
+WriteCondition write_condition_of(const S3Call& call) {
   WriteCondition condition;
   for (const auto& [name, value] : call.request.headers) {
     if (name == "if-none-match") {
@@ -102,7 +102,7 @@ WriteCondition write_condition_of(const Call& call) {
   return condition;
 }
 
-bool client_lacks(const StoredObject& object, const Call& call, const std::string& prefix) {
+bool passes_conditions(const StoredObject& object, const S3Call& call, const std::string& prefix) {
   // A date counts only where no ETag is given.
   if (const auto etags = find_field(call.request.headers, prefix + "if-match")) {
     if (!etag_matches(*etags, object.etag())) {
@@ -118,7 +118,7 @@ bool client_lacks(const StoredObject& object, const Call& call, const std::strin
   return !date || object.modified > *date;
 }
 
-StoredObject open_copy_source(const Call& call) {
+StoredObject open_copy_source(const S3Call& call) {
   std::string_view source = call.header("x-amz-copy-source");
   if (source.starts_with('/')) source.remove_prefix(1);
   const std::size_t version = source.find("?versionId=");
@@ -136,7 +136,7 @@ StoredObject open_copy_source(const Call& call) {
     if (const auto text = find_field(call.request.headers, name)) date_in_condition(name, *text);
   }
   StoredObject object = call.storage.open({path.substr(0, slash), path.substr(slash + 1)});
-  if (!client_lacks(object, call, "x-amz-copy-source-")) {
+  if (!passes_conditions(object, call, "x-amz-copy-source-")) {
     throw S3Error(kPreconditionFailed, "the source of the copy has not changed");
   }
   return object;

@@ -14,12 +14,12 @@ inline constexpr std::array<std::string_view, 6> kStoredHeaders{
 bool is_header_value(std::string_view text);
 
 // Those of kStoredHeaders that the request has, its user metadata and its storage class.
-Record metadata_of(const Call& call);
+Record metadata_of(const S3Call& call);
 // Nothing for STANDARD. Throws for a class whose objects are not read at once.
-std::optional<std::string> storage_class_of(const Call& call);
+std::optional<std::string> storage_class_of(const S3Call& call);
 
 // A condition that cannot be read is an error: it must not pass for none.
-WriteCondition write_condition_of(const Call& call);
+WriteCondition write_condition_of(const S3Call& call);
 std::time_t date_in_condition(std::string_view name, std::string_view text);
 std::uint64_t size_in_condition(std::string_view name, std::string_view text);
 
@@ -28,10 +28,11 @@ void write_owner(XmlWriter& xml);
 
 // Applies If-Match and its kin, whose names start with `prefix`. Throws PreconditionFailed, or
 // returns false if the client has this version already.
-bool client_lacks(const StoredObject& object, const Call& call, const std::string& prefix = "");
+bool passes_conditions(const StoredObject& object, const S3Call& call,
+                       const std::string& prefix = "");
 
 // The object that x-amz-copy-source names, if its conditions hold.
-StoredObject open_copy_source(const Call& call);
+StoredObject open_copy_source(const S3Call& call);
 
 // The response of an operation that copies this many bytes. `work` returns its XML.
 Response respond_after_copying(std::uint64_t bytes, std::function<std::string()> work);

@@ -12,7 +12,7 @@ namespace {
 
 bool is_checksum_field(std::string_view name) { return name.starts_with("x-amz-checksum-"); }
 
-std::optional<ByteRange> wanted_range(const Call& call, const StoredObject& object) {
+std::optional<ByteRange> wanted_range(const S3Call& call, const StoredObject& object) {
   const std::string_view version = call.header("if-range");
   if (!version.empty() && version != object.etag() && parse_http_date(version) != object.modified) {
     return {};
@@ -21,7 +21,7 @@ std::optional<ByteRange> wanted_range(const Call& call, const StoredObject& obje
 }
 
 // Adds the count of parts to `headers`.
-ByteRange wanted_part(const Call& call, const StoredObject& object, Headers& headers) {
+ByteRange wanted_part(const S3Call& call, const StoredObject& object, Headers& headers) {
   if (call.request.headers.contains("range")) {
     throw S3Error(kInvalidRequest, "give Range or partNumber, not both");
   }
@@ -37,14 +37,14 @@ ByteRange wanted_part(const Call& call, const StoredObject& object, Headers& hea
 }
 
 // A presigned URL asks in its query.
-bool asks_for_checksum(const Call& call) {
+bool asks_for_checksum(const S3Call& call) {
   return call.header("x-amz-checksum-mode") == "ENABLED" ||
          call.parameter("x-amz-checksum-mode") == "ENABLED" ||
          call.parameter("X-Amz-Checksum-Mode") == "ENABLED";
 }
 
 // Clients hold the body to the checksum, so it goes only with the whole object.
-Headers describe(const Call& call, const StoredObject& object, bool sends_whole) {
+Headers describe(const S3Call& call, const StoredObject& object, bool sends_whole) {
   Headers headers = object.record;
   const bool has_checksum = sends_whole && asks_for_checksum(call);
   std::erase_if(headers, [has_checksum](const auto& field) {
@@ -55,18 +55,18 @@ Headers describe(const Call& call, const StoredObject& object, bool sends_whole)
   headers["last-modified"] = format_date(object.modified, DateStyle::http);
   headers["accept-ranges"] = "bytes";
   for (const std::string_view name : kStoredHeaders) {
-    const auto wish = find_field(call.query, "response-" + std::string(name));
-    if (!wish) continue;
-    if (!is_header_value(*wish)) {
-      throw S3Error(kInvalidArgument, quote(*wish) + " cannot be the value of a header");
+    const auto wanted = find_field(call.query, "response-" + std::string(name));
+    if (!wanted) continue;
+    if (!is_header_value(*wanted)) {
+      throw S3Error(kInvalidArgument, quote(*wanted) + " cannot be the value of a header");
     }
-    headers[std::string(name)] = *wish;
+    headers[std::string(name)] = *wanted;
   }
   return headers;
 }
 
 // If the token cannot be served, the data stays in the body.
-void move_body_by_rdma(const Call& call, std::string_view token, Response& response) {
+void move_body_by_rdma(const S3Call& call, std::string_view token, Response& response) {
   std::string refusal;
   auto transfer = call.rdma.begin_transfer(token, refusal);
   if (!transfer) {
@@ -89,9 +89,9 @@ void move_body_by_rdma(const Call& call, std::string_view token, Response& respo
 }  // namespace
 
 // HEAD too.
-Response get_object(const Call& call) {
+Response get_object(const S3Call& call) {
   StoredObject object = call.storage.open(call.name);
-  const bool is_wanted = client_lacks(object, call);
+  const bool is_wanted = passes_conditions(object, call);
   ByteRange range{0, object.bytes};
   int status = is_wanted ? 200 : 304;
   Headers headers;
@@ -116,7 +116,7 @@ Response get_object(const Call& call) {
   return response;
 }
 
-std::unique_ptr<Operation> put_object(const Call& call) {
+std::unique_ptr<RequestHandler> put_object(const S3Call& call) {
   const WriteCondition condition = write_condition_of(call);
   call.storage.check_publishable(call.name, condition);
   return begin_upload(call, metadata_of(call), nullptr, [&call, condition](StagedFile& file) {
@@ -124,12 +124,12 @@ std::unique_ptr<Operation> put_object(const Call& call) {
   });
 }
 
-Response delete_object(const Call& call) {
+Response delete_object(const S3Call& call) {
   call.storage.remove(call.name, write_condition_of(call));
   return {.status = 204};
 }
 
-Response copy_object(const Call& call) {
+Response copy_object(const S3Call& call) {
   if (call.request.headers.contains("x-amz-copy-source-range")) {
     throw S3Error(kInvalidArgument, "only UploadPartCopy takes x-amz-copy-source-range");
   }
@@ -173,7 +173,7 @@ Response copy_object(const Call& call) {
 }
 
 // `aws s3 cp` asks before it copies in parts. No object has tags, since they cannot be set.
-Response get_object_tagging(const Call& call) {
+Response get_object_tagging(const S3Call& call) {
   call.storage.open(call.name);
   return xml_response(XmlWriter("Tagging").open("TagSet"));
 }

@@ -14,7 +14,7 @@ namespace ringrun::detail::store {
 inline constexpr std::size_t kMostPageEntries = 1000;
 inline constexpr std::string_view kOwnerId = "ringrun";  // of every bucket and object
 
-struct Call {
+struct S3Call {
   Storage& storage;
   FolderCache& folders;
   RdmaService& rdma;
@@ -32,22 +32,22 @@ struct Call {
   std::uint64_t count_parameter(std::string_view field, std::uint64_t if_absent) const;
 };
 
-using WholeOperation = Response(const Call& call);
-using StreamedOperation = std::unique_ptr<Operation>(const Call& call);
+using BufferedOperation = Response(const S3Call& call);
+using StreamedOperation = std::unique_ptr<RequestHandler>(const S3Call& call);
 
 // bucket_operations.cpp
-WholeOperation list_buckets, create_bucket, head_bucket, delete_bucket, get_bucket_location,
+BufferedOperation list_buckets, create_bucket, head_bucket, delete_bucket, get_bucket_location,
     get_bucket_versioning, delete_objects;
 
 // list_operations.cpp
-WholeOperation list_objects_v1, list_objects_v2, list_multipart_uploads, list_parts;
+BufferedOperation list_objects_v1, list_objects_v2, list_multipart_uploads, list_parts;
 
 // object_operations.cpp
-WholeOperation get_object, delete_object, copy_object, get_object_tagging;
+BufferedOperation get_object, delete_object, copy_object, get_object_tagging;
 StreamedOperation put_object;
 
 // multipart_operations.cpp
-WholeOperation create_multipart_upload, upload_part_copy, complete_multipart_upload,
+BufferedOperation create_multipart_upload, upload_part_copy, complete_multipart_upload,
     abort_multipart_upload;
 StreamedOperation upload_part;
 

@@ -35,11 +35,11 @@ class TilePool {
     TilePool* pool;
     void operator()(TileRing* ring) const noexcept;
   };
-  using Loan = std::unique_ptr<TileRing, Return>;
+  using Lease = std::unique_ptr<TileRing, Return>;
 
   TilePool(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api);
   Device& device() { return device_; }
-  Loan borrow();
+  Lease acquire();
 
  private:
   Device device_;

@@ -13,7 +13,7 @@ TilePool::TilePool(const VerbsSettings& settings, std::string_view local_address
   free_.push_back(rings_.emplace_back(std::make_unique<TileRing>(device_)).get());
 }
 
-TilePool::Loan TilePool::borrow() {
+TilePool::Lease TilePool::acquire() {
   std::unique_lock lock(mutex_);
   if (free_.empty() && rings_.size() < most_rings_) {
     try {
@@ -23,9 +23,9 @@ TilePool::Loan TilePool::borrow() {
     }
   }
   returned_.wait(lock, [this] { return !free_.empty(); });
-  Loan loan(free_.back(), {this});
+  Lease lease(free_.back(), {this});
   free_.pop_back();
-  return loan;
+  return lease;
 }
 
 void TilePool::Return::operator()(TileRing* ring) const noexcept {
@@ -37,7 +37,7 @@ void TilePool::Return::operator()(TileRing* ring) const noexcept {
 RdmaService::RdmaService(const RdmaSettings& settings, const std::string& listen_address)
     : settings_(settings) {
   if (!settings.enabled) {
-    absence_ = "the server was started with --transport tcp";
+    unavailable_reason_ = "the server was started with --transport tcp";
     return;
   }
   try {
@@ -45,10 +45,10 @@ RdmaService::RdmaService(const RdmaSettings& settings, const std::string& listen
     if (find_rdma(settings.verbs, api)) {
       tiles_ = std::make_unique<TilePool>(settings.verbs, listen_address, api);
     } else {
-      absence_ = "the server has no RDMA device";
+      unavailable_reason_ = "the server has no RDMA device";
     }
   } catch (const Error& error) {
-    absence_ = fmt::format("the server cannot use RDMA: {}", error.what());
+    unavailable_reason_ = fmt::format("the server cannot use RDMA: {}", error.what());
   }
 }
 
@@ -59,7 +59,8 @@ std::string RdmaService::device_name() const {
 }
 
 Response RdmaService::status() const {
-  if (!tiles_) throw S3Error(kNotImplemented, absence_, {{kRdmaReplyHeader, kRdmaDeclined}});
+  if (!tiles_)
+    throw S3Error(kNotImplemented, unavailable_reason_, {{kRdmaReplyHeader, kRdmaDeclined}});
   return {.headers = {{kRdmaReplyHeader, "200"}}};
 }
 
@@ -103,7 +104,8 @@ std::optional<RdmaTransfer> RdmaService::begin_transfer(std::string_view token_t
                                                         std::string& refusal) {
   auto token = parse_rdma_token(token_text);
   if (!tiles_ || !token) {
-    refusal = !tiles_ ? absence_ : "this server takes RC tokens only, and not cuObject's DC ones";
+    refusal = !tiles_ ? unavailable_reason_
+                      : "this server takes RC tokens only, and not cuObject's DC ones";
     return {};
   }
   const std::lock_guard lock(mutex_);

@@ -57,7 +57,7 @@ class RdmaService {
   RdmaService(const RdmaSettings& settings, const std::string& listen_address);
   ~RdmaService();
 
-  const std::string& absence() const { return absence_; }
+  const std::string& unavailable_reason() const { return unavailable_reason_; }
   std::string device_name() const;
 
   Response status() const;
@@ -69,7 +69,7 @@ class RdmaService {
 
  private:
   RdmaSettings settings_;
-  std::string absence_;
+  std::string unavailable_reason_;
   std::unique_ptr<TilePool> tiles_;  // with the device, so it outlives the sessions
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<RdmaSession>, std::less<>> sessions_;

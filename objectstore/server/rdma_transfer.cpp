@@ -9,14 +9,14 @@
 namespace ringrun::detail::store {
 namespace {
 
-constexpr std::chrono::seconds kTilePatience{30};
+constexpr std::chrono::seconds kTileTimeout{30};
 
 // Tile n of the transfer uses place n % kTilesInRing of the ring. Tiles complete in order.
 class TilePipeline {
  public:
   TilePipeline(RdmaSession& session, TilePool& pool, const RdmaToken& token, std::uint64_t bytes)
       : session_(session),
-        ring_(pool.borrow()),
+        ring_(pool.acquire()),
         token_(token),
         bytes_(bytes),
         tile_bytes_(std::min<std::size_t>(kTileBytes, session.pair.path().max_message_bytes)) {}
@@ -48,7 +48,7 @@ class TilePipeline {
   void await(std::uint64_t tile) {
     std::array<ibv_wc, kTilesInRing> room{};
     while (completed_ <= tile) {
-      const std::span<ibv_wc> completions = session_.completions.wait(room, kTilePatience);
+      const std::span<ibv_wc> completions = session_.completions.wait(room, kTileTimeout);
       if (completions.empty()) {
         throw S3Error(kRdmaFailed,
                       fmt::format("RDMA with {} has made no progress for 30 s, from {}",
@@ -70,7 +70,7 @@ class TilePipeline {
   }
 
   RdmaSession& session_;
-  TilePool::Loan ring_;
+  TilePool::Lease ring_;
   const RdmaToken& token_;
   std::uint64_t bytes_;
   std::size_t tile_bytes_;

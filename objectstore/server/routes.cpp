@@ -7,16 +7,16 @@
 namespace ringrun::detail::store {
 namespace {
 
-enum class Level { service, bucket, object };
+enum class Resource { service, bucket, object };
 
 struct RouteRow {
   std::string_view method;
-  Level level;
+  Resource level;
   std::string_view selector;    // the parameter that picks this row, if any
   std::string_view parameters;  // the others that it takes, between blanks
-  Route route;
+  S3Route route;
   std::string_view conditions = {};  // the conditional headers that it evaluates
-  WholeOperation* with_copy_source = nullptr;
+  BufferedOperation* with_copy_source = nullptr;
 };
 
 constexpr std::string_view kReadParameters =
@@ -36,42 +36,52 @@ constexpr std::string_view kPresignParameters =
 // The first row that fits wins.
 constexpr RouteRow kRoutes[] = {
     {"GET",
-     Level::service,
+     Resource::service,
      "",
      "prefix max-buckets continuation-token bucket-region",
      {list_buckets}},
 
     {"GET",
-     Level::bucket,
+     Resource::bucket,
      "list-type",
      "prefix delimiter max-keys encoding-type start-after continuation-token fetch-owner",
      {list_objects_v2}},
     {"GET",
-     Level::bucket,
+     Resource::bucket,
      "uploads",
      "prefix max-uploads encoding-type key-marker upload-id-marker",
      {list_multipart_uploads}},
-    {"GET", Level::bucket, "location", "", {get_bucket_location}},
-    {"GET", Level::bucket, "versioning", "", {get_bucket_versioning}},
-    {"GET", Level::bucket, "", "prefix delimiter max-keys encoding-type marker", {list_objects_v1}},
-    {"HEAD", Level::bucket, "", "", {head_bucket}},
-    {"PUT", Level::bucket, "", "", {create_bucket}},
-    {"POST", Level::bucket, "delete", "", {delete_objects}},
-    {"DELETE", Level::bucket, "", "", {delete_bucket}},
+    {"GET", Resource::bucket, "location", "", {get_bucket_location}},
+    {"GET", Resource::bucket, "versioning", "", {get_bucket_versioning}},
+    {"GET",
+     Resource::bucket,
+     "",
+     "prefix delimiter max-keys encoding-type marker",
+     {list_objects_v1}},
+    {"HEAD", Resource::bucket, "", "", {head_bucket}},
+    {"PUT", Resource::bucket, "", "", {create_bucket}},
+    {"POST", Resource::bucket, "delete", "", {delete_objects}},
+    {"DELETE", Resource::bucket, "", "", {delete_bucket}},
 
-    {"GET", Level::object, "uploadId", "max-parts part-number-marker", {list_parts}},
-    {"GET", Level::object, "tagging", "", {get_object_tagging}},
-    {"GET", Level::object, "", kReadParameters, {get_object}, kObjectConditions},
-    {"HEAD", Level::object, "", kReadParameters, {get_object}, kObjectConditions},
-    {"PUT", Level::object, "uploadId", "partNumber", {nullptr, upload_part}, "", upload_part_copy},
-    {"PUT", Level::object, "", "", {nullptr, put_object}, kObjectConditions, copy_object},
-    {"POST", Level::object, "uploads", "", {create_multipart_upload}},
-    {"POST", Level::object, "uploadId", "", {complete_multipart_upload}, kObjectConditions},
-    {"DELETE", Level::object, "uploadId", "", {abort_multipart_upload}},
-    {"DELETE", Level::object, "", "", {delete_object}, kDeleteConditions},
+    {"GET", Resource::object, "uploadId", "max-parts part-number-marker", {list_parts}},
+    {"GET", Resource::object, "tagging", "", {get_object_tagging}},
+    {"GET", Resource::object, "", kReadParameters, {get_object}, kObjectConditions},
+    {"HEAD", Resource::object, "", kReadParameters, {get_object}, kObjectConditions},
+    {"PUT",
+     Resource::object,
+     "uploadId",
+     "partNumber",
+     {nullptr, upload_part},
+     "",
+     upload_part_copy},
+    {"PUT", Resource::object, "", "", {nullptr, put_object}, kObjectConditions, copy_object},
+    {"POST", Resource::object, "uploads", "", {create_multipart_upload}},
+    {"POST", Resource::object, "uploadId", "", {complete_multipart_upload}, kObjectConditions},
+    {"DELETE", Resource::object, "uploadId", "", {abort_multipart_upload}},
+    {"DELETE", Resource::object, "", "", {delete_object}, kDeleteConditions},
 };
 
-void check_parameters(const Call& call, const RouteRow& row) {
+void check_parameters(const S3Call& call, const RouteRow& row) {
   for (const auto& [name, value] : call.query) {
     const bool is_harmless = name == "x-id" || (name == "versionId" && value == "null") ||
                              is_among(name, kPresignParameters);
@@ -80,22 +90,22 @@ void check_parameters(const Call& call, const RouteRow& row) {
   }
 }
 
-Response rdma_status(const Call& call) { return call.rdma.status(); }
-Response connect_rdma(const Call& call) { return call.rdma.connect(call.request); }
-Response disconnect_rdma(const Call& call) { return call.rdma.disconnect(call.request); }
+Response rdma_status(const S3Call& call) { return call.rdma.status(); }
+Response connect_rdma(const S3Call& call) { return call.rdma.connect(call.request); }
+Response disconnect_rdma(const S3Call& call) { return call.rdma.disconnect(call.request); }
 
 }  // namespace
 
-Route find_route(const Call& call) {
+S3Route find_route(const S3Call& call) {
   const std::string& method = call.request.method;
   const std::string path = call.name.path();
   if (method == "GET" && path == kRdmaStatusPath) return {rdma_status};
   if (method == "POST" && path == kRdmaConnectPath) return {connect_rdma};
   if (method == "POST" && path == kRdmaDisconnectPath) return {disconnect_rdma};
 
-  const Level level = !call.name.key.empty()      ? Level::object
-                      : !call.name.bucket.empty() ? Level::bucket
-                                                  : Level::service;
+  const Resource level = !call.name.key.empty()      ? Resource::object
+                         : !call.name.bucket.empty() ? Resource::bucket
+                                                     : Resource::service;
   for (const RouteRow& row : kRoutes) {
     if (row.method != method || row.level != level) continue;
     if (!row.selector.empty() && !call.query.contains(row.selector)) continue;
@@ -103,7 +113,7 @@ Route find_route(const Call& call) {
     check_headers(call, row.conditions);
     if (method != "GET" && method != "HEAD") call.storage.check_writable();
     const bool copies = row.with_copy_source && call.request.headers.contains("x-amz-copy-source");
-    return copies ? Route{.whole = row.with_copy_source, .reads_body = false} : row.route;
+    return copies ? S3Route{.whole = row.with_copy_source, .reads_body = false} : row.route;
   }
   refuse_feature("this use of " + quote(method));
 }

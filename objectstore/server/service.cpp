@@ -28,9 +28,9 @@ void check_head(const Request& request) {
 }
 
 // Gathers the body of an operation that takes it whole.
-class WholeBody final : public Operation {
+class BufferedHandler final : public RequestHandler {
  public:
-  WholeBody(Call& call, const Route& route)
+  BufferedHandler(S3Call& call, const S3Route& route)
       : call_(call), route_(route), check_(headers_about_body(call), false) {
     check_size(parse_unsigned(call.header("content-length")).value_or(0));
   }
@@ -51,7 +51,7 @@ class WholeBody final : public Operation {
 
  private:
   // Where there is a key, checksum headers describe the object instead.
-  static Headers headers_about_body(const Call& call) {
+  static Headers headers_about_body(const S3Call& call) {
     Headers headers = call.request.headers;
     if (!call.name.key.empty()) {
       std::erase_if(headers, [](const auto& field) { return field.first != "content-md5"; });
@@ -64,19 +64,19 @@ class WholeBody final : public Operation {
     throw S3Error(kEntityTooLarge, "this request's body is at most " + format_bytes(kMostXmlBytes));
   }
 
-  Call& call_;
-  Route route_;
+  S3Call& call_;
+  S3Route route_;
   ContentCheck check_;
 };
 
 // An operation behind the checks that its signature calls for.
-class SignedOperation final : public Operation {
+class SignedHandler final : public RequestHandler {
  public:
-  SignedOperation(Call call, Signature signature)
+  SignedHandler(S3Call call, Signature signature)
       : call_(std::move(call)), decoder_(std::move(signature), call_.request.headers) {
-    const Route route = find_route(call_);
+    const S3Route route = find_route(call_);
     inner_ = route.streamed != nullptr ? route.streamed(call_)
-                                       : std::make_unique<WholeBody>(call_, route);
+                                       : std::make_unique<BufferedHandler>(call_, route);
   }
 
   void take_body(std::string_view piece) override {
@@ -86,14 +86,14 @@ class SignedOperation final : public Operation {
   Response finish(const Headers&) override { return inner_->finish(decoder_.finish()); }
 
  private:
-  Call call_;
+  S3Call call_;
   BodyDecoder decoder_;
-  std::unique_ptr<Operation> inner_;
+  std::unique_ptr<RequestHandler> inner_;
 };
 
 }  // namespace
 
-std::uint64_t Call::count_parameter(std::string_view field, std::uint64_t if_absent) const {
+std::uint64_t S3Call::count_parameter(std::string_view field, std::uint64_t if_absent) const {
   if (parameter(field).empty()) return if_absent;
   if (const auto count = parse_unsigned(parameter(field))) return *count;
   throw S3Error(kInvalidArgument, fmt::format("{} cannot be {}", field, quote(parameter(field))));
@@ -105,17 +105,17 @@ Service::Service(ServiceSettings settings, const std::string& listen_address)
       addressing_(settings_.domains),
       rdma_(settings_.rdma, listen_address) {}
 
-std::unique_ptr<Operation> Service::begin(Request request,
-                                          const std::function<void()>& on_trusted) {
+std::unique_ptr<RequestHandler> Service::begin(Request request,
+                                               const std::function<void()>& on_authenticated) {
   check_head(request);
   Target target = parse_target(request.target);
   Signature signature = authenticate(request, target, settings_.credentials, std::time(nullptr));
-  on_trusted();
+  on_authenticated();
 
   ObjectName name = addressing_.name_in(request, target.path, storage_);
-  return std::make_unique<SignedOperation>(
-      Call{storage_, folders_, rdma_, settings_.md5_etags, std::move(request),
-           std::move(target.query), std::move(name)},
+  return std::make_unique<SignedHandler>(
+      S3Call{storage_, folders_, rdma_, settings_.md5_etags, std::move(request),
+             std::move(target.query), std::move(name)},
       std::move(signature));
 }
 

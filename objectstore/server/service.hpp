@@ -25,9 +25,10 @@ class Service {
   // `listen_address` is numeric, and guides the choice of an RDMA device.
   Service(ServiceSettings settings, const std::string& listen_address);
 
-  // Looks at a request's head, and throws S3Error if that is enough to refuse it. `on_trusted` is
-  // called as soon as the signature has proved good.
-  std::unique_ptr<Operation> begin(Request request, const std::function<void()>& on_trusted);
+  // Looks at a request's head, and throws S3Error if that is enough to refuse it.
+  // `on_authenticated` is called as soon as the signature has proved good.
+  std::unique_ptr<RequestHandler> begin(Request request,
+                                        const std::function<void()>& on_authenticated);
   // Call every few seconds, from one thread.
   void tidy();
 

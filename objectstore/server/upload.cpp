@@ -9,7 +9,7 @@ namespace {
 
 // The body of an RDMA PUT is empty. Taking that for the data would wipe out the object, so a token
 // that cannot be served ends the request.
-std::optional<RdmaTransfer> transfer_for_upload(const Call& call) {
+std::optional<RdmaTransfer> transfer_for_upload(const S3Call& call) {
   const auto token = find_field(call.request.headers, kRdmaTokenHeader);
   if (!token) return {};
   std::string refusal;
@@ -25,13 +25,13 @@ std::uint64_t checked_size(std::uint64_t bytes) {
                             format_bytes(kMostPutBytes)));
 }
 
-class Upload final : public Operation {
+class UploadHandler final : public RequestHandler {
  public:
-  Upload(const Call& call, Record metadata, const ChecksumKind* usual_checksum,
-         std::function<void(StagedFile&)> place)
+  UploadHandler(const S3Call& call, Record metadata, const ChecksumKind* default_checksum,
+                std::function<void(StagedFile&)> publish)
       : metadata_(std::move(metadata)),
-        place_(std::move(place)),
-        check_(call.request.headers, call.md5_etags, usual_checksum),
+        publish_(std::move(publish)),
+        check_(call.request.headers, call.md5_etags, default_checksum),
         transfer_(transfer_for_upload(call)),
         bytes_(checked_size(transfer_ ? transfer_->window_bytes()
                                       : stated_content_bytes(call.request.headers))),
@@ -48,7 +48,7 @@ class Upload final : public Operation {
     Response response{.headers = check_.finish(trailers)};
     metadata_.insert(response.headers.begin(), response.headers.end());
     file_.seal(metadata_);
-    place_(file_);
+    publish_(file_);
     if (transfer_) report_rdma_transfer(response, bytes_);
     return response;
   }
@@ -63,7 +63,7 @@ class Upload final : public Operation {
   }
 
   Record metadata_;
-  std::function<void(StagedFile&)> place_;
+  std::function<void(StagedFile&)> publish_;
   ContentCheck check_;
   std::optional<RdmaTransfer> transfer_;
   std::uint64_t bytes_;
@@ -72,10 +72,11 @@ class Upload final : public Operation {
 
 }  // namespace
 
-std::unique_ptr<Operation> begin_upload(const Call& call, Record metadata,
-                                        const ChecksumKind* usual_checksum,
-                                        std::function<void(StagedFile&)> place) {
-  return std::make_unique<Upload>(call, std::move(metadata), usual_checksum, std::move(place));
+std::unique_ptr<RequestHandler> begin_upload(const S3Call& call, Record metadata,
+                                             const ChecksumKind* default_checksum,
+                                             std::function<void(StagedFile&)> publish) {
+  return std::make_unique<UploadHandler>(call, std::move(metadata), default_checksum,
+                                         std::move(publish));
 }
 
 }  // namespace ringrun::detail::store

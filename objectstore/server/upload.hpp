@@ -10,8 +10,8 @@
 namespace ringrun::detail::store {
 
 // `place` is given the file once all of it is checked and on disk.
-std::unique_ptr<Operation> begin_upload(const Call& call, Record metadata,
-                                        const ChecksumKind* usual_checksum,
-                                        std::function<void(StagedFile&)> place);
+std::unique_ptr<RequestHandler> begin_upload(const S3Call& call, Record metadata,
+                                             const ChecksumKind* default_checksum,
+                                             std::function<void(StagedFile&)> publish);
 
 }  // namespace ringrun::detail::store

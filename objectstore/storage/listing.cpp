@@ -18,7 +18,7 @@ constexpr std::int64_t kNsPerSecond = 1'000'000'000;
 constexpr std::size_t kLeastCachedNames = 1000;
 constexpr std::size_t kMostCachedNames = 1'000'000;  // beside the newest folder's
 // Links between folders can make exponentially many ways through them.
-constexpr std::size_t kMostFruitlessReturns = 2000;
+constexpr std::size_t kMostEmptyRevisits = 2000;
 constexpr std::int64_t kCachedNs = 60 * kNsPerSecond;
 // A folder's times are coarse, so a change soon after another may leave them as they were.
 constexpr std::int64_t kSettledNs = 2 * kNsPerSecond;
@@ -47,10 +47,10 @@ class KeyWalk {
 
   ListPage run() {
     try {
-      way_.push_back(status_of(bucket_.top().descriptor.get()));
+      ancestors_.push_back(status_of(bucket_.top().descriptor.get()));
       if (request_.most_entries > 0) walk(bucket_.top(), "");
     } catch (const S3Error& error) {
-      const ObjectName place{bucket_.top().path[0], key_in_hand_};
+      const ObjectName place{bucket_.top().path[0], current_key_};
       throw S3Error(
           error.code(),
           fmt::format("cannot list {}: {}; correct that, or list a prefix that leaves it out",
@@ -111,32 +111,32 @@ class KeyWalk {
   template <typename Visit>
   void within(const OpenFolder& parent, const std::string& name, const std::string& key,
               Visit visit) {
-    key_in_hand_ = key;
+    current_key_ = key;
     const auto folder = bucket_.enter(parent, name);
     if (!folder) return;
     const struct stat status = status_of(folder->descriptor.get());
     const bool is_linked =
         folder->path.size() != parent.path.size() + 1 || folder->path.back() != name ||
         !std::equal(parent.path.begin(), parent.path.end(), folder->path.begin());
-    const bool is_return = is_linked && !linked_.emplace(status.st_dev, status.st_ino).second;
-    if (is_return && ++fruitless_returns_ > kMostFruitlessReturns) {
+    const bool is_revisit = is_linked && !linked_.emplace(status.st_dev, status.st_ino).second;
+    if (is_revisit && ++empty_revisits_ > kMostEmptyRevisits) {
       throw S3Error(kInvalidRequest,
                     "over 2000 links in a row lead to folders that were seen, and to no object");
     }
     const auto is_this = [&status](const struct stat& above) {
       return is_same_file(above, status);
     };
-    if (is_linked && std::any_of(way_.begin(), way_.end(), is_this)) return;
+    if (is_linked && std::any_of(ancestors_.begin(), ancestors_.end(), is_this)) return;
     check_length(key);
-    way_.push_back(status);
+    ancestors_.push_back(status);
     visit(*folder);
-    way_.pop_back();
+    ancestors_.pop_back();
   }
 
   // A folder that may not be read counts, so that it shows as a prefix whose own listing fails.
   bool holds_an_object(const OpenFolder& parent, const std::string& name, const std::string& key) {
     bool found = false;
-    const std::size_t depth = way_.size();
+    const std::size_t depth = ancestors_.size();
     try {
       within(parent, name, key, [&](const OpenFolder& folder) {
         for_each_entry(folder.descriptor.get(), [&](const std::string& entry, EntryKind kind) {
@@ -149,7 +149,7 @@ class KeyWalk {
       });
     } catch (const S3Error& error) {
       if (!error.is(kAccessDenied) && !error.is(kKeyTooLong)) throw;
-      way_.resize(depth);
+      ancestors_.resize(depth);
       return true;
     }
     return found;
@@ -159,7 +159,7 @@ class KeyWalk {
     const auto common = rolled_up(key);
     if (!common) {
       within(parent, name, key, [&](const OpenFolder& folder) { walk(folder, key); });
-    } else if (*common > page_.last && holds_an_object(parent, name, key) && take_place(*common)) {
+    } else if (*common > page_.last && holds_an_object(parent, name, key) && add_entry(*common)) {
       page_.prefixes.push_back(*common);
     }
   }
@@ -167,14 +167,14 @@ class KeyWalk {
   void visit_file(const OpenFolder& folder, const std::string& name, const std::string& key) {
     const auto common = rolled_up(key);
     if (common.value_or(key) <= page_.last) return;
-    key_in_hand_ = key;
+    current_key_ = key;
     auto status = status_at(folder.descriptor.get(), name);
     std::optional<LinkTarget> target;
     if (status && S_ISLNK(status->st_mode)) {
       target = bucket_.follow(folder, name);
       status = target ? target->status : status_at(folder.descriptor.get(), name);
     }
-    if (!status || !S_ISREG(status->st_mode) || !take_place(common.value_or(key))) return;
+    if (!status || !S_ISREG(status->st_mode) || !add_entry(common.value_or(key))) return;
     if (common) return page_.prefixes.push_back(*common);
     check_length(key);
     const Descriptor file(::openat((target ? target->folder : folder).descriptor.get(),
@@ -190,8 +190,8 @@ class KeyWalk {
                              record["etag"], record[kStorageClassField]});
   }
 
-  bool take_place(const std::string& entry) {
-    fruitless_returns_ = 0;
+  bool add_entry(const std::string& entry) {
+    empty_revisits_ = 0;
     page_.truncated = page_.objects.size() + page_.prefixes.size() == request_.most_entries;
     if (!page_.truncated) page_.last = entry;
     return !page_.truncated;
@@ -202,10 +202,10 @@ class KeyWalk {
   BucketView bucket_;
   const ListRequest& request_;
   ListPage page_;
-  std::vector<struct stat> way_;              // the folders from the bucket down to the present one
+  std::vector<struct stat> ancestors_;        // the folders from the bucket down to the present one
   std::set<std::pair<dev_t, ino_t>> linked_;  // the folders that links have led to
-  std::size_t fruitless_returns_ = 0;         // to one of those, since the latest entry
-  std::string key_in_hand_;                   // for an error
+  std::size_t empty_revisits_ = 0;            // to one of those, since the latest entry
+  std::string current_key_;                   // for an error
 };
 
 }  // namespace

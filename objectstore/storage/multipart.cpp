@@ -17,7 +17,7 @@ namespace {
 // Holds the upload's record. The upload exists for as long as this file does.
 constexpr const char* kUploadFile = "upload";
 constexpr std::time_t kReceiptSeconds = 24 * 3600;
-constexpr std::chrono::hours kUploadLockPatience{1};
+constexpr std::chrono::hours kUploadLockTimeout{1};
 
 bool is_upload_id(std::string_view id) {
   return id.size() == 48 && id.find_first_not_of("0123456789abcdefTZ") == std::string_view::npos;
@@ -65,7 +65,7 @@ std::vector<UploadEntry> MultipartUpload::list(const Storage& storage, const std
 }
 
 NameLocks::Lock MultipartUpload::lock(Storage& storage, std::string_view id) {
-  return storage.locks().lock(fmt::format("upload {}", id), kUploadLockPatience);
+  return storage.locks().lock(fmt::format("upload {}", id), kUploadLockTimeout);
 }
 
 std::optional<Record> MultipartUpload::find_receipt(const Storage& storage, const ObjectName& name,
@@ -140,7 +140,7 @@ void MultipartUpload::remove() const {
   ::unlinkat(storage_.uploads_folder(), id_.c_str(), AT_REMOVEDIR);
 }
 
-void MultipartUpload::remove_leaving(Record receipt) const {
+void MultipartUpload::remove_with_receipt(Record receipt) const {
   StagedFile file = stage_record(storage_, name_, std::move(receipt));
   if (const int error = file.move_to(storage_.completed_folder(), id_, true)) {
     throw_file_error("end the upload", error);

@@ -38,7 +38,7 @@ class MultipartUpload {
   std::optional<StoredObject> open_part(int number) const;
   std::vector<int> part_numbers() const;
   void remove() const;
-  void remove_leaving(Record receipt) const;
+  void remove_with_receipt(Record receipt) const;
 
  private:
   [[noreturn]] void throw_missing() const;

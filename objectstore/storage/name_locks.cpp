@@ -22,7 +22,7 @@ constexpr std::chrono::microseconds kLongestLockPause{20'000};
 
 // Every server must pick the same byte, so this is part of the layout.
 off_t byte_of(const std::string& name) {
-  const std::string digits = hex(digest_of(Algorithm::sha256, name)).substr(0, 15);
+  const std::string digits = hex(digest_of(HashAlgorithm::sha256, name)).substr(0, 15);
   return static_cast<off_t>(parse_unsigned(digits, 16).value_or(0));
 }
 
@@ -33,9 +33,9 @@ off_t byte_of(const std::string& name) {
 
 }  // namespace
 
-NameLocks::Lock::Lock(NameLocks& locks, std::string name, std::chrono::seconds patience)
+NameLocks::Lock::Lock(NameLocks& locks, std::string name, std::chrono::seconds timeout)
     : locks_(&locks), name_(std::move(name)) {
-  const Deadline deadline = std::chrono::steady_clock::now() + patience;
+  const Deadline deadline = std::chrono::steady_clock::now() + timeout;
   std::unique_lock guard(locks.mutex_);
   if (!locks.released_.wait_until(guard, deadline, [&] { return !locks.held_.contains(name_); })) {
     throw_still_locked(name_);

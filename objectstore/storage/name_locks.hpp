@@ -26,7 +26,7 @@ class NameLocks {
 
    private:
     friend class NameLocks;
-    Lock(NameLocks& locks, std::string name, std::chrono::seconds patience);
+    Lock(NameLocks& locks, std::string name, std::chrono::seconds timeout);
 
     NameLocks* locks_;
     std::string name_;
@@ -36,8 +36,8 @@ class NameLocks {
   // Makes the lock file in `folder`, which must outlive this object.
   void open(int folder);
   // Throws SlowDown if the name stays locked for longer than `patience`.
-  Lock lock(std::string name, std::chrono::seconds patience) {
-    return {*this, std::move(name), patience};
+  Lock lock(std::string name, std::chrono::seconds timeout) {
+    return {*this, std::move(name), timeout};
   }
 
  private:

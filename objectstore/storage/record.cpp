@@ -112,7 +112,7 @@ void Records::forget(const struct stat& status) const noexcept {
 }
 
 std::string opaque_etag(std::string_view identity) {
-  return '"' + hex(digest_of(Algorithm::sha256, identity)).substr(0, 32) + "-1\"";
+  return '"' + hex(digest_of(HashAlgorithm::sha256, identity)).substr(0, 32) + "-1\"";
 }
 
 }  // namespace ringrun::detail::store

@@ -14,26 +14,27 @@ namespace ringrun::detail::store {
 namespace {
 
 // A key is locked only for a check and a rename.
-constexpr std::chrono::seconds kKeyLockPatience{30};
+constexpr std::chrono::seconds kKeyLockTimeout{30};
 
 // A delete may remove an empty folder just as a write is about to use it.
 constexpr int kPublishAttempts = 100;
 
 // Whether the folder holds nothing but folders, at any depth. With `remove`, it is then removed.
-bool is_hollow(int parent, const std::string& name, bool remove, std::size_t depth = 0) {
+bool is_empty_tree(int parent, const std::string& name, bool remove, std::size_t depth = 0) {
   const Descriptor folder = open_folder(parent, name);
   if (!folder || depth > kMostKeyBytes / 2) return false;
-  bool hollow = true;
+  bool empty = true;
   for_each_entry(folder.get(), [&](const std::string& entry, EntryKind kind) {
-    return hollow = kind == EntryKind::folder && is_hollow(folder.get(), entry, remove, depth + 1);
+    return empty =
+               kind == EntryKind::folder && is_empty_tree(folder.get(), entry, remove, depth + 1);
   });
-  if (!hollow || !remove || ::unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0) return hollow;
+  if (!empty || !remove || ::unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0) return empty;
   if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOENT) throw_file_error("remove a folder");
   return errno == ENOENT;
 }
 
-bool remove_if_hollow(int parent, const std::string& name) {
-  return is_hollow(parent, name, false) && is_hollow(parent, name, true);
+bool remove_if_empty_tree(int parent, const std::string& name) {
+  return is_empty_tree(parent, name, false) && is_empty_tree(parent, name, true);
 }
 
 [[noreturn]] void throw_folder_conflict(const ObjectName& name) {
@@ -43,8 +44,8 @@ bool remove_if_hollow(int parent, const std::string& name) {
 }
 
 // `folders` stops short of the file. That is fine if the next one is merely missing.
-void check_way_is_free(const std::vector<Descriptor>& folders, const PathParts& path,
-                       const ObjectName& name) {
+void check_no_file_in_path(const std::vector<Descriptor>& folders, const PathParts& path,
+                           const ObjectName& name) {
   const std::string& next = path[folders.size()];
   const auto status = status_at(folders.back().get(), next);
   if (!status || S_ISDIR(status->st_mode)) return;
@@ -151,7 +152,7 @@ void Storage::create_bucket(const std::string& name) {
 
 void Storage::delete_bucket(const std::string& name) {
   open_bucket(name);
-  if (!remove_if_hollow(root_.get(), name)) {
+  if (!remove_if_empty_tree(root_.get(), name)) {
     throw S3Error(kBucketNotEmpty, fmt::format("the bucket {} still holds files", quote(name)));
   }
   sync_to_disk(root_.get());
@@ -229,12 +230,12 @@ void Storage::check_publishable(const ObjectName& name, const WriteCondition& co
   const PathParts path = path_for_writing(name);
   const std::vector<Descriptor> folders = open_folders(path, false);
   check_condition(name, condition);
-  if (folders.size() + 1 < path.size()) return check_way_is_free(folders, path, name);
+  if (folders.size() + 1 < path.size()) return check_no_file_in_path(folders, path, name);
   const int folder = folders.back().get();
   const auto status = status_at(folder, path.back());
   if (!status) return;
   if (S_ISDIR(status->st_mode)) {
-    if (!is_hollow(folder, path.back(), false)) throw_folder_conflict(name);
+    if (!is_empty_tree(folder, path.back(), false)) throw_folder_conflict(name);
   } else if (condition.absent) {
     throw S3Error(kPreconditionFailed, fmt::format("the object {} exists", quote(name.key)));
   } else if (S_ISREG(status->st_mode)) {
@@ -278,7 +279,7 @@ Permissions Storage::permissions_for(int folder, const PathParts& path, mode_t n
 void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondition& condition,
                       mode_t new_mode) {
   const PathParts path = path_for_writing(name);
-  NameLocks::Lock lock = locks().lock(name.path(), kKeyLockPatience);
+  NameLocks::Lock lock = locks().lock(name.path(), kKeyLockTimeout);
   check_lock_suffices(lock, condition);
   for (int attempt = 0; attempt < kPublishAttempts; ++attempt) {
     check_publishable(name, condition);
@@ -286,7 +287,7 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
     if (folders.size() + 1 < path.size()) continue;
     const int folder = folders.back().get();
     const auto old = status_at(folder, path.back());
-    if (old && S_ISDIR(old->st_mode) && !remove_if_hollow(folder, path.back())) continue;
+    if (old && S_ISDIR(old->st_mode) && !remove_if_empty_tree(folder, path.back())) continue;
 
     file.set_permissions(permissions_for(folder, path, new_mode));
     const int error = file.move_to(folder, path.back(), !condition.absent);
@@ -311,12 +312,12 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
 
 void Storage::remove(const ObjectName& name, const WriteCondition& condition) {
   const PathParts path = path_of(name);
-  NameLocks::Lock lock = locks().lock(name.path(), kKeyLockPatience);
+  NameLocks::Lock lock = locks().lock(name.path(), kKeyLockTimeout);
   check_lock_suffices(lock, condition);
   check_condition(name, condition);
   const std::vector<Descriptor> folders = open_folders(path, false);
   if (folders.size() + 1 < path.size()) {
-    if (find(path)) check_way_is_free(folders, path, name);  // it lies behind a link
+    if (find(path)) check_no_file_in_path(folders, path, name);  // it lies behind a link
     return;
   }
   const int folder = folders.back().get();

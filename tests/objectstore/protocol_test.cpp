@@ -24,21 +24,22 @@ TEST_CASE("a signature is the one that botocore makes") {
 }
 
 TEST_CASE("the CRCs have their catalogued check values, however the data is cut") {
-  CHECK(hex(digest_of(Algorithm::crc32, "123456789")) == "cbf43926");
-  CHECK(hex(digest_of(Algorithm::crc32c, "123456789")) == "e3069283");
-  CHECK(hex(digest_of(Algorithm::crc64nvme, "123456789")) == "ae8b14860a799888");
+  CHECK(hex(digest_of(HashAlgorithm::crc32, "123456789")) == "cbf43926");
+  CHECK(hex(digest_of(HashAlgorithm::crc32c, "123456789")) == "e3069283");
+  CHECK(hex(digest_of(HashAlgorithm::crc64nvme, "123456789")) == "ae8b14860a799888");
 
   std::mt19937 random(1);
   std::string data(1000, '\0');
   for (char& byte : data) byte = static_cast<char>(random());
-  for (const Algorithm algorithm : {Algorithm::crc32, Algorithm::crc32c, Algorithm::crc64nvme}) {
+  for (const HashAlgorithm algorithm :
+       {HashAlgorithm::crc32, HashAlgorithm::crc32c, HashAlgorithm::crc64nvme}) {
     Digest bytewise(algorithm);
     for (const char byte : data) bytewise.update({&byte, 1});
     const std::string whole = digest_of(algorithm, data);
     CHECK(bytewise.finish() == whole);
     for (const std::size_t cut : {0, 1, 333, 1000}) {
-      CHECK(join_crcs(algorithm, digest_of(algorithm, data.substr(0, cut)),
-                      digest_of(algorithm, data.substr(cut)), data.size() - cut) == whole);
+      CHECK(combine_crcs(algorithm, digest_of(algorithm, data.substr(0, cut)),
+                         digest_of(algorithm, data.substr(cut)), data.size() - cut) == whole);
     }
   }
 }
@@ -49,7 +50,8 @@ TEST_CASE("a CRC reads nothing outside its data") {
   const std::string_view page(reinterpret_cast<char*>(memory.data()) + page_bytes, page_bytes);
   REQUIRE(::mprotect(memory.data(), page_bytes, PROT_NONE) == 0);
   REQUIRE(::mprotect(memory.data() + 2 * page_bytes, page_bytes, PROT_NONE) == 0);
-  for (const Algorithm algorithm : {Algorithm::crc32, Algorithm::crc32c, Algorithm::crc64nvme}) {
+  for (const HashAlgorithm algorithm :
+       {HashAlgorithm::crc32, HashAlgorithm::crc32c, HashAlgorithm::crc64nvme}) {
     for (std::size_t bytes = 0; bytes <= 300; ++bytes) {
       REQUIRE(digest_of(algorithm, page.substr(0, bytes)) ==
               digest_of(algorithm, page.substr(page_bytes - bytes)));
@@ -61,12 +63,12 @@ TEST_CASE("a CRC32C covers more bytes than an int can count") {
   // Pages that are only read take no memory. The reference doubles one zero byte 31 times.
   const Mapping memory = Mapping::anonymous(2 * kGiB + 1);
   reinterpret_cast<char*>(memory.data())[2 * kGiB] = 'x';
-  std::string zeros = digest_of(Algorithm::crc32c, {"", 1});
+  std::string zeros = digest_of(HashAlgorithm::crc32c, {"", 1});
   for (std::uint64_t bytes = 1; bytes < 2 * kGiB; bytes *= 2) {
-    zeros = join_crcs(Algorithm::crc32c, zeros, zeros, bytes);
+    zeros = combine_crcs(HashAlgorithm::crc32c, zeros, zeros, bytes);
   }
-  CHECK(digest_of(Algorithm::crc32c, {reinterpret_cast<char*>(memory.data()), 2 * kGiB + 1}) ==
-        join_crcs(Algorithm::crc32c, zeros, digest_of(Algorithm::crc32c, "x"), 1));
+  CHECK(digest_of(HashAlgorithm::crc32c, {reinterpret_cast<char*>(memory.data()), 2 * kGiB + 1}) ==
+        combine_crcs(HashAlgorithm::crc32c, zeros, digest_of(HashAlgorithm::crc32c, "x"), 1));
 }
 
 TEST_CASE("a range is clipped, ignored or refused") {

@@ -86,7 +86,7 @@ TEST_CASE("RDMA fills exactly the bytes that were asked for") {
     const std::string data = numbered_text(bytes);
     store.root.add("a", data);
     std::string buffer(bytes + 5, '#');
-    const Transfer whole = client.read_whole({"data", "a"}, buffer);
+    const TransferResult whole = client.read_whole({"data", "a"}, buffer);
     CHECK((whole.by_rdma() && whole.bytes == bytes && buffer == data + "#####"));
     buffer.assign(bytes / 2, '#');
     client.read({"data", "a"}, bytes / 3, buffer);
@@ -104,7 +104,7 @@ TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") 
   for (const std::size_t bytes : {std::size_t{0}, std::size_t{1}, 6 * kMiB + 7}) {
     const std::string data = numbered_text(bytes);
     store.client_host.read_only = std::as_bytes(std::span(data));
-    const Transfer done = client.write({"data", "a"}, data);
+    const TransferResult done = client.write({"data", "a"}, data);
     CHECK(done.etag.ends_with("-2\"") == (bytes > 1));
     CHECK((read_file(store.root.path + "/data/a", 8 * kMiB) == data));
   }
@@ -116,7 +116,7 @@ TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") 
 TEST_CASE("an RDMA PUT that is cut off or damaged leaves the old object") {
   ServedStore store;
   store.root.add("a", "old");
-  Connection connection({store.listener.url, kTestKeys});
+  HttpConnection connection({store.listener.url, kTestKeys});
   RdmaPath path(connection, {PathChoice::rdma, {}, &store.client_host});
   const std::string data = "new";
   HttpCall call{"PUT", "/data/a"};
@@ -150,7 +150,7 @@ TEST_CASE("a fabric that drops packets leads to HTTP, and says so") {
   store.fabric.drops_packets = true;
   store.root.add("a", "data");
   std::string buffer(4, '#');
-  const Transfer done =
+  const TransferResult done =
       Client(store.client_settings(PathChoice::automatic)).read_whole({"data", "a"}, buffer);
   CHECK(buffer == "data");
   CHECK_THAT(done.http_reason, Mentions("RdmaTransferFailed"));
@@ -220,16 +220,16 @@ TEST_CASE("a plain 200 is not taken for an RDMA PUT's success") {
 }
 
 TEST_CASE("a connection that never signs a request is closed") {
-  ServedStore store({.enabled = false}, {.stranger_limit = std::chrono::seconds(0)});
+  ServedStore store({.enabled = false}, {.auth_timeout = std::chrono::seconds(0)});
   sockaddr_in address{};
   socklen_t bytes = sizeof address;
   ::getsockname(store.listener.socket.get(), reinterpret_cast<sockaddr*>(&address), &bytes);
-  const Descriptor stranger(::socket(AF_INET, SOCK_STREAM, 0));
-  REQUIRE(::connect(stranger.get(), reinterpret_cast<sockaddr*>(&address), bytes) == 0);
-  pollfd closed{stranger.get(), POLLIN, 0};
+  const Descriptor unsigned_client(::socket(AF_INET, SOCK_STREAM, 0));
+  REQUIRE(::connect(unsigned_client.get(), reinterpret_cast<sockaddr*>(&address), bytes) == 0);
+  pollfd closed{unsigned_client.get(), POLLIN, 0};
   // Each byte would put off a plain idle timeout.
   for (int turn = 0; turn < 3000 && ::poll(&closed, 1, 10) == 0; ++turn) {
-    ::send(stranger.get(), "G", 1, MSG_NOSIGNAL);
+    ::send(unsigned_client.get(), "G", 1, MSG_NOSIGNAL);
     store.server->tidy();
   }
   CHECK(closed.revents != 0);

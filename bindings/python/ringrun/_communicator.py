@@ -9,13 +9,13 @@ from typing import Any
 from ._blocks import BYTES, NOTHING, Block, Element, Op, block_of, moved_element
 from ._errors import Error, Status
 from ._library import NativeEnvelope, checked_int, library
-from ._request import COMPLETED, Envelope, Ledger, Request, copy_now
+from ._request import COMPLETED, Envelope, RequestTable, Request, copy_now
 
 ANY_SOURCE = -1
 ANY_TAG = -1
 
 # A function of the library, and its arguments between the communicator and the request.
-_Call = tuple[Any, ...]
+_NativeCall = tuple[Any, ...]
 
 
 def _expect_bytes(block: Block, size_bytes: int, what: str) -> None:
@@ -41,16 +41,18 @@ class Communicator:
     With `wait=False` a call returns at once, and its request must be waited for.
     """
 
-    def __init__(self, handle: int, ledger: Ledger, family: weakref.WeakSet[Communicator]) -> None:
+    def __init__(
+        self, handle: int, table: RequestTable, siblings: weakref.WeakSet[Communicator]
+    ) -> None:
         """Not for programs: start from `Runtime.world`."""
         self._library = library()
         self._handle: int | None = handle
-        self._ledger = ledger
-        self._family = family
+        self._table = table
+        self._siblings = siblings
         self._named_element = BYTES  # what the library takes the next collective's type for
         self.rank: int = self._library.ringrun_rank(handle)
         self.size: int = self._library.ringrun_size(handle)
-        family.add(self)
+        siblings.add(self)
 
     def __repr__(self) -> str:
         return f"<ringrun.Communicator: rank {self.rank} of {self.size}>"
@@ -58,19 +60,19 @@ class Communicator:
     def all_reduce(
         self, data: object, output: object = None, *, op: Op = "sum", wait: bool = True
     ) -> Request:
-        return self._reduce_everywhere(self._library.ringrun_all_reduce, data, output, op, wait)
+        return self._reduce_rootless(self._library.ringrun_all_reduce, data, output, op, wait)
 
     def scan(
         self, data: object, output: object = None, *, op: Op = "sum", wait: bool = True
     ) -> Request:
         """Rank r gets the reduction over ranks 0 to r."""
-        return self._reduce_everywhere(self._library.ringrun_scan, data, output, op, wait)
+        return self._reduce_rootless(self._library.ringrun_scan, data, output, op, wait)
 
     def exclusive_scan(
         self, data: object, output: object = None, *, op: Op = "sum", wait: bool = True
     ) -> Request:
         """Rank r gets the reduction over ranks 0 to r - 1. Rank 0 gets nothing."""
-        return self._reduce_everywhere(self._library.ringrun_exclusive_scan, data, output, op, wait)
+        return self._reduce_rootless(self._library.ringrun_exclusive_scan, data, output, op, wait)
 
     def reduce(
         self, data: object, output: object = None, *, op: Op = "sum", root: int = 0,
@@ -177,7 +179,7 @@ class Communicator:
         if wait:
             self._call(*arguments, None)
             return COMPLETED
-        return self._start(Request(self._ledger, source), [arguments])
+        return self._start(Request(self._table, source), [arguments])
 
     def recv(
         self, output: object, source: int = ANY_SOURCE, *, tag: int = ANY_TAG, wait: bool = True
@@ -187,7 +189,7 @@ class Communicator:
         arguments = (self._library.ringrun_recv, result.address, result.bytes,
                      checked_int(source, "the source"), checked_int(tag, "the tag"), None)
         copy_now(result, unpacks=False)  # what a short message leaves must stay as it is
-        request = self._start(Request(self._ledger, NOTHING, result, receives=True), [arguments])
+        request = self._start(Request(self._table, NOTHING, result, receives=True), [arguments])
         if wait:
             request.wait()
         return request
@@ -234,12 +236,12 @@ class Communicator:
                 Status.INVALID_ARGUMENT,
             )
         if status := function(self._handle, *arguments):
-            raise self._ledger.note_error(status)
+            raise self._table.note_error(status)
 
-    def _start(self, request: Request, calls: Sequence[_Call]) -> Request:
-        # It is in the ledger first, so that its buffers outlive an exception between the calls.
+    def _start(self, request: Request, calls: Sequence[_NativeCall]) -> Request:
+        # It is in the table first, so that its buffers outlive an exception between the calls.
         with request._lock:
-            self._ledger.add(request)
+            self._table.add(request)
             for call in calls:
                 self._call(*call, request._new_handle())
         return request
@@ -253,22 +255,22 @@ class Communicator:
             name = None if element is BYTES else element.name.encode("ascii", "backslashreplace")
             self._call(self._library.ringrun_private_name_elements, name)
             self._named_element = element
-        calls: list[_Call] = [(function, *arguments)]
+        calls: list[_NativeCall] = [(function, *arguments)]
         if read.staging or written.staging:
             calls = [*self._copy(read, unpacks=False),
                      *([] if written is read else self._copy(written, unpacks=False)),
                      *calls, *self._copy(written, unpacks=True)]
         if not wait:
-            return self._start(Request(self._ledger, read, written), calls)
+            return self._start(Request(self._table, read, written), calls)
         for call in calls:
             self._call(*call, None)
         return COMPLETED
 
-    def _copy(self, block: Block, unpacks: bool) -> list[_Call]:
+    def _copy(self, block: Block, unpacks: bool) -> list[_NativeCall]:
         arguments = block.copy_arguments(unpacks)
         return [(self._library.ringrun_private_copy, *arguments)] if arguments else []
 
-    def _await_turn(self) -> None:
+    def _wait_for_earlier_calls(self) -> None:
         """Returns when this rank's earlier collectives have ended."""
         self._call(self._library.ringrun_private_copy, None, 0, None, False, None)
 
@@ -280,7 +282,7 @@ class Communicator:
         element = BYTES if read.element.is_native else read.element
         return self._run(function, element, read, written, wait, *arguments)
 
-    def _reduce_everywhere(
+    def _reduce_rootless(
         self, function: Callable[..., int], data: object, output: object, op: Op, wait: bool
     ) -> Request:
         source, result = _reduction_blocks(data, output)
@@ -294,7 +296,7 @@ class Communicator:
         return handle.value or 0
 
     def _adopt(self, handle: int) -> Communicator:
-        return Communicator(handle, self._ledger, self._family)
+        return Communicator(handle, self._table, self._siblings)
 
     def _is_root(self, root: int) -> bool:
         if not 0 <= root < self.size:

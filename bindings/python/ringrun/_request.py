@@ -34,12 +34,12 @@ class Request:
 
     def __init__(
         self,
-        ledger: Ledger | None = None,
+        table: RequestTable | None = None,
         read: Block = NOTHING,
         written: Block = NOTHING,
         receives: bool = False,
     ) -> None:
-        self._ledger = ledger
+        self._table = table
         self._handles: list[ctypes.c_void_p] = []  # its call and any copies, in their order
         self._blocks = (read, written)
         self._held_bytes = read.bytes + (0 if written is read else written.bytes)
@@ -75,8 +75,8 @@ class Request:
         return ctypes.byref(self._handles[-1])
 
     def _advance(self, block: bool) -> bool:
-        ledger = self._ledger
-        if ledger is None:
+        table = self._table
+        if table is None:
             return True
         if not self._lock.acquire(blocking=block):
             return False
@@ -84,16 +84,16 @@ class Request:
             while self._handles:
                 # Given up first, so that an interrupt cannot leave a freed handle behind.
                 handle = self._handles.pop(0)
-                if handle and not self._complete(ledger, handle, block):
+                if handle and not self._complete(table, handle, block):
                     self._handles.insert(0, handle)
                     return False
             self._blocks = (NOTHING, NOTHING)
-            ledger.pending.discard(self)
+            table.pending.discard(self)
             return True
         finally:
             self._lock.release()
 
-    def _complete(self, ledger: Ledger, handle: ctypes.c_void_p, block: bool) -> bool:
+    def _complete(self, table: RequestTable, handle: ctypes.c_void_p, block: bool) -> bool:
         envelope = ctypes.byref(self._envelope)
         if block:
             status = library().ringrun_wait(handle, envelope)
@@ -103,7 +103,7 @@ class Request:
             if not status and not ended.value:
                 return False
         if status:
-            self._error = ledger.note_error(status)
+            self._error = table.note_error(status)
         elif self._envelope.cancelled:
             self._error = _closed_error()
         if self._receives and status in (0, Status.TRUNCATED):
@@ -114,7 +114,7 @@ class Request:
 COMPLETED = Request()
 
 
-class Ledger:
+class RequestTable:
     """A runtime's unfinished requests, whose buffers must live even if the program drops them."""
 
     _FIRST_SWEEP_BYTES = 1 << 20
@@ -150,5 +150,5 @@ class Ledger:
     def forget(self) -> None:
         """For requests that are no longer this process's to complete."""
         for request in self.pending.copy():
-            request._ledger = None
+            request._table = None
             request._error = _closed_error()

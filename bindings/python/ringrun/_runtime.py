@@ -14,7 +14,7 @@ from . import _library
 from ._communicator import Communicator
 from ._errors import Error
 from ._library import latest_error, library
-from ._request import Ledger
+from ._request import RequestTable
 
 
 class Store(Protocol):
@@ -74,18 +74,18 @@ class Runtime:
         elif status := library().ringrun_init(flags, ctypes.byref(handle)):
             raise latest_error(status)
         self._handle = handle.value
-        self._ledger = Ledger()
-        self._family: weakref.WeakSet[Communicator] = weakref.WeakSet()
-        self.world = Communicator(library().ringrun_world(handle), self._ledger, self._family)
+        self._table = RequestTable()
+        self._communicators: weakref.WeakSet[Communicator] = weakref.WeakSet()
+        self.world = Communicator(library().ringrun_world(handle), self._table, self._communicators)
         _close_at_exit(self)
 
     def close(self) -> None:
         """Waits for all ranks. It raises the job's error, unless an earlier call has."""
         if self._handle is None:
             return
-        reported = self._ledger.job_failed
-        self._ledger.drain()
-        status = library().ringrun_finalize(self._disown())
+        reported = self._table.job_failed
+        self._table.drain()
+        status = library().ringrun_finalize(self._take_handle())
         if status and not reported:
             raise latest_error(status)
 
@@ -108,22 +108,22 @@ class Runtime:
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.close()
         else:
-            self._desert()
+            self._abandon()
 
-    def _disown(self) -> int | None:
+    def _take_handle(self) -> int | None:
         handle, self._handle = self._handle, None
-        for communicator in list(self._family):
+        for communicator in list(self._communicators):
             communicator._handle = None
-        self._ledger.forget()
+        self._table.forget()
         if self in _open_runtimes:
             _open_runtimes.remove(self)
         return handle
 
-    def _desert(self) -> None:
+    def _abandon(self) -> None:
         """Leaves the runtime to the end of the process, since other threads may be inside it."""
-        self._disown()
+        self._take_handle()
         # It may still write to the buffers of its requests while the interpreter shuts down.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._ledger))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._table))
 
 
 _open_runtimes: list[Runtime] = []
@@ -145,7 +145,7 @@ def exits_by_exception() -> bool:
 def _close_all() -> None:
     for runtime in reversed(_open_runtimes.copy()):
         if exits_by_exception():
-            runtime._desert()
+            runtime._abandon()
             continue
         try:
             runtime.close()
@@ -166,7 +166,7 @@ def _close_at_exit(runtime: Runtime) -> None:
 
 def _forget_in_child() -> None:
     for runtime in _open_runtimes.copy():
-        runtime._disown()
+        runtime._take_handle()
 
 
 # Registered this early, it runs after the program's own exit functions, which may communicate.

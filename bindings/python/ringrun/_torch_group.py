@@ -14,7 +14,7 @@ from ._torch_bootstrap import join_group
 from ._torch_tensors import (
     counts_of, joined_block, op_of, row_counts, tensor_block, uneven_counts,
 )
-from ._torch_work import Completer, Work
+from ._torch_work import FutureThread, Work
 
 
 def _waits(opts: Any) -> bool:
@@ -45,7 +45,7 @@ class ProcessGroup(torch.distributed.ProcessGroup):
         self._store = store
         self._comm = comm
         self._leave: Callable[[], None] | None = leave
-        self._completer = Completer()
+        self._future_thread = FutureThread()
         self._name = ""
         self._description = ""
 
@@ -72,12 +72,12 @@ class ProcessGroup(torch.distributed.ProcessGroup):
 
     def shutdown(self) -> None:
         leave, self._leave = self._leave, None
-        self._completer.stop()
+        self._future_thread.stop()
         if leave:
             leave()
 
     def _work(self, tensors: list[Tensor], *requests: Request) -> Work:
-        return Work(requests, tensors, self._completer)
+        return Work(requests, tensors, self._future_thread)
 
     def allreduce(self, tensors: list[Tensor] | Tensor, opts: Any = None) -> Work:
         tensors = [tensors] if isinstance(tensors, Tensor) else tensors
@@ -218,7 +218,7 @@ class ProcessGroup(torch.distributed.ProcessGroup):
 
     def _sum_sparse(self, tensor: Tensor) -> None:
         """Gathers every rank's entries. It blocks, since their number must be known first."""
-        self._comm._await_turn()  # an earlier call may be writing the values
+        self._comm._wait_for_earlier_calls()  # an earlier call may be writing the values
         mine = tensor.detach().coalesce()
         entries = torch.empty(self._comm.size, dtype=torch.int64)
         self.all_gather_single(entries, torch.tensor([len(mine.values())])).wait()

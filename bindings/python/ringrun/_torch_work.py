@@ -17,7 +17,7 @@ from ._request import Request
 from ._runtime import exits_by_exception
 
 
-class Completer:
+class FutureThread:
     """A thread that runs jobs in order. It starts with the first."""
 
     def __init__(self) -> None:
@@ -56,15 +56,16 @@ class Completer:
 
 
 class Work(torch.distributed.Work):
-    """`completer` is None for a message, which may wait long and must not hold up others."""
+    """`future_thread` is None for a message, which may wait long and must not hold up others."""
 
     def __init__(
-        self, requests: Sequence[Request], tensors: list[torch.Tensor], completer: Completer | None
+        self, requests: Sequence[Request], tensors: list[torch.Tensor],
+        future_thread: FutureThread | None
     ) -> None:
         super().__init__()
         self._requests = requests
         self._tensors = tensors
-        self._completer = completer
+        self._future_thread = future_thread
         self._future: torch.futures.Future[list[torch.Tensor]] | None = None
 
     def wait(self, timeout: timedelta | None = None) -> bool:
@@ -118,12 +119,12 @@ class Work(torch.distributed.Work):
                 if threading.main_thread().is_alive():
                     complete()
 
-            if self._completer is None:
+            if self._future_thread is None:
                 threading.Thread(target=watch_message, name="ringrun", daemon=True).start()
-            elif self._completer.is_current_thread():
+            elif self._future_thread.is_current_thread():
                 complete()  # a callback may wait for this future, and the queue waits for it
             else:
-                self._completer.submit(complete)
+                self._future_thread.submit(complete)
         return self._future
 
     def _poll(self, seconds: float) -> None:

@@ -30,7 +30,7 @@ class Copy {
   }
 
   void run(const std::string& from, const std::string& to, bool owns_output,
-           const std::function<Transfer(Client&)>& move) {
+           const std::function<TransferResult(Client&)>& move) {
     Progress progress;
     const std::string activity = printable(fmt::format("{} -> {}", from, to));
     ClientSettings settings = options_.settings();
@@ -42,7 +42,7 @@ class Copy {
     };
     Client client(settings);
     const auto start = std::chrono::steady_clock::now();
-    const Transfer transfer = move(client);
+    const TransferResult transfer = move(client);
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
     progress.clear();
     if (!transfer.by_rdma() && settings.rdma.choice != PathChoice::http) {
@@ -52,7 +52,7 @@ class Copy {
   }
 
  private:
-  void report(const std::string& activity, const Transfer& transfer, double seconds) const {
+  void report(const std::string& activity, const TransferResult& transfer, double seconds) const {
     const double rate = static_cast<double>(transfer.bytes) / seconds;
     if (!command_.json()) {
       return print_text(
@@ -95,7 +95,8 @@ int run_get(CommandLine& command) {
   if (is_local_folder(path)) path += (path.ends_with('/') ? "" : "/") + last_part(name.key);
   OutputFile file(path);
   copy.run(url, path, !to_standard_output, [&](Client& client) {
-    Transfer done = client.read_to(name, range, [&](std::string_view data) { file.write(data); });
+    TransferResult done =
+        client.read_to(name, range, [&](std::string_view data) { file.write(data); });
     file.commit();
     return done;
   });

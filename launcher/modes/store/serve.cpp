@@ -40,7 +40,7 @@ void announce(const CommandLine& command, const std::string& folder, const std::
   const std::string& read_only_reason = service.storage().read_only_reason();
   const std::string device = service.rdma().device_name();
   if (!read_only_reason.empty()) log_notice("the store is read-only: " + read_only_reason);
-  if (device.empty()) log_notice("all data goes over HTTP: " + service.rdma().absence());
+  if (device.empty()) log_notice("all data goes over HTTP: " + service.rdma().unavailable_reason());
   if (!command.json()) {
     return print_text(fmt::format("serving {} at {}{}\n", printable(folder), url,
                                   device.empty() ? "" : ", with RDMA on " + device));
@@ -96,8 +96,9 @@ int run_serve(CommandLine& command) {
   Service service(settings, listener.address);
   const bool needs_rdma =
       path_choice_of(options) == PathChoice::rdma || !options.verbs.device.empty();
-  if (needs_rdma && settings.rdma.enabled && !service.rdma().absence().empty()) {
-    throw Error(Fault::unsupported, service.rdma().absence(), "use --transport tcp for HTTP alone");
+  if (needs_rdma && settings.rdma.enabled && !service.rdma().unavailable_reason().empty()) {
+    throw Error(Fault::unsupported, service.rdma().unavailable_reason(),
+                "use --transport tcp for HTTP alone");
   }
   HttpServer server(service, std::move(listener.socket), http);
   announce(command, settings.folder, listener.url, service);

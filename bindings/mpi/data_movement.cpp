@@ -8,7 +8,7 @@ namespace ringrun::detail::mpi {
 namespace {
 
 // A buffer that has not been checked yet.
-struct Given {
+struct UncheckedBuffer {
   const void* origin;
   MPI_Count count;
   MPI_Datatype type;
@@ -18,10 +18,10 @@ struct Given {
 };
 
 // The same, with a count and a displacement for each rank.
-struct GivenBlocks {
+struct UncheckedBlocks {
   const void* origin;
-  Numbers counts;
-  Numbers displacements;
+  CountArray counts;
+  CountArray displacements;
   MPI_Datatype type;
   const MPI_Datatype* types = nullptr;  // one for each rank, and then displacements are in bytes
 
@@ -58,7 +58,7 @@ inline void check_own_block(const Buffer& sent, const Buffer& received) {
 }
 
 // What a rank that gathers gives to itself.
-inline const std::byte* own_input(const CollectiveCall& call, const Given& send,
+inline const std::byte* own_input(const CollectiveCall& call, const UncheckedBuffer& send,
                                   const Buffer& slot) {
   const Buffer mine = send.in_place() ? slot : send.checked();
   check_own_block(mine, slot);
@@ -66,8 +66,8 @@ inline const std::byte* own_input(const CollectiveCall& call, const Given& send,
 }
 
 // Where the root of a scatter puts its own block, which lies at `source`.
-std::byte* own_output(const CollectiveCall& call, const Given& receive, const Buffer& slot,
-                      const std::byte* source) {
+std::byte* own_output(const CollectiveCall& call, const UncheckedBuffer& receive,
+                      const Buffer& slot, const std::byte* source) {
   if (receive.in_place()) return const_cast<std::byte*>(source);
   const Buffer mine = receive.checked();
   check_own_block(slot, mine);
@@ -82,22 +82,25 @@ inline void broadcast(const CollectiveCall& call, const Buffer& buffer, int root
   check(ringrun_broadcast(call.comm.native, data, buffer.bytes, root, call.request));
 }
 
-inline void all_gather(const CollectiveCall& call, const Given& send, const Given& receive) {
+inline void all_gather(const CollectiveCall& call, const UncheckedBuffer& send,
+                       const UncheckedBuffer& receive) {
   const Buffer first = receive.checked();
   check(ringrun_all_gather(call.comm.native, own_input(call, send, first.block(call.comm.rank)),
                            call.staging.output(first.times(call.comm.size)), first.bytes,
                            call.request));
 }
 
-void all_gather_v(const CollectiveCall& call, const Given& send, const GivenBlocks& receive) {
+void all_gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
+                  const UncheckedBlocks& receive) {
   const std::vector<Buffer> slots = receive.checked(call.comm);
-  const Blocks output = call.staging.output(slots);
+  const BlockLayout output = call.staging.output(slots);
   check(ringrun_all_gather_v(call.comm.native, own_input(call, send, slots[call.comm.rank]),
                              output.base, output.bytes.data(), output.offsets.data(),
                              call.request));
 }
 
-void gather(const CollectiveCall& call, const Given& send, const Given& receive, int root) {
+void gather(const CollectiveCall& call, const UncheckedBuffer& send, const UncheckedBuffer& receive,
+            int root) {
   const bool at_root = call.is_root(root);
   const Buffer first = at_root ? receive.checked() : send.checked();
   const std::byte* input =
@@ -106,20 +109,22 @@ void gather(const CollectiveCall& call, const Given& send, const Given& receive,
   check(ringrun_gather(call.comm.native, input, output, first.bytes, root, call.request));
 }
 
-void gather_v(const CollectiveCall& call, const Given& send, const GivenBlocks& receive, int root) {
+void gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
+              const UncheckedBlocks& receive, int root) {
   if (!call.is_root(root)) {
     const Buffer mine = send.checked();
     return check(ringrun_gather_v(call.comm.native, call.staging.input(mine), mine.bytes, nullptr,
                                   nullptr, nullptr, root, call.request));
   }
   const std::vector<Buffer> slots = receive.checked(call.comm);
-  const Blocks output = call.staging.output(slots);
+  const BlockLayout output = call.staging.output(slots);
   check(ringrun_gather_v(call.comm.native, own_input(call, send, slots[root]), slots[root].bytes,
                          output.base, output.bytes.data(), output.offsets.data(), root,
                          call.request));
 }
 
-void scatter(const CollectiveCall& call, const Given& send, const Given& receive, int root) {
+void scatter(const CollectiveCall& call, const UncheckedBuffer& send,
+             const UncheckedBuffer& receive, int root) {
   const bool at_root = call.is_root(root);
   const Buffer first = at_root ? send.checked() : receive.checked();
   const std::byte* input = at_root ? call.staging.input(first.times(call.comm.size)) : nullptr;
@@ -129,22 +134,23 @@ void scatter(const CollectiveCall& call, const Given& send, const Given& receive
   check(ringrun_scatter(call.comm.native, input, output, first.bytes, root, call.request));
 }
 
-void scatter_v(const CollectiveCall& call, const GivenBlocks& send, const Given& receive,
-               int root) {
+void scatter_v(const CollectiveCall& call, const UncheckedBlocks& send,
+               const UncheckedBuffer& receive, int root) {
   if (!call.is_root(root)) {
     const Buffer mine = receive.checked();
     return check(ringrun_scatter_v(call.comm.native, nullptr, nullptr, nullptr,
                                    call.staging.output(mine), mine.bytes, root, call.request));
   }
   const std::vector<Buffer> slots = send.checked(call.comm);
-  const Blocks input = call.staging.input(slots);
+  const BlockLayout input = call.staging.input(slots);
   std::byte* output =
       own_output(call, receive, slots[root], displace(input.base, input.offsets[root]));
   check(ringrun_scatter_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
                           output, slots[root].bytes, root, call.request));
 }
 
-inline void all_to_all(const CollectiveCall& call, const Given& send, const Given& receive) {
+inline void all_to_all(const CollectiveCall& call, const UncheckedBuffer& send,
+                       const UncheckedBuffer& receive) {
   const Buffer received = receive.checked();
   const Buffer sent = send.in_place() ? received : send.checked();
   check_own_block(sent, received);
@@ -153,12 +159,14 @@ inline void all_to_all(const CollectiveCall& call, const Given& send, const Give
                            call.request));
 }
 
-void all_to_all_v(const CollectiveCall& call, const GivenBlocks& send, const GivenBlocks& receive) {
+void all_to_all_v(const CollectiveCall& call, const UncheckedBlocks& send,
+                  const UncheckedBlocks& receive) {
   const std::vector<Buffer> received = receive.checked(call.comm);
   const std::vector<Buffer> sent = send.in_place() ? received : send.checked(call.comm);
   check_own_block(sent[call.comm.rank], received[call.comm.rank]);
-  const Blocks input = send.in_place() ? call.staging.packed_copy(sent) : call.staging.input(sent);
-  const Blocks output = call.staging.output(received);
+  const BlockLayout input =
+      send.in_place() ? call.staging.packed_copy(sent) : call.staging.input(sent);
+  const BlockLayout output = call.staging.output(received);
   check(ringrun_all_to_all_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
                              output.base, output.bytes.data(), output.offsets.data(),
                              call.request));

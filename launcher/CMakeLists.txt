@@ -6,7 +6,7 @@ ringrun_add_part(ringrun_hosts
   LINKS ringrun_base nlohmann_json::nlohmann_json)
 
 ringrun_add_part(ringrun_launcher
-  SOURCES process/children.cpp process/group_tether.cpp process/helper_process.cpp
+  SOURCES process/children.cpp process/helper_process.cpp
           process/pipe_ends.cpp process/signal_watch.cpp process/spawn.cpp
           daemon/binding.cpp daemon/host_job.cpp daemon/job_daemon.cpp daemon/keeper.cpp
           daemon/key_file.cpp daemon/line_buffer.cpp daemon/line_buffering.cpp
@@ -14,8 +14,8 @@ ringrun_add_part(ringrun_launcher
           daemon/rank_environment.cpp daemon/rank_processes.cpp daemon/standing_daemon.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
-          streams/output_file.cpp
-          job/host_links.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
+          streams/output_queue.cpp
+          job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/pmi_exchange.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.

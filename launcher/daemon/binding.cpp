@@ -13,7 +13,7 @@ namespace {
 
 static_assert(HWLOC_API_VERSION >> 16 == 2, "ringrun needs the headers of hwloc 2");
 
-// hwloc and its libraries take longer to load than a job takes to start, so only binding pays.
+// Loaded on first use, since hwloc and its libraries take longer to load than a job takes to start.
 void* hwloc_symbol(const char* name) {
   static void* const library = ::dlopen(RINGRUN_HWLOC_SONAME, RTLD_NOW | RTLD_LOCAL);
   void* symbol = library != nullptr ? ::dlsym(library, name) : nullptr;

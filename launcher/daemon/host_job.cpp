@@ -12,11 +12,11 @@
 namespace ringrun::detail {
 namespace {
 
-// Out of the way of the numbers that shell scripts redirect.
+// Above the descriptors that shell scripts redirect.
 constexpr int kLowestInheritedDescriptor = 40;
 
-// A port that is free now, for rank 0 to listen on. ringrun's own listeners keep to the same range,
-// so it is taken from the far end.
+// A port that is free now, for MASTER_PORT. ringrun's own listeners fill the same range from the
+// bottom, so the search starts at the top.
 int free_port(PortRange ports) {
   if (ports.first == 0) return control::local_endpoint(control::listen_tcp("", {}).get()).port;
   for (std::uint16_t port = ports.last; port > ports.first; --port) {
@@ -33,13 +33,13 @@ int free_port(PortRange ports) {
 }  // namespace
 
 HostJob::HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds,
-                 SendNote send)
+                 SendMessage send)
     : io_(io),
       ticket_(ticket),
       grace_(to_duration(grace_seconds)),
       send_(std::move(send)),
       output_(io, send_),
-      ranks_(io, [this](const Note& note) { report_rank(note); }) {}
+      ranks_(io, [this](const DaemonMessage& message) { report_rank(message); }) {}
 
 void HostJob::prepare(HostPlan plan) {
   if (ending_ || pmi_) return;
@@ -59,11 +59,12 @@ void HostJob::prepare(HostPlan plan) {
     cpus_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()));
     ticket_file_.emplace(ticket_);
     may_start_ = true;
-    send_({Say::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0, warning});
+    send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
+           warning});
   } catch (const CannotRun& error) {
-    send_({Say::refused, kNoRank, error.exit_status, 0, error.what()});
+    send_({MessageType::refused, kNoRank, error.exit_status, 0, error.what()});
   } catch (const Error& error) {
-    send_({Say::refused, kNoRank, 1, 0, error.what()});
+    send_({MessageType::refused, kNoRank, 1, 0, error.what()});
   }
 }
 
@@ -82,27 +83,28 @@ std::string HostJob::enter_directory() {
                      std::strerror(reason), quote(request_.environment["PWD"]));
 }
 
-void HostJob::take(const Note& note) {
-  switch (note.say) {
-    case Say::heartbeat: return send_(note);
-    case Say::start: return start(note);
-    case Say::input: return take_input(note.text);
-    case Say::credit: return output_.add_credit(static_cast<OutputStream>(note.value), note.detail);
-    case Say::pmi_keys: return pmi_ ? pmi_->take_keys(note.text) : void();
-    case Say::barrier_out: return pmi_ ? pmi_->leave_barrier() : void();
-    case Say::forward_signal: return ranks_.forward_signal(note.value);
-    case Say::suspend: ranks_.set_suspended(true); return send_({Say::suspended});
-    case Say::resume: return ranks_.set_suspended(false);
-    case Say::end: return end(note.value != 0);
+void HostJob::take(const DaemonMessage& message) {
+  switch (message.type) {
+    case MessageType::heartbeat: return send_(message);
+    case MessageType::start: return start(message);
+    case MessageType::input: return take_input(message.text);
+    case MessageType::credit:
+      return output_.add_credit(static_cast<OutputStream>(message.value), message.detail);
+    case MessageType::pmi_keys: return pmi_ ? pmi_->take_keys(message.text) : void();
+    case MessageType::barrier_out: return pmi_ ? pmi_->leave_barrier() : void();
+    case MessageType::forward_signal: return ranks_.forward_signal(message.value);
+    case MessageType::suspend: ranks_.set_suspended(true); return send_({MessageType::suspended});
+    case MessageType::resume: return ranks_.set_suspended(false);
+    case MessageType::end: return end(message.value != 0);
     default: throw Error(Fault::internal, "the launcher sent a note that is not for a daemon");
   }
 }
 
-void HostJob::start(const Note& note) {
+void HostJob::start(const DaemonMessage& message) {
   if (!std::exchange(may_start_, false) || ending_) return;
   set_rendezvous(request_.environment, plan_,
-                 note.text.empty() ? ticket_.addresses.front() : std::string(note.text), note.value,
-                 std::to_string(ticket_.key.job));
+                 message.text.empty() ? ticket_.addresses.front() : std::string(message.text),
+                 message.value, std::to_string(ticket_.key.job));
   request_.environment[control::kTicketVariable] = ticket_file_->variable_value();
   try {
     const Descriptor null_device = open_null_device();
@@ -110,7 +112,7 @@ void HostJob::start(const Note& note) {
       start_rank(local_rank, null_device);
     }
   } catch (const std::exception& error) {
-    send_({Say::refused, kNoRank, 1, 0, error.what()});
+    send_({MessageType::refused, kNoRank, 1, 0, error.what()});
   }
 }
 
@@ -138,20 +140,21 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
   ranks_.start(rank, request_);
 }
 
-void HostJob::report_rank(Note note) {
-  if (note.say == Say::ended && pmi_) note.detail = static_cast<int>(pmi_->close(note.rank));
-  send_(note);
+void HostJob::report_rank(DaemonMessage message) {
+  if (message.type == MessageType::ended && pmi_)
+    message.detail = static_cast<int>(pmi_->close(message.rank));
+  send_(message);
 }
 
 void HostJob::take_input(std::string_view bytes) {
   if (bytes.empty()) input_.reset();
-  if (input_) input_->write(bytes, [this] { send_({Say::input_taken}); });
+  if (input_) input_->write(bytes, [this] { send_({MessageType::input_taken}); });
 }
 
 void HostJob::end(bool at_once) {
   ending_ = true;
   ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_,
-             [this] { output_.finish([this] { send_({Say::finished}); }); });
+             [this] { output_.finish([this] { send_({MessageType::finished}); }); });
 }
 
 }  // namespace ringrun::detail

@@ -11,16 +11,16 @@
 
 namespace ringrun::detail {
 
-// One host's part of a job: it acts on the launcher's notes, and knows nothing of connections.
+// One host's part of a job. It acts on the launcher's messages; JobDaemon holds the connection.
 class HostJob {
  public:
-  // `ticket` is the ranks'. `send` takes the notes for the launcher, of which Say::finished is
-  // last.
-  HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds, SendNote send);
+  // `ticket` is passed to the ranks. `send` sends to the launcher, and its last is `finished`.
+  HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds,
+          SendMessage send);
 
   // Checks all that can be checked before a rank starts, and answers ready or refused.
   void prepare(HostPlan plan);
-  void take(const Note& note);
+  void take(const DaemonMessage& message);
 
   void reap() { ranks_.reap(); }
   void end(bool at_once = false);
@@ -28,17 +28,17 @@ class HostJob {
 
  private:
   std::string enter_directory();  // returns a warning, if any
-  void start(const Note& note);
+  void start(const DaemonMessage& message);
   void start_rank(int local_rank, const Descriptor& null_device);
-  void report_rank(Note note);
+  void report_rank(DaemonMessage message);
   void take_input(std::string_view bytes);
 
   asio::io_context& io_;
   control::Ticket ticket_;
   std::chrono::milliseconds grace_;
-  SendNote send_;
+  SendMessage send_;
   HostPlan plan_;
-  Spawn request_;
+  SpawnRequest request_;
   std::vector<CpuList> cpus_;
   std::optional<control::TicketFile> ticket_file_;
   std::optional<PmiServer> pmi_;

@@ -1,7 +1,5 @@
 #include "launcher/daemon/job_daemon.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -21,7 +19,13 @@ std::string_view variable_or_empty(const char* name) {
   return value != nullptr ? value : "";
 }
 
-Order read_order() {
+// Without the "ringrun:" prefix, since the launcher quotes it. Returns the exit status.
+int print_failure(const char* reason) {
+  std::fprintf(stderr, "%s\n", reason);
+  return 1;
+}
+
+StartOrder read_order() {
   std::string line;
   std::array<char, 4 * kKiB> buffer{};
   while (line.find('\n') == std::string::npos && line.size() < kPipeBytes) {
@@ -29,13 +33,13 @@ Order read_order() {
     if (count <= 0) break;
     line.append(buffer.data(), count);
   }
-  return Order::from_line(line);
+  return StartOrder::from_line(line);
 }
 
 // Holds a job's connection to its launcher, and ends the job if that or the keeper is lost.
 class JobDaemon {
  public:
-  JobDaemon(Order order, Descriptor keeper_alive)
+  JobDaemon(StartOrder order, Descriptor keeper_alive)
       : order_(std::move(order)),
         keeper_alive_(loop_.io(), non_blocking(std::move(keeper_alive))),
         signals_(loop_.io(), {SIGCHLD, SIGTERM, SIGINT, SIGHUP},
@@ -48,10 +52,8 @@ class JobDaemon {
         loop_.io(), dial_settings(),
         [this](control::Connection connection) { connected(connection.into_channel()); },
         [this](const std::string& attempts) {
-          give_up(
-              fmt::format("cannot reach the launcher ({}); open that port to this host, or choose "
-                          "others with --port-range",
-                          attempts));
+          give_up("cannot reach the launcher (" + attempts +
+                  "); open that port to this host, or choose others with --port-range");
         });
     loop_.run();
     return exit_status_;
@@ -63,7 +65,7 @@ class JobDaemon {
                                    .self = {control::Role::daemon, order_.host_index},
                                    .addresses = order_.ticket.addresses,
                                    .port = order_.ticket.port};
-    // Less than the launcher's, which is to show why each address failed.
+    // Shorter than the launcher's timeout, so that it can still report why each address failed.
     settings.patience = to_duration(std::min(order_.start_timeout_seconds * 0.6, 60.0));
     // The address that ssh came from is the likeliest, unless it is a jump host's.
     const std::string_view ssh = variable_or_empty("SSH_CONNECTION");
@@ -80,9 +82,9 @@ class JobDaemon {
     if (!control::is_loopback(launcher)) channel_->end_if_host_is_silent_for(kHostSilenceLimit);
     HostJob& job =
         job_.emplace(loop_.io(), control::Ticket{order_.ticket.key, {launcher}, order_.ticket.port},
-                     order_.grace_seconds, [this](const Note& note) { send(note); });
-    read_notes(
-        *channel_, [&job](const Note& note) { job.take(note); },
+                     order_.grace_seconds, [this](const DaemonMessage& message) { send(message); });
+    read_messages(
+        *channel_, [&job](const DaemonMessage& message) { job.take(message); },
         [this, &job](const control::ChannelEnd&) {
           channel_.reset();
           job.discard_output();
@@ -90,14 +92,14 @@ class JobDaemon {
           if (finished_) loop_.stop();
         },
         [&job](HostPlan plan) { job.prepare(std::move(plan)); });
-    send({.say = Say::hello, .text = variable_or_empty("SLURMD_NODENAME")});
+    send({.type = MessageType::hello, .text = variable_or_empty("SLURMD_NODENAME")});
   }
 
-  // The launcher closes first, so that no reset overtakes the last output.
-  void send(const Note& note) {
-    finished_ = finished_ || note.say == Say::finished;
+  // The daemon waits for the launcher to close, since a TCP reset could discard the last output.
+  void send(const DaemonMessage& message) {
+    finished_ = finished_ || message.type == MessageType::finished;
     if (channel_) {
-      send_note(*channel_, note);
+      send_message(*channel_, message);
     } else if (finished_) {
       loop_.stop();
     }
@@ -115,17 +117,16 @@ class JobDaemon {
 
   void leave(const std::string& what_happened) {
     if (!job_) return give_up("the host " + what_happened);
-    send({.say = Say::leaving, .text = what_happened});
+    send({.type = MessageType::leaving, .text = what_happened});
     job_->end();
   }
 
   void give_up(const std::string& reason) {
-    std::fprintf(stderr, "%s\n", reason.c_str());
-    exit_status_ = 1;
+    exit_status_ = print_failure(reason.c_str());
     loop_.stop();
   }
 
-  Order order_;
+  StartOrder order_;
   control::EventLoop loop_;
   control::Watch keeper_alive_;
   SignalWatch signals_;
@@ -135,26 +136,20 @@ class JobDaemon {
   int exit_status_ = 0;
 };
 
-// The launcher quotes these words in its verdict, so they go without a prefix of their own.
-int say_why(const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
-}
-
 }  // namespace
 
 int serve_one_job() try {
-  const Order order = read_order();
-  return run_under_keeper(order.grace_seconds + kDaemonPatienceSeconds, [&order](Descriptor alive) {
+  const StartOrder order = read_order();
+  return run_under_keeper(order.grace_seconds + kDaemonExitSeconds, [&order](Descriptor alive) {
     try {
       raise_descriptor_limit();
       return JobDaemon(order, std::move(alive)).run();
     } catch (const std::exception& error) {
-      return say_why(error);
+      return print_failure(error.what());
     }
   });
 } catch (const std::exception& error) {
-  return say_why(error);
+  return print_failure(error.what());
 }
 
 }  // namespace ringrun::detail

@@ -19,7 +19,7 @@ namespace ringrun::detail {
 namespace {
 
 // Returns the daemon's wait status.
-int watch_daemon(pid_t daemon, const sigset_t& watched, double patience_seconds) {
+int watch_daemon(pid_t daemon, const sigset_t& watched, double timeout_seconds) {
   using Clock = std::chrono::steady_clock;
   const Descriptor signals = Descriptor::checked(::signalfd(-1, &watched, 0), "watch for signals");
   std::array<pollfd, 2> sources{{{signals.get(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}}};
@@ -39,7 +39,7 @@ int watch_daemon(pid_t daemon, const sigset_t& watched, double patience_seconds)
       signal_child(daemon, SIGHUP);
     }
     if (orphaned_at &&
-        std::chrono::duration<double>(Clock::now() - *orphaned_at).count() > patience_seconds) {
+        std::chrono::duration<double>(Clock::now() - *orphaned_at).count() > timeout_seconds) {
       signal_child(daemon, SIGKILL);
     }
   }
@@ -48,11 +48,9 @@ int watch_daemon(pid_t daemon, const sigset_t& watched, double patience_seconds)
 
 }  // namespace
 
-int run_under_keeper(double patience_seconds,
+int run_under_keeper(double timeout_seconds,
                      const std::function<int(Descriptor keeper_alive)>& daemon) {
-  sigset_t watched;
-  ::sigemptyset(&watched);
-  for (const int number : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) ::sigaddset(&watched, number);
+  const sigset_t watched = signal_set({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   ::sigprocmask(SIG_SETMASK, &watched, nullptr);
   ::signal(SIGCHLD, SIG_DFL);
   // Slurm sends the last two to every step of a job. The launcher forwards its own to the ranks.
@@ -65,20 +63,21 @@ int run_under_keeper(double patience_seconds,
   if (child < 0) throw_system_error("start the daemon", "check `ulimit -u` and free memory");
   if (child == 0) {
     alive.writer.reset();
-    // Its own group and name, so that no one signal by either takes both processes.
+    // With its own group and name, no kill by group or by name ends both it and the keeper.
     ::setpgid(0, 0);
     ::prctl(PR_SET_NAME, "ringrun-daemon");
     adopt_orphans();
     const int status = daemon(std::move(alive.reader));
     kill_descendants();
-    if (::getppid() == keeper && keeper > 1) ::kill(keeper, SIGCONT);  // a stopped one would stay
+    // A stopped keeper would never exit.
+    if (::getppid() == keeper && keeper > 1) ::kill(keeper, SIGCONT);
     ::_exit(status);
   }
   ::prctl(PR_SET_NAME, "ringrun-keeper");
-  const int status = watch_daemon(child, watched, patience_seconds);
+  const int status = watch_daemon(child, watched, timeout_seconds);
   kill_descendants();
   if (WIFSIGNALED(status)) {
-    std::fprintf(stderr, "the daemon (pid %d) %s\n", child, describe_ending(status).c_str());
+    std::fprintf(stderr, "the daemon (pid %d) %s\n", child, describe_exit(status).c_str());
   }
   return shell_status(status);
 }

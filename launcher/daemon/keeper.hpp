@@ -1,4 +1,4 @@
-// The keeper: a small process above a job's daemon. Whichever of the two survives cleans up.
+// The keeper is the parent of a job's daemon. If either dies, the other ends the job's processes.
 #pragma once
 
 #include <functional>
@@ -8,10 +8,10 @@
 namespace ringrun::detail {
 
 // Runs `daemon` in a child process, and returns its exit status once no descendant is left.
-// `keeper_alive` reaches its end if the keeper dies. The end of standard input means that the
-// launcher is done with this host: the daemon then has `patience_seconds` to finish.
+// `keeper_alive` reads EOF if the keeper dies. EOF on standard input means that the
+// launcher is done with this host: the daemon then has `timeout_seconds` to finish.
 // The caller must have no other thread.
-int run_under_keeper(double patience_seconds,
+int run_under_keeper(double timeout_seconds,
                      const std::function<int(Descriptor keeper_alive)>& daemon);
 
 }  // namespace ringrun::detail

@@ -34,7 +34,7 @@ control::JobKey read_key_file(const std::string& path) {
   const std::string text = read_file(path, 4 * kKiB);
   struct stat facts {};
   if (::stat(path.c_str(), &facts) != 0) throw_system_error("read " + quote(path));
-  // Kubernetes and systemd hand out secrets in files of root's that the service's group can read.
+  // Kubernetes and systemd put secrets in files that root owns and the service's group can read.
   const mode_t allowed = S_IRWXU | (facts.st_uid == 0 && ::geteuid() != 0 ? S_IRGRP : 0);
   if ((facts.st_mode & ACCESSPERMS & ~allowed) != 0) {
     throw Error(Fault::invalid_argument,

@@ -32,7 +32,7 @@ std::string LineBuffering::enable(Environment& environment) {
         "ringrun there",
         quote(path), reason);
   }
-  // LD_PRELOAD has no way to quote these.
+  // LD_PRELOAD cannot hold a path with these characters.
   if (path.find_first_of(" :$") != std::string::npos) {
     path = fmt::format("/proc/{}/fd/{}", ::getpid(), library_.get());
   }

@@ -18,7 +18,7 @@ class LineBuffering {
   void set_output(Environment& environment, const Descriptor& pipe) const;
 
  private:
-  Descriptor library_;  // ranks may load it through this
+  Descriptor library_;  // ranks load it through /proc if LD_PRELOAD cannot hold its path
 };
 
 }  // namespace ringrun::detail

@@ -5,8 +5,6 @@
 
 namespace ringrun::detail {
 
-OutputRelay::OutputRelay(asio::io_context& io, SendNote send) : io_(io), send_(std::move(send)) {}
-
 Descriptor OutputRelay::open(int rank, OutputStream stream, bool shows_unfinished_lines) {
   Pipe pipe = make_pipe();
   const auto source = sources_.emplace(sources_.end(), io_, non_blocking(std::move(pipe.reader)));
@@ -58,7 +56,7 @@ void OutputRelay::show_unfinished_line_soon(Source& source) {
 void OutputRelay::send(const Source& source, std::string_view text, bool is_last) {
   if (text.empty()) return;
   window(source.stream).credit_bytes -= static_cast<std::int64_t>(text.size());
-  send_({Say::output, source.rank, static_cast<int>(source.stream), is_last ? 1 : 0, text});
+  send_({MessageType::output, source.rank, static_cast<int>(source.stream), is_last ? 1 : 0, text});
 }
 
 void OutputRelay::add_credit(OutputStream stream, std::int64_t bytes) {

@@ -10,20 +10,20 @@
 
 namespace ringrun::detail {
 
-// Sends the ranks' output to the launcher in whole lines. Without credit it stops reading, so a
-// slow reader holds up the ranks that print, and no control message.
+// Sends the ranks' output to the launcher in whole lines. It stops reading when its credit is
+// spent, so a slow reader blocks the ranks that print but delays no control message.
 class OutputRelay {
  public:
-  OutputRelay(asio::io_context& io, SendNote send);
+  OutputRelay(asio::io_context& io, SendMessage send) : io_(io), send_(std::move(send)) {}
 
   // Returns the end of a pipe for the rank to write to.
   Descriptor open(int rank, OutputStream stream, bool shows_unfinished_lines);
   void add_credit(OutputStream stream, std::int64_t bytes);
 
-  // Reads on without credit, for when nobody listens any more.
+  // Keeps draining the pipes without credit, once the launcher is gone.
   void discard();
 
-  // Sends what the pipes hold now, without waiting for a stranger who keeps one open.
+  // Sends what the pipes hold now, without waiting for EOF: an outside process may hold one open.
   void finish(control::Task on_sent);
 
  private:
@@ -54,7 +54,7 @@ class OutputRelay {
   Window& window(OutputStream stream) { return windows_.at(static_cast<std::size_t>(stream)); }
 
   asio::io_context& io_;
-  SendNote send_;
+  SendMessage send_;
   std::list<Source> sources_;
   std::array<Window, 2> windows_;
   control::Task on_sent_;

@@ -13,10 +13,10 @@ namespace {
 
 constexpr std::size_t kMostPmiLineBytes = 4096;
 constexpr std::size_t kMostNewKeyBytes = 8 * kMiB;
-// MPICH's whole line has 1024 bytes.
+// MPICH limits a whole line to 1024 bytes.
 constexpr std::size_t kMostMappingBytes = 900;
 
-// The shortest start of the list that gives all of it when repeated (Knuth's failure function).
+// The length of the shortest prefix that gives the list when repeated (KMP's failure function).
 std::size_t shortest_period(const std::vector<int>& items) {
   std::vector<std::size_t> border(items.size());
   for (std::size_t at = 1, length = 0; at < items.size(); ++at) {
@@ -60,7 +60,7 @@ struct PmiServer::Client {
   Client(asio::io_context& io, int its_rank, Descriptor end)
       : rank(its_rank), socket(io, non_blocking(std::move(end))) {}
 
-  // Requests and replies alternate, so a reply that does not fit means that nobody reads them.
+  // Requests and replies alternate, so the socket is full only if the rank reads no replies.
   void reply(const std::string& line) const {
     ::send(socket.descriptor(), (line + "\n").data(), line.size() + 1, MSG_NOSIGNAL);
   }
@@ -75,7 +75,8 @@ struct PmiServer::Client {
   int spawns_in_all = 0;
 };
 
-PmiServer::PmiServer(asio::io_context& io, const HostPlan& plan, std::string job_id, SendNote send)
+PmiServer::PmiServer(asio::io_context& io, const HostPlan& plan, std::string job_id,
+                     SendMessage send)
     : io_(io), plan_(plan), job_id_(std::move(job_id)), send_(std::move(send)) {
   if (!plan.process_mapping.empty()) keys_["PMI_process_mapping"] = plan.process_mapping;
 }
@@ -111,7 +112,7 @@ void PmiServer::read(Client& client) {
     client.socket.when_readable([this, &client] { read(client); });
   } catch (const Error& error) {
     client.unfinished.clear();
-    send_({Say::rank_fault, client.rank, 1, 0,
+    send_({MessageType::rank_fault, client.rank, 1, 0,
            fmt::format("broke the PMI-1 protocol: {}", error.what())});
   }
 }
@@ -127,7 +128,7 @@ void PmiServer::serve(Client& client, std::string_view line) {
     if (const std::string text = answer(client, request); !text.empty()) client.reply(text);
     return;
   }
-  // A request to spawn has many lines, and one refusal after the last of its programs.
+  // A spawn request has several lines for each program, and is refused once, after the last.
   client.in_spawn = !request.contains("endcmd");
   for (auto [key, count] : {std::pair{"spawnssofar", &client.spawns_so_far},
                             std::pair{"totspawns", &client.spawns_in_all}}) {
@@ -142,9 +143,9 @@ std::string PmiServer::answer(Client& client, Request& request) {
   const std::string_view command = request["cmd"];
   if (command == "init") {
     client.state = PmiState::initialized;
-    if (!std::exchange(in_use_, true)) send_({Say::pmi_in_use});
+    if (!std::exchange(in_use_, true)) send_({MessageType::pmi_in_use});
     return fmt::format("cmd=response_to_init pmi_version=1 pmi_subversion=1 rc={}",
-                       request["pmi_version"] == "1" ? "0" : "-1");
+                       request["pmi_version"] == "1" ? 0 : -1);
   }
   if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024";
   if (command == "get_appnum") return "cmd=appnum appnum=0";
@@ -170,7 +171,7 @@ std::string PmiServer::answer(Client& client, Request& request) {
     request.emplace("exitcode", "1");
     const auto code =
         static_cast<int>(parse_integer(request["exitcode"], "exitcode", INT32_MIN, INT32_MAX));
-    send_({Say::rank_fault, client.rank, (code & 0xff) == 0 ? 1 : code & 0xff, 0,
+    send_({MessageType::rank_fault, client.rank, (code & 0xff) == 0 ? 1 : code & 0xff, 0,
            fmt::format("aborted the job with code {}", code)});
   } else {
     throw Error(Fault::invalid_argument,
@@ -183,7 +184,7 @@ std::string PmiServer::put(Request& request) {
   if (request["key"].empty()) return "cmd=put_result rc=-1 msg=no_key";
   if (new_keys_.size() > kMostNewKeyBytes) return "cmd=put_result rc=-1 msg=too_many_keys";
   keys_[std::string(request["key"])] = request["value"];
-  new_keys_.append(request["key"]).append(" ").append(request["value"]).append("\n");
+  new_keys_ += fmt::format("{} {}\n", request["key"], request["value"]);
   return "cmd=put_result rc=0 msg=success";
 }
 
@@ -192,7 +193,7 @@ void PmiServer::enter_barrier(Client& client) {
     throw Error(Fault::invalid_argument, "it entered one barrier twice");
   }
   if (++in_barrier_ < plan_.ranks.size()) return;
-  send_({.say = Say::barrier_in, .text = new_keys_});
+  send_({.type = MessageType::barrier_in, .text = new_keys_});
   new_keys_.clear();
 }
 

@@ -20,11 +20,11 @@ std::string pmi_process_mapping(const std::vector<int>& host_number_of_rank);
 
 class PmiServer {
  public:
-  PmiServer(asio::io_context& io, const HostPlan& plan, std::string job_id, SendNote send);
+  PmiServer(asio::io_context& io, const HostPlan& plan, std::string job_id, SendMessage send);
   ~PmiServer();
 
   Descriptor open(int rank);  // the rank's end, for PMI_FD
-  // For a rank that has ended: serves its last request, and says how far it came.
+  // For a rank that has ended: serves its last request, and returns its final state.
   PmiState close(int rank);
   void take_keys(std::string_view lines);
   void leave_barrier();
@@ -42,7 +42,7 @@ class PmiServer {
   asio::io_context& io_;
   const HostPlan& plan_;
   std::string job_id_;
-  SendNote send_;
+  SendMessage send_;
   std::map<int, std::unique_ptr<Client>> clients_;
   std::map<std::string, std::string, std::less<>> keys_;
   std::string new_keys_;  // lines of "KEY VALUE"

@@ -15,7 +15,11 @@
 namespace ringrun::detail {
 namespace {
 
-// As many of `count` items as the file has at that place.
+[[noreturn]] void refuse_program(const std::string& name, int exit_status, std::string_view why) {
+  throw CannotRun(fmt::format("cannot run {}: {}", quote(name), why), exit_status);
+}
+
+// Reads up to `count` items.
 template <typename Item>
 std::vector<Item> read_items(const Descriptor& file, std::uint64_t offset, std::uint64_t count) {
   constexpr std::uint64_t kMostItems = 4096;
@@ -31,7 +35,7 @@ std::string read_text_at(const Descriptor& file, std::uint64_t offset) {
   return {bytes.begin(), std::find(bytes.begin(), bytes.end(), '\0')};
 }
 
-// The shared libraries that a 64-bit ELF program names itself.
+// The DT_NEEDED entries of a 64-bit ELF program.
 std::vector<std::string> needed_libraries(const Descriptor& file) {
   const auto header = read_items<Elf64_Ehdr>(file, 0, 1);
   if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0 ||
@@ -52,53 +56,48 @@ std::vector<std::string> needed_libraries(const Descriptor& file) {
   return names;
 }
 
-// The kernel's "No such file or directory" would seem to be about the script itself.
-void check_interpreter(const Descriptor& file, const std::string& failure) {
+// For a missing interpreter exec gives ENOENT, which reads as if the script itself were missing.
+void check_interpreter(const Descriptor& file, const std::string& name) {
   const std::string start = read_text_at(file, 0);
   if (!start.starts_with("#!")) return;
   const std::string line = start.substr(0, start.find('\n')).substr(2);
   if (line.ends_with('\r')) {
-    throw CannotRun(failure + "its #! line ends with a carriage return; save it with LF endings",
-                    kNotFoundStatus);
+    refuse_program(name, kNotFoundStatus,
+                   "its #! line ends with a carriage return; save it with LF endings");
   }
   const std::string_view words = trim(line);
   const std::string interpreter(words.substr(0, words.find_first_of(" \t")));
   if (!interpreter.empty() && ::access(interpreter.c_str(), F_OK) != 0) {
-    throw CannotRun(
-        fmt::format("{}its interpreter {} is missing; install it, or correct the #! line", failure,
-                    quote(interpreter)),
-        kNotFoundStatus);
+    refuse_program(name, kNotFoundStatus,
+                   "its interpreter " + quote(interpreter) +
+                       " is missing; install it, or correct the #! line");
   }
 }
 
 }  // namespace
 
 std::string find_program(const std::string& name, const Environment& environment, int job_size) {
-  const std::string failure = fmt::format("cannot run {}: ", quote(name));
   std::string path = find_on_path(name, environment);
   if (path.empty()) path = find_on_path(name, {{"PATH", "."}});
   if (path.empty()) {
-    const bool searched = name.find('/') == std::string::npos;
-    throw CannotRun(
-        fmt::format("{}{}; check the name, and that every host has the program", failure,
-                    searched ? "it is not on the PATH" : "there is no such file"),
-        kNotFoundStatus);
+    const std::string why =
+        name.find('/') == std::string::npos ? "it is not on the PATH" : "there is no such file";
+    refuse_program(name, kNotFoundStatus,
+                   why + "; check the name, and that every host has the program");
   }
   if (struct stat facts{}; ::stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) {
-    throw CannotRun(failure + "it is not a regular file; name a program", kCannotRunStatus);
+    refuse_program(name, kCannotRunStatus, "it is not a regular file; name a program");
   }
   if (::access(path.c_str(), X_OK) != 0) {
-    throw CannotRun(failure + "it is not executable; use `chmod +x`, or name its interpreter first",
-                    kCannotRunStatus);
+    refuse_program(name, kCannotRunStatus,
+                   "it is not executable; use `chmod +x`, or name its interpreter first");
   }
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  check_interpreter(file, failure);
-  const std::vector<std::string> libraries = needed_libraries(file);
-  if (job_size > 1 && std::count(libraries.begin(), libraries.end(), "libmpi.so.40") > 0) {
-    throw CannotRun(failure +
-                        "it is linked with Open MPI, which needs PMIx, so each copy would run as "
-                        "rank 0 of 1; rebuild it with ringcc or MPICH, or use Open MPI's mpirun",
-                    1);
+  check_interpreter(file, name);
+  if (job_size > 1 && std::ranges::count(needed_libraries(file), "libmpi.so.40") > 0) {
+    refuse_program(name, 1,
+                   "it is linked with Open MPI, which needs PMIx, so each copy would run as "
+                   "rank 0 of 1; rebuild it with ringcc or MPICH, or use Open MPI's mpirun");
   }
   return path;
 }

@@ -1,5 +1,7 @@
 #include "launcher/daemon/protocol.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -12,21 +14,15 @@ constexpr std::string_view kOrderMark = "ringrun-order";
 constexpr std::string_view kDaemonProtocol = "2";
 
 // Arguments and variables need not be UTF-8, so they travel beside the JSON, each ended by a NUL.
-class WordPacker {
- public:
-  void put(std::string_view word) { bytes_.append(word).push_back('\0'); }
-  void put(const Environment& variables) {
-    for (const auto& [name, value] : variables) {
-      put(name);
-      put(value);
-    }
-    put("");
-  }
-  const std::string& bytes() const { return bytes_; }
+void pack_word(std::string& bytes, std::string_view word) { bytes.append(word).push_back('\0'); }
 
- private:
-  std::string bytes_;
-};
+void pack_variables(std::string& bytes, const Environment& variables) {
+  for (const auto& [name, value] : variables) {
+    pack_word(bytes, name);
+    pack_word(bytes, value);
+  }
+  pack_word(bytes, "");
+}
 
 std::string take_packed_word(std::string_view& bytes) {
   const std::size_t end = bytes.find('\0');
@@ -78,21 +74,22 @@ HostPlan read_plan(const nlohmann::json& fields, std::string_view bytes) {
 
 }  // namespace
 
-std::string Order::to_line() const {
-  return std::string(kOrderMark) + " " + std::string(kDaemonProtocol) +
-         " " RINGRUN_VERSION_TEXT " " + ticket.to_text() + " " + std::to_string(host_index) + " " +
-         std::to_string(grace_seconds) + " " + std::to_string(start_timeout_seconds) + "\n";
+std::string StartOrder::to_line() const {
+  return fmt::format("{} {} {} {} {} {:f} {:f}\n", kOrderMark, kDaemonProtocol,
+                     RINGRUN_VERSION_TEXT, ticket.to_text(), host_index, grace_seconds,
+                     start_timeout_seconds);
 }
 
-Order Order::from_line(std::string_view line) {
+StartOrder StartOrder::from_line(std::string_view line) {
   const std::vector<std::string_view> words = split(trim(line), ' ');
   const bool is_order = words.size() >= 3 && words[0] == kOrderMark;
   if (is_order && words[1] != kDaemonProtocol) {
-    throw Error(Fault::unsupported,
-                "this host has ringrun " RINGRUN_VERSION_TEXT " with protocol version " +
-                    std::string(kDaemonProtocol) + ", and the launcher " + quote(words[2]) +
-                    " with protocol version " + quote(words[1]),
-                "install the same release on every host");
+    throw Error(
+        Fault::unsupported,
+        fmt::format("this host has ringrun {} with protocol version {}, and the launcher {} with "
+                    "protocol version {}",
+                    RINGRUN_VERSION_TEXT, kDaemonProtocol, quote(words[2]), quote(words[1])),
+        "install the same release on every host");
   }
   if (!is_order || words.size() != 7) {
     throw Error(Fault::invalid_argument, "the launcher's order did not arrive on standard input",
@@ -103,33 +100,35 @@ Order Order::from_line(std::string_view line) {
           parse_seconds(words[5], "the grace"), parse_seconds(words[6], "the start's timeout")};
 }
 
-void send_note(control::Channel& channel, const Note& note) {
-  channel.send(
-      {{"say", note.say}, {"rank", note.rank}, {"value", note.value}, {"detail", note.detail}},
-      note.text);
+void send_message(control::Channel& channel, const DaemonMessage& message) {
+  channel.send({{"say", message.type},
+                {"rank", message.rank},
+                {"value", message.value},
+                {"detail", message.detail}},
+               message.text);
 }
 
 void send_plan(control::Channel& channel, const HostPlan& plan) {
   nlohmann::json fields;
   visit_plan_fields(plan, [&fields](const char* name, const auto& value) { fields[name] = value; });
-  WordPacker words;
-  words.put(plan.directory);
-  words.put(plan.inherited);
-  words.put(plan.overrides);
-  for (const std::string& word : plan.command) words.put(word);
-  channel.send({{"plan", std::move(fields)}}, words.bytes());
+  std::string bytes;
+  pack_word(bytes, plan.directory);
+  pack_variables(bytes, plan.inherited);
+  pack_variables(bytes, plan.overrides);
+  for (const std::string& word : plan.command) pack_word(bytes, word);
+  channel.send({{"plan", std::move(fields)}}, bytes);
 }
 
-void read_notes(control::Channel& channel, SendNote on_note, control::Channel::OnEnd on_end,
-                std::function<void(HostPlan plan)> on_plan) {
+void read_messages(control::Channel& channel, SendMessage on_message,
+                   control::Channel::OnEnd on_end, std::function<void(HostPlan plan)> on_plan) {
   channel.start(
-      [on_note = std::move(on_note), on_plan = std::move(on_plan)](const nlohmann::json& message,
-                                                                   std::string_view bytes) {
-        if (on_plan && message.contains("plan")) {
-          on_plan(read_plan(message.at("plan"), bytes));
+      [on_message = std::move(on_message), on_plan = std::move(on_plan)](
+          const nlohmann::json& fields, std::string_view bytes) {
+        if (on_plan && fields.contains("plan")) {
+          on_plan(read_plan(fields.at("plan"), bytes));
         } else {
-          on_note({message.at("say").get<Say>(), message.at("rank").get<int>(),
-                   message.at("value").get<int>(), message.at("detail").get<int>(), bytes});
+          on_message({fields.at("say").get<MessageType>(), fields.at("rank").get<int>(),
+                      fields.at("value").get<int>(), fields.at("detail").get<int>(), bytes});
         }
       },
       std::move(on_end));

@@ -1,7 +1,5 @@
-// What the launcher and a job's daemons say to each other.
-//
-// A daemon reads its *order* on standard input, dials the launcher, and is sent its host's *plan*.
-// All else is a *note*.
+// The protocol between the launcher and a job's daemons. A daemon reads a StartOrder on standard
+// input, connects to the launcher, and is sent its HostPlan. All else is a DaemonMessage.
 #pragma once
 
 #include <chrono>
@@ -21,24 +19,24 @@
 namespace ringrun::detail {
 
 inline constexpr std::chrono::seconds kHostSilenceLimit{10};
-// How long after the ranks' grace an orphaned daemon may live.
-inline constexpr double kDaemonPatienceSeconds = 2;
-// The output that a daemon may have sent on one stream without credit for it.
+// How long a daemon whose launcher is gone may outlive the ranks' grace period.
+inline constexpr double kDaemonExitSeconds = 2;
+// A daemon's initial credit for each output stream.
 inline constexpr std::int64_t kOutputWindowBytes = 256 * kKiB;
-// srun gives all its daemons one order, so each says in its hello which node it is on.
+// srun gives all its daemons the same order, so each names its node in its hello.
 inline constexpr std::uint32_t kIndexByNodeName = UINT32_MAX;
 
 enum class OutputStream { out, err };
 enum class PmiState { unused, initialized, finalized };
 
-struct Order {
+struct StartOrder {
   control::Ticket ticket;
   std::uint32_t host_index = 0;
   double grace_seconds = 0;
   double start_timeout_seconds = 0;
 
   std::string to_line() const;  // with its newline; it holds the job's secret
-  static Order from_line(std::string_view line);
+  static StartOrder from_line(std::string_view line);
 };
 
 struct HostPlan {
@@ -62,7 +60,7 @@ struct HostPlan {
   std::string process_mapping;   // PMI's; empty if it does not fit
 };
 
-enum class Say {
+enum class MessageType {
   // From a daemon.
   hello,        // text: its Slurm node, if any
   ready,        // value: a free port, from rank 0's host; text: a warning, if any
@@ -85,35 +83,35 @@ enum class Say {
   start,           // value: MASTER_PORT; text: MASTER_ADDR, empty for the launcher's host
   input,           // text: more of standard input, empty at its end
   credit,          // value: the OutputStream; detail: a count of bytes
-  pmi_keys,        // text: that of some barrier_in notes
+  pmi_keys,        // text: the keys of one or more barrier_in messages
   barrier_out,     //
   forward_signal,  // value: the signal
   suspend,         //
   resume,          //
   end,             // value: 1 for no grace
-  // From either. A daemon answers each, so a stopped launcher's socket does not fill.
+  // Both ways. A daemon sends one only in reply, so a stopped launcher's socket does not fill.
   heartbeat,
   // With a standing daemon.
   run_order,     // text: the order's line
-  keeper_ended,  // value: its wait status; text: its last words
+  keeper_ended,  // value: its wait status; text: the tail of its output
 };
 
-struct Note {
-  Say say = Say::heartbeat;
+struct DaemonMessage {
+  MessageType type = MessageType::heartbeat;
   int rank = kNoRank;
   int value = 0;
   int detail = 0;
   std::string_view text;
 };
 
-using SendNote = std::function<void(const Note& note)>;
+using SendMessage = std::function<void(const DaemonMessage& message)>;
 
-void send_note(control::Channel& channel, const Note& note);
+void send_message(control::Channel& channel, const DaemonMessage& message);
 void send_plan(control::Channel& channel, const HostPlan& plan);
 
 // An exception from a handler ends the channel.
-void read_notes(control::Channel& channel, SendNote on_note, control::Channel::OnEnd on_end,
-                std::function<void(HostPlan plan)> on_plan = {});
+void read_messages(control::Channel& channel, SendMessage on_message,
+                   control::Channel::OnEnd on_end, std::function<void(HostPlan plan)> on_plan = {});
 
 std::chrono::milliseconds to_duration(double seconds);
 

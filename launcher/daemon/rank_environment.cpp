@@ -8,22 +8,21 @@ namespace ringrun::detail {
 namespace {
 
 // In these lists a name that ends with '_' is a prefix.
-constexpr std::string_view kOfAnotherJob =
+constexpr std::string_view kOuterJobVariables =
     "PMI_ PMIX_ OMPI_COMM_WORLD_ TORCHELASTIC_ MPIR_CVAR_CH3_INTERFACE_HOSTNAME SLURM_PROCID "
     "SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID";
-constexpr std::string_view kOfTheHost =
+constexpr std::string_view kHostVariables =
     "HOSTNAME SSH_ DISPLAY WAYLAND_DISPLAY XAUTHORITY XDG_RUNTIME_DIR XDG_SESSION_ "
     "DBUS_SESSION_BUS_ADDRESS KRB5CCNAME SLURMD_ SLURM_NODEID SLURM_CPUS_ON_NODE "
-    "SLURM_GPUS_ON_NODE "
-    "SLURM_TOPOLOGY_";
-constexpr std::string_view kOfTheAccount = "HOME USER LOGNAME SHELL MAIL";
-constexpr std::string_view kOfASlurmNode =
+    "SLURM_GPUS_ON_NODE SLURM_TOPOLOGY_";
+constexpr std::string_view kAccountVariables = "HOME USER LOGNAME SHELL MAIL";
+constexpr std::string_view kSlurmNodeVariables =
     "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ZE_AFFINITY_MASK GPU_DEVICE_ORDINAL TMPDIR";
 
 void replace_variables(Environment& environment, std::string_view list, const Environment& source) {
   const std::vector<std::string_view> patterns = split(list, ' ');
   const auto is_listed = [&patterns](const auto& variable) {
-    return std::any_of(patterns.begin(), patterns.end(), [&variable](std::string_view pattern) {
+    return std::ranges::any_of(patterns, [&variable](std::string_view pattern) {
       return pattern.ends_with('_') ? variable.first.starts_with(pattern)
                                     : variable.first == pattern;
     });
@@ -38,16 +37,16 @@ void replace_variables(Environment& environment, std::string_view list, const En
 
 Environment host_environment(const HostPlan& plan, const Environment& own) {
   Environment environment = plan.inherited;
-  replace_variables(environment, kOfAnotherJob, {});
-  replace_variables(environment, kOfTheHost, own);
-  if (plan.launcher_uid != ::getuid()) replace_variables(environment, kOfTheAccount, own);
-  if (plan.in_slurm_allocation) replace_variables(environment, kOfASlurmNode, own);
+  replace_variables(environment, kOuterJobVariables, {});
+  replace_variables(environment, kHostVariables, own);
+  if (plan.launcher_uid != ::getuid()) replace_variables(environment, kAccountVariables, own);
+  if (plan.in_slurm_allocation) replace_variables(environment, kSlurmNodeVariables, own);
   if (const auto folder = environment.find("TMPDIR");
       folder != environment.end() && ::access(folder->second.c_str(), F_OK) != 0) {
     replace_variables(environment, "TMPDIR", own);
   }
-  // Open MPI needs PMIx, and without it would run each copy as rank 0 of 1. Its MPI_Init fails on a
-  // component that it lacks, and prints the name.
+  // Without PMIx, Open MPI would run each copy as rank 0 of 1. Naming a component that does not
+  // exist makes its MPI_Init fail instead, and print that name.
   if (plan.size > 1) environment["OMPI_MCA_pml"] = "ringrun-cannot-start-Open-MPI--use-ringcc";
   for (const auto& [name, value] : plan.overrides) environment[name] = value;
   return environment;

@@ -10,7 +10,7 @@ namespace ringrun::detail {
 // What all ranks of a host share. `own` is the daemon's environment.
 Environment host_environment(const HostPlan& plan, const Environment& own);
 
-// Where torch.distributed programs meet. The user's own choice stands.
+// Sets torch.distributed's rendezvous variables, but keeps those that the user set.
 void set_rendezvous(Environment& environment, const HostPlan& plan, const std::string& address,
                     int port, const std::string& job_id);
 

@@ -4,19 +4,14 @@
 
 #include <csignal>
 
-#include "launcher/process/children.hpp"
-
 namespace ringrun::detail {
 
-RankProcesses::RankProcesses(asio::io_context& io, SendNote report)
-    : report_(std::move(report)), grace_timer_(io), lingering_timer_(io) {}
-
-void RankProcesses::start(int rank, const Spawn& request) {
-  const GroupTether& tether = tethers_.emplace_back();
+void RankProcesses::start(int rank, const SpawnRequest& request) {
+  const GroupGuard& guard = guards_.emplace_back();
   const pid_t pid = spawn(request);
-  tether.attach(pid);
+  guard.attach(pid);
   running_[pid] = {rank};
-  report_({Say::started, rank, pid});
+  report_({MessageType::started, rank, pid});
 }
 
 void RankProcesses::reap() {
@@ -39,11 +34,11 @@ void RankProcesses::note_change(pid_t pid, int wait_status) {
   if (WIFSTOPPED(wait_status)) {
     if (suspended_) return;
     rank.reported_stopped = true;
-    report_({Say::stopped, rank.number, WSTOPSIG(wait_status)});
+    report_({MessageType::stopped, rank.number, WSTOPSIG(wait_status)});
   } else if (WIFCONTINUED(wait_status)) {
-    if (std::exchange(rank.reported_stopped, false)) report_({Say::continued, rank.number});
+    if (std::exchange(rank.reported_stopped, false)) report_({MessageType::continued, rank.number});
   } else {
-    report_({Say::ended, rank.number, wait_status});
+    report_({MessageType::ended, rank.number, wait_status});
     running_.erase(found);
   }
 }
@@ -58,12 +53,12 @@ void RankProcesses::set_suspended(bool suspended) {
 }
 
 void RankProcesses::end(std::chrono::milliseconds grace, control::Task on_gone) {
-  constexpr std::chrono::seconds kUsualEnding{3};
+  constexpr std::chrono::seconds kUsualExitTime{3};
   if (!std::exchange(ending_, true)) {
     on_gone_ = std::move(on_gone);
     for (const auto& [pid, rank] : running_) terminate_group(::getpgid(pid));
     grace_timer_.after(grace, [this] { kill_all(); });
-    lingering_timer_.after(kUsualEnding, [this] { report_({Say::lingering}); });
+    lingering_timer_.after(kUsualExitTime, [this] { report_({MessageType::lingering}); });
     reap();
   }
   if (grace.count() == 0 && on_gone_) kill_all();
@@ -78,10 +73,10 @@ void RankProcesses::terminate_group(pid_t group) {
 void RankProcesses::kill_all() {
   reap();  // those that have just ended need no SIGKILL
   if (!on_gone_) return;
-  if (running_.empty()) report_({Say::killed});
+  if (running_.empty()) report_({MessageType::killed});
   for (const auto& [pid, rank] : running_) {
     signal_child_group(pid, SIGKILL);
-    report_({Say::killed, rank.number});
+    report_({MessageType::killed, rank.number});
   }
   kill_descendants();
   while (!running_.empty()) note_change(running_.begin()->first, W_EXITCODE(0, SIGKILL));

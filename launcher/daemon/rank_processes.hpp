@@ -4,7 +4,7 @@
 #include <set>
 
 #include "launcher/daemon/protocol.hpp"
-#include "launcher/process/group_tether.hpp"
+#include "launcher/process/children.hpp"
 #include "launcher/process/spawn.hpp"
 #include "runtime/control/wire/reactor.hpp"
 
@@ -15,12 +15,13 @@ class RankProcesses {
  public:
   // `report` is told of each rank that has started, stopped, continued or ended, and of processes
   // that outlast their SIGTERM.
-  RankProcesses(asio::io_context& io, SendNote report);
+  RankProcesses(asio::io_context& io, SendMessage report)
+      : report_(std::move(report)), grace_timer_(io), lingering_timer_(io) {}
 
-  void start(int rank, const Spawn& request);
+  void start(int rank, const SpawnRequest& request);
   void reap();  // after SIGCHLD
 
-  // To each rank's own process only: a wrapper that passes signals on must not double them.
+  // Not to the rank's whole group, or a wrapper that forwards signals would deliver them twice.
   void forward_signal(int number);
   void set_suspended(bool suspended);
 
@@ -38,10 +39,10 @@ class RankProcesses {
   void kill_all();
   void report_gone();
 
-  SendNote report_;
+  SendMessage report_;
   control::Timer grace_timer_;
   control::Timer lingering_timer_;
-  std::vector<GroupTether> tethers_;  // kept after a rank's end, as its group may outlive it
+  std::vector<GroupGuard> guards_;  // kept after a rank's end, as its group may outlive it
   std::map<pid_t, Rank> running_;
   std::set<pid_t> terminated_groups_;
   bool suspended_ = false;

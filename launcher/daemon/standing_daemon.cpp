@@ -32,8 +32,8 @@ class StandingDaemon {
   void run() { loop_.run(); }
 
  private:
-  // A visit lasts until both its connection and its keeper have ended.
-  struct Visit {
+  // One launcher's job. It lasts until both its connection and its keeper have ended.
+  struct Session {
     std::string launcher;
     std::unique_ptr<control::Channel> channel;
     std::optional<HelperProcess> keeper;
@@ -41,72 +41,74 @@ class StandingDaemon {
 
   void admit(control::Connection connection) {
     if (connection.dialler().role != control::Role::launcher) return;
-    Visit& visit = visits_.emplace_back();
-    visit.channel = connection.into_channel();
-    visit.launcher = visit.channel->remote().to_text();
-    visit.channel->end_if_host_is_silent_for(kHostSilenceLimit);
-    read_notes(
-        *visit.channel, [this, &visit](const Note& note) { start_job(visit, note); },
-        [this, &visit](const control::ChannelEnd&) {
-          visit.channel.reset();
-          if (visit.keeper) visit.keeper->close_input();
-          forget_ended_visits();
+    Session& session = sessions_.emplace_back();
+    session.channel = connection.into_channel();
+    session.launcher = session.channel->remote().to_text();
+    session.channel->end_if_host_is_silent_for(kHostSilenceLimit);
+    read_messages(
+        *session.channel,
+        [this, &session](const DaemonMessage& message) { start_job(session, message); },
+        [this, &session](const control::ChannelEnd&) {
+          session.channel.reset();
+          if (session.keeper) session.keeper->close_input();
+          remove_ended_sessions();
         });
   }
 
-  void start_job(Visit& visit, const Note& note) {
-    if (note.say != Say::run_order || visit.keeper || !listener_) {
+  void start_job(Session& session, const DaemonMessage& message) {
+    if (message.type != MessageType::run_order || session.keeper || !listener_) {
       throw Error(Fault::invalid_argument, "no order was expected");
     }
     try {
-      visit.keeper.emplace(loop_.io(), keeper_request(), note.text);
-      log_notice("started a job for " + visit.launcher);
+      session.keeper.emplace(loop_.io(), keeper_request(), message.text);
+      log_notice("started a job for " + session.launcher);
     } catch (const Error& error) {
       log_warning(error.what());
-      send_note(*visit.channel, {Say::keeper_ended, kNoRank, W_EXITCODE(1, 0), 0, error.what()});
+      send_message(*session.channel,
+                   {MessageType::keeper_ended, kNoRank, W_EXITCODE(1, 0), 0, error.what()});
     }
   }
 
   void take_signal(int number) {
     if (number == SIGTERM || number == SIGINT) listener_.reset();
-    for (Visit& visit : visits_) {
-      if (!visit.keeper) continue;
-      if (const std::optional<int> status = visit.keeper->ending()) {
-        const std::string words = visit.keeper->last_words();
-        if (visit.channel)
-          send_note(*visit.channel, {Say::keeper_ended, kNoRank, *status, 0, words});
-        log_notice("ended the job for " + visit.launcher);
-        visit.keeper.reset();
+    for (Session& session : sessions_) {
+      if (!session.keeper) continue;
+      if (const std::optional<int> status = session.keeper->wait_status()) {
+        const std::string tail = session.keeper->output_tail();
+        if (session.channel)
+          send_message(*session.channel, {MessageType::keeper_ended, kNoRank, *status, 0, tail});
+        log_notice("ended the job for " + session.launcher);
+        session.keeper.reset();
       } else if (!listener_) {
-        visit.keeper->close_input();
+        session.keeper->close_input();
       }
     }
-    if (number == SIGCHLD) reap_strays();
-    forget_ended_visits();
+    if (number == SIGCHLD) reap_orphans();
+    remove_ended_sessions();
   }
 
-  // As a container's first process, this one inherits every orphan there.
-  void reap_strays() {
+  // As pid 1 of a container, this process inherits all its orphans.
+  void reap_orphans() {
     if (::getpid() != 1) return;
     for (const pid_t child : list_children()) {
-      const auto is_keeper = [child](const Visit& visit) {
-        return visit.keeper && visit.keeper->pid() == child;
+      const auto is_keeper = [child](const Session& session) {
+        return session.keeper && session.keeper->pid() == child;
       };
-      if (std::none_of(visits_.begin(), visits_.end(), is_keeper))
-        ::waitpid(child, nullptr, WNOHANG);
+      if (std::ranges::none_of(sessions_, is_keeper)) ::waitpid(child, nullptr, WNOHANG);
     }
   }
 
-  void forget_ended_visits() {
-    visits_.remove_if(
-        [this](const Visit& visit) { return !visit.keeper && (!visit.channel || !listener_); });
-    if (!listener_ && visits_.empty()) loop_.stop();
+  void remove_ended_sessions() {
+    sessions_.remove_if([this](const Session& session) {
+      return !session.keeper && (!session.channel || !listener_);
+    });
+    if (!listener_ && sessions_.empty()) loop_.stop();
   }
 
   control::EventLoop loop_;
   SignalWatch signals_;
   std::optional<control::Listener> listener_;
-  std::list<Visit> visits_;
+  std::list<Session> sessions_;
 };
 
 }  // namespace

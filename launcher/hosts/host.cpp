@@ -1,6 +1,7 @@
 #include "launcher/hosts/host.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
 #include <strings.h>
@@ -11,6 +12,8 @@
 #include <climits>
 #include <memory>
 #include <vector>
+
+#include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -61,11 +64,15 @@ bool names_this_machine(const std::string& name) {
 
 }  // namespace
 
-Route route_to(const Host& host) {
-  if (host.in_slurm_allocation) return Route::slurm;
-  if (host.daemon_port != 0) return Route::standing_daemon;
+StartMethod start_method(const Host& host) {
+  if (host.in_slurm_allocation) return StartMethod::slurm;
+  if (host.daemon_port != 0) return StartMethod::standing_daemon;
   const bool asks_for_ssh = host.ssh_port != 0 || !host.user.empty();
-  return !asks_for_ssh && names_this_machine(host.name) ? Route::fork : Route::ssh;
+  return !asks_for_ssh && names_this_machine(host.name) ? StartMethod::fork : StartMethod::ssh;
+}
+
+std::string JobHost::describe() const {
+  return fmt::format("host {} ({})", host->name, format_ranks(ranks));
 }
 
 std::string this_host_name() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace ringrun::detail {
 
@@ -25,10 +26,19 @@ struct Host {
   bool in_slurm_allocation = false;
 };
 
-enum class Route { fork, ssh, standing_daemon, slurm };
+enum class StartMethod { fork, ssh, standing_daemon, slurm };
 
-// Asks no name server: only localhost and this machine's own name and addresses are forked.
-Route route_to(const Host& host);
+// It does no DNS lookup: `fork` is only for localhost and this machine's own name and addresses.
+StartMethod start_method(const Host& host);
+
+// A host that has ranks.
+struct JobHost {
+  const Host* host = nullptr;
+  StartMethod method = StartMethod::fork;
+  std::vector<int> ranks;
+
+  std::string describe() const;  // "host h2 (ranks 2-3)"
+};
 
 std::string this_host_name();
 

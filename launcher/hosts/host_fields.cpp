@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -17,8 +18,8 @@ constexpr std::array<std::string_view, 9> kHostKeys{"host",   "slots",        "m
                                                     "user",   "ssh_port",     "daemon_port",
                                                     "device", "ringrun_path", "env"};
 
-// These words are given to ssh and srun, which may put them in a ProxyCommand. So nothing that a
-// shell or an option parser would act on gets in.
+// These words are given to ssh and srun, which may put them in a ProxyCommand. So they may hold
+// nothing that a shell or an option parser would interpret.
 std::string plain_word(std::string_view key, std::string_view value, std::string_view marks) {
   constexpr std::size_t kMostBytes = 255;
   const auto is_plain = [marks](char letter) {
@@ -65,10 +66,9 @@ bool is_ipv6_address(std::string_view text) {
 }
 
 void check_host_key(std::string_view key) {
-  if (std::find(kHostKeys.begin(), kHostKeys.end(), key) != kHostKeys.end()) return;
-  std::string known;
-  for (const std::string_view name : kHostKeys) known += fmt::format(", {}", name);
-  throw Error(Fault::invalid_argument, "unknown key " + quote(key), "use " + known.substr(2));
+  if (std::ranges::count(kHostKeys, key) != 0) return;
+  throw Error(Fault::invalid_argument, "unknown key " + quote(key),
+              fmt::format("use {}", fmt::join(kHostKeys, ", ")));
 }
 
 void set_host_field(Host& host, std::string_view key, std::string_view value) {

@@ -9,7 +9,7 @@
 
 namespace ringrun::detail {
 
-// Checks and stores one field, named as in JSON. "env" is the readers' business.
+// Checks and stores one field, named as in JSON. The readers handle "env" themselves.
 void set_host_field(Host& host, std::string_view key, std::string_view value);
 void check_host_key(std::string_view key);
 void set_host_variable(Host& host, const std::string& name, const std::string& value);

@@ -37,9 +37,7 @@ std::vector<std::string> expand_numbers(std::string_view list) {
     check_node_count(numbers.size() + (last - first + 1), list);
     if (low.size() > kMostNodeNameBytes) refuse_slurm(list, "has too long a name");
     for (std::int64_t number = first; number <= last; ++number) {
-      const std::string digits = std::to_string(number);
-      numbers.push_back(std::string(low.size() - std::min(low.size(), digits.size()), '0') +
-                        digits);
+      numbers.push_back(fmt::format("{:0{}}", number, low.size()));
     }
   }
   return numbers;
@@ -118,7 +116,7 @@ std::vector<Host> parse_slurm_hosts(std::string_view nodes, std::string_view cou
 std::vector<Host> slurm_allocation() {
   const std::string_view nodes = first_set_variable({"SLURM_JOB_NODELIST", "SLURM_NODELIST"});
   if (nodes.empty() || first_set_variable({"SLURM_JOB_ID", "SLURM_JOBID"}).empty()) return {};
-  // Task 0 may go on: it is also the shell of `srun --pty bash`.
+  // Task 0 is allowed, since the shell of `srun --pty bash` is task 0 too.
   if (const std::string_view task = first_set_variable({"SLURM_PROCID"});
       !task.empty() && task != "0") {
     throw Error(Fault::invalid_argument,

@@ -7,10 +7,6 @@
 
 namespace ringrun::detail {
 
-std::string JobHost::describe() const {
-  return fmt::format("host {} ({})", host->name, format_ranks(ranks));
-}
-
 std::vector<JobHost> hosts_with_ranks(const Placement& placement) {
   std::vector<JobHost> hosts;
   std::vector<int> number_of(placement.hosts.size(), -1);
@@ -18,7 +14,7 @@ std::vector<JobHost> hosts_with_ranks(const Placement& placement) {
     int& number = number_of.at(placement.host_of_rank[rank]);
     if (number < 0) {
       number = static_cast<int>(hosts.size());
-      hosts.push_back({&placement.host(rank), route_to(placement.host(rank))});
+      hosts.push_back({&placement.host(rank), start_method(placement.host(rank))});
     }
     hosts[number].ranks.push_back(rank);
   }
@@ -41,7 +37,7 @@ HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
   plan.host_count = static_cast<int>(hosts.size());
   plan.command = job.command;
   plan.is_worker = job.is_worker;
-  plan.buffers_output = options.buffer_output || job.is_worker;  // workers flush their own
+  plan.buffers_output = options.buffer_output || job.is_worker;  // workers call flush
   plan.directory = current_directory();
   plan.directory_is_required = !options.directory.empty();
   if (plan.directory_is_required) {
@@ -74,9 +70,9 @@ HostPlan HostPlans::plan_for(int host_number) const {
   HostPlan plan = common_;
   plan.host_number = host_number;
   plan.ranks = target.ranks;
-  plan.in_slurm_allocation = target.route == Route::slurm;
+  plan.in_slurm_allocation = target.method == StartMethod::slurm;
   // A forked daemon is in the launcher's folder already, even one that it could not enter by name.
-  if (target.route == Route::fork && !plan.directory_is_required) plan.directory.clear();
+  if (target.method == StartMethod::fork && !plan.directory_is_required) plan.directory.clear();
   if (!target.host->device.empty()) plan.overrides["RINGRUN_DEVICE"] = target.host->device;
   for (const auto& [name, value] : target.host->variables) plan.overrides[name] = value;
   return plan;

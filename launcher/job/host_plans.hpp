@@ -1,22 +1,12 @@
 // From a placement to what each host's daemon is told.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "launcher/daemon/protocol.hpp"
 #include "launcher/job/job.hpp"
 
 namespace ringrun::detail {
-
-// A host that has ranks.
-struct JobHost {
-  const Host* host = nullptr;
-  Route route = Route::fork;
-  std::vector<int> ranks;
-
-  std::string describe() const;  // "host h2 (ranks 2-3)"
-};
 
 // In the order of their first ranks, so rank 0 is on the first.
 std::vector<JobHost> hosts_with_ranks(const Placement& placement);

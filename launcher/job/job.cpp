@@ -16,13 +16,14 @@
 namespace ringrun::detail {
 namespace {
 
-std::string describe_route(const JobHost& target) {
+std::string describe_start(const JobHost& target) {
   const Host& host = *target.host;
-  switch (target.route) {
-    case Route::fork: return "this host";
-    case Route::slurm: return "srun";
-    case Route::standing_daemon: return fmt::format("standing daemon, port {}", host.daemon_port);
-    case Route::ssh: break;
+  switch (target.method) {
+    case StartMethod::fork: return "this host";
+    case StartMethod::slurm: return "srun";
+    case StartMethod::standing_daemon:
+      return fmt::format("standing daemon, port {}", host.daemon_port);
+    case StartMethod::ssh: break;
   }
   return "ssh" + (host.user.empty() ? "" : " as " + host.user) +
          (host.ssh_port == 0 ? "" : fmt::format(", port {}", host.ssh_port));
@@ -32,8 +33,8 @@ DryRun describe_dry_run(const Job& job) {
   std::string text;
   nlohmann::json document{{"dry_run", true}};
   for (const JobHost& host : hosts_with_ranks(job.placement)) {
-    const std::string route = describe_route(host);
-    text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), route);
+    const std::string method = describe_start(host);
+    text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), method);
     document["hosts"].push_back(host.host->name);
     document["ranks"].push_back(host.ranks);
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "launcher/hosts/host.hpp"
-#include "launcher/job/launch_options.hpp"
+#include "launcher/start/launch_options.hpp"
 
 namespace ringrun::detail {
 

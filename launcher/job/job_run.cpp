@@ -10,7 +10,7 @@ namespace ringrun::detail {
 namespace {
 
 // How long an interrupted job waits for a reader that takes none of its output.
-constexpr std::chrono::seconds kReaderPatience{1};
+constexpr std::chrono::seconds kReaderTimeout{1};
 
 std::vector<int> signals_for_a_job() {
   std::vector<int> numbers{SIGCHLD, SIGPIPE, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
@@ -36,10 +36,10 @@ JobRun::JobRun(const LaunchOptions& options, const Job& job)
       output_(loop_, output_settings()),
       input_(loop_),
       coordinator_(loop_.io(), coordinator_settings()),
-      links_(loop_.io(), hosts_,
-             {[this](int host, const Note& note) { take_note(host, note); },
-              [this](int host, const std::string& what) { host_lost(host, what); }}),
-      pmi_(hosts_.size(), [this](const Note& note) { links_.broadcast(note); }),
+      daemons_(loop_.io(), hosts_,
+               {[this](int host, const DaemonMessage& message) { take_message(host, message); },
+                [this](int host, const std::string& what) { host_lost(host, what); }}),
+      pmi_(hosts_.size(), [this](const DaemonMessage& message) { daemons_.broadcast(message); }),
       verdict_delay_(loop_.io()),
       output_deadline_(loop_.io()),
       suspend_deadline_(loop_.io()),
@@ -52,8 +52,12 @@ control::CoordinatorSettings JobRun::coordinator_settings() {
   settings.on_verdict = [this](const control::Verdict& verdict) {
     fail(verdict.text, verdict.exit_status);
   };
-  settings.on_warning = [this](const std::string& text) { output_.say("warning: " + text); };
-  settings.on_notice = [this](const std::string& text) { output_.say("notice: " + text); };
+  settings.on_warning = [this](const std::string& text) {
+    output_.print_message("warning: " + text);
+  };
+  settings.on_notice = [this](const std::string& text) {
+    output_.print_message("notice: " + text);
+  };
   return settings;
 }
 
@@ -61,11 +65,10 @@ JobOutput::Settings JobRun::output_settings() {
   JobOutput::Settings settings{.tags_lines = options_.tag_output};
   settings.on_error = [this](OutputStream stream, int number) {
     const bool had_failed = !result_.passed();
-    end_at_users_wish(
-        fmt::format("cannot write to standard {}{}",
-                    stream == OutputStream::out ? "output: " : "error: ", std::strerror(number)),
-        number == EPIPE ? 128 + SIGPIPE : 1);
-    // After `| head`, other programs end without a word too.
+    cancel(fmt::format("cannot write to standard {}: {}",
+                       stream == OutputStream::out ? "output" : "error", std::strerror(number)),
+           number == EPIPE ? 128 + SIGPIPE : 1);
+    // As with `| head`, a closed pipe ends the job silently.
     if (number == EPIPE && !had_failed) verdict_is_due_ = false;
     if (finishing_) print_verdict();
   };
@@ -90,8 +93,8 @@ JobResult JobRun::run() {
 }
 
 void JobRun::listen_and_start() {
-  const bool is_local = std::all_of(hosts_.begin(), hosts_.end(),
-                                    [](const JobHost& host) { return host.route == Route::fork; });
+  const bool is_local = std::ranges::all_of(
+      hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
   const control::ListenSettings settings{control::JobKey::random(),
                                          is_local ? control::loopback_address() : "",
                                          options_.runtime.port_range};
@@ -99,81 +102,84 @@ void JobRun::listen_and_start() {
     listener_.emplace(loop_.io(), settings, [this](control::Connection connection) {
       const control::Role role = connection.dialler().role;
       if (role == control::Role::rank) coordinator_.adopt(connection.into_channel());
-      if (role == control::Role::daemon) links_.adopt(connection.into_channel());
+      if (role == control::Role::daemon) daemons_.adopt(connection.into_channel());
     });
   } catch (const Error& error) {
     return coordinator_.fail({error.what(), 1, error.fault()});
   }
-  say_verbosely(fmt::format("the launcher listens on port {}", listener_->port()));
+  print_verbose(fmt::format("the launcher listens on port {}", listener_->port()));
   starters_.start(settings.key, listener_->port());
 }
 
-void JobRun::take_note(int host, const Note& note) {
-  switch (note.say) {
-    case Say::hello:
-      starters_.note_progress(host, Reached::launcher);
-      return links_.send(host, plans_.plan_for(host));
-    case Say::ready: return host_ready(host, note);
-    case Say::refused:
+void JobRun::take_message(int host, const DaemonMessage& message) {
+  switch (message.type) {
+    case MessageType::hello:
+      starters_.note_progress(host, DaemonStage::connected);
+      return daemons_.send(host, plans_.plan_for(host));
+    case MessageType::ready: return host_ready(host, message);
+    case MessageType::refused:
       return coordinator_.fail(
-          {fmt::format("{} {}", hosts_[host].describe(), note.text), note.value});
-    case Say::input_taken: return forward_input();
-    case Say::barrier_in: return pmi_.host_entered_barrier(note.text);
-    case Say::pmi_in_use: pmi_.note_use(); break;
-    case Say::suspended:
-      if (hosts_to_suspend_ == 0) return;
-      if (--hosts_to_suspend_ == 0) stop_until_continued();
+          {fmt::format("{} {}", hosts_[host].describe(), message.text), message.value});
+    case MessageType::input_taken: return forward_input();
+    case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
+    case MessageType::pmi_in_use: pmi_.note_use(); break;
+    case MessageType::suspended:
+      if (hosts_to_suspend_ > 0 && --hosts_to_suspend_ == 0) stop_until_continued();
       return;
-    case Say::lingering: return say_that_processes_linger();
-    case Say::killed:
-      if (note.rank != kNoRank) return take_rank_note(host, note);
+    case MessageType::lingering: return report_lingering();
+    case MessageType::killed:
+      if (message.rank != kNoRank) return take_rank_message(host, message);
       return hosts_past_grace_.push_back(host);
-    case Say::leaving:
-      return coordinator_.host_lost(hosts_[host].host->name, std::string(note.text));
-    case Say::finished:
-      starters_.note_progress(host, Reached::finish);
-      links_.close(host);
+    case MessageType::leaving:
+      return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text));
+    case MessageType::finished:
+      starters_.note_progress(host, DaemonStage::finished);
+      daemons_.close(host);
       return finish_if_hosts_are_done();
-    default: take_rank_note(host, note);
+    default: take_rank_message(host, message);
   }
-  if (const auto desertion = pmi_.desertion(); desertion && !ending_) {
-    blame_rank(desertion->rank, desertion->what, 1);
+  if (const auto early_exit = pmi_.early_exit(); early_exit && !ending_) {
+    blame_rank(early_exit->rank, early_exit->what, 1);
   }
   if (ranks_ended_ == job_.placement.size()) end_ranks();
 }
 
-void JobRun::take_rank_note(int host, const Note& note) {
-  if (note.rank < 0 || note.rank >= job_.placement.size() || host_of_rank_[note.rank] != host) {
+void JobRun::take_rank_message(int host, const DaemonMessage& message) {
+  if (message.rank < 0 || message.rank >= job_.placement.size() ||
+      host_of_rank_[message.rank] != host) {
     throw Error(Fault::internal, "it spoke of a rank that is not its own");
   }
-  switch (note.say) {
-    case Say::started:
-      coordinator_.rank_started(note.rank, note.value);
-      say_verbosely("started " + coordinator_.describe_rank(note.rank));
-      if (note.rank == plans_.input_rank()) forward_input();
+  switch (message.type) {
+    case MessageType::started:
+      coordinator_.rank_started(message.rank, message.value);
+      print_verbose("started " + coordinator_.describe_rank(message.rank));
+      if (message.rank == plans_.input_rank()) forward_input();
       return;
-    case Say::ended:
-      if (hosts_[host].route == Route::slurm && WIFSIGNALED(note.value) &&
-          WTERMSIG(note.value) == SIGKILL)
-        return hold_killed_rank(note.rank, note.value);
+    case MessageType::ended:
+      if (hosts_[host].method == StartMethod::slurm && WIFSIGNALED(message.value) &&
+          WTERMSIG(message.value) == SIGKILL)
+        return hold_killed_rank(message.rank, message.value);
       ++ranks_ended_;
-      if (note.value == 0) pmi_.note_clean_exit(note.rank, static_cast<PmiState>(note.detail));
-      return coordinator_.rank_ended(note.rank, note.value);
-    case Say::stopped: return coordinator_.rank_stopped(note.rank, note.value);
-    case Say::continued: return coordinator_.rank_continued(note.rank);
-    case Say::killed: return ranks_past_grace_.push_back(note.rank);
-    case Say::rank_fault: return blame_rank(note.rank, note.text, note.value);
-    case Say::output: {
-      const Note credit{Say::credit, kNoRank, note.value, static_cast<int>(note.text.size())};
-      return output_.take(note.rank, static_cast<OutputStream>(note.value), note.text,
-                          note.detail != 0, [this, host, credit] { links_.send(host, credit); });
+      if (message.value == 0)
+        pmi_.note_clean_exit(message.rank, static_cast<PmiState>(message.detail));
+      return coordinator_.rank_ended(message.rank, message.value);
+    case MessageType::stopped: return coordinator_.rank_stopped(message.rank, message.value);
+    case MessageType::continued: return coordinator_.rank_continued(message.rank);
+    case MessageType::killed: return ranks_past_grace_.push_back(message.rank);
+    case MessageType::rank_fault: return blame_rank(message.rank, message.text, message.value);
+    case MessageType::output: {
+      const DaemonMessage credit{MessageType::credit, kNoRank, message.value,
+                                 static_cast<int>(message.text.size())};
+      return output_.take(message.rank, static_cast<OutputStream>(message.value), message.text,
+                          message.detail != 0,
+                          [this, host, credit] { daemons_.send(host, credit); });
     }
     default: throw Error(Fault::internal, "it sent a note that is not for the launcher");
   }
 }
 
-// Slurm ends a step by killing its processes one by one. If the daemon follows, no rank is to
-// blame.
+// Slurm ends a step by killing its processes one by one. So a rank's SIGKILL is reported late: if
+// its daemon dies meanwhile, the host is blamed and not the rank.
 void JobRun::hold_killed_rank(int rank, int wait_status) {
   killed_ranks_.push_back(rank);
   if (killed_ranks_.size() > 1) return;
@@ -186,17 +192,17 @@ void JobRun::hold_killed_rank(int rank, int wait_status) {
   });
 }
 
-void JobRun::host_ready(int host, const Note& note) {
-  if (!note.text.empty()) {
-    output_.say(fmt::format("warning: {} {}", hosts_[host].describe(), note.text));
+void JobRun::host_ready(int host, const DaemonMessage& message) {
+  if (!message.text.empty()) {
+    output_.print_message(fmt::format("warning: {} {}", hosts_[host].describe(), message.text));
   }
-  say_verbosely(
-      fmt::format("{} is ready, at {}", hosts_[host].describe(), links_.address_of(host)));
-  if (host == 0) master_port_ = note.value;
+  print_verbose(
+      fmt::format("{} is ready, at {}", hosts_[host].describe(), daemons_.address_of(host)));
+  if (host == 0) master_port_ = message.value;
   if (++hosts_ready_ < hosts_.size() || ending_) return;
-  const std::string& master = links_.address_of(0);
-  links_.broadcast(
-      {Say::start, kNoRank, master_port_, 0, control::is_loopback(master) ? "" : master});
+  const std::string& master = daemons_.address_of(0);
+  daemons_.broadcast(
+      {MessageType::start, kNoRank, master_port_, 0, control::is_loopback(master) ? "" : master});
 }
 
 void JobRun::host_lost(int host, const std::string& what_happened) {
@@ -207,7 +213,8 @@ void JobRun::host_lost(int host, const std::string& what_happened) {
 
 void JobRun::forward_input() {
   input_.read([this](std::string_view bytes) {
-    links_.send(host_of_rank_.at(plans_.input_rank()), {.say = Say::input, .text = bytes});
+    daemons_.send(host_of_rank_.at(plans_.input_rank()),
+                  {.type = MessageType::input, .text = bytes});
   });
 }
 
@@ -216,8 +223,8 @@ void JobRun::blame_rank(int rank, std::string_view what, int exit_status) {
                      Fault::peer_failed, rank});
 }
 
-void JobRun::say_verbosely(const std::string& text) {
-  if (options_.runtime.verbose) output_.say(text);
+void JobRun::print_verbose(const std::string& text) {
+  if (options_.runtime.verbose) output_.print_message(text);
 }
 
 void JobRun::take_signal(int number) {
@@ -226,31 +233,32 @@ void JobRun::take_signal(int number) {
     case SIGPIPE: return;
     case SIGQUIT:
       return coordinator_.request_status(
-          [this](const std::string& text) { output_.say("notice: " + text); });
+          [this](const std::string& text) { output_.print_message("notice: " + text); });
     case SIGUSR1:
-    case SIGUSR2: return links_.broadcast({Say::forward_signal, kNoRank, number});
+    case SIGUSR2: return daemons_.broadcast({MessageType::forward_signal, kNoRank, number});
     case SIGTSTP: return suspend();
     default: return interrupt(number);
   }
 }
 
-// Only Ctrl-C counts twice: `timeout` and batch systems send their SIGTERM more than once.
+// A second SIGINT cuts the grace short. A second SIGTERM does not, since `timeout` and batch
+// systems send it more than once.
 void JobRun::interrupt(int signal_number) {
   if (!std::exchange(interrupted_, true)) {
     grace_ends_at_ = control::Clock::now() + to_duration(options_.grace_seconds);
     abandon_stuck_output();
-    end_at_users_wish("the job was ended by " + signal_name(signal_number), 128 + signal_number);
+    cancel("the job was ended by " + signal_name(signal_number), 128 + signal_number);
   } else if (signal_number == SIGINT) {
     grace_is_cut_ = true;
-    links_.broadcast({Say::end, kNoRank, 1});
+    daemons_.broadcast({MessageType::end, kNoRank, 1});
   }
 }
 
-// While ranks may still be saving, the reader has time too.
+// Output is kept during the grace period, while ranks may still be saving their state.
 void JobRun::abandon_stuck_output() {
   output_.forget_progress();
-  output_deadline_.after(kReaderPatience, [this] {
-    if (ranks_ended_ == job_.placement.size() || links_.open_count() == 0 || grace_is_cut_ ||
+  output_deadline_.after(kReaderTimeout, [this] {
+    if (ranks_ended_ == job_.placement.size() || daemons_.open_count() == 0 || grace_is_cut_ ||
         control::Clock::now() > grace_ends_at_) {
       output_.abandon_stuck_files();
     }
@@ -259,8 +267,8 @@ void JobRun::abandon_stuck_output() {
 }
 
 void JobRun::suspend() {
-  hosts_to_suspend_ = links_.open_count();
-  links_.broadcast({Say::suspend});
+  hosts_to_suspend_ = daemons_.open_count();
+  daemons_.broadcast({MessageType::suspend});
   suspend_deadline_.after(std::chrono::seconds(hosts_to_suspend_ > 0 ? 1 : 0),
                           [this] { stop_until_continued(); });
 }
@@ -269,10 +277,10 @@ void JobRun::stop_until_continued() {
   hosts_to_suspend_ = 0;
   suspend_deadline_.cancel();
   ::raise(SIGSTOP);
-  links_.broadcast({Say::resume});
+  daemons_.broadcast({MessageType::resume});
 }
 
-void JobRun::end_at_users_wish(const std::string& reason, int exit_status) {
+void JobRun::cancel(const std::string& reason, int exit_status) {
   coordinator_.stand_down();
   fail(reason, exit_status);
 }
@@ -281,51 +289,51 @@ void JobRun::fail(const std::string& verdict, int exit_status) {
   if (!result_.passed() || callers_exception_) return;
   result_ = {exit_status, verdict};
   verdict_is_due_ = true;
-  // It is best read after the last words that are under way: a rank's, or a lost host's starter's.
+  // Delayed, so that it follows the last output of a rank or of a lost host's starter.
   verdict_delay_.after(std::chrono::milliseconds(lost_host_ ? 1000 : 250),
                        [this] { print_verdict(); });
-  links_.wind_down(true);
+  daemons_.wind_down(true);
   end_ranks();
 }
 
 void JobRun::end_ranks() {
   if (std::exchange(ending_, true)) return;
   starters_.start_no_more();
-  links_.wind_down(false);
-  // Later, so that the coordinator's word to the ranks goes out before their SIGTERM.
+  daemons_.wind_down(false);
+  // Deferred, so that the coordinator's message to the ranks goes out before their SIGTERM.
   loop_.post([this] {
-    links_.broadcast({Say::end});
+    daemons_.broadcast({MessageType::end});
     finish_if_hosts_are_done();
   });
 }
 
 void JobRun::finish_if_hosts_are_done() {
-  if (!ending_ || links_.open_count() > 0 || std::exchange(finishing_, true)) return;
+  if (!ending_ || daemons_.open_count() > 0 || std::exchange(finishing_, true)) return;
   output_.flush_last_lines(OutputStream::out);
   output_.flush_last_lines(OutputStream::err);
   if (!lost_host_) print_verdict();
   starters_.release([this] {
     print_verdict();
-    say_what_was_killed();
+    report_killed();
     output_.when_written([this] { loop_.stop(); });
   });
 }
 
 void JobRun::print_verdict() {
   if (!std::exchange(verdict_is_due_, false)) return;
-  if (lost_host_) result_.verdict += starters_.last_words(*lost_host_);
+  if (lost_host_) result_.verdict += starters_.output_tail(*lost_host_);
   output_.flush_last_lines(OutputStream::err);
-  output_.say("error: " + result_.verdict);
+  output_.print_message("error: " + result_.verdict);
 }
 
-void JobRun::say_that_processes_linger() {
-  if (std::exchange(told_of_lingering_, true)) return;
-  output_.say(fmt::format(
+void JobRun::report_lingering() {
+  if (std::exchange(lingering_reported_, true)) return;
+  output_.print_message(fmt::format(
       "notice: the job's processes have up to {:g} s to end after their SIGTERM; {} kills them now",
       options_.grace_seconds, interrupted_ ? "Ctrl-C" : "Ctrl-C twice"));
 }
 
-void JobRun::say_what_was_killed() {
+void JobRun::report_killed() {
   std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
   std::vector<int> parents;
   for (const int host : hosts_past_grace_) {
@@ -336,11 +344,11 @@ void JobRun::say_what_was_killed() {
         (killed.empty() ? "processes left by " : " and processes left by ") + format_ranks(parents);
   }
   if (killed.empty()) return;
-  output_.say(grace_is_cut_
-                  ? fmt::format("warning: SIGKILL ended {} at the second Ctrl-C", killed)
-                  : fmt::format("warning: SIGKILL ended {}, still running {:g} s after SIGTERM; "
-                                "--grace gives more time",
-                                killed, options_.grace_seconds));
+  output_.print_message(
+      grace_is_cut_ ? fmt::format("warning: SIGKILL ended {} at the second Ctrl-C", killed)
+                    : fmt::format("warning: SIGKILL ended {}, still running {:g} s after SIGTERM; "
+                                  "--grace gives more time",
+                                  killed, options_.grace_seconds));
 }
 
 }  // namespace ringrun::detail

@@ -3,7 +3,7 @@
 #include <exception>
 #include <optional>
 
-#include "launcher/job/host_links.hpp"
+#include "launcher/job/daemon_channels.hpp"
 #include "launcher/job/pmi_exchange.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "launcher/start/starter_set.hpp"
@@ -15,8 +15,8 @@
 namespace ringrun::detail {
 
 // One job, from the launcher's side. However it ends, it takes the same steps: the daemons end
-// their ranks and send the last output, the starters end, the output drains. The verdict waits for
-// none of these.
+// their ranks and send the last output, the starters end, the output drains. The verdict is
+// printed without waiting for these.
 class JobRun {
  public:
   JobRun(const LaunchOptions& options, const Job& job);
@@ -27,14 +27,14 @@ class JobRun {
   JobOutput::Settings output_settings();
   void listen_and_start();
 
-  void take_note(int host, const Note& note);
-  void take_rank_note(int host, const Note& note);
+  void take_message(int host, const DaemonMessage& message);
+  void take_rank_message(int host, const DaemonMessage& message);
   void hold_killed_rank(int rank, int wait_status);
-  void host_ready(int host, const Note& note);
+  void host_ready(int host, const DaemonMessage& message);
   void host_lost(int host, const std::string& what_happened);
   void forward_input();
   void blame_rank(int rank, std::string_view what, int exit_status);
-  void say_verbosely(const std::string& text);
+  void print_verbose(const std::string& text);
 
   void take_signal(int number);
   void interrupt(int signal_number);
@@ -42,13 +42,13 @@ class JobRun {
   void suspend();
   void stop_until_continued();
 
-  void end_at_users_wish(const std::string& reason, int exit_status);
+  void cancel(const std::string& reason, int exit_status);
   void fail(const std::string& verdict, int exit_status);
   void end_ranks();
   void finish_if_hosts_are_done();
   void print_verdict();
-  void say_that_processes_linger();
-  void say_what_was_killed();
+  void report_lingering();
+  void report_killed();
 
   const LaunchOptions& options_;
   const Job& job_;
@@ -62,7 +62,7 @@ class JobRun {
   JobOutput output_;
   InputSource input_;
   control::Coordinator coordinator_;
-  HostLinks links_;
+  DaemonChannels daemons_;
   PmiExchange pmi_;
   std::optional<control::Listener> listener_;
   control::Timer verdict_delay_;
@@ -82,9 +82,9 @@ class JobRun {
   bool interrupted_ = false;
   control::Clock::time_point grace_ends_at_;  // once interrupted
   bool grace_is_cut_ = false;
-  bool told_of_lingering_ = false;
+  bool lingering_reported_ = false;
   bool verdict_is_due_ = false;
-  std::optional<int> lost_host_;  // whose starter's last words belong in the verdict
+  std::optional<int> lost_host_;  // the tail of its starter's output is added to the verdict
   JobResult result_;
   std::exception_ptr callers_exception_;
 };

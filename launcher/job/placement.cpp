@@ -38,10 +38,10 @@ std::int64_t sum_over(const std::vector<Host>& hosts, int Host::*field) {
   return sum;
 }
 
-// Places ranks until there are `size`, or until every host has `limit` of them. In its turn a host
-// takes its slots' worth, or one.
-void deal_ranks(Placement& placement, std::vector<int>& taken, int size, Spread spread,
-                int Host::*limit) {
+// Places ranks until there are `size`, or until every host has `limit` of them. Each round gives a
+// host as many ranks as it has slots, or one with Spread::by_host.
+void assign_ranks(Placement& placement, std::vector<int>& taken, int size, Spread spread,
+                  int Host::*limit) {
   std::vector<int> open(placement.hosts.size());
   std::iota(open.begin(), open.end(), 0);
   while (placement.size() < size && !open.empty()) {
@@ -80,12 +80,12 @@ Placement place_ranks(const LaunchOptions& options) {
                 most < kMostRanks ? "lower -np, or raise max_slots in the hostfile" : "lower -np");
   }
   if (wanted > slots) {
-    log_notice(fmt::format("{} ranks are more than the {}{}, so placement wraps round", wanted,
-                           slots, slots == 1 ? " slot" : " slots"));
+    log_notice(fmt::format("{} ranks are more than the {} {}, so placement wraps round", wanted,
+                           slots, slots == 1 ? "slot" : "slots"));
   }
   std::vector<int> taken(placement.hosts.size());
-  deal_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::slots);
-  deal_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::max_slots);
+  assign_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::slots);
+  assign_ranks(placement, taken, static_cast<int>(wanted), options.spread, &Host::max_slots);
   return placement;
 }
 

@@ -1,15 +1,13 @@
 #include "launcher/process/children.hpp"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <memory>
-
-#include "base/error.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -21,12 +19,29 @@ bool has_child(idtype_t kind, pid_t id) {
 
 }  // namespace
 
+sigset_t signal_set(const std::vector<int>& numbers) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int number : numbers) ::sigaddset(&set, number);
+  return set;
+}
+
 void signal_child(pid_t pid, int number) {
   if (pid > 1 && has_child(P_PID, pid)) ::kill(pid, number);
 }
 
 void signal_child_group(pid_t group, int number) {
   if (group > 1 && group != ::getpgrp() && has_child(P_PGID, group)) ::kill(-group, number);
+}
+
+// Closing either end of the socket pair makes the kernel signal the owner of the other. F_SETOWN
+// refers to the group itself and not to its id, so a later group with the same id is safe.
+void GroupGuard::attach(pid_t group) const {
+  for (const int end : {ends_.first.get(), ends_.second.get()}) {
+    ::fcntl(end, F_SETOWN, -group);
+    ::fcntl(end, F_SETSIG, SIGKILL);
+    ::fcntl(end, F_SETFL, O_ASYNC);
+  }
 }
 
 void adopt_orphans() {
@@ -48,11 +63,9 @@ std::vector<pid_t> list_children() {
 }
 
 void kill_descendants() {
-  constexpr timespec kPatience{.tv_sec = 5, .tv_nsec = 0};
-  sigset_t child_ended;
+  constexpr timespec kTimeout{.tv_sec = 5, .tv_nsec = 0};
+  const sigset_t child_ended = signal_set({SIGCHLD});
   sigset_t before;
-  ::sigemptyset(&child_ended);
-  ::sigaddset(&child_ended, SIGCHLD);
   ::sigprocmask(SIG_BLOCK, &child_ended, &before);
   while (true) {
     while (::waitpid(-1, nullptr, WNOHANG) > 0) {
@@ -63,7 +76,7 @@ void kill_descendants() {
       signal_child_group(child, SIGKILL);
       signal_child(child, SIGKILL);
     }
-    if (::sigtimedwait(&child_ended, nullptr, &kPatience) < 0 && errno == EAGAIN) break;
+    if (::sigtimedwait(&child_ended, nullptr, &kTimeout) < 0 && errno == EAGAIN) break;
   }
   ::sigprocmask(SIG_SETMASK, &before, nullptr);
 }

@@ -8,19 +8,19 @@
 
 namespace ringrun::detail {
 
-HelperProcess::HelperProcess(asio::io_context& io, Spawn request, std::string_view input) {
+HelperProcess::HelperProcess(asio::io_context& io, SpawnRequest request, std::string_view input) {
   Pipe in = make_pipe();
   Pipe out = make_pipe();
   request.descriptors = {{STDIN_FILENO, in.reader.get()},
                          {STDOUT_FILENO, out.writer.get()},
                          {STDERR_FILENO, out.writer.get()}};
-  words_.emplace(io, std::move(out.reader));
+  tail_.emplace(io, std::move(out.reader));
   input_.emplace(io, std::move(in.writer)).write(input);
   pid_ = spawn(request);
 }
 
 HelperProcess::~HelperProcess() {
-  if (ending()) return;
+  if (wait_status()) return;
   signal(SIGKILL);
   ::waitpid(pid_, nullptr, 0);
 }
@@ -34,14 +34,14 @@ void HelperProcess::signal(int number) const {
   if (!wait_status_) signal_child_group(pid_, number);
 }
 
-std::optional<int> HelperProcess::ending() {
+std::optional<int> HelperProcess::wait_status() {
   if (int status = 0; !wait_status_ && ::waitpid(pid_, &status, WNOHANG) != 0) {
     wait_status_ = status;
   }
   return wait_status_;
 }
 
-Spawn keeper_request() {
+SpawnRequest keeper_request() {
   const std::string path = own_program_path();
   return {.path = path, .arguments = {path, "daemon", "job"}, .environment = current_environment()};
 }

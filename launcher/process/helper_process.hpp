@@ -9,11 +9,11 @@
 
 namespace ringrun::detail {
 
-// A child that leads to a job's daemon: a keeper, ssh or srun. Its standard input brings the order,
-// and then stays open for as long as the daemon is wanted.
+// A child that starts a job's daemon: a keeper, ssh or srun. Its standard input carries the order,
+// and closing it tells the daemon to end.
 class HelperProcess {
  public:
-  HelperProcess(asio::io_context& io, Spawn request, std::string_view input);
+  HelperProcess(asio::io_context& io, SpawnRequest request, std::string_view input);
   HelperProcess(const HelperProcess&) = delete;
   HelperProcess& operator=(const HelperProcess&) = delete;
   ~HelperProcess();  // kills it, if it still runs
@@ -23,17 +23,17 @@ class HelperProcess {
   void signal(int number) const;
 
   // Its wait status, once it has ended. Ask after SIGCHLD.
-  std::optional<int> ending();
-  std::string last_words() { return words_ ? words_->text() : ""; }
+  std::optional<int> wait_status();
+  std::string output_tail() { return tail_->text(); }
 
  private:
   pid_t pid_ = 0;
   std::optional<PipeWriter> input_;
-  std::optional<LastWords> words_;
+  std::optional<OutputTail> tail_;
   std::optional<int> wait_status_;
 };
 
 // `ringrun daemon job`, on this host.
-Spawn keeper_request();
+SpawnRequest keeper_request();
 
 }  // namespace ringrun::detail

@@ -19,9 +19,6 @@ std::optional<std::string_view> read_available(int descriptor) {
   return std::string_view(buffer.data(), std::max<ssize_t>(count, 0));
 }
 
-PipeWriter::PipeWriter(asio::io_context& io, Descriptor descriptor)
-    : watch_(io, non_blocking(std::move(descriptor))) {}
-
 void PipeWriter::write(std::string_view bytes, control::Task on_written) {
   unwritten_.append(bytes);
   on_written_ = std::move(on_written);
@@ -42,19 +39,19 @@ void PipeWriter::write_more() {
   }
 }
 
-LastWords::LastWords(asio::io_context& io, Descriptor descriptor)
+OutputTail::OutputTail(asio::io_context& io, Descriptor descriptor)
     : watch_(io, non_blocking(std::move(descriptor))) {
   listen();
 }
 
-void LastWords::listen() {
+void OutputTail::listen() {
   watch_.when_readable([this] {
     text();
     if (!ended_) listen();
   });
 }
 
-const std::string& LastWords::text() {
+const std::string& OutputTail::text() {
   constexpr std::size_t kKeptBytes = 2 * kKiB;
   if (const auto bytes = read_available(watch_.descriptor())) {
     ended_ = bytes->empty();

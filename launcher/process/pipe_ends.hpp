@@ -14,13 +14,13 @@ inline constexpr std::size_t kPipeBytes = 64 * kKiB;
 
 Descriptor non_blocking(Descriptor descriptor);
 
-// What one read gives: empty at the end, and nothing if it would block. Valid until the next call.
+// One read: empty at EOF, and nullopt if it would block. The bytes are valid until the next call.
 std::optional<std::string_view> read_available(int descriptor);
 
 // Writes what a pipe or socket takes, and the rest when it has room. SIGPIPE must not be fatal.
 class PipeWriter {
  public:
-  PipeWriter(asio::io_context& io, Descriptor descriptor);
+  PipeWriter(asio::io_context& io, Descriptor end) : watch_(io, non_blocking(std::move(end))) {}
 
   // `on_written` runs when nothing is left to write, perhaps at once, and never if the reader left.
   void write(std::string_view bytes, control::Task on_written = {});
@@ -34,9 +34,9 @@ class PipeWriter {
 };
 
 // Keeps the end of what a helper such as ssh prints, for an error message.
-class LastWords {
+class OutputTail {
  public:
-  LastWords(asio::io_context& io, Descriptor descriptor);
+  OutputTail(asio::io_context& io, Descriptor descriptor);
 
   const std::string& text();
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "launcher/process/children.hpp"
 #include "launcher/process/pipe_ends.hpp"
 
 namespace ringrun::detail {
@@ -38,12 +39,10 @@ SignalWatch::SignalWatch(asio::io_context& io, const std::vector<int>& numbers,
   struct sigaction action {};
   action.sa_handler = note_signal;
   action.sa_flags = SA_RESTART;
-  sigset_t wanted;
-  ::sigemptyset(&wanted);
   for (const int number : numbers) {
     ::sigaction(number, &action, &old_actions_.emplace_back(number, action).second);
-    ::sigaddset(&wanted, number);
   }
+  const sigset_t wanted = signal_set(numbers);
   ::pthread_sigmask(SIG_UNBLOCK, &wanted, &old_mask_);
   caught_.when_readable([this] { deliver(); });
 }

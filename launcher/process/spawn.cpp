@@ -24,7 +24,7 @@
 namespace ringrun::detail {
 namespace {
 
-std::vector<char*> null_ended(const std::vector<std::string>& words) {
+std::vector<char*> null_terminated(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
@@ -35,16 +35,16 @@ std::vector<char*> null_ended(const std::vector<std::string>& words) {
 // All that the child needs is built before the fork: another thread may hold the allocator's lock.
 class ChildImage {
  public:
-  explicit ChildImage(const Spawn& request)
+  explicit ChildImage(const SpawnRequest& request)
       : request_(request),
         descriptors_(request.descriptors),
-        complaint_(fmt::format("ringrun: cannot run {}: ", quote(request.path))) {
+        error_prefix_(fmt::format("ringrun: cannot run {}: ", quote(request.path))) {
     variables_.reserve(request.environment.size());
     for (const auto& [name, value] : request.environment) {
       variables_.emplace_back(name).append("=").append(value);
     }
-    argv_ = null_ended(request.arguments);
-    envp_ = null_ended(variables_);
+    argv_ = null_terminated(request.arguments);
+    envp_ = null_terminated(variables_);
     std::sort(descriptors_.begin(), descriptors_.end());
     for (const int cpu : request.cpus) {
       cpu_sets_.resize(std::max<std::size_t>(cpu_sets_.size(), cpu / CPU_SETSIZE + 1));
@@ -83,7 +83,7 @@ class ChildImage {
 
   void place_descriptors() {
     const int limit = descriptors_.empty() ? 0 : descriptors_.back().first + 1;
-    // A source may have the number of another's target.
+    // Move the sources above all targets first, so that no dup2 overwrites one.
     for (auto& [target, source] : descriptors_) {
       if (source < limit) source = ::fcntl(source, F_DUPFD, limit);
     }
@@ -98,7 +98,7 @@ class ChildImage {
   // glibc 2.28 has no closefrom(). The size of the kernel's table bounds every open descriptor,
   // and is far below RLIMIT_NOFILE, which may be a billion.
   void close_from(int first) {
-    ::close(first);  // so that one is free for the file
+    ::close(first);  // frees a descriptor for the open() below
     std::array<char, 1024> status{};
     const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (file < 0 || ::read(file, status.data(), status.size() - 1) < 0) fail();
@@ -114,20 +114,21 @@ class ChildImage {
     std::array<char, 64> buffer{};
     char* reason = ::strerror_r(number, buffer.data(), buffer.size());
     char newline = '\n';
-    const std::array<iovec, 3> parts{
-        {{complaint_.data(), complaint_.size()}, {reason, std::strlen(reason)}, {&newline, 1}}};
+    const std::array<iovec, 3> parts{{{error_prefix_.data(), error_prefix_.size()},
+                                      {reason, std::strlen(reason)},
+                                      {&newline, 1}}};
     [[maybe_unused]] const ssize_t ignored = ::writev(STDERR_FILENO, parts.data(), parts.size());
     ::_exit(number == ENOENT ? kNotFoundStatus : kCannotRunStatus);
   }
 
-  const Spawn& request_;
+  const SpawnRequest& request_;
   const pid_t parent_ = ::getpid();
   std::vector<std::pair<int, int>> descriptors_;
-  std::string complaint_;
+  std::string error_prefix_;
   std::vector<std::string> variables_;
   std::vector<char*> argv_;
   std::vector<char*> envp_;
-  std::vector<cpu_set_t> cpu_sets_;  // side by side, they are one mask of any width
+  std::vector<cpu_set_t> cpu_sets_;  // together they form one mask of any width
 };
 
 }  // namespace
@@ -150,7 +151,7 @@ Descriptor open_null_device() {
   return Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
 }
 
-pid_t spawn(const Spawn& request) {
+pid_t spawn(const SpawnRequest& request) {
   ChildImage image(request);
   // Until the child has reset them, our handlers must not run in it.
   sigset_t all;
@@ -175,7 +176,7 @@ std::string find_on_path(const std::string& name, const Environment& environment
   const std::string folders = path == environment.end() ? "/usr/bin:/bin" : path->second;
   std::string not_executable;
   for (const std::string_view folder : split(folders, ':')) {
-    std::string candidate = std::string(folder.empty() ? "." : folder) + "/" + name;
+    std::string candidate = fmt::format("{}/{}", folder.empty() ? "." : folder, name);
     struct stat facts {};
     if (::stat(candidate.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode)) continue;
     if (::access(candidate.c_str(), X_OK) == 0) return candidate;
@@ -207,7 +208,7 @@ std::string own_program_path() {
   // An upgrade has replaced the file under a running process.
   constexpr std::string_view kReplaced = " (deleted)";
   if (path.ends_with(kReplaced)) path.remove_suffix(kReplaced.size());
-  // A side program's daemons and workers are started by the ringrun that it belongs to.
+  // A program in libexec starts daemons and workers with the ringrun of the same installation.
   constexpr std::string_view kSideFolder = "/libexec/ringrun";
   if (std::string_view folder = path.substr(0, path.rfind('/')); folder.ends_with(kSideFolder)) {
     folder.remove_suffix(kSideFolder.size());
@@ -236,7 +237,7 @@ std::string signal_name(int number) {
   return fmt::format("signal {}", number);
 }
 
-std::string describe_ending(int wait_status) {
+std::string describe_exit(int wait_status) {
   return WIFSIGNALED(wait_status) ? "was killed by " + signal_name(WTERMSIG(wait_status))
                                   : fmt::format("exited with status {}", WEXITSTATUS(wait_status));
 }

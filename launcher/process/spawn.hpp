@@ -24,20 +24,20 @@ Pipe make_pipe();
 std::pair<Descriptor, Descriptor> make_socket_pair();
 Descriptor open_null_device();
 
-struct Spawn {
+struct SpawnRequest {
   std::string path;
   std::vector<std::string> arguments;  // with the program's name
   Environment environment;
-  // The child's number and ours. It inherits no others.
+  // Pairs of the child's descriptor and the parent's. The child inherits no others.
   std::vector<std::pair<int, int>> descriptors;
   std::vector<int> cpus;  // empty: those of this process
   int parent_death_signal = 0;
 };
 
-// The child leads a new process group, and has no controlling terminal to be signalled by or to ask
-// questions on. It gets the limit on descriptors that this process started with. If it cannot run
-// the program, it says why on its standard error and exits.
-pid_t spawn(const Spawn& request);
+// The child leads a new process group and has no controlling terminal, so it gets no signals from
+// the terminal and cannot prompt on it. It gets the limit on descriptors that this process started
+// with. If it cannot run the program, it says why on its standard error and exits.
+pid_t spawn(const SpawnRequest& request);
 
 // Searches as a shell does, and returns an empty string if there is no such file.
 std::string find_on_path(const std::string& name, const Environment& environment);
@@ -47,7 +47,7 @@ std::string current_directory();  // as the shell spells it; empty if it was del
 std::string own_program_path();   // of `ringrun`, also in a side program
 
 // "exited with status 3" or "was killed by SIGSEGV", and the status that a shell would give.
-std::string describe_ending(int wait_status);
+std::string describe_exit(int wait_status);
 int shell_status(int wait_status);
 std::string signal_name(int number);
 

@@ -1,5 +1,6 @@
 // The starters that are child processes: the keeper itself, ssh and srun.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -19,13 +20,13 @@ constexpr std::string_view kRemoteScript =
     R"sh([ -x "$(command -v "$name")" ] && exec "$name" daemon job; done; )sh"
     R"sh(echo "no ringrun at $first${second:+ or on the PATH}" >&2; exit 127)sh";
 
-std::string remote_script_input(const std::string& ringrun_path, const Order& order) {
+std::string remote_script_input(const std::string& ringrun_path, const StartOrder& order) {
   return (ringrun_path.empty() ? own_program_path() + "\nringrun\n" : ringrun_path + "\n\n") +
          order.to_line();
 }
 
-Spawn client_request(const std::string& program, std::string_view remedy) {
-  Spawn request{.arguments = {program}, .environment = current_environment()};
+SpawnRequest client_request(const std::string& program, std::string_view remedy) {
+  SpawnRequest request{.arguments = {program}, .environment = current_environment()};
   request.path = find_on_path(program, request.environment);
   if (request.path.empty()) {
     throw CannotRun(fmt::format("there is no {} on this host; {}", quote(program), remedy),
@@ -36,69 +37,71 @@ Spawn client_request(const std::string& program, std::string_view remedy) {
 
 class ProcessStarter final : public Starter {
  public:
-  // `patience` is for the end of a daemon that was lost.
-  ProcessStarter(asio::io_context& io, std::string name, Spawn request, std::string_view input,
-                 std::chrono::milliseconds patience, OnEnd on_end)
+  // `timeout` is how long release() waits before SIGTERM, and then again before SIGKILL.
+  ProcessStarter(asio::io_context& io, std::string name, SpawnRequest request,
+                 std::string_view input, std::chrono::milliseconds timeout, OnEnd on_end)
       : name_(std::move(name)),
         process_(io, std::move(request), input),
-        patience_(patience),
+        timeout_(timeout),
         deadline_(io),
         on_end_(std::move(on_end)) {}
 
   void reap() override {
     if (!on_end_) return;
-    if (const std::optional<int> status = process_.ending()) {
+    if (const std::optional<int> status = process_.wait_status()) {
       deadline_.cancel();
-      std::exchange(on_end_, {})(fmt::format("{} {}", name_, describe_ending(*status)),
+      std::exchange(on_end_, {})(fmt::format("{} {}", name_, describe_exit(*status)),
                                  shell_status(*status) == kNotFoundStatus ? kNotFoundStatus : 1);
     }
   }
 
-  void release(Reached reached) override {
+  void release(DaemonStage stage) override {
     using std::chrono::milliseconds;
     process_.close_input();
-    const milliseconds wait = reached == Reached::nothing    ? milliseconds(0)
-                              : reached == Reached::launcher ? patience_
-                                                             : patience_ + milliseconds(2000);
+    const milliseconds wait = stage == DaemonStage::starting    ? milliseconds(0)
+                              : stage == DaemonStage::connected ? timeout_
+                                                                : timeout_ + milliseconds(2000);
     deadline_.after(wait, [this] {
       process_.signal(SIGTERM);
-      deadline_.after(patience_, [this] { process_.signal(SIGKILL); });
+      deadline_.after(timeout_, [this] { process_.signal(SIGKILL); });
     });
   }
 
   std::string name() const override { return name_; }
-  std::string last_words() override { return process_.last_words(); }
+  std::string output_tail() override { return process_.output_tail(); }
 
  private:
   std::string name_;
   HelperProcess process_;
-  std::chrono::milliseconds patience_;
+  std::chrono::milliseconds timeout_;
   control::Timer deadline_;
   OnEnd on_end_;
 };
 
-constexpr std::chrono::milliseconds kClientPatience{500};
+constexpr std::chrono::milliseconds kClientTimeout{500};
 
 }  // namespace
 
-std::unique_ptr<Starter> start_here(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_here(asio::io_context& io, const StartOrder& order,
                                     Starter::OnEnd on_end) {
-  // The keeper has deadlines of its own, and nobody would clean up after it.
-  return std::make_unique<ProcessStarter>(
-      io, "the keeper", keeper_request(), order.to_line(),
-      to_duration(order.grace_seconds + 2 * kDaemonPatienceSeconds), std::move(on_end));
+  // Outlasts the keeper's own deadlines: if it were killed, nobody would end the job's processes.
+  return std::make_unique<ProcessStarter>(io, "the keeper", keeper_request(), order.to_line(),
+                                          to_duration(order.grace_seconds + 2 * kDaemonExitSeconds),
+                                          std::move(on_end));
 }
 
-std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const Order& order, const Host& host,
-                                      const LaunchOptions& options, Starter::OnEnd on_end) {
-  Spawn request = client_request(options.ssh_program, "install OpenSSH, or give --ssh-program");
+std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const StartOrder& order,
+                                      const Host& host, const LaunchOptions& options,
+                                      Starter::OnEnd on_end) {
+  SpawnRequest request =
+      client_request(options.ssh_program, "install OpenSSH, or give --ssh-program");
   request.parent_death_signal = SIGKILL;
   request.environment["SSH_ASKPASS_REQUIRE"] = "never";  // BatchMode does not reach a jump host
   std::vector<std::string>& words = request.arguments;
   const auto add_option = [&words](const std::string& option) {
     words.insert(words.end(), {"-o", option});
   };
-  // Of repeated options ssh takes the first.
+  // ssh keeps an option's first value, so the user's options override only those after them.
   words.emplace_back("-T");
   add_option("BatchMode=yes");
   if (host.ssh_port != 0) words.insert(words.end(), {"-p", std::to_string(host.ssh_port)});
@@ -111,15 +114,15 @@ std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const Order& order, 
   words.insert(words.end(), {"--", host.name, fmt::format("exec sh -c '{}'", kRemoteScript)});
   return std::make_unique<ProcessStarter>(io, "ssh", std::move(request),
                                           remote_script_input(host.ringrun_path, order),
-                                          kClientPatience, std::move(on_end));
+                                          kClientTimeout, std::move(on_end));
 }
 
-std::unique_ptr<Starter> start_by_srun(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_by_srun(asio::io_context& io, const StartOrder& order,
                                        const std::vector<std::string>& nodes,
                                        Starter::OnEnd on_end) {
-  Spawn request =
+  SpawnRequest request =
       client_request("srun", "run ringrun where Slurm's commands are, or give --hostfile");
-  // These describe the user's tasks. A daemon is to have all that the job has on its node.
+  // These describe the user's tasks, and would keep a daemon from part of its node's allocation.
   for (const char* name :
        {"SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_SOCKET",
         "SLURM_NTASKS_PER_GPU", "SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK",
@@ -127,17 +130,15 @@ std::unique_ptr<Starter> start_by_srun(asio::io_context& io, const Order& order,
         "SLURM_HOSTFILE", "SLURM_LABELIO"}) {
     request.environment.erase(name);
   }
-  std::string node_list;
-  for (const std::string& node : nodes) node_list.append(",").append(node);
   const std::string count = std::to_string(nodes.size());
   request.arguments.insert(
       request.arguments.end(),
       {"--job-name=ringrun", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
-       "--nodelist=" + node_list.substr(1), "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
-       "--export=ALL", "--input=all", "--kill-on-bad-exit=1", "--wait=0", "--quiet", "/bin/sh",
-       "-c", std::string(kRemoteScript)});
+       fmt::format("--nodelist={}", fmt::join(nodes, ",")), "--overlap", "--whole",
+       "--cpu-bind=none", "--mpi=none", "--export=ALL", "--input=all", "--kill-on-bad-exit=1",
+       "--wait=0", "--quiet", "/bin/sh", "-c", std::string(kRemoteScript)});
   return std::make_unique<ProcessStarter>(io, "srun", std::move(request),
-                                          remote_script_input("", order), 4 * kClientPatience,
+                                          remote_script_input("", order), 4 * kClientTimeout,
                                           std::move(on_end));
 }
 

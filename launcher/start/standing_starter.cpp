@@ -1,5 +1,4 @@
-// Asks a standing daemon to start the job's daemon. This connection is what ssh's would be.
-#include <fmt/format.h>
+// Asks a standing daemon to start the job's daemon. The connection takes the place of ssh's.
 
 #include <algorithm>
 
@@ -12,7 +11,7 @@ namespace {
 
 class StandingStarter final : public Starter {
  public:
-  StandingStarter(asio::io_context& io, Order order, const StandingDaemonAddress& daemon,
+  StandingStarter(asio::io_context& io, StartOrder order, const StandingDaemonAddress& daemon,
                   OnEnd on_end)
       : order_(std::move(order)), deadline_(io), on_end_(std::move(on_end)) {
     dialler_ = std::make_unique<control::Dialler>(
@@ -24,22 +23,20 @@ class StandingStarter final : public Starter {
                               .patience = to_duration(order_.start_timeout_seconds / 3)},
         [this](control::Connection connection) { send_order(connection.into_channel()); },
         [this](const std::string& attempts) {
-          end(
-              fmt::format("no standing daemon took the job ({}); check that `ringrun daemon` runs "
-                          "there, with the same key",
-                          attempts));
+          end("no standing daemon took the job (" + attempts +
+              "); check that `ringrun daemon` runs there, with the same key");
         });
   }
 
-  void release(Reached reached) override {
-    const std::chrono::milliseconds wait(reached == Reached::nothing    ? 0
-                                         : reached == Reached::launcher ? 300
-                                                                        : 2000);
+  void release(DaemonStage stage) override {
+    const std::chrono::milliseconds wait(stage == DaemonStage::starting    ? 0
+                                         : stage == DaemonStage::connected ? 300
+                                                                           : 2000);
     deadline_.after(wait, [this] { end("the standing daemon did not answer"); });
   }
 
   std::string name() const override { return "the standing daemon"; }
-  std::string last_words() override { return last_words_; }
+  std::string output_tail() override { return output_tail_; }
 
  private:
   void send_order(std::unique_ptr<control::Channel> channel) {
@@ -47,16 +44,16 @@ class StandingStarter final : public Starter {
     std::vector<std::string>& addresses = order_.ticket.addresses;
     std::erase(addresses, channel_->local().address);
     addresses.insert(addresses.begin(), channel_->local().address);
-    read_notes(
+    read_messages(
         *channel_,
-        [this](const Note& note) {
-          last_words_ = note.text;
-          end("the standing daemon's keeper " + describe_ending(note.value));
+        [this](const DaemonMessage& message) {
+          output_tail_ = message.text;
+          end("the standing daemon's keeper " + describe_exit(message.value));
         },
         [this](const control::ChannelEnd& lost) {
           end("the standing daemon was lost: " + lost.reason);
         });
-    send_note(*channel_, {.say = Say::run_order, .text = order_.to_line()});
+    send_message(*channel_, {.type = MessageType::run_order, .text = order_.to_line()});
   }
 
   void end(const std::string& how) {
@@ -65,17 +62,17 @@ class StandingStarter final : public Starter {
     if (on_end_) std::exchange(on_end_, {})(how, 1);
   }
 
-  Order order_;
+  StartOrder order_;
   std::unique_ptr<control::Dialler> dialler_;
   std::unique_ptr<control::Channel> channel_;
   control::Timer deadline_;
-  std::string last_words_;
+  std::string output_tail_;
   OnEnd on_end_;
 };
 
 }  // namespace
 
-std::unique_ptr<Starter> start_by_standing_daemon(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_by_standing_daemon(asio::io_context& io, const StartOrder& order,
                                                   const StandingDaemonAddress& daemon,
                                                   Starter::OnEnd on_end) {
   return std::make_unique<StandingStarter>(io, order, daemon, std::move(on_end));

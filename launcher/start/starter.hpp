@@ -7,36 +7,37 @@
 #include <vector>
 
 #include "launcher/daemon/protocol.hpp"
-#include "launcher/job/launch_options.hpp"
+#include "launcher/start/launch_options.hpp"
 #include "runtime/control/wire/reactor.hpp"
 
 namespace ringrun::detail {
 
-// How far a starter's daemons came. The least of them counts.
-enum class Reached { nothing, launcher, finish };
+// How far a daemon has come. A starter of several daemons is given the earliest of their stages.
+enum class DaemonStage { starting, connected, finished };
 
 class Starter {
  public:
-  // `how` is like "ssh exited with status 255", and `exit_status` is for a job that this fails.
+  // `how` is like "ssh exited with status 255". `exit_status` is the job's, if it fails from this.
   // It never runs inside the call that makes the starter.
   using OnEnd = std::function<void(const std::string& how, int exit_status)>;
 
   virtual ~Starter() = default;
 
   virtual void reap() {}  // after SIGCHLD
-  // The job has no more use for it. It ends in bounded time.
-  virtual void release(Reached reached) = 0;
+                          // Tells it to end, which it does in bounded time.
+  virtual void release(DaemonStage stage) = 0;
 
   virtual std::string name() const = 0;  // "ssh"
-  virtual std::string last_words() = 0;
+  virtual std::string output_tail() = 0;
 };
 
 // These throw CannotRun if ssh or srun is missing.
-std::unique_ptr<Starter> start_here(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_here(asio::io_context& io, const StartOrder& order,
                                     Starter::OnEnd on_end);
-std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const Order& order, const Host& host,
-                                      const LaunchOptions& options, Starter::OnEnd on_end);
-std::unique_ptr<Starter> start_by_srun(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const StartOrder& order,
+                                      const Host& host, const LaunchOptions& options,
+                                      Starter::OnEnd on_end);
+std::unique_ptr<Starter> start_by_srun(asio::io_context& io, const StartOrder& order,
                                        const std::vector<std::string>& nodes,
                                        Starter::OnEnd on_end);
 
@@ -46,7 +47,7 @@ struct StandingDaemonAddress {
   control::JobKey key;
 };
 
-std::unique_ptr<Starter> start_by_standing_daemon(asio::io_context& io, const Order& order,
+std::unique_ptr<Starter> start_by_standing_daemon(asio::io_context& io, const StartOrder& order,
                                                   const StandingDaemonAddress& daemon,
                                                   Starter::OnEnd on_end);
 

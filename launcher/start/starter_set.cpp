@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/program.hpp"
@@ -13,14 +11,14 @@
 namespace ringrun::detail {
 namespace {
 
-// Logins at once. More would not be quicker, as each costs this host a key exchange.
-constexpr std::size_t kMostUnderWay = 64;
+// Concurrent logins. More would not be quicker, as each costs this host a key exchange.
+constexpr std::size_t kMostStarting = 64;
 constexpr double kLongestStartSeconds = 86400;
 
-// The last few lines, each after a newline and an indent, and harmless on a terminal.
-std::string indented_tail(std::string_view words) {
+// The last few lines, each after a newline and an indent, with control characters blanked.
+std::string indented_tail(std::string_view output) {
   constexpr std::size_t kMostLines = 16;
-  std::vector<std::string_view> lines = split(words, '\n');
+  std::vector<std::string_view> lines = split(output, '\n');
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   std::string text;
   for (std::size_t at = lines.size() - std::min(lines.size(), kMostLines); at < lines.size();
@@ -31,12 +29,6 @@ std::string indented_tail(std::string_view words) {
   return text;
 }
 
-std::string seconds_text(double seconds) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%g s", seconds);
-  return text.data();
-}
-
 }  // namespace
 
 StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
@@ -45,7 +37,7 @@ StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
       options_(options),
       hosts_(hosts),
       on_failure_(std::move(on_failure)),
-      reached_(hosts.size(), Reached::nothing) {
+      stages_(hosts.size(), DaemonStage::starting) {
   order_.grace_seconds = options.grace_seconds;
   order_.start_timeout_seconds = options.start_timeout_seconds > 0
                                      ? std::min(options.start_timeout_seconds, kLongestStartSeconds)
@@ -54,12 +46,13 @@ StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
   Attempt* srun = nullptr;
   for (int number = 0; number < std::ssize(hosts); ++number) {
     const JobHost& host = hosts[number];
-    Attempt* attempt = host.route == Route::slurm && srun ? srun : &attempts_.emplace_back(io);
-    if (host.route == Route::slurm) srun = attempt;
+    Attempt* attempt =
+        host.method == StartMethod::slurm && srun ? srun : &attempts_.emplace_back(io);
+    if (host.method == StartMethod::slurm) srun = attempt;
     attempt->hosts.push_back(number);
     ++attempt->hosts_awaited;
     attempt_of_host_.push_back(attempt);
-    if (host.route != Route::standing_daemon) continue;
+    if (host.method != StartMethod::standing_daemon) continue;
     if (options.key_file.empty()) {
       throw Error(
           Fault::invalid_argument,
@@ -86,7 +79,7 @@ void StarterSet::start(const control::JobKey& key, std::uint16_t launcher_port) 
 }
 
 void StarterSet::start_more() {
-  while (!stopped_ && next_ != attempts_.end() && under_way_ < kMostUnderWay) {
+  while (!stopped_ && next_ != attempts_.end() && starting_ < kMostStarting) {
     Attempt& attempt = *next_++;
     try {
       attempt.starter = make_starter(attempt, [this, &attempt](const std::string& how, int status) {
@@ -99,12 +92,12 @@ void StarterSet::start_more() {
     }
     attempt.running = true;
     ++running_;
-    ++under_way_;
+    ++starting_;
     attempt.deadline.after(to_duration(order_.start_timeout_seconds), [this, &attempt] {
       fail(attempt,
-           fmt::format("{} brought up no daemon in {}; look for a login script that hangs, or "
+           fmt::format("{} brought up no daemon in {:g} s; look for a login script that hangs, or "
                        "raise --start-timeout",
-                       attempt.starter->name(), seconds_text(order_.start_timeout_seconds)),
+                       attempt.starter->name(), order_.start_timeout_seconds),
            1);
     });
   }
@@ -114,20 +107,20 @@ std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starte
   const int number = attempt.hosts.front();
   const JobHost& host = hosts_[number];
   std::vector<std::string>& own_addresses = order_.ticket.addresses;
-  if (host.route != Route::fork && own_addresses.empty()) {
+  if (host.method != StartMethod::fork && own_addresses.empty()) {
     own_addresses = control::interface_addresses();
     if (own_addresses.empty()) own_addresses = {control::loopback_address()};
   }
-  Order order = order_;
-  order.host_index = host.route == Route::slurm ? kIndexByNodeName : number;
-  if (host.route == Route::fork) {
+  StartOrder order = order_;
+  order.host_index = host.method == StartMethod::slurm ? kIndexByNodeName : number;
+  if (host.method == StartMethod::fork) {
     order.ticket.addresses = {control::loopback_address()};
     return start_here(io_, order, std::move(on_end));
   }
-  if (host.route == Route::ssh) {
+  if (host.method == StartMethod::ssh) {
     return start_by_ssh(io_, order, *host.host, options_, std::move(on_end));
   }
-  if (host.route == Route::standing_daemon) {
+  if (host.method == StartMethod::standing_daemon) {
     return start_by_standing_daemon(io_, order, standing_.at(number), std::move(on_end));
   }
   std::vector<std::string> nodes;
@@ -136,17 +129,17 @@ std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starte
   return start_by_srun(io_, order, nodes, std::move(on_end));
 }
 
-void StarterSet::note_progress(int host, Reached reached) {
+void StarterSet::note_progress(int host, DaemonStage stage) {
   Attempt& attempt = *attempt_of_host_.at(host);
-  if (std::exchange(reached_[host], reached) != Reached::nothing || --attempt.hosts_awaited > 0) {
+  if (std::exchange(stages_[host], stage) != DaemonStage::starting || --attempt.hosts_awaited > 0) {
     return;
   }
   attempt.deadline.cancel();
-  --under_way_;
+  --starting_;
   start_more();
 }
 
-// Once a daemon has dialled, its own connection says sooner and better what became of it.
+// Only a failure to start is reported here. Later ones show on the daemon's own connection.
 void StarterSet::starter_ended(Attempt& attempt, const std::string& how, int exit_status) {
   attempt.running = false;
   --running_;
@@ -165,27 +158,24 @@ void StarterSet::starter_ended(Attempt& attempt, const std::string& how, int exi
 void StarterSet::fail(Attempt& attempt, const std::string& what, int exit_status) {
   if (stopped_) return;
   start_no_more();
-  const std::string words = last_words(attempt.hosts.front());
-  // The last line is usually the reason, and so belongs on the verdict's first.
-  const std::size_t last_line = std::min(words.rfind('\n'), words.size());
+  const std::string output = output_tail(attempt.hosts.front());
+  // The last line is usually the reason, so it is repeated in the verdict's first line.
+  const std::size_t last_line = std::min(output.rfind('\n'), output.size());
   std::string text = what;
-  if (!words.empty()) {
+  if (!output.empty()) {
     text.insert(std::min(text.find("; "), text.size()),
-                fmt::format(" ({})", words.substr(last_line + 3)));
+                fmt::format(" ({})", output.substr(last_line + 3)));
   }
   on_failure_(fmt::format("{} could not be started: {}{}", first_awaited(attempt).describe(), text,
-                          last_line > 0 ? words : ""),
+                          last_line > 0 ? output : ""),
               exit_status);
 }
 
 const JobHost& StarterSet::first_awaited(const Attempt& attempt) const {
-  const auto awaited = std::find_if(attempt.hosts.begin(), attempt.hosts.end(), [this](int host) {
-    return reached_[host] == Reached::nothing;
-  });
+  const auto awaited = std::ranges::find_if(
+      attempt.hosts, [this](int host) { return stages_[host] == DaemonStage::starting; });
   return hosts_[awaited == attempt.hosts.end() ? attempt.hosts.front() : *awaited];
 }
-
-void StarterSet::start_no_more() { stopped_ = true; }
 
 void StarterSet::reap() {
   for (Attempt& attempt : attempts_) {
@@ -198,15 +188,15 @@ void StarterSet::release(control::Task on_ended) {
   if (running_ == 0) return on_ended();
   on_ended_ = std::move(on_ended);
   for (Attempt& attempt : attempts_) {
-    Reached least = Reached::finish;
-    for (const int host : attempt.hosts) least = std::min(least, reached_[host]);
+    DaemonStage least = DaemonStage::finished;
+    for (const int host : attempt.hosts) least = std::min(least, stages_[host]);
     if (attempt.running) attempt.starter->release(least);
   }
 }
 
-std::string StarterSet::last_words(int host) {
+std::string StarterSet::output_tail(int host) {
   const Attempt& attempt = *attempt_of_host_.at(host);
-  return attempt.starter ? indented_tail(attempt.starter->last_words()) : "";
+  return attempt.starter ? indented_tail(attempt.starter->output_tail()) : "";
 }
 
 }  // namespace ringrun::detail

@@ -3,7 +3,6 @@
 #include <list>
 #include <map>
 
-#include "launcher/job/host_plans.hpp"
 #include "launcher/start/starter.hpp"
 
 namespace ringrun::detail {
@@ -11,7 +10,7 @@ namespace ringrun::detail {
 // Starts the daemons of all a job's hosts, in parallel, and says which could not be started.
 class StarterSet {
  public:
-  // `verdict` names the host and the stage, and quotes what ssh or its like said.
+  // `verdict` names the host and the stage, and quotes the starter's output.
   using OnFailure = std::function<void(const std::string& verdict, int exit_status)>;
 
   // Reads the key file and resolves standing daemons' names, which may block. Starts nothing.
@@ -19,15 +18,15 @@ class StarterSet {
              OnFailure on_failure);
 
   void start(const control::JobKey& key, std::uint16_t launcher_port);
-  void note_progress(int host, Reached reached);
-  void start_no_more();
+  void note_progress(int host, DaemonStage stage);
+  void start_no_more() { stopped_ = true; }
   void reap();  // after SIGCHLD
 
   // `on_ended` runs, perhaps at once, when all starters have ended.
   void release(control::Task on_ended);
 
   // Indented lines to end a verdict with, if the host's starter said anything.
-  std::string last_words(int host);
+  std::string output_tail(int host);
 
  private:
   // One starter. Only srun has several hosts.
@@ -51,14 +50,14 @@ class StarterSet {
   const LaunchOptions& options_;
   const std::vector<JobHost>& hosts_;
   OnFailure on_failure_;
-  Order order_;
+  StartOrder order_;
   std::map<int, StandingDaemonAddress> standing_;
   std::map<int, std::string> unresolved_;
   std::list<Attempt> attempts_;
   std::list<Attempt>::iterator next_;
   std::vector<Attempt*> attempt_of_host_;
-  std::vector<Reached> reached_;
-  std::size_t under_way_ = 0;
+  std::vector<DaemonStage> stages_;
+  std::size_t starting_ = 0;
   std::size_t running_ = 0;
   bool stopped_ = false;
   control::Task on_ended_;

@@ -6,11 +6,11 @@
 namespace ringrun::detail {
 namespace {
 
-// It is ignored by default, so a handler that does nothing changes nothing else.
+// It is ignored by default, so an empty handler has no effect but EINTR.
 constexpr int kInterruptingSignal = SIGURG;
 
-// With SIGPIPE and SIGTTIN blocked, the call fails in place of killing or stopping the process.
-void take_only_interruptions() {
+// With SIGPIPE and SIGTTIN blocked, a read or write fails, and does not kill or stop the process.
+void block_other_signals() {
   struct sigaction action {};
   action.sa_handler = [](int) {};
   ::sigaction(kInterruptingSignal, &action, nullptr);
@@ -28,7 +28,7 @@ BlockingWorker::~BlockingWorker() {
   stopping_ = true;
   changed_.notify_all();
   while (working_) {
-    // Repeated, because one that comes just before the call begins is lost.
+    // Repeated, because a signal that arrives just before the blocking call does not interrupt it.
     ::pthread_kill(thread_.native_handle(), kInterruptingSignal);
     changed_.wait_for(lock, std::chrono::milliseconds(5));
   }
@@ -47,7 +47,7 @@ void BlockingWorker::run(control::Task work, control::Task then) {
 }
 
 void BlockingWorker::serve() {
-  take_only_interruptions();
+  block_other_signals();
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || work_; });

@@ -32,10 +32,6 @@ std::string with_tags(int rank, std::string_view text, bool at_line_start) {
 
 }  // namespace
 
-JobOutput::Target::Target(control::EventLoop& loop, int descriptor,
-                          std::function<void(int)> on_error)
-    : file(loop, descriptor, std::move(on_error)), is_terminal(::isatty(descriptor) != 0) {}
-
 JobOutput::JobOutput(control::EventLoop& loop, Settings settings)
     : settings_(std::move(settings)), out_(loop, STDOUT_FILENO, [this](int number) {
         settings_.on_error(OutputStream::out, number);
@@ -55,7 +51,7 @@ void JobOutput::take(int rank, OutputStream stream, std::string_view text, bool 
   constexpr std::size_t kMostKeptBytes = 8 * kKiB;
   if (stream == OutputStream::out && settings_.on_line) {
     on_done();
-    return hand_over(rank, text);
+    return pass_to_caller(rank, text);
   }
   const Source source{rank, stream};
   Target& target = target_of(stream);
@@ -73,7 +69,7 @@ void JobOutput::print(Source source, std::string_view text) {
   Target& target = target_of(source.stream);
   const bool is_tagged = settings_.tags_lines && source.rank != kNoRank;
   const bool continues = target.open_line == source;
-  // In a pipe or a file the ranks' bytes stay exactly theirs.
+  // Untagged output to a pipe or a file gets no newline that the ranks did not write.
   if (target.open_line && !continues &&
       (is_tagged || source.rank == kNoRank || (target.is_terminal && text.front() != '\r'))) {
     target.file.write("\n");
@@ -82,7 +78,7 @@ void JobOutput::print(Source source, std::string_view text) {
   target.open_line = text.back() == '\n' ? std::nullopt : std::optional(source);
 }
 
-void JobOutput::hand_over(int rank, std::string_view text) {
+void JobOutput::pass_to_caller(int rank, std::string_view text) {
   const Source source{rank, OutputStream::out};
   for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
     auto start = unfinished_.extract(source);
@@ -105,7 +101,9 @@ void JobOutput::flush_last_lines(OutputStream stream) {
   }
 }
 
-void JobOutput::say(std::string_view text) { print({}, fmt::format("ringrun: {}\n", text)); }
+void JobOutput::print_message(std::string_view text) {
+  print({}, fmt::format("ringrun: {}\n", text));
+}
 
 void JobOutput::when_written(control::Task task) {
   out_.file.when_written(
@@ -115,7 +113,7 @@ void JobOutput::when_written(control::Task task) {
 void JobOutput::abandon_stuck_files() {
   if (err_ && err_->file.is_stuck()) err_->file.abandon();
   if (!out_.file.is_stuck()) return;
-  say("warning: the rest of standard output is dropped, since nothing reads it");
+  print_message("warning: the rest of standard output is dropped, since nothing reads it");
   out_.file.abandon();
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "launcher/daemon/protocol.hpp"
-#include "launcher/streams/output_file.hpp"
+#include "launcher/streams/output_queue.hpp"
 
 namespace ringrun::detail {
 
@@ -14,7 +14,7 @@ class JobOutput {
  public:
   struct Settings {
     bool tags_lines = false;
-    // If set, it takes standard output.
+    // If set, it gets the ranks' standard output, which is then not printed.
     std::function<void(int rank, std::string_view line)> on_line;
     std::function<void(OutputStream stream, int error_number)> on_error;
   };
@@ -24,11 +24,11 @@ class JobOutput {
   // `is_last` marks a stream's end that has no newline. `on_done` says that more may be sent.
   void take(int rank, OutputStream stream, std::string_view text, bool is_last,
             control::Task on_done);
-  // Passes on the unfinished last lines that were kept out of the way of other ranks' lines.
+  // Prints the unfinished last lines, which were held back so that no other line would join them.
   void flush_last_lines(OutputStream stream);
 
   // "ringrun: " + text, on a line of its own on standard error.
-  void say(std::string_view text);
+  void print_message(std::string_view text);
 
   void when_written(control::Task task);
   // Gives up on each file whose reader has taken nothing since forget_progress().
@@ -40,27 +40,25 @@ class JobOutput {
     int rank = kNoRank;
     OutputStream stream = OutputStream::err;
 
-    bool operator==(const Source&) const = default;
-    bool operator<(const Source& other) const {
-      return std::pair(rank, stream) < std::pair(other.rank, other.stream);
-    }
+    auto operator<=>(const Source&) const = default;
   };
 
   struct Target {
-    Target(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error);
+    Target(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
+        : file(loop, descriptor, std::move(on_error)), is_terminal(::isatty(descriptor) != 0) {}
 
-    OutputFile file;
+    OutputQueue file;
     bool is_terminal;
     std::optional<Source> open_line;  // whose unfinished line was written last
   };
 
   Target& target_of(OutputStream stream);
   void print(Source source, std::string_view text);
-  void hand_over(int rank, std::string_view text);
+  void pass_to_caller(int rank, std::string_view text);
 
   Settings settings_;
   Target out_;
-  std::optional<Target> err_;  // none if it is the same file, which one writer must have alone
+  std::optional<Target> err_;  // none if it is the same file: two writers would mix their lines
   std::map<Source, std::string> unfinished_;
 };
 

@@ -32,12 +32,12 @@ TEST_CASE("ranks fill the slots, and then wrap round") {
 }
 
 TEST_CASE("only this machine's own names are forked") {
-  CHECK(route_to({.name = "localhost"}) == Route::fork);
-  CHECK(route_to({.name = "::1"}) == Route::fork);
-  CHECK(route_to({.name = this_host_name()}) == Route::fork);
-  CHECK(route_to({.name = "node.example"}) == Route::ssh);
-  CHECK(route_to({.name = "localhost", .ssh_port = 2222}) == Route::ssh);
-  CHECK(route_to({.name = "localhost", .daemon_port = 7070}) == Route::standing_daemon);
+  CHECK(start_method({.name = "localhost"}) == StartMethod::fork);
+  CHECK(start_method({.name = "::1"}) == StartMethod::fork);
+  CHECK(start_method({.name = this_host_name()}) == StartMethod::fork);
+  CHECK(start_method({.name = "node.example"}) == StartMethod::ssh);
+  CHECK(start_method({.name = "localhost", .ssh_port = 2222}) == StartMethod::ssh);
+  CHECK(start_method({.name = "localhost", .daemon_port = 7070}) == StartMethod::standing_daemon);
 }
 
 TEST_CASE("a line buffer gives whole lines") {
@@ -112,7 +112,7 @@ TEST_CASE("only children are listed and signalled") {
   signal_child_group(child, SIGKILL);
   int status = 0;
   REQUIRE(::waitpid(child, &status, 0) == child);
-  CHECK(describe_ending(status) == "was killed by SIGKILL");
+  CHECK(describe_exit(status) == "was killed by SIGKILL");
   CHECK(list_children().empty());
 }
 

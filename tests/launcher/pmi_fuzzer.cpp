@@ -18,10 +18,11 @@ std::string serve_requests(std::string_view requests) {
   control::EventLoop loop;
   const HostPlan plan{.size = 4, .ranks = {kFuzzedRank}};
   std::string keys;
-  PmiServer server(loop.io(), plan, "job", [&keys](const Note& note) {
-    if (note.say == Say::barrier_in) keys = note.text;
-    const bool is_right_blame = note.rank == kFuzzedRank && note.value > 0 && note.value < 256;
-    if (note.say == Say::rank_fault && !is_right_blame) std::abort();
+  PmiServer server(loop.io(), plan, "job", [&keys](const DaemonMessage& message) {
+    if (message.type == MessageType::barrier_in) keys = message.text;
+    const bool is_right_blame =
+        message.rank == kFuzzedRank && message.value > 0 && message.value < 256;
+    if (message.type == MessageType::rank_fault && !is_right_blame) std::abort();
   });
   const Descriptor socket = server.open(kFuzzedRank);
   ::send(socket.get(), requests.data(), requests.size(), MSG_DONTWAIT);

@@ -7,9 +7,9 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "collectives/algorithms/tuning.hpp"
-#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/common/command_line.hpp"
 #include "launcher/modes/common/report/format.hpp"
+#include "launcher/start/launch_options.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -1,8 +1,8 @@
 // The flags of `ringrun PROGRAM`, which every mode that starts a job takes too.
 #pragma once
 
-#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/common/command_line.hpp"
+#include "launcher/start/launch_options.hpp"
 
 namespace ringrun::detail {
 

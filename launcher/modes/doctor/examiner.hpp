@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/doctor/baseline.hpp"
+#include "launcher/start/launch_options.hpp"
 
 namespace ringrun::detail {
 

@@ -1,8 +1,8 @@
 // What the store's modes have in common.
 #pragma once
 
-#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/modes.hpp"
+#include "launcher/start/launch_options.hpp"
 #include "objectstore/client/client.hpp"
 #include "runtime/options.hpp"
 

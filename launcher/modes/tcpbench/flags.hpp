@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "launcher/job/launch_options.hpp"
 #include "launcher/modes/common/command_line.hpp"
+#include "launcher/start/launch_options.hpp"
 #include "tcpbench/output/printer.hpp"
 #include "tcpbench/session/client.hpp"
 

@@ -10,11 +10,12 @@
 
 namespace ringrun::detail {
 
-// Standard output or standard error, with a queue before it. Its users bound the queue.
-class OutputFile {
+// Queues writes to standard output or standard error. Callers must bound the queue.
+class OutputQueue {
  public:
   // `on_error` is called once, with errno. All later bytes are dropped.
-  OutputFile(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error);
+  OutputQueue(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
+      : descriptor_(descriptor), on_error_(std::move(on_error)), worker_(loop) {}
 
   void write(std::string_view bytes);
   // Runs `task`, perhaps at once, when all that was queued before is written or dropped.
@@ -38,7 +39,7 @@ class OutputFile {
   int descriptor_;
   std::function<void(int)> on_error_;
   Batch queued_;
-  Batch writing_;  // its bytes, like error_, are the worker's while busy_
+  Batch writing_;  // while busy_, only the worker touches its bytes and error_
   int error_ = 0;
   bool busy_ = false;
   bool dropping_ = false;

@@ -1,4 +1,4 @@
-#include "launcher/streams/output_file.hpp"
+#include "launcher/streams/output_queue.hpp"
 
 #include <poll.h>
 
@@ -7,8 +7,8 @@
 namespace ringrun::detail {
 namespace {
 
-// Short writes show that a slow reader is still there. They end with a line if they can, so that
-// another program's writes to the same file fall between lines.
+// Writing in pieces shows whether a slow reader makes progress. A piece ends with a whole line if
+// it can, so that another program's writes to the same file fall between lines.
 std::size_t piece_bytes(std::string_view bytes) {
   constexpr std::size_t kPieceBytes = std::size_t{32} << 10;
   const std::size_t line_end = bytes.find('\n', kPieceBytes);
@@ -17,21 +17,18 @@ std::size_t piece_bytes(std::string_view bytes) {
 
 }  // namespace
 
-OutputFile::OutputFile(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
-    : descriptor_(descriptor), on_error_(std::move(on_error)), worker_(loop) {}
-
-void OutputFile::write(std::string_view bytes) {
+void OutputQueue::write(std::string_view bytes) {
   if (dropping_) return;
   queued_.bytes.append(bytes);
   write_next_batch();
 }
 
-void OutputFile::when_written(control::Task task) {
+void OutputQueue::when_written(control::Task task) {
   if (dropping_ || !busy_) return task();
   (queued_.bytes.empty() ? writing_ : queued_).waiters.push_back(std::move(task));
 }
 
-void OutputFile::write_next_batch() {
+void OutputQueue::write_next_batch() {
   if (busy_ || queued_.bytes.empty()) return;
   busy_ = true;
   has_progressed_ = true;
@@ -40,7 +37,7 @@ void OutputFile::write_next_batch() {
   worker_.run([this] { write_on_worker(); }, [this] { batch_written(); });
 }
 
-void OutputFile::write_on_worker() {
+void OutputQueue::write_on_worker() {
   for (std::string_view rest = writing_.bytes; !rest.empty() && !worker_.is_stopping();) {
     if (const ssize_t count = ::write(descriptor_, rest.data(), piece_bytes(rest)); count >= 0) {
       has_progressed_ = true;
@@ -55,7 +52,7 @@ void OutputFile::write_on_worker() {
   }
 }
 
-void OutputFile::batch_written() {
+void OutputQueue::batch_written() {
   if (dropping_) return;
   if (error_ != 0) {
     on_error_(error_);
@@ -67,7 +64,7 @@ void OutputFile::batch_written() {
   for (const control::Task& waiter : waiters) waiter();
 }
 
-void OutputFile::abandon() {
+void OutputQueue::abandon() {
   if (std::exchange(dropping_, true)) return;
   for (Batch* batch : {&writing_, &queued_}) {
     for (const control::Task& waiter : std::exchange(batch->waiters, {})) waiter();

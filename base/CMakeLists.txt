@@ -1,4 +1,5 @@
 ringrun_add_part(ringrun_base
   SOURCES copy.cpp descriptor_limit.cpp error.cpp mapping.cpp names.cpp text.cpp
+          net/address.cpp net/interfaces.cpp net/socket.cpp
   LINKS Threads::Threads fmt::fmt)
 ringrun_add_part(ringrun_log SOURCES log.cpp LINKS ringrun_base spdlog::spdlog)

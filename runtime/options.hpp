@@ -8,15 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/net/port_range.hpp"
 #include "transport/link.hpp"
 #include "transport/verbs/settings.hpp"
 
 namespace ringrun::detail {
-
-struct PortRange {
-  std::uint16_t first = 0;  // 0: any free port
-  std::uint16_t last = 0;
-};
 
 struct Options {
   TransportKind transport = TransportKind::automatic;

@@ -1,5 +1,5 @@
 ringrun_add_part(ringrun_tcpbench
-  SOURCES net/address.cpp net/interfaces.cpp net/socket.cpp net/waiting.cpp
+  SOURCES net/socket.cpp net/waiting.cpp
           protocol/control.cpp protocol/json.cpp protocol/parameters.cpp protocol/results.cpp
           protocol/values.cpp
           process/affinity.cpp process/daemon.cpp

@@ -5,9 +5,9 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/net/socket.hpp"
 #include "launcher/daemon/program.hpp"
 #include "launcher/daemon/rank_environment.hpp"
-#include "runtime/control/wire/address.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -18,14 +18,10 @@ constexpr int kLowestInheritedDescriptor = 40;
 // A port that is free now, for MASTER_PORT. ringrun's own listeners fill the same range from the
 // bottom, so the search starts at the top.
 int free_port(PortRange ports) {
-  if (ports.first == 0) return control::local_endpoint(control::listen_tcp("", {}).get()).port;
+  if (ports.first == 0) return Address::local_end(listen_tcp("", {}).get()).port();
+  const Address any = wildcard_address();
   for (std::uint16_t port = ports.last; port > ports.first; --port) {
-    try {
-      control::listen_tcp("", {port, port});
-      return port;
-    } catch (const Error&) {
-      continue;
-    }
+    if (try_listen(any.with_port(port))) return port;
   }
   return ports.first;
 }

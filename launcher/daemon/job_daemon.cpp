@@ -78,8 +78,8 @@ class JobDaemon {
 
   void connected(std::unique_ptr<control::Channel> channel) {
     channel_ = std::move(channel);
-    const std::string& launcher = channel_->remote().address;
-    if (!control::is_loopback(launcher)) channel_->end_if_host_is_silent_for(kHostSilenceLimit);
+    const std::string& launcher = channel_->remote().host();
+    if (!is_loopback(launcher)) channel_->end_if_host_is_silent_for(kHostSilenceLimit);
     HostJob& job =
         job_.emplace(loop_.io(), control::Ticket{order_.ticket.key, {launcher}, order_.ticket.port},
                      order_.grace_seconds, [this](const DaemonMessage& message) { send(message); });

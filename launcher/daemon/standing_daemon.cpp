@@ -18,15 +18,13 @@ namespace {
 
 class StandingDaemon {
  public:
-  StandingDaemon(const control::Endpoint& endpoint, const control::JobKey& key)
+  StandingDaemon(const std::string& address, std::uint16_t port, const control::JobKey& key)
       : signals_(loop_.io(), {SIGCHLD, SIGPIPE, SIGTERM, SIGINT},
                  [this](int number) { take_signal(number); }) {
-    listener_.emplace(
-        loop_.io(), control::ListenSettings{key, endpoint.address, {endpoint.port, endpoint.port}},
-        [this](control::Connection connection) { admit(std::move(connection)); });
-    const control::Endpoint bound{endpoint.address.empty() ? "*" : endpoint.address,
-                                  listener_->port()};
-    log_notice("listening on " + bound.to_text());
+    listener_.emplace(loop_.io(), control::ListenSettings{key, address, {port, port}},
+                      [this](control::Connection connection) { admit(std::move(connection)); });
+    log_notice("listening on " +
+               join_host_port(address.empty() ? "*" : address, listener_->port()));
   }
 
   void run() { loop_.run(); }
@@ -43,7 +41,7 @@ class StandingDaemon {
     if (connection.dialler().role != control::Role::launcher) return;
     Session& session = sessions_.emplace_back();
     session.channel = connection.into_channel();
-    session.launcher = session.channel->remote().to_text();
+    session.launcher = session.channel->remote().host_and_port();
     session.channel->end_if_host_is_silent_for(kHostSilenceLimit);
     read_messages(
         *session.channel,
@@ -113,9 +111,9 @@ class StandingDaemon {
 
 }  // namespace
 
-void serve_launchers(const control::Endpoint& endpoint, const control::JobKey& key) {
+void serve_launchers(const std::string& address, std::uint16_t port, const control::JobKey& key) {
   raise_descriptor_limit();
-  StandingDaemon(endpoint, key).run();
+  StandingDaemon(address, port, key).run();
 }
 
 }  // namespace ringrun::detail

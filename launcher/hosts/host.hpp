@@ -40,6 +40,4 @@ struct JobHost {
   std::string describe() const;  // "host h2 (ranks 2-3)"
 };
 
-std::string this_host_name();
-
 }  // namespace ringrun::detail

@@ -37,7 +37,7 @@ void DaemonChannels::attach(std::unique_ptr<control::Channel> channel, const Dae
   }
   const int host = static_cast<int>(index);
   Daemon& daemon = daemons_[host];
-  daemon.address = channel->remote().address;
+  daemon.address = channel->remote().host();
   daemon.channel = std::move(channel);
   ++open_count_;
   read_messages(

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/net/socket.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -95,9 +97,8 @@ JobResult JobRun::run() {
 void JobRun::listen_and_start() {
   const bool is_local = std::ranges::all_of(
       hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
-  const control::ListenSettings settings{control::JobKey::random(),
-                                         is_local ? control::loopback_address() : "",
-                                         options_.runtime.port_range};
+  const control::ListenSettings settings{
+      control::JobKey::random(), is_local ? loopback_address() : "", options_.runtime.port_range};
   try {
     listener_.emplace(loop_.io(), settings, [this](control::Connection connection) {
       const control::Role role = connection.dialler().role;
@@ -202,7 +203,7 @@ void JobRun::host_ready(int host, const DaemonMessage& message) {
   if (++hosts_ready_ < hosts_.size() || ending_) return;
   const std::string& master = daemons_.address_of(0);
   daemons_.broadcast(
-      {MessageType::start, kNoRank, master_port_, 0, control::is_loopback(master) ? "" : master});
+      {MessageType::start, kNoRank, master_port_, 0, is_loopback(master) ? "" : master});
 }
 
 void JobRun::host_lost(int host, const std::string& what_happened) {

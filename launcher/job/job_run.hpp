@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "launcher/job/daemon_channels.hpp"
+#include "launcher/job/host_plans.hpp"
 #include "launcher/job/pmi_exchange.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "launcher/start/starter_set.hpp"

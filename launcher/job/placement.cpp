@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/net/interfaces.hpp"
 #include "base/text.hpp"
 #include "launcher/hosts/hostfile.hpp"
 #include "launcher/hosts/slurm.hpp"

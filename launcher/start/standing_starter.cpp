@@ -42,8 +42,8 @@ class StandingStarter final : public Starter {
   void send_order(std::unique_ptr<control::Channel> channel) {
     channel_ = std::move(channel);
     std::vector<std::string>& addresses = order_.ticket.addresses;
-    std::erase(addresses, channel_->local().address);
-    addresses.insert(addresses.begin(), channel_->local().address);
+    std::erase(addresses, channel_->local().host());
+    addresses.insert(addresses.begin(), channel_->local().host());
     read_messages(
         *channel_,
         [this](const DaemonMessage& message) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/net/interfaces.hpp"
+#include "base/net/socket.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/program.hpp"
 #include "launcher/process/spawn.hpp"
@@ -61,7 +63,7 @@ StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
     }
     if (!key) key = read_key_file(options.key_file);
     try {
-      standing_[number] = {control::resolve_host(host.host->name), host.host->daemon_port, *key};
+      standing_[number] = {resolve_host(host.host->name), host.host->daemon_port, *key};
     } catch (const Error& error) {
       unresolved_[number] = error.what();
     }
@@ -108,13 +110,13 @@ std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starte
   const JobHost& host = hosts_[number];
   std::vector<std::string>& own_addresses = order_.ticket.addresses;
   if (host.method != StartMethod::fork && own_addresses.empty()) {
-    own_addresses = control::interface_addresses();
-    if (own_addresses.empty()) own_addresses = {control::loopback_address()};
+    own_addresses = interface_addresses();
+    if (own_addresses.empty()) own_addresses = {loopback_address()};
   }
   StartOrder order = order_;
   order.host_index = host.method == StartMethod::slurm ? kIndexByNodeName : number;
   if (host.method == StartMethod::fork) {
-    order.ticket.addresses = {control::loopback_address()};
+    order.ticket.addresses = {loopback_address()};
     return start_here(io_, order, std::move(on_end));
   }
   if (host.method == StartMethod::ssh) {

@@ -10,6 +10,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/net/address.hpp"
 #include "objectstore/server/admission.hpp"
 #include "objectstore/server/http_response.hpp"
 
@@ -58,12 +59,9 @@ Request request_on(MHD_Connection* handle, int socket, const char* method, std::
     return MHD_YES;
   };
   MHD_get_connection_values(handle, MHD_HEADER_KIND, add, &request.headers);
-  sockaddr_storage local{};
-  socklen_t bytes = sizeof local;
-  ::getsockname(socket, reinterpret_cast<sockaddr*>(&local), &bytes);
-  request.local_address = numeric_address(reinterpret_cast<sockaddr*>(&local));
-  request.peer_address = numeric_address(
-      MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+  const auto* client = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+  request.local_address = Address::local_end(socket).host_without_zone();
+  request.peer_address = Address(client->client_addr).host_without_zone();
   return request;
 }
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "objectstore/server/listener.hpp"
+#include "base/descriptor.hpp"
 #include "objectstore/server/service.hpp"
 
 namespace ringrun::detail::store {

@@ -1,6 +1,6 @@
 ringrun_add_part(ringrun_control
   SOURCES
-    wire/address.cpp wire/channel.cpp wire/dialler.cpp wire/framing.cpp wire/handshake.cpp
+    wire/channel.cpp wire/dialler.cpp wire/framing.cpp wire/handshake.cpp
     wire/listener.cpp wire/preamble.cpp wire/reactor.cpp wire/secret.cpp wire/stream.cpp
     diagnosis/alignment.cpp diagnosis/inquest.cpp diagnosis/job_view.cpp diagnosis/diagnoser.cpp
     diagnosis/digest_table.cpp diagnosis/wait_graph.cpp

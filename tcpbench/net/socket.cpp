@@ -1,6 +1,5 @@
 #include "tcpbench/net/socket.hpp"
 
-#include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
 #include <net/if.h>
@@ -12,9 +11,9 @@
 
 namespace ringrun::detail::tcpbench {
 
-Descriptor open_socket(int family, int type) {
-  return Descriptor::checked(::socket(family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                             family == AF_INET ? "open an IPv4 socket" : "open an IPv6 socket");
+std::vector<Address> resolve_in_family(const std::string& host, std::uint16_t port, int family) {
+  return resolve(host, port, family,
+                 family == AF_UNSPEC ? "check the name" : "check the name, and -4, -6 and -B");
 }
 
 void bind_socket(int socket, const Address& address, const std::string& port_flag) {
@@ -40,26 +39,10 @@ void bind_to_device(int socket, const std::string& device) {
                      reason);
 }
 
-void set_blocking(int socket) { ::fcntl(socket, F_SETFL, ::fcntl(socket, F_GETFL) & ~O_NONBLOCK); }
-
-int start_connecting(int socket, const Address& address) {
-  return ::connect(socket, address.data(), address.size()) == 0 || errno == EINPROGRESS ? 0 : errno;
-}
-
 int connect_until(int socket, const Address& address, double deadline, const Event& stop) {
   if (const int reason = start_connecting(socket, address); reason != 0) return reason;
   if (!wait_until(socket, POLLOUT, deadline, stop)) return ETIMEDOUT;
-  return get_option(socket, SOL_SOCKET, SO_ERROR);
-}
-
-bool set_option(int socket, int level, int name, int value) noexcept {
-  return ::setsockopt(socket, level, name, &value, sizeof value) == 0;
-}
-
-int get_option(int socket, int level, int name) noexcept {
-  int value = 0;
-  socklen_t size = sizeof value;
-  return ::getsockopt(socket, level, name, &value, &size) == 0 ? value : 0;
+  return connect_error(socket);
 }
 
 void set_timeout(int socket, int name, double seconds) noexcept {

@@ -1,27 +1,23 @@
-// Making sockets and asking the kernel about them. All are made non-blocking.
+// What measuring adds to base/net: iperf3's flags, socket options and the kernel's counters.
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "tcpbench/net/address.hpp"
+#include "base/net/socket.hpp"
 #include "tcpbench/net/waiting.hpp"
 
 namespace ringrun::detail::tcpbench {
 
-Descriptor open_socket(int family, int type);
+// As resolve(), where -4, -6 or -B may have chosen `family`.
+std::vector<Address> resolve_in_family(const std::string& host, std::uint16_t port, int family);
 // `port_flag` is the flag that chose the port, for the error.
 void bind_socket(int socket, const Address& address, const std::string& port_flag = "-p");
 // The socket then uses only this interface. An empty name changes nothing.
 void bind_to_device(int socket, const std::string& device);
-void set_blocking(int socket);
 
-// Both return the error number, or 0. A connection that is under way counts as started.
-int start_connecting(int socket, const Address& address);
+// Returns the error number, or 0.
 int connect_until(int socket, const Address& address, double deadline, const Event& stop);
 
-bool set_option(int socket, int level, int name, int value) noexcept;
-int get_option(int socket, int level, int name) noexcept;  // 0 if there is none
 void set_timeout(int socket, int name, double seconds) noexcept;
 // Closing it then discards what is unsent, which would otherwise load the link during a later test.
 void discard_on_close(int socket) noexcept;

@@ -74,9 +74,10 @@ class ClientSession {
   }
 
   Descriptor connect_control(double deadline) {
-    if (!options_.bind_host.empty()) local_ = resolve(options_.bind_host, 0, options_.family)[0];
-    const std::vector<Address> addresses =
-        resolve(options_.host, options_.port, local_ ? local_->family() : options_.family);
+    if (!options_.bind_host.empty())
+      local_ = resolve_in_family(options_.bind_host, 0, options_.family)[0];
+    const std::vector<Address> addresses = resolve_in_family(
+        options_.host, options_.port, local_ ? local_->family() : options_.family);
     int error_number = 0;
     for (std::size_t index = 0; index < addresses.size(); ++index) {
       server_ = addresses[index];

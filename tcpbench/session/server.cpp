@@ -14,10 +14,8 @@ constexpr std::size_t kMostSessions = 256;
 constexpr std::size_t kMostNewcomers = 512;
 
 Address listening_address(const ServerOptions& options) {
-  if (!options.bind_host.empty()) return resolve(options.bind_host, 0, options.family)[0];
-  const bool has_ipv6 = static_cast<bool>(Descriptor(::socket(AF_INET6, SOCK_STREAM, 0)));
-  const bool use_ipv6 = options.family == AF_INET6 || (options.family == AF_UNSPEC && has_ipv6);
-  return Address::any(use_ipv6 ? AF_INET6 : AF_INET);
+  if (!options.bind_host.empty()) return resolve_in_family(options.bind_host, 0, options.family)[0];
+  return options.family == AF_UNSPEC ? wildcard_address() : Address::any(options.family);
 }
 
 // Every UDP stream has a connected socket on the server's port, beside the one that listens.
@@ -94,17 +92,15 @@ bool Server::run(const Event& stop) {
 void Server::accept_newcomers() {
   constexpr double kShortagePauseSeconds = 0.05;
   for (std::size_t count = 0; count < kMostNewcomers / 2; ++count) {
-    sockaddr_in6 storage{};
-    socklen_t size = sizeof storage;
-    auto* source = reinterpret_cast<sockaddr*>(&storage);
-    Descriptor socket(::accept4(tcp_listener_.get(), source, &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    Address source;
+    Descriptor socket = try_accept(tcp_listener_.get(), &source);
     if (!socket) {
       if (errno == EMFILE || errno == ENFILE) poll_until({}, now_seconds() + kShortagePauseSeconds);
       return;
     }
     // The oldest gives way, so that silent connections cannot lock clients out.
     if (newcomers_.size() == kMostNewcomers) newcomers_.pop_front();
-    newcomers_.push_back({std::move(socket), Address(source), now_seconds() + kSetUpSeconds});
+    newcomers_.push_back({std::move(socket), source, now_seconds() + kSetUpSeconds});
   }
 }
 

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/net/socket.hpp"
 #include "objectstore/client/client.hpp"
 #include "objectstore/server/http_server.hpp"
 #include "tests/objectstore/test_root.hpp"
@@ -27,10 +28,12 @@ struct TwoHosts {
   model::Fabric fabric;
   model::Host server_host{fabric, {model::roce_device("10.0.0.1")}};
   model::Host client_host{fabric, {model::roce_device("10.0.0.2", 5)}};
-  Listener listener = listen_on("127.0.0.1:0");
+  Descriptor listener = listen_tcp("127.0.0.1", {});
+  Address address = Address::local_end(listener.get());
+  std::string url = "http://" + address.host_and_port();
 
   ClientSettings client_settings(PathChoice choice) {
-    return {{listener.url, kTestKeys}, {choice, {}, &client_host}};
+    return {{url, kTestKeys}, {choice, {}, &client_host}};
   }
 };
 
@@ -39,8 +42,8 @@ struct ServedStore : TwoHosts {
     std::signal(SIGPIPE, SIG_IGN);
     rdma.api = &server_host;
     http.log = [](const auto&, bool) {};
-    service.emplace(ServiceSettings{root.path, kTestKeys, false, true, rdma}, listener.address);
-    server.emplace(*service, Descriptor(::dup(listener.socket.get())), http);
+    service.emplace(ServiceSettings{root.path, kTestKeys, false, true, rdma}, address.host());
+    server.emplace(*service, Descriptor(::dup(listener.get())), http);
   }
 
   TestRoot root;
@@ -116,7 +119,7 @@ TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") 
 TEST_CASE("an RDMA PUT that is cut off or damaged leaves the old object") {
   ServedStore store;
   store.root.add("a", "old");
-  HttpConnection connection({store.listener.url, kTestKeys});
+  HttpConnection connection({store.url, kTestKeys});
   RdmaPath path(connection, {PathChoice::rdma, {}, &store.client_host});
   const std::string data = "new";
   HttpCall call{"PUT", "/data/a"};
@@ -204,7 +207,7 @@ TEST_CASE("a plain 200 is not taken for an RDMA PUT's success") {
   CompletionQueue completions(device, 128);
   const QueuePair pair(device, completions, {});
   std::string stored;
-  std::jthread server(serve_while_ignoring_tokens, hosts.listener.socket.get(), pair.address(),
+  std::jthread server(serve_while_ignoring_tokens, hosts.listener.get(), pair.address(),
                       std::ref(stored));
   SECTION("so it is sent again with a body") {
     CHECK_THAT(
@@ -221,11 +224,8 @@ TEST_CASE("a plain 200 is not taken for an RDMA PUT's success") {
 
 TEST_CASE("a connection that never signs a request is closed") {
   ServedStore store({.enabled = false}, {.auth_timeout = std::chrono::seconds(0)});
-  sockaddr_in address{};
-  socklen_t bytes = sizeof address;
-  ::getsockname(store.listener.socket.get(), reinterpret_cast<sockaddr*>(&address), &bytes);
   const Descriptor unsigned_client(::socket(AF_INET, SOCK_STREAM, 0));
-  REQUIRE(::connect(unsigned_client.get(), reinterpret_cast<sockaddr*>(&address), bytes) == 0);
+  REQUIRE(::connect(unsigned_client.get(), store.address.data(), store.address.size()) == 0);
   pollfd closed{unsigned_client.get(), POLLIN, 0};
   // Each byte would put off a plain idle timeout.
   for (int turn = 0; turn < 3000 && ::poll(&closed, 1, 10) == 0; ++turn) {

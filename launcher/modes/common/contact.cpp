@@ -25,7 +25,7 @@ struct Knock {
   void fail(int error_number) { fail(std::system_category().message(error_number)); }
 
   void advance(const std::string& password) {
-    if (const int reason = get_option(socket.get(), SOL_SOCKET, SO_ERROR); reason != 0) {
+    if (const int reason = connect_error(socket.get()); reason != 0) {
       return fail(reason);
     }
     if (std::exchange(awaited, POLLIN) == POLLOUT) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "runtime/control/wire/address.hpp"
-#include "tcpbench/net/interfaces.hpp"
+#include "base/net/interfaces.hpp"
+#include "base/net/socket.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -27,18 +27,15 @@ std::vector<std::string> own_addresses(int family) {
 }
 
 std::string loopback_of(int family) {
-  if (family == AF_UNSPEC) return control::loopback_address();
+  if (family == AF_UNSPEC) return loopback_address();
   return family == AF_INET ? "127.0.0.1" : "::1";
 }
 
 // Moves those that the host's name stands for to the front, and returns how many they are.
 std::ptrdiff_t prefer_named(std::vector<std::string>& addresses, const std::string& name) {
-  std::vector<Address> named;
-  try {
-    if (addresses.size() > 1) named = resolve(name, 0);
-  } catch (const Error&) {
-    // Only the launcher has to know the name.
-  }
+  if (addresses.size() <= 1) return 0;
+  // Only the launcher has to know the name, so a failure here is no error.
+  const std::vector<Address> named = try_resolve(name).addresses;
   const auto is_named = [&named](const std::string& address) {
     return std::any_of(named.begin(), named.end(), [&](auto& at) { return at.host() == address; });
   };

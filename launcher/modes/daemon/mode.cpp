@@ -1,6 +1,8 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "base/net/address.hpp"
+#include "base/text.hpp"
 #include "launcher/daemon/job_daemon.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/standing_daemon.hpp"
@@ -9,14 +11,11 @@
 namespace ringrun::detail {
 namespace {
 
-control::Endpoint parse_daemon_endpoint(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  const auto port = static_cast<std::uint16_t>(
-      parse_integer(text.substr(colon + 1), "the port of --listen", 0, UINT16_MAX));
-  std::string_view name = text.substr(0, colon == std::string_view::npos ? 0 : colon);
-  if (name.starts_with('[') && name.ends_with(']')) name = name.substr(1, name.size() - 2);
-  if (name.empty() || name == "*") return {"", port};
-  return {control::resolve_host(std::string(name)).front(), port};
+void serve_at(std::string_view listen, const control::JobKey& key) {
+  const HostPort place = split_host_port(listen);
+  const auto port = parse_integer(place.port, "the port of --listen", 0, UINT16_MAX);
+  const std::string name = place.host.value_or("");
+  serve_launchers(name.empty() || name == "*" ? "" : resolve_host(name).front(), port, key);
 }
 
 }  // namespace
@@ -39,7 +38,7 @@ int run_standing_daemon(CommandLine& command) {
     throw Error(Fault::invalid_argument, "a standing daemon needs --listen",
                 "give ADDRESS:PORT, such as :7070 for every address");
   }
-  serve_launchers(parse_daemon_endpoint(listen), key);
+  serve_at(listen, key);
   return 0;
 }
 

@@ -22,7 +22,7 @@ std::string link_speed_text(double bits_per_second) {
 }
 
 // The one that its paths used, else its fastest.
-const tcpbench::Interface* main_interface(const Examination& examination, int index) {
+const Interface* main_interface(const Examination& examination, int index) {
   const HostFacts& host = examination.hosts[index];
   for (const PathFacts& path : examination.paths) {
     if (path.from != index || path.to == index) continue;

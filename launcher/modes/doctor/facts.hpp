@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tcpbench/net/interfaces.hpp"
+#include "base/net/interfaces.hpp"
 
 namespace ringrun::detail::tcpbench {
 

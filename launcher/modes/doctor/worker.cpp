@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/net/interfaces.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/workers.hpp"
 #include "launcher/modes/doctor/documents.hpp"
@@ -39,7 +40,7 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
 }
 
 HostFacts survey_host(const VerbsSettings& settings) {
-  HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = tcpbench::network_interfaces()};
+  HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = network_interfaces()};
   if (const auto limit = locked_limit_bytes()) {
     host.locked_limit_bytes = static_cast<std::int64_t>(*limit);
   }

@@ -11,10 +11,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor.hpp"
+#include "base/net/address.hpp"
 #include "base/text.hpp"
 #include "launcher/process/spawn.hpp"
 #include "objectstore/protocol/digest.hpp"
-#include "runtime/control/wire/address.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -68,7 +68,7 @@ ScratchServer::ScratchServer(const std::string& folder, const Options& options,
     : credentials_{random_hex(10), random_hex(20)} {
   std::vector<std::string> words = server_flags_for(options);
   words.insert(words.begin(), {"ringrun-store", "store serve", "--json",
-                               "--listen=" + control::Endpoint{address, 0}.to_text()});
+                               "--listen=" + join_host_port(address, 0)});
   words.insert(words.end(), {"--", folder});
   Environment environment = current_environment();
   environment["AWS_ACCESS_KEY_ID"] = credentials_.access_key;

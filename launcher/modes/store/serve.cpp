@@ -5,6 +5,7 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
+#include "base/net/socket.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/store/shared.hpp"
@@ -23,6 +24,48 @@ sigset_t block_ending_signals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // `ulimit -f` then fails one write, not the server
   return signals;
+}
+
+struct HttpListener {
+  Descriptor socket;
+  std::string host;  // as --listen gave it
+};
+
+// `place` is HOST:PORT or [IPV6]:PORT. A bare port means loopback, and port 0 a free one of
+// `ports`.
+HttpListener listen_on(const std::string& place, PortRange ports) {
+  const HostPort parts = split_host_port(place);
+  const std::string host = parts.host.value_or("127.0.0.1");
+  if (host.empty() || host.find('/') != std::string::npos || parts.port.empty() ||
+      parts.port.find_first_not_of("0123456789") != std::string::npos) {
+    throw Error(Fault::invalid_argument, "--listen cannot be " + quote(place),
+                "give ADDRESS:PORT, such as 127.0.0.1:9000, or 0.0.0.0:9000 for every interface");
+  }
+  const auto asked =
+      static_cast<std::uint16_t>(parse_integer(parts.port, "the port of --listen", 0, UINT16_MAX));
+  const Resolution found = try_resolve(host);
+  if (found.addresses.empty()) {
+    throw Error(Fault::invalid_argument, found.failure,
+                "give --listen one of this host's addresses");
+  }
+
+  std::string action = "listen on " + quote(place);
+  std::string_view remedy = "choose another address or port with --listen";
+  if (asked != 0) {
+    ports = {asked, asked};
+  } else if (ports.first != 0) {
+    action += fmt::format(" within ports {}-{}", ports.first, ports.last);
+    remedy = "widen --port-range, or choose another address with --listen";
+  }
+  for (std::uint16_t port = ports.first;; ++port) {
+    const Address address = found.addresses[0].with_port(port);
+    Descriptor socket = try_open_socket(address.family(), SOCK_STREAM);
+    if (!socket) throw_system_error(action);
+    if (bind_and_listen(socket.get(), address)) return {std::move(socket), host};
+    if (port >= ports.last || (errno != EADDRINUSE && errno != EACCES)) {
+      throw_system_error(action, remedy);
+    }
+  }
 }
 
 void add_domains(std::string_view names, std::vector<std::string>& domains) {
@@ -91,9 +134,11 @@ int run_serve(CommandLine& command) {
   raise_descriptor_limit();  // a connection has a socket, a file and some folders open
   const sigset_t ending_signals = block_ending_signals();
 
-  Listener listener = listen_on(place, options.port_range);
+  HttpListener listener = listen_on(place, options.port_range);
+  const Address bound = Address::local_end(listener.socket.get());
+  const std::string address = bound.host_without_zone();
   settings.domains.push_back(listener.host);
-  Service service(settings, listener.address);
+  Service service(settings, address);
   const bool needs_rdma =
       path_choice_of(options) == PathChoice::rdma || !options.verbs.device.empty();
   if (needs_rdma && settings.rdma.enabled && !service.rdma().unavailable_reason().empty()) {
@@ -101,7 +146,7 @@ int run_serve(CommandLine& command) {
                 "use --transport tcp for HTTP alone");
   }
   HttpServer server(service, std::move(listener.socket), http);
-  announce(command, settings.folder, listener.url, service);
+  announce(command, settings.folder, "http://" + join_host_port(address, bound.port()), service);
   const timespec tick{1, 0};
   while (::sigtimedwait(&ending_signals, nullptr, &tick) < 0) server.tidy();
   return 0;

@@ -1,6 +1,7 @@
 // What the store's modes have in common.
 #pragma once
 
+#include "base/net/interfaces.hpp"
 #include "launcher/modes/modes.hpp"
 #include "launcher/start/launch_options.hpp"
 #include "objectstore/client/client.hpp"

@@ -89,7 +89,7 @@ class Coordinator::State {
           receive(rank, [&] { router_.receive(rank, message, bytes); });
         },
         [this, rank](const ChannelEnd& end) { lose(rank, end); });
-    receive(rank, [&] { router_.admit(rank, join, channels_[rank]->remote().address); });
+    receive(rank, [&] { router_.admit(rank, join, channels_[rank]->remote().host()); });
   }
 
   void receive(int rank, const Task& handler) {

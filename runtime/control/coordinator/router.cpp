@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/net/address.hpp"
 #include "base/text.hpp"
 #include "runtime/control/messages.hpp"
-#include "runtime/control/wire/address.hpp"
 
 namespace ringrun::detail::control {
 

@@ -129,7 +129,7 @@ void Agent::take_welcome(bool one_host, std::string_view packed_hosts) {
       .rank = origin_.rank,
       .hosts = hosts_,
       .one_host = one_host,
-      .own_address = channel_->local().address,
+      .own_address = channel_->local().host(),
       .ports = options_.port_range,
       .send =
           [this](int peer, std::uint16_t port, const std::vector<std::string>& addresses) {

@@ -6,8 +6,9 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/net/interfaces.hpp"
+#include "base/net/socket.hpp"
 #include "base/text.hpp"
-#include "runtime/control/wire/address.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -51,15 +52,9 @@ void refuse_separate_copies() {
   }
 }
 
-std::string system_host_name() {
-  std::array<char, 256> name{};
-  return ::gethostname(name.data(), name.size() - 1) == 0 && name[0] != '\0' ? name.data()
-                                                                             : "localhost";
-}
-
 // Equal for processes that share a loopback interface.
 std::string network_identity() {
-  std::string identity = system_host_name();
+  std::string identity = this_host_name();
   struct stat network {};
   if (::stat("/proc/self/ns/net", &network) == 0) identity += std::to_string(network.st_ino);
   try {
@@ -74,7 +69,7 @@ std::string network_identity() {
 
 std::string own_host_name() {
   const std::string node = variable_text("SLURMD_NODENAME");
-  return node.empty() ? system_host_name() : node;
+  return node.empty() ? this_host_name() : node;
 }
 
 Origin find_origin(const StoreBootstrap* bootstrap) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/net/interfaces.hpp"
+#include "base/net/socket.hpp"
 #include "base/text.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/stream.hpp"
@@ -96,9 +98,9 @@ void Pairing::begin_exchange(int peer, Connection connection) {
   diallers_.erase(peer);
   Exchange& exchange = *(exchanges_[peer] = std::make_unique<Exchange>());
   exchange.stream = connection.into_socket_stream();
-  working_addresses_[settings_.hosts[peer]] = exchange.stream->remote().address;
+  working_addresses_[settings_.hosts[peer]] = exchange.stream->remote().host();
   guarded(peer, [&] {
-    const std::string offer = session_listener_.make_offer(peer, exchange.stream->local().address);
+    const std::string offer = session_listener_.make_offer(peer, exchange.stream->local().host());
     std::string message;
     append_number(message, static_cast<std::uint32_t>(offer.size()));
     exchange.stream->write(message + offer);

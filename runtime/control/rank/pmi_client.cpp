@@ -10,8 +10,8 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "base/net/socket.hpp"
 #include "base/text.hpp"
-#include "runtime/control/wire/address.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -82,18 +82,16 @@ std::unique_ptr<PmiClient> PmiClient::from_environment() {
 
 void PmiClient::connect_to_port(const std::string& host_and_port) {
   constexpr int kConnectPatienceMs = 10'000;
-  const auto colon = host_and_port.rfind(':');
-  const auto port =
-      parse_integer(host_and_port.substr(colon + 1), "PMI_PORT's port", 1, UINT16_MAX);
-  for (const std::string& address : resolve_host(host_and_port.substr(0, colon))) {
-    try {
-      Descriptor socket = begin_connect({address, static_cast<std::uint16_t>(port)});
-      if (!wait_until_ready(socket.get(), POLLOUT, kConnectPatienceMs)) continue;
-      remote_endpoint(socket.get());  // throws unless it is connected
+  const HostPort server = split_host_port(host_and_port);
+  const auto port = parse_integer(server.port, "PMI_PORT's port", 1, UINT16_MAX);
+  for (const Address& address : resolve(server.host.value_or(""), port)) {
+    // A host may lack one of the families that the name has.
+    Descriptor socket = try_open_socket(address.family(), SOCK_STREAM);
+    if (socket && start_connecting(socket.get(), address) == 0 &&
+        wait_until_ready(socket.get(), POLLOUT, kConnectPatienceMs) &&
+        connect_error(socket.get()) == 0) {
       socket_ = std::move(socket);
       break;
-    } catch (const Error&) {
-      continue;  // the name may have another address
     }
   }
   if (!socket_) throw Error(Fault::system, "cannot connect to PMI_PORT=" + quote(host_and_port));

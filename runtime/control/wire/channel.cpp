@@ -124,8 +124,8 @@ void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {
 }
 
 Identity Channel::dialler() const noexcept { return state_->dialler; }
-const Endpoint& Channel::local() const noexcept { return state_->stream->local(); }
-const Endpoint& Channel::remote() const noexcept { return state_->stream->remote(); }
+const Address& Channel::local() const noexcept { return state_->stream->local(); }
+const Address& Channel::remote() const noexcept { return state_->stream->remote(); }
 bool Channel::encrypted() const noexcept { return state_->stream->encrypted(); }
 int Channel::descriptor() const noexcept { return state_->stream->watch().descriptor(); }
 

@@ -13,7 +13,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/control/wire/address.hpp"
+#include "base/net/address.hpp"
 
 namespace ringrun::detail::control {
 
@@ -66,8 +66,8 @@ class Channel {
   void end_if_host_is_silent_for(std::chrono::seconds limit);
 
   Identity dialler() const noexcept;
-  const Endpoint& local() const noexcept;
-  const Endpoint& remote() const noexcept;
+  const Address& local() const noexcept;
+  const Address& remote() const noexcept;
   bool encrypted() const noexcept;
   int descriptor() const noexcept;
 

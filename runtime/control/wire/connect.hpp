@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/net/port_range.hpp"
 #include "runtime/control/wire/channel.hpp"
 #include "runtime/control/wire/reactor.hpp"
 #include "runtime/control/wire/secret.hpp"

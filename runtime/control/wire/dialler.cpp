@@ -1,10 +1,11 @@
 #include <fmt/format.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <list>
 #include <optional>
+#include <system_error>
 
+#include "base/net/socket.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/handshake.hpp"
 
@@ -15,7 +16,7 @@ struct Dialler::State {
   static constexpr int kMostTries = 4;
 
   struct Attempt {
-    Endpoint endpoint;
+    std::string host;
     int tries = 0;
     std::optional<Watch> connecting;
     std::optional<Handshake> handshake;
@@ -46,9 +47,9 @@ struct Dialler::State {
 
   void start_next() {
     if (attempts.size() < settings.addresses.size()) {
-      const std::string& address = settings.addresses[attempts.size()];
+      const std::string& host = settings.addresses[attempts.size()];
       Attempt& attempt = attempts.emplace_back();
-      attempt.endpoint = {address, settings.port};
+      attempt.host = host;
       schedule_next(kHeadStart);
       connect(attempt);
     } else if (std::none_of(attempts.begin(), attempts.end(),
@@ -60,8 +61,14 @@ struct Dialler::State {
   void connect(Attempt& attempt) {
     ++attempt.tries;
     attempt.handshake.reset();
+    const std::optional<Address> address = Address::parse(attempt.host, settings.port);
+    if (!address) return drop(attempt, "it is not an IP address");
     try {
-      attempt.connecting.emplace(io, begin_connect(attempt.endpoint));
+      Descriptor socket = open_socket(address->family(), SOCK_STREAM);
+      if (const int error = start_connecting(socket.get(), *address)) {
+        return drop(attempt, "cannot connect: " + std::system_category().message(error));
+      }
+      attempt.connecting.emplace(io, std::move(socket));
       attempt.connecting->when_writable([this, &attempt] { advance(attempt); });
     } catch (const std::exception& error) {
       drop(attempt, error.what());
@@ -71,10 +78,7 @@ struct Dialler::State {
   void begin_handshake(Attempt& attempt) {
     Descriptor socket = attempt.connecting->release();
     attempt.connecting.reset();
-    int error = 0;
-    socklen_t bytes = sizeof error;
-    ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &bytes);
-    if (error != 0) throw SocketClosed(error);
+    if (const int error = connect_error(socket.get())) throw SocketClosed(error);
     attempt.handshake.emplace(std::make_unique<SocketStream>(io, std::move(socket)), settings);
   }
 
@@ -109,7 +113,8 @@ struct Dialler::State {
     const std::string silence = fmt::format("no answer in {} s", seconds);
     std::string text;
     for (const Attempt& attempt : attempts) {
-      text += fmt::format("{}{}: ", text.empty() ? "" : "; ", attempt.endpoint.to_text());
+      text += fmt::format("{}{}: ", text.empty() ? "" : "; ",
+                          join_host_port(attempt.host, settings.port));
       if (attempt.handshake) text += "connected, but ";
       text += attempt.failure.empty() ? silence : attempt.failure;
     }

@@ -92,8 +92,8 @@ void Handshake::accept_preamble(const Preamble& theirs) {
   transcript_ = dialling_ ? ours_.encode() + input_ : input_ + ours_.encode();
   if (!ours_.tls && dialler_.role != Role::peer) {
     // Otherwise another user of the host could sit between the ends and pass the proofs along.
-    const std::string local = stream_->local().to_text();
-    const std::string remote = stream_->remote().to_text();
+    const std::string local = stream_->local().host_and_port();
+    const std::string remote = stream_->remote().host_and_port();
     transcript_ +=
         dialling_ ? fmt::format("{} {}", local, remote) : fmt::format("{} {}", remote, local);
   }

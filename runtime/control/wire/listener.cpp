@@ -1,12 +1,11 @@
 #include <fmt/format.h>
-#include <sys/socket.h>
 
 #include <algorithm>
 #include <list>
 #include <system_error>
 
-#include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
+#include "base/net/socket.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/handshake.hpp"
 
@@ -41,7 +40,7 @@ struct Listener::State {
         on_connection(std::move(callback)),
         socket(io, listen_tcp(given.address, given.ports)),
         pause(io),
-        port(local_endpoint(socket.descriptor()).port) {}
+        port(Address::local_end(socket.descriptor()).port()) {}
 
   void await_visitors() {
     socket.when_readable([this] { accept_some(); });
@@ -52,9 +51,7 @@ struct Listener::State {
     constexpr int kAcceptsPerTurn = 16;
     for (int accepts = 0; accepts < kAcceptsPerTurn; ++accepts) {
       if (visitors.size() >= kMostVisitors && !make_room()) return rest();
-      Descriptor accepted = open_one_of_many([this] {
-        return ::accept4(socket.descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-      });
+      Descriptor accepted = try_accept(socket.descriptor());
       if (accepted) {
         admit(std::move(accepted));
       } else if (errno == EAGAIN) {
@@ -108,7 +105,7 @@ struct Listener::State {
       if (!visitor->handshake.advance()) return await(visitor);
     } catch (const std::exception& error) {
       log_verbose(fmt::format("dropped a connection from {}: {}",
-                              visitor->handshake.stream().remote().to_text(), error.what()));
+                              visitor->handshake.stream().remote().host_and_port(), error.what()));
       visitors.erase(visitor);
       return;
     }

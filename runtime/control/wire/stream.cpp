@@ -76,8 +76,8 @@ struct SocketStream::Tls {
 
 SocketStream::SocketStream(asio::io_context& io, Descriptor socket)
     : watch_(io, std::move(socket)),
-      local_(local_endpoint(watch_.descriptor())),
-      remote_(remote_endpoint(watch_.descriptor())) {
+      local_(Address::local_end(watch_.descriptor())),
+      remote_(Address::remote_end(watch_.descriptor())) {
   const int on = 1;
   ::setsockopt(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
@@ -85,7 +85,7 @@ SocketStream::SocketStream(asio::io_context& io, Descriptor socket)
 SocketStream::~SocketStream() = default;
 
 bool SocketStream::within_host() const noexcept {
-  return is_loopback(remote_.address) || remote_.address == local_.address;
+  return is_loopback(remote_.host()) || remote_.host() == local_.host();
 }
 
 void SocketStream::write(std::string_view bytes) {

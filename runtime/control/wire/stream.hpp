@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/control/wire/address.hpp"
+#include "base/net/address.hpp"
 #include "runtime/control/wire/reactor.hpp"
 #include "runtime/control/wire/secret.hpp"
 
@@ -28,8 +28,8 @@ class SocketStream {
   ~SocketStream();
 
   Watch& watch() noexcept { return watch_; }
-  const Endpoint& local() const noexcept { return local_; }
-  const Endpoint& remote() const noexcept { return remote_; }
+  const Address& local() const noexcept { return local_; }
+  const Address& remote() const noexcept { return remote_; }
   bool within_host() const noexcept;
   bool encrypted() const noexcept { return tls_ != nullptr; }
 
@@ -54,7 +54,7 @@ class SocketStream {
   [[noreturn]] void throw_ended(int error_number) const;
 
   Watch watch_;
-  Endpoint local_, remote_;
+  Address local_, remote_;
   std::unique_ptr<Tls> tls_;
   std::string output_;
   std::size_t output_sent_ = 0;

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/net/socket.hpp"
 #include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/framing.hpp"
@@ -49,7 +50,8 @@ struct Wire {
   }
 
   Descriptor connect_stranger(const std::string& words) const {
-    Descriptor socket = begin_connect({"127.0.0.1", listener.port()});
+    Descriptor socket = open_socket(AF_INET, SOCK_STREAM);
+    REQUIRE(start_connecting(socket.get(), resolve("127.0.0.1", listener.port())[0]) == 0);
     pollfd writable{socket.get(), POLLOUT, 0};
     ::poll(&writable, 1, 10'000);
     ::send(socket.get(), words.data(), words.size(), MSG_NOSIGNAL);
@@ -181,7 +183,7 @@ TEST_CASE("the dialler keeps the one address at which the right listener answers
   SECTION("however often it is listed") {
     dialling.addresses.resize(6, "127.0.0.1");
     REQUIRE(wire.dial(dialling));
-    CHECK(wire.dialled->remote().address == "127.0.0.1");
+    CHECK(wire.dialled->remote().host() == "127.0.0.1");
     CHECK(wire.accepted.size() == 1);
   }
 }
@@ -196,28 +198,9 @@ TEST_CASE("the dialler names another protocol version") {
     ::send(visitor.get(), reply.data(), reply.size(), MSG_NOSIGNAL);
   });
   DialSettings dialling = wire.settings();
-  dialling.port = local_endpoint(future.descriptor()).port;
+  dialling.port = Address::local_end(future.descriptor()).port();
   CHECK_FALSE(wire.dial(dialling));
   CHECK_THAT(wire.failure, Mentions("version 9") && Mentions("the same release"));
-}
-
-TEST_CASE("a listener stays within its ports") {
-  Descriptor first = listen_tcp("127.0.0.1", {});
-  const std::uint16_t port = local_endpoint(first.get()).port;
-  CHECK_THROWS_WITH(listen_tcp("127.0.0.1", {port, port}), Mentions("--port-range"));
-  first.reset();
-  CHECK(local_endpoint(listen_tcp("127.0.0.1", {port, port}).get()).port == port);
-}
-
-TEST_CASE("listeners fill a range of ports, and its far end last") {
-  constexpr std::uint16_t kFirst = 20100;  // below the ports that the kernel hands out
-  const int count = GENERATE(range(1, 11));
-  const PortRange ports{kFirst, static_cast<std::uint16_t>(kFirst + count - 1)};
-  std::vector<Descriptor> listeners(count);
-  for (Descriptor& listener : listeners) listener = listen_tcp("127.0.0.1", ports);
-  for (int index = (count + 1) / 2; index < count; ++index) {
-    CHECK(local_endpoint(listeners[index].get()).port == kFirst + index);
-  }
 }
 
 TEST_CASE("the preamble's layout is frozen") {

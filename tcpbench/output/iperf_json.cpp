@@ -14,12 +14,11 @@ std::string sum_key(const Report& report, Direction direction, const char* name)
 }
 
 Json rate_json(double start_seconds, const Tally& tally, bool sender) {
-  Json entry = Json::object();
-  entry["start"] = start_seconds;
-  entry["end"] = start_seconds + tally.seconds;
-  entry["seconds"] = tally.seconds;
-  entry["bytes"] = tally.bytes;
-  entry["bits_per_second"] = tally.bits_per_second();
+  Json entry{{"start", start_seconds},
+             {"end", start_seconds + tally.seconds},
+             {"seconds", tally.seconds},
+             {"bytes", tally.bytes},
+             {"bits_per_second", tally.bits_per_second()}};
   if (tally.retransmits >= 0) entry["retransmits"] = tally.retransmits;
   entry["sender"] = sender;
   return entry;
@@ -171,11 +170,10 @@ Json end_json(const Report& report) {
                                     {"remote_total", report.remote_cpu.total_percent()},
                                     {"remote_user", report.remote_cpu.user_percent},
                                     {"remote_system", report.remote_cpu.system_percent}};
-  const bool sends = report.streams.front().sending;
-  const std::string& at_sender = sends ? report.local_congestion : report.remote_congestion;
-  const std::string& at_receiver = sends ? report.remote_congestion : report.local_congestion;
-  if (!at_sender.empty()) end["sender_tcp_congestion"] = at_sender;
-  if (!at_receiver.empty()) end["receiver_tcp_congestion"] = at_receiver;
+  for (const End side : {End::sender, End::receiver}) {
+    const char* key = side == End::sender ? "sender_tcp_congestion" : "receiver_tcp_congestion";
+    if (!report.congestion_at(side).empty()) end[key] = report.congestion_at(side);
+  }
   return end;
 }
 
@@ -192,9 +190,7 @@ Json server_output_members(const ServerOutput& output) {
 }
 
 std::string event_line(const Report& report, const std::string& name, const Json& data) {
-  Json event = Json::object();
-  event["event"] = name;
-  event["data"] = data;
+  Json event{{"event", name}, {"data", data}};
   if (!report.is_client) event["test"] = report.test_number;
   return to_text(event) + "\n";
 }

@@ -23,11 +23,6 @@ std::string with_prefix(const std::string& prefix, std::string_view lines) {
 
 }  // namespace
 
-Printer::Printer(PrintOptions options, Write write, std::function<int(const Report&)> exit_status)
-    : options_(std::move(options)),
-      write_(std::move(write)),
-      exit_status_(std::move(exit_status)) {}
-
 Observer Printer::observer() {
   return {.interval_seconds = options_.interval_seconds,
           .keep_intervals = options_.json_document,
@@ -44,7 +39,7 @@ void Printer::print_start(const Report& report) {
   const std::lock_guard lock(mutex_);
   running_.insert(report.test_number);
   if (options_.json_events) write_(start_event(report));
-  if (options_.is_text()) write_lines(report, start_text(report));
+  if (options_.is_text()) write_lines(report, opening_text(report, options_.verbose));
 }
 
 void Printer::print_interval(const Report& report, const Interval& interval) {
@@ -68,7 +63,7 @@ void Printer::print_remark(std::string_view lines) {
   if (options_.is_text()) write_(with_prefix(timestamp(WallClock::now()), lines));
 }
 
-// Made from the one report, so that no client reads of another's test.
+// Built from this test's report alone, so that no client sees another's test.
 ServerOutput Printer::output_for_client(const Report& report) const {
   Report shown = report;
   std::string remark;
@@ -77,17 +72,14 @@ ServerOutput Printer::output_for_client(const Report& report) const {
     remark = fmt::format("The server sends at most {} intervals of this test\n", most);
   }
   if (!options_.is_text()) return {.text = remark, .json = iperf_document(shown, 0)};
-  std::string text = with_prefix(timestamp(shown.start_time), start_text(shown));
+  std::string text =
+      with_prefix(timestamp(shown.start_time), opening_text(shown, options_.verbose));
   for (const Interval& interval : shown.intervals) {
     if (options_.interval_seconds == 0) break;
     text +=
         with_prefix(timestamp(interval.end_time), interval_text(shown, interval, options_.unit));
   }
   return {.text = text + with_prefix(timestamp(WallClock::now()), remark + end_text(shown))};
-}
-
-std::string Printer::start_text(const Report& report) const {
-  return opening_text(report, options_.verbose);
 }
 
 std::string Printer::end_text(const Report& report) const {

@@ -28,9 +28,12 @@ class Printer {
   using Write = std::function<void(std::string_view)>;
 
   // `write` gets whole lines, and may throw Error. `exit_status` is asked for failed tests.
-  Printer(PrintOptions options, Write write, std::function<int(const Report&)> exit_status);
+  Printer(PrintOptions options, Write write, std::function<int(const Report&)> exit_status)
+      : options_(std::move(options)),
+        write_(std::move(write)),
+        exit_status_(std::move(exit_status)) {}
 
-  // For all but `ended`, which is the caller's to fill.
+  // Sets every callback but `ended`, which the caller sets.
   Observer observer();
   void print_end(const Report& report);
   // Lines that belong to no test. JSON has no place for them, so it leaves them out.
@@ -41,7 +44,6 @@ class Printer {
   void print_interval(const Report& report, const Interval& interval);
   ServerOutput output_for_client(const Report& report) const;
 
-  std::string start_text(const Report& report) const;
   std::string end_text(const Report& report) const;
   std::string timestamp(WallClock::time_point time) const;
   void write_lines(const Report& report, std::string_view lines) const;

@@ -5,11 +5,8 @@
 
 #include <array>
 #include <cctype>
-#include <cinttypes>
 #include <cmath>
 #include <ctime>
-
-#include "tcpbench/output/printed.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -26,36 +23,37 @@ std::string amount_text(double bytes, char unit) {
     value /= step;
   }
   const int decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
-  return printed("%4.*f %.*s%s", decimals, value, power == 0 ? 0 : 1, &kPrefixes[power],
-                 in_bytes ? "Bytes" : "bits");
+  return fmt::format("{:4.{}f} {}{}", value, decimals, trim(kPrefixes.substr(power, 1)),
+                     in_bytes ? "Bytes" : "bits");
 }
 
 constexpr int kSumRow = -1;
 
 std::string row_text(const Report& report, int socket, Direction direction, double start_seconds,
                      const Tally& tally, char unit) {
-  std::string row = socket == kSumRow ? "[SUM]" : printed("[%3d]", socket);
+  std::string row = socket == kSumRow ? "[SUM]" : fmt::format("[{:3}]", socket);
   if (report.parameters.bidirectional) {
-    row += printed("[%s-%c]", report.sends(direction) ? "TX" : "RX", report.is_client ? 'C' : 'S');
+    row +=
+        fmt::format("[{}-{}]", report.sends(direction) ? "TX" : "RX", report.is_client ? 'C' : 'S');
   }
-  return row + printed(" %6.2f-%-6.2f sec  %s  %s/sec", start_seconds,
-                       start_seconds + tally.seconds,
-                       amount_text(static_cast<double>(tally.bytes), 'A').c_str(),
-                       amount_text(tally.bits_per_second() / 8, unit).c_str());
+  return row + fmt::format(" {:6.2f}-{:<6.2f} sec  {}  {}/sec", start_seconds,
+                           start_seconds + tally.seconds,
+                           amount_text(static_cast<double>(tally.bytes), 'A'),
+                           amount_text(tally.bits_per_second() / 8, unit));
 }
 
 std::string loss_text(const Tally& tally) {
-  return printed("  %5.3f ms  %" PRId64 "/%" PRId64 " (%.3g%%)", tally.jitter_seconds * 1e3,
-                 tally.lost, tally.packets, tally.lost_percent());
+  return fmt::format("  {:5.3f} ms  {}/{} ({:.3g}%)", tally.jitter_seconds * 1e3, tally.lost,
+                     tally.packets, tally.lost_percent());
 }
 
 std::string retransmit_text(const Tally& tally) {
-  return tally.retransmits < 0 ? "     " : printed("  %3" PRId64, tally.retransmits);
+  return tally.retransmits < 0 ? "     " : fmt::format("  {:3}", tally.retransmits);
 }
 
 std::string heading_text(const Report& report, const char* extra_columns) {
-  return printed("[ ID]%s Interval           Transfer     Bitrate%s\n",
-                 report.parameters.bidirectional ? "[Role]" : "", extra_columns);
+  return fmt::format("[ ID]{} Interval           Transfer     Bitrate{}\n",
+                     report.parameters.bidirectional ? "[Role]" : "", extra_columns);
 }
 
 constexpr const char* kLossColumns = "         Jitter    Lost/Total Datagrams";
@@ -72,7 +70,7 @@ std::string remarks_text(const Report& report, Direction direction) {
   const std::optional<Tally> received = report.total(direction, End::receiver);
   std::string text;
   if (received && received->out_of_order > 0) {
-    text += printed("%" PRId64 " datagrams arrived out of order\n", received->out_of_order);
+    text += fmt::format("{} datagrams arrived out of order\n", received->out_of_order);
   }
   if (received && received->overflowed > 0) {
     text += "The receiving socket overflowed, so not all of the loss is the network's; try -w\n";
@@ -80,7 +78,7 @@ std::string remarks_text(const Report& report, Direction direction) {
   return text;
 }
 
-// A peer's words must not drive the terminal, so their control characters are replaced.
+// Replaces control characters, so that a peer's text cannot control the terminal.
 std::string without_controls(std::string text) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const int code = text[at] & 0xff;
@@ -97,37 +95,39 @@ std::string connection_details(const Report& report) {
   std::string text = fmt::format("      Cookie: {}\n", report.cookie);
   if (!asked.udp) {
     text += asked.segment_bytes != 0
-                ? printed("      TCP MSS: %" PRIu64 "\n", asked.segment_bytes)
-                : printed("      TCP MSS: %d (default)\n", report.default_segment_bytes);
+                ? fmt::format("      TCP MSS: {}\n", asked.segment_bytes)
+                : fmt::format("      TCP MSS: {} (default)\n", report.default_segment_bytes);
   }
   if (asked.bits_per_second == 0) return text;
-  return text + printed("      Target Bitrate: %" PRIu64 "\n", asked.bits_per_second);
+  return text + fmt::format("      Target Bitrate: {}\n", asked.bits_per_second);
 }
 
 std::string plan_text(const Parameters& asked) {
   const std::string length =
-      asked.total_bytes != 0    ? printed("%" PRIu64 " bytes to send", asked.total_bytes)
-      : asked.total_blocks != 0 ? printed("%" PRIu64 " blocks to send", asked.total_blocks)
-                                : printed("%g second test", asked.seconds);
-  return printed("Starting Test: protocol: %s, %" PRIu64 " streams, %" PRIu64
-                 " byte blocks, omitting %g seconds, %s, tos %" PRIu64 "\n",
-                 asked.udp ? "UDP" : "TCP", asked.streams, asked.block_bytes, asked.omit_seconds,
-                 length.c_str(), asked.type_of_service);
+      asked.total_bytes != 0    ? fmt::format("{} bytes to send", asked.total_bytes)
+      : asked.total_blocks != 0 ? fmt::format("{} blocks to send", asked.total_blocks)
+                                : fmt::format("{:g} second test", asked.seconds);
+  return fmt::format(
+      "Starting Test: protocol: {}, {} streams, {} byte blocks, omitting {:g} seconds, {}, tos "
+      "{}\n",
+      asked.udp ? "UDP" : "TCP", asked.streams, asked.block_bytes, asked.omit_seconds, length,
+      asked.type_of_service);
 }
 
 std::string closing_details(const Report& report) {
   const bool sends = report.streams.front().sending;
   const auto cpu_text = [](bool sender, const CpuUse& cpu) {
-    return printed("%s %.1f%% (%.1f%%u/%.1f%%s)", sender ? "sender" : "receiver",
-                   cpu.total_percent(), cpu.user_percent, cpu.system_percent);
+    return fmt::format("{} {:.1f}% ({:.1f}%u/{:.1f}%s)", sender ? "sender" : "receiver",
+                       cpu.total_percent(), cpu.user_percent, cpu.system_percent);
   };
   std::string text =
       fmt::format("CPU Utilization: local/{}, remote/{}\n", cpu_text(sends, report.local_cpu),
                   cpu_text(!sends, report.remote_cpu));
-  const std::string& at_sender = sends ? report.local_congestion : report.remote_congestion;
-  const std::string& at_receiver = sends ? report.remote_congestion : report.local_congestion;
-  if (!at_sender.empty()) text += fmt::format("snd_tcp_congestion {}\n", at_sender);
-  if (!at_receiver.empty()) text += fmt::format("rcv_tcp_congestion {}\n", at_receiver);
+  for (const End end : {End::sender, End::receiver}) {
+    if (report.congestion_at(end).empty()) continue;
+    text += fmt::format("{}_tcp_congestion {}\n", end == End::sender ? "snd" : "rcv",
+                        report.congestion_at(end));
+  }
   return without_controls(text);
 }
 
@@ -136,8 +136,8 @@ std::string closing_details(const Report& report) {
 std::string system_text() {
   utsname system{};
   ::uname(&system);
-  return printed("%s %s %s %s %s", system.sysname, system.nodename, system.release, system.version,
-                 system.machine);
+  return fmt::format("{} {} {} {} {}", system.sysname, system.nodename, system.release,
+                     system.version, system.machine);
 }
 
 std::string date_text(WallClock::time_point time) {
@@ -161,26 +161,26 @@ std::string opening_text(const Report& report, bool verbose) {
   const Parameters& asked = report.parameters;
   std::string text;
   if (verbose) {
-    text = "ringrun " RINGRUN_VERSION_TEXT "\n" + system_text() +
-           "\nTime: " + date_text(report.start_time) + "\n";
+    text = fmt::format("ringrun {}\n{}\nTime: {}\n", RINGRUN_VERSION_TEXT, system_text(),
+                       date_text(report.start_time));
   }
-  text += printed(report.is_client ? "Connecting to host %s, port %d\n"
-                                   : "Accepted connection from %s, port %d\n",
-                  report.peer_host.c_str(), report.peer_port);
+  text += fmt::format("{} {}, port {}\n",
+                      report.is_client ? "Connecting to host" : "Accepted connection from",
+                      report.peer_host, report.peer_port);
   if (report.is_client && asked.reverse) {
     text += fmt::format("Reverse mode, remote host {} is sending\n", report.peer_host);
   }
   if (verbose) text += connection_details(report);
   for (const StreamReport& stream : report.streams) {
-    text += printed("[%3d] local %s connected to %s\n", stream.socket, stream.local.text().c_str(),
-                    stream.remote.text().c_str());
+    text += fmt::format("[{:3}] local {} connected to {}\n", stream.socket, stream.local.text(),
+                        stream.remote.text());
   }
   if (verbose) text += plan_text(asked);
   const bool sends = asked.bidirectional || report.streams.front().sending;
-  if (!asked.udp)
-    return text + heading_text(report, sends ? "         Retr  Cwnd         RTT" : "");
-  return text + heading_text(report, sends && !asked.bidirectional ? "         Total Datagrams"
-                                                                   : kLossColumns);
+  const char* tcp_columns = sends ? "         Retr  Cwnd         RTT" : "";
+  const char* udp_columns =
+      sends && !asked.bidirectional ? "         Total Datagrams" : kLossColumns;
+  return text + heading_text(report, asked.udp ? udp_columns : tcp_columns);
 }
 
 std::string interval_text(const Report& report, const Interval& interval, char unit) {
@@ -189,13 +189,13 @@ std::string interval_text(const Report& report, const Interval& interval, char u
                            const TcpState* tcp) {
     text += row_text(report, socket, direction, interval.start_seconds, tally, unit);
     if (report.parameters.udp) {
-      text += report.sends(direction) ? printed("  %" PRId64, tally.packets) : loss_text(tally);
+      text += report.sends(direction) ? fmt::format("  {}", tally.packets) : loss_text(tally);
     } else if (report.sends(direction)) {
       text += retransmit_text(tally);
       if (tcp != nullptr) {
-        text += printed("   %s  %.3f ms",
-                        amount_text(static_cast<double>(tcp->congestion_window_bytes), 'A').c_str(),
-                        tcp->rtt_us * 1e-3);
+        text += fmt::format("   {}  {:.3f} ms",
+                            amount_text(static_cast<double>(tcp->congestion_window_bytes), 'A'),
+                            tcp->rtt_us * 1e-3);
       }
     }
     text += interval.omitted ? "  (omitted)\n" : "\n";
@@ -233,8 +233,8 @@ std::string summary_text(const Report& report, char unit, bool verbose) {
   }
   if (!report.error.empty()) return text;
   if (verbose) return text + closing_details(report);
-  return text + printed("CPU use: local %.1f%%, remote %.1f%% (of one CPU)\n",
-                        report.local_cpu.total_percent(), report.remote_cpu.total_percent());
+  return text + fmt::format("CPU use: local {:.1f}%, remote {:.1f}% (of one CPU)\n",
+                            report.local_cpu.total_percent(), report.remote_cpu.total_percent());
 }
 
 }  // namespace ringrun::detail::tcpbench

@@ -13,7 +13,7 @@ std::string interval_text(const Report& report, const Interval& interval, char u
 std::string summary_text(const Report& report, char unit, bool verbose);
 std::string server_output_text(const Report& report);
 
-// These two are parts of a line, which the JSON has too.
+// These two have no newline. The JSON uses them too.
 std::string system_text();
 std::string date_text(WallClock::time_point time);
 

@@ -31,8 +31,8 @@ std::uint32_t word_value(const std::string& bytes) {
 Control::Control(Descriptor socket, std::string peer, const Event& stop)
     : socket_(std::move(socket)), peer_(std::move(peer)), stop_(stop) {
   set_option(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
-  // The protocol has no heartbeat, but any peer's kernel answers these probes. The measurement
-  // judges the answers, since a test that floods the link loses many of them.
+  // The protocol has no heartbeat, but any peer's kernel answers these probes. The limit on lost
+  // probes is high, since a test that floods the link loses many: check_health() decides instead.
   set_option(fd(), SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(fd(), IPPROTO_TCP, TCP_KEEPIDLE, 1);
   set_option(fd(), IPPROTO_TCP, TCP_KEEPINTVL, 1);

@@ -24,12 +24,12 @@ class Control {
   void send_bytes(std::string_view bytes);
   void send(State state);
   void send_message(std::string_view json);
-  // Last words, which a peer that has gone may never get.
+  // For the last message after a failure. These never wait, and ignore errors.
   void try_send(State state) noexcept;
   void try_send(Reason reason) noexcept;
 
   void expect(State wanted, double patience_seconds);
-  // For a peer that speaks or leaves when it is not its turn.
+  // For a peer that sent something or closed the connection out of turn.
   [[noreturn]] void explain_intrusion();
   std::string receive_message(std::size_t most_bytes, double patience_seconds);
 

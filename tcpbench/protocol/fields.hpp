@@ -1,6 +1,6 @@
-// JSON for plain structures. One that is to travel lists its members once, for both directions:
-//   template <typename Visit> void visit_fields(Point& point, Visit&& visit) { visit("x", point.x);
-//   }
+// JSON for plain structures. Each lists its members once, for both reading and writing:
+//   template <typename Visit>
+//   void visit_fields(Point& point, Visit&& visit) { visit("x", point.x); }
 #pragma once
 
 #include <type_traits>

@@ -160,7 +160,7 @@ struct Results {
   ServerOutput server_output;
 };
 
-// These throw Refusal. Defaults that depend on the path may still be 0 for check_limits().
+// These throw Refusal. check_limits() accepts 0 for a size whose default depends on the path.
 void check_limits(const Parameters& parameters);
 Parameters decode_parameters(std::string_view text);
 Results decode_results(std::string_view text, std::size_t stream_count);

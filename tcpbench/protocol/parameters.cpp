@@ -109,7 +109,7 @@ std::string encode(const Parameters& asked) {
                {"time", seconds_value(asked.seconds)}};
   if (asked.from_ringrun) message["client_version"] = "ringrun " RINGRUN_VERSION_TEXT;
   if (!asked.udp) message["tcp"] = true;
-  // iperf3 goes by presence, so what is off is left out.
+  // iperf3 takes any key that is present as on, so what is off is left out.
   for (const SwitchKey& option : kSwitchKeys) {
     if (asked.*option.member) message[option.key] = option.is_number ? Json(1) : Json(true);
   }
@@ -196,7 +196,7 @@ std::string make_cookie(const std::string& prefix) {
 
 bool may_be_cookie(std::string_view bytes) {
   const std::string_view letters = bytes.substr(0, kCookieBytes - 1);
-  return std::all_of(letters.begin(), letters.end(), [](char c) { return c > ' ' && c <= '~'; }) &&
+  return std::ranges::all_of(letters, [](char c) { return c > ' ' && c <= '~'; }) &&
          (bytes.size() < kCookieBytes || bytes[kCookieBytes - 1] == '\0');
 }
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <optional>
 
 #include "base/error.hpp"
+#include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace ringrun::detail::tcpbench {
@@ -18,12 +18,6 @@ namespace {
 [[noreturn]] void refuse_flag_value(std::string_view text, std::string_view what,
                                     std::string_view remedy) {
   throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(text)), remedy);
-}
-
-std::string in_small_letters(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) letter = static_cast<char>(std::tolower(letter & 0xff));
-  return result;
 }
 
 struct Quantity {
@@ -37,7 +31,7 @@ std::optional<Quantity> read_quantity(std::string_view text, double step, double
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   std::string_view unit = trim(text.substr(end - text.data()));
-  const std::size_t power = std::string_view("kmgt").find(in_small_letters(unit)[0]);
+  const std::size_t power = std::string_view("kmgt").find(lower_case(unit)[0]);
   if (power != std::string_view::npos) {
     value *= std::pow(step, static_cast<double>(power + 1));
     unit.remove_prefix(1);
@@ -48,8 +42,8 @@ std::optional<Quantity> read_quantity(std::string_view text, double step, double
 
 bool means_bits(std::string_view unit) {
   // "MB" and "MBps" are bytes to most people and bits to iperf3, so neither reading is safe.
-  if (unit.starts_with('B') && !in_small_letters(unit).starts_with("bit")) return false;
-  const std::string word = in_small_letters(unit);
+  const std::string word = lower_case(unit);
+  if (unit.starts_with('B') && !word.starts_with("bit")) return false;
   std::string_view rest = word;
   for (const std::string_view bits : {"bits", "bit", "b"}) {
     if (!rest.starts_with(bits)) continue;
@@ -60,7 +54,7 @@ bool means_bits(std::string_view unit) {
 }
 
 std::optional<unsigned> read_c_integer(std::string_view text, unsigned most) {
-  const std::string word = in_small_letters(trim(text));
+  const std::string word = lower_case(trim(text));
   const int base = word.starts_with("0x") ? 16 : word.starts_with('0') ? 8 : 10;
   const char* last = word.data() + word.size();
   unsigned value = 0;
@@ -101,7 +95,7 @@ std::uint64_t parse_bit_rate(std::string_view text, std::string_view what) {
 std::uint64_t parse_amount(std::string_view text, std::string_view what) {
   constexpr std::array<std::string_view, 5> kUnits{"", "b", "ib", "byte", "bytes"};
   const std::optional<Quantity> amount = read_quantity(text, 1024, 0x1p53);
-  if (!amount || std::ranges::count(kUnits, in_small_letters(amount->unit)) == 0) {
+  if (!amount || std::ranges::count(kUnits, lower_case(amount->unit)) == 0) {
     refuse_flag_value(text, what, "give a size such as 4096, 64K or 1.5M");
   }
   return static_cast<std::uint64_t>(amount->value);
@@ -116,15 +110,14 @@ std::uint8_t parse_type_of_service(std::string_view text, std::string_view what)
 std::uint8_t parse_dscp(std::string_view text, std::string_view what) {
   constexpr int kEcnBits = 2;
   std::optional<unsigned> code_point = read_c_integer(text, UINT8_MAX >> kEcnBits);
-  if (!code_point) code_point = named_code_point(in_small_letters(trim(text)));
+  if (!code_point) code_point = named_code_point(lower_case(trim(text)));
   if (!code_point) refuse_flag_value(text, what, "give 0 to 63, or a name such as ef, cs5 or af41");
   return *code_point << kEcnBits;
 }
 
 std::string take_device(std::string& host) {
   const std::size_t mark = host.find('%');
-  if (mark == std::string::npos || host.ends_with(']') ||
-      in_small_letters(host).starts_with("fe80:")) {
+  if (mark == std::string::npos || host.ends_with(']') || lower_case(host).starts_with("fe80:")) {
     return "";
   }
   std::string device = host.substr(mark + 1);

@@ -17,8 +17,7 @@ std::uint64_t parse_amount(std::string_view text, std::string_view what);
 std::uint8_t parse_type_of_service(std::string_view text, std::string_view what);
 std::uint8_t parse_dscp(std::string_view text, std::string_view what);  // also "ef" or "AF41"
 
-// Takes "%DEVICE" off the end of a host and returns the device. A link-local address keeps its
-// zone.
+// Removes "%DEVICE" from a host and returns the device. A link-local address keeps its zone.
 std::string take_device(std::string& host);
 
 }  // namespace ringrun::detail::tcpbench

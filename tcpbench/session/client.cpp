@@ -20,7 +20,7 @@ class ClientSession {
       : options_(options), observer_(observer), stop_(stop), report_(report) {}
 
   void run() {
-    // By default one limit covers both the connection and the server's first word.
+    // By default one limit covers both the connection and the server's first message.
     double greeted_by = now_seconds() + options_.connect_seconds.value_or(kSetUpSeconds);
     Descriptor socket = connect_control(greeted_by);
     if (options_.connect_seconds) greeted_by = now_seconds() + kSetUpSeconds;
@@ -125,7 +125,7 @@ class ClientSession {
     return sockets;
   }
 
-  // Any datagram is a welcome, and so is the server's next word on the control connection.
+  // The server has the stream once it sends any datagram, or its next control message.
   void greet_over_udp(int socket, const Control& control) const {
     constexpr int kAttempts = 3;
     for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -136,8 +136,8 @@ class ClientSession {
       if (stop_.raised()) throw Interrupted();
       State next{};
       ::recv(control.fd(), &next, sizeof next, MSG_PEEK);
-      if (attempt > 0 && next == State::server_error) break;  // it has given up waiting too
-      // It stays queued, as it may be data already. The receiver passes over a welcome.
+      if (attempt > 0 && next == State::server_error) break;  // the server timed out too
+      // Only peeked, since it may be data already. The receiver ignores a kUdpWelcome.
       char first = 0;
       if (::recv(socket, &first, 1, MSG_PEEK) >= 0 || watched[1].revents != 0) return;
     }

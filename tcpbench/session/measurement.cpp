@@ -73,13 +73,12 @@ Measurement::Measurement(std::vector<Descriptor> sockets, Control& control,
   try {
     for (Stream& stream : streams_) stream.start();
   } catch (...) {
-    stop_senders_.raise();
-    stop_receivers_.raise();
+    stop_streams();
     throw;
   }
 }
 
-Measurement::~Measurement() {
+void Measurement::stop_streams() noexcept {
   stop_senders_.raise();
   stop_receivers_.raise();
 }
@@ -102,7 +101,7 @@ Measurement::Reading Measurement::read_streams() const {
   return reading;
 }
 
-// A reading's `seconds` are the moment up to which each stream was counted.
+// In a Reading, a stream's `seconds` is a clock time. In the result it is a duration.
 std::vector<StreamSample> Measurement::between(const Reading& from, const Reading& to) const {
   std::vector<StreamSample> samples = to.streams;
   for (std::size_t index = 0; index < samples.size(); ++index) {
@@ -122,15 +121,15 @@ bool Measurement::close_interval(const Reading& reading) {
   for (std::size_t index = 0; index < streams_.size() && !omitting_; ++index) {
     note_gauges(report_.streams[index], interval.streams[index].tcp, intervals_since_origin_);
   }
-  // One more than a client can get is kept, which shows that some are missing.
+  // One interval past the limit is kept, so that the output can say that it was cut.
   const bool for_client = !report_.is_client && parameters_.get_server_output &&
                           report_.intervals.size() <= report_.most_intervals_for_client();
   if (observer_.keep_intervals || for_client) report_.intervals.push_back(interval);
   return !observer_.interval || observer_.interval(report_, interval);
 }
 
-// What a late reader has left in its socket crossed the link before the reading. Counted after it,
-// those bytes would raise the rate above the link's.
+// Bytes that wait in a receiver's socket have crossed the link already. If they were counted in the
+// next period, its rate could exceed the link's.
 void Measurement::count_unread_bytes(Reading& reading) const {
   if (parameters_.udp || parameters_.echo) return;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
@@ -147,9 +146,9 @@ void Measurement::end_omitted_period(const Reading& reading) {
   origin_ = reading;
   const auto quota_bytes = static_cast<std::int64_t>(parameters_.quota_bytes());
   if (quota_bytes == 0) return;
-  // The client ends the test. A server stops by itself only where their counts must agree, and
-  // never for iperf3: from 3.16 on it looks at its count once an interval, so it would go on
-  // timing a silent stream.
+  // The client ends the test. A server applies the quota only where both ends count the same bytes,
+  // and never for iperf3: from 3.16 on it checks its count once an interval, so it would go on
+  // timing a stream that has stopped.
   if (report_.is_client ||
       (parameters_.from_ringrun && !parameters_.udp && parameters_.omit_seconds == 0)) {
     send_quota_.set(quota_bytes);
@@ -158,14 +157,14 @@ void Measurement::end_omitted_period(const Reading& reading) {
 }
 
 bool Measurement::quota_is_spent() const {
-  return std::all_of(streams_.begin(), streams_.end(), [this](const Stream& stream) {
+  return std::ranges::all_of(streams_, [this](const Stream& stream) {
     return stream.sending() ? send_quota_.spent() && stream.progress().ended
                             : receive_quota_.spent();
   });
 }
 
 void Measurement::check_health(const Reading& reading) {
-  // A peer that ends the test closes its streams at about the time it says so.
+  // A peer that ends the test may close its streams just before its control message arrives.
   constexpr double kExplanationSeconds = 2;
   std::int64_t delivered_bytes = 0;
   bool sees_delivery = false;
@@ -212,7 +211,7 @@ bool Measurement::run() {
     const double phase_seconds = omitting_ ? parameters_.omit_seconds : parameters_.seconds;
     const double phase_ends_at = phase_seconds > 0 ? origin_.at + phase_seconds : kNever;
     const double must_act_at = omitting_ || report_.is_client ? phase_ends_at : kNever;
-    // The end of a phase closes an interval itself, so a tick beside it would leave a sliver.
+    // The end of a phase closes an interval too, so a tick close to it would make a tiny one.
     if (std::abs(tick_at - phase_ends_at) < period / 10) tick_at += period;
 
     std::array<pollfd, 3> watched{
@@ -262,7 +261,7 @@ void Measurement::await_delivery(double seconds) {
       check_health(read_streams());
     }
   }
-  // What has left may still be on its way, by another path than the control connection's.
+  // Sent data may still be in flight, on a slower path than the control connection's.
   const double flight_seconds = kPollSeconds + tcp_state(control_.fd()).rtt_us * 1e-6;
   if (sent_any) wait_until(-1, 0, now_seconds() + flight_seconds, control_.stop());
 }

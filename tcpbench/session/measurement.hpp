@@ -14,9 +14,9 @@ class Measurement {
   // Starts the clock and the streams, for the parameters in `report`.
   Measurement(std::vector<Descriptor> sockets, Control& control, const Observer& observer,
               Report& report);
-  ~Measurement();
+  ~Measurement() { stop_streams(); }
 
-  // Returns true when a client has measured enough, and false when the peer has something to say.
+  // Returns true when a client has measured enough, and false when a control message has come.
   // Throws if the peer has vanished or a stream has failed.
   bool run();
 
@@ -38,6 +38,7 @@ class Measurement {
     std::vector<StreamSample> streams;
   };
 
+  void stop_streams() noexcept;
   Reading read_streams() const;
   std::vector<StreamSample> between(const Reading& from, const Reading& to) const;
   bool close_interval(const Reading& reading);

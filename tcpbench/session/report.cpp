@@ -5,7 +5,7 @@
 namespace ringrun::detail::tcpbench {
 namespace {
 
-// Parallel streams share their time, and their jitter is averaged.
+// Counts add up. The time is that of the longest stream, and the jitter is the mean.
 void add_stream(Tally& sum, const Tally& part, std::size_t streams) {
   sum.seconds = std::max(sum.seconds, part.seconds);
   sum.bytes += part.bytes;
@@ -23,7 +23,7 @@ Tally without_omitted(const StreamResult& peer, const StreamResult& own, const P
   Tally tally = peer.tally;
   if (tally.seconds == 0) tally.seconds = own.tally.seconds;
   if (!asked.udp || asked.omit_seconds == 0) return tally;
-  // An iperf3 that does not say what it omitted ended that period at about the same datagram.
+  // An old iperf3 does not say how many datagrams it omitted, so this end's count stands in.
   const bool says = peer.omitted_packets >= 0;
   tally.packets -= std::min(tally.packets, says ? peer.omitted_packets : own.omitted_packets);
   const std::int64_t arrived = tally.bytes / static_cast<std::int64_t>(asked.block_bytes);
@@ -83,7 +83,7 @@ void add_peer_results(Report& report, const Results& own, const Results& peer) {
       time_until_arrival(*stream.sent, *stream.received);
     }
     // A receiver cannot see that the last datagrams are missing. iperf3 stops reading while some
-    // are on their way, so only between two ringruns are they known to be lost.
+    // are in flight, so they count as lost only if both ends are ringrun.
     const std::int64_t unseen =
         (here.tally.packets - there.tally.packets) * (stream.sending ? 1 : -1);
     if (peer.from_ringrun && unseen > 0 && stream.received) {

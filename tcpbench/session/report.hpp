@@ -79,7 +79,11 @@ struct Report {
   bool sends(Direction direction) const { return is_client == (direction == Direction::to_server); }
   std::optional<Tally> total(Direction direction, End end) const;
   Tally total(const Interval& interval, Direction direction) const;
-  // Bounds what a client can make a server keep, and keeps it within kMostResultBytesWithOutput.
+  // Of the first stream, which must exist.
+  const std::string& congestion_at(End end) const {
+    return streams.front().sending == (end == End::sender) ? local_congestion : remote_congestion;
+  }
+  // Limits a server's memory for one client, and its output to kMostResultBytesWithOutput.
   std::size_t most_intervals_for_client() const { return 32768 / parameters.socket_count(); }
 };
 

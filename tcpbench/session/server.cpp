@@ -98,13 +98,13 @@ void Server::accept_newcomers() {
       if (errno == EMFILE || errno == ENFILE) poll_until({}, now_seconds() + kShortagePauseSeconds);
       return;
     }
-    // The oldest gives way, so that silent connections cannot lock clients out.
+    // The oldest is dropped, so that silent connections cannot lock clients out.
     if (newcomers_.size() == kMostNewcomers) newcomers_.pop_front();
     newcomers_.push_back({std::move(socket), source, now_seconds() + kSetUpSeconds});
   }
 }
 
-// Returns true when the newcomer is dealt with.
+// Returns true once the connection is accepted, rejected or closed.
 bool Server::hear(Newcomer& newcomer) {
   std::array<char, kCookieBytes> bytes{};
   const ssize_t got =

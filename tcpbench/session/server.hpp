@@ -18,7 +18,7 @@ struct ServerOptions {
   // If set, only cookies that start with it are served. A datagram that starts with it is
   // answered with its next kProbeLabelBytes, which lets a peer find the largest that arrives.
   std::string password;
-  // Told of connections that never became a test.
+  // Called for each connection that is rejected before it becomes a test.
   std::function<void(const std::string& message)> on_stranger;
   std::string device;  // empty: every interface
 };

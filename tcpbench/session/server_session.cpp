@@ -12,7 +12,7 @@ namespace ringrun::detail::tcpbench {
 namespace {
 
 constexpr int kMostStreamsInUse = 1024;
-// Shorter than a client's patience, so that one who waits its turn behind a silent one is served.
+// Shorter than a client's timeout, so that a client that is queued behind a silent one is served.
 constexpr double kUdpHelloSeconds = kSetUpSeconds - 0.5;
 
 void welcome_again(int socket) {
@@ -126,7 +126,7 @@ void ServerSession::serve() {
                   fmt::format("the limit of {} streams is reached", kMostStreamsInUse));
   }
   if (asked.server_cpu) run_on_cpu(*asked.server_cpu);  // for this test's threads only
-  // Tried on a spare socket first, so that a refusal comes while the client listens for one.
+  // Tried on a spare socket first, so that a refusal is sent while the client still reads for one.
   configure_data_socket(open_socket(local_.family(), asked.udp ? SOCK_DGRAM : SOCK_STREAM).get(),
                         local_.family(), asked);
   std::vector<Descriptor> sockets = collect_streams();

@@ -1,4 +1,4 @@
-// A server's side of one test. It has a thread of its own, to which the server brings its streams.
+// A server's side of one test. It runs on a thread of its own; the server passes it its streams.
 #pragma once
 
 #include <atomic>
@@ -28,7 +28,8 @@ class ServerSession {
   const Address& local() const noexcept { return local_; }
   const std::string& client_host() const noexcept { return client_host_; }
   bool ended() const noexcept { return ended_.load(); }
-  bool began() const noexcept { return !report_.streams.empty(); }  // both only once it has ended
+  // Call these two only once it has ended.
+  bool began() const noexcept { return !report_.streams.empty(); }
   bool failed() const noexcept { return !report_.error.empty(); }
 
   // UDP streams carry no cookie, so tests from one address must take turns to open them.

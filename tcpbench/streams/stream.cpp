@@ -12,7 +12,7 @@
 namespace ringrun::detail::tcpbench {
 namespace {
 
-// The calls that move data block, which is cheapest. This is how soon they notice the end.
+// Sends and receives block, which is cheapest. They time out this often to check for a stop.
 constexpr double kBlockedSeconds = 0.02;
 
 void set_window(int socket, int bytes) {
@@ -110,7 +110,7 @@ void Stream::join() noexcept {
 }
 
 void Stream::run() noexcept {
-  sigset_t all_signals;  // above all SIGPIPE, which sendfile has no flag against
+  sigset_t all_signals;  // for SIGPIPE, since sendfile has no MSG_NOSIGNAL
   ::sigfillset(&all_signals);
   ::pthread_sigmask(SIG_BLOCK, &all_signals, nullptr);
   std::string failure;
@@ -139,7 +139,7 @@ void Stream::run() noexcept {
 }
 
 std::size_t Stream::await_turn(std::int64_t sent_bytes, std::size_t most_blocks) {
-  // Shorter sleeps would cost more than they smooth.
+  // Shorter sleeps would cost much CPU time, and make the rate little smoother.
   constexpr double kLeastSleepSeconds = 250e-6;
   if (parameters_.bits_per_second == 0) return stop_.raised() ? 0 : most_blocks;
   const double bytes_per_second = static_cast<double>(parameters_.bits_per_second) / 8;

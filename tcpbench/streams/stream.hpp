@@ -18,7 +18,7 @@ void configure_data_socket(int socket, int family, const Parameters& parameters)
 // Whether the streams ask for GSO and GRO. The block size must be settled.
 bool uses_offload(const Parameters& asked);
 
-// The bytes that the streams of one direction may still move. It is endless until it is set.
+// The bytes that the streams of one direction may still move. There is no limit until it is set.
 class Quota {
  public:
   void set(std::int64_t bytes) noexcept;
@@ -44,7 +44,7 @@ struct Progress {
 
 class Stream {
  public:
-  // `news` is raised when the thread ends, and when it spends the quota.
+  // `changed` is raised when the thread ends, and when it spends the quota.
   Stream(Descriptor socket, bool sending, const Parameters& parameters, Quota& quota, Event& news,
          const Event& stop);
   Stream(const Stream&) = delete;
@@ -69,7 +69,7 @@ class Stream {
   void send_udp();
   void receive_udp();
 
-  // Sleeps until -b lets more follow `sent_bytes`. Returns how many blocks may, or 0 to stop.
+  // Paces to -b: sleeps until more is due. Returns how many blocks may be sent, or 0 to stop.
   std::size_t await_turn(std::int64_t sent_bytes, std::size_t most_blocks);
   // These return false if the stream has ended.
   bool write_fully(std::size_t bytes, int file = -1);

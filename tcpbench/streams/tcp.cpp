@@ -6,7 +6,7 @@
 
 namespace ringrun::detail::tcpbench {
 
-// Judges the result of a call that moved nothing.
+// For a call that moved no bytes.
 bool Stream::survives(ssize_t result) {
   if (result < 0 && (errno == EAGAIN || errno == EINTR)) return !stop_.raised();
   if (result < 0 && errno != EPIPE && errno != ECONNRESET) throw_system_error("move the data");
@@ -61,8 +61,8 @@ void Stream::send_tcp() {
 void Stream::receive_tcp() {
   // TCP keeps no boundaries, so the size of the sender's writes need not limit the reads.
   constexpr std::size_t kReadBytes = 512 * kKiB;
-  // On a fast path, waking for each segment costs both ends more than the copy does. On a slow one,
-  // sleeping until this much has come would blur the intervals, and it would delay a counted end.
+  // On a fast link, waking for each segment costs both ends more than the copy does. On a slow one,
+  // waiting for this much would blur the intervals. It would also delay the end of -n or -k.
   constexpr int kWakeBytes = 256 * kKiB;
   constexpr double kFastBytesPerSecond = 250e6;
   bool may_wake_less = parameters_.quota_bytes() == 0 && parameters_.window_bytes == 0;

@@ -50,8 +50,8 @@ Arrival describe_arrival(mmsghdr& message) {
 
 }  // namespace
 
-// Filters and queues take a batch as one packet, which coarsens loss. So a stream that is slow
-// enough to do without offload does.
+// Filters and queues treat a batch as one packet, so they drop it whole and loss is less exact. A
+// stream therefore uses offload only if its rate needs it.
 bool uses_offload(const Parameters& asked) {
   constexpr std::uint64_t kLeastDatagramsPerSecond = 100'000;
   return asked.udp && !asked.no_offload &&

@@ -85,7 +85,7 @@ SizeResult Sweep::measure(std::uint64_t bytes) const {
 }
 
 SizeResult Sweep::measure_rate(std::uint64_t bytes) const {
-  // A window spans many round trips, and many of the 64 KiB lumps in which offloads deliver.
+  // A window spans many round trips, and many of the 64 KiB batches in which offloads deliver.
   constexpr double kWindowBytes = 2 * kMiB;
   const double window_seconds = plan_.window_seconds.value_or(
       plan_.seconds ? *plan_.seconds / kMostWindows

@@ -13,7 +13,7 @@ inline constexpr double kConvergedMargin = 0.05;
 
 // What is not set is chosen to suit the link.
 struct SweepPlan {
-  Parameters parameters;  // but for the block size and the two times
+  Parameters parameters;  // the sweep sets their block size, duration and omitted time
   std::optional<double> seconds;
   std::optional<double> warm_up_seconds;
   std::optional<double> window_seconds;
@@ -48,7 +48,7 @@ struct SizeResult {
 
 class Sweep {
  public:
-  // Takes a first look at the link. This and measure() throw if a test fails.
+  // Estimates the link's RTT and rate. This and measure() throw if a test fails.
   Sweep(ClientOptions client, SweepPlan plan, const Event& stop);
   SizeResult measure(std::uint64_t bytes) const;
 

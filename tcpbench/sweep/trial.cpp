@@ -4,10 +4,8 @@ namespace ringrun::detail::tcpbench {
 
 Trial run_trial(ClientOptions client, const Parameters& parameters, const Event& stop,
                 double window_seconds, const EnoughWindows& enough) {
-  // What has not arrived by then is discarded, and is not counted.
-  constexpr double kTrialDrainSeconds = 0.1;
   client.parameters = parameters;
-  client.drain_seconds = kTrialDrainSeconds;
+  client.drain_seconds = 0.1;  // what has not arrived by then is discarded, and is not counted
   Trial trial;
   bool going_on = true;
   const auto watch = [&](const Report&, const Interval& interval) {

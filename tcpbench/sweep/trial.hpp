@@ -1,4 +1,4 @@
-// A short test whose rate is watched in equal windows.
+// A short test whose rate is sampled in equal windows.
 #pragma once
 
 #include <functional>
@@ -19,7 +19,7 @@ struct Trial {
 
 using EnoughWindows = std::function<bool(const std::vector<double>& window_bits_per_second)>;
 
-// Ends as the parameters say, or sooner when `enough` does. Throws if the test fails.
+// Ends as the parameters say, or when `enough` returns true. Throws if the test fails.
 Trial run_trial(ClientOptions client, const Parameters& parameters, const Event& stop,
                 double window_seconds = 0, const EnoughWindows& enough = {});
 

@@ -39,7 +39,7 @@ void bind_to_device(int socket, const std::string& device) {
                      reason);
 }
 
-int connect_until(int socket, const Address& address, double deadline, const Event& stop) {
+int connect_until(int socket, const Address& address, double deadline, const PollFlag& stop) {
   if (const int reason = start_connecting(socket, address); reason != 0) return reason;
   if (!wait_until(socket, POLLOUT, deadline, stop)) return ETIMEDOUT;
   return connect_error(socket);

@@ -16,7 +16,7 @@ void bind_socket(int socket, const Address& address, const std::string& port_fla
 void bind_to_device(int socket, const std::string& device);
 
 // Returns the error number, or 0.
-int connect_until(int socket, const Address& address, double deadline, const Event& stop);
+int connect_until(int socket, const Address& address, double deadline, const PollFlag& stop);
 
 void set_timeout(int socket, int name, double seconds) noexcept;
 // Closing it then discards what is unsent, which would otherwise load the link during a later test.

@@ -14,17 +14,17 @@ double now_seconds() noexcept {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
 }
 
-Event::Event()
+PollFlag::PollFlag()
     : fd_(Descriptor::checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")) {}
 
-void Event::raise() noexcept {
+void PollFlag::raise() noexcept {
   const int saved_errno = errno;
   raised_.store(true, std::memory_order_relaxed);
   ::eventfd_write(fd_.get(), 1);
   errno = saved_errno;
 }
 
-void Event::clear() noexcept {
+void PollFlag::clear() noexcept {
   eventfd_t count = 0;
   ::eventfd_read(fd_.get(), &count);
   raised_.store(false, std::memory_order_relaxed);
@@ -43,7 +43,7 @@ bool poll_until(std::span<pollfd> watched, double deadline) {
   }
 }
 
-bool wait_until(int fd, short events, double deadline, const Event& stop) {
+bool wait_until(int fd, short events, double deadline, const PollFlag& stop) {
   std::array<pollfd, 2> watched{{{fd, events}, {stop.fd(), POLLIN}}};
   const bool ready = poll_until(watched, deadline);
   if (watched[1].revents != 0) throw Interrupted();

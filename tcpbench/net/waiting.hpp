@@ -17,9 +17,9 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 double now_seconds() noexcept;
 
 // A flag that can also be polled. raise() is safe in a signal handler.
-class Event {
+class PollFlag {
  public:
-  Event();
+  PollFlag();
   void raise() noexcept;
   void clear() noexcept;
   bool raised() const noexcept { return raised_.load(std::memory_order_relaxed); }
@@ -38,6 +38,6 @@ class Interrupted : public Error {
 // Returns false at the deadline. What is ready by then is still seen.
 bool poll_until(std::span<pollfd> watched, double deadline);
 // The same for one descriptor, or for none if it is -1. Throws Interrupted if `stop` is raised.
-bool wait_until(int fd, short events, double deadline, const Event& stop);
+bool wait_until(int fd, short events, double deadline, const PollFlag& stop);
 
 }  // namespace ringrun::detail::tcpbench

@@ -2,38 +2,38 @@
 
 #include "tcpbench/output/text.hpp"
 #include "tcpbench/protocol/json.hpp"
-#include "tcpbench/streams/stream.hpp"
+#include "tcpbench/streams/data_stream.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
 
 // The second direction of a two-way test has keys of its own.
-std::string sum_key(const Report& report, Direction direction, const char* name) {
+std::string sum_key(const TestReport& report, Direction direction, const char* name) {
   const bool second = report.parameters.bidirectional && direction == Direction::to_client;
   return name + std::string(second ? "_bidir_reverse" : "");
 }
 
-Json rate_json(double start_seconds, const Tally& tally, bool sender) {
+Json rate_json(double start_seconds, const Counters& counters, bool sender) {
   Json entry{{"start", start_seconds},
-             {"end", start_seconds + tally.seconds},
-             {"seconds", tally.seconds},
-             {"bytes", tally.bytes},
-             {"bits_per_second", tally.bits_per_second()}};
-  if (tally.retransmits >= 0) entry["retransmits"] = tally.retransmits;
+             {"end", start_seconds + counters.seconds},
+             {"seconds", counters.seconds},
+             {"bytes", counters.bytes},
+             {"bits_per_second", counters.bits_per_second()}};
+  if (counters.retransmits >= 0) entry["retransmits"] = counters.retransmits;
   entry["sender"] = sender;
   return entry;
 }
 
-void add_loss(Json& entry, const Tally& tally) {
-  entry["jitter_ms"] = tally.jitter_seconds * 1e3;
-  entry["lost_packets"] = tally.lost;
-  entry["packets"] = tally.packets;
-  entry["lost_percent"] = tally.lost_percent();
-  entry["out_of_order"] = tally.out_of_order;
-  entry["socket_overflows"] = tally.overflowed;
+void add_loss(Json& entry, const Counters& counters) {
+  entry["jitter_ms"] = counters.jitter_seconds * 1e3;
+  entry["lost_packets"] = counters.lost;
+  entry["packets"] = counters.packets;
+  entry["lost_percent"] = counters.lost_percent();
+  entry["out_of_order"] = counters.out_of_order;
+  entry["socket_overflows"] = counters.overflowed;
 }
 
-Json test_start_json(const Report& report) {
+Json test_start_json(const TestReport& report) {
   const Parameters& asked = report.parameters;
   const int offload = uses_offload(asked) ? 1 : 0;
   return {{"protocol", asked.udp ? "UDP" : "TCP"},
@@ -53,7 +53,7 @@ Json test_start_json(const Report& report) {
           {"gro", offload}};
 }
 
-Json start_json(const Report& report) {
+Json start_json(const TestReport& report) {
   const Parameters& asked = report.parameters;
   Json start{{"connected", Json::array()}, {"version", "ringrun " RINGRUN_VERSION_TEXT}};
   for (const StreamReport& stream : report.streams) {
@@ -85,12 +85,12 @@ Json start_json(const Report& report) {
   return start;
 }
 
-Json interval_json(const Report& report, const Interval& interval) {
+Json interval_json(const TestReport& report, const IntervalReport& interval) {
   const bool udp = report.parameters.udp;
-  const auto entry_of = [&](const Tally& tally, bool sender) {
-    Json entry = rate_json(interval.start_seconds, tally, sender);
-    if (udp && sender) entry["packets"] = tally.packets;
-    if (udp && !sender) add_loss(entry, tally);
+  const auto entry_of = [&](const Counters& counters, bool sender) {
+    Json entry = rate_json(interval.start_seconds, counters, sender);
+    if (udp && sender) entry["packets"] = counters.packets;
+    if (udp && !sender) add_loss(entry, counters);
     entry["omitted"] = interval.omitted;
     return entry;
   };
@@ -98,7 +98,7 @@ Json interval_json(const Report& report, const Interval& interval) {
   for (std::size_t index = 0; index < report.streams.size(); ++index) {
     const StreamReport& stream = report.streams[index];
     const StreamSample& sample = interval.streams[index];
-    Json entry = entry_of(sample.tally, stream.sending);
+    Json entry = entry_of(sample.counters, stream.sending);
     entry["socket"] = stream.socket;
     if (!udp && stream.sending) {
       entry["snd_cwnd"] = sample.tcp.congestion_window_bytes;
@@ -118,10 +118,10 @@ Json interval_json(const Report& report, const Interval& interval) {
 }
 
 // iperf3's one figure for UDP has the sender's bytes and the receiver's losses.
-Json blended_udp_json(const std::optional<Tally>& sent, const std::optional<Tally>& received,
+Json blended_udp_json(const std::optional<Counters>& sent, const std::optional<Counters>& received,
                       bool sender) {
-  Json entry = rate_json(0, sent.value_or(received.value_or(Tally{})), sender);
-  add_loss(entry, received.value_or(sent.value_or(Tally{})));
+  Json entry = rate_json(0, sent.value_or(received.value_or(Counters{})), sender);
+  add_loss(entry, received.value_or(sent.value_or(Counters{})));
   return entry;
 }
 
@@ -142,7 +142,7 @@ Json stream_end_json(const StreamReport& stream, bool udp) {
   return ends;
 }
 
-Json end_json(const Report& report) {
+Json end_json(const TestReport& report) {
   Json end = Json::object();
   if (report.streams.empty()) return end;
   const bool udp = report.parameters.udp;
@@ -156,7 +156,7 @@ Json end_json(const Report& report) {
           report.total(direction, End::sender), report.total(direction, End::receiver), sends);
     }
     for (const End side : {End::sender, End::receiver}) {
-      const std::optional<Tally> total = report.total(direction, side);
+      const std::optional<Counters> total = report.total(direction, side);
       if (!total) continue;
       const bool is_sent = side == End::sender;
       Json entry = rate_json(0, *total, udp ? is_sent : sends);
@@ -189,7 +189,7 @@ Json server_output_members(const ServerOutput& output) {
   return members;
 }
 
-std::string event_line(const Report& report, const std::string& name, const Json& data) {
+std::string event_line(const TestReport& report, const std::string& name, const Json& data) {
   Json event{{"event", name}, {"data", data}};
   if (!report.is_client) event["test"] = report.test_number;
   return to_text(event) + "\n";
@@ -197,17 +197,17 @@ std::string event_line(const Report& report, const std::string& name, const Json
 
 }  // namespace
 
-std::string start_event(const Report& report) {
+std::string start_event(const TestReport& report) {
   Json start = start_json(report);
   add_labels(start, report.parameters);
   return event_line(report, "start", start);
 }
 
-std::string interval_event(const Report& report, const Interval& interval) {
+std::string interval_event(const TestReport& report, const IntervalReport& interval) {
   return event_line(report, "interval", interval_json(report, interval));
 }
 
-std::string closing_events(const Report& report) {
+std::string closing_events(const TestReport& report) {
   std::string lines = report.error.empty() ? "" : event_line(report, "error", report.error);
   const Json outputs = server_output_members(report.server_output);
   for (const auto& output : outputs.items()) {
@@ -216,9 +216,9 @@ std::string closing_events(const Report& report) {
   return lines + event_line(report, "end", end_json(report));
 }
 
-std::string iperf_document(const Report& report, int exit_status) {
+std::string iperf_document(const TestReport& report, int exit_status) {
   Json document{{"start", start_json(report)}, {"intervals", Json::array()}};
-  for (const Interval& interval : report.intervals) {
+  for (const IntervalReport& interval : report.intervals) {
     document["intervals"].push_back(interval_json(report, interval));
   }
   document["end"] = end_json(report);

@@ -24,25 +24,26 @@ std::string with_prefix(const std::string& prefix, std::string_view lines) {
 }  // namespace
 
 Observer Printer::observer() {
-  return {.interval_seconds = options_.interval_seconds,
-          .keep_intervals = options_.json_document,
-          .started = [this](const Report& report) { print_start(report); },
-          .interval =
-              [this](const Report& report, const Interval& interval) {
-                print_interval(report, interval);
-                return true;
-              },
-          .output_for_client = [this](const Report& report) { return output_for_client(report); }};
+  return {
+      .interval_seconds = options_.interval_seconds,
+      .keep_intervals = options_.json_document,
+      .started = [this](const TestReport& report) { print_start(report); },
+      .interval =
+          [this](const TestReport& report, const IntervalReport& interval) {
+            print_interval(report, interval);
+            return true;
+          },
+      .output_for_client = [this](const TestReport& report) { return output_for_client(report); }};
 }
 
-void Printer::print_start(const Report& report) {
+void Printer::print_start(const TestReport& report) {
   const std::lock_guard lock(mutex_);
   running_.insert(report.test_number);
   if (options_.json_events) write_(start_event(report));
   if (options_.is_text()) write_lines(report, opening_text(report, options_.verbose));
 }
 
-void Printer::print_interval(const Report& report, const Interval& interval) {
+void Printer::print_interval(const TestReport& report, const IntervalReport& interval) {
   const std::lock_guard lock(mutex_);
   if (options_.json_events) write_(interval_event(report, interval));
   if (options_.is_text() && options_.interval_seconds > 0) {
@@ -50,7 +51,7 @@ void Printer::print_interval(const Report& report, const Interval& interval) {
   }
 }
 
-void Printer::print_end(const Report& report) {
+void Printer::print_end(const TestReport& report) {
   const std::lock_guard lock(mutex_);
   running_.erase(report.test_number);
   if (options_.json_events) write_(closing_events(report));
@@ -64,8 +65,8 @@ void Printer::print_remark(std::string_view lines) {
 }
 
 // Built from this test's report alone, so that no client sees another's test.
-ServerOutput Printer::output_for_client(const Report& report) const {
-  Report shown = report;
+ServerOutput Printer::output_for_client(const TestReport& report) const {
+  TestReport shown = report;
   std::string remark;
   if (const std::size_t most = report.most_intervals_for_client(); shown.intervals.size() > most) {
     shown.intervals.resize(most);
@@ -74,7 +75,7 @@ ServerOutput Printer::output_for_client(const Report& report) const {
   if (!options_.is_text()) return {.text = remark, .json = iperf_document(shown, 0)};
   std::string text =
       with_prefix(timestamp(shown.start_time), opening_text(shown, options_.verbose));
-  for (const Interval& interval : shown.intervals) {
+  for (const IntervalReport& interval : shown.intervals) {
     if (options_.interval_seconds == 0) break;
     text +=
         with_prefix(timestamp(interval.end_time), interval_text(shown, interval, options_.unit));
@@ -82,7 +83,7 @@ ServerOutput Printer::output_for_client(const Report& report) const {
   return {.text = text + with_prefix(timestamp(WallClock::now()), remark + end_text(shown))};
 }
 
-std::string Printer::end_text(const Report& report) const {
+std::string Printer::end_text(const TestReport& report) const {
   return summary_text(report, options_.unit, options_.verbose) + server_output_text(report);
 }
 
@@ -94,7 +95,7 @@ std::string Printer::timestamp(WallClock::time_point time) const {
                                      ::localtime_r(&seconds, &calendar))};
 }
 
-void Printer::write_lines(const Report& report, std::string_view lines) const {
+void Printer::write_lines(const TestReport& report, std::string_view lines) const {
   std::string prefix = timestamp(WallClock::now());
   if (report.is_client && !report.parameters.title.empty()) {
     prefix += report.parameters.title + ":  ";

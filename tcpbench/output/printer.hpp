@@ -28,29 +28,29 @@ class Printer {
   using Write = std::function<void(std::string_view)>;
 
   // `write` gets whole lines, and may throw Error. `exit_status` is asked for failed tests.
-  Printer(PrintOptions options, Write write, std::function<int(const Report&)> exit_status)
+  Printer(PrintOptions options, Write write, std::function<int(const TestReport&)> exit_status)
       : options_(std::move(options)),
         write_(std::move(write)),
         exit_status_(std::move(exit_status)) {}
 
   // Sets every callback but `ended`, which the caller sets.
   Observer observer();
-  void print_end(const Report& report);
+  void print_end(const TestReport& report);
   // Lines that belong to no test. JSON has no place for them, so it leaves them out.
   void print_remark(std::string_view lines);
 
  private:
-  void print_start(const Report& report);
-  void print_interval(const Report& report, const Interval& interval);
-  ServerOutput output_for_client(const Report& report) const;
+  void print_start(const TestReport& report);
+  void print_interval(const TestReport& report, const IntervalReport& interval);
+  ServerOutput output_for_client(const TestReport& report) const;
 
-  std::string end_text(const Report& report) const;
+  std::string end_text(const TestReport& report) const;
   std::string timestamp(WallClock::time_point time) const;
-  void write_lines(const Report& report, std::string_view lines) const;
+  void write_lines(const TestReport& report, std::string_view lines) const;
 
   const PrintOptions options_;
   const Write write_;
-  const std::function<int(const Report&)> exit_status_;
+  const std::function<int(const TestReport&)> exit_status_;
   std::mutex mutex_;
   std::set<int> running_;
 };

@@ -29,45 +29,46 @@ std::string amount_text(double bytes, char unit) {
 
 constexpr int kSumRow = -1;
 
-std::string row_text(const Report& report, int socket, Direction direction, double start_seconds,
-                     const Tally& tally, char unit) {
+std::string row_text(const TestReport& report, int socket, Direction direction,
+                     double start_seconds, const Counters& counters, char unit) {
   std::string row = socket == kSumRow ? "[SUM]" : fmt::format("[{:3}]", socket);
   if (report.parameters.bidirectional) {
     row +=
         fmt::format("[{}-{}]", report.sends(direction) ? "TX" : "RX", report.is_client ? 'C' : 'S');
   }
   return row + fmt::format(" {:6.2f}-{:<6.2f} sec  {}  {}/sec", start_seconds,
-                           start_seconds + tally.seconds,
-                           amount_text(static_cast<double>(tally.bytes), 'A'),
-                           amount_text(tally.bits_per_second() / 8, unit));
+                           start_seconds + counters.seconds,
+                           amount_text(static_cast<double>(counters.bytes), 'A'),
+                           amount_text(counters.bits_per_second() / 8, unit));
 }
 
-std::string loss_text(const Tally& tally) {
-  return fmt::format("  {:5.3f} ms  {}/{} ({:.3g}%)", tally.jitter_seconds * 1e3, tally.lost,
-                     tally.packets, tally.lost_percent());
+std::string loss_text(const Counters& counters) {
+  return fmt::format("  {:5.3f} ms  {}/{} ({:.3g}%)", counters.jitter_seconds * 1e3, counters.lost,
+                     counters.packets, counters.lost_percent());
 }
 
-std::string retransmit_text(const Tally& tally) {
-  return tally.retransmits < 0 ? "     " : fmt::format("  {:3}", tally.retransmits);
+std::string retransmit_text(const Counters& counters) {
+  return counters.retransmits < 0 ? "     " : fmt::format("  {:3}", counters.retransmits);
 }
 
-std::string heading_text(const Report& report, const char* extra_columns) {
+std::string heading_text(const TestReport& report, const char* extra_columns) {
   return fmt::format("[ ID]{} Interval           Transfer     Bitrate{}\n",
                      report.parameters.bidirectional ? "[Role]" : "", extra_columns);
 }
 
 constexpr const char* kLossColumns = "         Jitter    Lost/Total Datagrams";
 
-std::string totals_text(const Report& report, int socket, Direction direction,
-                        const std::optional<Tally>& tally, End end, char unit) {
-  if (!tally) return "";
-  return row_text(report, socket, direction, 0, *tally, unit) +
-         (report.parameters.udp ? loss_text(*tally) : retransmit_text(*tally) + "           ") +
+std::string totals_text(const TestReport& report, int socket, Direction direction,
+                        const std::optional<Counters>& counters, End end, char unit) {
+  if (!counters) return "";
+  return row_text(report, socket, direction, 0, *counters, unit) +
+         (report.parameters.udp ? loss_text(*counters)
+                                : retransmit_text(*counters) + "           ") +
          (end == End::sender ? "  sender\n" : "  receiver\n");
 }
 
-std::string remarks_text(const Report& report, Direction direction) {
-  const std::optional<Tally> received = report.total(direction, End::receiver);
+std::string remarks_text(const TestReport& report, Direction direction) {
+  const std::optional<Counters> received = report.total(direction, End::receiver);
   std::string text;
   if (received && received->out_of_order > 0) {
     text += fmt::format("{} datagrams arrived out of order\n", received->out_of_order);
@@ -90,7 +91,7 @@ std::string without_controls(std::string text) {
   return text;
 }
 
-std::string connection_details(const Report& report) {
+std::string connection_details(const TestReport& report) {
   const Parameters& asked = report.parameters;
   std::string text = fmt::format("      Cookie: {}\n", report.cookie);
   if (!asked.udp) {
@@ -114,7 +115,7 @@ std::string plan_text(const Parameters& asked) {
       asked.type_of_service);
 }
 
-std::string closing_details(const Report& report) {
+std::string closing_details(const TestReport& report) {
   const bool sends = report.streams.front().sending;
   const auto cpu_text = [](bool sender, const CpuUse& cpu) {
     return fmt::format("{} {:.1f}% ({:.1f}%u/{:.1f}%s)", sender ? "sender" : "receiver",
@@ -149,7 +150,7 @@ std::string date_text(WallClock::time_point time) {
   return text.data();
 }
 
-std::string server_output_text(const Report& report) {
+std::string server_output_text(const TestReport& report) {
   const ServerOutput& output = report.server_output;
   std::string text;
   if (!output.json.empty()) text += fmt::format("\nServer JSON output:\n{}\n", output.json);
@@ -157,7 +158,7 @@ std::string server_output_text(const Report& report) {
   return without_controls(text);
 }
 
-std::string opening_text(const Report& report, bool verbose) {
+std::string opening_text(const TestReport& report, bool verbose) {
   const Parameters& asked = report.parameters;
   std::string text;
   if (verbose) {
@@ -183,15 +184,15 @@ std::string opening_text(const Report& report, bool verbose) {
   return text + heading_text(report, asked.udp ? udp_columns : tcp_columns);
 }
 
-std::string interval_text(const Report& report, const Interval& interval, char unit) {
+std::string interval_text(const TestReport& report, const IntervalReport& interval, char unit) {
   std::string text;
-  const auto add_row = [&](int socket, Direction direction, const Tally& tally,
+  const auto add_row = [&](int socket, Direction direction, const Counters& counters,
                            const TcpState* tcp) {
-    text += row_text(report, socket, direction, interval.start_seconds, tally, unit);
+    text += row_text(report, socket, direction, interval.start_seconds, counters, unit);
     if (report.parameters.udp) {
-      text += report.sends(direction) ? fmt::format("  {}", tally.packets) : loss_text(tally);
+      text += report.sends(direction) ? fmt::format("  {}", counters.packets) : loss_text(counters);
     } else if (report.sends(direction)) {
-      text += retransmit_text(tally);
+      text += retransmit_text(counters);
       if (tcp != nullptr) {
         text += fmt::format("   {}  {:.3f} ms",
                             amount_text(static_cast<double>(tcp->congestion_window_bytes), 'A'),
@@ -204,7 +205,7 @@ std::string interval_text(const Report& report, const Interval& interval, char u
     for (std::size_t index = 0; index < report.streams.size(); ++index) {
       if (report.streams[index].direction != direction) continue;
       const StreamSample& sample = interval.streams[index];
-      add_row(report.streams[index].socket, direction, sample.tally, &sample.tcp);
+      add_row(report.streams[index].socket, direction, sample.counters, &sample.tcp);
     }
     if (report.parameters.streams > 1) {
       add_row(kSumRow, direction, report.total(interval, direction), nullptr);
@@ -213,7 +214,7 @@ std::string interval_text(const Report& report, const Interval& interval, char u
   return text;
 }
 
-std::string summary_text(const Report& report, char unit, bool verbose) {
+std::string summary_text(const TestReport& report, char unit, bool verbose) {
   if (report.streams.empty()) return "";
   std::string text = "- - - - - - - - - - - - - - - - - - - - - - - - -\n";
   if (verbose && report.error.empty()) text += "Test Complete. Summary Results:\n";

@@ -8,10 +8,10 @@
 namespace ringrun::detail::tcpbench {
 
 // `unit` is -f's letter: k, m, g or t for bits, K, M, G or T for bytes, and a or A to adapt.
-std::string opening_text(const Report& report, bool verbose);
-std::string interval_text(const Report& report, const Interval& interval, char unit);
-std::string summary_text(const Report& report, char unit, bool verbose);
-std::string server_output_text(const Report& report);
+std::string opening_text(const TestReport& report, bool verbose);
+std::string interval_text(const TestReport& report, const IntervalReport& interval, char unit);
+std::string summary_text(const TestReport& report, char unit, bool verbose);
+std::string server_output_text(const TestReport& report);
 
 // These two have no newline. The JSON uses them too.
 std::string system_text();

@@ -13,8 +13,8 @@ void run_on_cpu(int cpu) {
   cpu_set_t only{};
   CPU_SET(cpu, &only);
   if (::sched_setaffinity(0, sizeof only, &only) == 0) return;
-  throw Refusal(Reason::affinity, fmt::format("cannot run on CPU {} (-A)", cpu),
-                "give one that is online and in this process's cpuset");
+  throw TestRefused(IperfError::affinity, fmt::format("cannot run on CPU {} (-A)", cpu),
+                    "give one that is online and in this process's cpuset");
 }
 
 }  // namespace ringrun::detail::tcpbench

@@ -2,7 +2,7 @@
 
 namespace ringrun::detail::tcpbench {
 
-// Keeps this thread, and those that it starts from now on, on one CPU. Throws Refusal.
+// Keeps this thread, and those that it starts from now on, on one CPU. Throws TestRefused.
 void run_on_cpu(int cpu);
 
 }  // namespace ringrun::detail::tcpbench

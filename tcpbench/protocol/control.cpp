@@ -28,7 +28,7 @@ std::uint32_t word_value(const std::string& bytes) {
 
 }  // namespace
 
-Control::Control(Descriptor socket, std::string peer, const Event& stop)
+Control::Control(Descriptor socket, std::string peer, const PollFlag& stop)
     : socket_(std::move(socket)), peer_(std::move(peer)), stop_(stop) {
   set_option(fd(), IPPROTO_TCP, TCP_NODELAY, 1);
   // The protocol has no heartbeat, but any peer's kernel answers these probes. The limit on lost
@@ -46,25 +46,25 @@ void Control::send_bytes(std::string_view bytes) {
     if (sent >= 0) {
       bytes.remove_prefix(sent);
     } else if (errno != EAGAIN) {
-      explain_loss(errno);
+      fail_on_errno(errno);
     } else if (!wait_until(fd(), POLLOUT, deadline, stop_)) {
       throw Error(Fault::timeout, peer_ + " has stopped reading", kCheckPeer);
     }
   }
 }
 
-void Control::send(State state) { send_bytes(std::string(1, static_cast<char>(state))); }
+void Control::send(TestState state) { send_bytes(std::string(1, static_cast<char>(state))); }
 
 void Control::send_message(std::string_view json) {
   send_bytes(big_endian_word(json.size()).append(json));
 }
 
-void Control::try_send(State state) noexcept {
+void Control::try_send(TestState state) noexcept {
   ::send(fd(), &state, sizeof state, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void Control::try_send(Reason reason) noexcept {
-  const std::string bytes = static_cast<char>(State::server_error) +
+void Control::try_send(IperfError reason) noexcept {
+  const std::string bytes = static_cast<char>(TestState::server_error) +
                             big_endian_word(static_cast<std::uint32_t>(reason)) +
                             big_endian_word(0);
   ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -78,37 +78,37 @@ std::string Control::receive(std::size_t bytes, double deadline) {
     }
     const ssize_t got = ::recv(fd(), text.data() + filled, bytes - filled, MSG_DONTWAIT);
     if (got > 0) filled += got;
-    if (got == 0 || (got < 0 && errno != EAGAIN)) explain_loss(got == 0 ? EPIPE : errno);
+    if (got == 0 || (got < 0 && errno != EAGAIN)) fail_on_errno(got == 0 ? EPIPE : errno);
   }
   return text;
 }
 
-void Control::expect(State wanted, double patience_seconds) {
-  const char state = receive(1, now_seconds() + patience_seconds)[0];
-  if (static_cast<State>(state) != wanted) explain(state);
+void Control::expect(TestState wanted, double timeout_seconds) {
+  const char state = receive(1, now_seconds() + timeout_seconds)[0];
+  if (static_cast<TestState>(state) != wanted) fail_on_state(state);
 }
 
-void Control::explain_intrusion() { explain(receive(1, now_seconds() + kSetUpSeconds)[0]); }
+void Control::fail_out_of_turn() { fail_on_state(receive(1, now_seconds() + kSetUpSeconds)[0]); }
 
-std::string Control::receive_message(std::size_t most_bytes, double patience_seconds) {
-  const double deadline = now_seconds() + patience_seconds;
+std::string Control::receive_message(std::size_t most_bytes, double timeout_seconds) {
+  const double deadline = now_seconds() + timeout_seconds;
   const std::uint32_t bytes = word_value(receive(sizeof bytes, deadline));
   if (bytes > most_bytes) {
-    throw Refusal(Reason::parameters,
-                  fmt::format("a control message of {} is above the limit of {}",
-                              format_bytes(bytes), format_bytes(most_bytes)));
+    throw TestRefused(IperfError::parameters,
+                      fmt::format("a control message of {} is above the limit of {}",
+                                  format_bytes(bytes), format_bytes(most_bytes)));
   }
   return receive(bytes, deadline);
 }
 
-void Control::explain(char state) {
-  switch (static_cast<State>(state)) {
-    case State::access_denied:
+void Control::fail_on_state(char state) {
+  switch (static_cast<TestState>(state)) {
+    case TestState::access_denied:
       throw Error(Fault::peer_failed, peer_ + " is busy", "try again later");
-    case State::server_terminate:
-    case State::client_terminate: throw Error(Fault::peer_failed, peer_ + " was interrupted");
-    case State::server_error: {
-      const auto reason = static_cast<Reason>(word_value(receive(8, now_seconds() + 1)));
+    case TestState::server_terminate:
+    case TestState::client_terminate: throw Error(Fault::peer_failed, peer_ + " was interrupted");
+    case TestState::server_error: {
+      const auto reason = static_cast<IperfError>(word_value(receive(8, now_seconds() + 1)));
       throw Error(Fault::peer_failed,
                   fmt::format("{} refused the test: {}", peer_, describe(reason)));
     }
@@ -122,7 +122,7 @@ void Control::explain(char state) {
               kCheckPeer);
 }
 
-void Control::explain_loss(int error_number) const {
+void Control::fail_on_errno(int error_number) const {
   if (error_number == EPIPE || error_number == ECONNRESET) {
     throw Error(Fault::peer_failed, peer_ + " closed the connection", kCheckPeer);
   }

@@ -48,33 +48,33 @@ class DatagramCounter {
     if (bytes < DatagramHeader::bytes(wide_)) return;
     const DatagramHeader header = DatagramHeader::read(datagram, wide_);
     // A 32-bit sequence wraps within minutes on a fast link.
-    const std::uint64_t difference = header.sequence - tally_.packets;
+    const std::uint64_t difference = header.sequence - counters_.packets;
     const std::int64_t step =
         wide_ ? static_cast<std::int64_t>(difference) : static_cast<std::int32_t>(difference);
-    tally_.bytes += static_cast<std::int64_t>(bytes);
+    counters_.bytes += static_cast<std::int64_t>(bytes);
     if (step > 0 && step < kMostStep) {
-      tally_.packets += step;
-      tally_.lost += step - 1;
+      counters_.packets += step;
+      counters_.lost += step - 1;
     } else {
-      ++tally_.out_of_order;
-      if (tally_.lost > 0) --tally_.lost;
+      ++counters_.out_of_order;
+      if (counters_.lost > 0) --counters_.lost;
     }
     // Datagrams that left and arrived as one batch are one sample, or they would dilute the jitter.
     const std::int64_t transit_ns = arrived_ns - header.sent_us * 1000;
     if (arrived_ns == last_arrived_ns_ && transit_ns == last_transit_ns_) return;
     if (last_arrived_ns_ >= 0) {
       const double change_ns = std::abs(static_cast<double>(transit_ns - last_transit_ns_));
-      tally_.jitter_seconds += (change_ns * 1e-9 - tally_.jitter_seconds) / 16;
+      counters_.jitter_seconds += (change_ns * 1e-9 - counters_.jitter_seconds) / 16;
     }
     last_arrived_ns_ = arrived_ns;
     last_transit_ns_ = transit_ns;
   }
 
-  const Tally& tally() const { return tally_; }
+  const Counters& counters() const { return counters_; }
 
  private:
   bool wide_;
-  Tally tally_;
+  Counters counters_;
   std::int64_t last_arrived_ns_ = -1;
   std::int64_t last_transit_ns_ = 0;
 };

@@ -25,7 +25,7 @@ inline constexpr std::uint64_t kMostTcpBlockBytes = kMiB;
 inline constexpr std::uint64_t kLeastUdpBlockBytes = 16;
 inline constexpr std::uint64_t kMostUdpBlockBytes = 65507;
 
-enum class State : std::int8_t {
+enum class TestState : std::int8_t {
   server_error = -2,
   access_denied = -1,
   test_start = 1,
@@ -40,8 +40,8 @@ enum class State : std::int8_t {
   done = 16,
 };
 
-// iperf3's error numbers, which follow State::server_error.
-enum class Reason : std::int32_t {
+// iperf3's error numbers, which follow TestState::server_error.
+enum class IperfError : std::int32_t {
   duration = 5,
   stream_count = 6,
   block_size = 7,
@@ -63,17 +63,17 @@ enum class Reason : std::int32_t {
   authorisation = 142,
   stream_connect = 203,
 };
-std::string describe(Reason reason);
+std::string describe(IperfError reason);
 
 // A test that cannot be run as asked. A server passes the reason on to its client.
-class Refusal : public Error {
+class TestRefused : public Error {
  public:
-  Refusal(Reason reason, const std::string& what_failed, std::string_view remedy = {})
+  TestRefused(IperfError reason, const std::string& what_failed, std::string_view remedy = {})
       : Error(Fault::invalid_argument, what_failed, remedy), reason_(reason) {}
-  Reason reason() const noexcept { return reason_; }
+  IperfError reason() const noexcept { return reason_; }
 
  private:
-  Reason reason_;
+  IperfError reason_;
 };
 
 // What the client asks for. A block is one write or one datagram. 0 means no limit, or the default.
@@ -116,7 +116,7 @@ struct Parameters {
 };
 
 // What one end of a stream counted in some period.
-struct Tally {
+struct Counters {
   double seconds = 0;
   std::int64_t bytes = 0;
   std::int64_t retransmits = -1;  // -1: not known at this end
@@ -141,7 +141,7 @@ struct CpuUse {
 };
 
 struct StreamResult {
-  Tally tally;  // as on the wire: `packets` and `lost` include the omitted period
+  Counters counters;  // as on the wire: `packets` and `lost` include the omitted period
   std::int64_t omitted_packets = -1;  // -1: iperf3 before 3.14 does not say
   std::int64_t omitted_lost = -1;
 };
@@ -160,7 +160,7 @@ struct Results {
   ServerOutput server_output;
 };
 
-// These throw Refusal. check_limits() accepts 0 for a size whose default depends on the path.
+// These throw TestRefused. check_limits() accepts 0 for a size whose default depends on the path.
 void check_limits(const Parameters& parameters);
 Parameters decode_parameters(std::string_view text);
 Results decode_results(std::string_view text, std::size_t stream_count);

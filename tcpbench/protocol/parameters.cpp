@@ -35,22 +35,25 @@ struct CountKey {
   const char* key;
   std::uint64_t Parameters::*member;
   std::uint64_t most;
-  Reason reason;
+  IperfError reason;
   const char* what;
 };
 constexpr std::array<CountKey, 10> kCountKeys{{
-    {"num", &Parameters::total_bytes, kMostCount, Reason::parameters, "byte count (-n)"},
-    {"blockcount", &Parameters::total_blocks, kMostCount / kMostTcpBlockBytes, Reason::parameters,
-     "block count (-k)"},
-    {"parallel", &Parameters::streams, kMostStreams, Reason::stream_count, "stream count (-P)"},
-    {"len", &Parameters::block_bytes, kMostTcpBlockBytes, Reason::block_size, "block size (-l)"},
-    {"bandwidth", &Parameters::bits_per_second, kMostCount, Reason::parameters, "bit rate (-b)"},
-    {"fqrate", &Parameters::kernel_bits_per_second, kMostCount, Reason::parameters,
+    {"num", &Parameters::total_bytes, kMostCount, IperfError::parameters, "byte count (-n)"},
+    {"blockcount", &Parameters::total_blocks, kMostCount / kMostTcpBlockBytes,
+     IperfError::parameters, "block count (-k)"},
+    {"parallel", &Parameters::streams, kMostStreams, IperfError::stream_count, "stream count (-P)"},
+    {"len", &Parameters::block_bytes, kMostTcpBlockBytes, IperfError::block_size,
+     "block size (-l)"},
+    {"bandwidth", &Parameters::bits_per_second, kMostCount, IperfError::parameters,
+     "bit rate (-b)"},
+    {"fqrate", &Parameters::kernel_bits_per_second, kMostCount, IperfError::parameters,
      "bit rate (--fq-rate)"},
-    {"burst", &Parameters::burst_blocks, 1000, Reason::burst, "burst (-b RATE/N)"},
-    {"window", &Parameters::window_bytes, 512 * kMiB, Reason::buffer_size, "socket buffer (-w)"},
-    {"MSS", &Parameters::segment_bytes, 32767, Reason::segment_size, "segment size (-M)"},
-    {"TOS", &Parameters::type_of_service, 255, Reason::type_of_service, "type of service (-S)"},
+    {"burst", &Parameters::burst_blocks, 1000, IperfError::burst, "burst (-b RATE/N)"},
+    {"window", &Parameters::window_bytes, 512 * kMiB, IperfError::buffer_size,
+     "socket buffer (-w)"},
+    {"MSS", &Parameters::segment_bytes, 32767, IperfError::segment_size, "segment size (-M)"},
+    {"TOS", &Parameters::type_of_service, 255, IperfError::type_of_service, "type of service (-S)"},
 }};
 
 constexpr std::array<std::pair<const char*, std::string Parameters::*>, 3> kTextKeys{{
@@ -59,46 +62,50 @@ constexpr std::array<std::pair<const char*, std::string Parameters::*>, 3> kText
     {"extra_data", &Parameters::extra_data},
 }};
 
-void check_range(double value, std::uint64_t least, std::uint64_t most, Reason reason,
+void check_range(double value, std::uint64_t least, std::uint64_t most, IperfError reason,
                  const std::string& what) {
   if (value >= static_cast<double>(least) && value <= static_cast<double>(most)) return;
-  throw Refusal(reason, fmt::format("the {} is out of range", what),
-                fmt::format("give {} to {}", least, most));
+  throw TestRefused(reason, fmt::format("the {} is out of range", what),
+                    fmt::format("give {} to {}", least, most));
 }
 
 double number_parameter(const Json& message, const char* key, double absent) {
   const auto found = message.find(key);
   if (found == message.end()) return absent;
   if (found->is_number()) return found->get<double>();
-  throw Refusal(Reason::parameters, fmt::format("the parameter {} is not a number", quote(key)));
+  throw TestRefused(IperfError::parameters,
+                    fmt::format("the parameter {} is not a number", quote(key)));
 }
 
 }  // namespace
 
 void check_limits(const Parameters& asked) {
   constexpr std::size_t kMostAlgorithmLetters = 15;
-  check_range(asked.seconds, 0, 86400, Reason::duration, "duration in seconds (-t)");
-  check_range(asked.omit_seconds, 0, 600, Reason::omit, "omitted time in seconds (-O)");
-  check_range(asked.streams, 1, kMostStreams, Reason::stream_count, "stream count (-P)");
+  check_range(asked.seconds, 0, 86400, IperfError::duration, "duration in seconds (-t)");
+  check_range(asked.omit_seconds, 0, 600, IperfError::omit, "omitted time in seconds (-O)");
+  check_range(asked.streams, 1, kMostStreams, IperfError::stream_count, "stream count (-P)");
   if (asked.udp && asked.block_bytes != 0) {
-    check_range(asked.block_bytes, kLeastUdpBlockBytes, kMostUdpBlockBytes, Reason::udp_block_size,
-                "datagram size (-l)");
+    check_range(asked.block_bytes, kLeastUdpBlockBytes, kMostUdpBlockBytes,
+                IperfError::udp_block_size, "datagram size (-l)");
   }
   if (asked.segment_bytes != 0) {
-    check_range(asked.segment_bytes, 88, 32767, Reason::segment_size, "segment size (-M)");
+    check_range(asked.segment_bytes, 88, 32767, IperfError::segment_size, "segment size (-M)");
   }
   for (const CountKey& count : kCountKeys) {
     check_range(asked.*count.member, 0, count.most, count.reason, count.what);
   }
   if (asked.reverse && asked.bidirectional) {
-    throw Refusal(Reason::parameters, "-R and --bidir exclude each other", "give one of them");
+    throw TestRefused(IperfError::parameters, "-R and --bidir exclude each other",
+                      "give one of them");
   }
   if (asked.echo && (asked.udp || asked.reverse || asked.bidirectional)) {
-    throw Refusal(Reason::parameters, "round trips are timed only over TCP, from the client");
+    throw TestRefused(IperfError::parameters,
+                      "round trips are timed only over TCP, from the client");
   }
   if (asked.congestion.size() > kMostAlgorithmLetters) {
-    throw Refusal(Reason::congestion, quote(asked.congestion) + " is no congestion algorithm",
-                  "give -C a name such as cubic or bbr");
+    throw TestRefused(IperfError::congestion,
+                      quote(asked.congestion) + " is no congestion algorithm",
+                      "give -C a name such as cubic or bbr");
   }
 }
 
@@ -126,10 +133,11 @@ std::string encode(const Parameters& asked) {
 Parameters decode_parameters(std::string_view text) {
   constexpr std::uint64_t kDefaultUdpBlockBytes = 1460;
   const Json message = parse_object(text);
-  if (!message.is_object()) throw Refusal(Reason::parameters, "the parameters are no JSON object");
+  if (!message.is_object())
+    throw TestRefused(IperfError::parameters, "the parameters are no JSON object");
   for (const char* key : {"sctp", "mptcp", "authtoken"}) {
     if (!message.contains(key)) continue;
-    throw Refusal(Reason::not_implemented, "this server does not support " + quote(key));
+    throw TestRefused(IperfError::not_implemented, "this server does not support " + quote(key));
   }
   Parameters asked;
   for (const SwitchKey& option : kSwitchKeys) {
@@ -146,7 +154,7 @@ Parameters decode_parameters(std::string_view text) {
   for (const auto& [key, member] : kTextKeys) asked.*member = text_at(message, key);
   asked.from_ringrun = text_at(message, "client_version").starts_with("ringrun");
   if (const double cpu = number_parameter(message, "server_affinity", -1); cpu != -1) {
-    check_range(cpu, 0, kHighestCpu, Reason::affinity, "server's CPU (-A)");
+    check_range(cpu, 0, kHighestCpu, IperfError::affinity, "server's CPU (-A)");
     asked.server_cpu = static_cast<int>(cpu);
   }
   if (asked.block_bytes == 0) {
@@ -156,28 +164,28 @@ Parameters decode_parameters(std::string_view text) {
   return asked;
 }
 
-std::string describe(Reason reason) {
+std::string describe(IperfError reason) {
   switch (reason) {
-    case Reason::duration:
-    case Reason::server_duration: return "the test is too long (-t)";
-    case Reason::stream_count: return "too many streams (-P)";
-    case Reason::block_size:
-    case Reason::udp_block_size: return "it cannot use that block size (-l)";
-    case Reason::buffer_size:
-    case Reason::buffer_limit: return "it cannot make socket buffers of that size (-w)";
-    case Reason::segment_size: return "it cannot use that segment size (-M)";
-    case Reason::omit: return "the omitted time is too long (-O)";
-    case Reason::not_implemented: return "it does not support one of the options";
-    case Reason::burst: return "it cannot use that burst (-b RATE/N)";
-    case Reason::type_of_service: return "it cannot use that type of service (-S)";
-    case Reason::total_rate: return "the bit rate is above its limit (-b)";
-    case Reason::parameters: return "it could not read the parameters";
-    case Reason::results: return "it could not read the results";
-    case Reason::busy: return "it is busy";
-    case Reason::affinity: return "it cannot run on that CPU (-A)";
-    case Reason::congestion: return "it lacks that congestion algorithm (-C)";
-    case Reason::authorisation: return "it wants a login, which ringrun does not support";
-    case Reason::stream_connect: return "a data stream did not reach it";
+    case IperfError::duration:
+    case IperfError::server_duration: return "the test is too long (-t)";
+    case IperfError::stream_count: return "too many streams (-P)";
+    case IperfError::block_size:
+    case IperfError::udp_block_size: return "it cannot use that block size (-l)";
+    case IperfError::buffer_size:
+    case IperfError::buffer_limit: return "it cannot make socket buffers of that size (-w)";
+    case IperfError::segment_size: return "it cannot use that segment size (-M)";
+    case IperfError::omit: return "the omitted time is too long (-O)";
+    case IperfError::not_implemented: return "it does not support one of the options";
+    case IperfError::burst: return "it cannot use that burst (-b RATE/N)";
+    case IperfError::type_of_service: return "it cannot use that type of service (-S)";
+    case IperfError::total_rate: return "the bit rate is above its limit (-b)";
+    case IperfError::parameters: return "it could not read the parameters";
+    case IperfError::results: return "it could not read the results";
+    case IperfError::busy: return "it is busy";
+    case IperfError::affinity: return "it cannot run on that CPU (-A)";
+    case IperfError::congestion: return "it lacks that congestion algorithm (-C)";
+    case IperfError::authorisation: return "it wants a login, which ringrun does not support";
+    case IperfError::stream_connect: return "a data stream did not reach it";
   }
   return fmt::format("iperf3 error {}", static_cast<int>(reason));
 }

@@ -12,7 +12,7 @@ namespace {
 std::int64_t stream_id(std::size_t index) { return index == 0 ? 1 : index + 2; }
 
 [[noreturn]] void refuse_results(const std::string& problem) {
-  throw Refusal(Reason::results, "the results " + problem);
+  throw TestRefused(IperfError::results, "the results " + problem);
 }
 
 // The bound keeps sums over all streams within 64 bits.
@@ -33,23 +33,23 @@ std::int64_t result_count(const Json& object, const char* key) {
 StreamResult decode_stream(const Json& entry) {
   constexpr double kClockStepSeconds = 1e-9;
   StreamResult stream;
-  Tally& tally = stream.tally;
-  tally.bytes = result_count(entry, "bytes");
-  tally.retransmits = static_cast<std::int64_t>(result_number(entry, "retransmits"));
-  tally.packets = result_count(entry, "packets");
-  tally.lost = result_count(entry, "errors");
-  tally.jitter_seconds = std::max(0.0, result_number(entry, "jitter"));
+  Counters& counters = stream.counters;
+  counters.bytes = result_count(entry, "bytes");
+  counters.retransmits = static_cast<std::int64_t>(result_number(entry, "retransmits"));
+  counters.packets = result_count(entry, "packets");
+  counters.lost = result_count(entry, "errors");
+  counters.jitter_seconds = std::max(0.0, result_number(entry, "jitter"));
   if (entry.contains("end_time")) {
     const double seconds = result_number(entry, "end_time") - result_number(entry, "start_time");
-    tally.seconds = seconds >= kClockStepSeconds ? seconds : 0;
+    counters.seconds = seconds >= kClockStepSeconds ? seconds : 0;
   }
   if (entry.contains("omitted_packets")) {
     stream.omitted_packets = result_count(entry, "omitted_packets");
     stream.omitted_lost = result_count(entry, "omitted_errors");
   }
   if (entry.contains("ringrun_out_of_order")) {
-    tally.out_of_order = result_count(entry, "ringrun_out_of_order");
-    tally.overflowed = result_count(entry, "ringrun_overflowed");
+    counters.out_of_order = result_count(entry, "ringrun_out_of_order");
+    counters.overflowed = result_count(entry, "ringrun_overflowed");
   }
   return stream;
 }
@@ -60,20 +60,20 @@ std::string encode(const Results& results) {
   Json streams = Json::array();
   int has_retransmits = -1;
   for (const StreamResult& stream : results.streams) {
-    const Tally& tally = stream.tally;
-    if (tally.retransmits >= 0) has_retransmits = 1;
+    const Counters& counters = stream.counters;
+    if (counters.retransmits >= 0) has_retransmits = 1;
     streams.push_back({{"id", stream_id(streams.size())},
-                       {"bytes", tally.bytes},
-                       {"retransmits", tally.retransmits},
-                       {"jitter", tally.jitter_seconds},
-                       {"errors", tally.lost},
+                       {"bytes", counters.bytes},
+                       {"retransmits", counters.retransmits},
+                       {"jitter", counters.jitter_seconds},
+                       {"errors", counters.lost},
                        {"omitted_errors", stream.omitted_lost},
-                       {"packets", tally.packets},
+                       {"packets", counters.packets},
                        {"omitted_packets", stream.omitted_packets},
                        {"start_time", 0},
-                       {"end_time", tally.seconds},
-                       {"ringrun_out_of_order", tally.out_of_order},
-                       {"ringrun_overflowed", tally.overflowed}});
+                       {"end_time", counters.seconds},
+                       {"ringrun_out_of_order", counters.out_of_order},
+                       {"ringrun_overflowed", counters.overflowed}});
   }
   Json message{
       {"cpu_util_total", results.cpu.total_percent()}, {"cpu_util_user", results.cpu.user_percent},

@@ -8,15 +8,15 @@
 #include <system_error>
 
 #include "tcpbench/protocol/datagram.hpp"
-#include "tcpbench/session/measurement.hpp"
+#include "tcpbench/session/running_test.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
 
 class ClientSession {
  public:
-  ClientSession(const ClientOptions& options, const Observer& observer, const Event& stop,
-                Report& report)
+  ClientSession(const ClientOptions& options, const Observer& observer, const PollFlag& stop,
+                TestReport& report)
       : options_(options), observer_(observer), stop_(stop), report_(report) {}
 
   void run() {
@@ -25,19 +25,19 @@ class ClientSession {
     Descriptor socket = connect_control(greeted_by);
     if (options_.connect_seconds) greeted_by = now_seconds() + kSetUpSeconds;
     Control control(std::move(socket), "the server at " + server_.text(), stop_);
-    std::optional<Measurement> measurement;
+    std::optional<RunningTest> test;
     try {
       control.send_bytes(cookie());
-      control.expect(State::exchange_parameters, std::max(0.5, greeted_by - now_seconds()));
+      control.expect(TestState::exchange_parameters, std::max(0.5, greeted_by - now_seconds()));
       std::vector<Descriptor> sockets = set_up(control);
-      measure(measurement.emplace(std::move(sockets), control, observer_, report_), control);
-    } catch (const Refusal& refusal) {
-      control.try_send(State::client_terminate);
+      measure(test.emplace(std::move(sockets), control, observer_, report_), control);
+    } catch (const TestRefused& refusal) {
+      control.try_send(TestState::client_terminate);
       throw Error(Fault::peer_failed,
                   fmt::format("the test with {} failed: {}", control.peer(), refusal.what()));
     } catch (...) {
-      control.try_send(State::client_terminate);
-      if (measurement) measurement->finish();
+      control.try_send(TestState::client_terminate);
+      if (test) test->finish();
       throw;
     }
   }
@@ -82,13 +82,9 @@ class ClientSession {
     for (std::size_t index = 0; index < addresses.size(); ++index) {
       server_ = addresses[index];
       const auto left = static_cast<double>(addresses.size() - index);
-      Descriptor socket;
-      try {
-        socket = open_bound(server_.family(), SOCK_STREAM);
-      } catch (const Error&) {
-        if (left == 1) throw;
-        continue;  // such as an IPv6 address on a host without IPv6
-      }
+      // Skips an IPv6 address on a host without IPv6.
+      if (left > 1 && !try_open_socket(server_.family(), SOCK_STREAM)) continue;
+      Descriptor socket = open_bound(server_.family(), SOCK_STREAM);
       const double now = now_seconds();
       error_number = connect_until(socket.get(), server_, now + (deadline - now) / left, stop_);
       if (error_number == 0) return socket;
@@ -106,7 +102,7 @@ class ClientSession {
                               : kDefaultTcpBlockBytes;
     }
     control.send_message(encode(asked));
-    control.expect(State::create_streams, kSetUpSeconds);
+    control.expect(TestState::create_streams, kSetUpSeconds);
     // One after another, since both ends number the streams by their order.
     std::vector<Descriptor> sockets;
     while (sockets.size() < asked.socket_count()) {
@@ -120,8 +116,8 @@ class ClientSession {
         fail_to_connect(errno);
       }
     }
-    control.expect(State::test_start, kSetUpSeconds);
-    control.expect(State::test_running, kSetUpSeconds);
+    control.expect(TestState::test_start, kSetUpSeconds);
+    control.expect(TestState::test_running, kSetUpSeconds);
     return sockets;
   }
 
@@ -134,9 +130,9 @@ class ClientSession {
           {{socket, POLLIN}, {control.fd(), POLLIN}, {stop_.fd(), POLLIN}}};
       if (!poll_until(watched, now_seconds() + 1)) continue;
       if (stop_.raised()) throw Interrupted();
-      State next{};
+      TestState next{};
       ::recv(control.fd(), &next, sizeof next, MSG_PEEK);
-      if (attempt > 0 && next == State::server_error) break;  // the server timed out too
+      if (attempt > 0 && next == TestState::server_error) break;  // the server timed out too
       // Only peeked, since it may be data already. The receiver ignores a kUdpWelcome.
       char first = 0;
       if (::recv(socket, &first, 1, MSG_PEEK) >= 0 || watched[1].revents != 0) return;
@@ -145,15 +141,15 @@ class ClientSession {
                 "check that no firewall drops UDP on that port");
   }
 
-  void measure(Measurement& measurement, Control& control) {
-    if (!measurement.run()) control.explain_intrusion();
+  void measure(RunningTest& test, Control& control) {
+    if (!test.run()) control.fail_out_of_turn();
     const bool counted = report_.parameters.quota_bytes() != 0;
-    measurement.stop_sending();
-    measurement.await_delivery(counted ? kNever : options_.drain_seconds);
-    control.send(State::test_end);
-    control.expect(State::exchange_results, kSilenceSeconds);
-    measurement.await_closing(options_.drain_seconds);
-    const Results& own = measurement.finish();
+    test.stop_sending();
+    test.await_delivery(counted ? kNever : options_.drain_seconds);
+    control.send(TestState::test_end);
+    control.expect(TestState::exchange_results, kSilenceSeconds);
+    test.await_closing(options_.drain_seconds);
+    const Results& own = test.finish();
     control.send_message(encode(own));
     const bool wants_output = report_.parameters.get_server_output;
     const std::string text = control.receive_message(
@@ -161,26 +157,27 @@ class ClientSession {
     const Results peer = decode_results(text, own.streams.size());
     add_peer_results(report_, own, peer);
     if (wants_output) report_.server_output = peer.server_output;
-    control.expect(State::display_results, kSilenceSeconds);
-    control.send(State::done);
+    control.expect(TestState::display_results, kSilenceSeconds);
+    control.send(TestState::done);
   }
 
   const ClientOptions& options_;
   const Observer& observer_;
-  const Event& stop_;
-  Report& report_;
+  const PollFlag& stop_;
+  TestReport& report_;
   Address server_;
   std::optional<Address> local_;
 };
 
 }  // namespace
 
-Report run_client(const ClientOptions& options, const Observer& observer, const Event& stop) {
-  Report report{.peer_host = options.host,
-                .peer_port = options.port,
-                .cookie = make_cookie(options.password),
-                .start_time = WallClock::now(),
-                .parameters = options.parameters};
+TestReport run_client(const ClientOptions& options, const Observer& observer,
+                      const PollFlag& stop) {
+  TestReport report{.peer_host = options.host,
+                    .peer_port = options.port,
+                    .cookie = make_cookie(options.password),
+                    .start_time = WallClock::now(),
+                    .parameters = options.parameters};
   try {
     ClientSession(options, observer, stop, report).run();
   } catch (const std::exception& error) {

@@ -20,7 +20,7 @@ struct ClientOptions {
   std::optional<double> connect_seconds;
 };
 
-// Runs one test. A failure is returned in Report::error, with what was measured until then.
-Report run_client(const ClientOptions& options, const Observer& observer, const Event& stop);
+// Runs one test. A failure is returned in TestReport::error, with what was measured until then.
+TestReport run_client(const ClientOptions& options, const Observer& observer, const PollFlag& stop);
 
 }  // namespace ringrun::detail::tcpbench

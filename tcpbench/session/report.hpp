@@ -18,13 +18,13 @@ enum class Direction { to_server, to_client };
 enum class End { sender, receiver };
 
 struct StreamSample {
-  Tally tally;
+  Counters counters;
   TcpState tcp;
   // Bytes received or, at a TCP sender, acknowledged: those that only filled a buffer are left out.
   std::int64_t delivered_bytes = 0;
 };
 
-struct Interval {
+struct IntervalReport {
   double start_seconds = 0;
   bool omitted = false;
   bool last = false;  // it ends when the streams do, and may be short
@@ -39,8 +39,8 @@ struct StreamReport {
   Direction direction = Direction::to_server;
   bool sending = false;
   // The other end's is missing if the test broke off.
-  std::optional<Tally> sent;
-  std::optional<Tally> received;
+  std::optional<Counters> sent;
+  std::optional<Counters> received;
   // Over the intervals, at a TCP sender.
   std::uint64_t most_congestion_window_bytes = 0;
   std::uint32_t most_peer_window_bytes = 0;
@@ -49,10 +49,10 @@ struct StreamReport {
   double mean_rtt_us = 0;
   std::uint32_t reorderings = 0;
 
-  const std::optional<Tally>& at(End end) const { return end == End::sender ? sent : received; }
+  const std::optional<Counters>& at(End end) const { return end == End::sender ? sent : received; }
 };
 
-struct Report {
+struct TestReport {
   bool is_client = true;
   int test_number = 0;  // counted by a server
   std::string peer_host;
@@ -65,7 +65,7 @@ struct Report {
   int send_buffer_bytes = 0;
   int receive_buffer_bytes = 0;
   std::vector<StreamReport> streams;  // empty if the test never started
-  std::vector<Interval> intervals;
+  std::vector<IntervalReport> intervals;
   std::vector<double> round_trip_seconds;
   CpuUse local_cpu;
   CpuUse remote_cpu;
@@ -77,8 +77,8 @@ struct Report {
 
   std::vector<Direction> directions() const;
   bool sends(Direction direction) const { return is_client == (direction == Direction::to_server); }
-  std::optional<Tally> total(Direction direction, End end) const;
-  Tally total(const Interval& interval, Direction direction) const;
+  std::optional<Counters> total(Direction direction, End end) const;
+  Counters total(const IntervalReport& interval, Direction direction) const;
   // Of the first stream, which must exist.
   const std::string& congestion_at(End end) const {
     return streams.front().sending == (end == End::sender) ? local_congestion : remote_congestion;
@@ -91,15 +91,15 @@ struct Report {
 struct Observer {
   double interval_seconds = 1;  // 0: one interval for the whole test
   bool keep_intervals = false;
-  std::function<void(const Report&)> started;
+  std::function<void(const TestReport&)> started;
   // A client ends the test when this returns false.
-  std::function<bool(const Report&, const Interval&)> interval;
-  std::function<void(const Report&)> ended;
+  std::function<bool(const TestReport&, const IntervalReport&)> interval;
+  std::function<void(const TestReport&)> ended;
   // At a server whose client asks. The report has both ends' counts.
-  std::function<ServerOutput(const Report&)> output_for_client;
+  std::function<ServerOutput(const TestReport&)> output_for_client;
 };
 
 // Completes the report with the other end's counts.
-void add_peer_results(Report& report, const Results& own, const Results& peer);
+void add_peer_results(TestReport& report, const Results& own, const Results& peer);
 
 }  // namespace ringrun::detail::tcpbench

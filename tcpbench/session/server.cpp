@@ -11,22 +11,11 @@ namespace ringrun::detail::tcpbench {
 namespace {
 
 constexpr std::size_t kMostSessions = 256;
-constexpr std::size_t kMostNewcomers = 512;
+constexpr std::size_t kMostPending = 512;
 
 Address listening_address(const ServerOptions& options) {
   if (!options.bind_host.empty()) return resolve_in_family(options.bind_host, 0, options.family)[0];
   return options.family == AF_UNSPEC ? wildcard_address() : Address::any(options.family);
-}
-
-// Every UDP stream has a connected socket on the server's port, beside the one that listens.
-Descriptor open_shared(const Address& address, int type, bool ipv6_only,
-                       const std::string& device) {
-  Descriptor socket = open_socket(address.family(), type);
-  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-  if (address.family() == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only);
-  bind_to_device(socket.get(), device);
-  bind_socket(socket.get(), address);
-  return socket;
 }
 
 }  // namespace
@@ -39,35 +28,45 @@ Server::Server(ServerOptions options, const Observer& observer)
   const bool any_port = options_.first_port == 0;
   const int attempts = any_port ? kAttemptsAtAnyPort : options_.last_port - options_.first_port + 1;
   for (int attempt = 0; port_ == 0; ++attempt) {
-    try {
-      listen_on(address.with_port(any_port ? 0 : options_.first_port + attempt));
-    } catch (const Error&) {
-      if (attempt + 1 >= attempts) throw;
-    }
+    listen_on(address.with_port(any_port ? 0 : options_.first_port + attempt),
+              attempt + 1 >= attempts);
   }
 }
 
-Server::~Server() { state_.stop.raise(); }
+// Every UDP stream has a connected socket on the server's port, beside the one that listens.
+Descriptor Server::open_shared(int family, int type, bool ipv6_only) const {
+  Descriptor socket = open_socket(family, type);
+  set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  if (family == AF_INET6) set_option(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, ipv6_only);
+  bind_to_device(socket.get(), options_.device);
+  return socket;
+}
 
-void Server::listen_on(const Address& address) {
-  const bool ipv6_only = options_.family == AF_INET6;
-  tcp_listener_ = open_shared(address, SOCK_STREAM, ipv6_only, options_.device);
+// Sets port_ if the port is free for both TCP and UDP. If not, only the last attempt throws.
+void Server::listen_on(const Address& address, bool is_last_attempt) {
+  const auto open_bound = [&](Descriptor& socket, int type, const Address& local) {
+    socket = open_shared(local.family(), type, options_.family == AF_INET6);
+    if (!is_last_attempt) return ::bind(socket.get(), local.data(), local.size()) == 0;
+    bind_socket(socket.get(), local);
+    return true;
+  };
+  if (!open_bound(tcp_listener_, SOCK_STREAM, address)) return;
   if (::listen(tcp_listener_.get(), SOMAXCONN) != 0) {
+    if (!is_last_attempt) return;
     throw_system_error("listen on " + address.text(), "choose another port with -p", EADDRINUSE);
   }
   const std::uint16_t port = Address::local_end(tcp_listener_.get()).port();
-  udp_listener_ = open_shared(address.with_port(port), SOCK_DGRAM, ipv6_only, options_.device);
-  port_ = port;
+  if (open_bound(udp_listener_, SOCK_DGRAM, address.with_port(port))) port_ = port;
 }
 
-bool Server::run(const Event& stop) {
+bool Server::run(const PollFlag& stop) {
   while (!stop.raised()) {
     std::vector<pollfd> watched{{stop.fd(), POLLIN},
                                 {state_.session_changed.fd(), POLLIN},
                                 {tcp_listener_.get(), POLLIN},
                                 {udp_listener_.get(), POLLIN}};
-    for (const Newcomer& newcomer : newcomers_) watched.push_back({newcomer.socket.get(), POLLIN});
-    poll_until(watched, newcomers_.empty() ? kNever : newcomers_.front().deadline);
+    for (const Pending& pending : pending_) watched.push_back({pending.socket.get(), POLLIN});
+    poll_until(watched, pending_.empty() ? kNever : pending_.front().deadline);
 
     state_.session_changed.clear();
     for (auto session = sessions_.begin(); session != sessions_.end();) {
@@ -75,8 +74,8 @@ bool Server::run(const Event& stop) {
       if (ended && options_.one_test && session->began()) return !session->failed();
       session = ended ? sessions_.erase(session) : std::next(session);
     }
-    if (watched[2].revents != 0) accept_newcomers();
-    newcomers_.remove_if([this](Newcomer& newcomer) { return hear(newcomer); });
+    if (watched[2].revents != 0) accept_connections();
+    pending_.remove_if([this](Pending& pending) { return read_cookie(pending); });
     if (watched[3].revents != 0) read_datagrams(udp_listener_.get());
     for (; !hellos_.empty(); hellos_.pop_front()) open_udp_stream(hellos_.front());
     for (ServerSession& session : sessions_) {
@@ -89,9 +88,9 @@ bool Server::run(const Event& stop) {
   return true;
 }
 
-void Server::accept_newcomers() {
+void Server::accept_connections() {
   constexpr double kShortagePauseSeconds = 0.05;
-  for (std::size_t count = 0; count < kMostNewcomers / 2; ++count) {
+  for (std::size_t count = 0; count < kMostPending / 2; ++count) {
     Address source;
     Descriptor socket = try_accept(tcp_listener_.get(), &source);
     if (!socket) {
@@ -99,57 +98,57 @@ void Server::accept_newcomers() {
       return;
     }
     // The oldest is dropped, so that silent connections cannot lock clients out.
-    if (newcomers_.size() == kMostNewcomers) newcomers_.pop_front();
-    newcomers_.push_back({std::move(socket), source, now_seconds() + kSetUpSeconds});
+    if (pending_.size() == kMostPending) pending_.pop_front();
+    pending_.push_back({std::move(socket), source, now_seconds() + kSetUpSeconds});
   }
 }
 
 // Returns true once the connection is accepted, rejected or closed.
-bool Server::hear(Newcomer& newcomer) {
+bool Server::read_cookie(Pending& pending) {
   std::array<char, kCookieBytes> bytes{};
   const ssize_t got =
-      ::recv(newcomer.socket.get(), bytes.data(), kCookieBytes - newcomer.cookie.size(), 0);
+      ::recv(pending.socket.get(), bytes.data(), kCookieBytes - pending.cookie.size(), 0);
   if (got == 0 || (got < 0 && errno != EAGAIN)) return true;  // a check that the port is open
-  if (got > 0) newcomer.cookie.append(bytes.data(), got);
-  if (!may_be_cookie(newcomer.cookie)) {
-    turn_away(newcomer, "does not speak iperf3's protocol: it sent " + quote(newcomer.cookie));
-  } else if (newcomer.cookie.size() == kCookieBytes) {
-    admit(newcomer);
-  } else if (now_seconds() >= newcomer.deadline) {
-    turn_away(newcomer, "connected but did not start a test");
+  if (got > 0) pending.cookie.append(bytes.data(), got);
+  if (!may_be_cookie(pending.cookie)) {
+    reject(pending, "does not speak iperf3's protocol: it sent " + quote(pending.cookie));
+  } else if (pending.cookie.size() == kCookieBytes) {
+    admit(pending);
+  } else if (now_seconds() >= pending.deadline) {
+    reject(pending, "connected but did not start a test");
   } else {
     return false;
   }
   return true;
 }
 
-void Server::admit(Newcomer& newcomer) {
-  newcomer.cookie.pop_back();
+void Server::admit(Pending& pending) {
+  pending.cookie.pop_back();
   for (ServerSession& session : sessions_) {
-    if (session.cookie() != newcomer.cookie) continue;
+    if (session.cookie() != pending.cookie) continue;
     if (session.need() == ServerSession::Need::tcp_stream) {
-      return session.deliver(std::move(newcomer.socket));
+      return session.deliver(std::move(pending.socket));
     }
-    return turn_away(newcomer, "opened a stream that its test does not need");
+    return reject(pending, "opened a stream that its test does not need");
   }
-  if (!newcomer.cookie.starts_with(options_.password)) {
-    return turn_away(newcomer, "is not part of this job");
+  if (!pending.cookie.starts_with(options_.password)) {
+    return reject(pending, "is not part of this job");
   }
   if (sessions_.size() >= (options_.one_test ? 1 : kMostSessions)) {
-    return turn_away(newcomer, "was turned away, since the server takes no more tests at once");
+    return reject(pending, "was turned away, since the server takes no more tests at once");
   }
   try {
-    sessions_.emplace_back(std::move(newcomer.socket), newcomer.cookie, ++tests_, state_);
+    sessions_.emplace_back(std::move(pending.socket), pending.cookie, ++tests_, state_);
   } catch (const std::exception& error) {
-    turn_away(newcomer, fmt::format("could not be served: {}", error.what()));
+    reject(pending, fmt::format("could not be served: {}", error.what()));
   }
 }
 
-void Server::turn_away(const Newcomer& newcomer, const std::string& why) const {
-  const State denied = State::access_denied;
-  if (newcomer.socket) ::send(newcomer.socket.get(), &denied, sizeof denied, MSG_NOSIGNAL);
-  if (options_.on_stranger) {
-    options_.on_stranger(fmt::format("the client at {} {}", newcomer.address.text(), why));
+void Server::reject(const Pending& pending, const std::string& why) const {
+  const TestState denied = TestState::access_denied;
+  if (pending.socket) ::send(pending.socket.get(), &denied, sizeof denied, MSG_NOSIGNAL);
+  if (options_.on_rejected) {
+    options_.on_rejected(fmt::format("the client at {} {}", pending.address.text(), why));
   }
 }
 
@@ -186,8 +185,8 @@ void Server::open_udp_stream(const Address& source) {
   ServerSession* session = udp_turn_holder(source.host());
   if (session == nullptr) return;
   try {
-    Descriptor socket =
-        open_shared(session->local(), SOCK_DGRAM, /*ipv6_only=*/true, options_.device);
+    Descriptor socket = open_shared(session->local().family(), SOCK_DGRAM, /*ipv6_only=*/true);
+    bind_socket(socket.get(), session->local());
     if (start_connecting(socket.get(), source) != 0) return;
     // Until it was connected, it may have caught another client's hello.
     read_datagrams(socket.get());
@@ -199,7 +198,7 @@ void Server::open_udp_stream(const Address& source) {
     ::send(socket.get(), kUdpWelcome.data(), kUdpWelcome.size(), 0);
     session->deliver(std::move(socket));
   } catch (const Error& error) {
-    if (options_.on_stranger) options_.on_stranger(error.what());
+    if (options_.on_rejected) options_.on_rejected(error.what());
   }
 }
 

@@ -19,7 +19,7 @@ struct ServerOptions {
   // answered with its next kProbeLabelBytes, which lets a peer find the largest that arrives.
   std::string password;
   // Called for each connection that is rejected before it becomes a test.
-  std::function<void(const std::string& message)> on_stranger;
+  std::function<void(const std::string& message)> on_rejected;
   std::string device;  // empty: every interface
 };
 
@@ -30,26 +30,27 @@ class Server {
  public:
   // Listens, or throws. The observer must outlive the server.
   Server(ServerOptions options, const Observer& observer);
-  ~Server();
+  ~Server() { state_.stop.raise(); }
 
   std::uint16_t port() const noexcept { return port_; }
   // Serves until `stop` is raised, or the one test is over. Returns false if that test failed.
-  bool run(const Event& stop);
+  bool run(const PollFlag& stop);
 
  private:
   // A connection whose cookie has not come yet.
-  struct Newcomer {
+  struct Pending {
     Descriptor socket;
     Address address;
     double deadline = 0;
     std::string cookie;
   };
 
-  void listen_on(const Address& address);
-  void accept_newcomers();
-  bool hear(Newcomer& newcomer);
-  void admit(Newcomer& newcomer);
-  void turn_away(const Newcomer& newcomer, const std::string& why) const;
+  Descriptor open_shared(int family, int type, bool ipv6_only) const;
+  void listen_on(const Address& address, bool is_last_attempt);
+  void accept_connections();
+  bool read_cookie(Pending& pending);
+  void admit(Pending& pending);
+  void reject(const Pending& pending, const std::string& why) const;
   void read_datagrams(int socket);
   void open_udp_stream(const Address& source);
   ServerSession* udp_turn_holder(const std::string& host);
@@ -60,7 +61,7 @@ class Server {
   Descriptor udp_listener_;
   std::uint16_t port_ = 0;
   int tests_ = 0;
-  std::list<Newcomer> newcomers_;
+  std::list<Pending> pending_;
   std::list<Address> hellos_;
   std::list<ServerSession> sessions_;
 };

@@ -6,7 +6,7 @@
 
 #include "tcpbench/process/affinity.hpp"
 #include "tcpbench/protocol/datagram.hpp"
-#include "tcpbench/session/measurement.hpp"
+#include "tcpbench/session/running_test.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -15,7 +15,7 @@ constexpr int kMostStreamsInUse = 1024;
 // Shorter than a client's timeout, so that a client that is queued behind a silent one is served.
 constexpr double kUdpHelloSeconds = kSetUpSeconds - 0.5;
 
-void welcome_again(int socket) {
+void resend_welcome(int socket) {
   std::array<char, kUdpHello.size() + 1> bytes{};
   if (::recv(socket, bytes.data(), bytes.size(), 0) == static_cast<ssize_t>(kUdpHello.size())) {
     ::send(socket, kUdpWelcome.data(), kUdpWelcome.size(), 0);
@@ -64,11 +64,11 @@ void ServerSession::announce(Need need) {
 void ServerSession::run() noexcept {
   try {
     serve();
-  } catch (const Refusal& refusal) {
+  } catch (const TestRefused& refusal) {
     control_.try_send(refusal.reason());
     report_.error = fmt::format("refused {}: {}", control_.peer(), refusal.what());
   } catch (const std::exception& error) {
-    control_.try_send(State::server_terminate);
+    control_.try_send(TestState::server_terminate);
     report_.error = error.what();
     report_.interrupted = server_.stop.raised();
   }
@@ -84,14 +84,15 @@ std::vector<Descriptor> ServerSession::collect_streams() {
   announce(asked.udp ? Need::udp_turn : Need::tcp_stream);
   while (need() == Need::udp_turn) {
     if (!wait_until(delivery_.fd(), POLLIN, now_seconds() + kSetUpSeconds, server_.stop)) {
-      throw Refusal(Reason::busy, "other tests from that address are still opening UDP streams");
+      throw TestRefused(IperfError::busy,
+                        "other tests from that address are still opening UDP streams");
     }
     delivery_.clear();
   }
-  control_.send(State::create_streams);
+  control_.send(TestState::create_streams);
 
-  const double patience_seconds = asked.udp ? kUdpHelloSeconds : kSetUpSeconds;
-  double deadline = now_seconds() + patience_seconds;
+  const double timeout_seconds = asked.udp ? kUdpHelloSeconds : kSetUpSeconds;
+  double deadline = now_seconds() + timeout_seconds;
   for (std::size_t count = 0;;) {
     std::array<pollfd, 4> watched{
         {{delivery_.fd(), POLLIN}, {control_.fd(), POLLIN}, {server_.stop.fd(), POLLIN}, {-1}}};
@@ -100,30 +101,30 @@ std::vector<Descriptor> ServerSession::collect_streams() {
       delivery_.clear();
       if (delivered_.size() >= asked.socket_count()) return std::move(delivered_);
       if (std::exchange(count, delivered_.size()) != delivered_.size()) {
-        deadline = now_seconds() + patience_seconds;
+        deadline = now_seconds() + timeout_seconds;
       }
       if (asked.udp && count != 0) watched[3] = {delivered_.back().get(), POLLIN};
     }
-    if (!poll_until(watched, deadline) || now_seconds() > deadline + patience_seconds) {
-      throw Refusal(Reason::stream_connect, "its data streams did not arrive",
-                    "check any firewall on the way");
+    if (!poll_until(watched, deadline) || now_seconds() > deadline + timeout_seconds) {
+      throw TestRefused(IperfError::stream_connect, "its data streams did not arrive",
+                        "check any firewall on the way");
     }
     if (server_.stop.raised()) throw Interrupted();
-    if (watched[1].revents != 0) control_.explain_intrusion();
-    if (watched[3].revents != 0) welcome_again(watched[3].fd);
+    if (watched[1].revents != 0) control_.fail_out_of_turn();
+    if (watched[3].revents != 0) resend_welcome(watched[3].fd);
   }
 }
 
 void ServerSession::serve() {
-  control_.send(State::exchange_parameters);
+  control_.send(TestState::exchange_parameters);
   report_.parameters =
       decode_parameters(control_.receive_message(kMostParameterBytes, kSetUpSeconds));
   const Parameters& asked = report_.parameters;
   reserved_streams_ = static_cast<int>(asked.socket_count());
   const int streams_in_use = (server_.streams_in_use += reserved_streams_);
   if (streams_in_use > kMostStreamsInUse) {
-    throw Refusal(Reason::busy,
-                  fmt::format("the limit of {} streams is reached", kMostStreamsInUse));
+    throw TestRefused(IperfError::busy,
+                      fmt::format("the limit of {} streams is reached", kMostStreamsInUse));
   }
   if (asked.server_cpu) run_on_cpu(*asked.server_cpu);  // for this test's threads only
   // Tried on a spare socket first, so that a refusal is sent while the client still reads for one.
@@ -134,29 +135,29 @@ void ServerSession::serve() {
     configure_data_socket(socket.get(), local_.family(), asked);
   }
 
-  control_.send(State::test_start);
-  Measurement measurement(std::move(sockets), control_, server_.observer, report_);
+  control_.send(TestState::test_start);
+  RunningTest test(std::move(sockets), control_, server_.observer, report_);
   try {
-    control_.send(State::test_running);
-    measurement.run();
-    control_.expect(State::test_end, kSetUpSeconds);
-    measurement.stop_sending();
-    measurement.close_senders();
-    if (asked.udp) measurement.await_delivery(1);
+    control_.send(TestState::test_running);
+    test.run();
+    control_.expect(TestState::test_end, kSetUpSeconds);
+    test.stop_sending();
+    test.close_senders();
+    if (asked.udp) test.await_delivery(1);
   } catch (...) {
-    measurement.finish();
+    test.finish();
     throw;
   }
-  Results own = measurement.finish();
-  control_.send(State::exchange_results);
+  Results own = test.finish();
+  control_.send(TestState::exchange_results);
   const std::string text = control_.receive_message(kMostResultBytes, kSilenceSeconds);
   add_peer_results(report_, own, decode_results(text, own.streams.size()));
   if (asked.get_server_output && server_.observer.output_for_client) {
     own.server_output = server_.observer.output_for_client(report_);
   }
   control_.send_message(encode(own));
-  control_.send(State::display_results);
-  control_.expect(State::done, kSilenceSeconds);
+  control_.send(TestState::display_results);
+  control_.expect(TestState::done, kSilenceSeconds);
 }
 
 }  // namespace ringrun::detail::tcpbench

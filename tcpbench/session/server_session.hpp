@@ -13,8 +13,8 @@ namespace ringrun::detail::tcpbench {
 // The part of a server that its sessions share.
 struct ServerState {
   const Observer& observer;
-  Event stop;
-  Event session_changed;
+  PollFlag stop;
+  PollFlag session_changed;
   std::atomic<int> streams_in_use{0};
 };
 
@@ -48,13 +48,13 @@ class ServerSession {
   const std::string cookie_;
   const Address local_;
   const std::string client_host_;
-  Report report_;
+  TestReport report_;
   Control control_;
   int reserved_streams_ = 0;
 
   std::atomic<Need> need_{Need::nothing};
   std::atomic<bool> ended_{false};
-  Event delivery_;
+  PollFlag delivery_;
   std::mutex mutex_;
   std::vector<Descriptor> delivered_;
   std::thread thread_;

@@ -7,7 +7,7 @@
 #include <array>
 
 #include "tcpbench/protocol/datagram.hpp"
-#include "tcpbench/streams/stream.hpp"
+#include "tcpbench/streams/data_stream.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -26,13 +26,13 @@ std::size_t enable_segmentation(int socket, const Parameters& asked) {
   return enabled ? segments : 1;
 }
 
-struct Arrival {
+struct DatagramArrival {
   std::int64_t at_ns = 0;
   std::size_t datagram_bytes = 0;
 };
 
-Arrival describe_arrival(mmsghdr& message) {
-  Arrival arrival{.datagram_bytes = message.msg_len};
+DatagramArrival describe_arrival(mmsghdr& message) {
+  DatagramArrival arrival{.datagram_bytes = message.msg_len};
   for (cmsghdr* item = CMSG_FIRSTHDR(&message.msg_hdr); item != nullptr;
        item = CMSG_NXTHDR(&message.msg_hdr, item)) {
     if (item->cmsg_level == IPPROTO_UDP && item->cmsg_type == UDP_GRO) {
@@ -59,17 +59,17 @@ bool uses_offload(const Parameters& asked) {
           asked.bits_per_second / (8 * asked.block_bytes) >= kLeastDatagramsPerSecond);
 }
 
-void Stream::send_udp() {
+void DataStream::send_udp() {
   const std::size_t block_bytes = parameters_.block_bytes;
   std::size_t segments = enable_segmentation(fd(), parameters_);
   fill_payload(kSendBatchBytes);
   std::array<iovec, kBatchMessages> pieces{};
   std::array<mmsghdr, kBatchMessages> messages{};
   std::size_t granted = 0;  // datagrams that the quota has allowed and that are not sent yet
-  for (Tally total;;) {
+  for (Counters total;;) {
     const std::size_t most_messages =
         std::min(kBatchMessages, kSendBatchBytes / (segments * block_bytes));
-    const std::size_t due = await_turn(total.bytes, most_messages * segments);
+    const std::size_t due = pace(total.bytes, most_messages * segments);
     if (granted < due) {
       granted += (quota_.take((due - granted) * block_bytes) + block_bytes - 1) / block_bytes;
     }
@@ -103,11 +103,11 @@ void Stream::send_udp() {
     total.packets += static_cast<std::int64_t>(gone);
     total.bytes += static_cast<std::int64_t>(gone * block_bytes);
     const std::lock_guard lock(mutex_);
-    progress_.tally = total;
+    progress_.counters = total;
   }
 }
 
-void Stream::receive_udp() {
+void DataStream::receive_udp() {
   struct alignas(cmsghdr) Details {
     std::byte bytes[CMSG_SPACE(sizeof(timespec)) + CMSG_SPACE(sizeof(int))];
   };
@@ -134,19 +134,19 @@ void Stream::receive_udp() {
       throw_system_error("receive datagrams");
     }
     if (used < 0 && stopping) return;
-    const Tally before = counter.tally();
+    const Counters before = counter.counters();
     for (int index = 0; index < used; ++index) {
-      const Arrival arrival = describe_arrival(messages[index]);
+      const DatagramArrival arrival = describe_arrival(messages[index]);
       const std::byte* slot = buffer_.data() + index * kReceiveSlotBytes;
       const std::size_t bytes = messages[index].msg_len;
       for (std::size_t at = 0; at < bytes; at += arrival.datagram_bytes) {
         counter.count(slot + at, std::min(arrival.datagram_bytes, bytes - at), arrival.at_ns);
       }
     }
-    if (counter.tally().bytes == before.bytes && !stopping) continue;
+    if (counter.counters().bytes == before.bytes && !stopping) continue;
     // Lost datagrams spend the quota too, or a counted test on a lossy link might never end.
-    const std::size_t passed = counter.tally().packets - before.packets;
-    if (!count_received(counter.tally(), passed * parameters_.block_bytes)) return;
+    const std::size_t passed = counter.counters().packets - before.packets;
+    if (!count_received(counter.counters(), passed * parameters_.block_bytes)) return;
   }
 }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tcpbench/protocol/fields.hpp"
+#include "tcpbench/sweep/sampled_test.hpp"
 #include "tcpbench/sweep/statistics.hpp"
-#include "tcpbench/sweep/trial.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -52,20 +52,20 @@ std::optional<SizeResult> SizeResult::from_line(std::string_view line) {
   return result;
 }
 
-Sweep::Sweep(ClientOptions client, SweepPlan plan, const Event& stop)
+Sweep::Sweep(ClientOptions client, SweepPlan plan, const PollFlag& stop)
     : client_(std::move(client)), plan_(std::move(plan)), stop_(stop) {
   Parameters ping = plain_tcp();
   ping.echo = true;
   ping.block_bytes = 1;
   ping.total_blocks = 10;
-  rtt_seconds_ = percentile(run_trial(client_, ping, stop_).report.round_trip_seconds, 0);
+  rtt_seconds_ = percentile(run_sampled_test(client_, ping, stop_).report.round_trip_seconds, 0);
 
   Parameters bulk = plain_tcp();
   bulk.reverse = plan_.parameters.reverse;
   bulk.bits_per_second = plan_.parameters.bits_per_second;
   bulk.seconds = std::max(0.15, 20 * rtt_seconds_);
-  const Trial trial = run_trial(client_, bulk, stop_);
-  const Tally received = trial.total(trial.report.directions()[0], End::receiver);
+  const SampledTest test = run_sampled_test(client_, bulk, stop_);
+  const Counters received = test.total(test.report.directions()[0], End::receiver);
   link_bytes_per_second_ = std::max(1.0, received.bits_per_second() / 8);
 }
 
@@ -97,29 +97,29 @@ SizeResult Sweep::measure_rate(std::uint64_t bytes) const {
   asked.seconds = plan_.seconds.value_or(0);
   asked.omit_seconds =
       plan_.warm_up_seconds.value_or(counted ? 0 : std::max(0.1, 20 * rtt_seconds_));
-  const Trial trial = run_trial(client_, asked, stop_, window_seconds, [&](const auto& rates) {
-    return !plan_.seconds && !counted && (has_converged(rates) || rates.size() >= kMostWindows);
-  });
+  const SampledTest test =
+      run_sampled_test(client_, asked, stop_, window_seconds, [&](const auto& rates) {
+        return !plan_.seconds && !counted && (has_converged(rates) || rates.size() >= kMostWindows);
+      });
 
-  const Report& report = trial.report;
+  const TestReport& report = test.report;
   const CpuUse& sender_cpu = asked.reverse ? report.remote_cpu : report.local_cpu;
   const CpuUse& receiver_cpu = asked.reverse ? report.local_cpu : report.remote_cpu;
   SizeResult result{.bytes = bytes,
-                    .converged = has_converged(trial.window_bits_per_second),
-                    .margin_percent = 100 * relative_margin(trial.window_bits_per_second),
+                    .converged = has_converged(test.window_bits_per_second),
+                    .margin_percent = 100 * relative_margin(test.window_bits_per_second),
                     .sender_cpu_percent = sender_cpu.total_percent(),
                     .receiver_cpu_percent = receiver_cpu.total_percent()};
-  Tally datagrams;
+  Counters datagrams;
   for (const Direction direction : report.directions()) {
-    const Tally received = trial.total(direction, End::receiver);
+    const Counters received = test.total(direction, End::receiver);
     result.bits_per_second += received.bits_per_second();
     if (direction == Direction::to_client) {
       result.reverse_bits_per_second = received.bits_per_second();
     }
     result.messages += received.bytes / static_cast<std::int64_t>(bytes);
     result.seconds = std::max(result.seconds, received.seconds);
-    result.retransmits +=
-        std::max<std::int64_t>(0, trial.total(direction, End::sender).retransmits);
+    result.retransmits += std::max<std::int64_t>(0, test.total(direction, End::sender).retransmits);
     result.jitter_ms = std::max(result.jitter_ms, received.jitter_seconds * 1e3);
     result.out_of_order += received.out_of_order;
     result.socket_overflows += received.overflowed;
@@ -138,11 +138,11 @@ void Sweep::measure_round_trips(SizeResult& result) const {
   asked.block_bytes = result.bytes;
   asked.omit_seconds = std::clamp(2 * expected_seconds, 0.02, 1.0);
   asked.seconds = std::clamp(30 * expected_seconds, 0.15, 3.0);
-  std::vector<double> samples = run_trial(client_, asked, stop_).report.round_trip_seconds;
+  std::vector<double> samples = run_sampled_test(client_, asked, stop_).report.round_trip_seconds;
   if (samples.empty()) {  // the link is so slow that none fitted
     asked.seconds = asked.omit_seconds = 0;
     asked.total_blocks = 1;
-    samples = run_trial(client_, asked, stop_).report.round_trip_seconds;
+    samples = run_sampled_test(client_, asked, stop_).report.round_trip_seconds;
   }
   result.round_trips = static_cast<std::int64_t>(samples.size());
   result.rtt_min_us = percentile(samples, 0) * 1e6;

@@ -49,7 +49,7 @@ struct SizeResult {
 class Sweep {
  public:
   // Estimates the link's RTT and rate. This and measure() throw if a test fails.
-  Sweep(ClientOptions client, SweepPlan plan, const Event& stop);
+  Sweep(ClientOptions client, SweepPlan plan, const PollFlag& stop);
   SizeResult measure(std::uint64_t bytes) const;
 
  private:
@@ -59,7 +59,7 @@ class Sweep {
 
   ClientOptions client_;
   SweepPlan plan_;
-  const Event& stop_;
+  const PollFlag& stop_;
   double rtt_seconds_ = 0;
   double link_bytes_per_second_ = 0;
 };

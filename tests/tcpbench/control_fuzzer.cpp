@@ -20,8 +20,8 @@ void read_parameters(std::string_view text) {
 void read_results(std::string_view text) {
   const Results peer = decode_results(text, 1);
   for (const bool udp : {false, true}) {
-    Report report{.parameters = {.udp = udp, .omit_seconds = 1, .block_bytes = 1400},
-                  .streams = {{.sending = true, .sent = Tally{}}}};
+    TestReport report{.parameters = {.udp = udp, .omit_seconds = 1, .block_bytes = 1400},
+                      .streams = {{.sending = true, .sent = Counters{}}}};
     add_peer_results(report, {.streams = {{{.seconds = 1, .packets = 9}, 0, 0}}}, peer);
     report.server_output = peer.server_output;
     summary_text(report, 'a', /*verbose=*/true);
@@ -35,10 +35,10 @@ void read_results(std::string_view text) {
 void read_connection(std::string_view bytes) {
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0) std::abort();
-  const Event stop;
+  const PollFlag stop;
   Control control(Descriptor(ends[0]), "the peer", stop);
   ::send(Descriptor(ends[1]).get(), bytes.data(), bytes.size(), 0);
-  control.expect(State::exchange_parameters, 1);
+  control.expect(TestState::exchange_parameters, 1);
   read_parameters(control.receive_message(kMostParameterBytes, 1));
 }
 
@@ -50,7 +50,7 @@ void read_datagrams(std::string_view bytes) {
       counter.count(reinterpret_cast<const std::byte*>(&bytes[at]),
                     std::min(kDatagramBytes, bytes.size() - at), static_cast<std::int64_t>(at));
     }
-    if (counter.tally().lost > counter.tally().packets) std::abort();
+    if (counter.counters().lost > counter.counters().packets) std::abort();
   }
 }
 

@@ -51,7 +51,7 @@ TEST_CASE("a server's words cannot drive the client's terminal") {
 }
 
 TEST_CASE("a server's output of a long test is cut to fit, and says so") {
-  Report report{.is_client = false, .parameters = {.streams = kMostStreams}};
+  TestReport report{.is_client = false, .parameters = {.streams = kMostStreams}};
   report.streams.resize(kMostStreams);
   report.intervals.resize(300, {.streams = std::vector<StreamSample>(kMostStreams)});
   Printer printer({}, nullptr, nullptr);

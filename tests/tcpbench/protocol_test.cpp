@@ -7,13 +7,13 @@
 namespace ringrun::detail::tcpbench {
 namespace {
 
-Reason refusal_of(const std::string& parameters) {
+IperfError refusal_of(const std::string& parameters) {
   try {
     decode_parameters(parameters);
-  } catch (const Refusal& refusal) {
+  } catch (const TestRefused& refusal) {
     return refusal.reason();
   }
-  return Reason{};
+  return IperfError{};
 }
 
 void arrive(DatagramCounter& counter, std::uint64_t sequence, std::int64_t sent_us = 0,
@@ -39,20 +39,20 @@ TEST_CASE("parameters survive the wire, and what is off is left out") {
 }
 
 TEST_CASE("parameters past a limit get iperf3's error number") {
-  CHECK(refusal_of(R"({"parallel":128,"len":1048576,"time":86400})") == Reason{});
-  CHECK(refusal_of(R"({"parallel":129})") == Reason::stream_count);
-  CHECK(refusal_of(R"({"parallel":0})") == Reason::stream_count);
-  CHECK(refusal_of(R"({"len":1048577})") == Reason::block_size);
-  CHECK(refusal_of(R"({"len":-1})") == Reason::block_size);
-  CHECK(refusal_of(R"({"udp":true,"len":15})") == Reason::udp_block_size);
-  CHECK(refusal_of(R"({"udp":true,"len":65508})") == Reason::udp_block_size);
-  CHECK(refusal_of(R"({"time":1e300})") == Reason::duration);
-  CHECK(refusal_of(R"({"time":"10"})") == Reason::parameters);
-  CHECK(refusal_of(R"({"reverse":true,"bidirectional":true})") == Reason::parameters);
-  CHECK(refusal_of(R"({"sctp":true})") == Reason::not_implemented);
-  CHECK(refusal_of("[]") == Reason::parameters);
+  CHECK(refusal_of(R"({"parallel":128,"len":1048576,"time":86400})") == IperfError{});
+  CHECK(refusal_of(R"({"parallel":129})") == IperfError::stream_count);
+  CHECK(refusal_of(R"({"parallel":0})") == IperfError::stream_count);
+  CHECK(refusal_of(R"({"len":1048577})") == IperfError::block_size);
+  CHECK(refusal_of(R"({"len":-1})") == IperfError::block_size);
+  CHECK(refusal_of(R"({"udp":true,"len":15})") == IperfError::udp_block_size);
+  CHECK(refusal_of(R"({"udp":true,"len":65508})") == IperfError::udp_block_size);
+  CHECK(refusal_of(R"({"time":1e300})") == IperfError::duration);
+  CHECK(refusal_of(R"({"time":"10"})") == IperfError::parameters);
+  CHECK(refusal_of(R"({"reverse":true,"bidirectional":true})") == IperfError::parameters);
+  CHECK(refusal_of(R"({"sctp":true})") == IperfError::not_implemented);
+  CHECK(refusal_of("[]") == IperfError::parameters);
   CHECK(refusal_of(R"({"a":)" + std::string(4000, '[') + std::string(4000, ']') + "}") ==
-        Reason::parameters);
+        IperfError::parameters);
 }
 
 TEST_CASE("results of iperf3 3.12 are read, with its spelling of -1") {
@@ -63,28 +63,28 @@ TEST_CASE("results of iperf3 3.12 are read, with its spelling of -1") {
     {"id":3,"bytes":7,"retransmits":4,"jitter":0,"errors":0,"packets":0}]})";
   const Results results = decode_results(text, 2);
   CHECK_FALSE(results.from_ringrun);
-  CHECK(results.streams[0].tally.retransmits == -1);
-  CHECK(results.streams[0].tally.bits_per_second() == 2000);
-  CHECK(results.streams[1].tally.retransmits == 4);
-  CHECK(results.streams[1].tally.bits_per_second() == 0);
+  CHECK(results.streams[0].counters.retransmits == -1);
+  CHECK(results.streams[0].counters.bits_per_second() == 2000);
+  CHECK(results.streams[1].counters.retransmits == 4);
+  CHECK(results.streams[1].counters.bits_per_second() == 0);
   CHECK_THROWS_WITH(decode_results(text, 3), Mentions("3 streams"));
 }
 
 TEST_CASE("a late datagram is reordered, not lost") {
   DatagramCounter counter(false);
   for (const int sequence : {1, 2, 5, 3, 6, 9}) arrive(counter, sequence);
-  CHECK(counter.tally().packets == 9);
-  CHECK(counter.tally().lost == 3);
-  CHECK(counter.tally().out_of_order == 1);
-  CHECK(counter.tally().bytes == 600);
+  CHECK(counter.counters().packets == 9);
+  CHECK(counter.counters().lost == 3);
+  CHECK(counter.counters().out_of_order == 1);
+  CHECK(counter.counters().bytes == 600);
 }
 
 TEST_CASE("sequence numbers go on past 32 bits") {
   const bool wide = GENERATE(false, true);
   DatagramCounter counter(wide);
   for (std::uint64_t step = 1; step <= 9; ++step) arrive(counter, step << 30, 0, 0, wide);
-  CHECK(counter.tally().packets == std::int64_t{9} << 30);
-  CHECK(counter.tally().out_of_order == 0);
+  CHECK(counter.counters().packets == std::int64_t{9} << 30);
+  CHECK(counter.counters().out_of_order == 0);
 }
 
 TEST_CASE("jitter tends to the change in transit time, whatever the size of a batch") {
@@ -95,15 +95,16 @@ TEST_CASE("jitter tends to the change in transit time, whatever the size of a ba
       arrive(counter, ++sequence, round * 1000, 5'000'000 + round * 1000 + round % 2 * 300);
     }
   }
-  CHECK(counter.tally().jitter_seconds == Approx(300e-6).epsilon(1e-3));
+  CHECK(counter.counters().jitter_seconds == Approx(300e-6).epsilon(1e-3));
 }
 
 TEST_CASE("datagrams missing at the end are lost only if the peer waited for them") {
   const bool from_ringrun = GENERATE(false, true);
-  Report report{.parameters = {.udp = true, .block_bytes = 100}, .streams = {{.sending = true}}};
+  TestReport report{.parameters = {.udp = true, .block_bytes = 100},
+                    .streams = {{.sending = true}}};
   add_peer_results(report, {.streams = {{{.packets = 100}}}},
                    {.from_ringrun = from_ringrun, .streams = {{{.packets = 60, .lost = 5}}}});
-  CHECK(report.total(Direction::to_server, End::receiver).value_or(Tally{}).lost ==
+  CHECK(report.total(Direction::to_server, End::receiver).value_or(Counters{}).lost ==
         (from_ringrun ? 45 : 5));
 }
 

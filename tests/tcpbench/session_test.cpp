@@ -24,19 +24,19 @@ class LoopbackServer {
 
  private:
   Observer observer_;
-  Event stop_;
+  PollFlag stop_;
   Server server_;
   std::thread thread_;
 };
 
-std::int64_t bytes_at(const Report& report, Direction direction, End end) {
-  return report.total(direction, end).value_or(Tally{}).bytes;
+std::int64_t bytes_at(const TestReport& report, Direction direction, End end) {
+  return report.total(direction, end).value_or(Counters{}).bytes;
 }
 
 TEST_CASE("clients of every kind run at once, and each moves exactly its own bytes") {
   const LoopbackServer server;
-  const Event stop;
-  std::vector<std::future<Report>> tests;
+  const PollFlag stop;
+  std::vector<std::future<TestReport>> tests;
   for (std::uint64_t kind = 0; kind < 8; ++kind) {
     const bool udp = kind >= 6;
     const Parameters asked{.udp = udp,
@@ -51,7 +51,7 @@ TEST_CASE("clients of every kind run at once, and each moves exactly its own byt
                                [&, asked] { return run_client(server.client(asked), {}, stop); }));
   }
   for (auto& test : tests) {
-    const Report report = test.get();
+    const TestReport report = test.get();
     REQUIRE(report.error.empty());
     const auto wanted = static_cast<std::int64_t>(report.parameters.total_bytes);
     for (const Direction direction : report.directions()) {
@@ -63,22 +63,22 @@ TEST_CASE("clients of every kind run at once, and each moves exactly its own byt
 
 TEST_CASE("round trips are timed one by one") {
   const LoopbackServer server;
-  const Report report = run_client(
+  const TestReport report = run_client(
       server.client({.echo = true, .seconds = 0, .total_blocks = 25, .block_bytes = 300'000}), {},
-      Event());
+      PollFlag());
   CHECK(report.error.empty());
   CHECK(report.round_trip_seconds.size() == 25);
 }
 
 TEST_CASE("an interrupted test keeps what it has measured") {
   const LoopbackServer server;
-  Event stop;
+  PollFlag stop;
   const Observer observer{.interval_seconds = 0.01,
-                          .interval = [&stop](const Report&, const Interval& interval) {
-                            if (interval.streams[0].tally.bytes > 0) stop.raise();
+                          .interval = [&stop](const TestReport&, const IntervalReport& interval) {
+                            if (interval.streams[0].counters.bytes > 0) stop.raise();
                             return true;
                           }};
-  const Report report = run_client(server.client({.seconds = 60}), observer, stop);
+  const TestReport report = run_client(server.client({.seconds = 60}), observer, stop);
   CHECK(report.interrupted);
   CHECK(bytes_at(report, Direction::to_server, End::sender) > 0);
   CHECK_FALSE(report.total(Direction::to_server, End::receiver));
@@ -87,9 +87,9 @@ TEST_CASE("an interrupted test keeps what it has measured") {
 TEST_CASE("a server with a password serves only those who know it") {
   const LoopbackServer server("sesame");
   ClientOptions options = server.client({.seconds = 0, .total_bytes = 10});
-  CHECK_FALSE(run_client(options, {}, Event()).error.empty());
+  CHECK_FALSE(run_client(options, {}, PollFlag()).error.empty());
   options.password = "sesame";
-  CHECK(run_client(options, {}, Event()).error.empty());
+  CHECK(run_client(options, {}, PollFlag()).error.empty());
 }
 
 }  // namespace

@@ -33,9 +33,9 @@ struct Knock {
       ::send(socket.get(), cookie.c_str(), kCookieBytes, MSG_NOSIGNAL);
       return;
     }
-    State greeting = State::access_denied;
+    TestState greeting = TestState::access_denied;
     ::recv(socket.get(), &greeting, sizeof greeting, 0);
-    answered = greeting == State::exchange_parameters;
+    answered = greeting == TestState::exchange_parameters;
     fail("something else answers");
   }
 };
@@ -55,7 +55,7 @@ Contact Contact::from_text(std::string_view text) {
           {words.begin() + 2, words.end()}};
 }
 
-std::string find_server(const Contact& contact, const Event& stop) {
+std::string find_server(const Contact& contact, const PollFlag& stop) {
   std::vector<Knock> knocks(contact.addresses.size());
   for (std::size_t index = 0; index < knocks.size(); ++index) {
     try {

@@ -19,6 +19,6 @@ struct Contact {
 
 // Tries all addresses at once, and returns the likeliest at which a server knows the password.
 // Throws, saying what each address did, if there is none.
-std::string find_server(const Contact& contact, const Event& stop);
+std::string find_server(const Contact& contact, const PollFlag& stop);
 
 }  // namespace ringrun::detail::tcpbench

@@ -33,7 +33,7 @@ class Crew : private SessionListener {
   int rank() const { return session_->rank(); }
   int size() const { return session_->size(); }
   const std::string& host_name(int rank) const { return session_->host_name(rank); }
-  const Event& stop() const { return stop_; }  // raised when the job has failed
+  const PollFlag& stop() const { return stop_; }  // raised when the job has failed
 
   std::vector<std::string> all_gather(const std::string& text) {
     return session_->all_gather(text);
@@ -55,7 +55,7 @@ class Crew : private SessionListener {
 
   Contact listen(const CrewServers& servers);
 
-  Event stop_;
+  PollFlag stop_;
   Journal journal_;
   std::unique_ptr<Session> session_;
   Observer observer_{.interval_seconds = 0};

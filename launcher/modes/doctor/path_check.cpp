@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tcpbench/session/server.hpp"
+#include "tcpbench/sweep/sampled_test.hpp"
 #include "tcpbench/sweep/statistics.hpp"
-#include "tcpbench/sweep/trial.hpp"
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -18,7 +18,7 @@ constexpr int kLargestPacketBytes = 65535;
 // dropped when a marker overtakes it, and not when the peer is merely slow.
 class PacketProbe {
  public:
-  PacketProbe(const Address& server, const std::string& password, const Event& stop)
+  PacketProbe(const Address& server, const std::string& password, const PollFlag& stop)
       : server_(server),
         password_(password),
         stop_(stop),
@@ -69,7 +69,7 @@ class PacketProbe {
 
   Address server_;
   const std::string& password_;
-  const Event& stop_;
+  const PollFlag& stop_;
   Descriptor socket_;
   bool answering_ = true;
 };
@@ -88,12 +88,12 @@ void look_up_route(const Address& server, PathFacts& path) {
 }
 
 void measure_tcp(const ClientOptions& client, Parameters asked, int segment_bytes,
-                 const Event& stop, PathFacts& path) {
+                 const PollFlag& stop, PathFacts& path) {
   constexpr int kWindows = 8;
   constexpr double kBusyCpuPercent = 80;
-  const Trial one = run_trial(client, asked, stop, asked.seconds / kWindows);
-  const Tally sent = one.total(Direction::to_server, End::sender);
-  const Tally received = one.total(Direction::to_server, End::receiver);
+  const SampledTest one = run_sampled_test(client, asked, stop, asked.seconds / kWindows);
+  const Counters sent = one.total(Direction::to_server, End::sender);
+  const Counters received = one.total(Direction::to_server, End::receiver);
   path.bits_per_second = received.bits_per_second();
   path.variation_percent = 100 * relative_deviation(one.window_bits_per_second);
   const auto resent = static_cast<double>(std::max<std::int64_t>(0, sent.retransmits));
@@ -104,12 +104,14 @@ void measure_tcp(const ClientOptions& client, Parameters asked, int segment_byte
   if (path.cpu_percent < kBusyCpuPercent) return;
   asked.streams = 4;
   asked.seconds /= 2;
-  path.parallel_bits_per_second =
-      run_trial(client, asked, stop).total(Direction::to_server, End::receiver).bits_per_second();
+  path.parallel_bits_per_second = run_sampled_test(client, asked, stop)
+                                      .total(Direction::to_server, End::receiver)
+                                      .bits_per_second();
 }
 
 // Sent slowly and singly, so that no queue overflows: what is missing, the link has lost.
-void measure_loss(const ClientOptions& client, double seconds, const Event& stop, PathFacts& path) {
+void measure_loss(const ClientOptions& client, double seconds, const PollFlag& stop,
+                  PathFacts& path) {
   constexpr double kDatagramsPerSecond = 8000;
   constexpr double kLeastBitsPerSecond = 4e6;
   const double bits_per_second = std::max(kLeastBitsPerSecond, path.bits_per_second / 4);
@@ -123,14 +125,16 @@ void measure_loss(const ClientOptions& client, double seconds, const Event& stop
       .seconds = seconds / 2,
       .block_bytes = block_bytes,
       .bits_per_second = static_cast<std::uint64_t>(8 * kDatagramsPerSecond) * block_bytes};
-  Tally received = run_trial(client, asked, stop).total(Direction::to_server, End::receiver);
+  Counters received =
+      run_sampled_test(client, asked, stop).total(Direction::to_server, End::receiver);
   received.lost = std::max<std::int64_t>(0, received.lost - received.overflowed);
   path.lost_percent = received.lost_percent();
 }
 
 }  // namespace
 
-void check_path(const ClientOptions& client, double seconds, const Event& stop, PathFacts& path) {
+void check_path(const ClientOptions& client, double seconds, const PollFlag& stop,
+                PathFacts& path) {
   constexpr int kMostSegmentBytes = 32767;
   const Address server = resolve(client.host, client.port)[0];
   look_up_route(server, path);
@@ -140,7 +144,7 @@ void check_path(const ClientOptions& client, double seconds, const Event& stop, 
 
   const Parameters ping{.echo = true, .seconds = 0, .total_blocks = 10, .block_bytes = 1};
   const double rtt_seconds =
-      percentile(run_trial(client, ping, stop).report.round_trip_seconds, 50);
+      percentile(run_sampled_test(client, ping, stop).report.round_trip_seconds, 50);
   path.rtt_us = rtt_seconds * 1e6;
 
   // Segments that fit get through a black hole, so the rate can still be measured.

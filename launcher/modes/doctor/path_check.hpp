@@ -7,6 +7,6 @@
 namespace ringrun::detail::tcpbench {
 
 // `seconds` is the length of the TCP test. If that fails this throws, and `path` keeps the rest.
-void check_path(const ClientOptions& client, double seconds, const Event& stop, PathFacts& path);
+void check_path(const ClientOptions& client, double seconds, const PollFlag& stop, PathFacts& path);
 
 }  // namespace ringrun::detail::tcpbench

@@ -5,7 +5,6 @@
 
 #include "launcher/modes/doctor/blame.hpp"
 #include "launcher/modes/doctor/findings.hpp"
-#include "tcpbench/output/printed.hpp"
 #include "tcpbench/sweep/statistics.hpp"
 
 namespace ringrun::detail::tcpbench {
@@ -27,8 +26,8 @@ struct Symptom {
 };
 
 std::string rate_words(double bits_per_second) {
-  return bits_per_second >= 999.5e6 ? printed("%.3g Gbit/s", bits_per_second / 1e9)
-                                    : printed("%.3g Mbit/s", bits_per_second / 1e6);
+  return bits_per_second >= 999.5e6 ? fmt::format("{:.3g} Gbit/s", bits_per_second / 1e9)
+                                    : fmt::format("{:.3g} Mbit/s", bits_per_second / 1e6);
 }
 
 class PathJudge {
@@ -114,7 +113,7 @@ class PathJudge {
     finding.message = fmt::format("{} {}: {}", symptom.name, place, symptom.evidence(example));
     if (culprit.paths.size() > 1) {
       finding.message +=
-          printed(" (%s, one of %zu such paths)", arrow(example).c_str(), culprit.paths.size());
+          fmt::format(" ({}, one of {} such paths)", arrow(example), culprit.paths.size());
     }
     finding.message += "; " + symptom.remedy;
     for (const PathFacts* path : culprit.paths) {
@@ -167,8 +166,8 @@ class PathJudge {
 
   void judge_mtu() {
     const auto two_mtus = [this](const PathFacts& path, int sender_bytes, int receiver_bytes) {
-      return printed("%s has %d and %s has %d", name(path.from).c_str(), sender_bytes,
-                     name(path.to).c_str(), receiver_bytes);
+      return fmt::format("{} has {} and {} has {}", name(path.from), sender_bytes, name(path.to),
+                         receiver_bytes);
     };
     const auto differ = [](int one, int other) { return one != 0 && other != 0 && one != other; };
     Paths connected;
@@ -187,8 +186,8 @@ class PathJudge {
                 return path.largest_packet_bytes != 0 && path.largest_packet_bytes < expected(path);
               },
               [&](auto& path) {
-                return printed("packets above %d bytes vanish, though the hosts allow %d",
-                               path.largest_packet_bytes, expected(path));
+                return fmt::format("packets above {} bytes vanish, though the hosts allow {}",
+                                   path.largest_packet_bytes, expected(path));
               },
               "raise the MTU of the switch port or tunnel, or lower the hosts'"},
              connected);
@@ -204,7 +203,7 @@ class PathJudge {
     Symptom symptom{
         Severity::fault, what,
         [=](auto& path) { return path.*percent >= std::max(least_percent, 10 * usual); },
-        [=](auto& path) { return printed("%.2g%% %s", path.*percent, meaning); },
+        [=](auto& path) { return fmt::format("{:.2g}% {}", path.*percent, meaning); },
         "check cables, optics and the ports' error counters"};
     look_for(symptom, over_tcp_);
     symptom.severity = Severity::warning;
@@ -306,7 +305,7 @@ class PathJudge {
           "look for shaping, a shared uplink or busy CPUs"},
          {Severity::warning, "an unsteady rate",
           [](auto& path) { return path.variation_percent > 25; },
-          [](auto& path) { return printed("it varies by %.0f%%", path.variation_percent); },
+          [](auto& path) { return fmt::format("it varies by {:.0f}%", path.variation_percent); },
           "look for other traffic or busy CPUs"},
          {Severity::note, "one stream is CPU-bound",
           [](auto& path) { return path.parallel_bits_per_second > 1.25 * path.bits_per_second; },
@@ -318,7 +317,7 @@ class PathJudge {
           "run several ranks on each host to fill the link"},
          {Severity::note, "a smaller MTU on the way",
           [this](auto& path) { return path.route_mtu_bytes < sender_mtu(path); },
-          [](auto& path) { return printed("the route has %d bytes", path.route_mtu_bytes); },
+          [](auto& path) { return fmt::format("the route has {} bytes", path.route_mtu_bytes); },
           "TCP adapts to it"},
          {Severity::note, "no UDP", [](auto& path) { return path.largest_packet_bytes == 0; },
           [](auto&) { return "loss and the path's MTU are unchecked"; },

@@ -16,14 +16,14 @@
 namespace ringrun::detail {
 namespace {
 
-using tcpbench::Report;
+using tcpbench::TestReport;
 
 // Turns the signals that end a program into an event, so that a test can still tell its peer and
 // print what it has. It lasts as long as the process, since a handler may run at any time.
 class StopSignals {
  public:
-  static tcpbench::Event& install() {
-    static auto* const event = event_ = new tcpbench::Event;
+  static tcpbench::PollFlag& install() {
+    static auto* const event = event_ = new tcpbench::PollFlag;
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
       if (number == SIGHUP && is_ignored(number)) continue;  // under nohup
       struct sigaction action {};
@@ -39,11 +39,11 @@ class StopSignals {
   static int exit_status() { return 128 + caught_; }
 
  private:
-  static inline tcpbench::Event* event_ = nullptr;
+  static inline tcpbench::PollFlag* event_ = nullptr;
   static inline std::atomic<int> caught_{0};
 };
 
-int exit_status_of(const Report& report) {
+int exit_status_of(const TestReport& report) {
   if (report.interrupted) return StopSignals::exit_status();
   return report.error.empty() ? 0 : 1;
 }
@@ -56,7 +56,7 @@ class EndOutput {
         observer_(printer_.observer()),
         is_text_(flags.print.is_text()),
         has_log_(!flags.log_file.empty()) {
-    observer_.ended = [this](const Report& report) {
+    observer_.ended = [this](const TestReport& report) {
       attempt([&] { printer_.print_end(report); });
       if (report.error.empty()) return;
       log_error(report.error);
@@ -97,7 +97,7 @@ class EndOutput {
   std::atomic<bool> lost_any_{false};
 };
 
-int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::Event& stop) {
+int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::PollFlag& stop) {
   const tcpbench::PidFile pid_file(flags.pid_file);
   const tcpbench::ClientOptions& end = flags.client;
   tcpbench::Server server(
@@ -106,7 +106,7 @@ int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::E
        .first_port = end.port,
        .last_port = end.port,
        .one_test = flags.one_test,
-       .on_stranger = [&output](const std::string& message) { output.warn(message); },
+       .on_rejected = [&output](const std::string& message) { output.warn(message); },
        .device = end.device},
       output.observer());
   output.announce(fmt::format("Server listening on {}", server.port()));
@@ -116,7 +116,7 @@ int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::E
 }
 
 int run_end(const TcpbenchFlags& flags, EndOutput& output) {
-  const tcpbench::Event& stop = StopSignals::install();
+  const tcpbench::PollFlag& stop = StopSignals::install();
   if (flags.cpu) tcpbench::run_on_cpu(*flags.cpu);
   if (flags.role == TcpbenchFlags::Role::server) return serve_tests(flags, output, stop);
   const tcpbench::PidFile pid_file(flags.pid_file);

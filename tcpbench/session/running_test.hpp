@@ -5,16 +5,16 @@
 
 #include "tcpbench/protocol/control.hpp"
 #include "tcpbench/session/report.hpp"
-#include "tcpbench/streams/stream.hpp"
+#include "tcpbench/streams/data_stream.hpp"
 
 namespace ringrun::detail::tcpbench {
 
-class Measurement {
+class RunningTest {
  public:
   // Starts the clock and the streams, for the parameters in `report`.
-  Measurement(std::vector<Descriptor> sockets, Control& control, const Observer& observer,
-              Report& report);
-  ~Measurement() { stop_streams(); }
+  RunningTest(std::vector<Descriptor> sockets, Control& control, const Observer& observer,
+              TestReport& report);
+  ~RunningTest() { stop_streams(); }
 
   // Returns true when a client has measured enough, and false when a control message has come.
   // Throws if the peer has vanished or a stream has failed.
@@ -49,15 +49,15 @@ class Measurement {
 
   Control& control_;
   const Observer& observer_;
-  Report& report_;
+  TestReport& report_;
   const Parameters& parameters_;
 
-  Event news_;
-  Event stop_senders_;
-  Event stop_receivers_;
+  PollFlag changed_;
+  PollFlag stop_senders_;
+  PollFlag stop_receivers_;
   Quota send_quota_;
   Quota receive_quota_;
-  std::deque<Stream> streams_;
+  std::deque<DataStream> streams_;
 
   double started_at_ = 0;
   bool omitting_ = true;

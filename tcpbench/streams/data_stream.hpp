@@ -13,7 +13,7 @@
 
 namespace ringrun::detail::tcpbench {
 
-// Applies -w, -M, -C and the like. Throws Refusal if the kernel will not.
+// Applies -w, -M, -C and the like. Throws TestRefused if the kernel will not.
 void configure_data_socket(int socket, int family, const Parameters& parameters);
 // Whether the streams ask for GSO and GRO. The block size must be settled.
 bool uses_offload(const Parameters& asked);
@@ -32,8 +32,8 @@ class Quota {
 };
 
 // What a stream's thread has done so far.
-struct Progress {
-  Tally tally;               // without `seconds` and `retransmits`
+struct StreamProgress {
+  Counters counters;         // without `seconds` and `retransmits`
   double last_moved_at = 0;  // kept by receivers
   bool ended = false;
   bool closed_by_peer = false;
@@ -42,18 +42,18 @@ struct Progress {
   double system_seconds = 0;
 };
 
-class Stream {
+class DataStream {
  public:
   // `changed` is raised when the thread ends, and when it spends the quota.
-  Stream(Descriptor socket, bool sending, const Parameters& parameters, Quota& quota, Event& news,
-         const Event& stop);
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  ~Stream();
+  DataStream(Descriptor socket, bool sending, const Parameters& parameters, Quota& quota,
+             PollFlag& changed, const PollFlag& stop);
+  DataStream(const DataStream&) = delete;
+  DataStream& operator=(const DataStream&) = delete;
+  ~DataStream();
 
   int fd() const noexcept { return socket_.get(); }
   bool sending() const noexcept { return sending_; }
-  Progress progress() const;
+  StreamProgress progress() const;
 
   void start();
   // Raise `stop` first. A receiver still reads what has arrived.
@@ -70,27 +70,27 @@ class Stream {
   void receive_udp();
 
   // Paces to -b: sleeps until more is due. Returns how many blocks may be sent, or 0 to stop.
-  std::size_t await_turn(std::int64_t sent_bytes, std::size_t most_blocks);
+  std::size_t pace(std::int64_t sent_bytes, std::size_t most_blocks);
   // These return false if the stream has ended.
   bool write_fully(std::size_t bytes, int file = -1);
   bool read_fully(std::size_t bytes);
-  bool survives(ssize_t result);
-  bool count_received(const Tally& total, std::size_t progress_bytes);
+  bool should_retry(ssize_t result);
+  bool count_received(const Counters& total, std::size_t progress_bytes);
   void fill_payload(std::size_t bytes);
 
   Descriptor socket_;
   const bool sending_;
   const Parameters& parameters_;
   Quota& quota_;
-  Event& news_;
-  const Event& stop_;
+  PollFlag& changed_;
+  const PollFlag& stop_;
   Mapping buffer_;
   double started_at_ = 0;
   double give_up_at_ = kNever;
   std::vector<double> round_trip_seconds_;
 
   mutable std::mutex mutex_;
-  Progress progress_;
+  StreamProgress progress_;
   std::thread thread_;
 };
 

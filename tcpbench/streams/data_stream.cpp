@@ -1,4 +1,4 @@
-#include "tcpbench/streams/stream.hpp"
+#include "tcpbench/streams/data_stream.hpp"
 
 #include <fmt/format.h>
 #include <linux/tcp.h>
@@ -19,9 +19,10 @@ void set_window(int socket, int bytes) {
   for (const int name : {SO_SNDBUF, SO_RCVBUF}) {
     set_option(socket, SOL_SOCKET, name, bytes);
     if (get_option(socket, SOL_SOCKET, name) >= bytes) continue;
-    throw Refusal(Reason::buffer_limit,
-                  fmt::format("the kernel allows no socket buffer of {} (-w)", format_bytes(bytes)),
-                  "raise net.core.wmem_max and net.core.rmem_max");
+    throw TestRefused(
+        IperfError::buffer_limit,
+        fmt::format("the kernel allows no socket buffer of {} (-w)", format_bytes(bytes)),
+        "raise net.core.wmem_max and net.core.rmem_max");
   }
 }
 
@@ -32,9 +33,9 @@ void configure_tcp(int socket, const Parameters& asked) {
   const std::string& name = asked.congestion;
   if (!name.empty() &&
       ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size()) != 0) {
-    throw Refusal(Reason::congestion,
-                  fmt::format("cannot use the congestion algorithm {} (-C)", quote(name)),
-                  "see net.ipv4.tcp_allowed_congestion_control");
+    throw TestRefused(IperfError::congestion,
+                      fmt::format("cannot use the congestion algorithm {} (-C)", quote(name)),
+                      "see net.ipv4.tcp_allowed_congestion_control");
   }
 }
 
@@ -74,42 +75,42 @@ std::size_t Quota::take(std::size_t wanted) noexcept {
   return std::clamp<std::int64_t>(left_bytes_.fetch_sub(signed_wanted), 0, signed_wanted);
 }
 
-Stream::Stream(Descriptor socket, bool sending, const Parameters& parameters, Quota& quota,
-               Event& news, const Event& stop)
+DataStream::DataStream(Descriptor socket, bool sending, const Parameters& parameters, Quota& quota,
+                       PollFlag& changed, const PollFlag& stop)
     : socket_(std::move(socket)),
       sending_(sending),
       parameters_(parameters),
       quota_(quota),
-      news_(news),
+      changed_(changed),
       stop_(stop) {
   set_blocking(fd());
   set_timeout(fd(), SO_SNDTIMEO, kBlockedSeconds);
   set_timeout(fd(), SO_RCVTIMEO, kBlockedSeconds);
 }
 
-Stream::~Stream() {
+DataStream::~DataStream() {
   join();
   if (!parameters_.udp && tcp_state(fd()).unsent_bytes != 0) discard_on_close(fd());
 }
 
-Progress Stream::progress() const {
+StreamProgress DataStream::progress() const {
   const std::lock_guard lock(mutex_);
   return progress_;
 }
 
-void Stream::start() {
+void DataStream::start() {
   started_at_ = now_seconds();
-  thread_ = std::thread(&Stream::run, this);
+  thread_ = std::thread(&DataStream::run, this);
 }
 
-void Stream::join() noexcept {
+void DataStream::join() noexcept {
   if (!thread_.joinable()) return;
   // This wakes the reader, which then gets what is queued, and after that the end of the stream.
   if (!sending_) ::shutdown(fd(), SHUT_RD);
   thread_.join();
 }
 
-void Stream::run() noexcept {
+void DataStream::run() noexcept {
   sigset_t all_signals;  // for SIGPIPE, since sendfile has no MSG_NOSIGNAL
   ::sigfillset(&all_signals);
   ::pthread_sigmask(SIG_BLOCK, &all_signals, nullptr);
@@ -135,10 +136,10 @@ void Stream::run() noexcept {
   progress_.failure = std::move(failure);
   progress_.user_seconds = seconds_of(usage.ru_utime);
   progress_.system_seconds = seconds_of(usage.ru_stime);
-  news_.raise();
+  changed_.raise();
 }
 
-std::size_t Stream::await_turn(std::int64_t sent_bytes, std::size_t most_blocks) {
+std::size_t DataStream::pace(std::int64_t sent_bytes, std::size_t most_blocks) {
   // Shorter sleeps would cost much CPU time, and make the rate little smoother.
   constexpr double kLeastSleepSeconds = 250e-6;
   if (parameters_.bits_per_second == 0) return stop_.raised() ? 0 : most_blocks;
@@ -160,22 +161,22 @@ std::size_t Stream::await_turn(std::int64_t sent_bytes, std::size_t most_blocks)
   return std::min<std::size_t>(most_blocks, due_bursts * burst - sent_blocks % burst);
 }
 
-bool Stream::count_received(const Tally& total, std::size_t progress_bytes) {
+bool DataStream::count_received(const Counters& total, std::size_t progress_bytes) {
   // A peer that never pauses must not keep a stopped receiver going.
   constexpr double kLastReadsSeconds = 0.25;
   const double now = now_seconds();
   {
     const std::lock_guard lock(mutex_);
-    progress_.tally = total;
+    progress_.counters = total;
     progress_.last_moved_at = now;
   }
-  if (quota_.take(progress_bytes) != 0 && quota_.spent()) news_.raise();
+  if (quota_.take(progress_bytes) != 0 && quota_.spent()) changed_.raise();
   if (stop_.raised()) give_up_at_ = std::min(give_up_at_, now + kLastReadsSeconds);
   return now < give_up_at_;
 }
 
 // Random, so that a link that compresses gains nothing.
-void Stream::fill_payload(std::size_t bytes) {
+void DataStream::fill_payload(std::size_t bytes) {
   buffer_ = Mapping::anonymous(round_up(bytes, sizeof(std::uint64_t)));
   if (parameters_.repeating_payload) {
     for (std::size_t at = 0; at < bytes; ++at) buffer_.data()[at] = std::byte('0' + at % 10);

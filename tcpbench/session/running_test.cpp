@@ -1,4 +1,4 @@
-#include "tcpbench/session/measurement.hpp"
+#include "tcpbench/session/running_test.hpp"
 
 #include <fmt/format.h>
 #include <linux/sockios.h>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kHealthCheckSeconds = 0.25;
 
-Tally difference(const Tally& from, Tally to) {
+Counters difference(const Counters& from, Counters to) {
   to.bytes = std::max<std::int64_t>(0, to.bytes - from.bytes);
   if (to.retransmits >= 0) to.retransmits -= from.retransmits;
   to.packets -= from.packets;
@@ -23,7 +23,7 @@ Tally difference(const Tally& from, Tally to) {
   return to;
 }
 
-void note_gauges(StreamReport& stream, const TcpState& tcp, int samples) {
+void record_tcp_state(StreamReport& stream, const TcpState& tcp, int samples) {
   stream.most_congestion_window_bytes =
       std::max(stream.most_congestion_window_bytes, tcp.congestion_window_bytes);
   stream.most_peer_window_bytes = std::max(stream.most_peer_window_bytes, tcp.peer_window_bytes);
@@ -34,7 +34,7 @@ void note_gauges(StreamReport& stream, const TcpState& tcp, int samples) {
 }
 
 // The acknowledgement of a lone last segment may be delayed by 40 ms, so it is not awaited.
-bool has_left(const Stream& stream, bool udp) {
+bool is_sent(const DataStream& stream, bool udp) {
   int queued_bytes = 0;
   if (::ioctl(stream.fd(), SIOCOUTQ, &queued_bytes) != 0 || queued_bytes == 0) return true;
   if (udp) return false;
@@ -44,8 +44,8 @@ bool has_left(const Stream& stream, bool udp) {
 
 }  // namespace
 
-Measurement::Measurement(std::vector<Descriptor> sockets, Control& control,
-                         const Observer& observer, Report& report)
+RunningTest::RunningTest(std::vector<Descriptor> sockets, Control& control,
+                         const Observer& observer, TestReport& report)
     : control_(control), observer_(observer), report_(report), parameters_(report.parameters) {
   std::vector<StreamReport> described;
   for (Descriptor& socket : sockets) {
@@ -55,7 +55,7 @@ Measurement::Measurement(std::vector<Descriptor> sockets, Control& control,
     described.push_back({socket.get(), Address::local_end(socket.get()),
                          Address::remote_end(socket.get()), direction, sending});
     streams_.emplace_back(std::move(socket), sending, parameters_,
-                          sending ? send_quota_ : receive_quota_, news_,
+                          sending ? send_quota_ : receive_quota_, changed_,
                           sending ? stop_senders_ : stop_receivers_);
   }
   report.streams = std::move(described);
@@ -71,29 +71,29 @@ Measurement::Measurement(std::vector<Descriptor> sockets, Control& control,
   started_at_ = delivered_at_ = origin_.at;
   if (parameters_.omit_seconds == 0) end_omitted_period(origin_);
   try {
-    for (Stream& stream : streams_) stream.start();
+    for (DataStream& stream : streams_) stream.start();
   } catch (...) {
     stop_streams();
     throw;
   }
 }
 
-void Measurement::stop_streams() noexcept {
+void RunningTest::stop_streams() noexcept {
   stop_senders_.raise();
   stop_receivers_.raise();
 }
 
-Measurement::Reading Measurement::read_streams() const {
+RunningTest::Reading RunningTest::read_streams() const {
   Reading reading{now_seconds()};
-  for (const Stream& stream : streams_) {
-    StreamSample sample{stream.progress().tally};
-    sample.tally.seconds = reading.at;
-    sample.delivered_bytes = sample.tally.bytes;
+  for (const DataStream& stream : streams_) {
+    StreamSample sample{stream.progress().counters};
+    sample.counters.seconds = reading.at;
+    sample.delivered_bytes = sample.counters.bytes;
     if (parameters_.udp) {
-      sample.tally.overflowed = overflowed_datagrams(stream.fd());
+      sample.counters.overflowed = overflowed_datagrams(stream.fd());
     } else if (stream.sending()) {
       sample.tcp = tcp_state(stream.fd());
-      sample.tally.retransmits = sample.tcp.retransmits;
+      sample.counters.retransmits = sample.tcp.retransmits;
       sample.delivered_bytes = static_cast<std::int64_t>(sample.tcp.acknowledged_bytes);
     }
     reading.streams.push_back(sample);
@@ -102,24 +102,24 @@ Measurement::Reading Measurement::read_streams() const {
 }
 
 // In a Reading, a stream's `seconds` is a clock time. In the result it is a duration.
-std::vector<StreamSample> Measurement::between(const Reading& from, const Reading& to) const {
+std::vector<StreamSample> RunningTest::between(const Reading& from, const Reading& to) const {
   std::vector<StreamSample> samples = to.streams;
   for (std::size_t index = 0; index < samples.size(); ++index) {
     StreamSample& sample = samples[index];
-    sample.tally = difference(from.streams[index].tally, sample.tally);
-    sample.tally.seconds = std::max(0.0, sample.tally.seconds - from.at);
+    sample.counters = difference(from.streams[index].counters, sample.counters);
+    sample.counters.seconds = std::max(0.0, sample.counters.seconds - from.at);
     sample.delivered_bytes -= from.streams[index].delivered_bytes;
   }
   return samples;
 }
 
-bool Measurement::close_interval(const Reading& reading) {
-  const Interval interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(),
-                          between(previous_, reading), WallClock::now()};
+bool RunningTest::close_interval(const Reading& reading) {
+  const IntervalReport interval{previous_.at - origin_.at, omitting_, stop_receivers_.raised(),
+                                between(previous_, reading), WallClock::now()};
   previous_ = reading;
   if (!omitting_) ++intervals_since_origin_;
   for (std::size_t index = 0; index < streams_.size() && !omitting_; ++index) {
-    note_gauges(report_.streams[index], interval.streams[index].tcp, intervals_since_origin_);
+    record_tcp_state(report_.streams[index], interval.streams[index].tcp, intervals_since_origin_);
   }
   // One interval past the limit is kept, so that the output can say that it was cut.
   const bool for_client = !report_.is_client && parameters_.get_server_output &&
@@ -130,18 +130,18 @@ bool Measurement::close_interval(const Reading& reading) {
 
 // Bytes that wait in a receiver's socket have crossed the link already. If they were counted in the
 // next period, its rate could exceed the link's.
-void Measurement::count_unread_bytes(Reading& reading) const {
+void RunningTest::count_unread_bytes(Reading& reading) const {
   if (parameters_.udp || parameters_.echo) return;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     if (streams_[index].sending()) continue;
     const auto arrived = static_cast<std::int64_t>(tcp_state(streams_[index].fd()).arrived_bytes);
     const std::int64_t cookie_bytes = report_.is_client ? 0 : kCookieBytes;
-    std::int64_t& bytes = reading.streams[index].tally.bytes;
+    std::int64_t& bytes = reading.streams[index].counters.bytes;
     bytes = std::max(bytes, arrived - cookie_bytes);
   }
 }
 
-void Measurement::end_omitted_period(const Reading& reading) {
+void RunningTest::end_omitted_period(const Reading& reading) {
   omitting_ = false;
   origin_ = reading;
   const auto quota_bytes = static_cast<std::int64_t>(parameters_.quota_bytes());
@@ -156,20 +156,20 @@ void Measurement::end_omitted_period(const Reading& reading) {
   if (report_.is_client) receive_quota_.set(quota_bytes);
 }
 
-bool Measurement::quota_is_spent() const {
-  return std::ranges::all_of(streams_, [this](const Stream& stream) {
+bool RunningTest::quota_is_spent() const {
+  return std::ranges::all_of(streams_, [this](const DataStream& stream) {
     return stream.sending() ? send_quota_.spent() && stream.progress().ended
                             : receive_quota_.spent();
   });
 }
 
-void Measurement::check_health(const Reading& reading) {
+void RunningTest::check_health(const Reading& reading) {
   // A peer that ends the test may close its streams just before its control message arrives.
-  constexpr double kExplanationSeconds = 2;
+  constexpr double kControlLagSeconds = 2;
   std::int64_t delivered_bytes = 0;
   bool sees_delivery = false;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
-    const Progress progress = streams_[index].progress();
+    const StreamProgress progress = streams_[index].progress();
     if (!progress.failure.empty()) throw Error(Fault::system, progress.failure);
     if (progress.closed_by_peer) stream_closed_at_ = std::min(stream_closed_at_, reading.at);
     if (parameters_.udp && streams_[index].sending()) continue;
@@ -183,7 +183,7 @@ void Measurement::check_health(const Reading& reading) {
     throw Error(Fault::peer_failed, control_.peer() + what_happened,
                 "check that it is running, and the network");
   };
-  if (reading.at > stream_closed_at_ + kExplanationSeconds) fail(" closed a data connection");
+  if (reading.at > stream_closed_at_ + kControlLagSeconds) fail(" closed a data connection");
   const std::string for_long = fmt::format(" for {} s", static_cast<int>(kSilenceSeconds));
   const double stalled_seconds = reading.at - delivered_at_;
   if (std::min(stalled_seconds, tcp_state(control_.fd()).silent_seconds) > kSilenceSeconds) {
@@ -204,7 +204,7 @@ void Measurement::check_health(const Reading& reading) {
   }
 }
 
-bool Measurement::run() {
+bool RunningTest::run() {
   const double period = observer_.interval_seconds > 0 ? observer_.interval_seconds : kNever;
   double tick_at = origin_.at + period;
   for (;;) {
@@ -215,11 +215,11 @@ bool Measurement::run() {
     if (std::abs(tick_at - phase_ends_at) < period / 10) tick_at += period;
 
     std::array<pollfd, 3> watched{
-        {{control_.fd(), POLLIN}, {control_.stop().fd(), POLLIN}, {news_.fd(), POLLIN}}};
+        {{control_.fd(), POLLIN}, {control_.stop().fd(), POLLIN}, {changed_.fd(), POLLIN}}};
     poll_until(watched, std::min({tick_at, must_act_at, now_seconds() + kHealthCheckSeconds}));
     if (watched[1].revents != 0) throw Interrupted();
     if (watched[0].revents != 0) return false;
-    if (watched[2].revents != 0) news_.clear();
+    if (watched[2].revents != 0) changed_.clear();
 
     const Reading reading = read_streams();
     check_health(reading);
@@ -238,10 +238,10 @@ bool Measurement::run() {
   }
 }
 
-void Measurement::stop_sending() {
+void RunningTest::stop_sending() {
   if (stop_senders_.raised()) return;
   stop_senders_.raise();
-  for (Stream& stream : streams_) {
+  for (DataStream& stream : streams_) {
     if (!stream.sending()) continue;
     stream.join();
     // Pushes out the tail that Nagle's algorithm holds back.
@@ -250,13 +250,13 @@ void Measurement::stop_sending() {
   sending_ended_at_ = now_seconds();
 }
 
-void Measurement::await_delivery(double seconds) {
+void RunningTest::await_delivery(double seconds) {
   constexpr double kPollSeconds = 1e-3;
   const double deadline = now_seconds() + seconds;
   bool sent_any = false;
-  for (const Stream& stream : streams_) {
+  for (const DataStream& stream : streams_) {
     sent_any = sent_any || stream.sending();
-    while (stream.sending() && !has_left(stream, parameters_.udp) && now_seconds() < deadline) {
+    while (stream.sending() && !is_sent(stream, parameters_.udp) && now_seconds() < deadline) {
       if (wait_until(control_.fd(), POLLIN, now_seconds() + kPollSeconds, control_.stop())) return;
       check_health(read_streams());
     }
@@ -266,33 +266,33 @@ void Measurement::await_delivery(double seconds) {
   if (sent_any) wait_until(-1, 0, now_seconds() + flight_seconds, control_.stop());
 }
 
-void Measurement::close_senders() {
-  for (const Stream& stream : streams_) {
+void RunningTest::close_senders() {
+  for (const DataStream& stream : streams_) {
     if (stream.sending() && !parameters_.udp) ::shutdown(stream.fd(), SHUT_WR);
   }
 }
 
-void Measurement::await_closing(double seconds) {
+void RunningTest::await_closing(double seconds) {
   const double deadline = now_seconds() + seconds;
-  for (const Stream& stream : streams_) {
+  for (const DataStream& stream : streams_) {
     while (!parameters_.udp && !stream.progress().ended) {
-      if (!wait_until(news_.fd(), POLLIN, deadline, control_.stop())) return;
-      news_.clear();
+      if (!wait_until(changed_.fd(), POLLIN, deadline, control_.stop())) return;
+      changed_.clear();
     }
   }
 }
 
-const Results& Measurement::finish() {
+const Results& RunningTest::finish() {
   if (results_) return *results_;
   stop_sending();
   stop_receivers_.raise();
-  for (Stream& stream : streams_) stream.join();
+  for (DataStream& stream : streams_) stream.join();
 
   Reading last = read_streams();
   Results results{.congestion = report_.local_congestion};
   const double percent_per_second = 100 / (last.at - started_at_);
   for (std::size_t index = 0; index < streams_.size(); ++index) {
-    const Progress progress = streams_[index].progress();
+    const StreamProgress progress = streams_[index].progress();
     results.cpu.user_percent += progress.user_seconds * percent_per_second;
     results.cpu.system_percent += progress.system_seconds * percent_per_second;
     // A receiver's time runs to its last byte, but a stall at the end does not shorten the test.
@@ -301,7 +301,7 @@ const Results& Measurement::finish() {
             ? previous_.at
             : std::min(sending_ended_at_,
                        parameters_.seconds > 0 ? origin_.at + parameters_.seconds : kNever);
-    last.streams[index].tally.seconds =
+    last.streams[index].counters.seconds =
         streams_[index].sending() ? sending_ended_at_
                                   : std::max({progress.last_moved_at, planned_end, previous_.at});
   }
@@ -310,11 +310,11 @@ const Results& Measurement::finish() {
   const std::vector<StreamSample> totals = between(origin_, last);
   for (std::size_t index = 0; index < streams_.size(); ++index) {
     StreamReport& stream = report_.streams[index];
-    (stream.sending ? stream.sent : stream.received) = totals[index].tally;
-    const Tally& omitted = origin_.streams[index].tally;
-    StreamResult result{totals[index].tally, omitted.packets, omitted.lost};
-    result.tally.packets += omitted.packets;
-    result.tally.lost += omitted.lost;
+    (stream.sending ? stream.sent : stream.received) = totals[index].counters;
+    const Counters& omitted = origin_.streams[index].counters;
+    StreamResult result{totals[index].counters, omitted.packets, omitted.lost};
+    result.counters.packets += omitted.packets;
+    result.counters.lost += omitted.lost;
     results.streams.push_back(result);
     const std::vector<double>& samples = streams_[index].round_trip_seconds();
     report_.round_trip_seconds.insert(report_.round_trip_seconds.end(), samples.begin(),

@@ -1,4 +1,4 @@
-// The words in which a collective call is described.
+// The collectives, data types and operators, with their names.
 #pragma once
 
 #include <array>
@@ -112,6 +112,11 @@ constexpr int input_blocks(Collective collective, int ranks) {
 constexpr int output_blocks(Collective collective, int ranks) {
   using enum Collective;
   return collective == all_gather || collective == gather || collective == all_to_all ? ranks : 1;
+}
+
+// The blocks of the larger buffer.
+constexpr int most_blocks(Collective collective, int ranks) {
+  return input_blocks(collective, ranks) > 1 ? ranks : output_blocks(collective, ranks);
 }
 
 }  // namespace ringrun::detail

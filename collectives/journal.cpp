@@ -42,7 +42,7 @@ void Journal::close(const CallLog& log) {
   closed_logs_.splice(closed_logs_.end(), logs_, positions_.at(log.context()));
 }
 
-// Another rank may yet find a mismatch, and this one's calls then help to tell who is at fault.
+// A few logs are kept: if another rank finds a mismatch later, they help to name the culprit.
 void Journal::release(std::uint64_t context) {
   const std::lock_guard lock(mutex_);
   constexpr std::size_t kReleasedLogsKept = 16;

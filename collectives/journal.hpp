@@ -31,8 +31,8 @@ struct CallFacts {
   const char* op = "";  // the operator's name, in storage that is never freed
   // A hash of the above, and of the algorithm and any counts that all ranks know.
   std::uint64_t signature = 0;
-  // The elements' type, from a caller that knows more of it than `type` says. It is never freed,
-  // and the signature covers it.
+  // The caller's own name for the element type, such as a NumPy dtype. It is never freed, and
+  // the signature covers it.
   const char* element_name = nullptr;
 };
 
@@ -89,14 +89,14 @@ struct Wait {
   std::string call;                             // "all_reduce #7", "recv from rank 2 with tag 5"
   std::uint64_t context = 0;
   bool collective = false;
-  std::vector<int> peers;  // the world ranks that it needs to hear from or make room
+  std::vector<int> peers;  // the world ranks that must send, or make room for a send
   bool any_peer = false;   // one of them will do
 };
 
 class Journal {
  public:
   CallLog& open(std::uint64_t context, std::vector<int> members);
-  // A closed log is still reported. Once it is released too, it goes after a few more have been.
+  // A closed log is still reported. Of the logs that are also released, only the latest few are.
   void close(const CallLog& log);
   void release(std::uint64_t context);
   void set_wait(std::optional<Wait> wait);
@@ -118,6 +118,11 @@ class Journal {
 constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) noexcept {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15 + 0x632be59bd9b4e019;
   return hash ^ (hash >> 29);
+}
+
+constexpr std::uint64_t mix_text(std::uint64_t hash, std::string_view text) noexcept {
+  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
+  return hash;
 }
 
 // A sequence lock. Every field is stored with release and loaded with acquire, so a reader that

@@ -31,6 +31,11 @@ enum class Place : std::uint8_t {
   peer_output,  // these, so a schedule orders their use through the board
 };
 
+constexpr bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
+constexpr bool is_output(Place place) {
+  return place == Place::output || place == Place::peer_output;
+}
+
 struct Operand {
   Place place = Place::input;
   std::int32_t index = 0;

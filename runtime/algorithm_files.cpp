@@ -36,13 +36,14 @@ void warn_of_unfit_table(const std::string& path, std::span<const TuningRule> ru
     return rule.ranks == ranks && rule.hosts == hosts;
   };
   if (std::ranges::any_of(rules, fits)) return;
+  std::string shape = describe_job_shape(ranks, hosts);
+  if (!rules.empty())
+    shape +=
+        fmt::format(" (its first is for {})", describe_job_shape(rules[0].ranks, rules[0].hosts));
   log_warning(fmt::format(
-      "the tuning table {} has no rule for this job's {}{}, so calls of all ranks get the "
+      "the tuning table {} has no rule for this job's {}, so calls of all ranks get the "
       "built-in choice; run `ringrun tune` with this job's hosts and -np",
-      quote(path), describe_job_shape(ranks, hosts),
-      rules.empty() ? ""
-                    : fmt::format(" (its first is for {})",
-                                  describe_job_shape(rules[0].ranks, rules[0].hosts))));
+      quote(path), shape));
 }
 
 }  // namespace

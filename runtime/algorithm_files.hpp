@@ -1,4 +1,4 @@
-// What a job's schedules and tuning table will not do for it. They stay loaded all the same, since
+// Warnings about schedules and tuning tables that do not fit the job. Such files stay loaded, since
 // they may suit a smaller communicator.
 #pragma once
 

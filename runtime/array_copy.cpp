@@ -25,15 +25,15 @@ template <bool kUnpacks>
     const std::ptrdiff_t end = std::min(first + strip, columns.length);
     for (std::ptrdiff_t row = 0; row < rows.length; ++row) {
       for (std::ptrdiff_t column = first; column < end; ++column) {
-        std::byte* spread = data + row * rows.stride_bytes + column * columns.stride_bytes;
-        std::byte* joined = packed + (row * columns.length + column) * run_bytes;
-        std::memcpy(kUnpacks ? spread : joined, kUnpacks ? joined : spread, run_bytes);
+        std::byte* strided = data + row * rows.stride_bytes + column * columns.stride_bytes;
+        std::byte* dense = packed + (row * columns.length + column) * run_bytes;
+        std::memcpy(kUnpacks ? strided : dense, kUnpacks ? dense : strided, run_bytes);
       }
     }
   }
 }
 
-// A copy of known size is one instruction.
+// A constant size lets the compiler turn each memcpy into one instruction.
 template <bool kUnpacks>
 void copy_matrix(std::size_t run_bytes, std::byte* data, Axis rows, Axis columns,
                  std::byte* packed) {

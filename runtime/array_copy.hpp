@@ -1,4 +1,4 @@
-// Copies between strided arrays, such as tensors, and the run of bytes that a call takes.
+// Copies between strided arrays, such as tensors, and the contiguous buffer that a call takes.
 #pragma once
 
 #include <cstddef>

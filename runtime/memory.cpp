@@ -1,12 +1,11 @@
-// Memory that moves with no copy. Pinning it for RDMA only saves copies, so the library's own
-// allocations go without where the locked-memory limit is too low.
+// Allocation and registration of memory for zero-copy transfers. Registration only saves copies,
+// so an allocation stays unregistered if the locked-memory limit is too low.
 #include <fmt/format.h>
 
 #include "base/log.hpp"
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail {
-
 namespace {
 
 // Shorter blocks are quick to copy, and a device has only so many registrations.
@@ -14,8 +13,7 @@ constexpr std::size_t kLeastRegisteredBytes = 4096;
 
 }  // namespace
 
-// A forked child uses only the heap. The engine's lock may belong to a thread that it does not
-// have.
+// A forked child must not take the engine's lock: a thread of its parent may have held it.
 void* Runtime::allocate(std::size_t bytes, std::size_t alignment_bytes) {
   if (is_forked_copy()) return heap().allocate(bytes, alignment_bytes);
   const std::lock_guard lock(*loop_);

@@ -88,7 +88,7 @@ ringrun_op create_operator(const char* name, CombineFunction combine, void* cont
   return op;
 }
 
-const char* lasting_name(const char* name) {
+const char* interned_name(const char* name) {
   const std::lock_guard lock(registry().mutex);
   return registry().names.emplace(name).first->c_str();
 }

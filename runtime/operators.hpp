@@ -14,6 +14,6 @@ ringrun_op create_operator(const char* name, CombineFunction combine, void* cont
 void free_operator(ringrun_op op);
 
 // A copy that is never freed, as journals need. Equal names share one.
-const char* lasting_name(const char* name);
+const char* interned_name(const char* name);
 
 }  // namespace ringrun::detail

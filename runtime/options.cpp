@@ -20,15 +20,15 @@ bool parse_switch(Text value, Text what) {
   return parse_choice(value, what, kNames) % 2 == 1;
 }
 
-int parse_small(Text value, Text what, int least, int most) {
+int parse_int(Text value, Text what, int least, int most) {
   return static_cast<int>(parse_integer(value, what, least, most));
 }
 
 PortRange parse_port_range(Text value, Text what) {
   const auto dash = value.find('-');
-  const int first = parse_small(value.substr(0, dash), what, 1, UINT16_MAX);
+  const int first = parse_int(value.substr(0, dash), what, 1, UINT16_MAX);
   const int last =
-      dash == Text::npos ? first : parse_small(value.substr(dash + 1), what, first, UINT16_MAX);
+      dash == Text::npos ? first : parse_int(value.substr(dash + 1), what, first, UINT16_MAX);
   return {static_cast<std::uint16_t>(first), static_cast<std::uint16_t>(last)};
 }
 
@@ -79,24 +79,24 @@ constexpr OptionSpec kOptionTable[] = {
     {"device", "NAME", "The RDMA device, such as mlx5_0",
      [](Options& to, Text value, Text) { to.verbs.device = value; }},
     {"device-port", "N", "The RDMA device's port",
-     [](Options& to, Text value, Text what) { to.verbs.port = parse_small(value, what, 1, 255); }},
+     [](Options& to, Text value, Text what) { to.verbs.port = parse_int(value, what, 1, 255); }},
     {"gid-index", "N", "The entry of the port's GID table",
      [](Options& to, Text value, Text what) {
-       to.verbs.gid_index = parse_small(value, what, 0, 255);
+       to.verbs.gid_index = parse_int(value, what, 0, 255);
      }},
     {"mtu", "BYTES", "The largest RDMA path MTU to use",
      [](Options& to, Text value, Text what) { to.verbs.mtu_bytes = parse_mtu(value, what); }},
     {"traffic-class", "N", "The traffic class of RoCE packets",
      [](Options& to, Text value, Text what) {
-       to.verbs.traffic_class = parse_small(value, what, 0, 255);
+       to.verbs.traffic_class = parse_int(value, what, 0, 255);
      }},
     {"service-level", "N", "The InfiniBand service level",
      [](Options& to, Text value, Text what) {
-       to.verbs.service_level = parse_small(value, what, 0, 15);
+       to.verbs.service_level = parse_int(value, what, 0, 15);
      }},
     {"pkey-index", "N", "The entry of the port's partition table",
      [](Options& to, Text value, Text what) {
-       to.verbs.pkey_index = parse_small(value, what, 0, UINT16_MAX);
+       to.verbs.pkey_index = parse_int(value, what, 0, UINT16_MAX);
      }},
 };
 

@@ -20,8 +20,7 @@ typedef struct ringrun_private_choice {
 RINGRUN_API ringrun_status ringrun_private_last_choice(ringrun_comm* comm,
                                                        ringrun_private_choice* choice);
 
-/* Makes later collectives use this algorithm where it applies. NULL restores the automatic choice.
- */
+/* Forces this algorithm on later collectives where it applies. NULL restores the default. */
 RINGRUN_API ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name);
 
 /* For a program that itself reports the calls that --algorithm or --schedule could not serve. */
@@ -30,16 +29,16 @@ RINGRUN_API void ringrun_private_mute_choice_warnings(ringrun_runtime* runtime);
 /* The name that verdicts use for the host of a rank. */
 RINGRUN_API const char* ringrun_private_host_name(const ringrun_comm* comm, int rank);
 
-/* Makes the name of their elements' type one more thing that the ranks must agree on in the
- * communicator's later collectives. NULL ends that. */
+/* Adds the name of the element type to what ranks must agree on in the communicator's later
+ * collectives. NULL removes it. */
 RINGRUN_API ringrun_status ringrun_private_name_elements(ringrun_comm* comm, const char* name);
 
 /* A strided array, in the terms of Python's buffer protocol. */
 typedef struct ringrun_private_axis {
   ptrdiff_t length;
   ptrdiff_t stride_bytes;
-  ptrdiff_t
-      suboffset_bytes; /* unless negative, the axis holds pointers, and this is added to each */
+  /* Unless this is negative, the axis holds pointers, and this is added to each. */
+  ptrdiff_t suboffset_bytes;
 } ringrun_private_axis;
 
 typedef struct ringrun_private_array {
@@ -53,7 +52,7 @@ typedef struct ringrun_private_array {
 } ringrun_private_array;
 
 /* Copies the arrays' items to `packed`, one array after another in row-major order. With `unpacks`
- * it copies them back, and may spoil `packed`. The copy takes its turn among the collectives of
+ * it copies them back, and may change `packed`. The copy is queued with the collectives of
  * `comm`, if that is not NULL. `*request` is NULL if the copy has ended already. */
 RINGRUN_API ringrun_status ringrun_private_copy(ringrun_comm* comm,
                                                 const ringrun_private_array* arrays, size_t count,

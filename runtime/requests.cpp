@@ -8,7 +8,7 @@ namespace ringrun::detail {
 
 [[gnu::noinline]] ringrun_request& RequestPool::take(ringrun_runtime& runtime) {
   if (spare_.empty()) {
-    // There is always room to give every request back.
+    // Reserves room for every request, so that give_back() cannot fail.
     if (spare_.capacity() == all_.size()) spare_.reserve(2 * all_.size() + 8);
     spare_.push_back(&all_.emplace_back());
   }
@@ -40,7 +40,7 @@ Wait describe_wait(const MessageWait& message, const Journal& journal) {
   const std::string peer = message.peer == kAny ? "any rank" : fmt::format("rank {}", message.peer);
   const std::string tag = transfer.tag == kAny ? "any tag" : fmt::format("tag {}", transfer.tag);
   Wait wait{
-      .call = fmt::format("{}{} with {}", message.is_send ? "send to " : "recv from ", peer, tag),
+      .call = fmt::format("{} {} with {}", message.is_send ? "send to" : "recv from", peer, tag),
       .context = transfer.context,
       .peers = {message.peer},
       .any_peer = message.peer == kAny};

@@ -59,23 +59,23 @@ class RequestPool {
 Wait describe_wait(const MessageWait& message, const Journal& journal);
 Wait describe_wait(const ringrun_request& request, const Journal& journal);
 
-// Waits until `is_done()`. If that takes long, the journal is told what `describe()` gives.
+// Waits until `is_done()`. While it stalls, the journal holds the Wait that `describe()` returns.
 template <typename IsDone, typename Describe>
 void wait_until(WaitLoop& loop, Journal& journal, IsDone is_done, Describe describe) {
   struct JournalledCondition final : WaitCondition {
-    JournalledCondition(Journal& to, IsDone& test, Describe& teller)
-        : book(to), check(test), tell(teller) {}
-    bool is_met() override { return check(); }
+    JournalledCondition(Journal& journal, IsDone& is_done, Describe& describe)
+        : journal_(journal), is_done_(is_done), describe_(describe) {}
+    bool is_met() override { return is_done_(); }
     void stalled(std::chrono::steady_clock::time_point since) override {
-      Wait wait = tell();
+      Wait wait = describe_();
       wait.since = since;
-      book.set_wait(std::move(wait));
+      journal_.set_wait(std::move(wait));
     }
-    void resumed() override { book.set_wait(std::nullopt); }
+    void resumed() override { journal_.set_wait(std::nullopt); }
 
-    Journal& book;
-    IsDone& check;
-    Describe& tell;
+    Journal& journal_;
+    IsDone& is_done_;
+    Describe& describe_;
   } condition(journal, is_done, describe);
   loop.wait(condition);
 }

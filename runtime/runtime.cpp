@@ -57,7 +57,7 @@ void Runtime::start(bool threaded) {
   messenger_.emplace(session_->rank(), session_->size(), wiring_);
   free_check_.emplace(*messenger_, journal_);
   wiring_.negotiate(*session_, *messenger_);
-  settings_.crowded = wiring_.is_crowded_anywhere();
+  settings_.oversubscribed = wiring_.is_oversubscribed();
   settings_.is_over_tcp = [this](int rank) {
     return wiring_.transport_to(rank) == TransportKind::tcp;
   };
@@ -77,9 +77,9 @@ void Runtime::load_settings() {
   settings_.algorithm = options_.algorithm;
   settings_.reproducible = options_.reproducible;
   settings_.prefers_links = options_.protocol != Protocol::automatic;
-  if (options_.verbose) settings_.say = log_verbose;
-  settings_.warn = [told = std::set<std::string>()](const std::string& warning) mutable {
-    if (told.insert(warning).second) log_warning(warning);
+  if (options_.verbose) settings_.log_choice = log_verbose;
+  settings_.warn = [logged = std::set<std::string>()](const std::string& warning) mutable {
+    if (logged.insert(warning).second) log_warning(warning);
   };
   if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
   settings_.imported = load_schedules(options_.schedule_files);
@@ -98,7 +98,7 @@ void Runtime::load_settings() {
 
 [[gnu::noinline]] void Runtime::fail_job() {
   if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
-  // Only now, or a peer would see its link break before the coordinator knows the cause.
+  // After the report, so that the coordinator knows the cause before a peer sees its link break.
   withdraw_buffers();
   throw Error(wiring_.verdict());
 }
@@ -153,7 +153,7 @@ void Runtime::free_communicator(ringrun_comm& comm) {
   std::vector<FreedCommunicator> gone;
   std::erase_if(freed_communicators_, [&](const ringrun_comm* freed) {
     if (!freed->engine.is_idle()) return false;
-    messenger_->forget(gone.emplace_back(freed->engine.remains()).context);
+    messenger_->forget(gone.emplace_back(freed->engine.as_freed()).context);
     communicators_.erase(freed->position);
     return true;
   });
@@ -164,14 +164,13 @@ void Runtime::finalize() {
   progress_thread_.reset();
   bool has_requests = false;
   with_engine([&] {
-    // A collective enters the journal only when its turn comes, and the ranks compare journals
-    // next.
+    // The ranks compare journals next, and a queued collective is not journalled until it starts.
     for (const ringrun_comm& comm : communicators_) {
       wait_until(
           *loop_, journal_, [&comm] { return comm.engine.is_idle(); },
           [&comm] { return comm.engine.describe_wait(); });
     }
-    // Freeing a communicator may have dialled a peer, which would take this rank's exit for a
+    // Freeing a communicator may have begun a connection, whose peer would report an exit as a
     // fault.
     wait_until(
         *loop_, journal_, [this] { return messenger_->connecting_ranks().empty(); },
@@ -181,7 +180,7 @@ void Runtime::finalize() {
   });
   if (!has_requests) return;
 
-  // A peer may yet need a request that the program has let go of, so the engine runs meanwhile.
+  // A peer may still depend on a request that the program never completed, so progress goes on.
   struct AllLeft final : WaitCondition {
     bool is_met() override { return has_happened.load(); }
     std::atomic<bool> has_happened{false};
@@ -198,7 +197,7 @@ void Runtime::finalize() {
     const std::lock_guard lock(*loop_);
     loop_->wait(all_left);
   } catch (const Error& error) {
-    // Ranks that hear first close their links. If one has died instead, the outcome says so.
+    // Ranks that finish first close their links, which is no fault. `outcome` reports a real death.
     if (error.fault() != Fault::peer_failed && !wiring_.has_failed()) session_->report(error);
   }
   outcome.get();

@@ -1,4 +1,4 @@
-// A rank's life: it joins a job, owns what the program makes, and leaves.
+// A rank's runtime: it joins a job, owns the communicators, requests and memory, and leaves.
 #pragma once
 
 #include <list>
@@ -27,7 +27,7 @@ namespace ringrun::detail {
 // Identifies a new communicator. Its first rank chooses this for all.
 struct ContextId {
   std::uint64_t context = 0;
-  std::uint64_t board_offset_bytes = 0;  // 0: it goes without, and uses links
+  std::uint64_t board_offset_bytes = 0;  // 0: it has no board, and uses links
 };
 
 class Runtime {
@@ -37,8 +37,8 @@ class Runtime {
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
 
-  // Runs `work` with the engine to itself. Whatever it throws ends the job, and comes out as the
-  // job's verdict, so arguments are checked beforehand.
+  // Runs `work` under the engine's lock. An exception from it fails the job and is replaced by the
+  // job's verdict, so check arguments beforehand.
   template <typename Work>
   void with_engine(Work work) {
     if (is_forked_copy()) refuse_forked_copy();
@@ -60,7 +60,7 @@ class Runtime {
   }
   [[noreturn]] static void refuse_call_in_operator();
 
-  // These are for `work`.
+  // These need the engine's lock.
   Messenger& messenger() noexcept { return *messenger_; }
   WaitLoop& loop() noexcept { return *loop_; }
   Journal& journal() noexcept { return journal_; }
@@ -100,7 +100,7 @@ class Runtime {
   [[noreturn]] void fail_job();
   [[noreturn]] static void refuse_forked_copy();
 
-  static inline unsigned forks_ = 0;  // that led to this process; only a child counts one up
+  static inline unsigned forks_ = 0;  // raised in the child of each fork
   unsigned forks_at_start_ = forks_;
   Options options_;
   EngineSettings settings_;
@@ -114,7 +114,7 @@ class Runtime {
   std::optional<WaitLoop> loop_;
   std::optional<FreeCheck> free_check_;
   std::list<ringrun_comm> communicators_;
-  std::vector<ringrun_comm*> freed_communicators_;  // each goes once its collectives have ended
+  std::vector<ringrun_comm*> freed_communicators_;  // destroyed once they are idle
   std::uint32_t context_ids_proposed_ = 0;
   std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;

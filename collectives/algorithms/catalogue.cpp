@@ -1,6 +1,7 @@
 #include "collectives/algorithms/catalogue.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -12,7 +13,7 @@ namespace ringrun::detail {
 std::span<const Algorithm> catalogue() {
   using namespace algorithms;
   using enum Collective;
-  using enum Medium;
+  using enum DataPath;
   using enum ReductionOrder;
   constexpr bool kWide = true;
   constexpr bool kNarrow = false;
@@ -85,12 +86,10 @@ std::vector<std::string_view> algorithm_names() {
 }
 
 void check_algorithm_name(std::string_view name, std::string_view what) {
-  std::string choices;
-  for (const std::string_view known : algorithm_names()) {
-    if (known == name) return;
-    choices.append(choices.empty() ? "give one of " : ", ").append(known);
-  }
-  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)), choices);
+  const std::vector<std::string_view> names = algorithm_names();
+  if (std::ranges::count(names, name) > 0) return;
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)),
+              fmt::format("give one of {}", fmt::join(names, ", ")));
 }
 
 Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank, int root) {

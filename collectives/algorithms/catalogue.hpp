@@ -9,7 +9,7 @@
 
 namespace ringrun::detail {
 
-enum class Medium : std::uint8_t {
+enum class DataPath : std::uint8_t {
   links,           // any placement
   board,           // all ranks share memory
   mapped_buffers,  // and all their buffers come from the library's allocator
@@ -25,7 +25,7 @@ struct Algorithm {
   std::string_view name;
   Collective collective;
   algorithms::Generator* generate;
-  Medium medium = Medium::links;
+  DataPath data_path = DataPath::links;
   ReductionOrder order = ReductionOrder::one_pass;
   bool wide = false;    // a message or the scratch space holds up to a chunk for each rank
   bool uneven = false;  // it can run the collective's v form
@@ -34,8 +34,8 @@ struct Algorithm {
 std::span<const Algorithm> catalogue();
 const Algorithm* find_algorithm(std::string_view name, Collective collective);
 
-// Each name once. Throws Fault::invalid_argument, naming `what`, if `name` is not among them.
-std::vector<std::string_view> algorithm_names();
+std::vector<std::string_view> algorithm_names();  // each once
+// Throws Fault::invalid_argument, naming `what`, if no algorithm is called `name`.
 void check_algorithm_name(std::string_view name, std::string_view what);
 
 // All ranks' steps, for the verifier and the simulator.

@@ -6,8 +6,8 @@
 namespace ringrun::detail::algorithms {
 namespace {
 
-// Runs `exchange` on a power of two of the members. To get there, the first few pair up with a
-// neighbour, which keeps rank order: the odd one acts for both, and hands back the result.
+// Runs `exchange` among a power-of-two subset of the members. The first few members pair up with a
+// neighbour, which keeps rank order: the odd one acts for both, and sends back the result.
 template <typename Exchange>
 void on_power_of_two(Lane& lane, const Team& team, Place source, int chunks, Exchange exchange) {
   const int size = static_cast<int>(std::bit_floor(team.members.size()));
@@ -47,16 +47,16 @@ void append_doubling_all_reduce(Lane& lane, const Team& team, Place source) {
   });
 }
 
-RankSchedule doubling_all_reduce(const Role& role) {
+RankSchedule doubling_all_reduce(const Participant& self) {
   Lane lane;
-  append_doubling_all_reduce(lane, team_in_rank_order(role), Place::input);
+  append_doubling_all_reduce(lane, team_in_rank_order(self), Place::input);
   return {.lanes = {lane}};
 }
 
 // Each step gives away half of what is left to reduce, and the steps are then undone in reverse.
 // Near neighbours go first, since the first exchange is the largest.
-RankSchedule halving_doubling_all_reduce(const Role& role) {
-  const int chunks = static_cast<int>(std::bit_floor(role.host_of_rank.size()));
+RankSchedule halving_doubling_all_reduce(const Participant& self) {
+  const int chunks = static_cast<int>(std::bit_floor(self.host_of_rank.size()));
   Lane lane;
   const auto exchange = [&](const Team& core, Place partial) {
     int kept = 0;
@@ -75,22 +75,22 @@ RankSchedule halving_doubling_all_reduce(const Role& role) {
       kept &= ~half;
     }
   };
-  on_power_of_two(lane, team_in_host_order(role), Place::input, chunks, exchange);
+  on_power_of_two(lane, team_in_host_order(self), Place::input, chunks, exchange);
   return {.chunks_per_block = chunks, .lanes = {lane}};
 }
 
-// After the step at distance d, `window` is the reduce of the 2d ranks that end with this one.
-RankSchedule doubling_scan(const Role& role) {
-  const bool inclusive = role.collective == Collective::scan;
+// After the step at distance d, `window` is the reduction of the 2d ranks that end with this one.
+RankSchedule doubling_scan(const Participant& self) {
+  const bool inclusive = self.collective == Collective::scan;
   const Operand window = inclusive ? output() : scratch(0);
   const Operand earlier = scratch(1);
   Lane lane{{{input()}, {window}}};
-  for (int distance = 1; distance < role.ranks(); distance *= 2) {
-    if (role.rank + distance < role.ranks()) {
-      lane.push_back(sized_like(0, {window}, {link(role.rank + distance)}));
+  for (int distance = 1; distance < self.ranks(); distance *= 2) {
+    if (self.rank + distance < self.ranks()) {
+      lane.push_back(sized_like(0, {window}, {link(self.rank + distance)}));
     }
-    if (role.rank < distance) continue;
-    lane.push_back(sized_like(0, {link(role.rank - distance)}, {earlier}));
+    if (self.rank < distance) continue;
+    lane.push_back(sized_like(0, {link(self.rank - distance)}, {earlier}));
     lane.push_back(sized_like(0, {earlier, window}, {window}));
     if (inclusive) continue;
     lane.push_back({{earlier}, {output()}});
@@ -99,11 +99,11 @@ RankSchedule doubling_scan(const Role& role) {
   return {.scratch_chunks = 2, .lanes = {lane}};
 }
 
-RankSchedule dissemination_barrier(const Role& role) {
+RankSchedule dissemination_barrier(const Participant& self) {
   Lane lane;
-  for (int distance = 1; distance < role.ranks(); distance *= 2) {
-    lane.push_back({{}, {link(role.wrap(role.rank + distance))}, 0});
-    lane.push_back({{link(role.wrap(role.rank - distance))}, {}, 0});
+  for (int distance = 1; distance < self.ranks(); distance *= 2) {
+    lane.push_back({{}, {link(self.wrap(self.rank + distance))}, 0});
+    lane.push_back({{link(self.wrap(self.rank - distance))}, {}, 0});
   }
   return {.lanes = {lane}};
 }

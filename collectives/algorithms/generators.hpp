@@ -9,8 +9,8 @@
 
 namespace ringrun::detail {
 
-// One rank's part in a collective.
-struct Role {
+// The rank for which steps are generated, and the call that it takes part in.
+struct Participant {
   Collective collective = Collective::barrier;
   int rank = 0;
   int root = 0;
@@ -22,7 +22,7 @@ struct Role {
 
 namespace algorithms {
 
-using Generator = RankSchedule(const Role& role);
+using Generator = RankSchedule(const Participant& self);
 
 Generator ring_all_reduce, ring_reduce_scatter, ring_all_gather, ring_broadcast, ring_reduce;
 Generator ring_scan, scatter_gather_broadcast;
@@ -49,7 +49,12 @@ inline Step sized_like(int chunk, std::vector<Operand> sources, std::vector<Oper
   return {.sources = std::move(sources), .sinks = std::move(sinks), .sized_like = {chunk}};
 }
 
-// Some of the ranks, in an order, and where this rank stands among them.
+// Starts with the next rank, so that the ranks do not all turn to the same one at once.
+void for_each_peer(const Participant& self, auto visit) {
+  for (int ahead = 1; ahead < self.ranks(); ++ahead) visit(self.wrap(self.rank + ahead));
+}
+
+// An ordered subset of the ranks, and this rank's position in it.
 struct Team {
   std::vector<int> members;
   int position = 0;
@@ -60,9 +65,9 @@ struct Team {
   int rank_at(int offset) const { return members[position_at(offset)]; }
 };
 
-Team team_in_rank_order(const Role& role);
-// The ranks of a host stand together, so that a ring enters and leaves each host once.
-Team team_in_host_order(const Role& role, int first_rank = 0);
+Team team_in_rank_order(const Participant& self);
+// The ranks of a host are adjacent, so that a ring enters and leaves each host once.
+Team team_in_host_order(const Participant& self, int first_rank = 0);
 
 // All-reduces among a team, from `source` into the output. The ring takes a chunk for each member
 // from `first_chunk` on, and doubling takes chunk 0.

@@ -12,9 +12,9 @@ namespace {
 
 enum Phase { kWithinHost, kAcrossHosts, kHandOut };  // each is a lane and a channel
 
-std::vector<std::vector<int>> ranks_by_host(const Role& role) {
-  std::vector<std::vector<int>> hosts(std::ranges::max(role.host_of_rank) + 1);
-  for (int rank = 0; rank < role.ranks(); ++rank) hosts[role.host_of_rank[rank]].push_back(rank);
+std::vector<std::vector<int>> ranks_by_host(const Participant& self) {
+  std::vector<std::vector<int>> hosts(std::ranges::max(self.host_of_rank) + 1);
+  for (int rank = 0; rank < self.ranks(); ++rank) hosts[self.host_of_rank[rank]].push_back(rank);
   return hosts;
 }
 
@@ -26,11 +26,12 @@ void run_in_turn(std::vector<Lane>& lanes) {
 }
 
 template <typename AcrossHosts>
-RankSchedule by_slices(const Role& role, int slices, int slice_chunks, AcrossHosts across_hosts) {
-  const auto hosts = ranks_by_host(role);
-  const int host = role.host_of_rank[role.rank];
+RankSchedule by_slices(const Participant& self, int slices, int slice_chunks,
+                       AcrossHosts across_hosts) {
+  const auto hosts = ranks_by_host(self);
+  const int host = self.host_of_rank[self.rank];
   const std::vector<int>& locals = hosts[host];
-  const int own_slice = static_cast<int>(std::ranges::find(locals, role.rank) - locals.begin());
+  const int own_slice = static_cast<int>(std::ranges::find(locals, self.rank) - locals.begin());
   const int own_chunk = own_slice * slice_chunks;
   std::vector<Lane> lanes(3);
 
@@ -42,7 +43,7 @@ RankSchedule by_slices(const Role& role, int slices, int slice_chunks, AcrossHos
   if (own_slice < slices) {
     Place partial = Place::input;
     for (const int peer : locals) {
-      if (peer == role.rank) continue;
+      if (peer == self.rank) continue;
       lanes[kWithinHost].push_back(
           {{{partial, own_chunk}, link(peer, kWithinHost)}, {output(own_chunk)}, slice_chunks});
       lanes[kHandOut].push_back({{output(own_chunk)}, {link(peer, kHandOut)}, slice_chunks});
@@ -63,15 +64,15 @@ RankSchedule by_slices(const Role& role, int slices, int slice_chunks, AcrossHos
 
 }  // namespace
 
-RankSchedule hierarchical_ring_all_reduce(const Role& role) {
-  const auto hosts = ranks_by_host(role);
+RankSchedule hierarchical_ring_all_reduce(const Participant& self) {
+  const auto hosts = ranks_by_host(self);
   const auto& smallest = *std::ranges::min_element(hosts, {}, &std::vector<int>::size);
-  return by_slices(role, static_cast<int>(smallest.size()), static_cast<int>(hosts.size()),
+  return by_slices(self, static_cast<int>(smallest.size()), static_cast<int>(hosts.size()),
                    append_ring_all_reduce);
 }
 
-RankSchedule hierarchical_doubling_all_reduce(const Role& role) {
-  return by_slices(role, 1, 1, [](Lane& lane, const Team& owners, Place partial, int) {
+RankSchedule hierarchical_doubling_all_reduce(const Participant& self) {
+  return by_slices(self, 1, 1, [](Lane& lane, const Team& owners, Place partial, int) {
     append_doubling_all_reduce(lane, owners, partial);
   });
 }

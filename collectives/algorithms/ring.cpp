@@ -36,72 +36,72 @@ void append_ring_all_reduce(Lane& lane, const Team& team, Place source, int firs
   pass_around(lane, team, chunk_at);
 }
 
-RankSchedule ring_all_reduce(const Role& role) {
+RankSchedule ring_all_reduce(const Participant& self) {
   Lane lane;
-  append_ring_all_reduce(lane, team_in_host_order(role), Place::input, 0);
-  return {.chunks_per_block = role.ranks(), .lanes = {lane}};
+  append_ring_all_reduce(lane, team_in_host_order(self), Place::input, 0);
+  return {.chunks_per_block = self.ranks(), .lanes = {lane}};
 }
 
-RankSchedule ring_reduce_scatter(const Role& role) {
-  const Team team = team_in_host_order(role);
+RankSchedule ring_reduce_scatter(const Participant& self) {
+  const Team team = team_in_host_order(self);
   const auto block_at = [&](int offset) { return team.rank_at(offset); };
   Lane lane;
   reduce_around(lane, team, Place::input, block_at, output());
   return {.lanes = {lane}};
 }
 
-RankSchedule ring_all_gather(const Role& role) {
-  const Team team = team_in_host_order(role);
-  Lane lane{{{input()}, {output(role.rank)}}};
+RankSchedule ring_all_gather(const Participant& self) {
+  const Team team = team_in_host_order(self);
+  Lane lane{{{input()}, {output(self.rank)}}};
   pass_around(lane, team, [&](int offset) { return team.rank_at(offset); });
   return {.lanes = {lane}};
 }
 
-RankSchedule ring_broadcast(const Role& role) {
-  const Team team = team_in_host_order(role, role.root);
+RankSchedule ring_broadcast(const Participant& self) {
+  const Team team = team_in_host_order(self, self.root);
   Step step{{team.position == 0 ? input() : link(team.rank_at(-1))}, {}};
   if (team.position > 0 || team.size() == 1) step.sinks.push_back(output());
   if (team.position + 1 < team.size()) step.sinks.push_back(link(team.rank_at(1)));
   return {.lanes = {{step}}};
 }
 
-RankSchedule ring_reduce(const Role& role) {
-  const Team team = team_in_host_order(role, role.root);
+RankSchedule ring_reduce(const Participant& self) {
+  const Team team = team_in_host_order(self, self.root);
   Step step{{input()}, {team.position == 0 ? output() : link(team.rank_at(-1))}};
   if (team.position + 1 < team.size()) step.sources.push_back(link(team.rank_at(1)));
   return {.lanes = {{step}}};
 }
 
-RankSchedule ring_scan(const Role& role) {
-  const bool first = role.rank == 0;
-  const bool last = role.rank + 1 == role.ranks();
-  const bool inclusive = role.collective == Collective::scan;
-  Step reduce{{input()}, {}};
-  if (!first) reduce.sources = {inclusive ? link(role.rank - 1) : scratch(), input()};
-  if (inclusive) reduce.sinks.push_back(output());
-  if (!last) reduce.sinks.push_back(link(role.rank + 1));
+RankSchedule ring_scan(const Participant& self) {
+  const bool first = self.rank == 0;
+  const bool last = self.rank + 1 == self.ranks();
+  const bool inclusive = self.collective == Collective::scan;
+  Step step{{input()}, {}};
+  if (!first) step.sources = {inclusive ? link(self.rank - 1) : scratch(), input()};
+  if (inclusive) step.sinks.push_back(output());
+  if (!last) step.sinks.push_back(link(self.rank + 1));
 
   Lane lane;
   const bool keeps_prefix = !inclusive && !first;
-  if (keeps_prefix) lane.push_back(sized_like(0, {link(role.rank - 1)}, {scratch()}));
-  if (!reduce.sinks.empty()) lane.push_back(reduce);
+  if (keeps_prefix) lane.push_back(sized_like(0, {link(self.rank - 1)}, {scratch()}));
+  if (!step.sinks.empty()) lane.push_back(step);
   if (keeps_prefix) lane.push_back({{scratch()}, {output()}});
   return {.scratch_chunks = keeps_prefix ? 1 : 0, .lanes = {lane}};
 }
 
-// The root deals a chunk to each other rank, and those pass them round a ring of their own.
-RankSchedule scatter_gather_broadcast(const Role& role) {
-  if (role.ranks() == 1) return ring_broadcast(role);
-  Team others = team_in_host_order(role, role.root);
+// The root sends a chunk to each other rank, and those pass them round a ring of their own.
+RankSchedule scatter_gather_broadcast(const Participant& self) {
+  if (self.ranks() == 1) return ring_broadcast(self);
+  Team others = team_in_host_order(self, self.root);
   others.members.erase(others.members.begin());
   Lane lane;
-  if (role.rank == role.root) {
+  if (self.rank == self.root) {
     for (int chunk = 0; chunk < others.size(); ++chunk) {
       lane.push_back({{input(chunk)}, {link(others.members[chunk])}});
     }
   } else {
     --others.position;
-    lane.push_back({{link(role.root)}, {output(others.position)}});
+    lane.push_back({{link(self.root)}, {output(others.position)}});
     pass_around(lane, others, [&](int offset) { return others.position_at(offset); });
   }
   return {.chunks_per_block = others.size(), .lanes = {lane}};

@@ -8,28 +8,30 @@
 namespace ringrun::detail {
 namespace {
 
-using Facts = const Situation&;
+using Traits = const CallTraits&;
 
 struct Rule {
   Collective collective;
   std::string_view algorithm;
-  bool (*when)(Facts) = [](Facts) { return true; };
+  bool (*when)(Traits) = [](Traits) { return true; };
 };
 
-// Below this a message costs its latency, and above it its bytes.
+// Below this, latency dominates the time of a message; above it, bandwidth does.
 constexpr std::uint64_t kLatencyBytes = 32 * kKiB;
-// From here on a copy costs much more than the round in which ranks tell where their buffers are.
+// From this size on, a copy costs much more than exchanging the addresses of the buffers.
 constexpr std::uint64_t kMappedBytes = 16 * kKiB;
 
-bool is_short(Facts call) { return call.bytes <= kLatencyBytes; }
-bool has_short_blocks(Facts call) { return call.bytes / call.ranks <= kLatencyBytes; }
-bool has_hierarchy(Facts call) { return call.hosts > 1 && call.hosts < call.ranks; }
-bool repays_mapping(Facts call) { return call.bytes >= kMappedBytes * (call.crowded ? 4 : 1); }
+bool is_short(Traits call) { return call.bytes <= kLatencyBytes; }
+bool has_short_blocks(Traits call) { return call.bytes / call.ranks <= kLatencyBytes; }
+bool has_hierarchy(Traits call) { return call.hosts > 1 && call.hosts < call.ranks; }
+bool repays_mapping(Traits call) {
+  return call.bytes >= kMappedBytes * (call.oversubscribed ? 4 : 1);
+}
 
 // One shot reads the message ranks - 1 times and slicing reads it twice, but slicing makes the
-// ranks meet twice, which costs most when they take turns on a core.
-bool suits_one_shot(Facts call) {
-  return call.bytes * (call.ranks - 2) <= (call.crowded ? 32 : 4) * kKiB || call.ranks == 1;
+// ranks synchronize twice, which costs most when they share a core.
+bool suits_one_shot(Traits call) {
+  return call.bytes * (call.ranks - 2) <= (call.oversubscribed ? 32 : 4) * kKiB || call.ranks == 1;
 }
 
 // For each collective, the first rule that holds and whose algorithm applies is taken.
@@ -38,34 +40,34 @@ constexpr Rule kRules[] = {
     {Collective::all_reduce, "one_shot", suits_one_shot},
     {Collective::all_reduce, "sliced"},
     {Collective::all_reduce, "hierarchical_doubling",
-     [](Facts call) { return has_hierarchy(call) && is_short(call); }},
+     [](Traits call) { return has_hierarchy(call) && is_short(call); }},
     {Collective::all_reduce, "hierarchical", has_hierarchy},
     // With two ranks, doubling moves no more bytes than a ring, and takes one step.
     {Collective::all_reduce, "recursive_doubling",
-     [](Facts call) { return is_short(call) || (call.ranks == 2 && call.bytes <= 256 * kKiB); }},
+     [](Traits call) { return is_short(call) || (call.ranks == 2 && call.bytes <= 256 * kKiB); }},
     {Collective::all_reduce, "halving_doubling",
-     [](Facts call) { return call.ranks >= 4 && has_short_blocks(call); }},
+     [](Traits call) { return call.ranks >= 4 && has_short_blocks(call); }},
     {Collective::all_reduce, "ring"},
     {Collective::all_reduce, "ordered"},
 
     {Collective::reduce_scatter, "direct", repays_mapping},
     {Collective::reduce_scatter, "one_shot"},
     {Collective::reduce_scatter, "pairwise",
-     [](Facts call) { return has_short_blocks(call) && call.ranks <= 32; }},
+     [](Traits call) { return has_short_blocks(call) && call.ranks <= 32; }},
     {Collective::reduce_scatter, "ring"},
     {Collective::reduce_scatter, "ordered"},
 
     {Collective::all_gather, "direct", repays_mapping},
     {Collective::all_gather, "one_shot"},
     {Collective::all_gather, "bruck",
-     [](Facts call) { return call.ranks >= 4 && call.bytes <= 4 * kLatencyBytes; }},
+     [](Traits call) { return call.ranks >= 4 && call.bytes <= 4 * kLatencyBytes; }},
     {Collective::all_gather, "ring"},
 
     {Collective::broadcast, "direct", repays_mapping},
     {Collective::broadcast, "one_shot"},
     {Collective::broadcast, "tree", is_short},
     {Collective::broadcast, "scatter_gather",
-     [](Facts call) { return call.hosts == call.ranks && has_short_blocks(call); }},
+     [](Traits call) { return call.hosts == call.ranks && has_short_blocks(call); }},
     {Collective::broadcast, "ring"},
 
     {Collective::reduce, "one_shot", suits_one_shot},
@@ -81,7 +83,7 @@ constexpr Rule kRules[] = {
 
     {Collective::all_to_all, "one_shot"},
     {Collective::all_to_all, "bruck",
-     [](Facts call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }},
+     [](Traits call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }},
     {Collective::all_to_all, "pairwise"},
 
     {Collective::barrier, "one_shot"},
@@ -99,11 +101,11 @@ constexpr Rule kRules[] = {
     {Collective::exclusive_scan, "ordered"},
 };
 
-std::string_view obstacle_to(const Algorithm* algorithm, Facts call) {
+std::string_view obstacle_to(const Algorithm* algorithm, Traits call) {
   if (algorithm == nullptr || algorithm->collective != call.collective) {
     return "has no form for that collective";
   }
-  if (algorithm->medium > call.medium) {
+  if (algorithm->data_path > call.data_path) {
     return "needs ranks that share memory, and elements that fit the board";
   }
   if (algorithm->order < call.order) {
@@ -113,12 +115,12 @@ std::string_view obstacle_to(const Algorithm* algorithm, Facts call) {
   return call.uneven && !algorithm->uneven ? "needs blocks of one size" : "";
 }
 
-const Algorithm* usable(std::string_view name, Facts call) {
+const Algorithm* usable(std::string_view name, Traits call) {
   const Algorithm* algorithm = find_algorithm(name, call.collective);
   return algorithm != nullptr && applies(*algorithm, call) ? algorithm : nullptr;
 }
 
-const Algorithm* from_table(Facts call) {
+const Algorithm* from_table(Traits call) {
   for (const Rule& rule : kRules) {
     if (rule.collective != call.collective || !rule.when(call)) continue;
     if (const Algorithm* algorithm = usable(rule.algorithm, call)) return algorithm;
@@ -128,30 +130,29 @@ const Algorithm* from_table(Facts call) {
 
 }  // namespace
 
-bool applies(const Algorithm& algorithm, const Situation& situation) {
-  return obstacle_to(&algorithm, situation).empty();
+bool applies(const Algorithm& algorithm, const CallTraits& traits) {
+  return obstacle_to(&algorithm, traits).empty();
 }
 
-std::string_view why_not_usable(std::string_view name, const Situation& situation) {
-  return obstacle_to(find_algorithm(name, situation.collective), situation);
+std::string_view why_not_usable(std::string_view name, const CallTraits& traits) {
+  return obstacle_to(find_algorithm(name, traits.collective), traits);
 }
 
-const Algorithm& select_algorithm(const Situation& situation, std::string_view forced,
+const Algorithm& select_algorithm(const CallTraits& traits, std::string_view forced,
                                   std::span<const TuningRule> tuned) {
-  if (const Algorithm* algorithm = usable(forced, situation)) return *algorithm;
-  const Algorithm* built_in = from_table(situation);
+  if (const Algorithm* algorithm = usable(forced, traits)) return *algorithm;
+  const Algorithm* built_in = from_table(traits);
   if (built_in == nullptr) {
-    throw Error(Fault::internal,
-                fmt::format("no algorithm runs {}", name_of(situation.collective)));
+    throw Error(Fault::internal, fmt::format("no algorithm runs {}", name_of(traits.collective)));
   }
-  // Tuning measures ordinary buffers, so it says nothing against the direct form.
-  if (built_in->medium == Medium::mapped_buffers) return *built_in;
+  // Tuning measures ordinary buffers, so its rules do not override the direct algorithm.
+  if (built_in->data_path == DataPath::mapped_buffers) return *built_in;
   for (const TuningRule& rule : tuned) {
-    if (rule.collective != situation.collective || rule.ranks != situation.ranks ||
-        rule.hosts != situation.hosts || situation.bytes > rule.max_bytes) {
+    if (rule.collective != traits.collective || rule.ranks != traits.ranks ||
+        rule.hosts != traits.hosts || traits.bytes > rule.max_bytes) {
       continue;
     }
-    if (const Algorithm* algorithm = usable(rule.algorithm, situation)) return *algorithm;
+    if (const Algorithm* algorithm = usable(rule.algorithm, traits)) return *algorithm;
   }
   return *built_in;
 }

@@ -9,23 +9,23 @@
 
 namespace ringrun::detail {
 
-struct Situation {
+struct CallTraits {
   Collective collective = Collective::barrier;
   std::uint64_t bytes = 0;  // the larger of a rank's two buffers; 0 where only the root knows
   int ranks = 1;
   int hosts = 1;
-  bool crowded = false;  // some host has more ranks than CPUs
+  bool oversubscribed = false;  // some host has more ranks than CPUs
   bool uneven = false;
-  Medium medium = Medium::links;               // the most that the ranks can use
-  ReductionOrder order = ReductionOrder::any;  // the least that the operator needs
+  DataPath data_path = DataPath::links;        // the best that the ranks can use
+  ReductionOrder order = ReductionOrder::any;  // the weakest that the operator allows
 };
 
-bool applies(const Algorithm& algorithm, const Situation& situation);
+bool applies(const Algorithm& algorithm, const CallTraits& traits);
 // Empty if the algorithm called `name` applies. Otherwise the reason, as words that follow "it".
-std::string_view why_not_usable(std::string_view name, const Situation& situation);
+std::string_view why_not_usable(std::string_view name, const CallTraits& traits);
 
 // The first that applies of: the algorithm called `forced`, the tuned rules, the built-in table.
-const Algorithm& select_algorithm(const Situation& situation, std::string_view forced = {},
+const Algorithm& select_algorithm(const CallTraits& traits, std::string_view forced = {},
                                   std::span<const TuningRule> tuned = {});
 
 }  // namespace ringrun::detail

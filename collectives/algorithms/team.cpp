@@ -5,21 +5,21 @@
 
 namespace ringrun::detail::algorithms {
 
-Team team_in_rank_order(const Role& role) {
-  Team team{std::vector<int>(role.ranks()), role.rank};
+Team team_in_rank_order(const Participant& self) {
+  Team team{std::vector<int>(self.ranks()), self.rank};
   std::iota(team.members.begin(), team.members.end(), 0);
   return team;
 }
 
-Team team_in_host_order(const Role& role, int first_rank) {
-  Team team = team_in_rank_order(role);
+Team team_in_host_order(const Participant& self, int first_rank) {
+  Team team = team_in_rank_order(self);
   auto& members = team.members;
   std::rotate(members.begin(), members.begin() + first_rank, members.end());
   const auto hosts_from_first = [&](int rank) {
-    return role.wrap(role.host_of_rank[rank] - role.host_of_rank[first_rank]);
+    return self.wrap(self.host_of_rank[rank] - self.host_of_rank[first_rank]);
   };
   std::ranges::stable_sort(members, {}, hosts_from_first);
-  team.position = static_cast<int>(std::ranges::find(members, role.rank) - members.begin());
+  team.position = static_cast<int>(std::ranges::find(members, self.rank) - members.begin());
   return team;
 }
 

@@ -10,29 +10,29 @@ namespace {
 // A short send costs much less than a hop, so a wide, shallow tree beats a binomial one.
 constexpr int kRadix = 4;
 
-struct Family {
+struct TreeNode {
   std::optional<int> parent;
   std::vector<int> children;  // the smallest subtree first
 };
 
-Family family_of(const Role& role) {
-  const Team team = team_in_host_order(role, role.root);
-  Family family;
-  for (int stride = 1; stride < team.size() && !family.parent; stride *= kRadix) {
+TreeNode tree_node(const Participant& self) {
+  const Team team = team_in_host_order(self, self.root);
+  TreeNode node;
+  for (int stride = 1; stride < team.size() && !node.parent; stride *= kRadix) {
     const int digit = team.position / stride % kRadix;
-    if (digit != 0) family.parent = team.rank_at(-digit * stride);
+    if (digit != 0) node.parent = team.rank_at(-digit * stride);
     for (int child = 1; digit == 0 && child < kRadix; ++child) {
       if (team.position + child * stride < team.size()) {
-        family.children.push_back(team.rank_at(child * stride));
+        node.children.push_back(team.rank_at(child * stride));
       }
     }
   }
-  return family;
+  return node;
 }
 
-void reduce_upwards(Lane& lane, const Family& family, Operand partial) {
+void reduce_upwards(Lane& lane, const TreeNode& node, Operand partial) {
   Step step = sized_like(0, {input()}, {});
-  for (const int child : family.children) {
+  for (const int child : node.children) {
     if (step.sources.size() == 2) {
       step.sinks = {partial};
       lane.push_back(step);
@@ -40,36 +40,36 @@ void reduce_upwards(Lane& lane, const Family& family, Operand partial) {
     }
     step.sources.push_back(link(child));
   }
-  step.sinks = {family.parent ? link(*family.parent) : output()};
+  step.sinks = {node.parent ? link(*node.parent) : output()};
   lane.push_back(step);
 }
 
-void spread_downwards(Lane& lane, const Family& family) {
-  if (family.parent) lane.push_back({{link(*family.parent)}, {output()}});
-  for (auto child = family.children.rbegin(); child != family.children.rend(); ++child) {
+void spread_downwards(Lane& lane, const TreeNode& node) {
+  if (node.parent) lane.push_back({{link(*node.parent)}, {output()}});
+  for (auto child = node.children.rbegin(); child != node.children.rend(); ++child) {
     lane.push_back({{output()}, {link(*child)}});
   }
 }
 
 }  // namespace
 
-RankSchedule tree_broadcast(const Role& role) {
+RankSchedule tree_broadcast(const Participant& self) {
   Lane lane;
-  spread_downwards(lane, family_of(role));
+  spread_downwards(lane, tree_node(self));
   return {.lanes = {lane}};
 }
 
-RankSchedule tree_reduce(const Role& role) {
+RankSchedule tree_reduce(const Participant& self) {
   Lane lane;
-  reduce_upwards(lane, family_of(role), scratch());
+  reduce_upwards(lane, tree_node(self), scratch());
   return {.scratch_chunks = 1, .lanes = {lane}};
 }
 
-RankSchedule tree_all_reduce(const Role& role) {
-  const Family family = family_of(role);
+RankSchedule tree_all_reduce(const Participant& self) {
+  const TreeNode node = tree_node(self);
   Lane lane;
-  reduce_upwards(lane, family, output());
-  spread_downwards(lane, family);
+  reduce_upwards(lane, node, output());
+  spread_downwards(lane, node);
   return {.lanes = {lane}};
 }
 

@@ -13,7 +13,7 @@ constexpr std::size_t kLeastSegmentBytes = 4 * kMiB;
 constexpr std::size_t kMostSegmentBytes = 32 * kMiB;
 constexpr std::size_t kSegmentUnitElements = 64;  // keeps segments as aligned as their buffers
 
-std::size_t parts_needed(std::size_t whole, std::size_t part) { return (whole + part - 1) / part; }
+std::size_t divide_up(std::size_t whole, std::size_t part) { return (whole + part - 1) / part; }
 
 std::byte* with_room_for(Mapping& space, std::size_t bytes) {
   if (space.size() < bytes) space = Mapping::anonymous(round_up(bytes, page_bytes()));
@@ -34,10 +34,9 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 
   const std::size_t most_bytes =
       std::clamp(kSegmentBytesPerRank * group_.size(), kLeastSegmentBytes, kMostSegmentBytes);
-  const std::size_t most_count = parts_needed(most_bytes / kernels_->sum.element_bytes, blocks());
-  const std::size_t segments = std::max(parts_needed(longest_block_count_, most_count), 1UL);
-  full_segment_count_ =
-      round_up(parts_needed(longest_block_count_, segments), kSegmentUnitElements);
+  const std::size_t most_count = divide_up(most_bytes / kernels_->sum.element_bytes, blocks());
+  const std::size_t segments = std::max(divide_up(longest_block_count_, most_count), 1UL);
+  full_segment_count_ = round_up(divide_up(longest_block_count_, segments), kSegmentUnitElements);
   first_element_ = 0;
   sum_segment();
 }
@@ -101,7 +100,7 @@ void Averager::sum_segment() {
   run_sum();
 }
 
-// In place, the first `means_done` inputs are gone. Their sums are ignored.
+// In place, means have overwritten the first `means_done` inputs, so their sums are ignored.
 void Averager::sum_scaled_segment(std::size_t means_done) {
   phase_ = Phase::summing_scaled;
   means_done_ = means_done;

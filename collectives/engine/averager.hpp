@@ -1,10 +1,10 @@
 // Runs an average on an algorithm that passes partial results from rank to rank.
 //
 // The message is cut into segments, which bounds the scratch space. Each is summed by the call's
-// algorithm, in the type of MeanKernels::sum, and then divided into the output. Until then its
-// input stays whole, so a segment in which a floating-point sum is not finite can be summed again,
-// scaled down. All ranks must agree on that: they see it for themselves where they all get the
-// same sums, and otherwise they vote.
+// algorithm, in the type of MeanKernels::sum, and then divided into the output. The segment's input
+// is kept until then, so if a floating-point sum overflows, the segment can be scaled down and
+// summed again. All ranks must agree to do that. Where they all get the same sums, each can tell
+// by itself; otherwise they vote.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +22,7 @@ class Averager {
 
   // Starts the executor on the first segment. `call` and `choice` stay in place until the end.
   void start(const Call& call, const Choice& choice, std::uint64_t signature);
-  // For when the executor has finished. Starts it again, or returns false: the output is complete.
+  // Call this when the executor has finished. Restarts it, or returns false if the average is done.
   bool resume();
 
   bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
@@ -62,7 +62,7 @@ class Averager {
   std::size_t full_segment_count_ = 0;  // of elements from each block
   bool has_used_rendezvous_ = false;
 
-  // The segment at hand.
+  // The current segment.
   Phase phase_ = Phase::summing;
   std::size_t first_element_ = 0;
   Call sum_;

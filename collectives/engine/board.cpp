@@ -32,7 +32,7 @@ Board::Board(ShmTransport& transport, std::uint64_t offset_bytes, std::vector<in
       known_finished_(local_ranks_.size()) {}
 
 Board::~Board() {
-  transport_.flush();  // it may still point at seats_
+  transport_.flush();  // it may still point at local_ranks_
   const std::uint64_t left = finished_[local_ranks_.size()].value.fetch_add(1) + 1;
   if (left == local_ranks_.size()) transport_.segment().discard(extent_);
 }

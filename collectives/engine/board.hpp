@@ -49,8 +49,8 @@ class Board {
   std::byte* flag_bank() const noexcept { return later_flag_bank(0); }
   std::byte* data_bank() const noexcept { return data_ + data_rounds_ % kDataBanks * kBankBytes; }
 
-  // A read takes a line to the reader's cache, so that is the cheapest line for it to write next.
-  // Slots that two members read from each other therefore change places at each use of a bank.
+  // A read moves a cache line to the reader, which can then write that line most cheaply. So two
+  // members that read each other's slots swap those slots at each use of a bank.
   bool is_data_bank_mirrored() const noexcept { return data_rounds_ / kDataBanks % 2 != 0; }
 
   // Whether all members have finished the round that last used this one's banks.
@@ -65,7 +65,7 @@ class Board {
     auto& flag = *reinterpret_cast<Flag*>(flag_bank() + flag_offset);
     flag.signature = signature;
     flag.round.store(round_, std::memory_order_release);
-    prefetch_for_writing(later_flag_bank(kFlagsTakenAhead) + flag_offset);
+    prefetch_for_writing(later_flag_bank(kFlagPrefetchRounds) + flag_offset);
     transport_.published_to(local_ranks_);
   }
 
@@ -90,7 +90,7 @@ class Board {
     transport_.published_to(local_ranks_);
   }
 
-  // The members for which may_write() last said no.
+  // The members that made the latest may_write() fail.
   std::vector<int> laggards() const;
 
  private:
@@ -99,7 +99,7 @@ class Board {
   };
 
   // Prefetching goes past the next round's flag, which a reader may be polling already.
-  static constexpr std::uint64_t kFlagsTakenAhead = 3;
+  static constexpr std::uint64_t kFlagPrefetchRounds = 3;
 
   std::byte* later_flag_bank(std::uint64_t rounds) const noexcept {
     return flags_ + (round_ + rounds) % kFlagBanks * flag_bank_bytes_;

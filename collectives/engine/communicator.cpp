@@ -2,21 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstring>
 
 namespace ringrun::detail {
 namespace {
 
-// A root can run ahead of the other ranks. A barrier now and then keeps its calls within their
-// journals' reach, so that a disagreement can always be traced.
+// A root can run ahead of the other ranks. A periodic barrier keeps the ranks closer together than
+// a call log is long, so that a mismatch can always be traced to its call.
 constexpr int kMostUnsynchronizedCalls = 32;
 static_assert(kMostUnsynchronizedCalls + Board::kFlagBanks + 1 < kHistoryCalls);
 
 [[gnu::noinline]] CallFacts with_element_name(CallFacts facts, const char* name) {
   facts.element_name = name;
-  for (; *name != '\0'; ++name)
-    facts.signature = mix(facts.signature, static_cast<unsigned char>(*name));
+  facts.signature = mix_text(facts.signature, name);
   return facts;
 }
 
@@ -30,7 +28,7 @@ Communicator::Communicator(Group group, const EngineSettings& settings, Journal&
 
 Communicator::~Communicator() { journal_.close(log_); }
 
-// The whole path of a short call becomes one function, but for what is marked noinline.
+// Inlines the whole path of a short call, except for the functions that are marked noinline.
 [[gnu::flatten]] void Communicator::submit(Operation& operation, bool may_spin) {
   constexpr int kSpins = 64;
   const bool was_idle = is_idle();
@@ -45,7 +43,7 @@ Communicator::~Communicator() { journal_.close(log_); }
 bool Communicator::advance() {
   while (executor_.advance()) {
     const Call& call = operations_.front()->call;
-    if (phase_ == Phase::catching_up) {
+    if (phase_ == Phase::synchronizing) {
       run(call, choice_->plan);
     } else if (phase_ == Phase::locating_buffers) {
       const bool is_mapped = map_peers_buffers();
@@ -72,7 +70,7 @@ void Communicator::begin(const Call& call) {
                 : log_.begin(with_element_name(choice_->plan.facts, call.element_name));
   if (!choice_->plan.synchronizes && ++unsynchronized_calls_ == kMostUnsynchronizedCalls) {
     unsynchronized_calls_ = 0;
-    phase_ = Phase::catching_up;
+    phase_ = Phase::synchronizing;
     executor_.start(planner_.barrier(), nullptr, nullptr, nullptr, digest_);
   } else if (choice_->mapped_plan) {
     locate_buffers(call);
@@ -136,7 +134,7 @@ void Communicator::withdraw_buffers() noexcept {
   views_.clear();
 }
 
-FreedCommunicator Communicator::remains() const noexcept {
+FreedCommunicator Communicator::as_freed() const noexcept {
   const auto& world_ranks = group_.world_ranks;
   return {.context = group_.context,
           .digest = digest_,

@@ -22,8 +22,8 @@ class Communicator final : public Activity {
   int rank() const noexcept { return group_.rank; }
   int size() const noexcept { return group_.size(); }
 
-  // Starts the operation if none is before it, and leaves the rest to the messenger's passes.
-  // A caller that is going to wait, on a CPU of its own, lets it spin for a moment.
+  // Starts the operation if none is queued before it; the messenger's progress does the rest.
+  // `may_spin` is for a caller that will block and has a CPU of its own: it allows a short spin.
   void submit(Operation& operation, bool may_spin);
   bool advance() override;
   bool is_idle() const noexcept { return operations_.empty(); }
@@ -35,7 +35,7 @@ class Communicator final : public Activity {
   void withdraw_buffers() noexcept;
 
   // What is left to check once this idle communicator is freed.
-  FreedCommunicator remains() const noexcept;
+  FreedCommunicator as_freed() const noexcept;
 
   // These three are for an idle communicator.
   void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
@@ -46,9 +46,8 @@ class Communicator final : public Activity {
   }
 
  private:
-  // An operation goes through these in order. It ends with one of the last two, and most have no
-  // other.
-  enum class Phase : std::uint8_t { catching_up, locating_buffers, running, averaging };
+  // In order. Most operations skip the first two, and each ends with one of the last two.
+  enum class Phase : std::uint8_t { synchronizing, locating_buffers, running, averaging };
 
   void begin(const Call& call);
   void locate_buffers(const Call& call);
@@ -71,9 +70,9 @@ class Communicator final : public Activity {
   int unsynchronized_calls_ = 0;
   std::string_view latest_algorithm_ = "none";
   std::vector<std::array<HeapAddress, 2>> heap_addresses_;  // each rank's input and output
-  std::vector<std::shared_ptr<const Mapping>>
-      views_;                            // of peers' buffers, while a mapped plan runs
-  std::span<std::byte> exposed_output_;  // which peers then write
+  // While a mapped plan runs: the peers' buffers, and this rank's output, which the peers write.
+  std::vector<std::shared_ptr<const Mapping>> views_;
+  std::span<std::byte> exposed_output_;
 };
 
 }  // namespace ringrun::detail

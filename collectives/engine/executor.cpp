@@ -24,7 +24,8 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
   input_ = address_of(input);
   output_ = address_of(output);
   has_used_rendezvous_ = false;
-  if (!plan.is_brief || plan.scratch_bank_bytes != 0 || operands_.size() < plan.most_operands)
+  if (!plan.takes_fast_path || plan.scratch_bank_bytes != 0 ||
+      operands_.size() < plan.most_operands)
     prepare_lanes();
   cursors_[0] = {};
 }
@@ -48,8 +49,8 @@ void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* out
 }
 
 bool Executor::advance() {
-  if (!plan_->is_brief) return advance_lanes();
-  aim_at_tile(0);
+  if (!plan_->takes_fast_path) return advance_lanes();
+  select_tile(0);
   Cursor& cursor = cursors_[0];
   for (const Action& action : std::span(plan_->actions).subspan(cursor.index)) {
     if (!run_local(action, cursor, action.bytes)) return false;
@@ -80,7 +81,7 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
   Cursor& cursor = cursors_[lane];
   const std::uint32_t end = plan.lane_starts[lane + 1];
   while (cursor.tile < tile_limit) {
-    aim_at_tile(cursor.tile);
+    select_tile(cursor.tile);
     const std::size_t offset_bytes = cursor.tile * plan.tile_bytes;
     while (cursor.index < end) {
       const Action& action = plan.actions[cursor.index];
@@ -100,7 +101,7 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
   return true;
 }
 
-void Executor::aim_at_tile(std::size_t tile) noexcept {
+void Executor::select_tile(std::size_t tile) noexcept {
   const std::size_t offset_bytes = tile * plan_->tile_bytes;
   const std::size_t bank = plan_->scratch_banks == 1 ? 0 : tile % kTilesInFlight;
   bases_[kInputBase] = input_ + offset_bytes;
@@ -122,7 +123,7 @@ bool Executor::has_prerequisites_done(const Action& action, std::size_t tile) co
   });
 }
 
-// The sources and then the sinks, with room for one more.
+// Returns the addresses of the sources and then the sinks, with room for a link's frame after them.
 std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) noexcept {
   const Location* locations = plan_->locations.data() + action.first_location;
   std::byte** operands = operands_.data();

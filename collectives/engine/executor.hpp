@@ -23,7 +23,7 @@ class Executor {
   // Goes as far as it can without waiting. Returns true once the buffers are the caller's again.
   bool advance();
 
-  // Lets advance() poll this often for flags, which is a quicker way to wait than whole passes.
+  // Lets advance() poll flags this many times, which is quicker than passes of the wait loop.
   void allow_spins(int spins) noexcept { spins_left_ = spins; }
 
   // The world ranks that the latest advance() was left waiting for.
@@ -54,7 +54,7 @@ class Executor {
   void prepare_lanes();
   bool advance_lanes();
   bool advance_lane(std::size_t lane, std::size_t tile_limit);
-  void aim_at_tile(std::size_t tile) noexcept;
+  void select_tile(std::size_t tile) noexcept;
   bool has_prerequisites_done(const Action& action, std::size_t tile) const noexcept;
   std::byte** resolve(const Action& action, std::size_t offset_bytes) noexcept;
   bool run_local(const Action& action, Cursor& cursor, std::size_t bytes);

@@ -37,7 +37,7 @@ bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t byte
     cursor.builds_frames = sink == nullptr || !link->moves_directly(sink, bytes);
   if (cursor.builds_frames) return produce(action, cursor, bytes);
   const bool is_whole = produce(action, cursor, bytes);
-  // A finished tile goes as one frame, which takes one grant.
+  // Each direct frame costs a grant, so a final result waits until its whole tile is ready.
   if (!is_whole && awaits_grants(action) && !action.sends_partial_result) return false;
   return send_ready(action, cursor, sink, cursor.produced_bytes) && cursor.sent_bytes == bytes;
 }
@@ -147,7 +147,7 @@ void Executor::check_frame(const Action& action, const FrameHeader& header) cons
               "both ends of a block must give it the same size", sender);
 }
 
-// A sink that is the source of a copy is not written.
+// Whether no zero-copy send still reads the sinks. One that equals `copied` will not be written.
 [[gnu::noinline]] bool Executor::may_overwrite(std::byte* const* sinks, std::size_t count,
                                                std::size_t bytes, const std::byte* copied) {
   drop_ended_zero_copy_sends();

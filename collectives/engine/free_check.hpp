@@ -1,8 +1,8 @@
 // Checks that the ranks of a freed communicator made the same calls on it.
 //
-// Ranks that disagree may never exchange data, as when two act as a broadcast's root. So each rank
+// Ranks that disagree may never exchange data, as when two both take the role of root. So each rank
 // sends its last digest to the next rank, and keeps its call log until the previous rank's digest
-// has arrived and matches. Nobody waits: logs that are still kept at the end go to the coordinator.
+// has arrived and matches. No rank blocks for this: the coordinator checks what is left at the end.
 #pragma once
 
 #include <cstdint>

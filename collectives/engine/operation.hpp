@@ -32,7 +32,7 @@ struct Call {
   std::size_t count = 0;             // elements in a block; in a v form, in this rank's own
   const Reducer* reducer = nullptr;  // without one, elements are bytes
   const UnevenBlocks* uneven = nullptr;
-  // A reduce-scatter in place whose result the caller wants here, at the start of the buffer.
+  // If set, the result of an in-place reduce-scatter is moved here, to the start of the buffer.
   std::byte* final_output = nullptr;
   const char* element_name = nullptr;  // as in CallFacts
 
@@ -55,7 +55,7 @@ struct Call {
   }
 };
 
-// Work on this rank alone that takes its turn among a communicator's collectives.
+// Local work that is queued in order with a communicator's collectives.
 class LocalTask {
  public:
   virtual ~LocalTask() = default;

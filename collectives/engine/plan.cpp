@@ -13,13 +13,10 @@ struct Chunk {
   std::size_t bytes = 0;
 };
 
-bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
-bool is_buffer(Place place) {
-  return is_input(place) || place == Place::output || place == Place::peer_output;
-}
+bool is_buffer(Place place) { return is_input(place) || is_output(place); }
 
-// For each step of a lane, whether what it sends has yet to be reduced. The reader's steps are not
-// known here, so this goes by the sender's. A wrong answer only costs a copy.
+// For each step of a lane, whether what it sends has yet to be reduced. The receiver's steps are
+// not known here, so this guesses from the sender's. A wrong answer only costs a copy.
 std::vector<bool> find_partial_results(Collective collective, const Lane& lane) {
   std::vector<bool> partial(lane.size(), reduces(collective));
   if (collective != Collective::all_reduce) return partial;
@@ -32,9 +29,9 @@ std::vector<bool> find_partial_results(Collective collective, const Lane& lane) 
 }
 
 // Where the chunks of a call's buffers lie.
-class Geometry {
+class BufferLayout {
  public:
-  Geometry(const Call& call, std::size_t chunks_per_block)
+  BufferLayout(const Call& call, std::size_t chunks_per_block)
       : call_(call), chunks_per_block_(chunks_per_block) {}
 
   Chunk chunk(Place place, std::size_t index) const {
@@ -85,15 +82,15 @@ class Geometry {
 };
 
 // An action whose lists have not yet been moved into the plan.
-struct Draft {
+struct DraftAction {
   Action action;
   std::vector<Location> sources;
   std::vector<Location> sinks;
   std::vector<SlotFlag> awaited;
   std::vector<SlotFlag> posted;
 
-  // Whether `next` can be done in one go with this, since all its operands follow this one's.
-  bool adjoins(const Draft& next) const {
+  // Whether `next` can be merged with this action, because each of its operands follows in memory.
+  bool adjoins(const DraftAction& next) const {
     const auto follows = [this](const Location& here, const Location& there) {
       return there.offset_bytes == here.offset_bytes + std::ptrdiff_t(action.bytes);
     };
@@ -111,7 +108,7 @@ class PlanBuilder {
       : schedule_(schedule),
         group_(group),
         collective_(call.collective),
-        geometry_(call, schedule.chunks_per_block) {
+        layout_(call, schedule.chunks_per_block) {
     plan_.element_bytes = call.element_bytes();
     plan_.has_private_counts = call.has_private_counts();
     plan_.uses_board = schedule.board_slots > 0 && group.board != nullptr;
@@ -136,7 +133,7 @@ class PlanBuilder {
     for (Prerequisite& step : plan_.prerequisites) step.index = last_actions[step.lane][step.index];
     std::ranges::sort(plan_.peers);
     plan_.peers.erase(std::unique(plan_.peers.begin(), plan_.peers.end()), plan_.peers.end());
-    plan_.is_brief = plan_.lanes() == 1 && plan_.tiles == 1 && plan_.peers.empty();
+    plan_.takes_fast_path = plan_.lanes() == 1 && plan_.tiles == 1 && plan_.peers.empty();
     return std::move(plan_);
   }
 
@@ -145,7 +142,7 @@ class PlanBuilder {
     const std::size_t element = plan_.element_bytes;
     const std::size_t unit = kCacheLineBytes % element == 0 ? kCacheLineBytes : element;
     const std::size_t tile_bytes = std::max(most_tile_bytes / unit, std::size_t{1}) * unit;
-    const std::size_t largest_bytes = geometry_.largest_chunk_bytes();
+    const std::size_t largest_bytes = layout_.largest_chunk_bytes();
     plan_.tiles = largest_bytes <= tile_bytes ? 1 : (largest_bytes - 1) / tile_bytes + 1;
     plan_.tile_bytes = plan_.tiles == 1 ? SIZE_MAX : tile_bytes;  // joined chunks may be longer
     stride_bytes_ = std::min(tile_bytes, largest_bytes);
@@ -156,11 +153,11 @@ class PlanBuilder {
   }
 
   void add_step(const Step& step, bool sends_partial_result) {
-    std::vector<Draft> drafts;
+    std::vector<DraftAction> drafts;
     std::size_t step_bytes = 0;
     std::size_t longest_bytes = 0;
     for (int position = 0; position < std::max(step.chunks, 1); ++position) {
-      Draft draft = draft_chunk(step, position);
+      DraftAction draft = draft_chunk(step, position);
       step_bytes += draft.action.bytes;
       longest_bytes = std::max(longest_bytes, draft.action.bytes);
       if (position > 0 && plan_.tiles == 1 && !has_huge_elements_ && drafts.back().adjoins(draft)) {
@@ -175,7 +172,7 @@ class PlanBuilder {
 
     const std::size_t first_action = plan_.actions.size();
     drafts.front().action.empty_from_bytes = longest_bytes;
-    for (Draft& draft : drafts) {
+    for (DraftAction& draft : drafts) {
       draft.action.step_bytes = step_bytes;
       draft.action.sends_partial_result = sends_partial_result;
       if (has_huge_elements_ && draft.sources.size() > 1) {
@@ -191,9 +188,9 @@ class PlanBuilder {
     }
   }
 
-  Draft draft_chunk(const Step& step, int position) {
-    Draft draft;
-    draft.action.bytes = step.chunks == 0 ? 0 : geometry_.bytes_of(step, position);
+  DraftAction draft_chunk(const Step& step, int position) {
+    DraftAction draft;
+    draft.action.bytes = step.chunks == 0 ? 0 : layout_.bytes_of(step, position);
     for (const Operand& source : step.sources) {
       if (source.place == Place::link) {
         draft.action.link_source = draft.sources.size();
@@ -224,7 +221,7 @@ class PlanBuilder {
       const bool is_own = operand.place == Place::input || operand.place == Place::output;
       const std::uint32_t first = is_own ? kInputBase : kPeerBases + 2 * operand.peer;
       return {first + (is_input(operand.place) ? 0 : 1),
-              geometry_.chunk(operand.place, index).offset_bytes};
+              layout_.chunk(operand.place, index).offset_bytes};
     }
     if (operand.place == Place::scratch) return in_scratch(index);
     if (operand.place == Place::link) return {};
@@ -240,7 +237,7 @@ class PlanBuilder {
     return Board::data_offset(owner) + index * round_up(stride_bytes_, kSpacingBytes);
   }
 
-  // The slot that goes the other way. With a slot for each rank, slot i is meant for rank i.
+  // The slot of the opposite direction. With a slot for each rank, slot i is meant for rank i.
   std::ptrdiff_t mirror_offset(std::size_t owner, std::size_t index) const {
     if (group_.size() == 2) return slot_offset(1 - owner, schedule_.board_slots - 1 - index);
     return schedule_.board_slots == group_.size() ? slot_offset(index, owner)
@@ -251,26 +248,25 @@ class PlanBuilder {
     return {kScratchBase, std::ptrdiff_t(index * stride_bytes_)};
   }
 
-  // A frame may hold only part of a huge element, so the reduction happens between two scratch
-  // chunks.
-  void add_through_relays(Draft reduce) {
+  // A frame may hold only part of a huge element, so data is received and sent through scratch.
+  void add_through_relays(DraftAction reduction) {
     const std::size_t relay = schedule_.scratch_chunks + 2 * (plan_.lane_starts.size() - 1);
-    Draft receive{reduce.action, {Location{}}, {in_scratch(relay)}};
-    Draft send{reduce.action, {in_scratch(relay + 1)}};
-    if (reduce.action.from != nullptr) {
+    DraftAction receive{reduction.action, {Location{}}, {in_scratch(relay)}};
+    DraftAction send{reduction.action, {in_scratch(relay + 1)}};
+    if (reduction.action.from != nullptr) {
       receive.action.link_source = 0;
       receive.action.to = nullptr;
       add(receive);
-      reduce.sources[reduce.action.link_source] = receive.sinks.front();
+      reduction.sources[reduction.action.link_source] = receive.sinks.front();
     }
-    if (reduce.action.to != nullptr) reduce.sinks.push_back(send.sources.front());
-    reduce.action.from = reduce.action.to = send.action.from = nullptr;
-    reduce.action.link_source = send.action.link_source = Action::kNoLink;
-    add(reduce);
+    if (reduction.action.to != nullptr) reduction.sinks.push_back(send.sources.front());
+    reduction.action.from = reduction.action.to = send.action.from = nullptr;
+    reduction.action.link_source = send.action.link_source = Action::kNoLink;
+    add(reduction);
     if (send.action.to != nullptr) add(send);
   }
 
-  void add(const Draft& draft) {
+  void add(const DraftAction& draft) {
     const auto append = [](auto& list, const auto& more) {
       list.insert(list.end(), more.begin(), more.end());
       return static_cast<std::uint32_t>(more.size());
@@ -289,7 +285,7 @@ class PlanBuilder {
   const RankSchedule& schedule_;
   Group& group_;
   Collective collective_;
-  Geometry geometry_;
+  BufferLayout layout_;
   bool has_huge_elements_ = false;
   std::size_t stride_bytes_ = 0;  // of a scratch chunk or a slot
   Plan plan_;

@@ -62,7 +62,7 @@ struct Action {
 
   std::size_t bytes = 0;  // over all tiles
 
-  // In Plan::locations, the sources and then the sinks. A link has a place among the sources only.
+  // In Plan::locations, the sources and then the sinks. A link has an entry only as a source.
   std::uint32_t first_location = 0;
   std::uint32_t sources = 0;
   std::uint32_t sinks = 0;
@@ -78,11 +78,11 @@ struct Action {
 
   Stream* from = nullptr;
   Stream* to = nullptr;
-  // The receiver reduces what it sends, and so has no buffer to receive it into directly.
+  // The receiver will reduce this data, so it has no buffer to receive it into directly.
   bool sends_partial_result = false;
   std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
-  // From this offset on, no chunk of the step has bytes left, and its first action sends an empty
-  // frame in their place: that keeps the order that the schedule gets from its messages.
+  // In tiles from this offset on, the step has no bytes left. Its first action then sends an empty
+  // frame, because the schedule relies on messages to order its steps.
   std::size_t empty_from_bytes = SIZE_MAX;
 };
 
@@ -90,16 +90,16 @@ struct Plan {
   CallFacts facts;
   std::string_view algorithm;
   bool synchronizes = true;  // it keeps every rank within a few calls of all others
-  // An average whose reduces would each see only some of the ranks. The averager runs in its place.
+  // Set for an average whose steps reduce only some ranks each. The averager then runs the call.
   bool needs_averager = false;
 
   std::size_t tiles = 1;
   std::size_t tile_bytes = 0;
   std::size_t element_bytes = 1;
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
-  std::size_t long_frame_bytes = 0;  // frames may be this long, though a peer's limits say less
+  std::size_t long_frame_bytes = 0;  // overrides a peer's lower limit on a frame's length
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
-  bool is_brief = false;  // one lane, one tile and no links: the case in which overhead shows
+  bool takes_fast_path = false;      // one lane, one tile and no links
   bool uses_board = false;
   bool uses_data_bank = false;
   std::size_t scratch_bank_bytes = 0;

@@ -26,16 +26,11 @@ constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
 
-// A broadcast's readers work while its root does only if it has several tiles.
+// A broadcast needs several tiles, so that the readers can copy one while the root writes the next.
 std::size_t board_tile_bytes(const Call& call) {
   if (call.collective != Collective::broadcast) return kBoardTileBytes;
   return std::clamp(std::bit_floor(call.count * call.element_bytes() / Board::kDataBanks),
                     kLeastBoardTileBytes, kBoardTileBytes);
-}
-
-std::uint64_t mix_text(std::uint64_t hash, std::string_view text) {
-  for (const char letter : text) hash = mix(hash, static_cast<unsigned char>(letter));
-  return hash;
 }
 
 // The counts of a v form, if all ranks know them.
@@ -76,20 +71,20 @@ bool is_average(const Call& call) {
 }
 
 std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
-                             const Situation& situation) {
+                             const CallTraits& traits) {
   const Schedule& schedule = imported.schedule;
   const ScheduleFacts& facts = imported.facts;
-  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != situation.ranks) {
+  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != traits.ranks) {
     return "is for " + describe_calls(schedule);
   }
   if (has_root(call.collective) && schedule.root != call.root) return "has another root";
-  if (situation.order == ReductionOrder::one_pass) return "is not reproducible";
-  if (situation.order == ReductionOrder::rank_order && !facts.keeps_rank_order)
+  if (traits.order == ReductionOrder::one_pass) return "is not reproducible";
+  if (traits.order == ReductionOrder::rank_order && !facts.keeps_rank_order)
     return "does not keep rank order";
   const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
                              !facts.writes_input_in_place && facts.uneven_chunks &&
                              facts.uneven_blocks;
-  if (situation.uneven && (call.has_private_counts() || !runs_as_it_is))
+  if (traits.uneven && (call.has_private_counts() || !runs_as_it_is))
     return "needs blocks of one size";
   return "";
 }
@@ -153,64 +148,63 @@ const Choice& Planner::choose_for_segment(const Call& sum, const Choice& whole) 
   return known.choice;
 }
 
-Situation Planner::situation_of(const Call& call) const {
+CallTraits Planner::traits_of(const Call& call) const {
   const int ranks = group_.size();
   const auto counts = public_counts(call);
-  const std::size_t blocks =
-      std::max(input_blocks(call.collective, ranks), output_blocks(call.collective, ranks));
+  const std::size_t blocks = most_blocks(call.collective, ranks);
   const std::size_t count =
       call.uneven == nullptr ? call.count * blocks : std::reduce(counts.begin(), counts.end());
-  Situation situation{call.collective,   count * call.element_bytes(), ranks, hosts_,
-                      settings_.crowded, call.uneven != nullptr};
+  CallTraits traits{call.collective, count * call.element_bytes(), ranks,
+                    hosts_,          settings_.oversubscribed,     call.uneven != nullptr};
 
   const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
   const bool wants_board =
-      !settings_.prefers_links || (forced != nullptr && forced->medium != Medium::links);
+      !settings_.prefers_links || (forced != nullptr && forced->data_path != DataPath::links);
   const bool slots_hold_an_element =
       round_up(call.element_bytes(), kSpacingBytes) * ranks <= Board::kBankBytes / 2;
   if (group_.board != nullptr && wants_board && slots_hold_an_element)
-    situation.medium = Medium::board;
+    traits.data_path = DataPath::board;
 
   if (call.reducer != nullptr && settings_.reproducible) {
-    situation.order = ReductionOrder::one_pass;
+    traits.order = ReductionOrder::one_pass;
   } else if (call.reducer != nullptr && !call.reducer->commutative) {
-    situation.order = ReductionOrder::rank_order;
+    traits.order = ReductionOrder::rank_order;
   }
-  return situation;
+  return traits;
 }
 
 Choice Planner::make_choice(const Call& call) {
-  Situation situation = situation_of(call);
+  CallTraits traits = traits_of(call);
   Choice choice{.padded_count = call.count};
-  const LoadedSchedule* imported = nearest_imported(situation);
-  const std::string refusal =
-      imported != nullptr ? why_not_imported(*imported, call, situation) : "";
+  const LoadedSchedule* imported = nearest_imported(traits);
+  const std::string refusal = imported != nullptr ? why_not_imported(*imported, call, traits) : "";
   if (imported != nullptr && refusal.empty()) {
     plan_imported(*imported, call, choice);
   } else {
     choice.plan =
-        plan_built_in(select_algorithm(situation, forced_algorithm_, settings_.tuning), call);
-    if (situation.medium == Medium::board) {
-      situation.medium = Medium::mapped_buffers;
-      const Algorithm& best = select_algorithm(situation, forced_algorithm_, settings_.tuning);
-      if (best.medium == Medium::mapped_buffers) choice.mapped_plan = plan_built_in(best, call);
+        plan_built_in(select_algorithm(traits, forced_algorithm_, settings_.tuning), call);
+    if (traits.data_path == DataPath::board) {
+      traits.data_path = DataPath::mapped_buffers;
+      const Algorithm& best = select_algorithm(traits, forced_algorithm_, settings_.tuning);
+      if (best.data_path == DataPath::mapped_buffers)
+        choice.mapped_plan = plan_built_in(best, call);
     }
-    warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, situation));
+    warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, traits));
   }
   if (!refusal.empty() && imported->schedule.collective == call.collective &&
-      std::ssize(imported->schedule.ranks) == situation.ranks) {
+      std::ssize(imported->schedule.ranks) == traits.ranks) {
     warn("--schedule", call.collective, refusal);
   }
-  if (settings_.say && group_.rank == 0) tell(situation, choice, refusal);
+  if (settings_.log_choice && group_.rank == 0) log_choice(traits, choice, refusal);
   return choice;
 }
 
 // The schedule for this call, or else the one that best explains why there is none.
-const LoadedSchedule* Planner::nearest_imported(const Situation& situation) const {
+const LoadedSchedule* Planner::nearest_imported(const CallTraits& traits) const {
   const auto nearest =
-      std::ranges::max_element(settings_.imported, {}, [&situation](const LoadedSchedule& one) {
-        return std::pair(one.schedule.collective == situation.collective,
-                         std::ssize(one.schedule.ranks) == situation.ranks);
+      std::ranges::max_element(settings_.imported, {}, [&traits](const LoadedSchedule& one) {
+        return std::pair(one.schedule.collective == traits.collective,
+                         std::ssize(one.schedule.ranks) == traits.ranks);
       });
   return nearest == settings_.imported.end() ? nullptr : &*nearest;
 }
@@ -238,11 +232,11 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   const bool is_pair = group_.size() == 2;
   const bool is_tcp_pair = is_pair && settings_.is_over_tcp(group_.world_ranks[1 - group_.rank]);
   std::size_t tile_bytes = kLinkTileBytes;
-  if (algorithm.medium == Medium::mapped_buffers) {
+  if (algorithm.data_path == DataPath::mapped_buffers) {
     tile_bytes = SIZE_MAX;
-  } else if (algorithm.medium == Medium::board) {
+  } else if (algorithm.data_path == DataPath::board) {
     tile_bytes = Board::kBankBytes / schedule.board_slots / kSpacingBytes * kSpacingBytes;
-    if (!settings_.crowded) tile_bytes = std::min(tile_bytes, board_tile_bytes(call));
+    if (!settings_.oversubscribed) tile_bytes = std::min(tile_bytes, board_tile_bytes(call));
   } else if (is_pair) {
     tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
   } else if (algorithm.wide) {
@@ -252,23 +246,23 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name));
   plan.algorithm = algorithm.name;
-  // With two ranks, every reduce has all the shares.
+  // With two ranks, every reducing step sees the data of both.
   plan.needs_averager =
       is_average(call) && algorithm.order != ReductionOrder::one_pass && group_.size() > 2;
-  // A board keeps ranks close, but two that only write to it would never compare their calls.
+  // The board bounds how far a rank runs ahead, but two that only write never compare their calls.
   plan.synchronizes = needs_every_rank(call.collective);
   return plan;
 }
 
 [[gnu::noinline]] const Plan& Planner::barrier() {
   const Call call{Collective::barrier};
-  if (!barrier_) barrier_ = plan_built_in(select_algorithm(situation_of(call)), call);
+  if (!barrier_) barrier_ = plan_built_in(select_algorithm(traits_of(call)), call);
   return *barrier_;
 }
 
 const Plan& Planner::vote() {
   const Call call{.collective = Collective::all_reduce, .count = 1};
-  if (!vote_) vote_ = plan_built_in(select_algorithm(situation_of(call)), call);
+  if (!vote_) vote_ = plan_built_in(select_algorithm(traits_of(call)), call);
   return *vote_;
 }
 
@@ -281,7 +275,7 @@ const Plan& Planner::exchange_of_heap_addresses() {
 [[gnu::noinline]] void Planner::note_unmapped_buffers(const Call& call) {
   if (forced_algorithm_.empty() || call.count == 0) return;
   const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
-  if (forced == nullptr || forced->medium != Medium::mapped_buffers) return;
+  if (forced == nullptr || forced->data_path != DataPath::mapped_buffers) return;
   warn_of_unused_algorithm(
       call.collective, "needs every rank's buffers to come from ringrun_alloc or MPI_Alloc_mem");
 }
@@ -291,7 +285,7 @@ void Planner::warn_of_unused_algorithm(Collective collective, std::string_view r
     warn("--algorithm " + forced_algorithm_, collective, reason);
 }
 
-// A rank that is alone only copies, whatever the algorithm.
+// A communicator of one rank only copies, whatever the algorithm, so it gets no warning.
 void Planner::warn(const std::string& option, Collective collective,
                    std::string_view reason) const {
   if (!settings_.warn || group_.rank != 0 || group_.size() == 1) return;
@@ -300,14 +294,15 @@ void Planner::warn(const std::string& option, Collective collective,
                   option, name_of(collective), reason));
 }
 
-void Planner::tell(const Situation& situation, const Choice& choice, const std::string& remark) {
+void Planner::log_choice(const CallTraits& traits, const Choice& choice,
+                         const std::string& remark) {
   std::string text(choice.plan.algorithm);
   if (choice.mapped_plan) text += ", or direct on the library's buffers";
   if (!remark.empty()) text += fmt::format(" (built in: the schedule {})", remark);
-  std::string& told = told_[{situation.collective, std::bit_width(situation.bytes)}];
-  if (std::exchange(told, text) == text) return;
-  settings_.say(fmt::format("{} of {} on {} ranks uses {}", name_of(situation.collective),
-                            format_bytes(situation.bytes), situation.ranks, text));
+  std::string& logged = logged_[{traits.collective, std::bit_width(traits.bytes)}];
+  if (std::exchange(logged, text) == text) return;
+  settings_.log_choice(fmt::format("{} of {} on {} ranks uses {}", name_of(traits.collective),
+                                   format_bytes(traits.bytes), traits.ranks, text));
 }
 
 }  // namespace ringrun::detail

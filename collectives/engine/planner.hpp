@@ -20,12 +20,12 @@ struct EngineSettings {
   std::vector<TuningRule> tuning;
   std::vector<LoadedSchedule> imported;  // at most one for each collective and rank count
   bool reproducible = false;
-  bool prefers_links = false;                   // a protocol is forced, and the board has none
-  bool crowded = false;                         // some host has more ranks than CPUs
-  std::function<bool(int)> is_over_tcp;         // of the link to a world rank; both ends agree
-  std::function<void(const std::string&)> say;  // if set, is told of each new choice
-  // If set, is told whenever a call is planned without the algorithm or schedule that was asked
-  // for.
+  bool prefers_links = false;            // a protocol is forced, and the board has none
+  bool oversubscribed = false;           // some host has more ranks than CPUs
+  std::function<bool(int)> is_over_tcp;  // of the link to a world rank; both ends agree
+  // Both are optional. They report each new choice, and each call that is planned without the
+  // algorithm or schedule that the user asked for.
+  std::function<void(const std::string&)> log_choice;
   std::function<void(const std::string&)> warn;
 };
 
@@ -50,8 +50,8 @@ class Planner {
   }
   void force_algorithm(std::string_view name);
 
-  // For the sum of one segment of an average, by the method of the whole call. The result lasts
-  // until the next call of this, and leaves `whole` in place.
+  // Plans the sum of one segment of an average, with the algorithm of the `whole` call. The result
+  // lasts until the next call of this function, and `whole` stays valid.
   const Choice& choose_for_segment(const Call& sum, const Choice& whole);
 
   // For a call whose mapped plan could not run.
@@ -95,13 +95,13 @@ class Planner {
   const Choice& look_up(const Call& call);
   const Choice& choose_uneven(const Call& call, const Shape& shape);
   Choice make_choice(const Call& call);
-  Situation situation_of(const Call& call) const;
-  const LoadedSchedule* nearest_imported(const Situation& situation) const;
+  CallTraits traits_of(const Call& call) const;
+  const LoadedSchedule* nearest_imported(const CallTraits& traits) const;
   void plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice);
   Plan plan_built_in(const Algorithm& algorithm, const Call& call);
   void warn_of_unused_algorithm(Collective collective, std::string_view reason) const;
   void warn(const std::string& option, Collective collective, std::string_view reason) const;
-  void tell(const Situation& situation, const Choice& choice, const std::string& remark);
+  void log_choice(const CallTraits& traits, const Choice& choice, const std::string& remark);
 
   Group& group_;
   const EngineSettings& settings_;
@@ -115,7 +115,7 @@ class Planner {
   std::optional<Plan> vote_;
   std::optional<Plan> barrier_;
   std::optional<Plan> exchange_;
-  std::map<std::pair<Collective, int>, std::string> told_;  // by the size's power of two
+  std::map<std::pair<Collective, int>, std::string> logged_;  // by the size's power of two
 };
 
 }  // namespace ringrun::detail

@@ -2,8 +2,6 @@
 // only in place or only out of place, overwrite its input, or need blocks of whole chunks.
 #pragma once
 
-#include <vector>
-
 #include "collectives/engine/planner.hpp"
 
 namespace ringrun::detail {

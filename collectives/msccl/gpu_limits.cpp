@@ -36,13 +36,13 @@ constexpr std::array<std::string_view, kMeasures> kMeasureNames{
     "thread blocks up to the last that is waited for",
     "ranks"};
 
-struct Executor {
+struct GpuExecutor {
   std::string_view name;
   Measures limits;
 };
 
 constexpr int kNotKnown = std::numeric_limits<int>::max();
-constexpr std::array<Executor, 3> kExecutors{{
+constexpr std::array<GpuExecutor, 3> kExecutors{{
     {"MSCCL 1", {256, 216, 32, 32, 71, 4096, 32768, 128, 1024}},
     {"Azure", {64, 1024, 32, 32, 71, 4096, 32768, 128, 1024}},
     {"RCCL", {64, 64, 128, 32, 71, kNotKnown, kNotKnown, kNotKnown, kNotKnown}},
@@ -56,8 +56,7 @@ Measures measure_schedule(const Schedule& schedule) {
   for (const RankSchedule& rank : schedule.ranks) {
     raise(kBlocks, int(rank.lanes.size()));
     raise(kOffset, rank.scratch_chunks);
-    raise(kOffset, input_blocks(schedule.collective, ranks) * rank.chunks_per_block);
-    raise(kOffset, output_blocks(schedule.collective, ranks) * rank.chunks_per_block);
+    raise(kOffset, most_blocks(schedule.collective, ranks) * rank.chunks_per_block);
     int elements = 1 + ranks;  // a rank keeps <algo> and every <gpu>, but only its own children
     std::map<int, int> senders;
     std::map<int, int> receivers;
@@ -84,7 +83,7 @@ Measures measure_schedule(const Schedule& schedule) {
 std::vector<ExecutorFit> fit_gpu_executors(const Schedule& schedule) {
   const Measures most = measure_schedule(schedule);
   std::vector<ExecutorFit> fits;
-  for (const Executor& executor : kExecutors) {
+  for (const GpuExecutor& executor : kExecutors) {
     ExecutorFit& fit = fits.emplace_back(ExecutorFit{executor.name});
     for (std::size_t what = 0; what < kMeasures && fit.exceeded.empty(); ++what) {
       if (most[what] <= executor.limits[what]) continue;

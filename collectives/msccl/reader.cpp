@@ -10,20 +10,19 @@
 #include "base/text.hpp"
 #include "collectives/msccl/vocabulary.hpp"
 #include "collectives/msccl/xml.hpp"
-#include "collectives/verifier/findings.hpp"
+#include "collectives/verifier/shape.hpp"
 #include "collectives/verifier/step_graph.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 using pugi::xml_node;
-using std::to_string;
 
 constexpr int kMostInt = std::numeric_limits<int>::max();
 constexpr std::size_t kAttributesOfStep = 10;
 
-// No attribute of MSCCL's names the root. Data leaves it in a broadcast or scatter, and ends there
-// in a reduce or gather.
+// MSCCL has no attribute for the root. It is the rank that never receives in a broadcast or
+// scatter, and that never sends in a reduce or gather.
 int guess_root(const Schedule& schedule) {
   const bool spreads =
       schedule.collective == Collective::broadcast || schedule.collective == Collective::scatter;
@@ -53,8 +52,8 @@ class XmlReader {
     read_header(algo);
     const std::vector<xml_node> gpus = numbered_children(algo, "gpu");
     if (gpus.size() != schedule_.ranks.size()) {
-      refuse(algo, fmt::format("has ngpus=\"{}\" but {} <gpu> elements",
-                               to_string(schedule_.ranks.size()), to_string(gpus.size())));
+      refuse(algo, fmt::format("has ngpus=\"{}\" but {} <gpu> elements", schedule_.ranks.size(),
+                               gpus.size()));
     }
     for (int rank = 0; rank < int(gpus.size()); ++rank) read_rank(gpus[rank], rank);
     if (has_root(schedule_.collective)) {
@@ -72,7 +71,7 @@ class XmlReader {
         std::size_t(std::ranges::count(text_, '=')) > kMaxXmlElements * kAttributesOfStep) {
       throw Error(Fault::invalid_argument, file_ + " is too large",
                   fmt::format("a schedule may have {} and {} tags", format_bytes(kMaxXmlBytes),
-                              to_string(kMaxXmlElements)));
+                              kMaxXmlElements));
     }
     // Parsing in place overwrites some of the line ends.
     line_end_.resize(text_.size());
@@ -92,7 +91,7 @@ class XmlReader {
   std::string location(std::ptrdiff_t offset) const {
     if (!offsets_are_bytes_ || offset < 0) return file_;
     const auto end = line_end_.begin() + std::min(offset, std::ptrdiff_t(line_end_.size()));
-    return file_ + ":" + to_string(1 + std::count(line_end_.begin(), end, true));
+    return fmt::format("{}:{}", file_, 1 + std::count(line_end_.begin(), end, true));
   }
 
   [[noreturn]] void refuse(xml_node node, const std::string& what,
@@ -117,8 +116,8 @@ class XmlReader {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc{} || end != text.data() + text.size() || value < least || value > most) {
       refuse(node, fmt::format("has {}={}", name, quote(text)),
-             fmt::format("give a whole number from {}{}", to_string(least),
-                         most == kMostInt ? "" : " to " + to_string(most)));
+             fmt::format("give a whole number from {}", least) +
+                 (most == kMostInt ? "" : fmt::format(" to {}", most)));
     }
     return value;
   }
@@ -152,10 +151,10 @@ class XmlReader {
                                                      integer(algo, "outofplace", 0, 1) == 1);
     const int ranks = integer(algo, "ngpus", 1, kMaxScheduleRanks);
     const int chunks = integer(algo, "nchunksperloop", 1);
-    const int blocks = blocks_per_loop(schedule_.collective, ranks);
+    const int blocks = most_blocks(schedule_.collective, ranks);
     if (chunks % blocks != 0) {
       refuse(algo, fmt::format("has nchunksperloop=\"{}\", which {} ranks cannot share equally",
-                               to_string(chunks), to_string(ranks)));
+                               chunks, ranks));
     }
     schedule_.ranks.resize(ranks, {.chunks_per_block = chunks / blocks});
   }
@@ -178,8 +177,7 @@ class XmlReader {
       for (const xml_node node : steps) {
         const int number = int(lane.size());
         if (integer(node, "s", 0) != number) {
-          refuse(node,
-                 fmt::format("is step {} of its thread block, but s differs", to_string(number)));
+          refuse(node, fmt::format("is step {} of its thread block, but s differs", number));
         }
         lane.push_back(read_step(node, from, to, {rank, int(mine.lanes.size()) - 1, number}));
         if (integer(node, "hasdep", 0, 1) == 1 && lane.back().chunks > 0) {
@@ -190,13 +188,13 @@ class XmlReader {
     resolve_dependencies(rank, publishers);
   }
 
-  // A file gives 0 for a buffer that it never names.
+  // A file may give the size 0 for a buffer that no step uses.
   void check_buffer_size(xml_node gpu, const char* name, int blocks) const {
     const int given = integer(gpu, name, 0);
     const int needed = blocks * schedule_.ranks[0].chunks_per_block;
     if (given == 0 || given == needed) return;
-    refuse(gpu, fmt::format("has {}=\"{}\", but ngpus and nchunksperloop make it {}", name,
-                            to_string(given), to_string(needed)));
+    refuse(gpu, fmt::format("has {}=\"{}\", but ngpus and nchunksperloop make it {}", name, given,
+                            needed));
   }
 
   Operand chunk(xml_node step, const char* buffer_name, const char* offset_name) const {
@@ -242,9 +240,7 @@ class XmlReader {
     for (int lane = 0; lane < int(lanes.size()); ++lane) {
       for (int step = 0; step < int(lanes[lane].size()); ++step) {
         for (StepRef& other : lanes[lane][step].after) {
-          const bool exists = other.lane < int(lanes.size()) && other.step >= 0 &&
-                              other.step < int(lanes[other.lane].size());
-          if (!exists) continue;  // the verifier says so
+          if (!has_step(schedule_.ranks[rank], other)) continue;  // the verifier reports it
           const auto first = std::ranges::lower_bound(publishers[other.lane], other.step);
           if (first != publishers[other.lane].end()) {
             other.step = *first;
@@ -253,7 +249,7 @@ class XmlReader {
           findings_.add(Problem::Kind::deadlock, {rank, lane, step},
                         fmt::format("deadlock: it waits for step {} of thread block {}, but "
                                     "neither that step nor a later one has hasdep=1",
-                                    to_string(other.step), to_string(other.lane)));
+                                    other.step, other.lane));
         }
       }
     }

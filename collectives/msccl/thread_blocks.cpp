@@ -34,7 +34,8 @@ class LaneSplitter {
   LaneSplitter(const Lane& lane, RankSchedule& rank)
       : lane_(lane), rank_(rank), whole_(fits_one_block(lane)) {}
 
-  // For each step, the new step that ends it. `waits` gets, for new steps, the old ones they await.
+  // Returns the last new step of each old one. Adds to `waits` the pairs (new step, old step that
+  // it waits for).
   std::vector<std::optional<StepRef>> run(std::vector<std::pair<StepRef, StepRef>>& waits) {
     std::vector<std::optional<StepRef>> ends;
     std::vector<StepRef> awaited;
@@ -75,7 +76,7 @@ class LaneSplitter {
     return temporary_;
   }
 
-  // Sums are taken to commute: MSCCL has no say in the order of two operands.
+  // Assumes that the operator commutes, since MSCCL cannot express the order of two operands.
   std::vector<Step> decompose(const Step& step) {
     std::vector<Operand> sources = step.sources;
     std::vector<Operand> sinks = step.sinks;
@@ -86,7 +87,7 @@ class LaneSplitter {
         !is_link(sources[1])) {
       std::swap(sources[0], sources[1]);
     }
-    const bool one_step_reductions =
+    const bool reduces_in_one_step =
         sources.size() == 1 || (sources.size() == 2 && (receives || sources[0] == sinks[0]));
     const bool stores = !is_link(sinks[0]);
     const bool can_send_too =
@@ -96,12 +97,12 @@ class LaneSplitter {
     const auto add = [&](std::vector<Operand> from, std::vector<Operand> to) {
       parts.push_back({std::move(from), std::move(to), step.chunks, {}, step.sized_like});
     };
-    if (one_step_reductions && sinks.size() <= 1U + (stores && sends) && (!sends || can_send_too)) {
+    if (reduces_in_one_step && sinks.size() <= 1U + (stores && sends) && (!sends || can_send_too)) {
       add(sources, sinks);
       return parts;
     }
-    const Operand result = one_step_reductions && stores ? sinks[0] : temporary(step.chunks);
-    if (one_step_reductions) {
+    const Operand result = reduces_in_one_step && stores ? sinks[0] : temporary(step.chunks);
+    if (reduces_in_one_step) {
       add(sources, {result});
     } else {
       add({sources[0]}, {result});

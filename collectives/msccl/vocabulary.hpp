@@ -13,7 +13,7 @@ struct MscclCollective {
   Collective collective;
 };
 
-// Of two spellings the first is written.
+// Where a collective has two spellings, the writer uses the first.
 inline constexpr std::array<MscclCollective, 9> kMscclCollectives{{
     {"allreduce", Collective::all_reduce},
     {"allgather", Collective::all_gather},
@@ -26,7 +26,7 @@ inline constexpr std::array<MscclCollective, 9> kMscclCollectives{{
     {"scatter", Collective::scatter},
 }};
 
-// The sources reduce in the order of these fields.
+// The sources are reduced in the order of these fields.
 struct MscclStepType {
   std::string_view name;
   bool reads_dst;
@@ -47,10 +47,5 @@ inline constexpr std::array<MscclStepType, 9> kMscclStepTypes{{
     {"re", true, true, false, true, false},
     {"nop", false, false, false, false, false},
 }};
-
-// The blocks that `nchunksperloop` counts the chunks of.
-constexpr int blocks_per_loop(Collective collective, int ranks) {
-  return input_blocks(collective, ranks) > 1 ? ranks : output_blocks(collective, ranks);
-}
 
 }  // namespace ringrun::detail

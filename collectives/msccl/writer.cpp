@@ -1,6 +1,8 @@
+// Builds the text directly: a tree of millions of steps would take a gigabyte.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 
 #include "base/error.hpp"
@@ -12,31 +14,17 @@
 namespace ringrun::detail {
 namespace {
 
-// Builds the text directly: a tree of millions of steps would take a gigabyte.
-class Tag {
- public:
-  Tag(std::string& out, std::string_view opening) : out_(out) { out_ += opening; }
-
-  Tag& text(std::string_view name, std::string_view value) {
-    out_.append(" ").append(name).append("=\"");
-    for (const char letter : value) {
-      if (letter == '&' || letter == '<' || letter == '>' || letter == '"') {
-        out_ += fmt::format("&#{};", int(letter));
-      } else {
-        out_ += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-      }
+std::string escape_attribute(std::string_view value) {
+  std::string text;
+  for (const char letter : value) {
+    if (letter == '&' || letter == '<' || letter == '>' || letter == '"') {
+      text += fmt::format("&#{};", int(letter));
+    } else {
+      text += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
     }
-    out_ += '"';
-    return *this;
   }
-  Tag& number(std::string_view name, std::int64_t value) {
-    return text(name, std::to_string(value));
-  }
-  void end(std::string_view closing) { out_ += closing; }
-
- private:
-  std::string& out_;
-};
+  return text;
+}
 
 struct XmlStep {
   std::string_view type = "nop";
@@ -73,18 +61,14 @@ void write_steps(const Lane& lane, const BlockLayout& block, const std::vector<B
                  std::string& out) {
   int position = 0;
   const auto write = [&](const XmlStep& step, const StepRef* other, bool awaited) {
-    Tag(out, "      <step")
-        .number("s", position++)
-        .text("type", step.type)
-        .text("srcbuf", buffer_letter(step.src.place))
-        .number("srcoff", step.src.index)
-        .text("dstbuf", buffer_letter(step.dst.place))
-        .number("dstoff", step.dst.index)
-        .number("cnt", step.chunks)
-        .number("depid", other != nullptr ? other->lane : -1)
-        .number("deps", other != nullptr ? blocks[other->lane].position[other->step] : -1)
-        .number("hasdep", awaited)
-        .end("/>\n");
+    fmt::format_to(std::back_inserter(out),
+                   R"(      <step s="{}" type="{}" srcbuf="{}" srcoff="{}" dstbuf="{}" )"
+                   R"(dstoff="{}" cnt="{}" depid="{}" deps="{}" hasdep="{:d}"/>)",
+                   position++, step.type, buffer_letter(step.src.place), step.src.index,
+                   buffer_letter(step.dst.place), step.dst.index, step.chunks,
+                   other != nullptr ? other->lane : -1,
+                   other != nullptr ? blocks[other->lane].position[other->step] : -1, awaited);
+    out += '\n';
   };
   for (std::size_t index = 0; index < lane.size(); ++index) {
     const std::vector<StepRef>& after = lane[index].after;
@@ -97,20 +81,14 @@ void write_steps(const Lane& lane, const BlockLayout& block, const std::vector<B
 void write_rank(const Schedule& schedule, int id, std::string& out) {
   const RankSchedule& rank = schedule.ranks[id];
   const int ranks = int(schedule.ranks.size());
-  Tag(out, "  <gpu")
-      .number("id", id)
-      .number("i_chunks", input_blocks(schedule.collective, ranks) * rank.chunks_per_block)
-      .number("o_chunks", output_blocks(schedule.collective, ranks) * rank.chunks_per_block)
-      .number("s_chunks", rank.scratch_chunks)
-      .end(">\n");
+  out += fmt::format("  <gpu id=\"{}\" i_chunks=\"{}\" o_chunks=\"{}\" s_chunks=\"{}\">\n", id,
+                     input_blocks(schedule.collective, ranks) * rank.chunks_per_block,
+                     output_blocks(schedule.collective, ranks) * rank.chunks_per_block,
+                     rank.scratch_chunks);
   const std::vector<BlockLayout> blocks = lay_out_blocks(rank);
   for (int lane = 0; lane < int(blocks.size()); ++lane) {
-    Tag(out, "    <tb")
-        .number("id", lane)
-        .number("send", blocks[lane].send)
-        .number("recv", blocks[lane].recv)
-        .number("chan", blocks[lane].channel)
-        .end(">\n");
+    out += fmt::format("    <tb id=\"{}\" send=\"{}\" recv=\"{}\" chan=\"{}\">\n", lane,
+                       blocks[lane].send, blocks[lane].recv, blocks[lane].channel);
     write_steps(rank.lanes[lane], blocks[lane], blocks, out);
     out += "    </tb>\n";
   }
@@ -132,21 +110,15 @@ void write_msccl(const Schedule& schedule, const std::function<void(std::string_
     }
   }
   const int ranks = int(schedule.ranks.size());
-  std::string out;
-  Tag algo(out, "<algo");
-  algo.text("name", schedule.name)
-      .text("proto", "Simple")
-      .number("nchannels", channels)
-      .number("nchunksperloop",
-              blocks_per_loop(schedule.collective, ranks) * schedule.ranks[0].chunks_per_block)
-      .number("ngpus", ranks)
-      .text("coll", coll->name)
-      .number("inplace", schedule.in_place)
-      .number("outofplace", schedule.out_of_place)
-      .number("minBytes", 0)
-      .number("maxBytes", std::numeric_limits<std::int64_t>::max());
-  if (has_root(schedule.collective)) algo.number("root", schedule.root);
-  algo.end(">\n");
+  std::string out = fmt::format(
+      R"(<algo name="{}" proto="Simple" nchannels="{}" nchunksperloop="{}" ngpus="{}" coll="{}" )"
+      R"(inplace="{:d}" outofplace="{:d}" minBytes="0" maxBytes="{}")",
+      escape_attribute(schedule.name), channels,
+      most_blocks(schedule.collective, ranks) * schedule.ranks[0].chunks_per_block, ranks,
+      coll->name, schedule.in_place, schedule.out_of_place,
+      std::numeric_limits<std::int64_t>::max());
+  if (has_root(schedule.collective)) out += fmt::format(" root=\"{}\"", schedule.root);
+  out += ">\n";
   for (int rank = 0; rank < ranks; ++rank) {
     write_rank(schedule, rank, out);
     take(out);

@@ -19,8 +19,8 @@ struct CheckedXml {
   Verification verification;
 };
 
-// Reads and verifies. What is not a schedule at all throws Fault::invalid_argument, naming `file`
-// and the line; what is a wrong one comes back with its problems.
+// Reads and verifies. Text that is not a schedule throws Fault::invalid_argument, naming `file` and
+// the line. An incorrect schedule is returned with its problems.
 CheckedXml read_msccl(std::string text, const std::string& file);
 
 // The same schedule in steps that MSCCL has: a lane then has at most one stream each way, both on

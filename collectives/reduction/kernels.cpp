@@ -1,4 +1,4 @@
-// The loops. Highway compiles this file once for each instruction set.
+// The reduction loops. Highway compiles this file once for each instruction set.
 //
 // Highway's own dispatch is not used, because it lives in libhwy, which spends milliseconds on
 // calibrating a timer in every process that loads it.
@@ -76,7 +76,7 @@ HWY_INLINE void reduce_vectors(const std::byte* const* sources, std::size_t sour
                                     offset / kElementBytes, elements);
 }
 
-// Not inlined, so that a short reduce does not pay for saving this one's registers.
+// Not inlined, so that a short reduction does not pay for saving this function's registers.
 template <typename Format, typename Operator>
 HWY_NOINLINE void reduce_long(const std::byte* const* sources, std::size_t source_count,
                               std::byte* const* sinks, std::size_t sink_count,
@@ -159,9 +159,9 @@ Kernels integer_kernels(ReduceOp op) {
     case ReduceOp::bit_and: return {reduce<Native<Bits>, BitAnd>};
     case ReduceOp::bit_or: return {reduce<Native<Bits>, BitOr>};
     case ReduceOp::bit_xor: return {reduce<Native<Bits>, BitXor>};
-    case ReduceOp::logical_and: return {reduce<Truth<Bits>, BitAnd>};
-    case ReduceOp::logical_or: return {reduce<Truth<Bits>, BitOr>};
-    case ReduceOp::logical_xor: return {reduce<Truth<Bits>, BitXor>};
+    case ReduceOp::logical_and: return {reduce<Boolean<Bits>, BitAnd>};
+    case ReduceOp::logical_or: return {reduce<Boolean<Bits>, BitOr>};
+    case ReduceOp::logical_xor: return {reduce<Boolean<Bits>, BitXor>};
     default: return arithmetic_kernels<Native<T>, Native<Bits>>(op);
   }
 }
@@ -176,8 +176,8 @@ Kernels find_kernels(DataType type, ReduceOp op) {
     case DataType::u32: return integer_kernels<std::uint32_t>(op);
     case DataType::i64: return integer_kernels<std::int64_t>(op);
     case DataType::u64: return integer_kernels<std::uint64_t>(op);
-    case DataType::f16: return arithmetic_kernels<Half16>(op);
-    case DataType::bf16: return arithmetic_kernels<Brain16>(op);
+    case DataType::f16: return arithmetic_kernels<Fp16>(op);
+    case DataType::bf16: return arithmetic_kernels<Bf16>(op);
     case DataType::f32: return arithmetic_kernels<Native<float>>(op);
     case DataType::f64: return arithmetic_kernels<Native<double>>(op);
     default: return {};

@@ -1,8 +1,7 @@
 // What an average means, one element at a time. The vector code must give the same bits.
-//
-// Integers are added in a type that holds the sum of any job's ranks. Floats are added as a sum
-// adds them, so small values lose nothing. Only where that sum is not finite are they added again,
-// scaled down by a power of two, which large values bear exactly.
+// Integers are added in a type wide enough for the ranks of any job. Floats are added unscaled, so
+// that small values lose no bits. If that sum is not finite, they are scaled down by a power of
+// two, which is exact for large values, and added again.
 #pragma once
 
 #include "collectives/reduction/scalar.hpp"
@@ -30,9 +29,9 @@ using SumOf = decltype(zero_sum<Format>());
 
 template <typename Format>
 constexpr bool kSumMayOverflow =
-    std::is_floating_point_v<SumOf<Format>> && !std::is_same_v<Format, Half16>;
+    std::is_floating_point_v<SumOf<Format>> && !std::is_same_v<Format, Fp16>;
 
-// A power of two above the number of shares. Divided by it, they have a finite sum.
+// A power of two above the number of shares. Dividing them by it keeps their sum finite.
 template <typename Format>
 SumOf<Format> headroom(int shares) {
   return SumOf<Format>(2 * std::bit_floor(std::uint64_t(shares)));

@@ -23,8 +23,8 @@ struct Reducer {
   // in part. 16-bit floats accumulate in FP32 and are rounded once.
   void (*reduce)(const Reducer& self, const std::byte* const* sources, std::size_t source_count,
                  std::byte* const* sinks, std::size_t sink_count, std::size_t elements) = nullptr;
-  // Only for an average. Its reduce gives the mean of the sources, so it must be given all ranks'
-  // shares at once. An algorithm that reduces them bit by bit uses these.
+  // Only for an average. `reduce` then gives the mean of its sources, so it needs all ranks' data
+  // at once. An algorithm that passes on partial results uses these kernels instead.
   const MeanKernels* mean = nullptr;
 
   std::size_t element_bytes = 1;
@@ -38,7 +38,7 @@ struct Reducer {
 
 // An average in stages: elements become sums, ranks add those, and the total is divided.
 struct MeanKernels {
-  Reducer sum;  // of a wider type than the elements, but for FP32 and FP64
+  Reducer sum;  // of a type wider than the elements, except for FP32 and FP64
   void (*widen)(const std::byte* elements, std::byte* sums, std::size_t count) = nullptr;
   // Stops at the first sum that may have overflowed, and returns how many means it wrote.
   std::size_t (*divide)(const std::byte* sums, std::byte* means, std::size_t count,

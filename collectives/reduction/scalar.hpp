@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <type_traits>
 
@@ -41,14 +42,14 @@ struct Native {
 
 // An integer read as 0 or 1, which turns the bitwise operators into the logical ones.
 template <typename T>
-struct Truth {
+struct Boolean {
   using Stored = T;
   using Value = T;
   static Value decode(Stored stored) { return stored != 0; }
   static Stored encode(Value value) { return value; }
 };
 
-struct Brain16 {
+struct Bf16 {
   using Stored = std::uint16_t;
   using Value = float;
   static Value decode(Stored stored) { return std::bit_cast<float>(std::uint32_t{stored} << 16); }
@@ -57,7 +58,7 @@ struct Brain16 {
   }
 };
 
-struct Half16 {
+struct Fp16 {
   using Stored = std::uint16_t;
   using Value = float;
 
@@ -92,13 +93,19 @@ struct Half16 {
   }
 };
 
-// Sums and products of integers are only ever given unsigned types, which wrap.
-struct Sum {
+template <typename Function>
+struct StandardOperator {
   template <typename T>
   static T apply(T left, T right) {
-    return T(left + right);
+    return T(Function{}(left, right));
   }
 };
+
+using BitAnd = StandardOperator<std::bit_and<>>;
+using BitOr = StandardOperator<std::bit_or<>>;
+using BitXor = StandardOperator<std::bit_xor<>>;
+// Sums and products of integers are only ever given unsigned types, which wrap.
+using Sum = StandardOperator<std::plus<>>;
 
 struct Product {
   template <typename T>
@@ -127,27 +134,6 @@ struct Maximum {
       if (std::isnan(right) || (left == right && std::signbit(left))) return right;
     }
     return left < right ? right : left;
-  }
-};
-
-struct BitAnd {
-  template <typename T>
-  static T apply(T left, T right) {
-    return T(left & right);
-  }
-};
-
-struct BitOr {
-  template <typename T>
-  static T apply(T left, T right) {
-    return T(left | right);
-  }
-};
-
-struct BitXor {
-  template <typename T>
-  static T apply(T left, T right) {
-    return T(left ^ right);
   }
 };
 

@@ -21,7 +21,7 @@ constexpr bool kHasVectors = HWY_TARGET != HWY_SCALAR;
 constexpr bool kConvertsHalves = HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
 
 template <typename Format>
-constexpr bool kVectorised = kHasVectors && (kConvertsHalves || !std::is_same_v<Format, Half16>);
+constexpr bool kVectorised = kHasVectors && (kConvertsHalves || !std::is_same_v<Format, Fp16>);
 
 // Memory is accessed as bytes, because it need not be aligned even to an element.
 template <typename D>
@@ -36,7 +36,7 @@ HWY_INLINE void store_bits(V vector, std::byte* to) {
   hn::StoreU(hn::BitCast(bytes, vector), bytes, reinterpret_cast<std::uint8_t*>(to));
 }
 
-// Every value must pass through this before encode(), unless it is known to be no NaN.
+// Every value must pass through this before encode(), unless it is known not to be a NaN.
 template <typename D>
 HWY_INLINE hn::Vec<D> with_plain_nans(D d, hn::Vec<D> values) {
   using T = hn::TFromD<D>;
@@ -62,7 +62,7 @@ HWY_INLINE hn::Mask<D> both_are_numbers(D, hn::Vec<D> left, hn::Vec<D> right) {
 #endif
 }
 
-// NaNs are rare, so one test for four vectors costs less than mending each.
+// NaNs are rare, so one test for four vectors costs less than fixing each.
 template <typename D, typename V = hn::Vec<D>>
 HWY_INLINE void make_nans_plain(D d, V& first, V& second, V& third, V& fourth) {
   if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
@@ -87,23 +87,23 @@ HWY_INLINE auto encode(Native<T>, D, hn::Vec<D> values) {
 }
 
 template <typename T, typename D>
-HWY_INLINE hn::Vec<D> load(Truth<T>, D d, const std::byte* from) {
+HWY_INLINE hn::Vec<D> load(Boolean<T>, D d, const std::byte* from) {
   return hn::IfThenZeroElse(hn::Eq(load_bits(d, from), hn::Zero(d)), hn::Set(d, T{1}));
 }
 
 template <typename T, typename D>
-HWY_INLINE auto encode(Truth<T>, D, hn::Vec<D> values) {
+HWY_INLINE auto encode(Boolean<T>, D, hn::Vec<D> values) {
   return values;
 }
 
 template <typename D>
-HWY_INLINE hn::Vec<D> load(Brain16, D d, const std::byte* from) {
+HWY_INLINE hn::Vec<D> load(Bf16, D d, const std::byte* from) {
   const auto stored = load_bits(hn::Rebind<std::uint16_t, D>(), from);
   return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), stored)));
 }
 
 template <typename D>
-HWY_INLINE auto encode(Brain16, D, hn::Vec<D> values) {
+HWY_INLINE auto encode(Bf16, D, hn::Vec<D> values) {
   const hn::RebindToUnsigned<D> words;
   const auto bits = hn::BitCast(words, values);
   const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
@@ -113,12 +113,12 @@ HWY_INLINE auto encode(Brain16, D, hn::Vec<D> values) {
 }
 
 template <typename D>
-HWY_INLINE hn::Vec<D> load(Half16, D d, const std::byte* from) {
+HWY_INLINE hn::Vec<D> load(Fp16, D d, const std::byte* from) {
   return hn::PromoteTo(d, load_bits(hn::Rebind<hwy::float16_t, D>(), from));
 }
 
 template <typename D>
-HWY_INLINE auto encode(Half16, D, hn::Vec<D> values) {
+HWY_INLINE auto encode(Fp16, D, hn::Vec<D> values) {
   return hn::DemoteTo(hn::Rebind<hwy::float16_t, D>(), values);
 }
 

@@ -10,9 +10,9 @@
 namespace ringrun::detail::synthesis {
 namespace {
 
-constexpr double kEndless = std::numeric_limits<double>::infinity();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Has one node to spare.
+// The topology's links as a flow network, with one extra node for use as a source.
 MaxFlow flow_network(const Topology& topology) {
   MaxFlow flow(topology.nodes() + 1);
   for (const Link& link : topology.links) flow.add_edge(link.from, link.to, link.bytes_per_us);
@@ -22,15 +22,11 @@ MaxFlow flow_network(const Topology& topology) {
 class ShortestPaths {
  public:
   explicit ShortestPaths(const Topology& topology)
-      : topology_(topology), links_from_(topology.nodes()) {
-    for (int id = 0; id < int(topology.links.size()); ++id) {
-      links_from_[topology.links[id].from].push_back(id);
-    }
-  }
+      : topology_(topology), links_from_(topology.outgoing_links()) {}
 
   template <typename Length>
   void run(int source, Length length_of_link) {
-    distance.assign(topology_.nodes(), kEndless);
+    distance.assign(topology_.nodes(), kInfinity);
     last_link.assign(topology_.nodes(), -1);
     order.clear();
     std::priority_queue<std::pair<double, int>> queue;
@@ -80,8 +76,9 @@ double total_rate_from(const Topology& topology, const auto& inside) {
   return rate;
 }
 
-// The blocks of all ranks in a set must leave it, if it leaves out any rank. Feeding every rank at
-// a trial rate, a flow that falls short finds a set that allows less, which is the next trial.
+// The highest rate at which every rank's block can reach all others. The blocks of a set of ranks
+// must cross the cut around it. A maximum flow with every rank fed at a trial rate finds any cut
+// that allows less, and that cut's rate is the next trial.
 double gathering_rate(const Topology& topology, const std::vector<int>& sinks) {
   const int feeder = topology.nodes();
   double rate = total_rate_from(topology, [](int node) { return node == 0; });
@@ -104,15 +101,15 @@ double gathering_rate(const Topology& topology, const std::vector<int>& sinks) {
 
 double narrowest_cut_from(const Topology& topology, int source) {
   const MaxFlow network = flow_network(topology);
-  double rate = kEndless;
+  double rate = kInfinity;
   for (int rank = 0; rank < topology.ranks; ++rank) {
     if (rank != source) rate = std::min(rate, MaxFlow(network).run(source, rank));
   }
   return rate;
 }
 
-// All data must cross each cut both ways. And for each element the ranks send at least 2(n - 1)
-// times, as many as n gossipers need one-way calls.
+// All data must cross each cut both ways. Each element also takes at least 2(n - 1) sends, which
+// is the known bound for gossiping among n nodes by one-way messages.
 double all_reduce_us_per_byte(const Topology& topology) {
   double rate_from_ranks = 0;
   for (const Link& link : topology.links) {
@@ -123,8 +120,8 @@ double all_reduce_us_per_byte(const Topology& topology) {
                    2 * (topology.ranks - 1) / rate_from_ranks});
 }
 
-// Put any tolls on the links: the cheapest paths of all pairs cost no more than the links can take
-// in meanwhile. Tolls that rise with congestion approach the tightest such bound.
+// The dual of multi-commodity flow: for any link weights, the weighted length of all shortest paths
+// bounds the time. Multiplicative updates, by congestion, approach the tightest such bound.
 double all_to_all_us_per_byte(const Topology& topology, const Orbits& orbits) {
   const std::vector<int> sources = set_leaders(orbits.of_rank);
   const std::vector<int> ranks_like = set_sizes(orbits.of_rank);

@@ -53,9 +53,9 @@ Candidate estimate(const Demand& demand, Forest forest, double block_bytes) {
   const auto [tiles, tile_bytes] = tile_chunk(block_bytes / forest.chunks);
   const double round_us = make_timetable(demand, forest, tile_bytes).round_us;
   double period_us = heaviest(forest_loads(demand, forest)) * tile_bytes;
-  // A rank that both gives and gets cannot have more than a few rounds under way.
-  const bool all_give = demand.roots.size() * demand.quotient.images().size() > 1;
-  if (all_give) period_us = std::max(period_us, round_us / kTilesInFlight);
+  // A rank that is both a root and a receiver has at most kTilesInFlight rounds under way.
+  const bool has_many_roots = demand.roots.size() * demand.quotient.images().size() > 1;
+  if (has_many_roots) period_us = std::max(period_us, round_us / kTilesInFlight);
   return {std::move(forest), round_us + double(tiles - 1) * period_us};
 }
 

@@ -26,13 +26,13 @@ struct CoarseSearch {
 
 Candidate estimate(const Demand& demand, Forest forest, double block_bytes);
 
-// The model knows nothing of the cost of a message on a host, so more chunks must earn a little.
+// Adds a small penalty for more chunks, since the model ignores a message's cost on the host.
 double weigh_chunks(double time_us, int chunks);
 
 // The best first.
 void rank_candidates(std::vector<Candidate>& candidates);
 
-// Ranked, and always with a forest of one chunk. `sketches` gets the number of those kept.
+// Ranked, and always with a forest of one chunk. Adds the number of sketches kept to `sketches`.
 std::vector<Candidate> search_forests(const CoarseSearch& search, Budget& budget, int& sketches);
 
 }  // namespace ringrun::detail::synthesis

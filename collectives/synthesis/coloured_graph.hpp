@@ -19,7 +19,7 @@ class ColouredGraph {
 
   struct CanonicalForm {
     std::vector<int> position;        // of each vertex
-    std::vector<double> certificate;  // equal just for isomorphic graphs
+    std::vector<double> certificate;  // equal exactly for isomorphic graphs
   };
 
   int add_vertex(Colour colour);

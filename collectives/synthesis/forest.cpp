@@ -1,7 +1,6 @@
 #include "collectives/synthesis/forest.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace ringrun::detail::synthesis {
 
@@ -40,11 +39,11 @@ void add_arc_load(const Quotient& quotient, const Arc& arc, double messages, Loa
 }
 
 void add_tree_load(const Demand& demand, const Tree& tree, double factor, Loads& loads) {
-  const std::vector<int> sizes = demand.personal ? tree.subtree_sizes() : std::vector<int>{};
+  const std::vector<int> sizes = demand.personalized ? tree.subtree_sizes() : std::vector<int>{};
   for (int rank = 0; rank < int(tree.parent.size()); ++rank) {
     if (rank == tree.root) continue;
     add_arc_load(demand.quotient, *demand.quotient.arc(tree.parent[rank], rank),
-                 factor * (demand.personal ? sizes[rank] : 1), loads);
+                 factor * (demand.personalized ? sizes[rank] : 1), loads);
   }
 }
 
@@ -59,7 +58,7 @@ double heaviest(const Loads& loads) { return loads.empty() ? 0 : std::ranges::ma
 std::int64_t count_sends(const Demand& demand, const Forest& forest) {
   std::int64_t sends = 0;
   for (const Tree& tree : forest.trees) {
-    for (const int depth : tree.depths()) sends += demand.personal ? depth : std::min(depth, 1);
+    for (const int depth : tree.depths()) sends += demand.personalized ? depth : std::min(depth, 1);
   }
   return sends * std::ssize(demand.quotient.images());
 }

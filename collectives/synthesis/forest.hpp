@@ -1,6 +1,6 @@
-// Which way each chunk travels. Every collective here is trees: an all-gather or a broadcast copies
-// a chunk down its tree, a reduce-scatter runs that backwards, and in an all-to-all a tree carries
-// a separate chunk to each of its ranks.
+// Which way each chunk travels. Every collective here is made of trees: an all-gather or a
+// broadcast copies a chunk down its tree, a reduce-scatter runs that backwards, and in an
+// all-to-all a tree carries a separate chunk to each of its ranks.
 #pragma once
 
 #include <chrono>
@@ -15,7 +15,7 @@ namespace ringrun::detail::synthesis {
 struct Demand {
   const Quotient& quotient;
   std::vector<int> roots;
-  bool personal = false;  // each rank gets its own data, so an arc carries that of a whole subtree
+  bool personalized = false;  // each rank gets its own data, so an arc carries its subtree's
 };
 
 struct Tree {
@@ -50,7 +50,7 @@ class Budget {
   explicit Budget(double seconds);
 
   double seconds_left() const;
-  // Asked where there is more to do, so a yes means that the search was cut short.
+  // Call this only while work remains: a true result marks the search as cut short.
   bool out_of_time() { return cut_short_ = cut_short_ || seconds_left() <= 0; }
   bool cut_short() const { return cut_short_; }
 

@@ -35,7 +35,7 @@ class Lowerer {
   }
 
  private:
-  // Where a rank has a chunk, and the step after which it is there or may be overwritten.
+  // Where a rank keeps a chunk, and the last step that wrote or sent it.
   struct Holding {
     Operand place;
     StepRef step{-1, -1};

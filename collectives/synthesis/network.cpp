@@ -63,8 +63,7 @@ class Network::Search {
       ++route_.paths;
       return;
     }
-    // Pairs start at different entries, so that together they use all paths where each has too
-    // many.
+    // Each pair starts at another entry, so that pairs with over kMostPaths together use all paths.
     const std::vector<int>& entries = entries_[node];
     for (std::size_t turn = 0; turn < entries.size() && route_.paths < kMostPaths; ++turn) {
       const int id = entries[(turn + source_ + target_) % entries.size()];
@@ -86,8 +85,7 @@ class Network::Search {
 };
 
 Network::Network(Topology topology) : topology_(std::move(topology)), routes_(ranks() * ranks()) {
-  std::vector<std::vector<int>> links_from(topology_.nodes());
-  for (int id = 0; id < int(links().size()); ++id) links_from[links()[id].from].push_back(id);
+  const std::vector<std::vector<int>> links_from = topology_.outgoing_links();
   for (int source = 0; source < ranks(); ++source) {
     Search search(*this, links_from, source);
     for (int target = 0; target < ranks(); ++target) search.record(target);

@@ -1,5 +1,5 @@
 // Tree packing, which needs no symmetry but uses what there is. Links have prices that rise steeply
-// with their load, and each tree in turn is torn out and grown again along the cheapest arcs.
+// with their load, and each tree in turn is removed and grown again along the cheapest arcs.
 #pragma once
 
 #include "collectives/synthesis/forest.hpp"

@@ -53,7 +53,7 @@ class Refiner::Stage {
       : refiner_(refiner), quotient_(quotient), base_(quotient.resources()) {}
 
   void add(Tree& tree, const std::vector<int>& depths, int rank) {
-    // Arcs that use the same resources are one option. The present one stands for its kind.
+    // Arcs that use the same resources are one option. The current arc represents its option.
     const Arc* present = quotient_.arc(tree.parent[rank], rank);
     std::map<Footprint, const Arc*> arcs{{footprint(*present), present}};
     for (const Arc* arc : quotient_.arcs_into(rank)) {
@@ -99,7 +99,8 @@ class Refiner::Stage {
   static Footprint footprint(const Arc& arc) { return {arc.uses.begin(), arc.uses.end()}; }
 
   // `picks` gets the present solution.
-  BalancingProblem pose(const std::vector<const Choice*>& choices, std::vector<int>& picks) const {
+  BalancingProblem make_problem(const std::vector<const Choice*>& choices,
+                                std::vector<int>& picks) const {
     BalancingProblem problem;
     std::map<int, int> rows;
     for (const Choice* choice : choices) {
@@ -142,7 +143,7 @@ class Refiner::Stage {
 
   bool solve_sub_demand(const std::vector<const Choice*>& choices, Budget& budget) {
     std::vector<int> present;
-    const BalancingProblem problem = pose(choices, present);
+    const BalancingProblem problem = make_problem(choices, present);
     if (present.size() > kMostOptions || budget.solver_work <= 0) return false;
     const std::optional<std::vector<int>> picks = solve_or_recall(problem, budget);
     if (!picks || heaviest_with(problem, *picks) >= heaviest_with(problem, present) * (1 - 1e-6)) {

@@ -14,7 +14,7 @@ namespace ringrun::detail::synthesis {
 
 class Refiner {
  public:
-  // Returns whether a stage got lighter. The demand is not a personal one.
+  // Returns whether a stage got lighter. The demand is not a personalized one.
   bool refine(const Demand& demand, Forest& forest, Budget& budget);
 
   int sub_demands() const { return sub_demands_; }

@@ -42,8 +42,8 @@ struct Prediction {
   std::vector<std::vector<float>> link_use;  // [link][interval], from 0 to 1
 };
 
-// The schedule is right and uses links only. Nothing if it sends where the network has no route, or
-// cannot beat `give_up_us`.
+// The schedule is correct and uses links only. Nothing if it sends where the network has no route,
+// or cannot beat `give_up_us`.
 std::optional<Prediction> simulate(const Network& network, const Schedule& schedule,
                                    double block_bytes, const SimulationOptions& options = {});
 

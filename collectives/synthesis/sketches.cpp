@@ -91,7 +91,7 @@ class SketchSearch {
     return choices;
   }
 
-  // The holder that can send to `rank` with the least strain, or null.
+  // The holder that can send to `rank` at the least load, or null.
   const Arc* best_sender(const Partial& before, const Partial& now, int dimension, int rank) {
     const Arc* best = nullptr;
     std::tuple<double, int, int> least;
@@ -100,16 +100,16 @@ class SketchSearch {
       if (arc->dimension != dimension || before.depth[arc->from] < 0) continue;
       double load = 0;
       for (const Use& use : arc->uses) load += now.loads[use.resource];
-      const std::tuple strain{load, now.depth[arc->from], now.sends[arc->from]};
-      if (best != nullptr && strain >= least) continue;
+      const std::tuple cost{load, now.depth[arc->from], now.sends[arc->from]};
+      if (best != nullptr && cost >= least) continue;
       best = arc;
-      least = strain;
+      least = cost;
     }
     return best;
   }
 
-  // One stage. Of too many candidates it takes those with the fewest holders near them, where the
-  // widest dimension counts first.
+  // One stage. If there are too many candidates, it takes those with the fewest holders in their
+  // groups, comparing the widest dimension first.
   Partial spread(const Partial& before, int dimension, int count) {
     Partial now = before;
     std::vector<int> candidates;
@@ -125,7 +125,7 @@ class SketchSearch {
         candidates.push_back(rank);
       }
     }
-    const auto lonelier = [&](int a, int b) {
+    const auto has_fewer_holders = [&](int a, int b) {
       for (std::size_t at = 0; at < groups_.size(); ++at) {
         const int difference = holders_in[at][groups_[at][a]] - holders_in[at][groups_[at][b]];
         if (difference != 0) return difference < 0;
@@ -139,8 +139,9 @@ class SketchSearch {
         visits_left_ -= candidates.end() - next;
         const auto open = std::find_if_not(next, candidates.end(), full);
         if (open == candidates.end()) break;
-        const auto pick = std::min_element(
-            open, candidates.end(), [&](int a, int b) { return !full(a) && lonelier(a, b); });
+        const auto pick = std::min_element(open, candidates.end(), [&](int a, int b) {
+          return !full(a) && has_fewer_holders(a, b);
+        });
         std::rotate(next, pick, pick + 1);
       }
       const Arc* arc = best_sender(before, now, dimension, *next);

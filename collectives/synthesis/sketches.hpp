@@ -8,7 +8,7 @@
 
 namespace ringrun::detail::synthesis {
 
-// A tree for each sketch from `root`, but for those that are no lighter and no shallower than
+// A tree for each sketch from `root`, except those that are no lighter and no shallower than
 // another. May be empty: a few stages do not span a torus.
 std::vector<Tree> search_sketches(const Demand& demand, int root, Budget& budget);
 

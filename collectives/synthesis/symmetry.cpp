@@ -132,7 +132,7 @@ class GroupSearch {
     }
     int order = 0;
     for (const int length : lengths) order = std::gcd(order, length);
-    // A prime that divides some lengths more often than others must go from all of them.
+    // Raising to a power removes each prime that divides some lengths more often than others.
     for (std::size_t index = 0; index < lengths.size() && order > 1; ++index) {
       while (order > 1 && lengths[index] != order) {
         const int surplus = lengths[index] / order;
@@ -181,7 +181,7 @@ class GroupSearch {
     return graph;
   }
 
-  // Takes the generator whose centralizer has the fewest orbits: no later one can leave those.
+  // Takes the generator whose centralizer has the fewest orbits, which no later one can merge.
   bool extend() {
     const std::size_t fewest_possible = orbit_count(centralizer_);
     std::optional<Extension> best;

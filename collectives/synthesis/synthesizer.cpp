@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
-#include "collectives/msccl/vocabulary.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/synthesis/bounds.hpp"
 #include "collectives/synthesis/lowering.hpp"
@@ -22,11 +21,11 @@ constexpr std::int64_t kSimulatedMessages = 20'000'000;  // for all finalists
 constexpr double kMostGatheredBytes = 8 << 20;
 constexpr std::size_t kFinalists = 6;
 constexpr int kOverlappingChannels = 8;
-// What comes later is no simpler, so it must be better by more than this to take the lead.
+// Later candidates are no simpler, so one must be better by more than this to replace the best.
 constexpr double kWorthChanging = 0.002;
 constexpr double kGoodEnough = 1.005;  // times the lower bound
 
-// An upper bound on the '<' of its XML, where a further dependency is a further step.
+// An upper bound on the tags in the schedule's XML, where each extra dependency is an extra step.
 std::size_t count_tags(const Schedule& schedule) {
   std::size_t tags = 2;
   for (const RankSchedule& rank : schedule.ranks) {
@@ -66,7 +65,7 @@ class Synthesizer {
     result_.lower_bound_us = lower_bound_us(network_.topology(), symmetry.orbits, collective_,
                                             request_.root, block_bytes_);
     if (ranks_ > 1) {
-      // No symmetry but the identity may move a broadcast's root, or fix it.
+      // A broadcast has a single root, so its trees cannot be replicated.
       try_forests(collective_ == Collective::broadcast ? unreplicated_ : symmetry.replication);
       try_gathering_all(symmetry.replication);
       try_ring();
@@ -85,8 +84,8 @@ class Synthesizer {
   }
 
  private:
-  // The same collective on the network and, for a reduction on one-way links, on its reverse.
-  struct Sides {
+  // What a collective reduces and spreads. On one-way links it reduces on the reversed network.
+  struct Phases {
     std::deque<Quotient> quotients;
     std::optional<Demand> spreading;
     std::optional<Demand> reduction;
@@ -99,29 +98,30 @@ class Synthesizer {
         "synthesize it for a part of the network");
   }
 
-  void set_up(Sides& sides, const Replication& replication) const {
+  void set_up(Phases& phases, const Replication& replication) const {
     const auto demand_on = [&](const Quotient& quotient) {
       return Demand{quotient,
                     collective_ == Collective::broadcast ? std::vector{request_.root}
                                                          : quotient.representatives(),
                     collective_ == Collective::all_to_all};
     };
-    const Quotient& forward = sides.quotients.emplace_back(network_, replication);
-    if (collective_ != Collective::reduce_scatter) sides.spreading.emplace(demand_on(forward));
+    const Quotient& forward = phases.quotients.emplace_back(network_, replication);
+    if (collective_ != Collective::reduce_scatter) phases.spreading.emplace(demand_on(forward));
     if (!reduces(collective_)) return;
-    sides.reduction.emplace(
-        demand_on(reversed_ ? sides.quotients.emplace_back(*reversed_, replication) : forward));
+    phases.reduction.emplace(
+        demand_on(reversed_ ? phases.quotients.emplace_back(*reversed_, replication) : forward));
   }
 
   std::vector<Candidate> search(const Demand& demand) {
-    const int phases = collective_ == Collective::all_reduce ? 2 : 1;
-    const std::int64_t most_sends = kMostSends / phases;
-    const double good_enough_us = kGoodEnough * result_.lower_bound_us / phases;
+    const int phase_count = collective_ == Collective::all_reduce ? 2 : 1;
+    const std::int64_t most_sends = kMostSends / phase_count;
+    const double good_enough_us = kGoodEnough * result_.lower_bound_us / phase_count;
     std::vector<Candidate> candidates =
         search_forests({demand, share_bytes_, most_sends, good_enough_us, request_.show}, budget_,
                        result_.counts.sketches);
     result_.counts.forests += int(candidates.size());
-    const std::size_t refined = demand.personal ? 0 : std::min(candidates.size(), 2 * kFinalists);
+    const std::size_t refined =
+        demand.personalized ? 0 : std::min(candidates.size(), 2 * kFinalists);
     for (std::size_t index = 0; index < refined; ++index) {
       request_.show("solving sub-demands", double(index), double(refined));
       Forest forest = candidates[index].forest;
@@ -137,13 +137,13 @@ class Synthesizer {
 
   void try_forests(const Replication& replication) {
     result_.counts.replicas = int(replication.elements.size());
-    Sides sides;
-    set_up(sides, replication);
+    Phases phases;
+    set_up(phases, replication);
     const std::vector<Candidate> candidates =
-        search(sides.spreading ? *sides.spreading : *sides.reduction);
-    const bool two_searches = sides.spreading && reversed_;
+        search(phases.spreading ? *phases.spreading : *phases.reduction);
+    const bool two_searches = phases.spreading && reversed_;
     const std::vector<Candidate> reductions =
-        two_searches ? search(*sides.reduction) : std::vector<Candidate>{};
+        two_searches ? search(*phases.reduction) : std::vector<Candidate>{};
 
     std::size_t finalists = 0;
     for (const Candidate& candidate : candidates) {
@@ -156,36 +156,36 @@ class Synthesizer {
                             [](const Candidate& each) { return each.forest.chunks; });
       if (two_searches && partner == reductions.end()) continue;
       request_.show("simulating", double(finalists++), kFinalists);
-      judge_forests(sides, candidate.forest, two_searches ? partner->forest : candidate.forest,
-                    to_beat_us());
+      evaluate_forests(phases, candidate.forest, two_searches ? partner->forest : candidate.forest,
+                       to_beat_us());
     }
   }
 
   // Returns the best time of those simulated.
-  std::optional<double> judge_forests(const Sides& sides, const Forest& spreading,
-                                      const Forest& reduction, double give_up_us) {
+  std::optional<double> evaluate_forests(const Phases& phases, const Forest& spreading,
+                                         const Forest& reduction, double give_up_us) {
     std::int64_t sends = 0;
-    if (sides.spreading) sends += count_sends(*sides.spreading, spreading);
-    if (sides.reduction) sends += count_sends(*sides.reduction, reduction);
+    if (phases.spreading) sends += count_sends(*phases.spreading, spreading);
+    if (phases.reduction) sends += count_sends(*phases.reduction, reduction);
     if (2 * std::size_t(sends) > kMostTags) return std::nullopt;
 
     const Tiling tiling = tile_chunk(share_bytes_ / spreading.chunks);
     std::optional<Timetable> out;
     std::optional<Timetable> in;
-    if (sides.spreading) out = make_timetable(*sides.spreading, spreading, tiling.tile_bytes);
-    if (sides.reduction) in = make_timetable(*sides.reduction, reduction, tiling.tile_bytes);
+    if (phases.spreading) out = make_timetable(*phases.spreading, spreading, tiling.tile_bytes);
+    if (phases.reduction) in = make_timetable(*phases.reduction, reduction, tiling.tile_bytes);
     const int hops = (out ? out->depth : 0) + (in ? in->depth : 0);
     std::optional<double> best_us;
     for (const int channels : {1, kOverlappingChannels}) {
       if (channels > 1 && (hops == 1 || (found_ && budget_.out_of_time()))) break;
-      Schedule schedule = lower({collective_, sides.quotients[0].images(), in ? &*in : nullptr,
+      Schedule schedule = lower({collective_, phases.quotients[0].images(), in ? &*in : nullptr,
                                  out ? &*out : nullptr, channels});
       const int per_block = schedule.ranks[0].chunks_per_block;
       const int to_beat = found_ ? result_.schedule.ranks[0].chunks_per_block : per_block;
       const double handicap =
           weigh_chunks(1 + kWorthChanging, per_block) / weigh_chunks(1, to_beat);
-      const std::optional<double> time_us =
-          judge(std::move(schedule), spreading.method, hops, give_up_us, std::max(handicap, 1.0));
+      const std::optional<double> time_us = evaluate(std::move(schedule), spreading.method, hops,
+                                                     give_up_us, std::max(handicap, 1.0));
       if (time_us) best_us = std::min(*time_us, best_us.value_or(*time_us));
     }
     return best_us;
@@ -197,8 +197,8 @@ class Synthesizer {
     return found_ ? result_.prediction.time_us : SimulationOptions{}.give_up_us;
   }
 
-  std::optional<double> judge(Schedule schedule, const std::string& method, std::optional<int> hops,
-                              double give_up_us, double handicap) {
+  std::optional<double> evaluate(Schedule schedule, const std::string& method,
+                                 std::optional<int> hops, double give_up_us, double handicap) {
     if (count_tags(schedule) > kMostTags) return std::nullopt;
     std::optional<Prediction> prediction =
         simulate(network_, schedule, block_bytes_, {.give_up_us = give_up_us});
@@ -225,29 +225,29 @@ class Synthesizer {
     const std::vector<Candidate> candidates = search_forests(
         {demand, block_bytes_, 0, 0, request_.show}, budget_, result_.counts.sketches);
     const Timetable table = make_timetable(demand, candidates[0].forest, block_bytes_);
-    judge(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and reduce",
-          table.depth, to_beat_us(), 1 + kWorthChanging);
+    evaluate(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and fold",
+             table.depth, to_beat_us(), 1 + kWorthChanging);
   }
 
   void try_ring() {
     request_.show("finding the best ring", 0, 0);
-    Sides sides;
-    set_up(sides, unreplicated_);
-    std::vector<int> ring = find_ring(sides.quotients[0]);
+    Phases phases;
+    set_up(phases, unreplicated_);
+    std::vector<int> ring = find_ring(phases.quotients[0]);
     if (ring.empty()) return;
-    const Demand& demand = sides.spreading ? *sides.spreading : *sides.reduction;
+    const Demand& demand = phases.spreading ? *phases.spreading : *phases.reduction;
     const Forest forward = ring_forest(ring, demand.roots);
-    if (demand.personal && count_sends(demand, forward) > kMostSends) {
-      // Its n^3 / 2 sends keep the busiest link full.
+    if (demand.personalized && count_sends(demand, forward) > kMostSends) {
+      // Too long to simulate. Its n^3 / 2 sends keep the busiest link full, which gives the time.
       result_.ring_us = heaviest(forest_loads(demand, forward)) * share_bytes_;
       return;
     }
     std::ranges::reverse(ring);
-    result_.ring_us = judge_forests(sides, forward, ring_forest(ring, demand.roots),
-                                    SimulationOptions{}.give_up_us);
+    result_.ring_us = evaluate_forests(phases, forward, ring_forest(ring, demand.roots),
+                                       SimulationOptions{}.give_up_us);
   }
 
-  // The ranks that the widest links join count as a host, and so does each rank alone.
+  // The placements to try: a host for each rank, and one for each group that the widest links join.
   std::vector<std::vector<int>> placements() const {
     std::vector<int> apart(ranks_);
     std::iota(apart.begin(), apart.end(), 0);
@@ -260,13 +260,13 @@ class Synthesizer {
   void try_built_ins() {
     for (const std::vector<int>& hosts : placements()) {
       for (const Algorithm& algorithm : catalogue()) {
-        if (algorithm.collective != collective_ || algorithm.medium != Medium::links) continue;
+        if (algorithm.collective != collective_ || algorithm.data_path != DataPath::links) continue;
         request_.show(fmt::format("simulating the built-in {}", algorithm.name), 0, 0);
         const bool ring = algorithm.name == "ring" && result_.ring_us;
         const std::optional<double> time_us =
-            judge(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
-                  fmt::format("built-in {}", algorithm.name), std::nullopt,
-                  ring ? *result_.ring_us : to_beat_us(), 1 + 1e-9);
+            evaluate(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
+                     fmt::format("built-in {}", algorithm.name), std::nullopt,
+                     ring ? *result_.ring_us : to_beat_us(), 1 + 1e-9);
         if (ring && time_us) result_.ring_us = std::min(*result_.ring_us, *time_us);
       }
     }
@@ -290,7 +290,7 @@ class Synthesizer {
 }  // namespace
 
 double block_bytes(const Request& request, int ranks) {
-  return double(request.bytes) / blocks_per_loop(request.collective, ranks);
+  return double(request.bytes) / most_blocks(request.collective, ranks);
 }
 
 Synthesis synthesize(const Network& network, const Request& request) {

@@ -24,13 +24,13 @@ void list_jobs(const Demand& demand, const Tree& tree, int index, std::vector<Jo
   for (int offset = 1; offset < ranks; ++offset) {
     const int target = (tree.root + offset) % ranks;
     int at = target;
-    for (; at != tree.root && (demand.personal || job_into[at] < 0); at = tree.parent[at]) {
+    for (; at != tree.root && (demand.personalized || job_into[at] < 0); at = tree.parent[at]) {
       path.push_back(at);
     }
     for (int feeder = job_into[at]; !path.empty(); path.pop_back()) {
       const int to = path.back();
-      jobs.push_back(
-          {{index, tree.parent[to], to, demand.personal ? target : to, depths[to] - 1, feeder}});
+      jobs.push_back({{index, tree.parent[to], to, demand.personalized ? target : to,
+                       depths[to] - 1, feeder}});
       feeder = job_into[to] = int(jobs.size()) - 1;
     }
   }

@@ -9,7 +9,7 @@ struct Send {
   int tree;
   int from;
   int to;
-  int target;  // the rank that the data is for; `to` unless a personal chunk is being relayed
+  int target;  // the rank that the data is for; `to` unless a personalized chunk is being relayed
   int depth;   // 0 for a send by the root
   int feeder;  // the send that brings `from` the data, or -1
 };

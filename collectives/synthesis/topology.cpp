@@ -13,6 +13,12 @@ std::string Topology::node_name(int node) const {
   return node < ranks ? fmt::format("rank {}", node) : "switch " + quote(switches[node - ranks]);
 }
 
+std::vector<std::vector<int>> Topology::outgoing_links() const {
+  std::vector<std::vector<int>> outgoing(nodes());
+  for (int id = 0; id < int(links.size()); ++id) outgoing[links[id].from].push_back(id);
+  return outgoing;
+}
+
 Topology reversed(Topology topology) {
   for (Link& link : topology.links) std::swap(link.from, link.to);
   return topology;

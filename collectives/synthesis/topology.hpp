@@ -29,6 +29,8 @@ struct Topology {
   std::vector<Link> links;  // at most one from a node to another
 
   int nodes() const { return ranks + int(switches.size()); }
+  // For each node, the numbers of the links that leave it.
+  std::vector<std::vector<int>> outgoing_links() const;
   std::string node_name(int node) const;  // "rank 3", "switch 'leaf0'"
 };
 
@@ -38,7 +40,7 @@ Topology parse_topology(std::string_view text, const std::string& file);
 
 // Links keep their numbers.
 Topology reversed(Topology topology);
-// Whether every link has its like in the other direction.
+// Whether every link has an equal one in the other direction.
 bool is_two_way(const Topology& topology);
 
 }  // namespace ringrun::detail::synthesis

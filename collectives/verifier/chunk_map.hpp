@@ -19,11 +19,11 @@ class ChunkMap {
 
   // The first cell of an operand, other than a link, of a step of `rank`.
   int cell(const Operand& operand, int rank) const;
-  // Whether the cell, one of `rank`, is input and not output.
+  // Whether this cell of `rank` is in the input and not in the output.
   bool only_input(int cell, int rank) const;
 
-  // Two chunks have the same size in every call just if these are equal. Modulo chunks_per_block,
-  // it is the chunk's number in its block.
+  // Two chunks have the same size in every call exactly if their classes are equal. Modulo
+  // chunks_per_block, the class is the chunk's number in its block.
   std::int64_t size_class(bool input, int rank, int chunk) const;
 
   bool input_is_given(int rank) const;

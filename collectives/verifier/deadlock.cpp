@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <deque>
 
 #include "collectives/verifier/step_graph.hpp"
@@ -8,9 +7,10 @@
 namespace ringrun::detail {
 namespace {
 
-class DryRun {
+class DeadlockCheck {
  public:
-  explicit DryRun(const StepGraph& graph) : graph_(graph), first_sleeper_(graph.size(), kNoLane) {
+  explicit DeadlockCheck(const StepGraph& graph)
+      : graph_(graph), first_sleeper_(graph.size(), kNoLane) {
     for (const StepGraph::LaneSpan& lane : graph.lanes()) {
       ready_.push_back(int(cursors_.size()));
       cursors_.push_back({.step = lane.first});
@@ -114,7 +114,7 @@ class DryRun {
 }  // namespace
 
 std::vector<StepId> order_steps(const StepGraph& graph, Findings& findings) {
-  return DryRun(graph).run(findings);
+  return DeadlockCheck(graph).run(findings);
 }
 
 }  // namespace ringrun::detail

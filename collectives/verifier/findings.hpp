@@ -1,4 +1,4 @@
-// Collects the problems of one verification and words their places.
+// Collects the problems of one verification and names the place of each.
 #pragma once
 
 #include <string>

@@ -114,8 +114,7 @@ void Precedence::check_barrier(Findings& findings) {
       return missing == 0;
     });
     if (missing == 0) continue;
-    int silent = 0;
-    while (heard[silent]) ++silent;
+    const auto silent = std::find(heard.begin(), heard.end(), false) - heard.begin();
     findings.add(Problem::Kind::result, {.rank = rank},
                  fmt::format("may leave the barrier before rank {} has entered", silent));
   }

@@ -59,7 +59,7 @@ class Replay {
     job_.findings.add(kind, place, what);
   }
 
-  // A step's first problem is its only one: the others would repeat it for each chunk.
+  // Reports only a step's first problem, since the others would repeat it for each chunk.
   void fail(Kind kind, const std::string& what) {
     if (!step_failed_) report(kind, graph_.place(id_), what);
     step_failed_ = true;
@@ -93,7 +93,7 @@ class Replay {
     }
   }
 
-  // As the step that moves a rank's own block does when the call is in place.
+  // True, for example, of the step that copies a rank's own block in a call that is in place.
   bool copies_onto_itself(const Step& step, const Operand& sink) const {
     return step.sources.size() == 1 && step.sources[0].place != Place::link &&
            map_.cell(step.sources[0], rank_) == map_.cell(sink, rank_);
@@ -118,12 +118,12 @@ class Replay {
     Symbol result = read(step.sources[0], offset);
     for (std::size_t index = 1; index < step.sources.size(); ++index) {
       const Symbol next = read(step.sources[index], offset);
-      if (result == kSpoiled || next == kSpoiled) {
-        result = kSpoiled;
+      if (result == kPoisoned || next == kPoisoned) {
+        result = kPoisoned;
       } else if (symbols_.chunk(result) != symbols_.chunk(next)) {
         fail(Kind::result, fmt::format("reduces {} with {}, which is another chunk",
                                        symbols_.describe(result), symbols_.describe(next)));
-        result = kSpoiled;
+        result = kPoisoned;
       } else {
         result = symbols_.reduce(result, next, index + 1 == step.sources.size());
       }
@@ -148,18 +148,18 @@ class Replay {
     if (cell.symbol != kUnwritten) return cell.symbol;
     fail(Kind::result,
          fmt::format("reads {} before anything has written it", chunk_name(source, offset)));
-    return kSpoiled;
+    return kPoisoned;
   }
 
   void write(const Operand& sink, int offset) {
     const int index = map_.cell(sink, rank_) + offset;
     Cell& cell = cells_[index];
-    // Each read has been found to follow the last write, so following one read is following that.
+    // Every read is known to follow the last write, so a write that follows a read follows it too.
     if (cell.last_read == kNoRead) require_order(cell.writer, "writes too", "writes", sink, offset);
     for (int at = cell.last_read; at != kNoRead; at = reads_[at].previous) {
       require_order(reads_[at].reader, "reads", "writes", sink, offset);
     }
-    cell = {step_failed_ ? kSpoiled : results_[offset], id_, kNoRead};
+    cell = {step_failed_ ? kPoisoned : results_[offset], id_, kNoRead};
     if (map_.only_input(index, owner_of(sink, rank_))) {
       (in_place_ ? job_.facts.writes_input_in_place : job_.facts.writes_input) = true;
     }
@@ -170,7 +170,7 @@ class Replay {
   }
 
   void check_sizes(const Step& step) {
-    if (std::ranges::count(results_, kSpoiled) > 0) return;
+    if (std::ranges::count(results_, kPoisoned) > 0) return;
     bool names_a_chunk = false;
     for (const auto* operands : {&step.sources, &step.sinks}) {
       for (const Operand& operand : *operands) {
@@ -236,20 +236,20 @@ class Replay {
   bool check_output(int rank, int chunk) {
     const std::optional<Expected> expected = map_.expected(rank, chunk);
     const Cell& cell = output(rank, chunk);
-    if (!expected || cell.symbol == kSpoiled) return true;
+    if (!expected || cell.symbol == kPoisoned) return true;
     if (cell.symbol != kUnwritten && symbols_.equals(cell.symbol, *expected)) {
       if (!symbols_.in_rank_order(cell.symbol)) job_.facts.keeps_rank_order = false;
       return true;
     }
-    const std::string name = fmt::format("output chunk {}", chunk);
-    const std::string need = "; it must hold " + Symbols::describe(*expected);
+    const std::string wanted = Symbols::describe(*expected);
     if (cell.writer == kNoStep) {
-      report(Kind::result, {.rank = rank}, fmt::format("no step writes {}{}", name, need));
+      report(Kind::result, {.rank = rank},
+             fmt::format("no step writes output chunk {}; it must hold {}", chunk, wanted));
     } else {
       rank_ = graph_.rank_of(cell.writer);
       report(Kind::result, graph_.place(cell.writer),
-             fmt::format("leaves {} in {}{}", symbols_.describe(cell.symbol),
-                         chunk_name({Place::peer_output, chunk, rank}, 0), need));
+             fmt::format("leaves {} in {}; it must hold {}", symbols_.describe(cell.symbol),
+                         chunk_name({Place::peer_output, chunk, rank}, 0), wanted));
     }
     return false;
   }

@@ -12,7 +12,7 @@ struct ReplayJob {
   Precedence& precedence;
   Findings& findings;
   ScheduleFacts& facts;
-  Schedule* imported;  // the graph's schedule, if it is to be given its sizes; else null
+  Schedule* imported;  // the graph's schedule, if Step::sized_like is to be filled in; else null
 };
 
 void replay_steps(const ReplayJob& job, bool in_place);

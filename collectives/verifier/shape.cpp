@@ -9,8 +9,6 @@
 namespace ringrun::detail {
 namespace {
 
-using std::to_string;
-
 class ShapeCheck {
  public:
   ShapeCheck(const Schedule& schedule, Findings& findings)
@@ -37,7 +35,7 @@ class ShapeCheck {
     if (chunks <= kMaxScheduleChunks) return;
     throw Error(Fault::invalid_argument,
                 fmt::format("the schedule is too large: {} {} chunks, and the limit is {}", what,
-                            to_string(chunks), to_string(kMaxScheduleChunks)),
+                            chunks, kMaxScheduleChunks),
                 "use fewer chunks");
   }
 
@@ -48,15 +46,15 @@ class ShapeCheck {
   void check_header() {
     if (ranks_ == 0) return fail("the schedule has no ranks");
     if (ranks_ > kMaxScheduleRanks) {
-      throw Error(Fault::invalid_argument,
-                  fmt::format("the schedule has {} ranks, and the limit is {}", to_string(ranks_),
-                              to_string(kMaxScheduleRanks)));
+      throw Error(
+          Fault::invalid_argument,
+          fmt::format("the schedule has {} ranks, and the limit is {}", ranks_, kMaxScheduleRanks));
     }
     if (!schedule_.in_place && !schedule_.out_of_place) {
       fail("the schedule claims to work neither in place nor out of place");
     }
     if (schedule_.root < 0 || schedule_.root >= ranks_) {
-      fail(fmt::format("the root, {}, is not a rank", to_string(schedule_.root)));
+      fail(fmt::format("the root, {}, is not a rank", schedule_.root));
     }
     std::int64_t chunks = 0;
     for (at_.rank = 0; at_.rank < ranks_; ++at_.rank) {
@@ -64,9 +62,8 @@ class ShapeCheck {
       if (rank.chunks_per_block < 1 || rank.scratch_chunks < 0 || rank.board_slots < 0) {
         fail("a block needs at least one chunk, and no count may be negative");
       } else if (rank.chunks_per_block != schedule_.ranks[0].chunks_per_block) {
-        fail(fmt::format("has {} chunks in a block, but rank 0 has {}",
-                         to_string(rank.chunks_per_block),
-                         to_string(schedule_.ranks[0].chunks_per_block)));
+        fail(fmt::format("has {} chunks in a block, but rank 0 has {}", rank.chunks_per_block,
+                         schedule_.ranks[0].chunks_per_block));
       }
       chunks += chunks_in(input_blocks(schedule_.collective, ranks_)) +
                 chunks_in(output_blocks(schedule_.collective, ranks_)) + rank.scratch_chunks +
@@ -92,35 +89,27 @@ class ShapeCheck {
     }
     for (const Operand& sink : step.sinks) {
       if (sink.place == Place::board && sink.peer != at_.rank) {
-        fail(fmt::format("writes on the board of rank {}, which is not its own",
-                         to_string(sink.peer)));
+        fail(fmt::format("writes on the board of rank {}, which is not its own", sink.peer));
       }
     }
     for (const StepRef& other : step.after) check_dependency(other);
-    const int blocks = std::max(input_blocks(schedule_.collective, ranks_),
-                                output_blocks(schedule_.collective, ranks_));
     for (const int chunk : step.sized_like) {
-      if (chunk >= 0 && chunk < chunks_in(blocks)) continue;
-      fail(fmt::format("is sized like chunk {}, which does not exist", to_string(chunk)));
+      if (chunk >= 0 && chunk < chunks_in(most_blocks(schedule_.collective, ranks_))) continue;
+      fail(fmt::format("is sized like chunk {}, which does not exist", chunk));
     }
   }
 
   void check_dependency(StepRef other) {
-    const std::vector<Lane>& lanes = schedule_.ranks[at_.rank].lanes;
-    if (other.lane >= 0 && other.lane < int(lanes.size()) && other.step >= 0 &&
-        other.step < int(lanes[other.lane].size())) {
-      return;
-    }
-    fail(fmt::format("waits for step {} of {} {}, which does not exist", to_string(other.step),
-                     findings_.lane_word(), to_string(other.lane)));
+    if (has_step(schedule_.ranks[at_.rank], other)) return;
+    fail(fmt::format("waits for step {} of {} {}, which does not exist", other.step,
+                     findings_.lane_word(), other.lane));
   }
 
   void check_operand(const Operand& operand, int chunks) {
     const bool link = operand.place == Place::link;
     const int owner = link ? operand.peer : owner_of(operand, at_.rank);
     if (owner < 0 || owner >= ranks_) {
-      return fail(
-          fmt::format("names rank {}, but there are {}", to_string(owner), to_string(ranks_)));
+      return fail(fmt::format("names rank {}, but there are {}", owner, ranks_));
     }
     if (link) {
       if (owner == at_.rank) fail("has a link to its own rank");
@@ -145,7 +134,7 @@ class ShapeCheck {
     const std::int64_t first = operand.index;
     if (first >= 0 && first + chunks <= size) return;
     fail(fmt::format("uses chunk {} of the {}, which has {}",
-                     to_string(first < 0 ? first : first + chunks - 1), buffer, to_string(size)));
+                     first < 0 ? first : first + chunks - 1, buffer, size));
   }
 
   const Schedule& schedule_;
@@ -156,6 +145,11 @@ class ShapeCheck {
 };
 
 }  // namespace
+
+bool has_step(const RankSchedule& rank, StepRef ref) {
+  return ref.lane >= 0 && ref.lane < std::ssize(rank.lanes) && ref.step >= 0 &&
+         ref.step < std::ssize(rank.lanes[ref.lane]);
+}
 
 bool has_input(const Schedule& schedule, int rank) {
   return schedule.collective != Collective::scatter || rank == schedule.root;

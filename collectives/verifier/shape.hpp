@@ -1,4 +1,4 @@
-// The checks that look at one step at a time. All later ones rely on them for their indices.
+// The checks of single steps. Later checks rely on them to keep every index in range.
 #pragma once
 
 #include "collectives/verifier/findings.hpp"
@@ -8,15 +8,13 @@ namespace ringrun::detail {
 constexpr bool is_peer_buffer(Place place) {
   return place == Place::peer_input || place == Place::peer_output;
 }
-constexpr bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
-constexpr bool is_output(Place place) {
-  return place == Place::output || place == Place::peer_output;
-}
 
 // The rank whose memory an operand of a step of `rank` names.
 constexpr int owner_of(const Operand& operand, int rank) {
   return is_peer_buffer(operand.place) || operand.place == Place::board ? operand.peer : rank;
 }
+
+bool has_step(const RankSchedule& rank, StepRef ref);
 
 // Whether the caller on `rank` passes that buffer at all.
 bool has_input(const Schedule& schedule, int rank);

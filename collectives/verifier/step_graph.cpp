@@ -9,10 +9,6 @@
 namespace ringrun::detail {
 namespace {
 
-std::string count_of_chunks(int chunks) {
-  return fmt::format("{}{}", chunks, chunks == 1 ? " chunk" : " chunks");
-}
-
 std::string stream_end(const char* direction, const Operand& link) {
   return fmt::format("{} rank {} on channel {}", direction, link.peer, link.index);
 }
@@ -20,10 +16,8 @@ std::string stream_end(const char* direction, const Operand& link) {
 }  // namespace
 
 const Operand* find_link(const std::vector<Operand>& operands) {
-  for (const Operand& operand : operands) {
-    if (operand.place == Place::link) return &operand;
-  }
-  return nullptr;
+  const auto link = std::ranges::find(operands, Place::link, &Operand::place);
+  return link == operands.end() ? nullptr : &*link;
 }
 
 StepGraph::StepGraph(const Schedule& schedule, Findings& findings) : schedule_(schedule) {
@@ -51,11 +45,11 @@ StepPlace StepGraph::place(StepId id) const {
 }
 
 void StepGraph::match_messages(Findings& findings) {
-  struct Stream {
+  struct StreamSteps {
     std::vector<StepId> sends;
     std::vector<StepId> receives;
   };
-  std::map<std::tuple<int, int, int>, Stream> streams;  // by sender, receiver and channel
+  std::map<std::tuple<int, int, int>, StreamSteps> streams;  // by sender, receiver and channel
   for (StepId id = 0; id < size(); ++id) {
     if (const Operand* link = find_link(step(id).sinks)) {
       streams[{rank_of(id), link->peer, link->index}].sends.push_back(id);
@@ -92,10 +86,10 @@ void StepGraph::match_stream(std::span<const StepId> sends, std::span<const Step
     const StepId receive = receives[index];
     nodes_[receive].sender = send;
     if (index > 0) nodes_[send].makes_room = receives[index - 1];
-    if (step(send).chunks != step(receive).chunks) {
+    if (const int expected = step(receive).chunks; step(send).chunks != expected) {
       return findings.add(
           Problem::Kind::size, place(receive),
-          fmt::format("expects {}, but {} sends {}", count_of_chunks(step(receive).chunks),
+          fmt::format("expects {} chunk{}, but {} sends {}", expected, expected == 1 ? "" : "s",
                       findings.name(place(send)), step(send).chunks));
     }
   }

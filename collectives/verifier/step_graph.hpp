@@ -37,9 +37,9 @@ class StepGraph {
   StepPlace place(StepId id) const;
 
   StepId sender(StepId receiver) const { return nodes_[receiver].sender; }
-  // The step that takes the message which precedes this sender's on its stream.
+  // The step that receives the previous message on this sender's stream.
   StepId makes_room(StepId sender) const { return nodes_[sender].makes_room; }
-  // What must finish before the step starts, but for the step before it in its lane.
+  // What must finish before the step starts, other than the step before it in its lane.
   std::span<const StepId> awaited(StepId id) const {
     return {awaited_.data() + awaited_begin_[id], awaited_.data() + awaited_begin_[id + 1]};
   }

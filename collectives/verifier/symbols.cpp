@@ -11,9 +11,8 @@ namespace ringrun::detail {
 namespace {
 
 std::string describe_inputs(int chunk, const std::vector<int>& ranks) {
-  return fmt::format("{}{} of {}",
-                     ranks.size() > 1 ? "the reduction of input chunk " : "input chunk ", chunk,
-                     format_ranks(ranks));
+  const std::string text = fmt::format("input chunk {} of {}", chunk, format_ranks(ranks));
+  return ranks.size() > 1 ? "the reduction of " + text : text;
 }
 
 }  // namespace
@@ -74,7 +73,7 @@ Symbol Symbols::tree(Symbol symbol) {
 
 std::vector<int> Symbols::occurrences(Symbol symbol) const {
   // A wrong expression may share parts, and so be exponential as a tree. Operands are older than
-  // their reduce, so taking the newest first visits each part once.
+  // their result, so taking the newest first visits each part once.
   std::vector<int> times(ranks_);
   std::map<Symbol, int, std::greater<>> pending{{symbol, 1}};
   const auto add = [](int& count, int more) { count = std::min(count + more, 2); };

@@ -1,4 +1,4 @@
-// What a chunk holds, as an expression: one rank's input chunk, or a reduce of two expressions.
+// What a chunk holds, as an expression: one rank's input chunk, or the reduction of two.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace ringrun::detail {
 
 using Symbol = std::int32_t;
 inline constexpr Symbol kUnwritten = -1;
-inline constexpr Symbol kSpoiled = -2;  // follows from a problem that has been reported
+inline constexpr Symbol kPoisoned = -2;  // follows from a problem that has been reported
 
 // An input chunk of each of the ranks from `first_rank` to `last_rank`, reduced.
 struct Expected {
@@ -27,7 +27,7 @@ class Symbols {
 
   Symbol input(int rank, int chunk) const { return rank * input_chunks_ + chunk; }
   // Both come from input chunks of the same number. A step with many sources may keep its partial
-  // results in a wider type, so only its last reduce is `stored`.
+  // results in a wider type, so only its last result is `stored`.
   Symbol reduce(Symbol left, Symbol right, bool stored);
 
   int chunk(Symbol symbol) const { return term(symbol).chunk; }
@@ -35,7 +35,7 @@ class Symbols {
   bool in_rank_order(Symbol symbol) const { return term(symbol).in_rank_order; }
 
   bool equals(Symbol symbol, Expected expected);
-  // Equal for two right results just if they are the same tree up to swapping operands.
+  // Equal for two correct results exactly if they are the same tree up to swapping operands.
   Symbol tree(Symbol symbol);
 
   std::string describe(Symbol symbol) const;
@@ -48,14 +48,14 @@ class Symbols {
     int chunk;
     std::int16_t first_rank;
     std::int16_t last_rank;
-    std::int16_t inputs;  // counts no further than one past the ranks
+    std::int16_t inputs;  // saturates at the number of ranks plus one
     bool in_rank_order;   // which implies that the ranks are consecutive and distinct
     bool stored;
     bool known_distinct;
   };
 
   Term term(Symbol symbol) const;
-  // How often each rank's input occurs, counting no further than 2.
+  // How often each rank's input occurs, saturating at 2.
   std::vector<int> occurrences(Symbol symbol) const;
 
   int ranks_;

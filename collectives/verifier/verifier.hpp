@@ -25,7 +25,7 @@ struct Problem {
 
 std::string_view name_of(Problem::Kind kind);
 
-// What the engine must know of a right schedule.
+// What the engine must know of a correct schedule.
 struct ScheduleFacts {
   // Out of place, some step writes an input.
   bool writes_input = false;
@@ -35,10 +35,10 @@ struct ScheduleFacts {
   bool keeps_rank_order = true;
   // All ranks of an all-reduce reduce a chunk in one tree, up to swapping the operands of a pair.
   bool same_bits = true;
-  // No chunk is put where a chunk with another number in its block belongs, so a block may have any
-  // size. Otherwise it must be a multiple of chunks_per_block elements.
+  // Every chunk only goes to places for chunks with its number in a block, so a block may have any
+  // size. Otherwise the size must be a multiple of chunks_per_block elements.
   bool uneven_chunks = true;
-  // Nor where a chunk of another block belongs, so blocks may differ in size, as in the v forms.
+  // Every chunk also only goes to places for its own block, so blocks may differ in size (v forms).
   bool uneven_blocks = true;
 };
 
@@ -54,15 +54,15 @@ struct Verification {
 // - Every output holds what the collective defines.
 // - Every message has one receiver, of the same size whatever the sizes of the chunks are.
 // - No rank waits for ever if each stream buffers one message. A step first takes its message,
-// which
-//   frees that stream, and then waits for room to send.
+//   which frees that stream, and then waits for room to send.
 // - Two uses of a chunk, one of them a write, are always ordered, however much streams buffer.
 // - Peers use a rank's buffers only after it has begun and before it ends.
 // Only the root has the output of a reduce or gather, and the input of a scatter.
 Verification verify_schedule(const Schedule& schedule);
 
 // The same for a schedule from MSCCL XML, which has no notion of uneven chunks: fills in
-// Step::sized_like, takes the need for equal chunks as a fact, and calls a lane a thread block.
+// Step::sized_like, records a need for equal chunks as a fact and not as a problem, and says
+// "thread block" for a lane.
 Verification verify_imported_schedule(Schedule& schedule);
 
 }  // namespace ringrun::detail

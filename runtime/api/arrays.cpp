@@ -9,7 +9,7 @@ using namespace ringrun::detail;
 
 namespace {
 
-// Returns false if the communicator is idle, so that the copy's turn is now.
+// Returns false if the communicator is idle, in which case the caller copies at once.
 bool queue_copy(ringrun_comm& comm, ArrayCopy& copy, ringrun_request** request) {
   bool is_queued = false;
   comm.runtime.with_engine([&] {
@@ -35,7 +35,7 @@ bool queue_copy(ringrun_comm& comm, ArrayCopy& copy, ringrun_request** request) 
 ringrun_status ringrun_private_name_elements(ringrun_comm* comm, const char* name) {
   return guarded([&] {
     required(comm, "private_name_elements", "communicator").element_name =
-        name != nullptr ? lasting_name(name) : nullptr;
+        name != nullptr ? interned_name(name) : nullptr;
   });
 }
 

@@ -44,7 +44,11 @@ inline void check_rank(const ringrun_comm& comm, int rank, std::string_view call
   if (rank < 0 || rank >= comm.engine.size()) refuse_rank(call, what, rank, comm.engine.size());
 }
 
-// For callers that hold the engine.
+inline void check_tag(int tag, std::string_view call) {
+  if (tag < 0) refuse_argument(call, "the tag is negative", "give 0 or more");
+}
+
+// For callers that hold the engine's lock.
 void run_to_end(ringrun_comm& comm, Operation& operation);
 void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank);
 void await_message(ringrun_runtime& runtime, const MessageWait& message);

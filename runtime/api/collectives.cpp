@@ -63,7 +63,8 @@ void submit(ringrun_comm& comm, Operation& operation, ringrun_request** request)
   });
 }
 
-// The caller's wish for a reduce-scatter's result at the start of its input is met afterwards.
+// If a reduce-scatter's output equals its input, the call runs in place on this rank's block, and
+// the result is moved to the start afterwards.
 void reduce_in_own_block(Call& call, std::size_t block_offset_bytes) {
   if (call.output != call.input || block_offset_bytes == 0 || call.count == 0) return;
   call.final_output = call.output;
@@ -168,6 +169,11 @@ void submit_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays&
   submit(*comm, operation, request);
 }
 
+ringrun_status move_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays& inputs,
+                           const BlockArrays& outputs, ringrun_request** request) {
+  return guarded([&] { submit_uneven(comm, std::move(operation), inputs, outputs, request); });
+}
+
 }  // namespace
 
 ringrun_status ringrun_all_reduce(ringrun_comm* comm, const void* input, void* output, size_t count,
@@ -235,10 +241,8 @@ ringrun_status ringrun_all_gather(ringrun_comm* comm, const void* input, void* o
 ringrun_status ringrun_all_gather_v(ringrun_comm* comm, const void* input, void* output,
                                     const size_t* output_bytes, const ptrdiff_t* output_offsets,
                                     ringrun_request** request) {
-  return guarded([&] {
-    submit_uneven(comm, {{Collective::all_gather, 0, as_input(input), as_output(output)}}, {},
-                  {output_bytes, output_offsets}, request);
-  });
+  return move_uneven(comm, {{Collective::all_gather, 0, as_input(input), as_output(output)}}, {},
+                     {output_bytes, output_offsets}, request);
 }
 
 ringrun_status ringrun_gather(ringrun_comm* comm, const void* input, void* output, size_t bytes,
@@ -251,11 +255,9 @@ ringrun_status ringrun_gather_v(ringrun_comm* comm, const void* input, size_t in
                                 void* output, const size_t* output_bytes,
                                 const ptrdiff_t* output_offsets, int root,
                                 ringrun_request** request) {
-  return guarded([&] {
-    submit_uneven(comm,
-                  {{Collective::gather, root, as_input(input), as_output(output), input_bytes}}, {},
-                  {output_bytes, output_offsets}, request);
-  });
+  return move_uneven(comm,
+                     {{Collective::gather, root, as_input(input), as_output(output), input_bytes}},
+                     {}, {output_bytes, output_offsets}, request);
 }
 
 ringrun_status ringrun_scatter(ringrun_comm* comm, const void* input, void* output, size_t bytes,
@@ -267,11 +269,9 @@ ringrun_status ringrun_scatter(ringrun_comm* comm, const void* input, void* outp
 ringrun_status ringrun_scatter_v(ringrun_comm* comm, const void* input, const size_t* input_bytes,
                                  const ptrdiff_t* input_offsets, void* output, size_t output_bytes,
                                  int root, ringrun_request** request) {
-  return guarded([&] {
-    submit_uneven(comm,
-                  {{Collective::scatter, root, as_input(input), as_output(output), output_bytes}},
-                  {input_bytes, input_offsets}, {}, request);
-  });
+  return move_uneven(
+      comm, {{Collective::scatter, root, as_input(input), as_output(output), output_bytes}},
+      {input_bytes, input_offsets}, {}, request);
 }
 
 ringrun_status ringrun_all_to_all(ringrun_comm* comm, const void* input, void* output, size_t bytes,
@@ -284,8 +284,6 @@ ringrun_status ringrun_all_to_all_v(ringrun_comm* comm, const void* input,
                                     const size_t* input_bytes, const ptrdiff_t* input_offsets,
                                     void* output, const size_t* output_bytes,
                                     const ptrdiff_t* output_offsets, ringrun_request** request) {
-  return guarded([&] {
-    submit_uneven(comm, {{Collective::all_to_all, 0, as_input(input), as_output(output)}},
-                  {input_bytes, input_offsets}, {output_bytes, output_offsets}, request);
-  });
+  return move_uneven(comm, {{Collective::all_to_all, 0, as_input(input), as_output(output)}},
+                     {input_bytes, input_offsets}, {output_bytes, output_offsets}, request);
 }

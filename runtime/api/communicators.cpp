@@ -44,6 +44,15 @@ ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
   return &parent.runtime.add_communicator(context_id, std::move(members));
 }
 
+ringrun_status split_checked(ringrun_comm* comm, int color, int key, ringrun_comm** part,
+                             std::string_view call) {
+  return guarded([&] {
+    required(part, call, "place for the result");
+    Runtime& runtime = required(comm, call, "communicator").runtime;
+    runtime.with_engine([&] { *part = split_by_color(*comm, color, key); });
+  });
+}
+
 // The first member sends its context id to each of the others.
 ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag) {
   const Group& group = parent.engine.group();
@@ -87,21 +96,11 @@ int ringrun_host_index(const ringrun_comm* comm, int rank) {
 }
 
 ringrun_status ringrun_comm_split(ringrun_comm* comm, int color, int key, ringrun_comm** part) {
-  return guarded([&] {
-    required(part, "comm_split", "place for the result");
-    required(comm, "comm_split", "communicator").runtime.with_engine([&] {
-      *part = split_by_color(*comm, color, key);
-    });
-  });
+  return split_checked(comm, color, key, part, "comm_split");
 }
 
 ringrun_status ringrun_comm_duplicate(ringrun_comm* comm, ringrun_comm** copy) {
-  return guarded([&] {
-    required(copy, "comm_duplicate", "place for the result");
-    required(comm, "comm_duplicate", "communicator").runtime.with_engine([&] {
-      *copy = split_by_color(*comm, 0, 0);
-    });
-  });
+  return split_checked(comm, 0, 0, copy, "comm_duplicate");
 }
 
 ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int count, int tag,
@@ -111,7 +110,7 @@ ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int cou
     required(comm, kCall, "communicator");
     required(ranks, kCall, "list of ranks");
     required(subset, kCall, "place for the result");
-    if (tag < 0) refuse_argument(kCall, "the tag is negative", "give 0 or more");
+    check_tag(tag, kCall);
     std::vector<int> members(ranks, ranks + std::max(count, 0));
     std::vector<bool> is_member(comm->engine.size());
     for (const int rank : members) {

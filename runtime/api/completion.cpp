@@ -35,7 +35,7 @@ void complete(ringrun_request& request, int& completed, ringrun_envelope* envelo
   try {
     runtime.with_engine(work);
   } catch (const Error&) {
-    // The job's failure completes it too, and the runtime then frees it with all else.
+    // A failed job completes the request too; it is freed with the runtime.
     completed = runtime.is_in_operator() ? 0 : 1;
     throw;
   }

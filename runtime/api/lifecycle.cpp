@@ -52,7 +52,8 @@ void join(unsigned flags, const StoreBootstrap* bootstrap, ringrun_runtime** run
                                  (flags & RINGRUN_PROGRESS_THREAD) != 0, bootstrap);
 }
 
-// Exit handlers may call the library again, and the process is about to be killed in any case.
+// Skips the exit handlers: they may call the library again, and the process is about to be killed
+// in any case.
 [[noreturn]] void leave_at_once(int exit_status) {
   std::fflush(nullptr);
   ::_exit(exit_status);
@@ -84,7 +85,7 @@ ringrun_status ringrun_init_with_store(unsigned flags, const ringrun_kv_store* s
 
 ringrun_status ringrun_finalize(ringrun_runtime* runtime) {
   return guarded([&] {
-    // A forked child must leave alone what it shares with the rank.
+    // A forked child must not touch the sockets and memory that it shares with its parent.
     if (required(runtime, "finalize", "runtime").is_forked_copy()) return;
     if (runtime->is_in_operator()) Runtime::refuse_call_in_operator();
     std::unique_ptr<ringrun_runtime>(runtime)->finalize();
@@ -138,7 +139,7 @@ ringrun_status ringrun_alloc_aligned(ringrun_runtime* runtime, size_t bytes, siz
 
 ringrun_status ringrun_free(ringrun_runtime* runtime, void* memory) {
   return guarded([&] {
-    // Orphans come first, since their runtime is gone and `runtime` may still point to it.
+    // Blocks that outlived their runtime are tried first, since `runtime` may then be dangling.
     if (memory == nullptr || SharedHeap::free_orphaned(memory)) return;
     if (runtime != nullptr && runtime->free(memory)) return;
     refuse_argument("free", "the memory is not from ringrun_alloc on this runtime",

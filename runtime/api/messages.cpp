@@ -41,10 +41,6 @@ namespace {
 
 static_assert(RINGRUN_ANY_SOURCE == kAny && RINGRUN_ANY_TAG == kAny);
 
-void check_tag(int tag, std::string_view call) {
-  if (tag < 0) refuse_argument(call, "the tag is negative", "give 0 or more");
-}
-
 void check_message_buffer(const void* data, std::size_t bytes, std::string_view call) {
   check_buffer(data, bytes, call, "buffer");
   if (bytes > PTRDIFF_MAX)
@@ -61,8 +57,8 @@ int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_vie
   return comm->engine.group().world_ranks[source];
 }
 
-// Without a request, it returns when the transfer is done. `describe` builds the transfer where it
-// will stay: a copy's wide loads would wait for all earlier stores, even those to a peer's cache.
+// Without a request, it returns when the transfer is done. `describe` builds the transfer in place,
+// because a copy's wide loads would wait for all earlier stores, even those to a peer's cache.
 template <typename Describe>
 void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe describe,
                    ringrun_envelope* envelope, ringrun_request** request) {

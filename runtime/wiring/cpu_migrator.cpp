@@ -5,7 +5,7 @@
 namespace ringrun::detail {
 namespace {
 
-// Moves are limited, since the other thread may be the program's own and follow the rank.
+// Moves are limited, since the competing thread may belong to the program and follow the rank.
 constexpr std::chrono::milliseconds kBetweenMoves{10};
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace ringrun::detail {
 namespace {
 
-// "max" and -1, which mean no limit, give nothing.
+// Empty if there is no limit, which the files spell "max" or -1.
 std::optional<double> quota_in(const std::string& folder) {
   double quota_us = 0;
   double period_us = 0;
@@ -55,11 +55,11 @@ bool must_share_cpus(std::span<const CpuSet> sets) {
          });
 }
 
-WaitPolicy wait_policy(bool shares_cpus, bool is_rationed) {
+WaitPolicy wait_policy(bool shares_cpus, bool is_throttled) {
   using namespace std::chrono_literals;
   // Under a quota, even a yield spends time that a working rank needs.
-  if (is_rationed) return {.spin_until = shares_cpus ? 0us : 5us, .yield_until = 5us};
-  // Waking costs tens of microseconds, so a rank stays up for a good many times that.
+  if (is_throttled) return {.spin_until = shares_cpus ? 0us : 5us, .yield_until = 5us};
+  // Waking costs tens of microseconds, so a rank polls for many times as long before it sleeps.
   return {.spin_until = shares_cpus ? 0us : 20us, .yield_until = 1ms};
 }
 

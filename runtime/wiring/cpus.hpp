@@ -22,6 +22,6 @@ std::optional<double> cpu_quota(const std::string& root = "");
 // Whether some of the ranks of one machine, each with its set, must share a CPU.
 bool must_share_cpus(std::span<const CpuSet> sets);
 
-WaitPolicy wait_policy(bool shares_cpus, bool is_rationed);
+WaitPolicy wait_policy(bool shares_cpus, bool is_throttled);
 
 }  // namespace ringrun::detail

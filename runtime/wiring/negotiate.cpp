@@ -78,11 +78,11 @@ void Wiring::check_options_agree() const {
                        name_of(info.protocol));
   };
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
-    if (peer_infos_[rank].transport == own.transport && peer_infos_[rank].protocol == own.protocol)
-      continue;
+    const PeerInfo& other = peer_infos_[rank];
+    if (other.transport == own.transport && other.protocol == own.protocol) continue;
     throw Error(Fault::invalid_argument,
                 fmt::format("rank {} has {}, but rank {} has {}", rank_, describe(own), rank,
-                            describe(peer_infos_[rank])),
+                            describe(other)),
                 "give all ranks the same RINGRUN_TRANSPORT and RINGRUN_PROTOCOL");
   }
 }
@@ -142,14 +142,14 @@ void Wiring::find_hosts(const std::vector<std::string>& outcomes) {
 void Wiring::choose_wait_policy() {
   std::map<std::uint64_t, std::vector<CpuSet>> machines;
   for (const PeerInfo& info : peer_infos_) machines[info.machine].push_back(info.cpus);
-  is_crowded_anywhere_ = std::ranges::any_of(
+  is_oversubscribed_ = std::ranges::any_of(
       machines, [](const auto& machine) { return must_share_cpus(machine.second); });
-  const std::vector<CpuSet>& here = machines[peer_infos_[rank_].machine];
+  const PeerInfo& own = peer_infos_[rank_];
+  const std::vector<CpuSet>& here = machines[own.machine];
   const std::optional<double> quota = peer_infos_.size() > 1 ? cpu_quota() : std::nullopt;
-  const std::size_t cpus_in_use = std::min(here.size(), peer_infos_[rank_].cpus.count());
+  const std::size_t cpus_in_use = std::min(here.size(), own.cpus.count());
   policy_ = wait_policy(must_share_cpus(here),
                         quota && *quota < double(cpus_in_use == 1 ? here.size() : cpus_in_use));
-  const PeerInfo& own = peer_infos_[rank_];
   const auto has_same_cpus = [&own](const PeerInfo& info) {
     return info.machine == own.machine && info.cpus == own.cpus;
   };

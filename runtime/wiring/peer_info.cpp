@@ -30,9 +30,7 @@ std::uint64_t identify_machine() {
   std::string name(256, '\0');
   if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> name))
     ::gethostname(name.data(), name.size());
-  std::uint64_t hash = 0;
-  for (const char letter : name) hash = mix(hash, static_cast<unsigned char>(letter));
-  return hash;
+  return mix_text(0, name);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ bool Wiring::would_use_rdma(int rank) const noexcept {
   if (own.shm_domain == other.shm_domain || own.rdma == PeerInfo::Rdma::none ||
       other.rdma == PeerInfo::Rdma::none)
     return false;
-  // A broken device counts, so that its rank fails aloud instead of falling back.
+  // A broken device counts, so that its rank reports the error instead of falling back to TCP.
   return own.rdma == other.rdma || own.rdma == PeerInfo::Rdma::broken ||
          other.rdma == PeerInfo::Rdma::broken;
 }

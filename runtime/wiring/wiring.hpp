@@ -26,13 +26,12 @@ class Wiring final : public Connector, public SessionListener {
   TransportKind transport_to(int rank) const noexcept;
   // Ranks of one host have the same number: that of the lowest rank among them.
   int host_of(int rank) const noexcept { return host_of_[rank]; }
-  int local_rank_of(int rank) const noexcept {
-    return local_rank_of_[rank];
-  }  // -1 unless it shares memory
+  // -1 unless the rank shares memory with this one.
+  int local_rank_of(int rank) const noexcept { return local_rank_of_[rank]; }
   ShmTransport* shm() const noexcept { return shm_.get(); }
   VerbsTransport* verbs() const noexcept { return verbs_.get(); }
   std::uint64_t world_board_offset() const noexcept { return world_board_offset_; }
-  bool is_crowded_anywhere() const noexcept { return is_crowded_anywhere_; }
+  bool is_oversubscribed() const noexcept { return is_oversubscribed_; }
   const WaitPolicy& policy() const noexcept { return policy_; }
 
   // The first verdict stays. Any thread may set it or ask for it.
@@ -71,7 +70,7 @@ class Wiring final : public Connector, public SessionListener {
   std::vector<int> local_rank_of_;
   std::vector<int> world_rank_of_local_;
   std::uint64_t world_board_offset_ = 0;
-  bool is_crowded_anywhere_ = false;
+  bool is_oversubscribed_ = false;
   WaitPolicy policy_;
 
   std::mutex mutex_;  // for what the control thread hands over

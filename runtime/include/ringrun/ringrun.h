@@ -272,11 +272,11 @@ RINGRUN_API ringrun_status ringrun_cancel(ringrun_request* request);
 /* Memory that the other ranks of this host can map and that an RDMA device can reach. As with
  * malloc, a forked child has its own copy, and a block lasts until it is freed. */
 RINGRUN_API ringrun_status ringrun_alloc(ringrun_runtime* runtime, size_t bytes, void** memory);
-/* `alignment_bytes` is a power of two. Any block is aligned to 64 bytes, and to a page if it is as
- * long. */
+/* `alignment_bytes` is a power of two. Every block is aligned to 64 bytes, and a block of a page or
+ * more is aligned to a page. */
 RINGRUN_API ringrun_status ringrun_alloc_aligned(ringrun_runtime* runtime, size_t bytes,
                                                  size_t alignment_bytes, void** memory);
-/* Once the runtime has ended, `runtime` is NULL. */
+/* Pass NULL for `runtime` once it has ended. */
 RINGRUN_API ringrun_status ringrun_free(ringrun_runtime* runtime, void* memory);
 
 /* Lets an RDMA device reach the program's own memory. Deregister it before freeing it. */

@@ -55,8 +55,8 @@ class Runtime {
   Runtime(Runtime&&) noexcept = default;
   Runtime& operator=(Runtime&&) = delete;
 
-  // Waits for all ranks. While an exception unwinds the stack they may be waiting for this one
-  // instead, so then it fails the job.
+  // Waits for all ranks. During stack unwinding it fails the job instead, because the other ranks
+  // may be waiting for this one in a collective.
   ~Runtime() {
     if (handle() == nullptr) return;
     if (std::uncaught_exceptions() > exceptions_at_start_) {

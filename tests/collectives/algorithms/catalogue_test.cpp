@@ -45,7 +45,7 @@ TEST_CASE("Every built-in schedule is right for 1 to 33 ranks, and is what the c
   std::mt19937 random(7);
   for (int ranks = 1; ranks <= 33; ++ranks) {
     const int root = has_root(algorithm.collective) ? static_cast<int>(random() % ranks) : 0;
-    if (algorithm.medium != Medium::links) {
+    if (algorithm.data_path != DataPath::links) {
       check_proof(algorithm, std::vector<int>(ranks), root);
       continue;
     }
@@ -73,15 +73,15 @@ TEST_CASE("A hierarchical all-reduce sends each host's data across the network o
   CHECK(double(chunks_from_host_0) / schedule.ranks[0].chunks_per_block == 2 * 3.0 / 4);
 }
 
-TEST_CASE("The table has a fitting algorithm for every situation") {
+TEST_CASE("The table has a fitting algorithm for every kind of call") {
   std::mt19937_64 random(11);
   for (int trial = 0; trial < 5000; ++trial) {
-    Situation call{static_cast<Collective>(random() % kCollectiveNames.size()),
-                   random() >> (24 + random() % 40),
-                   1 + static_cast<int>(random() >> (50 + random() % 14))};
+    CallTraits call{static_cast<Collective>(random() % kCollectiveNames.size()),
+                    random() >> (24 + random() % 40),
+                    1 + static_cast<int>(random() >> (50 + random() % 14))};
     call.hosts = random() % 2 == 0 ? 1 : 1 + static_cast<int>(random() % call.ranks);
-    call.crowded = random() % 2 == 0;
-    call.medium = call.hosts == 1 ? static_cast<Medium>(random() % 3) : Medium::links;
+    call.oversubscribed = random() % 2 == 0;
+    call.data_path = call.hosts == 1 ? static_cast<DataPath>(random() % 3) : DataPath::links;
     call.order =
         reduces(call.collective) ? static_cast<ReductionOrder>(random() % 3) : ReductionOrder::any;
     const bool has_v_form =
@@ -92,7 +92,7 @@ TEST_CASE("The table has a fitting algorithm for every situation") {
 }
 
 TEST_CASE("An algorithm that cannot serve a call says why") {
-  Situation call{Collective::reduce_scatter, 1000, 4, 1};
+  CallTraits call{Collective::reduce_scatter, 1000, 4, 1};
   CHECK(why_not_usable("ring", call).empty());
   CHECK(why_not_usable("tree", call) == "has no form for that collective");
   CHECK_THAT(std::string(why_not_usable("one_shot", call)), Mentions("share memory"));
@@ -100,13 +100,13 @@ TEST_CASE("An algorithm that cannot serve a call says why") {
   CHECK(why_not_usable("ring", call) == "does not keep rank order");
   call.order = ReductionOrder::one_pass;
   CHECK(why_not_usable("ring", call) == "is not reproducible");
-  call.medium = Medium::mapped_buffers;
+  call.data_path = DataPath::mapped_buffers;
   call.uneven = true;
   CHECK(why_not_usable("direct", call) == "needs blocks of one size");
 }
 
 TEST_CASE("A forced algorithm comes before a tuned one, and each only where it applies") {
-  Situation call{Collective::all_reduce, 1000, 4, 2};
+  CallTraits call{Collective::all_reduce, 1000, 4, 2};
   const std::vector<TuningRule> tuned{{Collective::all_reduce, 4, 2, 999, "ring"},
                                       {Collective::all_reduce, 4, 2, 1000, "tree"}};
   CHECK(select_algorithm(call, "", tuned).name == "tree");

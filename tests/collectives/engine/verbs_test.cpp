@@ -1,5 +1,5 @@
 // Collectives on registered memory, over the strict model of an RDMA device. It reads a buffer as
-// late as it may, so a step that overwrites what an earlier one has lent breaks a rule.
+// late as it may, so a step that overwrites the source of a zero-copy send breaks a rule.
 #include <numeric>
 
 #include "base/text.hpp"

@@ -11,7 +11,7 @@ namespace {
 using reference::Bits;
 using Column = std::vector<Bits>;
 
-// Mostly the values at which implementations part ways.
+// Mostly the values at which implementations tend to differ.
 Bits awkward_element(DataType type, std::mt19937_64& random) {
   constexpr double kFloats[] = {0.0, -0.0, 1, -1, INFINITY, -INFINITY, NAN, 65504, 0x1p-24, 256};
   const Bits all = reference::truncated(type, ~Bits{0});
@@ -127,7 +127,7 @@ TEST_CASE("every kernel agrees with the reference") {
   }
 }
 
-// As ranks do it that pass partial sums to each other.
+// In stages, as ranks do when they pass partial sums to each other.
 Column average_in_stages(const MeanKernels& kernels, DataType type,
                          const std::vector<Column>& inputs) {
   const std::size_t count = inputs[0].size();

@@ -30,7 +30,7 @@ TEST_CASE("all nine types of step are read, and written again") {
 TEST_CASE("every built-in algorithm over links survives the trip through XML") {
   const int ranks = GENERATE(1, 2, 5, 8);
   for (const Algorithm& algorithm : catalogue()) {
-    if (algorithm.medium != Medium::links ||
+    if (algorithm.data_path != DataPath::links ||
         std::ranges::count(kMscclCollectives, algorithm.collective, &MscclCollective::collective) ==
             0) {
       continue;

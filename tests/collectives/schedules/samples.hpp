@@ -12,7 +12,7 @@ namespace ringrun::detail::samples {
 
 inline Schedule built_in(const Algorithm& algorithm, int ranks, int root = 0) {
   std::vector<int> hosts(ranks);
-  if (algorithm.medium == Medium::links) std::iota(hosts.begin(), hosts.end(), 0);
+  if (algorithm.data_path == DataPath::links) std::iota(hosts.begin(), hosts.end(), 0);
   return whole_schedule(algorithm, hosts, root);
 }
 

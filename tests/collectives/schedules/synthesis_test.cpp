@@ -36,7 +36,7 @@ TEST_CASE("on any network the result is right, above the bound and no slower tha
     CHECK(made.lower_bound_us * (1 - 1e-6) <= made.prediction.time_us);
     CHECK(time_us <= made.ring_us.value_or(time_us));
     for (const Algorithm& algorithm : catalogue()) {
-      if (algorithm.collective != collective || algorithm.medium != Medium::links) continue;
+      if (algorithm.collective != collective || algorithm.data_path != DataPath::links) continue;
       INFO(algorithm.name);
       const Schedule other = samples::built_in(algorithm, network.ranks(), request.root);
       const auto predicted = simulate(network, other, block_bytes(request, network.ranks()));

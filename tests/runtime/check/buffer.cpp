@@ -1,5 +1,7 @@
 #include "tests/runtime/check/buffer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -73,14 +75,11 @@ void Buffer::verify_range(std::size_t first, std::size_t end) const {
   if (std::memcmp(actual_ + first, expected_.get() + first, end - first) == 0) return;
   while (actual_[first] == expected_[first]) ++first;
   while (actual_[end - 1] == expected_[end - 1]) --end;
-  const auto offset = [this](std::size_t at) {
-    return std::to_string(std::ptrdiff_t(at - front_bytes_));
-  };
-  throw std::runtime_error("wrong bytes from " + offset(first) + " to " + offset(end - 1) +
-                           " of a buffer of " + std::to_string(bytes_) + "; the first is " +
-                           std::to_string(actual_[first]) +
-                           (actual_[first] == kUnwritten ? " (as before the call)" : "") +
-                           ", not " + std::to_string(expected_[first]));
+  const auto offset = [this](std::size_t at) { return std::ptrdiff_t(at - front_bytes_); };
+  throw std::runtime_error(
+      fmt::format("wrong bytes from {} to {} of a buffer of {}; the first is {}{}, not {}",
+                  offset(first), offset(end - 1), bytes_, actual_[first],
+                  actual_[first] == kUnwritten ? " (as before the call)" : "", expected_[first]));
 }
 
 }  // namespace ringrun::check

@@ -1,5 +1,7 @@
 #include "tests/runtime/check/case.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -54,8 +56,7 @@ Buffer& Case::add_buffer(std::size_t bytes) {
   const Memory memory = constraints.only_library_memory ? Memory::library : drawn;
   if (bytes == 0) traits.insert("empty");
   const std::size_t misalignment = kMisalignments[random.below(std::size(kMisalignments))];
-  describe(std::to_string(bytes) + " B of " + kNames[int(memory)] + " memory at +" +
-           std::to_string(misalignment));
+  describe(fmt::format("{} B of {} memory at +{}", bytes, kNames[int(memory)], misalignment));
   return buffers.emplace_back(runtime, memory, bytes, misalignment);
 }
 

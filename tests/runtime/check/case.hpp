@@ -37,7 +37,7 @@ class Random {
   std::uint64_t state_;
 };
 
-// A size at which the library may change its ways, and a step of -1, 0 or 1 elements from it.
+// A size at which the library may change its method, and a step of -1, 0 or 1 elements from it.
 struct Edge {
   std::size_t bytes;
   int step;

@@ -1,4 +1,5 @@
 // Makes seeded random calls through the C API, and compares every byte with a scalar reference.
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -139,7 +140,7 @@ class Checker {
 
  private:
   void replace_communicator() {
-    begin("making communicator " + std::to_string(derived_made_));
+    begin(fmt::format("making communicator {}", derived_made_));
     const bool nests = random_.one_in(3);
     ringrun_comm* parent = nests && derived_made_ > 0 ? derived_ : ringrun_world(runtime_);
     const Random random(random_.next());
@@ -152,15 +153,15 @@ class Checker {
   void add_case(std::size_t kind, ringrun_comm* comm, Random shape, std::optional<Edge> edge) {
     const Random data(random_.next());
     const Random layout(random_.next());
-    const std::string number = std::to_string(case_number_++);
+    const auto number = case_number_++;
     if (comm == nullptr) return;
     Case& call = round_.emplace_back(Case{runtime_, comm, ringrun_rank(comm), ringrun_size(comm),
                                           settings_.most_bytes, edge, shape, data, layout,
                                           settings_.constraints});
     call.kind = name_of_kind(kind);
-    call.description = "case " + number + ": " + std::string(name_of_kind(kind)) + " as rank " +
-                       std::to_string(call.rank) + " of " + std::to_string(call.ranks) +
-                       (comm == derived_ ? " in a derived communicator" : "");
+    call.description =
+        fmt::format("case {}: {} as rank {} of {}{}", number, name_of_kind(kind), call.rank,
+                    call.ranks, comm == derived_ ? " in a derived communicator" : "");
     activity_ = "preparing " + call.description;
     if (kind == kMessages) {
       prepare_messages(call);

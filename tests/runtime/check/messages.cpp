@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "tests/runtime/check/case.hpp"
 
 namespace ringrun::check {
@@ -75,8 +77,7 @@ void prepare_messages(Case& call) {
   const int distance = int(call.shape.below(call.ranks));
   Exchange exchange{call.comm, (call.rank + call.ranks - distance) % call.ranks,
                     (call.rank + distance) % call.ranks, Matching(call.choose_each(3))};
-  call.describe("distance " + std::to_string(distance) + ", matching " +
-                std::to_string(int(exchange.matching)));
+  call.describe(fmt::format("distance {}, matching {}", distance, int(exchange.matching)));
   // Tags differ between cases, or a wildcard could take a message of a rank that has run ahead.
   const int first_tag = int(call.data.branch(0).below(1 << 30));
   const int count = 1 + int(call.shape.below(4));

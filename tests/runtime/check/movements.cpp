@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "tests/runtime/check/case.hpp"
@@ -68,8 +70,8 @@ struct Movement {
 
   void describe(Case& call, bool has_root) const {
     if (is_uneven) call.traits.insert("uneven");
-    call.describe((is_uneven ? "uneven blocks up to " : "blocks of ") + std::to_string(bytes));
-    if (has_root) call.describe("root " + std::to_string(root));
+    call.describe(fmt::format("{} {}", is_uneven ? "uneven blocks up to" : "blocks of", bytes));
+    if (has_root) call.describe(fmt::format("root {}", root));
     if (in_place) call.describe("in place");
   }
 
@@ -81,7 +83,7 @@ struct Movement {
 
 void prepare_broadcast(Case& call) {
   const Movement move(call, 1);
-  call.describe("root " + std::to_string(move.root));
+  call.describe(fmt::format("root {}", move.root));
   Buffer& buffer = call.add_buffer(move.bytes);
   if (call.rank == move.root) buffer.fill(0, move.bytes, call.bytes_of_block(move.root, 0));
   buffer.expect(0, move.bytes, call.bytes_of_block(move.root, 0));

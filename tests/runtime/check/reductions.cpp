@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "tests/runtime/check/case.hpp"
@@ -62,8 +64,7 @@ class Arithmetic {
     if (!call.edge && !call.constraints.only_averages && call.shape.one_in(6)) {
       user_ = &user_operator(call.shape.next());
       if (user_->combine != add_bytes) call.traits.insert("noncommutative");
-      call.describe(std::string("op ") + user_->name + " of " + std::to_string(element_bytes()) +
-                    " B");
+      call.describe(fmt::format("op {} of {} B", user_->name, element_bytes()));
       return;
     }
     type_ = DataType(call.shape.below(std::size_t(DataType::custom)));
@@ -209,7 +210,7 @@ void prepare_reduce_scatter(Case& call, const Arithmetic& arithmetic) {
   const std::size_t count = call.choose_count(element_bytes, call.ranks);
   const bool is_uneven = !call.edge && call.shape.one_in(2);
   if (is_uneven) call.traits.insert("uneven");
-  call.describe((is_uneven ? "uneven counts up to " : "count ") + std::to_string(count));
+  call.describe(fmt::format("{} {}", is_uneven ? "uneven counts up to" : "count", count));
   std::vector<std::size_t> counts(call.ranks, count);
   std::vector<std::size_t> offsets{0};
   for (int rank = 0; rank < call.ranks; ++rank) {
@@ -221,7 +222,7 @@ void prepare_reduce_scatter(Case& call, const Arithmetic& arithmetic) {
   const bool in_place = placement < 2;
   const std::size_t own_offset = placement == 0 ? offsets[call.rank] : 0;
   const std::size_t own_bytes = counts[call.rank] * element_bytes;
-  if (in_place) call.describe("in place at " + std::to_string(own_offset));
+  if (in_place) call.describe(fmt::format("in place at {}", own_offset));
   Buffer& input = call.add_buffer(offsets.back());
   Buffer& output = in_place ? input : call.add_buffer(own_bytes);
   for (int rank = 0; rank < call.ranks; ++rank) {
@@ -252,8 +253,8 @@ void prepare_reduction(Case& call, Collective collective) {
   const std::size_t count = call.choose_count(arithmetic.element_bytes(), 1);
   const std::size_t bytes = count * arithmetic.element_bytes();
   const int root = call.choose_root();
-  call.describe("count " + std::to_string(count));
-  if (collective == Collective::reduce) call.describe("root " + std::to_string(root));
+  call.describe(fmt::format("count {}", count));
+  if (collective == Collective::reduce) call.describe(fmt::format("root {}", root));
 
   int reduced_ranks = call.ranks;
   if (collective == Collective::reduce && call.rank != root) reduced_ranks = 0;

@@ -70,8 +70,7 @@ struct BFloat16 {
   std::uint16_t bits;
 };
 
-// The type that the built-in operators take T for. Specialise it for another library's 16-bit
-// float.
+// The ringrun_type of T. Specialise it for another library's 16-bit float.
 template <typename T>
 inline constexpr ringrun_type kTypeOf = RINGRUN_CUSTOM;
 template <std::integral T>
@@ -151,7 +150,7 @@ using Value = std::remove_cv_t<Element<Range>>;
 
 template <typename Range>
 concept Input = std::is_trivially_copyable_v<Element<Range>>;
-// A temporary vector is no output.
+// This excludes temporaries, such as a vector that a function has returned.
 template <typename Range>
 concept Output = Input<Range> && std::is_constructible_v<std::span<Value<Range>>, Range>;
 template <typename Range, typename Other>

@@ -3,7 +3,7 @@ find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 ringrun_add_part(ringrun_hosts
   SOURCES hosts/host.cpp hosts/host_fields.cpp hosts/hostfile.cpp hosts/json_hostfile.cpp
           hosts/slurm.cpp
-  LINKS ringrun_base nlohmann_json::nlohmann_json)
+  LINKS ringrun_json)
 
 ringrun_add_part(ringrun_launcher
   SOURCES process/children.cpp process/helper_process.cpp

@@ -8,4 +8,4 @@ ringrun_add_part(ringrun_tcpbench
           session/server_session.cpp
           output/iperf_json.cpp output/printer.cpp output/text.cpp
           sweep/statistics.cpp sweep/sweep.cpp sweep/sampled_test.cpp
-  LINKS ringrun_base nlohmann_json::nlohmann_json)
+  LINKS ringrun_json)

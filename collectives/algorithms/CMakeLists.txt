@@ -3,4 +3,4 @@ ringrun_add_part(ringrun_algorithms
           selection.cpp team.cpp tree.cpp
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tuning
-  SOURCES tuning.cpp LINKS ringrun_algorithms nlohmann_json::nlohmann_json)
+  SOURCES tuning.cpp LINKS ringrun_algorithms ringrun_json)

@@ -5,8 +5,8 @@ find_library(NAUTY_LIBRARY nauty REQUIRED)
 pkg_check_modules(CBC REQUIRED IMPORTED_TARGET cbc osi-clp coinutils)
 
 ringrun_add_part(ringrun_topology
-  SOURCES json_field.cpp network.cpp topology.cpp topology_reader.cpp
-  LINKS ringrun_base nlohmann_json::nlohmann_json)
+  SOURCES network.cpp topology.cpp topology_reader.cpp
+  LINKS ringrun_json)
 
 ringrun_add_part(ringrun_synthesis
   SOURCES balancing.cpp bounds.cpp coarse_search.cpp coloured_graph.cpp forest.cpp lowering.cpp

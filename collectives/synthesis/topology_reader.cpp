@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/json.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "collectives/synthesis/json_field.hpp"
 #include "collectives/synthesis/topology.hpp"
 
 namespace ringrun::detail::synthesis {
@@ -253,7 +253,9 @@ class TopologyReader {
 }  // namespace
 
 Topology parse_topology(std::string_view text, const std::string& file) {
-  return TopologyReader(JsonField::parse(text, file)).read();
+  const JsonField root = JsonField::parse(text, file);
+  root.refuse_repeated_keys();
+  return TopologyReader(root).read();
 }
 
 }  // namespace ringrun::detail::synthesis

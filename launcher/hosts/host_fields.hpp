@@ -20,7 +20,6 @@ bool is_ipv6_address(std::string_view text);
 // Checks the fields against each other. `host.slots` is 0 if the entry gave none.
 void append_host(std::vector<Host>& hosts, Host host);
 
-// `line` follows the reading, so that after an exception it is that of the fault.
-std::vector<Host> read_json_hosts(const std::string& text, std::size_t& line);
+std::vector<Host> read_json_hosts(std::string_view text, const std::string& file);
 
 }  // namespace ringrun::detail

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "launcher/hosts/host_fields.hpp"
 
 namespace ringrun::detail {
@@ -17,69 +18,16 @@ namespace {
 
 constexpr std::size_t kNowhere = std::string_view::npos;
 
-// Drops byte-order marks (`cat` leaves them inside a file too), and ends every line with LF.
-std::string with_plain_lines(std::string_view text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') != kNowhere) {
-    throw Error(Fault::invalid_argument, "the file is UTF-16 or is not text", "save it as UTF-8");
-  }
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  std::string plain;
-  plain.reserve(text.size());
-  while (!text.empty()) {
-    if (text.starts_with(kByteOrderMark)) {
-      text.remove_prefix(kByteOrderMark.size());
-      continue;
-    }
-    plain += text.front() == '\r' ? '\n' : text.front();
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
-  }
-  return plain;
-}
-
-// The length of the path that starts `text`. A comment's mark belongs to the path where more of the
-// path follows it, as in /opt//bin/ringrun and /opt/c#/ringrun.
-std::size_t path_length(std::string_view text) {
+// The length of the path that starts `text`, after an '='. A comment's mark belongs to the path
+// where more of the path follows it, as in /opt//bin/ringrun and /opt/c#/ringrun.
+std::size_t path_length(char previous, std::string_view text) {
+  if (previous != '=' || !text.starts_with('/')) return 0;
   std::size_t end = 0;
   while (end < text.size() && (text[end] & 0xff) > ' ' && !text.substr(end).starts_with("/*"))
     ++end;
   std::string_view word = text.substr(0, end);
   word = word.substr(0, word.find('#', word.rfind('/')));
   return word.size() - (word.ends_with("//") ? 2 : 0);
-}
-
-// Turns #, // and /* */ comments outside quotes into spaces, so that lines keep their numbers.
-void blank_comments(std::string& text, std::size_t& line) {
-  bool in_quotes = false;
-  bool awaits_value = false;  // only blanks and comments have followed an '='
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::string_view rest = std::string_view(text).substr(at);
-    if (in_quotes) {
-      in_quotes = rest.front() != '"' && rest.front() != '\n';
-      if (rest.front() == '\\') ++at;
-      continue;
-    }
-    in_quotes = rest.front() == '"';
-    if (const std::size_t path = awaits_value && rest.starts_with('/') ? path_length(rest) : 0) {
-      at += path - 1;
-      awaits_value = false;
-      continue;
-    }
-    std::size_t length = 0;
-    if (rest.starts_with('#') || rest.starts_with("//")) {
-      length = std::min(rest.find('\n'), rest.size());
-    } else if (rest.starts_with("/*")) {
-      const std::size_t end = rest.find("*/", 2);
-      if (end == kNowhere) {
-        line = 1 + std::count(text.data(), text.data() + at, '\n');
-        throw Error(Fault::invalid_argument, "a comment is never closed", "end it with */");
-      }
-      length = end + 2;
-    } else if (rest.front() != ' ' && rest.front() != '\t') {
-      awaits_value = rest.front() == '=';
-    }
-    std::replace_if(
-        &text[at], &text[at] + length, [](char letter) { return letter != '\n'; }, ' ');
-  }
 }
 
 bool looks_like_json(std::string_view text) {
@@ -199,17 +147,15 @@ std::vector<Host> merge_repeats(const std::vector<Host>& entries) {
 
 }  // namespace
 
-Hostfile parse_hostfile(std::string_view text, const std::string& path) {
+Hostfile parse_hostfile(std::string_view bytes, const std::string& path) {
+  std::string text = to_plain_text(bytes, path);
+  blank_comments(text, path, path_length);
+  Hostfile result;
+  const bool is_json = looks_like_json(text);
+  if (is_json) result.hosts = read_json_hosts(text, path);
   std::size_t line = 0;
   try {
-    std::string plain = with_plain_lines(text);
-    blank_comments(plain, line);
-    Hostfile result;
-    if (looks_like_json(plain)) {
-      result.hosts = read_json_hosts(plain, line);
-    } else {
-      read_text_entries(plain, '\n', result, line);
-    }
+    if (!is_json) read_text_entries(text, '\n', result, line);
     line = 0;
     result.hosts = merge_repeats(result.hosts);
     return result;

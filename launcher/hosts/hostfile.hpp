@@ -17,7 +17,7 @@ struct Hostfile {
 };
 
 // JSON, or the text of Open MPI and MPICH. `path` is for messages.
-Hostfile parse_hostfile(std::string_view text, const std::string& path);
+Hostfile parse_hostfile(std::string_view bytes, const std::string& path);
 
 // "a:2,b", as given to --hosts.
 Hostfile parse_host_list(std::string_view text);

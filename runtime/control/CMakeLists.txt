@@ -7,4 +7,4 @@ ringrun_add_part(ringrun_control
     coordinator/coordinator.cpp coordinator/router.cpp
     rank/agent.cpp rank/bootstrap.cpp rank/fork_guard.cpp rank/pairing.cpp rank/pmi_client.cpp
     messages.cpp session.cpp ticket.cpp
-  LINKS ringrun_options ringrun_journal ringrun_asio nlohmann_json::nlohmann_json OpenSSL::SSL)
+  LINKS ringrun_options ringrun_journal ringrun_asio ringrun_json OpenSSL::SSL)

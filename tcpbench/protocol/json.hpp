@@ -11,8 +11,6 @@ using Json = nlohmann::ordered_json;
 
 // Returns a value that is not an object unless the text is one object of a sane shape.
 Json parse_object(std::string_view text);
-// Where and why a text is no JSON, as ": ...". Empty if it is JSON.
-std::string syntax_problem(std::string_view text);
 // Empty if the key is missing or holds no string.
 std::string text_at(const Json& object, const char* key);
 // Strict JSON, whatever bytes the strings hold.

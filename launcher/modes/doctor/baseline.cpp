@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <charconv>
+#include <climits>
 #include <cmath>
+#include <limits>
 #include <optional>
 
-#include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/json.hpp"
 #include "tcpbench/protocol/json.hpp"
 
 namespace ringrun::detail::tcpbench {
@@ -17,105 +16,9 @@ namespace {
 constexpr const char* kBaselineFormat = "ringrun doctor baseline";
 constexpr int kBaselineVersion = 1;
 
-// A number, or one in quotes.
-std::optional<double> number_in(const Json& value) {
-  if (value.is_number()) return value.get<double>();
-  if (!value.is_string()) return std::nullopt;
-  const std::string_view digits = trim(value.get_ref<const std::string&>());
-  const char* last = digits.data() + digits.size();
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), last, number);
-  if (error != std::errc{} || end != last || !std::isfinite(number)) return std::nullopt;
-  return number;
+double rate_in(const std::optional<JsonField>& field) {
+  return field ? field->number(0, std::numeric_limits<double>::max()) : 0;
 }
-
-class BaselineReader {
- public:
-  explicit BaselineReader(const std::string& file) : file_(file) {}
-
-  Baseline read(std::string_view text) {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-      refuse("is in UTF-16", "save it as UTF-8");
-    }
-    const std::string plain = without_comments(std::string(text));
-    const Json document = parse_object(plain);
-    if (!document.is_object()) refuse("is not a JSON object" + syntax_problem(plain));
-    if (document.value("format", Json()) != kBaselineFormat) {
-      refuse("is not a baseline, whose 'format' is " + quote(kBaselineFormat));
-    }
-    const double version = number(document, "version", true);
-    if (version != kBaselineVersion) {
-      refuse(fmt::format("has version {}, and this ringrun reads version {}",
-                         to_text(document["version"]), kBaselineVersion),
-             "use a newer ringrun");
-    }
-    const auto paths = document.find("paths");
-    if (paths == document.end() || !paths->is_array()) refuse("lacks the list 'paths'");
-    Baseline baseline;
-    for (const Json& path : *paths) {
-      place_ = fmt::format(", path {},", baseline.size() + 1);
-      const BaselineRates rates{number(path, "tcp_bits_per_second", true),
-                                number(path, "rdma_bits_per_second", false),
-                                number(path, "link_bits_per_second", false)};
-      if (!baseline.try_emplace({name(path, "from"), name(path, "to")}, rates).second) {
-        refuse("repeats an earlier one");
-      }
-    }
-    return baseline;
-  }
-
- private:
-  [[noreturn]] void refuse(
-      const std::string& problem,
-      const char* remedy = "make one with `ringrun doctor --save FILE`") const {
-    throw Error(Fault::invalid_argument, fmt::format("{}{} {}", quote(file_), place_, problem),
-                remedy);
-  }
-
-  // #, // and /* */ comments become spaces, so that an error names the right line.
-  std::string without_comments(std::string text) const {
-    bool in_string = false;
-    for (std::size_t at = 0; at < text.size(); ++at) {
-      const std::string_view rest = std::string_view(text).substr(at);
-      std::size_t length = 0;
-      if (in_string) {
-        in_string = rest.front() != '"';
-        if (rest.front() == '\\') ++at;
-      } else if (rest.front() == '"') {
-        in_string = true;
-      } else if (rest.front() == '#' || rest.starts_with("//")) {
-        length = std::min(rest.find('\n'), rest.size());
-      } else if (rest.starts_with("/*")) {
-        const std::size_t end = rest.find("*/", 2);
-        if (end == std::string_view::npos)
-          refuse("has a comment that is never closed", "end it with */");
-        length = end + 2;
-      }
-      for (std::size_t blanked = at; blanked < at + length; ++blanked) {
-        if (text[blanked] != '\n') text[blanked] = ' ';
-      }
-    }
-    return text;
-  }
-
-  double number(const Json& object, const char* key, bool required) const {
-    const auto found = object.find(key);
-    if (found == object.end() && !required) return 0;
-    const std::optional<double> value = found == object.end() ? std::nullopt : number_in(*found);
-    if (!value || *value < 0) refuse("needs a number of 0 or more for " + quote(key));
-    return *value;
-  }
-
-  std::string name(const Json& object, const char* key) const {
-    const auto found = object.find(key);
-    if (found == object.end() || !found->is_string())
-      refuse("needs a host's name for " + quote(key));
-    return found->get<std::string>();
-  }
-
-  const std::string& file_;
-  std::string place_;
-};
 
 }  // namespace
 
@@ -139,7 +42,21 @@ std::string baseline_text(const Examination& examination) {
 }
 
 Baseline parse_baseline(std::string_view text, const std::string& file) {
-  return BaselineReader(file).read(text);
+  const JsonField root = JsonField::parse(text, file);
+  const auto format = root.find("format");
+  if (!format || format->spelling() != kBaselineFormat)
+    root.refuse("is not a baseline", "make one with `ringrun doctor --save FILE`");
+  if (const int version = root.at("version").integer(0, INT_MAX); version != kBaselineVersion)
+    root.refuse(fmt::format("has version {}", version), "use a newer ringrun");
+  Baseline baseline;
+  for (const JsonField& path : root.at("paths").items()) {
+    const BaselineRates rates{rate_in(path.at("tcp_bits_per_second")),
+                              rate_in(path.find("rdma_bits_per_second")),
+                              rate_in(path.find("link_bits_per_second"))};
+    if (!baseline.try_emplace({path.at("from").text(), path.at("to").text()}, rates).second)
+      path.refuse("repeats an earlier path", "keep one");
+  }
+  return baseline;
 }
 
 }  // namespace ringrun::detail::tcpbench

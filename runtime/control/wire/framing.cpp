@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 
 namespace ringrun::detail::control {
@@ -15,26 +16,6 @@ void check_length(std::size_t bytes, std::size_t limit_bytes) {
   throw Error(Fault::invalid_argument,
               fmt::format("a control message of {} is past the limit of {}", format_bytes(bytes),
                           format_bytes(limit_bytes)));
-}
-
-// Runs before the parser, so that no deep value is ever built.
-void check_depth(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const char letter = text[index];
-    if (letter == '"') {
-      in_string = !in_string;
-    } else if (in_string) {
-      if (letter == '\\') ++index;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > kMaxJsonDepth) {
-      throw Error(
-          Fault::invalid_argument,
-          fmt::format("a control message is nested deeper than the limit of {}", kMaxJsonDepth));
-    }
-  }
 }
 
 }  // namespace
@@ -60,11 +41,13 @@ bool decode_message(std::string_view& input, nlohmann::json& message, std::strin
   check_length(raw_bytes, kMaxRawBytes);
   if (rest.size() < json_bytes + raw_bytes) return false;
 
-  const std::string_view text = rest.substr(0, json_bytes);
-  check_depth(text);
-  message = nlohmann::json::parse(text, nullptr, false);
+  message = parse_json_message<nlohmann::json>(rest.substr(0, json_bytes));
   if (!message.is_object()) {
-    throw Error(Fault::invalid_argument, "a control message is not a JSON object");
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format(
+            "a control message is not a JSON object, or is nested deeper than the limit of {}",
+            kMostJsonDepth));
   }
   bytes = rest.substr(json_bytes, raw_bytes);
   input = rest.substr(json_bytes + raw_bytes);

@@ -11,7 +11,6 @@ namespace ringrun::detail::control {
 
 inline constexpr std::size_t kMaxJsonBytes = kMiB;
 inline constexpr std::size_t kMaxRawBytes = 16 * kMiB;
-inline constexpr int kMaxJsonDepth = 16;
 
 // Throws if the message is past a limit.
 std::string encode_message(const nlohmann::json& message, std::string_view bytes);

@@ -37,12 +37,12 @@ TEST_CASE("A tuning table of version 1 opens whole, also as editors save it") {
 
 TEST_CASE("A bad tuning table is refused with its place and cause") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
-      {"", "line 1"},
+      {"", "table.json:1: not valid JSON"},
       {"[]", "not a tuning table"},
       {std::string(10000, '['), "nested too deeply"},
       {R"({"format": "ringrun-tuning", "version": 2})", "format version 2"},
-      {R"({"format": "ringrun-tuning", "version": 1})", "is missing"},
-      {with_rule(R"("ranks": -2, "algorithm": "ring")"), "rule 1: " + quote("ranks")},
+      {R"({"format": "ringrun-tuning", "version": 1})", "lacks the key 'rules'"},
+      {with_rule(R"("ranks": -2, "algorithm": "ring")"), "rules[0].ranks is -2"},
       {with_rule(R"("ranks": 2, "algorithm": "bruck")"), "bcast has no algorithm"},
       {with_rule(R"("ranks": 2, "algorithm": "ring", "max_byte": 1)"), "unknown key"},
   }));

@@ -44,7 +44,7 @@ TEST_CASE("a topology is the same however it was saved or typed") {
 
 TEST_CASE("a bad topology is refused with the place") {
   const auto [old, fresh, message] = GENERATE(table<std::string, std::string, std::string>({
-      {"\"to\": \"leaf\"", "\"to\": \"laef\"", "t: links[0].to names the unknown switch 'laef'"},
+      {"\"to\": \"leaf\"", "\"to\": \"laef\"", "t:2: links[0].to names the unknown switch 'laef'"},
       {"25,", "0,", "links[0].gigabytes_per_second is 0"},
       {"3}", "-3}", "links[0].latency_us is -3"},
       {"\"from\": 1", "\"from\": 2", "links[1].from is 2; give a whole number from 0 to 1"},
@@ -54,7 +54,7 @@ TEST_CASE("a bad topology is refused with the place") {
       {"\"ranks\": 2", "\"ranks\": 1e9", "from 1 to 1024"},
       {"\"latency_us\"", "\"latency\"", "links[0] has the unknown key 'latency'"},
       {"\"from\": 0,", "\"from\": 0, \"from\": 1,", "repeats the key 'from'"},
-      {"3}]", "3},]", "line 3"},
+      {"3}]", "3},]", ":3: not valid JSON"},
       {"{", "{\"version\": 2, ", "version is newer"},
       {"{", R"({"changes": [{"from": 0, "to": 1, "missing": true}], )", "changes[0] names no link"},
       {"{", std::string(1000, '['), "nested too deeply"},

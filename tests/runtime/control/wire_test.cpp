@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/json.hpp"
 #include "base/net/socket.hpp"
 #include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/connect.hpp"
@@ -216,7 +217,7 @@ TEST_CASE("messages past the limits are refused") {
   const auto nested = [](int depth) {
     return "{\"a\":" + std::string(depth - 1, '[') + std::string(depth - 1, ']') + "}";
   };
-  decode_one(nested(kMaxJsonDepth));
+  decode_one(nested(kMostJsonDepth));
   decode_one(R"({"a":"\"[[[[[[[[[[[[[[[[[[[["})");
   nlohmann::json message;
   std::string_view bytes;
@@ -229,7 +230,7 @@ TEST_CASE("messages past the limits are refused") {
     }
     return "";
   };
-  CHECK_THAT(refusal(encode_message(nlohmann::json::parse(nested(kMaxJsonDepth + 1)), {})),
+  CHECK_THAT(refusal(encode_message(nlohmann::json::parse(nested(kMostJsonDepth + 1)), {})),
              Mentions("nested deeper"));
   CHECK_THAT(refusal(encode_message(5, {})), Mentions("not a JSON object"));
   CHECK_THAT(refusal({0, 0x10, 0, 1, 0, 0, 0, 0}), Mentions("limit of 1 MiB"));

@@ -235,8 +235,8 @@ TEST_CASE("a baseline of version 1 is read, and others are refused with the reas
     return parse_baseline(std::string(text).replace(text.find(from), from.size(), to), "file");
   };
   CHECK_THROWS_WITH(changed(": 1,", ": 2,"), Mentions("version 2") && Mentions("newer"));
-  CHECK_THROWS_WITH(changed("9300000000", "\"fast\""), Mentions("path 2") && Mentions("tcp_bits"));
-  CHECK_THROWS_WITH(changed(": 1,", ": 1"), Mentions("line 4"));
+  CHECK_THROWS_WITH(changed("9300000000", "\"fast\""), Mentions("paths[1].tcp_bits"));
+  CHECK_THROWS_WITH(changed(": 1,", ": 1"), Mentions("file:4: "));
   CHECK_THROWS_WITH(parse_baseline(R"({"hosts": []})", "file"), Mentions("not a baseline"));
 }
 
@@ -252,9 +252,9 @@ TEST_CASE("a baseline may have comments and quoted numbers") {
     CHECK(with_rate(rate).at({"a//b#\"", "/*"}).tcp_bits_per_second == 9.4e9);
   }
   for (const char* rate : {R"("nan")", R"("inf")", R"("-1")", R"("9G")", R"("")", "true"}) {
-    CHECK_THROWS_WITH(with_rate(rate), Mentions("needs a number"));
+    CHECK_THROWS_WITH(with_rate(rate), Mentions("give a number from 0"));
   }
-  CHECK_THROWS_WITH(with_rate("/*\n*/ 1 2"), Mentions("line 4"));
+  CHECK_THROWS_WITH(with_rate("/*\n*/ 1 2"), Mentions("file:4: "));
   CHECK_THROWS_WITH(with_rate("1 /*"), Mentions("never closed"));
 }
 

@@ -101,7 +101,7 @@ def test_without_a_hostfile_this_host_is_examined(ringrun):
 
 
 @pytest.mark.parametrize("flags, words", [
-    ("--baseline /nowhere", "cannot read"), ("--baseline /dev/null", "not a JSON object"),
+    ("--baseline /nowhere", "cannot read"), ("--baseline /dev/null", "not valid JSON"),
     ("--baseline /dev/zero", "limit of 64 MiB"),
     ("--save /nowhere/file", "cannot write"), ("-t 0", "0.2 to 60"), ("-np 2", "no -np")])
 def test_bad_usage(ringrun, flags, words):

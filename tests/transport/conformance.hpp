@@ -50,9 +50,9 @@ class Scene {
   std::size_t max_frame_bytes() { return party(0).link().max_frame_bytes(); }
   bool done() { return party(0).done() && party(1).done(); }
 
-  void plan(int sender, const UnexpectedMessage& parcel) {
-    party(sender).will_send(parcel);
-    party(1 - sender).will_receive(parcel);
+  void plan(int sender, const TestMessage& message) {
+    party(sender).will_send(message);
+    party(1 - sender).will_receive(message);
   }
 
   // Repeats `round` until it returns true.
@@ -132,11 +132,11 @@ class Scene {
 };
 
 // Mostly small frames, with now and then one of a few frames' size.
-inline void plan_mixture(Scene& scene, unsigned seed, int parcels) {
+inline void plan_mixture(Scene& scene, unsigned seed, int messages) {
   std::mt19937 random(seed);
   const auto coin = [&] { return random() % 2 == 0; };
   const std::size_t large_bytes = std::max(3 * scene.max_frame_bytes(), 300 * kKiB);
-  for (int parcel = 0; parcel < parcels; ++parcel) {
+  for (int message = 0; message < messages; ++message) {
     const std::size_t dice = random() % 16;
     const std::size_t most_bytes = dice == 0 ? large_bytes : dice < 5 ? 12 * kKiB : 300;
     const int sender = coin() ? 0 : 1;
@@ -210,25 +210,24 @@ inline void check_flow_control(Scene& scene) {
 
   SECTION("a receiver that pauses holds the sender back, and loses nothing") {
     // The sender is given more whenever it has sent all, until it is stuck.
-    const UnexpectedMessage parcel{.bytes = scene.max_frame_bytes(), .in_place = true};
+    const TestMessage message{.bytes = scene.max_frame_bytes(), .in_place = true};
     scene.until_quiet([&] {
-      expect(sender.parcels_sent() * parcel.bytes < 256 * kMiB, "a link buffers only so much");
-      if (sender.sent_all()) scene.plan(0, parcel);
+      expect(sender.messages_sent() * message.bytes < 256 * kMiB, "a link buffers only so much");
+      if (sender.sent_all()) scene.plan(0, message);
       return sender.push();
     });
     REQUIRE_FALSE(sender.sent_all());
-    const std::size_t window = sender.parcels_sent();
-    const std::size_t more = std::min(10 * window, 16 * kMiB / parcel.bytes);
-    for (std::size_t frame = 0; frame < more; ++frame) scene.plan(0, parcel);
+    const std::size_t window = sender.messages_sent();
+    const std::size_t more = std::min(10 * window, 16 * kMiB / message.bytes);
+    for (std::size_t frame = 0; frame < more; ++frame) scene.plan(0, message);
     scene.run();
   }
 
   SECTION("what a drained link has sent arrives without its help") {
-    for (const UnexpectedMessage& parcel : {UnexpectedMessage{.bytes = 8, .in_place = true},
-                                            UnexpectedMessage{.bytes = scene.max_frame_bytes()},
-                                            UnexpectedMessage{kMiB, false, true, true},
-                                            UnexpectedMessage{kMiB, false, true, false}}) {
-      scene.plan(0, parcel);
+    for (const TestMessage& message :
+         {TestMessage{.bytes = 8, .in_place = true}, TestMessage{.bytes = scene.max_frame_bytes()},
+          TestMessage{kMiB, false, true, true}, TestMessage{kMiB, false, true, false}}) {
+      scene.plan(0, message);
       scene.until([&] {
         sender.push();
         if (sender.sent_all() && sender.link().drained()) return true;
@@ -245,7 +244,7 @@ inline void check_flow_control(Scene& scene) {
 }
 
 inline void check_sleeping(Scene& scene) {
-  SECTION("ends that sleep are woken for arrivals, for room and for the end of loans") {
+  SECTION("ends that sleep are woken for arrivals, for room and for the end of zero-copy sends") {
     for (int frame = 0; frame < 40; ++frame) scene.plan(0, {.bytes = scene.max_frame_bytes()});
     scene.run_asleep();
     scene.plan(1, {kMiB, false, true, true});

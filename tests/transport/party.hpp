@@ -15,37 +15,37 @@
 
 namespace ringrun::detail::conformance {
 
-struct UnexpectedMessage {
+struct TestMessage {
   std::size_t bytes = 0;
   bool in_place = false;  // by reserve and commit, and otherwise by send_from
   bool special_source = false;
   bool special_destination = false;
 };
 
-inline FrameHeader header_for(std::size_t parcel, std::size_t offset_bytes) {
-  return {static_cast<std::uint8_t>(parcel),
+inline FrameHeader header_for(std::size_t message, std::size_t offset_bytes) {
+  return {static_cast<std::uint8_t>(message),
           0xa5,
           0xfedc,
-          -static_cast<std::int32_t>(parcel),
-          ~std::uint64_t{parcel},
-          0x0123456789abcdef * (parcel + 1),
+          -static_cast<std::int32_t>(message),
+          ~std::uint64_t{message},
+          0x0123456789abcdef * (message + 1),
           offset_bytes};
 }
 
-// Bytes that differ with the parcel and the place. Their period is a prime, so no misplaced slot or
-// page goes unseen, and copying them a period at a time is quick even in an emulator.
+// Bytes that differ with the message and the place. Their period is a prime, so no misplaced slot
+// or page goes unseen, and copying them a period at a time is quick even in an emulator.
 class Pattern {
  public:
-  static void fill(std::byte* data, std::size_t bytes, std::size_t parcel, std::size_t offset) {
-    each_run(bytes, parcel, offset, [&](std::size_t at, const std::byte* run, std::size_t length) {
+  static void fill(std::byte* data, std::size_t bytes, std::size_t message, std::size_t offset) {
+    each_run(bytes, message, offset, [&](std::size_t at, const std::byte* run, std::size_t length) {
       std::memcpy(data + at, run, length);
     });
   }
 
-  static bool matches(const std::byte* data, std::size_t bytes, std::size_t parcel,
+  static bool matches(const std::byte* data, std::size_t bytes, std::size_t message,
                       std::size_t offset) {
     bool same = true;
-    each_run(bytes, parcel, offset, [&](std::size_t at, const std::byte* run, std::size_t length) {
+    each_run(bytes, message, offset, [&](std::size_t at, const std::byte* run, std::size_t length) {
       same = same && std::memcmp(data + at, run, length) == 0;
     });
     return same;
@@ -55,7 +55,7 @@ class Pattern {
   static constexpr std::size_t kPeriodBytes = 10007;
 
   template <typename Visit>
-  static void each_run(std::size_t bytes, std::size_t parcel, std::size_t offset, Visit visit) {
+  static void each_run(std::size_t bytes, std::size_t message, std::size_t offset, Visit visit) {
     static const std::vector<std::byte> period = [] {
       std::vector<std::byte> result(kPeriodBytes);
       std::uint32_t state = 1;
@@ -66,7 +66,7 @@ class Pattern {
       return result;
     }();
     for (std::size_t at = 0; at < bytes;) {
-      const std::size_t phase = (parcel * 101 + offset + at) % kPeriodBytes;
+      const std::size_t phase = (message * 101 + offset + at) % kPeriodBytes;
       const std::size_t length = std::min(bytes - at, kPeriodBytes - phase);
       visit(at, period.data() + phase, length);
       at += length;
@@ -89,14 +89,14 @@ class Party {
   Transport& transport() const { return transport_; }
   Link& link() const { return link_; }
 
-  void will_send(const UnexpectedMessage& parcel) { outbound_.push_back(parcel); }
-  void will_receive(const UnexpectedMessage& parcel) { inbound_.push_back(parcel); }
+  void will_send(const TestMessage& message) { outbound_.push_back(message); }
+  void will_receive(const TestMessage& message) { inbound_.push_back(message); }
 
-  std::size_t parcels_sent() const { return sent_.parcel; }
+  std::size_t messages_sent() const { return sent_.message; }
   std::size_t headers_answered() const { return headers_answered_; }
   std::byte* destination() const { return destination_; }
-  bool sent_all() const { return sent_.parcel == outbound_.size(); }
-  bool received_all() const { return received_.parcel == inbound_.size(); }
+  bool sent_all() const { return sent_.message == outbound_.size(); }
+  bool received_all() const { return received_.message == inbound_.size(); }
   bool done() const {
     return sent_all() && received_all() && zero_copy_sends_.empty() && link_.drained();
   }
@@ -121,12 +121,12 @@ class Party {
 
  private:
   struct Cursor {
-    std::size_t parcel = 0;
+    std::size_t message = 0;
     std::size_t offset_bytes = 0;
 
-    void advance(std::size_t bytes, std::size_t parcel_bytes) {
+    void advance(std::size_t bytes, std::size_t message_bytes) {
       offset_bytes += bytes;
-      if (offset_bytes == parcel_bytes) *this = {parcel + 1, 0};
+      if (offset_bytes == message_bytes) *this = {message + 1, 0};
     }
   };
 
@@ -134,25 +134,25 @@ class Party {
   static constexpr int kScribble = 0xee;
 
   bool send_frame() {
-    const UnexpectedMessage& parcel = outbound_[sent_.parcel];
-    const FrameHeader header = header_for(sent_.parcel, sent_.offset_bytes);
-    const std::size_t left_bytes = parcel.bytes - sent_.offset_bytes;
+    const TestMessage& message = outbound_[sent_.message];
+    const FrameHeader header = header_for(sent_.message, sent_.offset_bytes);
+    const std::size_t left_bytes = message.bytes - sent_.offset_bytes;
     std::size_t bytes = std::min(left_bytes, link_.max_frame_bytes());
-    if (parcel.in_place) {
+    if (message.in_place) {
       std::byte* const room = link_.reserve(bytes);
       if (room == nullptr) return false;
-      Pattern::fill(room, bytes, sent_.parcel, sent_.offset_bytes);
+      Pattern::fill(room, bytes, sent_.message, sent_.offset_bytes);
       link_.commit(header, bytes);
     } else {
       if (source_ == nullptr) {
-        source_ = allocate_(kGuardBytes + parcel.bytes, parcel.special_source) + kGuardBytes;
-        Pattern::fill(source_, parcel.bytes, sent_.parcel, 0);
+        source_ = allocate_(kGuardBytes + message.bytes, message.special_source) + kGuardBytes;
+        Pattern::fill(source_, message.bytes, sent_.message, 0);
       }
       std::byte* const data = source_ + sent_.offset_bytes;
       if (link_.moves_directly(data, left_bytes)) bytes = left_bytes;
       const std::uint64_t begun_before = link_.zero_copy_begun();
       if (!link_.send_from(header, data, bytes)) {
-        expect(link_.zero_copy_begun() == begun_before, "a refused frame is no loan");
+        expect(link_.zero_copy_begun() == begun_before, "a refused frame is no zero-copy send");
         return false;
       }
       if (link_.zero_copy_begun() == begun_before) {
@@ -162,14 +162,14 @@ class Party {
       }
       if (bytes == left_bytes) source_ = nullptr;
     }
-    sent_.advance(bytes, parcel.bytes);
+    sent_.advance(bytes, message.bytes);
     return true;
   }
 
-  // A link that reads a buffer after its loan has ended sends the scribble.
+  // A link that reads a buffer after its zero-copy send has ended sends the scribble.
   bool poll_zero_copy_sends() {
     const std::uint64_t open = link_.zero_copy_begun() - link_.zero_copy_ended();
-    expect(open <= zero_copy_sends_.size(), "each frame is at most one loan");
+    expect(open <= zero_copy_sends_.size(), "each frame is at most one zero-copy send");
     const bool moved = open < zero_copy_sends_.size();
     for (; open < zero_copy_sends_.size(); zero_copy_sends_.pop_front()) {
       std::memset(zero_copy_sends_.front().first, kScribble, zero_copy_sends_.front().second);
@@ -177,13 +177,13 @@ class Party {
     return moved;
   }
 
-  void answer_header(const Frame& frame, const UnexpectedMessage& parcel) {
+  void answer_header(const Frame& frame, const TestMessage& message) {
     expect(destination_ == nullptr, "a header is not repeated after recv_into");
     Frame again{};
     expect(link_.peek(again) == Arrival::header && again.payload_bytes == frame.payload_bytes,
            "a header is repeated until recv_into");
     const std::size_t room_bytes = frame.payload_bytes + 2 * kGuardBytes;
-    std::byte* const room = allocate_(room_bytes, parcel.special_destination);
+    std::byte* const room = allocate_(room_bytes, message.special_destination);
     std::memset(room, kScribble, room_bytes);
     destination_ = room + kGuardBytes;
     link_.recv_into(destination_);
@@ -208,22 +208,22 @@ class Party {
     const Arrival arrival = link_.peek(frame);
     if (arrival == Arrival::none) return false;
     expect(!received_all(), "only what was sent arrives");
-    const UnexpectedMessage& parcel = inbound_[received_.parcel];
-    const FrameHeader header = header_for(received_.parcel, received_.offset_bytes);
+    const TestMessage& message = inbound_[received_.message];
+    const FrameHeader header = header_for(received_.message, received_.offset_bytes);
     expect(std::memcmp(&frame.header, &header, sizeof header) == 0,
            "headers arrive whole and in order");
-    expect(frame.payload_bytes <= parcel.bytes - received_.offset_bytes, "frames keep their size");
+    expect(frame.payload_bytes <= message.bytes - received_.offset_bytes, "frames keep their size");
     if (arrival == Arrival::header) {
-      answer_header(frame, parcel);
+      answer_header(frame, message);
       return true;
     }
     check_place(frame);
-    expect(Pattern::matches(frame.payload, frame.payload_bytes, received_.parcel,
+    expect(Pattern::matches(frame.payload, frame.payload_bytes, received_.message,
                             received_.offset_bytes),
            "payloads arrive unchanged");
     link_.release();
     destination_ = nullptr;
-    received_.advance(frame.payload_bytes, parcel.bytes);
+    received_.advance(frame.payload_bytes, message.bytes);
     return true;
   }
 
@@ -231,12 +231,12 @@ class Party {
   Link& link_;
   Allocate allocate_;
 
-  std::vector<UnexpectedMessage> outbound_;
+  std::vector<TestMessage> outbound_;
   Cursor sent_;
   std::byte* source_ = nullptr;
   std::deque<std::pair<std::byte*, std::size_t>> zero_copy_sends_;
 
-  std::vector<UnexpectedMessage> inbound_;
+  std::vector<TestMessage> inbound_;
   Cursor received_;
   std::byte* destination_ = nullptr;
   std::size_t headers_answered_ = 0;

@@ -36,9 +36,9 @@ class ModelPair : public conformance::VerbsPair {
   }
 
   // Returns the description of the path that the frames took.
-  std::string exchange(int parcels = 10, Protocol protocol = Protocol::automatic) {
+  std::string exchange(int messages = 10, Protocol protocol = Protocol::automatic) {
     Scene scene = connect(protocol);
-    conformance::plan_mixture(scene, 4, parcels);
+    conformance::plan_mixture(scene, 4, messages);
     scene.run();
     return transport(0).describe(1);
   }

@@ -9,7 +9,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <system_error>
 
 #include "base/descriptor.hpp"
@@ -95,9 +94,7 @@ std::string format_bytes(std::uint64_t bytes) {
   auto value = static_cast<double>(bytes);
   std::size_t unit = 0;
   for (; value >= 1024; ++unit) value /= 1024;
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.4g %s", value, kUnits.at(unit));
-  return text.data();
+  return fmt::format("{:.4g} {}", value, kUnits.at(unit));
 }
 
 std::string format_ranks(std::vector<int> ranks) {

@@ -1,13 +1,12 @@
 #include "transport/shm/doorbell.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <cinttypes>
 #include <cstddef>
-#include <cstdio>
 #include <cstring>
 
 namespace ringrun::detail {
@@ -17,8 +16,8 @@ int datagram_socket() { return ::socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SO
 
 struct BellAddress {
   explicit BellAddress(std::uint64_t name) {
-    const int letters = std::snprintf(address.sun_path + 1, 32, "ringrun-%016" PRIx64, name);
-    bytes = offsetof(sockaddr_un, sun_path) + 1 + letters;
+    const char* end = fmt::format_to(address.sun_path + 1, "ringrun-{:016x}", name);
+    bytes = offsetof(sockaddr_un, sun_path) + (end - address.sun_path);
   }
 
   sockaddr_un address{.sun_family = AF_UNIX};

@@ -28,7 +28,7 @@ struct alignas(kSpacingBytes) LocalRankState {
   const std::uint64_t* token_address;  // in the owner's memory, to try a cross-memory read on
 
   std::atomic<std::uint32_t> asleep;
-  alignas(kSpacingBytes) std::atomic<std::uint32_t> openers;  // flags that are set in openers_of()
+  alignas(kSpacingBytes) std::atomic<std::uint32_t> openers;  // counts the flags in openers_of()
 };
 
 class Segment {

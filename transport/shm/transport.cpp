@@ -24,8 +24,8 @@ Link& ShmTransport::link(int local_rank, int rank) {
   if (!links_[local_rank]) {
     links_[local_rank] = std::make_unique<ShmLink>(*this, local_rank, rank);
     segment_.openers_of(local_rank)[local_rank_].store(true, std::memory_order_relaxed);
-    segment_.state_of(local_rank)
-        .openers.fetch_add(1, std::memory_order_release);  // for next_opened_by_peer()
+    // Pairs with the acquire in next_opened_by_peer().
+    segment_.state_of(local_rank).openers.fetch_add(1, std::memory_order_release);
   }
   return *links_[local_rank];
 }
@@ -54,8 +54,8 @@ bool ShmTransport::poll() {
 
 void ShmTransport::flush() {
   if (readers_to_wake_.empty()) return;
-  std::atomic_signal_fence(
-      std::memory_order_seq_cst);  // only for the compiler: see WaitLoop::sleep
+  // Only for the compiler: see WaitLoop::sleep.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
   if (segment_.sleepers().load(std::memory_order_acquire) != 0) wake_readers();
   readers_to_wake_.clear();
 }

@@ -189,7 +189,7 @@ Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, i
   const std::string peer(peer_name);
   std::string where = " over RDMA from " + describe();
   if (const std::string trouble = device_->latest_trouble(); !trouble.empty()) {
-    where += fmt::format(", after {} reported \"{}{}", local_.device, trouble, '"');
+    where += fmt::format(", after {} reported \"{}\"", local_.device, trouble);
   }
   std::string cause = ibv_wc_status_str(completion.status);
   if (completion.vendor_err != 0) cause += fmt::format(", vendor code {}", completion.vendor_err);

@@ -1,5 +1,6 @@
 #include "launcher/daemon/host_job.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <csignal>
@@ -103,7 +104,8 @@ void HostJob::start(const DaemonMessage& message) {
                  message.value, std::to_string(ticket_.key.job));
   request_.environment[control::kTicketVariable] = ticket_file_->variable_value();
   try {
-    const Descriptor null_device = open_null_device();
+    const auto null_device =
+        Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
     for (int local_rank = 0; local_rank < std::ssize(plan_.ranks); ++local_rank) {
       start_rank(local_rank, null_device);
     }

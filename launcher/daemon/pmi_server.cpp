@@ -49,8 +49,7 @@ std::string mapping_of_first_ranks(const std::vector<int>& hosts, std::size_t co
 
 }  // namespace
 
-std::string pmi_process_mapping(const std::vector<int>& host_number_of_rank) {
-  const std::vector<int>& hosts = host_number_of_rank;
+std::string pmi_process_mapping(const std::vector<int>& hosts) {
   std::string text = mapping_of_first_ranks(hosts, hosts.size());
   if (text.size() > kMostMappingBytes) text = mapping_of_first_ranks(hosts, shortest_period(hosts));
   return text.size() > kMostMappingBytes ? "" : text;

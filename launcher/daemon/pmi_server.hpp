@@ -15,8 +15,8 @@
 namespace ringrun::detail {
 
 // The value of PMI_process_mapping, or an empty string if it would not fit a message.
-// Hosts are numbered from 0 in the order of their first ranks.
-std::string pmi_process_mapping(const std::vector<int>& host_number_of_rank);
+// `hosts` has each rank's host. Hosts are numbered from 0 in the order of their first ranks.
+std::string pmi_process_mapping(const std::vector<int>& hosts);
 
 class PmiServer {
  public:

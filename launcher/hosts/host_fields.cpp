@@ -18,6 +18,12 @@ constexpr std::array<std::string_view, 9> kHostKeys{"host",   "slots",        "m
                                                     "user",   "ssh_port",     "daemon_port",
                                                     "device", "ringrun_path", "env"};
 
+[[noreturn]] void refuse_field(std::string_view key, std::string_view value,
+                               std::string_view remedy, std::string_view detail = "") {
+  throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}{}", key, quote(value), detail),
+              remedy);
+}
+
 // These words are given to ssh and srun, which may put them in a ProxyCommand. So they may hold
 // nothing that a shell or an option parser would interpret.
 std::string plain_word(std::string_view key, std::string_view value, std::string_view marks) {
@@ -25,18 +31,13 @@ std::string plain_word(std::string_view key, std::string_view value, std::string
   const auto is_plain = [marks](char letter) {
     return std::isalnum(letter & 0xff) != 0 || marks.find(letter) != std::string_view::npos;
   };
-  const std::string problem = fmt::format("{} cannot be {}", key, quote(value));
-  if (value.starts_with('-')) {
-    throw Error(Fault::invalid_argument, problem, "a name must not start with '-'");
+  if (value.starts_with('-')) refuse_field(key, value, "a name must not start with '-'");
+  if (std::ranges::any_of(value, [](char letter) { return (letter & 0x80) != 0; })) {
+    refuse_field(key, value, "retype it, as it may be an invisible space or a look-alike dash",
+                 ", which has a character that is not ASCII");
   }
-  if (std::any_of(value.begin(), value.end(), [](char letter) { return (letter & 0x80) != 0; })) {
-    throw Error(Fault::invalid_argument, problem + ", which has a character that is not ASCII",
-                "retype it, as it may be an invisible space or a look-alike dash");
-  }
-  if (value.empty() || value.size() > kMostBytes ||
-      !std::all_of(value.begin(), value.end(), is_plain)) {
-    throw Error(Fault::invalid_argument, problem,
-                "give 1 to 255 letters, digits or any of " + quote(marks));
+  if (value.empty() || value.size() > kMostBytes || !std::ranges::all_of(value, is_plain)) {
+    refuse_field(key, value, "give 1 to 255 letters, digits or any of " + quote(marks));
   }
   return std::string(value);
 }
@@ -49,8 +50,8 @@ void set_host_name(Host& host, std::string_view value) {
   if (value.starts_with('[') && value.ends_with(']')) value = value.substr(1, value.size() - 2);
   const bool is_ipv6 = is_ipv6_address(value);
   if (!is_ipv6 && value.find(':') != std::string_view::npos) {
-    throw Error(
-        Fault::invalid_argument, "host cannot be " + quote(value),
+    refuse_field(
+        "host", value,
         "give a port as ssh_port or daemon_port, a count as slots, and an adapter as device");
   }
   host.name = plain_word("host", value, is_ipv6 ? ".-_:%" : ".-_");
@@ -86,13 +87,11 @@ void set_host_field(Host& host, std::string_view key, std::string_view value) {
   } else if (key == "device") {
     host.device = plain_word(key, value, ".-_");
   } else if (key == "env") {
-    throw Error(Fault::invalid_argument, "env cannot be " + quote(value),
-                R"(give a JSON object, such as {"OMP_NUM_THREADS": "4"})");
+    refuse_field(key, value, R"(give a JSON object, such as {"OMP_NUM_THREADS": "4"})");
   } else if (value.starts_with('/') && value.find_first_of({"\0\n", 2}) == std::string_view::npos) {
     host.ringrun_path = value;
   } else {
-    throw Error(Fault::invalid_argument, "ringrun_path cannot be " + quote(value),
-                "give the absolute path of the ringrun program on that host");
+    refuse_field(key, value, "give the absolute path of the ringrun program on that host");
   }
 }
 

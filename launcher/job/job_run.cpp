@@ -335,15 +335,13 @@ void JobRun::report_lingering() {
 }
 
 void JobRun::report_killed() {
-  std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
   std::vector<int> parents;
   for (const int host : hosts_past_grace_) {
     parents.insert(parents.end(), hosts_[host].ranks.begin(), hosts_[host].ranks.end());
   }
-  if (!parents.empty()) {
-    killed +=
-        (killed.empty() ? "processes left by " : " and processes left by ") + format_ranks(parents);
-  }
+  std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
+  if (!killed.empty() && !parents.empty()) killed += " and ";
+  if (!parents.empty()) killed += "processes left by " + format_ranks(parents);
   if (killed.empty()) return;
   output_.print_message(
       grace_is_cut_ ? fmt::format("warning: SIGKILL ended {} at the second Ctrl-C", killed)

@@ -147,10 +147,6 @@ std::pair<Descriptor, Descriptor> make_socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
-Descriptor open_null_device() {
-  return Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
-}
-
 pid_t spawn(const SpawnRequest& request) {
   ChildImage image(request);
   // Until the child has reset them, our handlers must not run in it.

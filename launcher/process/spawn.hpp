@@ -22,7 +22,6 @@ struct Pipe {
 
 Pipe make_pipe();
 std::pair<Descriptor, Descriptor> make_socket_pair();
-Descriptor open_null_device();
 
 struct SpawnRequest {
   std::string path;

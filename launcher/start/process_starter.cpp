@@ -40,11 +40,9 @@ class ProcessStarter final : public Starter {
   // `timeout` is how long release() waits before SIGTERM, and then again before SIGKILL.
   ProcessStarter(asio::io_context& io, std::string name, SpawnRequest request,
                  std::string_view input, std::chrono::milliseconds timeout, OnEnd on_end)
-      : name_(std::move(name)),
+      : Starter(io, std::move(name), std::move(on_end)),
         process_(io, std::move(request), input),
-        timeout_(timeout),
-        deadline_(io),
-        on_end_(std::move(on_end)) {}
+        timeout_(timeout) {}
 
   void reap() override {
     if (!on_end_) return;
@@ -56,26 +54,21 @@ class ProcessStarter final : public Starter {
   }
 
   void release(DaemonStage stage) override {
-    using std::chrono::milliseconds;
     process_.close_input();
-    const milliseconds wait = stage == DaemonStage::starting    ? milliseconds(0)
-                              : stage == DaemonStage::connected ? timeout_
-                                                                : timeout_ + milliseconds(2000);
+    std::chrono::milliseconds wait = timeout_;
+    if (stage == DaemonStage::starting) wait = {};
+    if (stage == DaemonStage::finished) wait += std::chrono::seconds(2);
     deadline_.after(wait, [this] {
       process_.signal(SIGTERM);
       deadline_.after(timeout_, [this] { process_.signal(SIGKILL); });
     });
   }
 
-  std::string name() const override { return name_; }
   std::string output_tail() override { return process_.output_tail(); }
 
  private:
-  std::string name_;
   HelperProcess process_;
   std::chrono::milliseconds timeout_;
-  control::Timer deadline_;
-  OnEnd on_end_;
 };
 
 constexpr std::chrono::milliseconds kClientTimeout{500};

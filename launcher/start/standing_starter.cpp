@@ -1,7 +1,5 @@
 // Asks a standing daemon to start the job's daemon. The connection takes the place of ssh's.
 
-#include <algorithm>
-
 #include "launcher/process/spawn.hpp"
 #include "launcher/start/starter.hpp"
 #include "runtime/control/wire/connect.hpp"
@@ -13,7 +11,7 @@ class StandingStarter final : public Starter {
  public:
   StandingStarter(asio::io_context& io, StartOrder order, const StandingDaemonAddress& daemon,
                   OnEnd on_end)
-      : order_(std::move(order)), deadline_(io), on_end_(std::move(on_end)) {
+      : Starter(io, "the standing daemon", std::move(on_end)), order_(std::move(order)) {
     dialler_ = std::make_unique<control::Dialler>(
         io,
         control::DialSettings{.key = daemon.key,
@@ -35,7 +33,6 @@ class StandingStarter final : public Starter {
     deadline_.after(wait, [this] { end("the standing daemon did not answer"); });
   }
 
-  std::string name() const override { return "the standing daemon"; }
   std::string output_tail() override { return output_tail_; }
 
  private:
@@ -65,9 +62,7 @@ class StandingStarter final : public Starter {
   StartOrder order_;
   std::unique_ptr<control::Dialler> dialler_;
   std::unique_ptr<control::Channel> channel_;
-  control::Timer deadline_;
   std::string output_tail_;
-  OnEnd on_end_;
 };
 
 }  // namespace

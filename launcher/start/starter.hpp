@@ -21,14 +21,21 @@ class Starter {
   // It never runs inside the call that makes the starter.
   using OnEnd = std::function<void(const std::string& how, int exit_status)>;
 
+  Starter(asio::io_context& io, std::string name, OnEnd on_end)
+      : name_(std::move(name)), deadline_(io), on_end_(std::move(on_end)) {}
   virtual ~Starter() = default;
 
   virtual void reap() {}  // after SIGCHLD
-                          // Tells it to end, which it does in bounded time.
+  // Tells it to end, which it does in bounded time.
   virtual void release(DaemonStage stage) = 0;
 
-  virtual std::string name() const = 0;  // "ssh"
+  const std::string& name() const { return name_; }  // "ssh"
   virtual std::string output_tail() = 0;
+
+ protected:
+  std::string name_;
+  control::Timer deadline_;
+  OnEnd on_end_;
 };
 
 // These throw CannotRun if ssh or srun is missing.

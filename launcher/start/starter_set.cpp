@@ -23,10 +23,9 @@ std::string indented_tail(std::string_view output) {
   std::vector<std::string_view> lines = split(output, '\n');
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   std::string text;
-  for (std::size_t at = lines.size() - std::min(lines.size(), kMostLines); at < lines.size();
-       ++at) {
+  for (const std::string_view line : std::span(lines).last(std::min(lines.size(), kMostLines))) {
     text += "\n  ";
-    for (const char letter : trim(lines[at])) text += (letter & 0xff) < ' ' ? ' ' : letter;
+    for (const char letter : trim(line)) text += (letter & 0xff) < ' ' ? ' ' : letter;
   }
   return text;
 }
@@ -114,16 +113,15 @@ std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starte
     if (own_addresses.empty()) own_addresses = {loopback_address()};
   }
   StartOrder order = order_;
-  order.host_index = host.method == StartMethod::slurm ? kIndexByNodeName : number;
-  if (host.method == StartMethod::fork) {
-    order.ticket.addresses = {loopback_address()};
-    return start_here(io_, order, std::move(on_end));
-  }
-  if (host.method == StartMethod::ssh) {
-    return start_by_ssh(io_, order, *host.host, options_, std::move(on_end));
-  }
-  if (host.method == StartMethod::standing_daemon) {
-    return start_by_standing_daemon(io_, order, standing_.at(number), std::move(on_end));
+  order.host_index = number;
+  switch (host.method) {
+    case StartMethod::fork:
+      order.ticket.addresses = {loopback_address()};
+      return start_here(io_, order, std::move(on_end));
+    case StartMethod::ssh: return start_by_ssh(io_, order, *host.host, options_, std::move(on_end));
+    case StartMethod::standing_daemon:
+      return start_by_standing_daemon(io_, order, standing_.at(number), std::move(on_end));
+    case StartMethod::slurm: order.host_index = kIndexByNodeName;
   }
   std::vector<std::string> nodes;
   nodes.reserve(attempt.hosts.size());
@@ -146,13 +144,12 @@ void StarterSet::starter_ended(Attempt& attempt, const std::string& how, int exi
   attempt.running = false;
   --running_;
   if (attempt.hosts_awaited > 0) {
-    const bool ssh_failed = how == "ssh exited with status 255";
-    fail(attempt,
-         how + (ssh_failed ? "; plain ssh must log in there with no question"
-                : exit_status == kNotFoundStatus
-                    ? "; install ringrun there, or give its ringrun_path in the hostfile"
-                    : ""),
-         exit_status);
+    std::string remedy;
+    if (how == "ssh exited with status 255")
+      remedy = "; plain ssh must log in there with no question";
+    if (exit_status == kNotFoundStatus)
+      remedy = "; install ringrun there, or give its ringrun_path in the hostfile";
+    fail(attempt, how + remedy, exit_status);
   }
   if (running_ == 0 && on_ended_) std::exchange(on_ended_, {})();
 }

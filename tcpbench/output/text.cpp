@@ -1,12 +1,10 @@
 #include "tcpbench/output/text.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include <array>
 #include <cctype>
-#include <cmath>
-#include <ctime>
 
 namespace ringrun::detail::tcpbench {
 namespace {
@@ -94,10 +92,10 @@ std::string without_controls(std::string text) {
 std::string connection_details(const TestReport& report) {
   const Parameters& asked = report.parameters;
   std::string text = fmt::format("      Cookie: {}\n", report.cookie);
-  if (!asked.udp) {
-    text += asked.segment_bytes != 0
-                ? fmt::format("      TCP MSS: {}\n", asked.segment_bytes)
-                : fmt::format("      TCP MSS: {} (default)\n", report.default_segment_bytes);
+  if (!asked.udp && asked.segment_bytes != 0) {
+    text += fmt::format("      TCP MSS: {}\n", asked.segment_bytes);
+  } else if (!asked.udp) {
+    text += fmt::format("      TCP MSS: {} (default)\n", report.default_segment_bytes);
   }
   if (asked.bits_per_second == 0) return text;
   return text + fmt::format("      Target Bitrate: {}\n", asked.bits_per_second);
@@ -142,12 +140,7 @@ std::string system_text() {
 }
 
 std::string date_text(WallClock::time_point time) {
-  const std::time_t seconds = WallClock::to_time_t(time);
-  std::tm calendar{};
-  std::array<char, 64> text{};
-  std::strftime(text.data(), text.size(), "%a, %d %b %Y %H:%M:%S GMT",
-                ::gmtime_r(&seconds, &calendar));
-  return text.data();
+  return fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(WallClock::to_time_t(time)));
 }
 
 std::string server_output_text(const TestReport& report) {

@@ -1,6 +1,7 @@
 ringrun_add_part(ringrun_options SOURCES options.cpp LINKS ringrun_log)
 ringrun_add_part(ringrun_algorithm_files
   SOURCES algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
+add_subdirectory(bootstrap)
 add_subdirectory(control)
 
 ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LINKS ringrun_base)

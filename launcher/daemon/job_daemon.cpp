@@ -66,7 +66,7 @@ class JobDaemon {
                                    .addresses = order_.ticket.addresses,
                                    .port = order_.ticket.port};
     // Shorter than the launcher's timeout, so that it can still report why each address failed.
-    settings.patience = to_duration(std::min(order_.start_timeout_seconds * 0.6, 60.0));
+    settings.timeout = to_duration(std::min(order_.start_timeout_seconds * 0.6, 60.0));
     // The address that ssh came from is the likeliest, unless it is a jump host's.
     const std::string_view ssh = variable_or_empty("SSH_CONNECTION");
     const auto known = std::find(settings.addresses.begin(), settings.addresses.end(),

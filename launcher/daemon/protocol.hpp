@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "launcher/daemon/binding.hpp"
 #include "launcher/hosts/host.hpp"
-#include "runtime/control/ticket.hpp"
+#include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/wire/channel.hpp"
 #include "runtime/options.hpp"
 

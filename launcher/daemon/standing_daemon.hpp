@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/control/wire/secret.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 
 namespace ringrun::detail {
 

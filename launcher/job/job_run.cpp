@@ -80,7 +80,7 @@ JobOutput::Settings JobRun::output_settings() {
       if (!callers_exception_) job_.on_line(rank, line);
     } catch (...) {
       callers_exception_ = std::current_exception();
-      coordinator_.stand_down();
+      coordinator_.begin_shutdown();
       end_ranks();
     }
   };
@@ -282,7 +282,7 @@ void JobRun::stop_until_continued() {
 }
 
 void JobRun::cancel(const std::string& reason, int exit_status) {
-  coordinator_.stand_down();
+  coordinator_.begin_shutdown();
   fail(reason, exit_status);
 }
 

@@ -18,7 +18,7 @@ class StandingStarter final : public Starter {
                               .self = {control::Role::launcher, 0},
                               .addresses = daemon.addresses,
                               .port = daemon.port,
-                              .patience = to_duration(order_.start_timeout_seconds / 3)},
+                              .timeout = to_duration(order_.start_timeout_seconds / 3)},
         [this](control::Connection connection) { send_order(connection.into_channel()); },
         [this](const std::string& attempts) {
           end("no standing daemon took the job (" + attempts +

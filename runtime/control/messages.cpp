@@ -33,7 +33,7 @@ Fault read_fault(const Json& value) {
   return static_cast<Fault>(read_integer(value, 1, static_cast<int>(Fault::internal)));
 }
 
-// As runs: first, count, first, count. So the world takes two numbers.
+// Run-length encoded as first, count, first, count, so that the world takes two numbers.
 Json write_ranks(const std::vector<int>& ranks) {
   std::vector<int> runs;
   for (const int rank : ranks) {
@@ -120,7 +120,7 @@ std::vector<std::string> unpack_texts(std::string_view bytes, int count) {
   std::vector<std::string> texts;
   while (std::ssize(texts) < count) {
     require(bytes.size() >= sizeof(std::uint32_t), "too few texts");
-    const std::size_t length = take_unsigned<std::uint32_t>(bytes);
+    const std::size_t length = take_number<std::uint32_t>(bytes);
     require(length <= bytes.size(), "a text that is cut short");
     texts.emplace_back(bytes.substr(0, length));
     bytes.remove_prefix(length);
@@ -128,9 +128,9 @@ std::vector<std::string> unpack_texts(std::string_view bytes, int count) {
   return texts;
 }
 
-Json MarkWriter::write(const Journal& journal, bool finalizing, bool& more) {
+Json DigestWriter::write(const Journal& journal, bool finalizing, bool& more) {
   constexpr std::size_t kMostCommunicators = 256;
-  Json marks = Json::array();
+  Json batches = Json::array();
   std::map<std::uint64_t, Progress> kept;
   more = false;
   for (const CommunicatorReport& report : journal.communicators(kHistoryCalls)) {
@@ -138,31 +138,31 @@ Json MarkWriter::write(const Journal& journal, bool finalizing, bool& more) {
     const std::uint64_t last = report.recent.empty() ? 0 : report.recent.back().sequence;
     const bool final = (finalizing || report.closed) && last == report.calls_begun;
     if (last <= progress.sent && final == progress.final) continue;
-    if (marks.size() == kMostCommunicators) {
+    if (batches.size() == kMostCommunicators) {
       more = true;
       continue;
     }
-    // Ranks that call this fast are seldom at the same place when they are seen, and the engine
-    // compares them itself. The history is sent once they slow down.
-    const bool racing = !final && last - progress.seen >= kHistoryCalls;
-    const std::uint64_t known = racing ? last - 1 : progress.sent;
+    // A rank that makes a whole history of calls between heartbeats sends only its latest digest.
+    // Such ranks are seldom sampled at the same call, and the engine compares them itself.
+    const bool fast = !final && last - progress.seen >= kHistoryCalls;
+    const std::uint64_t known = fast ? last - 1 : progress.sent;
     std::vector<std::uint64_t> digests;
     // Backwards, and only while consecutive: a record that was being overwritten is left out.
     for (auto record = report.recent.rbegin(); record != report.recent.rend(); ++record) {
       if (record->sequence <= known || record->sequence != last - digests.size()) break;
       digests.insert(digests.begin(), record->digest);
     }
-    marks.push_back({report.context, last, digests, final});
-    progress = {.seen = last, .sent = racing ? progress.sent : last, .final = final};
+    batches.push_back({report.context, last, digests, final});
+    progress = {.seen = last, .sent = fast ? progress.sent : last, .final = final};
   }
   progress_ = std::move(kept);
-  return marks;
+  return batches;
 }
 
-std::vector<Marks> read_marks(const Json& marks) {
-  std::vector<Marks> all;
-  for (const Json& fields : read_array(marks)) {
-    Marks& one = all.emplace_back();
+std::vector<DigestBatch> read_digest_batches(const Json& batches) {
+  std::vector<DigestBatch> all;
+  for (const Json& fields : read_array(batches)) {
+    DigestBatch& one = all.emplace_back();
     one.context = read_unsigned(fields.at(0));
     one.last_sequence = read_unsigned(fields.at(1));
     for (const Json& digest : read_array(fields.at(2)))
@@ -176,12 +176,12 @@ std::vector<Marks> read_marks(const Json& marks) {
 Json write_snapshot(const Journal& journal, std::uint64_t survey, std::uint64_t context) {
   const std::optional<Wait> wait = journal.wait();
   std::vector<CommunicatorReport> reports = journal.communicators(kHistoryCalls);
-  const auto urgency = [&](const CommunicatorReport& report) {
+  const auto priority = [&](const CommunicatorReport& report) {
     return std::tuple(report.context == context, wait && report.context == wait->context,
                       report.calls_ended < report.calls_begun, report.context == kWorldContext);
   };
   std::stable_sort(reports.begin(), reports.end(), [&](const auto& left, const auto& right) {
-    return urgency(left) > urgency(right);
+    return priority(left) > priority(right);
   });
 
   Json histories = Json::array();
@@ -228,14 +228,14 @@ Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
   return snapshot;
 }
 
-Json write_complaint(const Error& error) {
+Json write_error_report(const Error& error) {
   return {{"type", "report"},
           {"fault", error.fault()},
           {"culprit", error.culprit()},
           {"text", std::string_view(error.what()).substr(0, kMaxReportBytes)}};
 }
 
-Complaint read_complaint(const Json& message, int rank, int size) {
+ErrorReport read_error_report(const Json& message, int rank, int size) {
   return {.rank = rank,
           .fault = read_fault(message.at("fault")),
           .culprit = read_integer(message.at("culprit"), kNoRank, size - 1),

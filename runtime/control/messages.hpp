@@ -11,7 +11,8 @@
 //   abort     exit_status
 //   leave
 //
-// The readers throw unless every field has its type and every rank is below `size`.
+// "marks" is a list of DigestBatch. The readers throw unless every field has its type and every
+// rank is below `size`.
 #pragma once
 
 #include <map>
@@ -20,7 +21,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/control/diagnosis/inquest.hpp"
+#include "runtime/control/diagnosis/failure_diagnosis.hpp"
 
 namespace ringrun::detail::control {
 
@@ -33,7 +34,7 @@ std::string pack_texts(const std::vector<std::string>& texts);
 std::vector<std::string> unpack_texts(std::string_view bytes, int count);
 
 // Keeps track of which digests a rank has sent.
-class MarkWriter {
+class DigestWriter {
  public:
   // What is new since the last call, or as much of it as fits a message; `more` says which.
   nlohmann::json write(const Journal& journal, bool finalizing, bool& more);
@@ -46,14 +47,14 @@ class MarkWriter {
   };
   std::map<std::uint64_t, Progress> progress_;
 };
-std::vector<Marks> read_marks(const nlohmann::json& marks);
+std::vector<DigestBatch> read_digest_batches(const nlohmann::json& batches);
 
-// With very many communicators, those that fit: `context` and those in use come first.
+// Lists as many communicators as fit a message, starting with `context` and those in use.
 nlohmann::json write_snapshot(const Journal& journal, std::uint64_t survey, std::uint64_t context);
 Snapshot read_snapshot(const nlohmann::json& message, int size, Memberships& members);
 
-nlohmann::json write_complaint(const Error& error);
-Complaint read_complaint(const nlohmann::json& message, int rank, int size);
+nlohmann::json write_error_report(const Error& error);
+ErrorReport read_error_report(const nlohmann::json& message, int rank, int size);
 
 nlohmann::json write_verdict(const Verdict& verdict);
 Verdict read_verdict(const nlohmann::json& message, int size);

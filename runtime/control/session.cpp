@@ -1,4 +1,4 @@
-// Where the program's threads meet the control thread.
+// Passes calls from the program's threads to the control thread, and their results back.
 #include "runtime/control/session.hpp"
 
 #include <fmt/format.h>
@@ -14,25 +14,25 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
-#include "runtime/control/rank/agent.hpp"
+#include "runtime/control/rank/control_client.hpp"
 
 namespace ringrun::detail {
 namespace control {
 namespace {
 
-constexpr std::chrono::seconds kVerdictPatience{5};
-// Event loops, shared memory and RDMA devices. Sockets make their own room as they are opened.
+constexpr std::chrono::seconds kVerdictTimeout{5};
+// For event loops, shared memory and RDMA devices. Sockets raise the limit as they are opened.
 constexpr int kStartUpDescriptors = 64;
 
-// Other launchers give a rank a pipe, for which stdio holds lines back until a crash loses them.
-void write_whole_lines_at_once() {
+// Other launchers give a rank a pipe, which stdio buffers fully, so a crash would lose output.
+void line_buffer_stdout() {
   struct stat output {};
   if (::fstat(STDOUT_FILENO, &output) != 0 || S_ISREG(output.st_mode)) return;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::fflush(stdout);
 }
 
-class LoneSession final : public Session {
+class SingletonSession final : public Session {
  public:
   int rank() const noexcept override { return 0; }
   int size() const noexcept override { return 1; }
@@ -63,7 +63,7 @@ class SignalsBlocked {
 
 struct ControlThread {
   EventLoop loop;
-  std::optional<Agent> agent;
+  std::optional<ControlClient> client;
   std::thread thread;
 
   std::mutex mutex;  // guards the rest
@@ -111,12 +111,12 @@ std::atomic<JobSession*> pmi_session = nullptr;
 
 class JobSession final : public Session {
  public:
-  JobSession(Origin origin, const Options& options, const Journal& journal,
+  JobSession(LaunchInfo launch, const Options& options, const Journal& journal,
              SessionListener& listener)
-      : rank_(origin.rank), size_(origin.size) {
-    const bool uses_pmi = origin.pmi != nullptr;
+      : rank_(launch.rank), size_(launch.size) {
+    const bool uses_pmi = launch.pmi != nullptr;
     ControlThread& control = *control_;
-    AgentEvents events{
+    ControlEvents events{
         .on_welcome =
             [&control](const auto& hosts) { control.publish([&] { control.hosts = hosts; }); },
         .on_gathered =
@@ -128,8 +128,8 @@ class JobSession final : public Session {
             [&control, &listener](const Verdict& verdict) {
               control.publish_verdict(verdict.to_error(), listener);
             }};
-    control.agent.emplace(control.loop.io(), std::move(origin), options, journal, listener,
-                          std::move(events));
+    control.client.emplace(control.loop.io(), std::move(launch), options, journal, listener,
+                           std::move(events));
     const SignalsBlocked blocked;
     control.thread = std::thread([&control, &listener] { control.run(listener); });
     if (uses_pmi) pmi_session = this;
@@ -150,7 +150,7 @@ class JobSession final : public Session {
     control_->publish([this] {
       if (!control_->verdict) control_->verdict = Error(Fault::internal, "the session has ended");
     });
-    post([](Agent& agent) { agent.leave(); });
+    post([](ControlClient& client) { client.leave(); });
     control_->loop.stop();
     control_->thread.join();
   }
@@ -169,7 +169,7 @@ class JobSession final : public Session {
       throw Error(Fault::internal,
                   "a text to gather is past the limit of " + format_bytes(kMaxGatherTextBytes));
     }
-    post([text](Agent& agent) { agent.gather(text); });
+    post([text](ControlClient& client) { client.gather(text); });
     std::vector<std::string> texts;
     await([&] {
       if (control_->gathered) texts = *std::exchange(control_->gathered, std::nullopt);
@@ -183,24 +183,24 @@ class JobSession final : public Session {
     if (peer < 0 || peer >= size_ || peer == rank_) {
       throw Error(Fault::internal, fmt::format("cannot pair with rank {}", peer));
     }
-    post([peer](Agent& agent) { agent.dial(peer); });
+    post([peer](ControlClient& client) { client.dial(peer); });
   }
 
   Error report(const Error& error) noexcept override {
     if (forked()) return error;
-    post([error](Agent& agent) { agent.report(error); });
+    post([error](ControlClient& client) { client.report(error); });
     return await_verdict().value_or(error);
   }
 
   void abort(int exit_status) noexcept override {
     if (forked()) return;
-    post([exit_status](Agent& agent) { agent.abort(exit_status); });
+    post([exit_status](ControlClient& client) { client.abort(exit_status); });
     await_verdict();
   }
 
   void finalize() override {
     refuse_in_child();
-    post([](Agent& agent) { agent.finalize(); });
+    post([](ControlClient& client) { client.finalize(); });
     await([this] { return control_->finalized; });
   }
 
@@ -213,8 +213,8 @@ class JobSession final : public Session {
                 "call the library from the parent only");
   }
 
-  void post(std::function<void(Agent&)> task) {
-    control_->loop.post([&agent = *control_->agent, task = std::move(task)] { task(agent); });
+  void post(std::function<void(ControlClient&)> task) {
+    control_->loop.post([&client = *control_->client, task = std::move(task)] { task(client); });
   }
 
   template <typename Condition>
@@ -229,7 +229,7 @@ class JobSession final : public Session {
   std::optional<Error> await_verdict() {
     std::unique_lock lock(control_->mutex);
     if (std::this_thread::get_id() != control_->thread.get_id()) {
-      control_->changed.wait_for(lock, kVerdictPatience,
+      control_->changed.wait_for(lock, kVerdictTimeout,
                                  [this] { return control_->verdict || control_->finalized; });
     }
     return control_->verdict;
@@ -256,11 +256,11 @@ __attribute__((destructor)) void leave_at_exit() {
 std::unique_ptr<Session> Session::join(const Options& options, const Journal& journal,
                                        SessionListener& listener, const StoreBootstrap* bootstrap) {
   make_room_for_descriptors(control::kStartUpDescriptors);
-  control::Origin origin = control::find_origin(bootstrap);
-  if (origin.pmi) control::write_whole_lines_at_once();
-  if (origin.alone()) return std::make_unique<control::LoneSession>();
+  control::LaunchInfo launch = control::find_launch_info(bootstrap);
+  if (launch.pmi) control::line_buffer_stdout();
+  if (launch.alone()) return std::make_unique<control::SingletonSession>();
   auto session =
-      std::make_unique<control::JobSession>(std::move(origin), options, journal, listener);
+      std::make_unique<control::JobSession>(std::move(launch), options, journal, listener);
   session->await_welcome();
   return session;
 }

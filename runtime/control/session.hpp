@@ -9,23 +9,10 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "collectives/journal.hpp"
+#include "runtime/bootstrap/key_value_store.hpp"
 #include "runtime/options.hpp"
 
 namespace ringrun::detail {
-
-// How ranks find each other when their launcher offers neither ringrun's protocol nor PMI.
-class KeyValueStore {
- public:
-  virtual ~KeyValueStore() = default;
-  virtual void put(const std::string& key, const std::string& value) = 0;
-  virtual std::string get(const std::string& key) = 0;  // waits until the key is there
-};
-
-struct StoreBootstrap {
-  KeyValueStore* store = nullptr;  // used only during Session::join
-  int rank = 0;
-  int size = 1;
-};
 
 // Called on the control thread. An Error that a call throws fails the job.
 class SessionListener {

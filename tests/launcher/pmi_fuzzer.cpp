@@ -7,7 +7,7 @@
 
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/process/pipe_ends.hpp"
-#include "runtime/control/rank/pmi_client.hpp"
+#include "runtime/bootstrap/pmi_client.hpp"
 
 namespace ringrun::detail {
 namespace {

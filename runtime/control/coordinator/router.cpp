@@ -13,19 +13,18 @@ namespace ringrun::detail::control {
 
 Router::Router(DiagnoserSettings settings, Send send)
     : send_(std::move(send)),
-      diagnoser_(complete(std::move(settings))),
+      diagnoser_(
+          std::move(settings),
+          {.survey = std::bind_front(&Router::send_survey, this),
+           .verdict = [this](const auto& verdict) { send_to_joined(write_verdict(verdict)); }}),
       addresses_(diagnoser_.job().size()),
       gathered_(diagnoser_.job().size()) {}
 
-DiagnoserSettings Router::complete(DiagnoserSettings settings) {
-  settings.survey = [this](std::uint64_t survey, std::uint64_t context) {
-    const nlohmann::json message{{"type", "survey"}, {"survey", survey}, {"context", context}};
-    for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
-      if (diagnoser_.job().ranks[rank].can_answer()) send_(rank, message, {});
-    }
-  };
-  settings.tell_ranks = [this](const Verdict& verdict) { send_to_joined(write_verdict(verdict)); };
-  return settings;
+void Router::send_survey(std::uint64_t survey, std::uint64_t context) {
+  const nlohmann::json message{{"type", "survey"}, {"survey", survey}, {"context", context}};
+  for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
+    if (diagnoser_.job().ranks[rank].can_answer()) send_(rank, message, {});
+  }
 }
 
 void Router::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
@@ -61,7 +60,7 @@ void Router::admit(int rank, const nlohmann::json& join, const std::string& addr
 
   std::vector<std::string> hosts;
   for (const RankView& view : diagnoser_.job().ranks) hosts.push_back(view.host);
-  // Neither names nor addresses prove it alone: hosts may share a name, or a gateway.
+  // Both names and addresses must be equal, since two hosts may share a name, or a gateway.
   const auto all_equal = [](const std::vector<std::string>& texts) {
     return std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts);
   };
@@ -74,10 +73,11 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
   const auto& type = message.at("type").get_ref<const std::string&>();
   const int size = diagnoser_.job().size();
   const Phase phase = diagnoser_.job().ranks[rank].phase;
-  if (phase == Phase::finalized) return;  // it was sent before the rank knew
+  if (phase == Phase::finalized) return;  // sent before the rank got "finalized"
 
   if (type == "beat" || (type == "finalize" && phase == Phase::running)) {
-    for (const Marks& marks : read_marks(message.at("marks"))) diagnoser_.marked(rank, marks);
+    for (const DigestBatch& batch : read_digest_batches(message.at("marks")))
+      diagnoser_.sent_digests(rank, batch);
     if (type == "beat") {
       diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>());
       send_(rank, {{"type", "beat"}}, {});
@@ -93,9 +93,9 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
   } else if (type == "gather" && phase == Phase::running) {
     gather(rank, bytes);
   } else if (type == "pair" && phase != Phase::joining) {
-    introduce(rank, message);
+    relay_pair(rank, message);
   } else if (type == "report") {
-    diagnoser_.complained(read_complaint(message, rank, size));
+    diagnoser_.reported(read_error_report(message, rank, size));
   } else if (type == "leave") {
     diagnoser_.left(rank, true);
   } else if (type == "abort") {
@@ -119,7 +119,7 @@ void Router::gather(int rank, std::string_view text) {
   send_to_joined({{"type", "gathered"}}, pack_texts(texts));
 }
 
-void Router::introduce(int rank, const nlohmann::json& message) {
+void Router::relay_pair(int rank, const nlohmann::json& message) {
   const int peer = read_integer(message.at("peer"), 0, diagnoser_.job().size() - 1);
   send_(peer,
         {{"type", "pair"},

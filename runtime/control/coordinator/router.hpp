@@ -16,7 +16,6 @@ class Router {
  public:
   using Send = std::function<void(int rank, const nlohmann::json& message, std::string_view bytes)>;
 
-  // It provides `settings.survey` and `settings.tell_ranks` itself.
   Router(DiagnoserSettings settings, Send send);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
@@ -32,10 +31,10 @@ class Router {
   void receive(int rank, const nlohmann::json& message, std::string_view bytes);
 
  private:
-  DiagnoserSettings complete(DiagnoserSettings settings);
+  void send_survey(std::uint64_t survey, std::uint64_t context);
   void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
   void gather(int rank, std::string_view text);
-  void introduce(int rank, const nlohmann::json& message);
+  void relay_pair(int rank, const nlohmann::json& message);
 
   Send send_;
   Diagnoser diagnoser_;

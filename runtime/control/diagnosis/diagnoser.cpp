@@ -6,28 +6,28 @@
 #include <utility>
 
 #include "base/text.hpp"
-#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
 namespace ringrun::detail::control {
 namespace {
 
-constexpr double kRoundSeconds = 0.25;      // between looks at all ranks
-constexpr double kAttentiveSeconds = 0.02;  // the same while answers are awaited
-constexpr double kSurveyPatienceSeconds = 0.8;
+constexpr double kRoundSeconds = 0.25;      // between checks of all ranks
+constexpr double kFastRoundSeconds = 0.02;  // the same during a survey or a diagnosis
+constexpr double kSurveyTimeoutSeconds = 0.8;
 constexpr double kResurveySeconds = 0.1;  // longer while the last survey is still being answered
-constexpr double kOversleptSeconds = 2;
+constexpr double kSuspensionSeconds = 2;
 
 }  // namespace
 
-Diagnoser::Diagnoser(DiagnoserSettings settings)
-    : settings_(std::move(settings)), clocks_(settings_.hosts.size()) {
+Diagnoser::Diagnoser(DiagnoserSettings settings, RankMessages send)
+    : settings_(std::move(settings)), send_(std::move(send)), clocks_(settings_.hosts.size()) {
   for (const std::string& host : settings_.hosts) job_.ranks.push_back({.host = host});
 }
 
 void Diagnoser::set_time(double seconds) {
-  // The whole job was suspended, or this process was. Nobody is to blame for that time.
-  if (seconds - now_ > kOversleptSeconds) awake_since_ = seconds;
+  // This process, and perhaps the whole job, was suspended. No rank's wait includes that time.
+  if (seconds - now_ > kSuspensionSeconds) awake_since_ = seconds;
   now_ = seconds;
 }
 
@@ -43,13 +43,13 @@ void Diagnoser::ended(int rank, int wait_status) {
   view.stop_signal = 0;
   ++ranks_ended_;
   if (wait_status != 0 || view.joined()) note_loss(rank);
-  note_absentees();
+  note_unjoined_exits();
 }
 
 void Diagnoser::stopped(int rank, int signal) {
   if (std::exchange(job_.ranks[rank].stop_signal, signal) != 0) return;
   clocks_[rank].stopped_at = now_;
-  if (!judging()) return;
+  if (!active()) return;
   settings_.on_warning(
       fmt::format("{} is stopped by {}", job_.name_process(rank), name_signal(signal)));
 }
@@ -57,14 +57,14 @@ void Diagnoser::stopped(int rank, int signal) {
 void Diagnoser::continued(int rank) {
   if (std::exchange(job_.ranks[rank].stop_signal, 0) == 0) return;
   clocks_[rank].heard_at = now_;
-  clocks_[rank].said_silent = false;
-  if (judging()) settings_.on_notice(job_.name_process(rank) + " has continued");
+  clocks_[rank].warned_silent = false;
+  if (active()) settings_.on_notice(job_.name_process(rank) + " has continued");
 }
 
 void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
-  const auto residents = job_.select([&](const RankView& view) { return view.host == host; });
+  const auto its_ranks = job_.ranks_on(host);
   fail({.text = fmt::format("{} {}", job_.name_host(host), what_happened),
-        .culprit = residents.empty() ? kNoRank : residents[0]});
+        .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
 }
 
 bool Diagnoser::joined(int rank, int pid, const std::string& host) {
@@ -73,7 +73,7 @@ bool Diagnoser::joined(int rank, int pid, const std::string& host) {
   if (!settings_.has_daemons) view.host = host;
   view.left = false;
   const bool all = enter_phase(rank, Phase::joining);
-  if (ranks_in_phase_ == 1) note_absentees();
+  if (ranks_in_phase_ == 1) note_unjoined_exits();
   if (!all) return false;
   digest_table_ = {};  // ranks that have finalized may join again
   for (RankView& member : job_.ranks) member.phase = Phase::running;
@@ -102,13 +102,13 @@ void Diagnoser::heartbeat(int rank, double waited) {
   }
   clocks.waited_seconds = waited;
   clocks.heard_at = now_;
-  if (std::exchange(clocks.said_silent, false) && judging()) {
+  if (std::exchange(clocks.warned_silent, false) && active()) {
     settings_.on_notice(job_.name_process(rank) + " answers again");
   }
 }
 
-void Diagnoser::marked(int rank, const Marks& marks) {
-  if (!evidence_.conflict) evidence_.conflict = digest_table_.record(rank, marks);
+void Diagnoser::sent_digests(int rank, const DigestBatch& batch) {
+  if (!evidence_.conflict) evidence_.conflict = digest_table_.record(rank, batch);
 }
 
 void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {
@@ -122,10 +122,10 @@ void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memb
   job_.members.merge(members);
 }
 
-void Diagnoser::complained(Complaint complaint) {
-  const auto same_rank = [&](const Complaint& other) { return other.rank == complaint.rank; };
-  if (std::any_of(evidence_.complaints.begin(), evidence_.complaints.end(), same_rank)) return;
-  evidence_.complaints.push_back(std::move(complaint));
+void Diagnoser::reported(ErrorReport report) {
+  const auto same_rank = [&](const ErrorReport& other) { return other.rank == report.rank; };
+  if (std::ranges::any_of(evidence_.reports, same_rank)) return;
+  evidence_.reports.push_back(std::move(report));
 }
 
 void Diagnoser::aborted(int rank, int exit_status) {
@@ -135,10 +135,10 @@ void Diagnoser::aborted(int rank, int exit_status) {
         .culprit = rank});
 }
 
-void Diagnoser::left(int rank, bool gave_notice) {
+void Diagnoser::left(int rank, bool sent_leave) {
   if (!job_.ranks[rank].joined()) return;
   job_.ranks[rank].left = true;
-  job_.ranks[rank].gave_notice |= gave_notice;
+  job_.ranks[rank].sent_leave |= sent_leave;
   note_loss(rank);
 }
 
@@ -148,17 +148,17 @@ void Diagnoser::note_loss(int rank) {
 }
 
 // To exit with status 0 and never join is a fault only if another rank joins.
-void Diagnoser::note_absentees() {
+void Diagnoser::note_unjoined_exits() {
   if (ranks_in_phase_ == 0 || ranks_ended_ == 0 || !evidence_.lost_ranks.empty()) return;
   evidence_.lost_ranks =
       job_.select([](const RankView& view) { return view.wait_status && !view.joined(); });
 }
 
 void Diagnoser::fail(const Verdict& verdict) {
-  if (!judging()) return;
+  if (!active()) return;
   verdict_ = verdict;
   settings_.on_verdict(verdict);
-  settings_.tell_ranks(verdict);
+  send_.verdict(verdict);
 }
 
 void Diagnoser::request_status(std::function<void(const std::string&)> on_status) {
@@ -166,16 +166,16 @@ void Diagnoser::request_status(std::function<void(const std::string&)> on_status
   if (status_requests_.size() == 1) begin_survey();
 }
 
-// During an inquest answers add up, so that a rank which ends meanwhile leaves its history behind.
+// During a diagnosis earlier answers are kept, so that the history of a rank that ends is not lost.
 void Diagnoser::begin_survey() {
   ++survey_;
   survey_began_at_ = now_;
-  if (!inquest_began_at_) {
+  if (!diagnosis_began_at_) {
     oldest_valid_survey_ = survey_;
     job_.members.clear();
     for (RankView& view : job_.ranks) view.snapshot.reset();
   }
-  settings_.survey(survey_, evidence_.conflict ? evidence_.conflict->context : kWorldContext);
+  send_.survey(survey_, evidence_.conflict ? evidence_.conflict->context : kWorldContext);
 }
 
 bool Diagnoser::survey_answered() const {
@@ -186,56 +186,56 @@ bool Diagnoser::survey_answered() const {
 }
 
 double Diagnoser::review() {
-  if (judging() && !evidence_.empty()) {
-    hold_inquest();
+  if (active() && !evidence_.empty()) {
+    advance_diagnosis();
   } else if (!verdict_ && !evidence_.empty()) {
-    dismiss_survivors();
-  } else if (judging() && now_ >= next_round_at_) {
+    fail_calls_at_shutdown();
+  } else if (active() && now_ >= next_round_at_) {
     next_round_at_ = now_ + kRoundSeconds;
     watch_stopped_ranks();
     watch_silent_ranks();
     watch_waits();
   }
   const bool surveying = reviewing_waits_ || !status_requests_.empty();
-  if (surveying && (now_ - survey_began_at_ >= kSurveyPatienceSeconds || survey_answered())) {
+  if (surveying && (now_ - survey_began_at_ >= kSurveyTimeoutSeconds || survey_answered())) {
     for (int rank = 0; rank < job_.size(); ++rank) {
       job_.ranks[rank].phase_seconds = waited_seconds(rank);
     }
-    if (std::exchange(reviewing_waits_, false) && judging() && evidence_.empty()) judge_waits();
+    if (std::exchange(reviewing_waits_, false) && active() && evidence_.empty()) review_waits();
     for (const auto& on_status : std::exchange(status_requests_, {})) {
       on_status(describe_status(job_));
     }
   }
-  return surveying || (judging() && !evidence_.empty()) ? kAttentiveSeconds : kRoundSeconds;
+  return surveying || (active() && !evidence_.empty()) ? kFastRoundSeconds : kRoundSeconds;
 }
 
-void Diagnoser::hold_inquest() {
-  const bool nothing_more = ranks_ended_ == job_.size();
-  if (!inquest_began_at_) {
+void Diagnoser::advance_diagnosis() {
+  const bool all_ended = ranks_ended_ == job_.size();
+  if (!diagnosis_began_at_) {
     begin_survey();
-    inquest_began_at_ = now_;
+    diagnosis_began_at_ = now_;
     next_round_at_ = now_;
-  } else if (now_ - survey_began_at_ >= kResurveySeconds * (weighed_survey_ == survey_ ? 1 : 4)) {
+  } else if (now_ - survey_began_at_ >= kResurveySeconds * (diagnosed_survey_ == survey_ ? 1 : 4)) {
     begin_survey();
   }
-  // Weighing reads every history, which is too much to do for each answer of a large job.
-  const bool newly_answered = weighed_survey_ != survey_ && survey_answered();
-  if (newly_answered) weighed_survey_ = survey_;
-  if (now_ < next_round_at_ && !nothing_more && !newly_answered) return;
-  next_round_at_ = now_ + kAttentiveSeconds;
-  const InquestProgress progress{now_ - inquest_began_at_.value_or(now_), settings_.has_daemons,
-                                 nothing_more};
-  if (const auto verdict = weigh_evidence(job_, evidence_, progress)) fail(*verdict);
+  // diagnose_failure() reads every history, which is too slow for each answer of a large job.
+  const bool newly_answered = diagnosed_survey_ != survey_ && survey_answered();
+  if (newly_answered) diagnosed_survey_ = survey_;
+  if (now_ < next_round_at_ && !all_ended && !newly_answered) return;
+  next_round_at_ = now_ + kFastRoundSeconds;
+  const DiagnosisProgress progress{now_ - diagnosis_began_at_.value_or(now_), settings_.has_daemons,
+                                   all_ended};
+  if (const auto verdict = diagnose_failure(job_, evidence_, progress)) fail(*verdict);
 }
 
 // While the user ends the job, a rank that means to save its work must not hang in a call with
 // one that is gone. The pause lets the user's signal reach all ranks first.
-void Diagnoser::dismiss_survivors() {
+void Diagnoser::fail_calls_at_shutdown() {
   constexpr double kPauseSeconds = 0.5;
-  const double began_at = inquest_began_at_.value_or(now_);
-  inquest_began_at_ = began_at;
-  if (now_ - began_at < kPauseSeconds || std::exchange(dismissed_, true)) return;
-  settings_.tell_ranks({"the job is being ended, and its ranks can no longer communicate"});
+  const double began_at = diagnosis_began_at_.value_or(now_);
+  diagnosis_began_at_ = began_at;
+  if (now_ - began_at < kPauseSeconds || std::exchange(calls_failed_, true)) return;
+  send_.verdict({"the job is being ended, and its ranks can no longer communicate"});
 }
 
 void Diagnoser::watch_stopped_ranks() {
@@ -243,7 +243,7 @@ void Diagnoser::watch_stopped_ranks() {
   for (int rank = 0; rank < job_.size(); ++rank) {
     const int signal = job_.ranks[rank].stop_signal;
     const double seconds = now_ - std::max(clocks_[rank].stopped_at, awake_since_);
-    // Ranks that wait for it make a fuller verdict, so they get a moment's start.
+    // The delay lets review_waits() go first, since its verdict also names the waiting ranks.
     if (signal == 0 || seconds < *settings_.stall_timeout_seconds + 2 * kHeartbeatSeconds) continue;
     return fail(
         {.text = fmt::format("{} is stopped by {}, and has been for {}", job_.name_process(rank),
@@ -264,18 +264,17 @@ void Diagnoser::watch_silent_ranks() {
     if (!job_.ranks[rank].can_answer()) continue;
     const bool answers = silent_seconds(rank) < kSilentRankSeconds;
     host_answers[job_.ranks[rank].host] |= silent_seconds(rank) < 2 * kHeartbeatSeconds;
-    if (!answers && !clocks_[rank].said_silent) silent.push_back(rank);
+    if (!answers && !clocks_[rank].warned_silent) silent.push_back(rank);
   }
   // If a whole host is silent, the verdict that it is lost may be on its way.
   std::erase_if(silent, [&](int rank) {
     return !host_answers[job_.ranks[rank].host] && silent_seconds(rank) < kLostHostSeconds + 3;
   });
   if (silent.empty()) return;
-  for (const int rank : silent) clocks_[rank].said_silent = true;
-  settings_.on_warning(
-      fmt::format("{}{} not answered for {}: stopped, or in a debugger",
-                  silent.size() == 1 ? job_.name_process(silent[0]) : job_.name_ranks(silent),
-                  agree(silent, " has", " have"), format_duration(silent_seconds(silent[0]))));
+  for (const int rank : silent) clocks_[rank].warned_silent = true;
+  settings_.on_warning(fmt::format("{}{} not answered for {}: stopped, or in a debugger",
+                                   job_.name_processes(silent), verb_for(silent, " has", " have"),
+                                   format_duration(silent_seconds(silent[0]))));
 }
 
 double Diagnoser::waited_seconds(int rank) const {
@@ -286,7 +285,7 @@ double Diagnoser::waited_seconds(int rank) const {
   return std::min(seconds, now_ - awake_since_);
 }
 
-// A wait is looked into once for a cycle, then for who is late, and again whenever it has doubled.
+// A wait is reviewed first for a cycle, then for late ranks, and again whenever it has doubled.
 double Diagnoser::next_review_seconds(int rank) const {
   const double reviewed = clocks_[rank].reviewed_seconds;
   const double next =
@@ -295,14 +294,14 @@ double Diagnoser::next_review_seconds(int rank) const {
 }
 
 void Diagnoser::watch_waits() {
-  if (reviewing_waits_ || !judging()) return;
+  if (reviewing_waits_ || !active()) return;
   for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
     reviewing_waits_ = waited_seconds(rank) >= next_review_seconds(rank);
   }
   if (reviewing_waits_ && status_requests_.empty()) begin_survey();
 }
 
-void Diagnoser::judge_waits() {
+void Diagnoser::review_waits() {
   if (const auto disagreement = find_disagreement(job_)) return fail(disagreement->verdict);
   if (settings_.stall_timeout_seconds) {
     if (const auto stall = find_stall(job_, *settings_.stall_timeout_seconds)) {
@@ -316,8 +315,7 @@ void Diagnoser::judge_waits() {
     const double next = next_review_seconds(rank);
     if (waited_seconds(rank) >= next) due_seconds = std::max(due_seconds, next);
   }
-  // Ranks that began to wait a little later are part of the same stall, and bring no second
-  // warning.
+  // Ranks that began to wait a little later are in the same stall, and get no second warning.
   for (int rank = 0; rank < job_.size(); ++rank) {
     const double next = next_review_seconds(rank);
     const double share = next < kLateWarningSeconds ? 0.8 : 0.5;

@@ -1,4 +1,4 @@
-// Watches a job: takes facts, decides when to ask the ranks for more, and warns or gives the
+// Watches a job: takes events, decides when to ask the ranks for more, and warns or gives the
 // verdict. It does no I/O and reads no clock.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/control/diagnosis/inquest.hpp"
+#include "runtime/control/diagnosis/failure_diagnosis.hpp"
 
 namespace ringrun::detail::control {
 
@@ -18,22 +18,30 @@ inline constexpr double kLateWarningSeconds = 30;
 inline constexpr int kLostHostSeconds = 10;
 
 struct DiagnoserSettings {
-  std::vector<std::string> hosts;
+  std::vector<std::string> hosts;  // each rank's host, as verdicts name it
   std::optional<double> stall_timeout_seconds;
-  bool has_daemons = true;
+  bool has_daemons = true;  // whether the ends and stops of processes will be reported
 
-  // Asks every joined rank for a snapshot, with the communicator `context` before all others.
-  std::function<void(std::uint64_t survey, std::uint64_t context)> survey;
-  std::function<void(const Verdict&)> tell_ranks;  // that their calls are to fail
-  std::function<void(const Verdict&)> on_verdict;
-  std::function<void(const std::string&)> on_warning;
-  std::function<void(const std::string&)> on_notice;
+  // All three must be set.
+  // Called at most once, just before the ranks are told. The callee prints it and ends the job.
+  std::function<void(const Verdict& verdict)> on_verdict;
+  // A stopped or late rank or a wait cycle, for log_warning. The job goes on.
+  std::function<void(const std::string& text)> on_warning;
+  // The end of such a state, for log_notice.
+  std::function<void(const std::string& text)> on_notice;
 };
 
-// Its use is: set_time(), then any facts, then review(). Ranks must be in range.
+// What the diagnoser sends to all ranks that have joined.
+struct RankMessages {
+  // Asks for snapshots, which list the communicator `context` first.
+  std::function<void(std::uint64_t survey, std::uint64_t context)> survey;
+  std::function<void(const Verdict&)> verdict;  // makes their calls fail
+};
+
+// Call set_time(), then report any events, then call review(). Ranks must be in range.
 class Diagnoser {
  public:
-  explicit Diagnoser(DiagnoserSettings settings);
+  Diagnoser(DiagnoserSettings settings, RankMessages send);
 
   void set_time(double seconds);
   // Acts on what is known. Returns in how many seconds at most it should be called again.
@@ -49,15 +57,15 @@ class Diagnoser {
   // From the ranks. joined() and finalizing() return whether all ranks have now done so.
   bool joined(int rank, int pid, const std::string& host);
   void heartbeat(int rank, double waited_seconds);
-  void marked(int rank, const Marks& marks);
+  void sent_digests(int rank, const DigestBatch& batch);
   void answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members);
-  void complained(Complaint complaint);
+  void reported(ErrorReport report);
   void aborted(int rank, int exit_status);
   bool finalizing(int rank);
-  void left(int rank, bool gave_notice = false);
+  void left(int rank, bool sent_leave = false);
 
   void fail(const Verdict& verdict);
-  void stand_down() { standing_down_ = true; }
+  void begin_shutdown() { shutting_down_ = true; }
   void request_status(std::function<void(const std::string&)> on_status);
 
   const JobView& job() const noexcept { return job_; }
@@ -69,44 +77,45 @@ class Diagnoser {
     double phase_began_at = 0;
     double stopped_at = 0;
     double waited_seconds = 0;    // as of its latest heartbeat
-    double reviewed_seconds = 0;  // how much of that wait has been looked into
-    bool said_silent = false;
+    double reviewed_seconds = 0;  // how much of that wait has been reviewed
+    bool warned_silent = false;
     std::uint64_t answered_survey = 0;
   };
 
-  bool judging() const { return !verdict_ && !standing_down_; }
+  bool active() const { return !verdict_ && !shutting_down_; }
   bool enter_phase(int rank, Phase phase);
   void note_loss(int rank);
-  void note_absentees();
+  void note_unjoined_exits();
   void begin_survey();
   bool survey_answered() const;
-  void hold_inquest();
-  void dismiss_survivors();
+  void advance_diagnosis();
+  void fail_calls_at_shutdown();
   void watch_stopped_ranks();
   void watch_silent_ranks();
   void watch_waits();
-  void judge_waits();
+  void review_waits();
   double waited_seconds(int rank) const;
   double next_review_seconds(int rank) const;
 
   DiagnoserSettings settings_;
+  RankMessages send_;
   JobView job_;
   std::vector<RankClocks> clocks_;
   DigestTable digest_table_;
   Evidence evidence_;
   std::optional<Verdict> verdict_;
-  bool standing_down_ = false;
-  bool dismissed_ = false;
+  bool shutting_down_ = false;
+  bool calls_failed_ = false;
   int ranks_in_phase_ = 0;  // joining or finalizing
   int ranks_ended_ = 0;
 
   double now_ = 0;
   double awake_since_ = 0;
   double next_round_at_ = 0;
-  std::optional<double> inquest_began_at_;
+  std::optional<double> diagnosis_began_at_;
   std::uint64_t survey_ = 0;
   std::uint64_t oldest_valid_survey_ = 0;
-  std::uint64_t weighed_survey_ = 0;
+  std::uint64_t diagnosed_survey_ = 0;
   double survey_began_at_ = 0;
   bool reviewing_waits_ = false;
   std::vector<std::function<void(const std::string&)>> status_requests_;

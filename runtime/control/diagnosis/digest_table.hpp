@@ -10,7 +10,7 @@
 namespace ringrun::detail::control {
 
 // A rank's digests for consecutive calls on one communicator.
-struct Marks {
+struct DigestBatch {
   std::uint64_t context = 0;
   std::uint64_t last_sequence = 0;
   std::vector<std::uint64_t> digests;  // the last belongs to last_sequence
@@ -27,22 +27,22 @@ struct Conflict {
 // Its memory is bounded: it forgets the oldest calls, and the communicators longest unused.
 class DigestTable {
  public:
-  std::optional<Conflict> record(int rank, const Marks& marks);
+  std::optional<Conflict> record(int rank, const DigestBatch& batch);
 
  private:
   struct Entry {
     std::uint64_t value;
     int rank;
   };
-  struct Page {
+  struct Row {                               // one communicator
     std::map<std::uint64_t, Entry> digests;  // by sequence
     std::optional<Entry> last_sequence;      // from the first rank that was final
     std::uint64_t last_use = 0;
   };
 
-  void forget_unused_pages();
+  void forget_unused_rows();
 
-  std::map<std::uint64_t, Page> pages_;
+  std::map<std::uint64_t, Row> rows_;
   std::uint64_t uses_ = 0;
 };
 

@@ -1,21 +1,18 @@
 #include "runtime/control/diagnosis/job_view.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
-#include <cstdio>
 
 #include "base/text.hpp"
 
 namespace ringrun::detail::control {
 
 const ReportedCall* History::find(std::uint64_t sequence) const {
-  const auto found = std::find_if(recent.begin(), recent.end(), [&](const ReportedCall& call) {
-    return call.sequence == sequence;
-  });
+  const auto found = std::ranges::find(recent, sequence, &ReportedCall::sequence);
   return found == recent.end() ? nullptr : &*found;
 }
 
@@ -23,6 +20,10 @@ const History* RankView::history(std::uint64_t context) const {
   if (!snapshot) return nullptr;
   const auto found = snapshot->histories.find(context);
   return found == snapshot->histories.end() ? nullptr : &found->second;
+}
+
+std::vector<int> JobView::ranks_on(const std::string& host) const {
+  return select([&](const RankView& view) { return view.host == host; });
 }
 
 std::string JobView::name_process(int rank) const {
@@ -34,24 +35,20 @@ std::string JobView::name_process(int rank) const {
 std::string JobView::name_ranks(const std::vector<int>& which) const {
   constexpr std::size_t kMostHosts = 4;
   std::vector<std::string_view> hosts;
-  std::string text;
   for (const int rank : which) {
     const std::string& host = ranks.at(rank).host;
-    if (std::find(hosts.begin(), hosts.end(), host) != hosts.end()) continue;
-    if (!hosts.empty()) text += ", ";
-    if (hosts.size() == kMostHosts) {
-      text += "...";
-      break;
-    }
-    hosts.emplace_back(host);
-    text += host;
+    if (hosts.size() <= kMostHosts && std::ranges::count(hosts, host) == 0) hosts.push_back(host);
   }
-  return fmt::format("{} ({})", format_ranks(which), text);
+  if (hosts.size() > kMostHosts) hosts.back() = "...";
+  return fmt::format("{} ({})", format_ranks(which), fmt::join(hosts, ", "));
+}
+
+std::string JobView::name_processes(const std::vector<int>& which) const {
+  return which.size() == 1 ? name_process(which[0]) : name_ranks(which);
 }
 
 std::string JobView::name_host(const std::string& host) const {
-  const auto residents = select([&](const RankView& view) { return view.host == host; });
-  return fmt::format("host {} ({})", host, format_ranks(residents));
+  return fmt::format("host {} ({})", host, format_ranks(ranks_on(host)));
 }
 
 std::string JobView::name_communicator(std::uint64_t context) const {
@@ -92,9 +89,7 @@ int exit_status_for(int wait_status) {
 }
 
 std::string format_duration(double seconds) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*f s", seconds < 1 ? 1 : 0, seconds);
-  return text.data();
+  return fmt::format("{:.{}f} s", seconds, seconds < 1 ? 1 : 0);
 }
 
 std::string indent_lines(const std::vector<std::string>& lines, std::size_t most) {

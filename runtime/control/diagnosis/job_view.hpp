@@ -11,7 +11,7 @@
 
 namespace ringrun::detail::control {
 
-// A CallRecord that has left its process.
+// A CallRecord as the coordinator receives it, with its own copies of the names.
 struct ReportedCall {
   std::uint64_t sequence = 0;
   std::uint64_t signature = 0;
@@ -34,7 +34,7 @@ struct History {
   const ReportedCall* find(std::uint64_t sequence) const;
 };
 
-struct Waiting {
+struct ReportedWait {
   double seconds = 0;
   std::string call;
   std::uint64_t context = 0;
@@ -45,9 +45,9 @@ struct Waiting {
 
 // A rank's answer to a survey.
 struct Snapshot {
-  std::optional<Waiting> waiting;
+  std::optional<ReportedWait> waiting;
   std::map<std::uint64_t, History> histories;  // by context
-  bool finalizing = false;  // already when it answered, so the histories are whole
+  bool finalizing = false;  // it had called finalize, so no call will follow these
 };
 
 // World ranks by context.
@@ -59,8 +59,8 @@ struct RankView {
   std::string host;
   int pid = 0;
   Phase phase = Phase::outside;
-  int child_pid = 0;                 // what its daemon started: not `pid`, if that is a wrapper
-  bool gave_notice = false;          // it said that it was leaving, so it may live on
+  int child_pid = 0;                 // the daemon's child; differs from `pid` under a wrapper
+  bool sent_leave = false;           // it sent "leave", so its process may live on
   std::optional<int> wait_status;    // once the process has ended
   bool left = false;                 // its channel closed before it had finalized
   int stop_signal = 0;               // while it is stopped
@@ -87,10 +87,14 @@ struct JobView {
     return selected;
   }
 
-  std::string name_process(int rank) const;                     // "rank 2 (h2, pid 4711)"
-  std::string name_ranks(const std::vector<int>& which) const;  // "ranks 1-2 (h1, h2)"
-  std::string name_host(const std::string& host) const;         // "host h2 (ranks 2-3)"
-  // "all_reduce #7", and but for the world " on the communicator of ranks 0-1".
+  std::vector<int> ranks_on(const std::string& host) const;
+
+  std::string name_process(int rank) const;                         // "rank 2 (h2, pid 4711)"
+  std::string name_ranks(const std::vector<int>& which) const;      // "ranks 1-2 (h1, h2)"
+  std::string name_host(const std::string& host) const;             // "host h2 (ranks 2-3)"
+  std::string name_processes(const std::vector<int>& which) const;  // with the pid, if it is one
+  // "all_reduce #7", followed outside the world communicator by " on the communicator of ranks
+  // 0-1".
   std::string name_call(std::uint64_t context, const ReportedCall& call) const;
   std::string name_communicator(std::uint64_t context) const;
 };
@@ -98,15 +102,15 @@ struct JobView {
 std::string name_collective(const ReportedCall& call);  // "all_gather_v"
 std::string name_signal(int signal);                    // "SIGSEGV"
 std::string describe_ending(int wait_status);  // "was killed by SIGSEGV", "exited with status 3"
-int exit_status_for(int wait_status);          // of a job whose culprit ended so: never 0
+int exit_status_for(int wait_status);          // the job's, from its culprit's; never 0
 std::string format_duration(double seconds);   // "0.5 s", "30 s"
 
-// One of two forms of a verb, to follow the name of these ranks.
-inline const char* agree(const std::vector<int>& ranks, const char* one, const char* many) {
+// The singular or the plural form of a verb whose subject is `ranks`.
+inline const char* verb_for(const std::vector<int>& ranks, const char* one, const char* many) {
   return ranks.size() == 1 ? one : many;
 }
 
-// Each line indented, after a line break. Of very many, the first and the number of the rest.
+// Each line indented, after a line break. Lines past `most` are only counted.
 std::string indent_lines(const std::vector<std::string>& lines, std::size_t most = 16);
 
 }  // namespace ringrun::detail::control

@@ -13,108 +13,109 @@ namespace {
 
 // Ranks that wait in the same call. They are one node of the graph: within a collective all wait
 // for each other, which is no cycle.
-struct Party {
+struct WaitNode {
   std::vector<int> ranks;
   std::string call;
   std::uint64_t context = kWorldContext;
   double seconds = 0;     // the longest of their waits
   std::set<int> awaited;  // never one of `ranks`, unless a rank awaits its own message
-  bool any_will_do = false;
+  bool awaits_any = false;
 };
 
-constexpr int kNoParty = -1;
+constexpr int kNoNode = -1;
 
 struct WaitGraph {
-  std::vector<Party> parties;
-  std::vector<int> party_of;  // by rank
+  std::vector<WaitNode> nodes;
+  std::vector<int> node_of;  // by rank
 };
 
-// The links of a collective name neighbours, but the histories show who has not made the call.
-void await_absentees(const JobView& job, Party& party) {
-  for (const int rank : party.ranks) party.awaited.erase(rank);
-  const History* own = job.ranks[party.ranks[0]].history(party.context);
-  const auto members = job.members.find(party.context);
+// A rank in a collective reports only its neighbours. The histories show which members have not
+// made the call, and the node waits for those instead.
+void await_missing_members(const JobView& job, WaitNode& node) {
+  for (const int rank : node.ranks) node.awaited.erase(rank);
+  const History* own = job.ranks[node.ranks[0]].history(node.context);
+  const auto members = job.members.find(node.context);
   if (own == nullptr || own->recent.empty() || members == job.members.end()) return;
   std::set<int> absent, absent_and_needed;
   for (const int rank : members->second) {
-    const History* history = job.ranks[rank].history(party.context);
+    const History* history = job.ranks[rank].history(node.context);
     if (history != nullptr && history->begun >= own->begun) continue;
     absent.insert(rank);
-    if (party.awaited.contains(rank)) absent_and_needed.insert(rank);
+    if (node.awaited.contains(rank)) absent_and_needed.insert(rank);
   }
   // A call with a root may well complete here without some of the members.
   if (has_root(own->recent.back().collective) && !absent_and_needed.empty()) {
-    party.awaited = absent_and_needed;
+    node.awaited = absent_and_needed;
   } else if (!absent.empty()) {
-    party.awaited = absent;
+    node.awaited = absent;
   }
 }
 
-void add_phase_party(const JobView& job, Phase phase, const char* call, WaitGraph& graph) {
-  Party party{.call = call};
+void add_phase_node(const JobView& job, Phase phase, const char* call, WaitGraph& graph) {
+  WaitNode node{.call = call};
   for (int rank = 0; rank < job.size(); ++rank) {
     const RankView& view = job.ranks[rank];
     if (view.phase != phase) {
-      party.awaited.insert(rank);
+      node.awaited.insert(rank);
     } else {
-      party.ranks.push_back(rank);
-      party.seconds = std::max(party.seconds, view.phase_seconds);
-      graph.party_of[rank] = static_cast<int>(graph.parties.size());
+      node.ranks.push_back(rank);
+      node.seconds = std::max(node.seconds, view.phase_seconds);
+      graph.node_of[rank] = static_cast<int>(graph.nodes.size());
     }
   }
-  if (!party.ranks.empty()) graph.parties.push_back(std::move(party));
+  if (!node.ranks.empty()) graph.nodes.push_back(std::move(node));
 }
 
 WaitGraph build_wait_graph(const JobView& job) {
-  WaitGraph graph{.party_of = std::vector<int>(job.ranks.size(), kNoParty)};
+  WaitGraph graph{.node_of = std::vector<int>(job.ranks.size(), kNoNode)};
   std::map<std::pair<std::uint64_t, std::string>, int> collectives;
   for (int rank = 0; rank < job.size(); ++rank) {
     const RankView& view = job.ranks[rank];
     if (view.phase != Phase::running || !view.snapshot || !view.snapshot->waiting) continue;
-    const Waiting& waiting = *view.snapshot->waiting;
-    auto index = static_cast<int>(graph.parties.size());
+    const ReportedWait& waiting = *view.snapshot->waiting;
+    auto index = static_cast<int>(graph.nodes.size());
     if (waiting.collective) {
       index = collectives.try_emplace({waiting.context, waiting.call}, index).first->second;
     }
-    if (index == std::ssize(graph.parties)) {
-      graph.parties.push_back({.call = waiting.call + job.name_communicator(waiting.context),
-                               .context = waiting.context,
-                               .any_will_do = waiting.any_peer && !waiting.collective});
+    if (index == std::ssize(graph.nodes)) {
+      graph.nodes.push_back({.call = waiting.call + job.name_communicator(waiting.context),
+                             .context = waiting.context,
+                             .awaits_any = waiting.any_peer && !waiting.collective});
     }
-    Party& party = graph.parties[index];
-    party.ranks.push_back(rank);
-    party.seconds = std::max(party.seconds, waiting.seconds);
-    party.awaited.insert(waiting.peers.begin(), waiting.peers.end());
-    if (party.any_will_do && party.awaited.size() > 1) party.awaited.erase(rank);
-    graph.party_of[rank] = index;
+    WaitNode& node = graph.nodes[index];
+    node.ranks.push_back(rank);
+    node.seconds = std::max(node.seconds, waiting.seconds);
+    node.awaited.insert(waiting.peers.begin(), waiting.peers.end());
+    if (node.awaits_any && node.awaited.size() > 1) node.awaited.erase(rank);
+    graph.node_of[rank] = index;
   }
-  for (const auto& [call, index] : collectives) await_absentees(job, graph.parties[index]);
-  add_phase_party(job, Phase::joining, "init", graph);
-  add_phase_party(job, Phase::finalizing, "finalize", graph);
+  for (const auto& [call, index] : collectives) await_missing_members(job, graph.nodes[index]);
+  add_phase_node(job, Phase::joining, "init", graph);
+  add_phase_node(job, Phase::finalizing, "finalize", graph);
   return graph;
 }
 
-// Which parties cannot go on whatever the ranks outside them do: suppose that those all act, and
-// release every party whose wait that would end, and so on.
+// Reduces the graph: assumes that every rank that is not waiting will act, releases each node whose
+// wait would then end, and repeats. The nodes that remain are deadlocked.
 std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) {
-  std::vector<std::vector<int>> watchers(graph.party_of.size());
-  std::vector<std::size_t> needs(graph.parties.size());
-  std::vector<bool> deadlocked(graph.parties.size(), true);
+  std::vector<std::vector<int>> watchers(graph.node_of.size());
+  std::vector<std::size_t> needs(graph.nodes.size());
+  std::vector<bool> deadlocked(graph.nodes.size(), true);
   std::vector<int> acting;
   const auto release = [&](int index) {
     deadlocked[index] = false;
-    const std::vector<int>& ranks = graph.parties[index].ranks;
+    const std::vector<int>& ranks = graph.nodes[index].ranks;
     acting.insert(acting.end(), ranks.begin(), ranks.end());
   };
-  for (int index = 0; index < std::ssize(graph.parties); ++index) {
-    const Party& party = graph.parties[index];
-    for (const int rank : party.awaited) watchers[rank].push_back(index);
-    needs[index] = party.any_will_do ? 1 : party.awaited.size();
-    // Ranks answer a survey at different moments, so a young wait may be over already.
-    if (party.awaited.empty() || party.seconds < std::min(least_seconds, 1.0) / 2) release(index);
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const WaitNode& node = graph.nodes[index];
+    for (const int rank : node.awaited) watchers[rank].push_back(index);
+    needs[index] = node.awaits_any ? 1 : node.awaited.size();
+    // Ranks answer a survey at different moments, so a short wait may be over already.
+    if (node.awaited.empty() || node.seconds < std::min(least_seconds, 1.0) / 2) release(index);
   }
-  for (int rank = 0; rank < std::ssize(graph.party_of); ++rank) {
-    if (graph.party_of[rank] == kNoParty) acting.push_back(rank);
+  for (int rank = 0; rank < std::ssize(graph.node_of); ++rank) {
+    if (graph.node_of[rank] == kNoNode) acting.push_back(rank);
   }
   while (!acting.empty()) {
     const int rank = acting.back();
@@ -126,34 +127,33 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
   return deadlocked;
 }
 
-std::string describe_party(const Party& party) {
+std::string describe_node(const WaitNode& node) {
   std::string text =
-      fmt::format("{}{} waited {} in {}", format_ranks(party.ranks),
-                  agree(party.ranks, " has", " have"), format_duration(party.seconds), party.call);
-  const std::string awaited = format_ranks({party.awaited.begin(), party.awaited.end()});
-  const bool named_in_call = party.call.find(awaited + " with") != std::string::npos;
-  if (party.awaited.empty() || named_in_call) return text;
-  return text + (party.any_will_do && party.awaited.size() > 1 ? " for any of " : " for ") +
-         awaited;
+      fmt::format("{}{} waited {} in {}", format_ranks(node.ranks),
+                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds), node.call);
+  const std::string awaited = format_ranks({node.awaited.begin(), node.awaited.end()});
+  const bool named_in_call = node.call.find(awaited + " with") != std::string::npos;
+  if (node.awaited.empty() || named_in_call) return text;
+  return text + (node.awaits_any && node.awaited.size() > 1 ? " for any of " : " for ") + awaited;
 }
 
-// Every deadlocked party awaits another, so a walk among them comes back on itself.
+// Every deadlocked node awaits another, so following the waits leads into a cycle.
 Stall describe_cycle(const JobView& job, const WaitGraph& graph,
                      const std::vector<bool>& deadlocked, int start) {
   std::vector<int> path;
-  std::vector<bool> visited(graph.parties.size());
+  std::vector<bool> visited(graph.nodes.size());
   int index = start;
-  for (; !visited[index];) {
+  while (!visited[index]) {
     visited[index] = true;
     path.push_back(index);
-    const std::set<int>& awaited = graph.parties[index].awaited;
-    index = graph.party_of[*std::find_if(awaited.begin(), awaited.end(), [&](int rank) {
-      return graph.party_of[rank] != kNoParty && deadlocked[graph.party_of[rank]];
+    const std::set<int>& awaited = graph.nodes[index].awaited;
+    index = graph.node_of[*std::find_if(awaited.begin(), awaited.end(), [&](int rank) {
+      return graph.node_of[rank] != kNoNode && deadlocked[graph.node_of[rank]];
     })];
   }
   path.erase(path.begin(), std::find(path.begin(), path.end(), index));
   const auto by_lowest_rank = [&](int left, int right) {
-    return graph.parties[left].ranks[0] < graph.parties[right].ranks[0];
+    return graph.nodes[left].ranks[0] < graph.nodes[right].ranks[0];
   };
   std::rotate(path.begin(), std::min_element(path.begin(), path.end(), by_lowest_rank), path.end());
 
@@ -162,16 +162,16 @@ Stall describe_cycle(const JobView& job, const WaitGraph& graph,
   std::string chain;
   std::vector<std::string> lines;
   for (const int member : path) {
-    const Party& party = graph.parties[member];
-    stall.culprits.insert(stall.culprits.end(), party.ranks.begin(), party.ranks.end());
-    if (lines.size() < kMostLinks) chain += format_ranks(party.ranks) + " -> ";
+    const WaitNode& node = graph.nodes[member];
+    stall.culprits.insert(stall.culprits.end(), node.ranks.begin(), node.ranks.end());
+    if (lines.size() < kMostLinks) chain += format_ranks(node.ranks) + " -> ";
     if (lines.size() == kMostLinks) chain += "... -> ";
-    lines.push_back(describe_party(party));
+    lines.push_back(describe_node(node));
   }
   std::sort(stall.culprits.begin(), stall.culprits.end());
   stall.text = fmt::format("{}{} in a cycle: {}{}{}", job.name_ranks(stall.culprits),
-                           agree(stall.culprits, " waits", " wait"), chain,
-                           format_ranks(graph.parties[path[0]].ranks), indent_lines(lines));
+                           verb_for(stall.culprits, " waits", " wait"), chain,
+                           format_ranks(graph.nodes[path[0]].ranks), indent_lines(lines));
   return stall;
 }
 
@@ -185,8 +185,8 @@ std::string describe_last_call(const JobView& job, const RankView& view, std::ui
   return "made no collective call";
 }
 
-// What keeps a rank that is in no wait from acting. Empty if it runs and answers.
-std::string describe_hindrance(const RankView& view) {
+// Why a rank that is not waiting cannot act. Empty if it runs and answers.
+std::string describe_obstacle(const RankView& view) {
   if (view.wait_status) return describe_ending(*view.wait_status);
   if (view.stop_signal != 0) return "stopped by " + name_signal(view.stop_signal);
   if (view.left) return "gone without finalizing";
@@ -195,29 +195,28 @@ std::string describe_hindrance(const RankView& view) {
   return view.snapshot ? "" : "not answering";
 }
 
-Stall describe_latecomers(const JobView& job, const std::set<int>& ends, const Party& first,
+Stall describe_late_ranks(const JobView& job, const std::set<int>& ends, const WaitNode& first,
                           const std::vector<std::string>& chain) {
   // A rank that cannot act is a likelier cause than one that has not acted yet.
   std::map<std::tuple<bool, bool, std::string>, std::vector<int>> kinds;
   for (const int rank : ends) {
     const RankView& view = job.ranks[rank];
     const bool late = view.stop_signal == 0 && (view.snapshot || !view.joined());
-    std::string state = describe_hindrance(view);
+    std::string state = describe_obstacle(view);
     if (late) state = view.joined() ? describe_last_call(job, view, first.context) : "not joined";
     kinds[{late, view.stop_signal == 0, state}].push_back(rank);
   }
   std::vector<std::string> lines;
   for (const auto& [kind, ranks] : kinds) {
     const std::string& state = std::get<2>(kind);
-    lines.push_back((ranks.size() == 1 ? job.name_process(ranks[0]) : job.name_ranks(ranks)) +
-                    agree(ranks, " is ", " are "));
+    lines.push_back(job.name_processes(ranks) + verb_for(ranks, " is ", " are "));
     if (std::get<0>(kind)) {
       lines.back() += "late, and ";
-      if (!state.starts_with("last")) lines.back() += agree(ranks, "has ", "have ");
+      if (!state.starts_with("last")) lines.back() += verb_for(ranks, "has ", "have ");
     }
     lines.back() += state;
   }
-  const std::string text = fmt::format("{}; {}", lines[0], describe_party(first));
+  const std::string text = fmt::format("{}; {}", lines[0], describe_node(first));
   lines.erase(lines.begin());
   lines.insert(lines.end(), chain.begin(), chain.end());
   return {Stall::Kind::late, kinds.begin()->second, text + indent_lines(lines)};
@@ -229,9 +228,9 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   const WaitGraph graph = build_wait_graph(job);
   const std::vector<bool> deadlocked = find_deadlocked(graph, least_seconds);
   std::vector<int> reached;
-  std::vector<bool> seen(graph.parties.size());
-  for (int index = 0; index < std::ssize(graph.parties); ++index) {
-    if (graph.parties[index].seconds < least_seconds) continue;
+  std::vector<bool> seen(graph.nodes.size());
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    if (graph.nodes[index].seconds < least_seconds) continue;
     if (deadlocked[index]) return describe_cycle(job, graph, deadlocked, index);
     reached.push_back(index);
     seen[index] = true;
@@ -239,49 +238,48 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   if (reached.empty()) return std::nullopt;
 
   std::set<int> ends;
-  int nearest = kNoParty;  // the first party that awaits one of them itself
+  int nearest = kNoNode;  // the first node that waits directly for one of `ends`
   for (std::size_t next = 0; next < reached.size(); ++next) {
-    for (const int rank : graph.parties[reached[next]].awaited) {
-      const int index = graph.party_of[rank];
-      if (index == kNoParty) {
+    for (const int rank : graph.nodes[reached[next]].awaited) {
+      const int index = graph.node_of[rank];
+      if (index == kNoNode) {
         ends.insert(rank);
-        if (nearest == kNoParty) nearest = reached[next];
+        if (nearest == kNoNode) nearest = reached[next];
       } else if (!seen[index]) {
         seen[index] = true;
         reached.push_back(index);
       }
     }
   }
-  if (nearest == kNoParty) nearest = reached.back();
+  if (nearest == kNoNode) nearest = reached.back();
   std::vector<std::string> chain;
   for (const int index : reached) {
-    if (index != nearest) chain.push_back(describe_party(graph.parties[index]));
+    if (index != nearest) chain.push_back(describe_node(graph.nodes[index]));
   }
-  const Party& party = graph.parties[nearest];
-  if (!ends.empty()) return describe_latecomers(job, ends, party, chain);
+  const WaitNode& node = graph.nodes[nearest];
+  if (!ends.empty()) return describe_late_ranks(job, ends, node, chain);
   return Stall{
-      Stall::Kind::stuck, party.ranks,
+      Stall::Kind::stuck, node.ranks,
       fmt::format("{}{} waited {} in {}, though no rank is late; check the network between them{}",
-                  job.name_ranks(party.ranks), agree(party.ranks, " has", " have"),
-                  format_duration(party.seconds), party.call, indent_lines(chain))};
+                  job.name_ranks(node.ranks), verb_for(node.ranks, " has", " have"),
+                  format_duration(node.seconds), node.call, indent_lines(chain))};
 }
 
 std::string describe_status(const JobView& job) {
   const WaitGraph graph = build_wait_graph(job);
   std::map<int, std::string> by_lowest_rank;
-  for (const Party& party : graph.parties) by_lowest_rank[party.ranks[0]] = describe_party(party);
+  for (const WaitNode& node : graph.nodes) by_lowest_rank[node.ranks[0]] = describe_node(node);
 
   std::map<std::string, std::vector<int>> by_state;
   for (int rank = 0; rank < job.size(); ++rank) {
-    if (graph.party_of[rank] != kNoParty) continue;
+    if (graph.node_of[rank] != kNoNode) continue;
     const RankView& view = job.ranks[rank];
-    std::string state = describe_hindrance(view);
+    std::string state = describe_obstacle(view);
     if (state.empty()) state = "running, " + describe_last_call(job, view, kWorldContext);
     by_state[state].push_back(rank);
   }
   for (const auto& [state, ranks] : by_state) {
-    by_lowest_rank[ranks[0]] = fmt::format(
-        "{}: {}", ranks.size() == 1 ? job.name_process(ranks[0]) : job.name_ranks(ranks), state);
+    by_lowest_rank[ranks[0]] = fmt::format("{}: {}", job.name_processes(ranks), state);
   }
   std::vector<std::string> lines;
   lines.reserve(by_lowest_rank.size());

@@ -26,8 +26,8 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds);
 // One line for each set of ranks that are at the same place.
 std::string describe_status(const JobView& job);
 
-// " during all_reduce #118" or " after all_reduce #117", as far as the other ranks show where
-// `rank` was; else nothing.
+// Where `rank` was, inferred from the other ranks: " during all_reduce #118",
+// " after all_reduce #117", or nothing.
 std::string infer_place(const JobView& job, int rank);
 
 }  // namespace ringrun::detail::control

@@ -23,7 +23,7 @@ void move_to_front(std::vector<std::string>& addresses, const std::string& addre
 
 }  // namespace
 
-// Each end sends its offer after its length, and one byte more once it has taken the other's.
+// Each end sends its offer's length, the offer, and then one byte to acknowledge the other's offer.
 struct Pairing::Exchange {
   std::unique_ptr<SocketStream> stream;
   std::string input;
@@ -115,7 +115,7 @@ void Pairing::advance_exchange(int peer) {
   if (!exchange.offer_taken) {
     if (!stream.fill(exchange.input, kOfferLengthBytes)) return stream.watch().when_readable(again);
     std::string_view length = exchange.input;
-    const std::size_t offer_bytes = take_unsigned<std::uint32_t>(length);
+    const std::size_t offer_bytes = take_number<std::uint32_t>(length);
     if (offer_bytes > kMaxOfferBytes) {
       throw Error(Fault::internal, "its offer is past the limit of " + format_bytes(kMaxOfferBytes),
                   {}, peer);
@@ -135,7 +135,7 @@ void Pairing::advance_exchange(int peer) {
   session_listener_.paired(peer, std::move(socket));
 }
 
-// After a failure the socket stays open: the peer is to hear the verdict, and not a broken link.
+// After a failure the socket stays open, so that the peer gets the verdict and not a broken link.
 void Pairing::guarded(int peer, const Task& step) {
   try {
     step();

@@ -1,8 +1,9 @@
 // Gives two ranks a data socket, and lets them trade offers over it first.
 //
 // The lower rank listens and the higher one connects, so a pair never gets two sockets. Either may
-// start: through the coordinator the higher asks, and the lower invites. A rank opens its listener
-// when it first invites, so ranks that share memory use no port.
+// start. Through the coordinator, the lower sends an invitation with its port and addresses, which
+// the higher may ask for. A rank listens from its first invitation on, so ranks that share memory
+// use no port.
 #pragma once
 
 #include <functional>

@@ -15,7 +15,7 @@ void append_number(std::string& bytes, Unsigned value) {
 
 // `bytes` must be long enough.
 template <typename Unsigned>
-Unsigned take_unsigned(std::string_view& bytes) {
+Unsigned take_number(std::string_view& bytes) {
   Unsigned value = 0;
   for (const char byte : bytes.substr(0, sizeof value)) {
     value = static_cast<Unsigned>(value << 8 | static_cast<unsigned char>(byte));

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/net/socket.hpp"
 #include "runtime/control/wire/framing.hpp"
 #include "runtime/control/wire/stream.hpp"
 
@@ -35,7 +36,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
         next_window_check(stream->watch().io()) {}
 
   void set_option(int level, int option, int value) const {
-    ::setsockopt(stream->watch().descriptor(), level, option, &value, sizeof value);
+    detail::set_option(stream->watch().descriptor(), level, option, value);
   }
 
   // The kernel's timeout also ends a connection whose reader is merely stopped. So it is lifted
@@ -65,8 +66,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
     std::optional<ChannelEnd> end;
     try {
       read_and_deliver();
-    } catch (const SocketClosed& ended) {
-      end = {ended.host_silent(), ended.what()};
+      if (const auto& closed = stream->closed()) end = {closed->host_silent(), closed->what()};
     } catch (const std::exception& error) {
       end = {false, error.what()};
       ::shutdown(stream->watch().descriptor(), SHUT_RDWR);
@@ -79,7 +79,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
     for (int reads = 0; reads < kReadsPerTurn; ++reads) {
       if (!open) return;
       if (!stream->read(input, kMaxRawBytes)) {
-        stream->watch().when_readable([this] { receive(); });
+        if (!stream->closed()) stream->watch().when_readable([this] { receive(); });
         return;
       }
       std::string_view rest = input;
@@ -112,8 +112,8 @@ void Channel::send(const nlohmann::json& message, std::string_view bytes) {
 
 std::size_t Channel::queued_bytes() const noexcept { return state_->stream->queued_bytes(); }
 
-void Channel::flush(std::chrono::milliseconds patience) noexcept {
-  if (state_->open) state_->stream->flush(Clock::now() + patience);
+void Channel::flush(std::chrono::milliseconds timeout) noexcept {
+  if (state_->open) state_->stream->flush(Clock::now() + timeout);
 }
 
 void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {

@@ -58,8 +58,8 @@ class Channel {
   void send(const nlohmann::json& message, std::string_view bytes = {});
   std::size_t queued_bytes() const noexcept;
 
-  // Blocks until the other host has all that was sent, or `patience` is over. For last words.
-  void flush(std::chrono::milliseconds patience) noexcept;
+  // Blocks until the other host has all that was sent, or `timeout` is over. Use it before exit.
+  void flush(std::chrono::milliseconds timeout) noexcept;
 
   // Ends the channel if the other host's kernel answers nothing for this long. A process that is
   // merely stopped does not count, unless what is sent to it fills its socket.

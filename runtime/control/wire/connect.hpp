@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "base/net/port_range.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 #include "runtime/control/wire/channel.hpp"
 #include "runtime/control/wire/reactor.hpp"
-#include "runtime/control/wire/secret.hpp"
 
 namespace ringrun::detail::control {
 
@@ -37,10 +37,10 @@ struct ListenSettings {
   JobKey key;
   std::string address;      // loopback_address() for a job on one host; empty for all addresses
   PortRange ports;          // {P, P} for one port
-  std::uint32_t index = 0;  // diallers check that this is who they wanted
+  std::uint32_t index = 0;  // must match the listener_index of a dialler
 };
 
-// Strangers never delay those who hold the key: each handshake runs apart, and has a deadline.
+// Handshakes run concurrently and have deadlines, so peers without the key cannot delay the job.
 class Listener {
  public:
   using OnConnection = std::function<void(Connection connection)>;
@@ -62,7 +62,7 @@ struct DialSettings {
   std::vector<std::string> addresses;  // numeric candidates, likeliest first
   std::uint16_t port = 0;
   std::uint32_t listener_index = 0;
-  std::chrono::milliseconds patience{20'000};
+  std::chrono::milliseconds timeout{20'000};
 };
 
 // Tries the candidates, overlapping, and keeps the first at which the wanted listener answers.

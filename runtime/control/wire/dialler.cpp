@@ -12,7 +12,7 @@
 namespace ringrun::detail::control {
 
 struct Dialler::State {
-  static constexpr std::chrono::milliseconds kHeadStart{100};  // of one candidate over the next
+  static constexpr std::chrono::milliseconds kAttemptDelay{100};  // between two candidates
   static constexpr int kMostTries = 4;
 
   struct Attempt {
@@ -38,7 +38,7 @@ struct Dialler::State {
         next_start(context),
         deadline(context) {
     schedule_next({});
-    deadline.after(settings.patience, [this] { give_up(); });
+    deadline.after(settings.timeout, [this] { give_up(); });
   }
 
   void schedule_next(Clock::duration delay) {
@@ -50,7 +50,7 @@ struct Dialler::State {
       const std::string& host = settings.addresses[attempts.size()];
       Attempt& attempt = attempts.emplace_back();
       attempt.host = host;
-      schedule_next(kHeadStart);
+      schedule_next(kAttemptDelay);
       connect(attempt);
     } else if (std::none_of(attempts.begin(), attempts.end(),
                             [](const Attempt& attempt) { return attempt.failure.empty(); })) {
@@ -90,7 +90,7 @@ struct Dialler::State {
         return;
       }
     } catch (const SocketClosed& ended) {
-      // A crowded listener hangs up on those who are slow.
+      // A listener with too many handshakes under way drops the slow ones.
       const bool again = attempt.handshake && attempt.tries < kMostTries;
       return again ? connect(attempt) : drop(attempt, ended.what());
     } catch (const std::exception& error) {
@@ -109,7 +109,7 @@ struct Dialler::State {
   }
 
   void give_up() {
-    const auto seconds = std::chrono::ceil<std::chrono::seconds>(settings.patience).count();
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(settings.timeout).count();
     const std::string silence = fmt::format("no answer in {} s", seconds);
     std::string text;
     for (const Attempt& attempt : attempts) {

@@ -35,8 +35,8 @@ std::string encode_message(const nlohmann::json& message, std::string_view bytes
 bool decode_message(std::string_view& input, nlohmann::json& message, std::string_view& bytes) {
   if (input.size() < 2 * sizeof(std::uint32_t)) return false;
   std::string_view rest = input;
-  const std::size_t json_bytes = take_unsigned<std::uint32_t>(rest);
-  const std::size_t raw_bytes = take_unsigned<std::uint32_t>(rest);
+  const std::size_t json_bytes = take_number<std::uint32_t>(rest);
+  const std::size_t raw_bytes = take_number<std::uint32_t>(rest);
   check_length(json_bytes, kMaxJsonBytes);
   check_length(raw_bytes, kMaxRawBytes);
   if (rest.size() < json_bytes + raw_bytes) return false;

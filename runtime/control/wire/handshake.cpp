@@ -33,8 +33,8 @@ Handshake::Handshake(std::unique_ptr<SocketStream> stream, const ListenSettings&
       listener_index_(settings.index),
       ours_{.sender = {.index = settings.index}, .job = key_.job} {}
 
-// Without TLS the listener shows a proof to whoever asks. That gives nothing away of a job's random
-// secret, but a key file might be guessed from it.
+// Without TLS the listener sends its proof to anyone who connects. That is safe for a job's random
+// secret, but would let a weak key file be guessed offline.
 bool Handshake::needs_tls(Role role) const {
   if (key_.job == 0 || role == Role::launcher) return true;
   return role != Role::peer && !stream_->within_host();

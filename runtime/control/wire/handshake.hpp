@@ -26,7 +26,7 @@ class Handshake {
   Connection finish();
 
   SocketStream& stream() noexcept { return *stream_; }
-  bool greeted() const noexcept { return stage_ != Stage::preamble; }
+  bool has_preamble() const noexcept { return stage_ != Stage::preamble; }
 
  private:
   enum class Stage { preamble, tls, proof };

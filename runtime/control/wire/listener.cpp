@@ -12,17 +12,17 @@
 namespace ringrun::detail::control {
 
 struct Listener::State {
-  static constexpr std::size_t kMostVisitors = 256;
-  static constexpr std::chrono::seconds kPatience{30};
-  static constexpr std::chrono::seconds kPatienceWhenCrowded{2};
+  static constexpr std::size_t kMostPending = 256;
+  static constexpr std::chrono::seconds kHandshakeTimeout{30};
+  static constexpr std::chrono::seconds kTimeoutWhenFull{2};
 
   // A connection that has not proved the key yet.
-  struct Visitor {
+  struct PendingConnection {
     Handshake handshake;
     Timer deadline;
     Clock::time_point arrival = Clock::now();
 
-    Visitor(asio::io_context& io, Descriptor socket, const ListenSettings& listening)
+    PendingConnection(asio::io_context& io, Descriptor socket, const ListenSettings& listening)
         : handshake(std::make_unique<SocketStream>(io, std::move(socket)), listening),
           deadline(io) {}
   };
@@ -30,27 +30,27 @@ struct Listener::State {
   ListenSettings settings;
   OnConnection on_connection;
   Watch socket;
-  Timer pause;
+  Timer backoff;
   std::uint16_t port;
-  std::list<Visitor> visitors;  // oldest first
+  std::list<PendingConnection> pending;  // oldest first
   bool warned = false;
 
   State(asio::io_context& io, const ListenSettings& given, OnConnection callback)
       : settings(given),
         on_connection(std::move(callback)),
         socket(io, listen_tcp(given.address, given.ports)),
-        pause(io),
+        backoff(io),
         port(Address::local_end(socket.descriptor()).port()) {}
 
-  void await_visitors() {
+  void await_connections() {
     socket.when_readable([this] { accept_some(); });
   }
 
-  // A few at a time, so that those who were let in can speak before they are crowded out.
+  // A few at a time, so that accepted connections are read before newer ones can evict them.
   void accept_some() {
     constexpr int kAcceptsPerTurn = 16;
     for (int accepts = 0; accepts < kAcceptsPerTurn; ++accepts) {
-      if (visitors.size() >= kMostVisitors && !make_room()) return rest();
+      if (pending.size() >= kMostPending && !evict_one()) return back_off();
       Descriptor accepted = try_accept(socket.descriptor());
       if (accepted) {
         admit(std::move(accepted));
@@ -58,59 +58,60 @@ struct Listener::State {
         break;
       } else if (errno != ECONNABORTED && errno != EINTR) {
         const int error = errno;
-        if (make_room()) break;
-        if (visitors.empty() && !std::exchange(warned, true)) {
+        if (evict_one()) break;
+        if (pending.empty() && !std::exchange(warned, true)) {
           log_warning(fmt::format(
               "cannot accept a connection: {}{}", std::system_category().message(error),
               error == EMFILE ? "; raise the hard limit, which `ulimit -Hn` shows" : ""));
         }
-        return rest();
+        return back_off();
       }
     }
-    await_visitors();
+    await_connections();
   }
 
-  void rest() {
-    pause.after(std::chrono::milliseconds(20), [this] { await_visitors(); });
+  void back_off() {
+    backoff.after(std::chrono::milliseconds(20), [this] { await_connections(); });
   }
 
-  // A dialler that is turned away before it has been greeted tries again.
-  bool make_room() {
-    const auto overdue = Clock::now() - kPatienceWhenCrowded;
-    const auto found = std::find_if(visitors.begin(), visitors.end(), [&](const Visitor& visitor) {
-      return !visitor.handshake.greeted() || visitor.arrival < overdue;
-    });
-    if (found == visitors.end()) return false;
-    visitors.erase(found);
+  // Evicts the oldest that has sent no preamble or is overdue. An evicted dialler tries again.
+  bool evict_one() {
+    const auto overdue = Clock::now() - kTimeoutWhenFull;
+    const auto found =
+        std::find_if(pending.begin(), pending.end(), [&](const PendingConnection& entry) {
+          return !entry.handshake.has_preamble() || entry.arrival < overdue;
+        });
+    if (found == pending.end()) return false;
+    pending.erase(found);
     return true;
   }
 
   void admit(Descriptor accepted) {
     try {
-      visitors.emplace_back(socket.io(), std::move(accepted), settings);
+      pending.emplace_back(socket.io(), std::move(accepted), settings);
     } catch (const std::exception&) {
-      return;  // it has hung up already
+      return;  // the peer has closed it already
     }
-    const auto visitor = std::prev(visitors.end());
-    visitor->deadline.after(kPatience, [this, visitor] { visitors.erase(visitor); });
-    await(visitor);
+    const auto entry = std::prev(pending.end());
+    entry->deadline.after(kHandshakeTimeout, [this, entry] { pending.erase(entry); });
+    await(entry);
   }
 
-  void await(std::list<Visitor>::iterator visitor) {
-    visitor->handshake.stream().watch().when_readable([this, visitor] { serve(visitor); });
+  void await(std::list<PendingConnection>::iterator entry) {
+    entry->handshake.stream().watch().when_readable([this, entry] { serve(entry); });
   }
 
-  void serve(std::list<Visitor>::iterator visitor) {
+  void serve(std::list<PendingConnection>::iterator entry) {
     try {
-      if (!visitor->handshake.advance()) return await(visitor);
+      if (!entry->handshake.advance()) return await(entry);
     } catch (const std::exception& error) {
       log_verbose(fmt::format("dropped a connection from {}: {}",
-                              visitor->handshake.stream().remote().host_and_port(), error.what()));
-      visitors.erase(visitor);
+                              entry->handshake.stream().remote().host_and_port(), error.what()));
+      pending.erase(entry);
       return;
     }
-    Connection connection = visitor->handshake.finish();
-    visitors.erase(visitor);
+    Connection connection = entry->handshake.finish();
+    pending.erase(entry);
     const OnConnection callback = on_connection;  // it may destroy the listener
     callback(std::move(connection));
   }
@@ -118,7 +119,7 @@ struct Listener::State {
 
 Listener::Listener(asio::io_context& io, const ListenSettings& settings, OnConnection on_connection)
     : state_(std::make_shared<State>(io, settings, std::move(on_connection))) {
-  state_->await_visitors();
+  state_->await_connections();
 }
 
 Listener::~Listener() = default;

@@ -24,11 +24,11 @@ std::optional<Preamble> Preamble::decode(std::string_view bytes) {
   if (bytes.size() < kPreambleBytes) return std::nullopt;
   bytes.remove_prefix(kPreambleMagic.size());
   Preamble preamble;
-  preamble.version = take_unsigned<std::uint16_t>(bytes);
-  preamble.sender.role = static_cast<Role>(take_unsigned<std::uint8_t>(bytes));
-  preamble.tls = (take_unsigned<std::uint8_t>(bytes) & 1) != 0;
-  preamble.sender.index = take_unsigned<std::uint32_t>(bytes);
-  preamble.job = take_unsigned<std::uint64_t>(bytes);
+  preamble.version = take_number<std::uint16_t>(bytes);
+  preamble.sender.role = static_cast<Role>(take_number<std::uint8_t>(bytes));
+  preamble.tls = (take_number<std::uint8_t>(bytes) & 1) != 0;
+  preamble.sender.index = take_number<std::uint32_t>(bytes);
+  preamble.job = take_number<std::uint64_t>(bytes);
   std::memcpy(preamble.nonce.data(), bytes.data(), preamble.nonce.size());
   return preamble;
 }

@@ -1,4 +1,4 @@
-// The little of Asio that the control plane uses, so that one file compiles it.
+// Wraps the few parts of Asio that the control plane uses, so that only one file compiles Asio.
 //
 // No callback runs after its object is destroyed, and a callback may destroy its object.
 #pragma once
@@ -43,8 +43,8 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-// Owns a non-blocking descriptor, and says when it is ready. Each request is answered once, and
-// one that is made while another of its kind is open replaces it.
+// Owns a non-blocking descriptor, and says when it is ready. Each task runs once. A new task
+// replaces a pending one of the same direction.
 class Watch {
  public:
   Watch(asio::io_context& io, Descriptor descriptor);

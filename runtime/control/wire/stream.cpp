@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <cstring>
 #include <system_error>
+#include "base/net/socket.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -51,7 +52,7 @@ SSL_CTX* make_tls_context() {
                                   });
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-  // Messages state their own length, so a cut one is never taken for whole.
+  // Messages state their own length, so a truncated one is detected without TLS's help.
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   return context;
 }
@@ -78,8 +79,7 @@ SocketStream::SocketStream(asio::io_context& io, Descriptor socket)
     : watch_(io, std::move(socket)),
       local_(Address::local_end(watch_.descriptor())),
       remote_(Address::remote_end(watch_.descriptor())) {
-  const int on = 1;
-  ::setsockopt(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  set_option(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
 SocketStream::~SocketStream() = default;
@@ -121,12 +121,12 @@ void SocketStream::push() {
 }
 
 void SocketStream::flush(Clock::time_point deadline) noexcept {
-  // Within a host what is sent has arrived, and its acknowledgement may be delayed for long.
-  const unsigned long question = within_host() ? SIOCOUTQNSD : SIOCOUTQ;
+  // Within a host, sent bytes have arrived, so this does not wait for a delayed acknowledgement.
+  const unsigned long request = within_host() ? SIOCOUTQNSD : SIOCOUTQ;
   while (Clock::now() < deadline) {
     push();
     int outstanding = 0;
-    if (::ioctl(watch_.descriptor(), question, &outstanding) != 0) return;
+    if (::ioctl(watch_.descriptor(), request, &outstanding) != 0) return;
     if (queued_bytes() == 0 && outstanding == 0) return;
     pollfd wanted{watch_.descriptor(), static_cast<short>(queued_bytes() > 0 ? POLLOUT : 0), 0};
     if (::poll(&wanted, 1, 1) > 0 && (wanted.revents & (POLLERR | POLLHUP)) != 0) return;
@@ -146,28 +146,30 @@ bool SocketStream::read(std::string& into, std::size_t most_bytes) {
       const int outcome = SSL_get_error(tls_->ssl.get(), static_cast<int>(got));
       if (outcome == SSL_ERROR_WANT_READ) return false;
       if (outcome == SSL_ERROR_SSL) throw_tls_error("a TLS record is damaged");
-      throw_ended(error_number);
+      closed_ = closed_by(error_number);
     }
   } else {
     got = ::recv(watch_.descriptor(), block.data(), wanted, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
-    if (got <= 0) throw_ended(got == 0 ? 0 : errno);
+    if (got <= 0) closed_ = closed_by(got == 0 ? 0 : errno);
   }
-  into.append(block.data(), got);
-  return true;
+  if (got > 0) into.append(block.data(), got);
+  return got > 0;
 }
 
 bool SocketStream::fill(std::string& into, std::size_t bytes) {
   while (into.size() < bytes) {
-    if (!read(into, bytes - into.size())) return false;
+    if (read(into, bytes - into.size())) continue;
+    if (closed_) throw SocketClosed(*closed_);
+    return false;
   }
   return true;
 }
 
 // The kernel gives a socket's error to one call only, which may have been a send.
-void SocketStream::throw_ended(int error_number) const {
+SocketClosed SocketStream::closed_by(int error_number) const {
   if (error_number == 0) error_number = write_error_;
-  throw SocketClosed(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
+  return SocketClosed(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
 }
 
 void SocketStream::begin_tls(const Proof& key, bool as_client) {
@@ -189,8 +191,8 @@ bool SocketStream::advance_tls() {
   take_tls_output();
   push();
   if (outcome == SSL_ERROR_WANT_READ) return false;
-  if (outcome == SSL_ERROR_ZERO_RETURN || outcome == SSL_ERROR_SYSCALL) throw_ended(0);
-  // OpenSSL counts a handshake that used the key as a resumed one. A certificate is no substitute.
+  if (outcome == SSL_ERROR_ZERO_RETURN || outcome == SSL_ERROR_SYSCALL) throw closed_by(0);
+  // OpenSSL counts a handshake that used the key as a resumed one. This refuses a certificate.
   if (outcome != SSL_ERROR_NONE || SSL_session_reused(ssl) != 1) {
     throw_tls_error("it does not have the same key");
   }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 
 #include "base/net/address.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 #include "runtime/control/wire/reactor.hpp"
-#include "runtime/control/wire/secret.hpp"
 
 namespace ringrun::detail::control {
 
@@ -38,9 +39,10 @@ class SocketStream {
   std::size_t queued_bytes() const noexcept { return output_.size() - output_sent_; }
   void flush(Clock::time_point deadline) noexcept;
 
-  // Appends up to `most_bytes`, and returns false if there is nothing now. Throws SocketClosed.
+  // Appends up to `most_bytes`, and returns false if there is nothing now or closed() is set.
   bool read(std::string& into, std::size_t most_bytes);
-  // Reads until `into` has `bytes`, never further, and returns whether it has.
+  const std::optional<SocketClosed>& closed() const noexcept { return closed_; }
+  // Reads until `into` has `bytes`, never further, and returns whether it has. Throws SocketClosed.
   bool fill(std::string& into, std::size_t bytes);
 
   void begin_tls(const Proof& key, bool as_client);
@@ -51,7 +53,7 @@ class SocketStream {
 
   void push();
   void take_tls_output();
-  [[noreturn]] void throw_ended(int error_number) const;
+  SocketClosed closed_by(int error_number) const;
 
   Watch watch_;
   Address local_, remote_;
@@ -59,6 +61,7 @@ class SocketStream {
   std::string output_;
   std::size_t output_sent_ = 0;
   int write_error_ = 0;
+  std::optional<SocketClosed> closed_;
 };
 
 }  // namespace ringrun::detail::control

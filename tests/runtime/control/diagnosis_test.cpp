@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "runtime/control/diagnosis/alignment.hpp"
 #include "runtime/control/diagnosis/digest_table.hpp"
+#include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 #include "tests/runtime/control/scenes.hpp"
 #include "tests/support/catch.hpp"
@@ -9,7 +9,7 @@
 namespace ringrun::detail::control {
 namespace {
 
-Disagreement aligned(const Scene& scene) {
+Disagreement disagreement_in(const Scene& scene) {
   return find_disagreement(scene).value_or(Disagreement{});
 }
 std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
@@ -20,7 +20,7 @@ TEST_CASE("a disagreement names the minority and the field, and shows both calls
   ReportedCall odd = sum_call();
   odd.op = "max";
   for (int rank = 0; rank < 4; ++rank) scene.begin(rank, rank == 2 ? odd : sum_call());
-  const Disagreement found = aligned(scene);
+  const Disagreement found = disagreement_in(scene);
   CHECK(found.verdict.text ==
         "rank 2 (h2) called all_reduce #7 with op max; ranks 0-1,3 used sum\n"
         "  rank 2: all_reduce #7 (type f64, op max, count 4)\n"
@@ -62,14 +62,14 @@ TEST_CASE("each field of a call has its words") {
   }
   Scene scene(3);
   for (int rank = 0; rank < 3; ++rank) scene.begin(rank, rank == 0 ? odd : usual);
-  CHECK_THAT(aligned(scene).verdict.text, Mentions("rank 0 (h1) called " + words));
+  CHECK_THAT(disagreement_in(scene).verdict.text, Mentions("rank 0 (h1) called " + words));
 }
 
 TEST_CASE("a tie names both sides and no culprit, and may yet be broken") {
   Scene scene(3);
   scene.begin(0, {.collective = Collective::broadcast, .root = 0});
   scene.begin(2, {.collective = Collective::broadcast, .root = 2});
-  const Disagreement found = aligned(scene);
+  const Disagreement found = disagreement_in(scene);
   CHECK(first_line(found.verdict.text) ==
         "rank 0 (h1) called broadcast #7 with root 0; rank 2 (h2) used 2");
   CHECK_THAT(found.verdict.text, Mentions("rank 1: not seen to make this call"));
@@ -90,10 +90,11 @@ TEST_CASE("ranks that are merely apart agree, and the first difference counts") 
     scene.complete(0, {.collective = Collective::scatter, .root = root}, 9);
   for (const int root : {0, 0})
     scene.complete(2, {.collective = Collective::scatter, .root = root}, 9);
-  CHECK_THAT(aligned(scene).verdict.text, Mentions("scatter #1 on the communicator of ranks 0,2"));
+  CHECK_THAT(disagreement_in(scene).verdict.text,
+             Mentions("scatter #1 on the communicator of ranks 0,2"));
 }
 
-TEST_CASE("the digest_table compares ranks that are never at the same call") {
+TEST_CASE("the digest table compares ranks that are never at the same call") {
   DigestTable digest_table;
   CHECK_FALSE(digest_table.record(0, {1, 3, {11, 12, 13}}));
   CHECK_FALSE(digest_table.record(1, {2, 2, {99}}));

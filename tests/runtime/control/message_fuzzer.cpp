@@ -2,9 +2,9 @@
 // run of framed messages, and as lines of JSON, which are easier to mutate into valid messages.
 #include <nlohmann/json.hpp>
 
+#include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/coordinator/router.hpp"
 #include "runtime/control/messages.hpp"
-#include "runtime/control/ticket.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/framing.hpp"
 #include "runtime/control/wire/preamble.hpp"

@@ -11,7 +11,7 @@ from support.faults import verdict_of
 from support.jobs import run
 
 
-def complaints(job):
+def diagnostics(job):
     """Its standard error, less the notice that there are more ranks than cores."""
     return re.sub(r"ringrun: notice: .*slot.*\n", "", job.stderr)
 
@@ -80,14 +80,14 @@ def test_a_rank_that_exits_without_joining_is_named(launch, faulty_rank):
 ], ids=["twice in a row", "with descriptors closed"])
 def test_ranks_join_from_beneath_a_wrapper(launch, faulty_rank, wrapper):
     done = launch(*wrapper, faulty_rank, "none", 0)
-    assert (done.returncode, complaints(done)) == (0, "")
+    assert (done.returncode, diagnostics(done)) == (0, "")
     assert done.stdout.count("rank 3: finalized") == (2 if wrapper[0] == "sh" else 1)
 
 
 @pytest.mark.parametrize("habit", ["fork", "signal", "nest"])
 def test_children_and_signals_of_a_rank_do_no_harm(launch, faulty_rank, habit):
     done = launch(faulty_rank, habit, 2)
-    assert (done.returncode, complaints(done)) == (0, "")
+    assert (done.returncode, diagnostics(done)) == (0, "")
     assert ("has joined already" in done.stdout) == (habit == "nest")
 
 
@@ -127,8 +127,8 @@ def test_long_waits_are_reported_and_not_ended(long_jobs):
     chain.await_text("is late")
     assert re.match(r"ringrun: warning: rank 2 \(.*\) is late, and last called all_reduce #6; "
                     r"ranks 0-1,3 have waited 3\d s in all_reduce #7 for rank 2\n",
-                    complaints(late))
+                    diagnostics(late))
     assert re.match(r"ringrun: warning: rank 2 .* rank 1 has waited .* from rank 2 .*\n"
                     r"  rank 0 has waited .* in recv from rank 1 with tag 5\n",
-                    complaints(chain))
+                    diagnostics(chain))
     assert all(job.process.poll() is None for job in (late, chain, cycle, hidden))

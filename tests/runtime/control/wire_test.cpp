@@ -5,7 +5,7 @@
 
 #include "base/json.hpp"
 #include "base/net/socket.hpp"
-#include "runtime/control/ticket.hpp"
+#include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/framing.hpp"
 #include "runtime/control/wire/preamble.hpp"
@@ -177,7 +177,7 @@ TEST_CASE("the dialler keeps the one address at which the right listener answers
   DialSettings dialling = wire.settings();
   dialling.addresses = {"127.0.0.2", "127.0.0.3", "127.0.0.4"};
   SECTION("and says what each did if there is none") {
-    dialling.patience = std::chrono::seconds(1);
+    dialling.timeout = std::chrono::seconds(1);
     CHECK_FALSE(wire.dial(dialling));
     CHECK_THAT(wire.failure, Mentions("connected, but no answer in 1 s"));
   }

@@ -7,26 +7,26 @@
 #include <string>
 #include <vector>
 
+#include "runtime/bootstrap/launch_info.hpp"
 #include "runtime/control/coordinator/coordinator.hpp"
 #include "runtime/control/messages.hpp"
-#include "runtime/control/rank/bootstrap.hpp"
 #include "runtime/control/rank/pairing.hpp"
 
 namespace ringrun::detail::control {
 
-struct AgentEvents {
+struct ControlEvents {
   std::function<void(const std::vector<std::string>& hosts)> on_welcome;
   std::function<void(std::vector<std::string> texts)> on_gathered;
   std::function<void()> on_finalized;
   std::function<void(const Verdict& verdict)> on_verdict;  // at most once
 };
 
-class Agent {
+class ControlClient {
  public:
-  // Blocks while the ranks agree on a ticket, and so runs before the thread does.
-  Agent(asio::io_context& io, Origin origin, const Options& options, const Journal& journal,
-        SessionListener& listener, AgentEvents events);
-  ~Agent();
+  // Blocks while the ranks agree on a ticket, and so must run before the control thread starts.
+  ControlClient(asio::io_context& io, LaunchInfo launch, const Options& options,
+                const Journal& journal, SessionListener& listener, ControlEvents events);
+  ~ControlClient();
 
   void gather(const std::string& text);
   void dial(int peer);
@@ -42,31 +42,31 @@ class Agent {
   void take_welcome(bool one_host, std::string_view packed_hosts);
   void send(const nlohmann::json& message, std::string_view bytes = {});
   void beat();
-  void notice_silence();
+  void check_coordinator_silence();
   void lose_coordinator(const ChannelEnd& end);
-  void conclude_as_deputy(const Verdict& verdict, int deputy);
+  void conclude_without_coordinator(const Verdict& verdict, int printing_rank);
   void conclude(const Verdict& verdict);
   std::string name_rank_zero() const;
 
   asio::io_context& io_;
-  Origin origin_;
+  LaunchInfo launch_;
   const Options options_;
   const Journal& journal_;
   SessionListener& listener_;
-  AgentEvents events_;
+  ControlEvents events_;
 
-  std::unique_ptr<Coordinator> coordinator_;  // on rank 0, if there is no launcher of ours
+  std::unique_ptr<Coordinator> coordinator_;  // on rank 0, under other launchers
   std::unique_ptr<Listener> coordinator_listener_;
   Ticket ticket_;
   std::unique_ptr<Dialler> dialler_;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Pairing> pairing_;
   std::vector<std::string> hosts_;
-  MarkWriter marks_;
+  DigestWriter digest_writer_;
   Timer heartbeat_, conclusion_;
   int unanswered_beats_ = 0;
   bool finalizing_ = false;
-  bool announcer_ = false;  // this rank printed the verdict
+  bool printed_verdict_ = false;  // this rank printed the verdict
   bool over_ = false;
 };
 

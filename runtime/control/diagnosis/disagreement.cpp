@@ -1,6 +1,7 @@
-#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/disagreement.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -10,10 +11,10 @@
 namespace ringrun::detail::control {
 namespace {
 
-// Ranks that did the same thing at one place in their histories.
+// The ranks that made the same call at one sequence number.
 struct Side {
   const ReportedCall* call = nullptr;  // null if they make no further call
-  bool freed = false;                  // and that is because they freed the communicator
+  bool freed = false;                  // with no call: they freed the communicator
   std::vector<int> ranks;
 };
 
@@ -21,7 +22,7 @@ struct Field {
   std::string name, value;
 };
 
-// A call that moves plain bytes has a type only beside one that names its elements.
+// A call that only moves bytes shows no type, unless it names its elements or `needs_type` is set.
 std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) {
   std::vector<Field> fields;
   const bool counted = !call.uneven || call.count != 0;
@@ -43,12 +44,10 @@ std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) 
 
 std::string show_call(const Side& side, std::uint64_t sequence) {
   if (side.call == nullptr) return side.freed ? "comm_free" : "finalize";
-  std::string arguments;
-  for (const Field& field : fields_of(*side.call)) {
-    arguments += fmt::format("{}{} {}", arguments.empty() ? " (" : ", ", field.name, field.value);
-  }
-  return fmt::format("{} #{}{}{}", name_collective(*side.call), sequence, arguments,
-                     arguments.empty() ? "" : ")");
+  std::vector<std::string> arguments;
+  for (const auto& [name, value] : fields_of(*side.call)) arguments.push_back(name + " " + value);
+  const std::string call = fmt::format("{} #{}", name_collective(*side.call), sequence);
+  return arguments.empty() ? call : fmt::format("{} ({})", call, fmt::join(arguments, ", "));
 }
 
 // The largest first.
@@ -79,42 +78,44 @@ std::vector<Side> sides_at(const JobView& job, std::uint64_t context, std::uint6
   return sides;
 }
 
-std::string headline(const JobView& job, std::uint64_t context, const Side& odd, const Side& usual,
-                     bool tie) {
-  const std::string accused = job.name_ranks(odd.ranks) + " called ";
-  const std::string others =
-      fmt::format("; {} ", tie ? job.name_ranks(usual.ranks) : format_ranks(usual.ranks));
-  if (odd.call == nullptr) {
-    return fmt::format("{}{}{}called {}", accused, show_call(odd, 0), others,
-                       job.name_call(context, *usual.call));
+std::string headline(const JobView& job, std::uint64_t context, const Side& minority,
+                     const Side& majority, bool tie) {
+  const std::string start = fmt::format(
+      "{} called {}", job.name_ranks(minority.ranks),
+      minority.call != nullptr ? job.name_call(context, *minority.call) : show_call(minority, 0));
+  const std::string others = tie ? job.name_ranks(majority.ranks) : format_ranks(majority.ranks);
+  const auto others_called = [&](const std::string& call) {
+    return fmt::format("{}; {} called {}", start, others, call);
+  };
+  if (minority.call == nullptr) return others_called(job.name_call(context, *majority.call));
+  if (majority.call == nullptr) return others_called(show_call(majority, 0));
+  if (name_collective(*minority.call) != name_collective(*majority.call)) {
+    return others_called(name_collective(*majority.call));
   }
-  const std::string start = accused + job.name_call(context, *odd.call);
-  if (usual.call == nullptr)
-    return fmt::format("{}{}called {}", start, others, show_call(usual, 0));
-  if (name_collective(*odd.call) != name_collective(*usual.call)) {
-    return fmt::format("{}{}called {}", start, others, name_collective(*usual.call));
-  }
-  std::string theirs, ours;
-  for (const Field& field : fields_of(*odd.call, true)) {
-    for (const Field& other : fields_of(*usual.call, true)) {
+  std::vector<std::string> ours, theirs;
+  for (const Field& field : fields_of(*minority.call, true)) {
+    for (const Field& other : fields_of(*majority.call, true)) {
       if (other.name != field.name || other.value == field.value) continue;
-      ours += fmt::format("{}{} {}", ours.empty() ? "" : " and ", field.name, field.value);
-      theirs += (theirs.empty() ? "" : " and ") + other.value;
+      ours.push_back(field.name + " " + field.value);
+      theirs.push_back(other.value);
     }
   }
-  if (!ours.empty()) return fmt::format("{} with {}{}used {}", start, ours, others, theirs);
-  if (odd.call->uneven)
-    return fmt::format("{} with other counts than {}", start, format_ranks(usual.ranks));
+  if (!ours.empty()) {
+    return fmt::format("{} with {}; {} used {}", start, fmt::join(ours, " and "), others,
+                       fmt::join(theirs, " and "));
+  }
+  if (minority.call->uneven)
+    return fmt::format("{} with other counts than {}", start, format_ranks(majority.ranks));
   return fmt::format(
       "{} with another algorithm or schedule than {}; give all ranks the same options and files",
-      start, format_ranks(usual.ranks));
+      start, format_ranks(majority.ranks));
 }
 
 Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint64_t sequence,
                             const std::vector<Side>& sides) {
-  const Side& usual = sides.front();
-  const Side& odd = sides.back();
-  const bool tie = odd.ranks.size() == usual.ranks.size();
+  const Side& majority = sides.front();
+  const Side& minority = sides.back();
+  const bool tie = minority.ranks.size() == majority.ranks.size();
   std::vector<std::string> lines;
   std::set<int> missing(job.members.at(context).begin(), job.members.at(context).end());
   for (auto side = sides.rbegin(); side != sides.rend(); ++side) {
@@ -125,9 +126,9 @@ Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint
     lines.push_back(format_ranks({missing.begin(), missing.end()}) +
                     ": not seen to make this call");
   }
-  return {{.text = headline(job, context, odd, usual, tie) + indent_lines(lines),
+  return {{.text = headline(job, context, minority, majority, tie) + indent_lines(lines),
            .fault = Fault::mismatch,
-           .culprit = tie ? kNoRank : odd.ranks[0]},
+           .culprit = tie ? kNoRank : minority.ranks[0]},
           missing.empty()};
 }
 

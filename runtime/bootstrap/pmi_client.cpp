@@ -1,4 +1,4 @@
-#include "runtime/control/rank/pmi_client.hpp"
+#include "runtime/bootstrap/pmi_client.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -24,11 +24,11 @@ int pmi_variable(const char* name, int least, int most) {
   return static_cast<int>(parse_integer(value != nullptr ? value : "", name, least, most));
 }
 
-bool wait_until_ready(int fd, short events, int patience_ms = -1) {
+bool wait_until_ready(int fd, short events, int timeout_ms = -1) {
   pollfd wanted{fd, events, 0};
   int ready = 0;
   do {
-    ready = ::poll(&wanted, 1, patience_ms);
+    ready = ::poll(&wanted, 1, timeout_ms);
   } while (ready < 0 && errno == EINTR);
   return ready > 0;
 }
@@ -81,14 +81,14 @@ std::unique_ptr<PmiClient> PmiClient::from_environment() {
 }
 
 void PmiClient::connect_to_port(const std::string& host_and_port) {
-  constexpr int kConnectPatienceMs = 10'000;
+  constexpr int kConnectTimeoutMs = 10'000;
   const HostPort server = split_host_port(host_and_port);
   const auto port = parse_integer(server.port, "PMI_PORT's port", 1, UINT16_MAX);
   for (const Address& address : resolve(server.host.value_or(""), port)) {
     // A host may lack one of the families that the name has.
     Descriptor socket = try_open_socket(address.family(), SOCK_STREAM);
     if (socket && start_connecting(socket.get(), address) == 0 &&
-        wait_until_ready(socket.get(), POLLOUT, kConnectPatienceMs) &&
+        wait_until_ready(socket.get(), POLLOUT, kConnectTimeoutMs) &&
         connect_error(socket.get()) == 0) {
       socket_ = std::move(socket);
       break;
@@ -121,7 +121,7 @@ void PmiClient::abort(int exit_status) noexcept {
   try {
     send(fmt::format("cmd=abort exitcode={}", exit_status));
   } catch (const std::exception&) {
-    return;  // the launcher is gone, which is what was wanted
+    return;  // the launcher is gone, so the job is ending already
   }
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/control/diagnosis/inquest.hpp"
+#include "runtime/control/diagnosis/failure_diagnosis.hpp"
 
 #include <fmt/format.h>
 #include <sys/wait.h>
@@ -7,13 +7,13 @@
 #include <csignal>
 
 #include "base/text.hpp"
-#include "runtime/control/diagnosis/alignment.hpp"
+#include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
 namespace ringrun::detail::control {
 namespace {
 
-// How long a verdict waits for each kind of news.
+// How long a verdict waits for each kind of evidence.
 constexpr double kOtherEndingsSeconds = 0.1;
 constexpr double kSurvivorsAnswersSeconds = 0.4;
 constexpr double kExitStatusSeconds = 0.5;
@@ -28,7 +28,8 @@ std::vector<int> unanswered(const JobView& job) {
   return job.select([](const RankView& view) { return view.can_answer() && !view.snapshot; });
 }
 
-// A program on another library exits or aborts when its peer dies, and that news may come first.
+// A program that uses another MPI library exits or aborts when its peer dies, and may be reported
+// before that peer. So such an end is not taken for the first cause.
 bool died_by_itself(const RankView& view) {
   if (!view.wait_status || !WIFSIGNALED(*view.wait_status)) return view.joined();
   const int signal = WTERMSIG(*view.wait_status);
@@ -53,43 +54,45 @@ Verdict blame_lost_rank(const JobView& job, int rank) {
     verdict.text += place;
   } else if (!joining.empty()) {
     verdict.text += fmt::format(" without joining the job; {}{} for it in init",
-                                format_ranks(joining), agree(joining, " waits", " wait"));
+                                format_ranks(joining), verb_for(joining, " waits", " wait"));
   }
   return verdict;
 }
 
-std::optional<Verdict> weigh_losses(const JobView& job, const std::vector<int>& lost,
-                                    const InquestProgress& progress) {
+std::optional<Verdict> diagnose_lost_ranks(const JobView& job, const std::vector<int>& lost,
+                                           const DiagnosisProgress& progress) {
   const auto primary = std::find_if(lost.begin(), lost.end(),
                                     [&](int rank) { return died_by_itself(job.ranks[rank]); });
   const int rank = primary != lost.end() ? *primary : lost[0];
   double hold_seconds = primary != lost.end() ? 0 : kOtherEndingsSeconds;
   if (!unanswered(job).empty()) hold_seconds = kSurvivorsAnswersSeconds;
   if (const RankView& view = job.ranks[rank]; progress.has_daemons && !view.wait_status) {
-    const bool dying = view.pid == view.child_pid && !view.gave_notice;
+    const bool dying = view.pid == view.child_pid && !view.sent_leave;
     hold_seconds = dying ? kDyingProcessSeconds : kExitStatusSeconds;
   }
-  if (progress.seconds < hold_seconds && !progress.nothing_more) return std::nullopt;
+  if (progress.seconds < hold_seconds && !progress.all_ended) return std::nullopt;
   return blame_lost_rank(job, rank);
 }
 
-Verdict repeat_complaint(const JobView& job, const Complaint& complaint) {
-  return {.text = fmt::format("{} failed: {}", job.name_ranks({complaint.rank}), complaint.text),
-          .exit_status = complaint.fault == Fault::invalid_argument ? 2 : 1,
-          .fault = complaint.fault,
-          .culprit = complaint.rank};
+Verdict blame_reporter(const JobView& job, const ErrorReport& report) {
+  return {.text = fmt::format("{} failed: {}", job.name_ranks({report.rank}), report.text),
+          .exit_status = report.fault == Fault::invalid_argument ? 2 : 1,
+          .fault = report.fault,
+          .culprit = report.rank};
 }
 
 // For when the call itself is no longer in the histories, or they do not show the difference.
 Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
-                              const Complaint* complaint) {
-  if (complaint != nullptr) {
-    const bool named = complaint->culprit != kNoRank && complaint->culprit != complaint->rank;
-    const std::string who = named ? job.name_ranks({complaint->culprit}) + " disagrees with " : "";
-    return {.text = who + job.name_ranks({complaint->rank}) + (named ? ": " : " failed: ") +
-                    complaint->text,
+                              const ErrorReport* report) {
+  if (report != nullptr) {
+    const bool named = report->culprit != kNoRank && report->culprit != report->rank;
+    const std::string reporter = job.name_ranks({report->rank});
+    const std::string what = named
+                                 ? job.name_ranks({report->culprit}) + " disagrees with " + reporter
+                                 : reporter + " failed";
+    return {.text = fmt::format("{}: {}", what, report->text),
             .fault = Fault::mismatch,
-            .culprit = complaint->culprit};
+            .culprit = report->culprit};
   }
   const Conflict conflict = evidence.conflict.value_or(Conflict{});
   return {.text = fmt::format("{} made different collective calls{}, at #{} or before",
@@ -98,62 +101,60 @@ Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
           .fault = Fault::mismatch};
 }
 
-Verdict blame_broken_link(const JobView& job, const Complaint& complaint, double seconds) {
+Verdict blame_broken_link(const JobView& job, const ErrorReport& report, double seconds) {
   const std::vector<int> silent = unanswered(job);
-  const std::string witness =
-      fmt::format("{}: {}", job.name_ranks({complaint.rank}), complaint.text);
+  const std::string observed = fmt::format("{}: {}", job.name_ranks({report.rank}), report.text);
   if (silent.empty()) {
-    return {.text = fmt::format("{} cannot be reached from {}", job.name_ranks({complaint.culprit}),
-                                witness),
-            .fault = complaint.fault,
-            .culprit = complaint.culprit};
+    return {.text = fmt::format("{} cannot be reached from {}", job.name_ranks({report.culprit}),
+                                observed),
+            .fault = report.fault,
+            .culprit = report.culprit};
   }
-  const int rank = std::count(silent.begin(), silent.end(), complaint.culprit) > 0
-                       ? complaint.culprit
-                       : silent[0];
+  const int rank =
+      std::count(silent.begin(), silent.end(), report.culprit) > 0 ? report.culprit : silent[0];
   const std::string& host = job.ranks[rank].host;
   const auto answering =
       job.select([&](const RankView& view) { return view.host == host && view.snapshot; });
   return {.text = fmt::format("{} has not answered for {}{}",
                               answering.empty() ? job.name_host(host) : job.name_process(rank),
-                              format_duration(seconds), indent_lines({witness})),
+                              format_duration(seconds), indent_lines({observed})),
           .culprit = rank};
 }
 
 }  // namespace
 
-std::optional<Verdict> weigh_evidence(const JobView& job, const Evidence& evidence,
-                                      const InquestProgress& progress) {
-  const Complaint* mismatch = nullptr;
-  for (const Complaint& complaint : evidence.complaints) {
-    if (complaint.fault == Fault::mismatch) {
-      if (mismatch == nullptr) mismatch = &complaint;
-    } else if (complaint.culprit == complaint.rank ||
-               (complaint.culprit == kNoRank && evidence.lost_ranks.empty())) {
-      return repeat_complaint(job, complaint);
+std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evidence,
+                                        const DiagnosisProgress& progress) {
+  const ErrorReport* mismatch = nullptr;
+  for (const ErrorReport& report : evidence.reports) {
+    if (report.fault == Fault::mismatch) {
+      if (mismatch == nullptr) mismatch = &report;
+    } else if (report.culprit == report.rank ||
+               (report.culprit == kNoRank && evidence.lost_ranks.empty())) {
+      return blame_reporter(job, report);
     }
   }
 
-  // A rank that ends after it has complained is a victim.
+  // A rank that reported an error and then ended is not the cause.
   std::vector<int> lost = evidence.lost_ranks;
-  for (const Complaint& complaint : evidence.complaints) std::erase(lost, complaint.rank);
+  for (const ErrorReport& report : evidence.reports) std::erase(lost, report.rank);
   const bool disagreed = mismatch != nullptr || evidence.conflict;
   if (disagreed) {
     const std::optional<Disagreement> found = find_disagreement(job);
     double hold_seconds = unanswered(job).empty() ? kTieBreakSeconds : kAnyHistorySeconds;
     if (found && found->verdict.culprit != kNoRank) hold_seconds = kArrivalAtCallSeconds;
-    const bool last_chance = progress.nothing_more || progress.seconds >= hold_seconds;
-    if (found && (found->complete || last_chance || !lost.empty())) return found->verdict;
-    if (last_chance && lost.empty()) return blame_unseen_mismatch(job, evidence, mismatch);
+    const bool out_of_time = progress.all_ended || progress.seconds >= hold_seconds;
+    if (found && (found->complete || out_of_time || !lost.empty())) return found->verdict;
+    if (out_of_time && lost.empty()) return blame_unseen_mismatch(job, evidence, mismatch);
   }
-  if (!lost.empty()) return weigh_losses(job, lost, progress);
-  if (disagreed || evidence.complaints.empty()) return std::nullopt;
+  if (!lost.empty()) return diagnose_lost_ranks(job, lost, progress);
+  if (disagreed || evidence.reports.empty()) return std::nullopt;
 
-  const Complaint& first = evidence.complaints[0];
-  if (first.culprit == kNoRank) return repeat_complaint(job, first);
+  const ErrorReport& first = evidence.reports[0];
+  if (first.culprit == kNoRank) return blame_reporter(job, first);
   const double hold_seconds =
       unanswered(job).empty() ? kCauseOfBrokenLinkSeconds : kSilentRanksSeconds;
-  if (progress.seconds < hold_seconds && !progress.nothing_more) return std::nullopt;
+  if (progress.seconds < hold_seconds && !progress.all_ended) return std::nullopt;
   return blame_broken_link(job, first, progress.seconds);
 }
 

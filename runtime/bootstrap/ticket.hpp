@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
-#include "runtime/control/wire/secret.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 
 namespace ringrun::detail::control {
 

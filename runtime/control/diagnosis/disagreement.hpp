@@ -1,4 +1,4 @@
-// Lays the ranks' histories side by side, and finds the first call on which they disagree.
+// Compares the ranks' histories, and finds the first call on which they disagree.
 #pragma once
 
 #include <optional>

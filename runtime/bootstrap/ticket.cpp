@@ -1,4 +1,4 @@
-#include "runtime/control/ticket.hpp"
+#include "runtime/bootstrap/ticket.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

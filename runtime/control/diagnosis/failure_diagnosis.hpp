@@ -1,5 +1,5 @@
-// From the first sign that a job has failed to its one verdict. Signs are held briefly, because the
-// first to arrive is often a neighbour's complaint and not the cause.
+// Finds the cause of a job's failure. The verdict is delayed briefly, because the first sign to
+// arrive is often a neighbour's report of a broken link, and not the cause.
 #pragma once
 
 #include <optional>
@@ -13,7 +13,7 @@
 namespace ringrun::detail::control {
 
 // A fault as one rank saw it.
-struct Complaint {
+struct ErrorReport {
   int rank = 0;
   Fault fault = Fault::internal;
   int culprit = kNoRank;
@@ -23,20 +23,20 @@ struct Complaint {
 // Each list is in order of arrival.
 struct Evidence {
   std::vector<int> lost_ranks;  // ended or left when they should not have
-  std::vector<Complaint> complaints;
+  std::vector<ErrorReport> reports;
   std::optional<Conflict> conflict;
 
-  bool empty() const { return lost_ranks.empty() && complaints.empty() && !conflict; }
+  bool empty() const { return lost_ranks.empty() && reports.empty() && !conflict; }
 };
 
-struct InquestProgress {
-  double seconds = 0;         // since the first sign
-  bool has_daemons = true;    // so an exit status will follow a closed channel
-  bool nothing_more = false;  // all processes have ended
+struct DiagnosisProgress {
+  double seconds = 0;       // since the first sign
+  bool has_daemons = true;  // if so, an exit status will follow a closed channel
+  bool all_ended = false;   // all processes have ended
 };
 
 // The verdict, or nothing if it is worth waiting for more. Gives one within four seconds.
-std::optional<Verdict> weigh_evidence(const JobView& job, const Evidence& evidence,
-                                      const InquestProgress& progress);
+std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evidence,
+                                        const DiagnosisProgress& progress);
 
 }  // namespace ringrun::detail::control

@@ -1,4 +1,4 @@
-#include "runtime/control/rank/agent.hpp"
+#include "runtime/control/rank/control_client.hpp"
 
 #include <fmt/format.h>
 
@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "runtime/bootstrap/ticket_exchange.hpp"
 #include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
 
@@ -20,10 +21,11 @@ constexpr std::chrono::milliseconds kTimeToRelayOutput{100};
 
 }  // namespace
 
-Agent::Agent(asio::io_context& io, Origin origin, const Options& options, const Journal& journal,
-             SessionListener& listener, AgentEvents events)
+ControlClient::ControlClient(asio::io_context& io, LaunchInfo launch, const Options& options,
+                             const Journal& journal, SessionListener& listener,
+                             ControlEvents events)
     : io_(io),
-      origin_(std::move(origin)),
+      launch_(std::move(launch)),
       options_(options),
       journal_(journal),
       listener_(listener),
@@ -33,41 +35,41 @@ Agent::Agent(asio::io_context& io, Origin origin, const Options& options, const 
   const auto start = [this](const JobKey& key, const std::string& address) {
     return host_coordinator(key, address);
   };
-  ticket_ = origin_.ticket ? *origin_.ticket : agree_on_ticket(origin_, start);
+  ticket_ = launch_.ticket ? *launch_.ticket : agree_on_ticket(launch_, start);
   DialSettings dialling{.key = ticket_.key,
-                        .self = {Role::rank, static_cast<std::uint32_t>(origin_.rank)},
+                        .self = {Role::rank, static_cast<std::uint32_t>(launch_.rank)},
                         .addresses = ticket_.addresses,
                         .port = ticket_.port,
-                        .patience = std::chrono::seconds(30)};
+                        .timeout = std::chrono::seconds(30)};
   dialler_ = std::make_unique<Dialler>(
       io, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
       [this](const std::string& outcomes) {
         conclude({.text = fmt::format(
                       "rank {} ({}) cannot reach the job's coordinator ({}); if a firewall is in "
                       "the way, give the ports that it allows with --port-range",
-                      origin_.rank, own_host_name(), outcomes),
+                      launch_.rank, own_host_name(), outcomes),
                   .fault = Fault::system,
-                  .culprit = origin_.rank});
+                  .culprit = launch_.rank});
       });
 }
 
-Agent::~Agent() {
+ControlClient::~ControlClient() {
   if (channel_) forget_close_on_fork(channel_->descriptor());
 }
 
-std::uint16_t Agent::host_coordinator(const JobKey& key, const std::string& address) {
-  const auto announce = [this](const Verdict& verdict) {
-    announcer_ = true;
+std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::string& address) {
+  const auto print_verdict = [this](const Verdict& verdict) {
+    printed_verdict_ = true;
     log_error(verdict.text);
     std::this_thread::sleep_for(kTimeToRelayOutput);
-    // Not left to this rank's own channel, which may not be open yet.
+    // This rank's own channel may not be open yet, and so cannot be relied on to bring the verdict.
     conclusion_.after({}, [this, verdict] { conclude(verdict); });
   };
   coordinator_ = std::make_unique<Coordinator>(
-      io_, CoordinatorSettings{.hosts = std::vector<std::string>(origin_.size, "host unknown"),
+      io_, CoordinatorSettings{.hosts = std::vector<std::string>(launch_.size, "host unknown"),
                                .stall_timeout_seconds = options_.stall_timeout_seconds,
                                .has_daemons = false,
-                               .on_verdict = announce,
+                               .on_verdict = print_verdict,
                                .on_warning = log_warning,
                                .on_notice = log_notice});
   coordinator_listener_ = std::make_unique<Listener>(
@@ -77,7 +79,7 @@ std::uint16_t Agent::host_coordinator(const JobKey& key, const std::string& addr
   return coordinator_listener_->port();
 }
 
-void Agent::join(std::unique_ptr<Channel> channel) {
+void ControlClient::join(std::unique_ptr<Channel> channel) {
   dialler_.reset();
   channel_ = std::move(channel);
   close_on_fork(channel_->descriptor());
@@ -85,15 +87,15 @@ void Agent::join(std::unique_ptr<Channel> channel) {
   channel_->start(
       [this](const nlohmann::json& message, std::string_view bytes) { receive(message, bytes); },
       [this](const ChannelEnd& end) { lose_coordinator(end); });
-  send({{"type", "join"}, {"size", origin_.size}, {"pid", ::getpid()}, {"host", own_host_name()}});
+  send({{"type", "join"}, {"size", launch_.size}, {"pid", ::getpid()}, {"host", own_host_name()}});
   heartbeat_.after(kHeartbeat, [this] { beat(); });
 }
 
-void Agent::send(const nlohmann::json& message, std::string_view bytes) {
+void ControlClient::send(const nlohmann::json& message, std::string_view bytes) {
   if (channel_ && !over_) channel_->send(message, bytes);
 }
 
-void Agent::receive(const nlohmann::json& message, std::string_view bytes) {
+void ControlClient::receive(const nlohmann::json& message, std::string_view bytes) {
   if (over_) return;
   const auto& type = message.at("type").get_ref<const std::string&>();
   if (type == "beat") {
@@ -104,29 +106,29 @@ void Agent::receive(const nlohmann::json& message, std::string_view bytes) {
   } else if (type == "welcome" && !pairing_) {
     take_welcome(message.at("one_host").get<bool>(), bytes);
   } else if (type == "gathered") {
-    events_.on_gathered(unpack_texts(bytes, origin_.size));
+    events_.on_gathered(unpack_texts(bytes, launch_.size));
   } else if (type == "pair" && pairing_) {
-    pairing_->take_message(read_integer(message.at("peer"), 0, origin_.size - 1),
+    pairing_->take_message(read_integer(message.at("peer"), 0, launch_.size - 1),
                            read_integer(message.at("port"), 0, UINT16_MAX),
                            message.at("addresses").get<std::vector<std::string>>());
   } else if (type == "finalized") {
     if (coordinator_) coordinator_->flush();
-    if (origin_.pmi) origin_.pmi->finalize();
+    if (launch_.pmi) launch_.pmi->finalize();
     over_ = true;
     events_.on_finalized();
   } else if (type == "verdict") {
-    conclude(read_verdict(message, origin_.size));
+    conclude(read_verdict(message, launch_.size));
   } else {
     throw Error(Fault::internal, "it sent a control message that is unknown or out of turn");
   }
 }
 
-void Agent::take_welcome(bool one_host, std::string_view packed_hosts) {
-  coordinator_listener_.reset();  // nobody else is expected
-  hosts_ = unpack_texts(packed_hosts, origin_.size);
+void ControlClient::take_welcome(bool one_host, std::string_view packed_hosts) {
+  coordinator_listener_.reset();  // all ranks have connected
+  hosts_ = unpack_texts(packed_hosts, launch_.size);
   PairingSettings settings{
       .key = ticket_.key,
-      .rank = origin_.rank,
+      .rank = launch_.rank,
       .hosts = hosts_,
       .one_host = one_host,
       .own_address = channel_->local().host(),
@@ -140,99 +142,101 @@ void Agent::take_welcome(bool one_host, std::string_view packed_hosts) {
   events_.on_welcome(hosts_);
 }
 
-// The next beat waits for the answer to the last, so that neither end can fill the socket of one
-// that is stopped. The kernels then still tell a stopped process from a lost host.
-void Agent::beat() {
+// A heartbeat is sent only once the last was answered, so that the socket of a stopped process
+// never fills. TCP can then still tell a stopped process from a lost host.
+void ControlClient::beat() {
   if (over_) return;
   heartbeat_.after(kHeartbeat, [this] { beat(); });
-  if (unanswered_beats_++ > 0) return notice_silence();
+  if (unanswered_beats_++ > 0) return check_coordinator_silence();
   bool more = false;
   send({{"type", "beat"},
         {"waited_seconds", seconds_waited(journal_.wait())},
-        {"marks", marks_.write(journal_, finalizing_, more)}});
+        {"marks", digest_writer_.write(journal_, finalizing_, more)}});
 }
 
-// Rank 0 cannot report that it is stopped itself. Beats are counted, and not seconds, since this
-// rank may have been suspended too.
-void Agent::notice_silence() {
-  if (origin_.ticket || origin_.rank == 0) return;
+// When rank 0 is the coordinator and is stopped, another rank must report it. This counts
+// heartbeats and not seconds, since this rank may have been suspended too.
+void ControlClient::check_coordinator_silence() {
+  if (launch_.ticket || launch_.rank == 0) return;
   const double seconds = (unanswered_beats_ - 1) * kHeartbeatSeconds;
   const std::string text =
       fmt::format("{} has not answered for {}", name_rank_zero(), format_duration(seconds));
   if (options_.stall_timeout_seconds &&
       seconds >= std::max(*options_.stall_timeout_seconds, 2 * kHeartbeatSeconds)) {
     heartbeat_.cancel();
-    conclude_as_deputy({.text = text, .fault = Fault::timeout, .culprit = 0}, 1);
-  } else if (origin_.rank == 1 && seconds == kSilentRankSeconds) {
+    conclude_without_coordinator({.text = text, .fault = Fault::timeout, .culprit = 0}, 1);
+  } else if (launch_.rank == 1 && seconds == kSilentRankSeconds) {
     log_warning(text + ": stopped, in a debugger, or on a lost host");
   }
 }
 
-std::string Agent::name_rank_zero() const {
+std::string ControlClient::name_rank_zero() const {
   return hosts_.empty() ? "rank 0" : fmt::format("rank 0 ({})", hosts_[0]);
 }
 
-void Agent::lose_coordinator(const ChannelEnd& end) {
+void ControlClient::lose_coordinator(const ChannelEnd& end) {
   heartbeat_.cancel();
   const std::string silence = " has not answered for " + format_duration(kLostHostSeconds);
-  if (origin_.ticket) {
+  if (launch_.ticket) {
     return conclude({end.host_silent ? "the launcher's host" + silence
                                      : "the launcher is gone: " + end.reason});
   }
   if (!end.host_silent || hosts_.empty()) {
     const std::string how = end.host_silent ? silence : " left the job without finalizing";
-    return conclude_as_deputy({.text = name_rank_zero() + how, .culprit = 0}, 1);
+    return conclude_without_coordinator({.text = name_rank_zero() + how, .culprit = 0}, 1);
   }
   JobView job;
   for (const std::string& host : hosts_) job.ranks.push_back({.host = host});
   const auto elsewhere = job.select([&](const RankView& view) { return view.host != hosts_[0]; });
-  conclude_as_deputy({.text = job.name_host(hosts_[0]) + silence, .culprit = 0},
-                     elsewhere.empty() ? 1 : elsewhere[0]);
+  conclude_without_coordinator({.text = job.name_host(hosts_[0]) + silence, .culprit = 0},
+                               elsewhere.empty() ? 1 : elsewhere[0]);
 }
 
 // With the coordinator gone, one rank prints the verdict and the others give it time to.
-void Agent::conclude_as_deputy(const Verdict& verdict, int deputy) {
+void ControlClient::conclude_without_coordinator(const Verdict& verdict, int printing_rank) {
   if (over_) return;
-  announcer_ = origin_.rank == deputy;
-  if (announcer_) log_error(verdict.text);
-  conclusion_.after(announcer_ ? kTimeToRelayOutput : kTimeToRelayOutput + kHeartbeat,
+  printed_verdict_ = launch_.rank == printing_rank;
+  if (printed_verdict_) log_error(verdict.text);
+  conclusion_.after(printed_verdict_ ? kTimeToRelayOutput : kTimeToRelayOutput + kHeartbeat,
                     [this, verdict] { conclude(verdict); });
 }
 
-void Agent::conclude(const Verdict& verdict) {
+void ControlClient::conclude(const Verdict& verdict) {
   if (std::exchange(over_, true)) return;
   pairing_.reset();
   if (coordinator_) coordinator_->flush();
   // Ranks that are late or stopped would otherwise outlive the job.
-  if (origin_.pmi && announcer_) origin_.pmi->abort(verdict.exit_status);
+  if (launch_.pmi && printed_verdict_) launch_.pmi->abort(verdict.exit_status);
   events_.on_verdict(verdict);
 }
 
-void Agent::gather(const std::string& text) { send({{"type", "gather"}}, text); }
+void ControlClient::gather(const std::string& text) { send({{"type", "gather"}}, text); }
 
-void Agent::dial(int peer) {
+void ControlClient::dial(int peer) {
   if (pairing_) pairing_->dial(peer);
 }
 
-void Agent::report(const Error& error) { send(write_complaint(error)); }
+void ControlClient::report(const Error& error) { send(write_error_report(error)); }
 
-void Agent::abort(int exit_status) { send({{"type", "abort"}, {"exit_status", exit_status}}); }
+void ControlClient::abort(int exit_status) {
+  send({{"type", "abort"}, {"exit_status", exit_status}});
+}
 
-void Agent::finalize() {
+void ControlClient::finalize() {
   if (std::exchange(finalizing_, true)) return;
   for (bool more = true; more;) {
-    const nlohmann::json marks = marks_.write(journal_, true, more);
-    send({{"type", more ? "beat" : "finalize"}, {"waited_seconds", 0}, {"marks", marks}});
+    const nlohmann::json batches = digest_writer_.write(journal_, true, more);
+    send({{"type", more ? "beat" : "finalize"}, {"waited_seconds", 0}, {"marks", batches}});
   }
 }
 
-void Agent::leave() {
+void ControlClient::leave() {
   if (over_) return;
   if (!coordinator_) {
     send({{"type", "leave"}});
     over_ = true;
     // mpiexec kills every rank as soon as this one's PMI socket closes, so the verdict goes first.
-    if (origin_.pmi) std::this_thread::sleep_for(kHeartbeat + kTimeToRelayOutput);
+    if (launch_.pmi) std::this_thread::sleep_for(kHeartbeat + kTimeToRelayOutput);
     return;
   }
   coordinator_->fail(

@@ -6,7 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/control/session.hpp"
+#include "base/descriptor.hpp"
+#include "runtime/bootstrap/key_value_store.hpp"
 
 namespace ringrun::detail::control {
 

@@ -1,11 +1,11 @@
-#include "runtime/control/wire/secret.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <sys/random.h>
 
 #include <charconv>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -43,13 +43,7 @@ JobKey JobKey::derived_from(std::string_view key_material) {
   return {.job = 0, .secret = JobKey{}.sign(trim(key_material))};
 }
 
-std::string JobKey::to_text() const {
-  std::array<std::byte, sizeof job> big_endian{};
-  for (std::size_t index = 0; index < sizeof job; ++index) {
-    big_endian[index] = static_cast<std::byte>(job >> (56 - 8 * index));
-  }
-  return to_hex(big_endian) + to_hex(secret);
-}
+std::string JobKey::to_text() const { return fmt::format("{:016x}{}", job, to_hex(secret)); }
 
 JobKey JobKey::from_text(std::string_view text) {
   const auto take = [&text](auto& number) {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "bindings/mpi/environment.hpp"
 
@@ -145,7 +144,7 @@ RINGRUN_MPI(Comm_create)(MPI_Comm comm, MPI_Group group, MPI_Comm* newcomm) {
     Comm& parent = comm_of(comm);
     const std::vector<int> ranks = ranks_in(parent, group);
     const auto own = std::ranges::find(ranks, parent.rank);
-    // Ranks may pass disjoint groups, which their first members tell apart.
+    // Ranks may pass disjoint groups, so a group's first member is its color.
     const int color = own == ranks.end() ? MPI_UNDEFINED : ranks.front();
     split_comm(parent, color, static_cast<int>(own - ranks.begin()), newcomm);
   });
@@ -155,7 +154,7 @@ RINGRUN_MPI(Comm_create_group)(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm
   return guard(__func__, comm, [&] {
     Comm& parent = comm_of(comm);
     required(newcomm);
-    if (tag < 0) fail_value(MPI_ERR_TAG, "the tag", tag, "must not be negative");
+    checked_tag(tag);
     const std::vector<int> ranks = ranks_in(parent, group);
     ringrun_comm* native = nullptr;
     if (std::ranges::count(ranks, parent.rank) > 0) {

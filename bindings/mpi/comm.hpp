@@ -69,6 +69,13 @@ inline int checked_rank(const Comm& comm, int rank, const char* what,
   return rank;
 }
 
+inline int checked_tag(int tag) {
+  if (tag < 0) [[unlikely]] {
+    fail_value(MPI_ERR_TAG, "the tag", tag, "must not be negative");
+  }
+  return tag;
+}
+
 // Collective. Gives the program the new communicator, or MPI_COMM_NULL and a null result for a
 // negative color.
 Comm* split_comm(Comm& parent, int color, int key, MPI_Comm* result);
@@ -81,7 +88,7 @@ void delete_attributes(Comm& comm);
 const std::vector<int>& members_of(MPI_Group group);
 std::vector<int> members_of(const Comm& comm);
 void publish_group(std::vector<int> world_ranks, MPI_Group* result);
-// The place of each of `world_ranks` in `members`, or MPI_UNDEFINED.
+// The rank of each of `world_ranks` in `members`, or MPI_UNDEFINED.
 std::vector<int> translate_ranks(const std::vector<int>& members,
                                  const std::vector<int>& world_ranks);
 // MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.

@@ -28,7 +28,8 @@ void store_empty_status(MPI_Status* status) {
   if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = MPI_SUCCESS;
 }
 
-// One call's report to the program. An error goes to the handler of its request's communicator.
+// Reports completed requests to the program. An error goes to the handler of its request's
+// communicator.
 class CompletionReport {
  public:
   // Reports a request that has ended or is not active, and returns its error class.
@@ -92,7 +93,7 @@ void wait_for(MPI_Request handle) {
 
 bool any_active(Handles handles) { return std::ranges::any_of(handles, active_request); }
 
-// The place of an active request that has ended, or MPI_UNDEFINED.
+// The index of an active request that has ended, or MPI_UNDEFINED.
 int find_ended(Handles handles, bool block) {
   auto& natives = per_thread<std::vector<ringrun_request*>>();
   natives.assign(handles.size(), nullptr);
@@ -104,7 +105,7 @@ int find_ended(Handles handles, bool block) {
   }
   std::size_t at = handles.size();
   if (ringrun_find_ready(natives.data(), natives.size(), block, &at) != RINGRUN_OK) {
-    // The job has failed. Any request will say so, to the right error handler.
+    // The job has failed. Waiting for any request reports that to its communicator's handler.
     at = std::ranges::find_if(handles, active_request) - handles.begin();
   }
   if (at == handles.size()) return MPI_UNDEFINED;
@@ -251,7 +252,7 @@ RINGRUN_MPI(Cancel)(MPI_Request* request) {
   return guard(__func__, comm_of_request(request), [&] {
     running_runtime();
     const auto& target = object_of<Request>(required(request));
-    // A send goes on, and its status says so, which the standard allows.
+    // A send is never cancelled, which the standard allows. Its status shows that.
     if (target.receives && target.native != nullptr) check(ringrun_cancel(target.native));
   });
 }

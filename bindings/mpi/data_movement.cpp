@@ -7,7 +7,7 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// A buffer that has not been checked yet.
+// The arguments that describe a buffer.
 struct UncheckedBuffer {
   const void* origin;
   MPI_Count count;
@@ -57,7 +57,7 @@ inline void check_own_block(const Buffer& sent, const Buffer& received) {
   }
 }
 
-// What a rank that gathers gives to itself.
+// The input of a rank that also receives. With MPI_IN_PLACE, it is its own slot of the output.
 inline const std::byte* own_input(const CollectiveCall& call, const UncheckedBuffer& send,
                                   const Buffer& slot) {
   const Buffer mine = send.in_place() ? slot : send.checked();

@@ -16,7 +16,7 @@ struct Interval {
   MPI_Count high = 0;
   bool empty = true;
 
-  // Takes in all copies that `part` makes of a stretch of its element.
+  // Grows to cover the bytes [start, start + length) of every element of `part`.
   void cover(const Part& part, MPI_Count start, MPI_Count length) {
     MPI_Count first = checked_sum(part.offset_bytes, start);
     MPI_Count last = checked_sum(first, length);
@@ -109,7 +109,7 @@ class Packer {
   }
 
  private:
-  // A place in a run of elements that are not contiguous.
+  // A position in a run of elements that are not contiguous.
   struct Level {
     const Datatype* type;
     std::byte* origin;     // of the current element
@@ -238,7 +238,7 @@ Ref<Datatype> compose(std::vector<Part> parts) {
     if (part_bytes(part) > 0) append_part(*type, std::move(part));
   }
   if (type->basic != MPI_DATATYPE_NULL) {
-    // Every element is made of the same basic type, so the first speaks for all.
+    // Every element is made of the same basic type, so the first is representative.
     const Datatype& element = *type->parts.front().element;
     type->native = element.native;
     type->native.count = type->size / (element.size / element.native.count);

@@ -1,4 +1,4 @@
-// Datatypes. A derived type is a tree, so its memory follows its description and not its size.
+// Datatypes. A derived type is a tree, so its memory grows with its description, not its size.
 // The tree may be deep, so nothing recurses over it.
 #pragma once
 
@@ -39,7 +39,7 @@ struct Datatype : Object<Kind::datatype> {
   bool contiguous = true;  // one element's data is a single run of bytes, in order
   bool dense = true;       // and the next element's follows at once
   bool committed = false;
-  bool resized = false;  // its bounds were set by hand, and override those of its neighbours
+  bool resized = false;  // it has explicit bounds, which override those of sibling parts
   NativeElement native;
   MPI_Datatype basic = MPI_DATATYPE_NULL;  // the predefined type that it is made of, if only one
   MPI_Count basic_elements = 0;

@@ -15,8 +15,8 @@ void drop_ended(Requests& requests) {
   std::erase_if(requests, [](const auto& request) { return request->test(); });
 }
 
-// Drops the requests that have ended whenever its memory has doubled. So the sweeps take linear
-// time, and ended requests hold no more memory than the others did at the latest sweep.
+// Sweeps out ended requests each time that the memory held has doubled. Sweeping then takes linear
+// time in all, and ended requests never hold more memory than the live ones did at the last sweep.
 class Backlog {
  public:
   void add(std::unique_ptr<Request> request) {
@@ -98,7 +98,7 @@ void finish_detached_sends() {
 }
 
 void collect_detached_outputs() {
-  if (is_in_operator()) return;  // a later call will
+  if (is_in_operator()) return;  // a later call collects them
   const std::lock_guard lock(detached.mutex);
   drop_ended(detached.with_outputs);
   detached_outputs_exist = !detached.with_outputs.empty();

@@ -19,8 +19,8 @@ void finish_detached_sends();  // the buffered ones too
 extern std::atomic<bool> detached_outputs_exist;
 void collect_detached_outputs();
 
-// A program learns that a detached receive has ended from some later call, so every call that
-// completes something unpacks those that have.
+// A program can only infer from a later call that a freed receive has ended. So every call that
+// completes something also unpacks the freed receives that have ended.
 inline void deliver_detached() {
   if (detached_outputs_exist.load(std::memory_order_relaxed)) [[unlikely]] {
     collect_detached_outputs();

@@ -40,7 +40,8 @@ void initialize(int thread_level) {
   environment.thread_level = thread_level;
   environment.main_thread = std::this_thread::get_id();
   world_comm->attach(ringrun_world(environment.runtime));
-  // Not on first use, which may be in a user's operator.
+  // MPI_COMM_SELF is made now, since its first use may be in a user's operator, where that is
+  // refused.
   ringrun_comm* self = nullptr;
   check(ringrun_comm_subset(world_comm->native, &world_comm->rank, 1, 0, &self));
   self_comm->attach(self);
@@ -50,7 +51,7 @@ void initialize(int thread_level) {
 void finalize() {
   ringrun_runtime* runtime = running_runtime();
   refuse_in_operator();
-  // Libraries hang their clean-up on these attributes, and may still communicate in it.
+  // Libraries clean up in these attributes' delete callbacks, which may still communicate.
   delete_attributes(*self_comm);
   delete_attributes(*world_comm);
   finish_detached_sends();

@@ -24,14 +24,15 @@ extern Environment environment;
 // Fails outside MPI_Init and MPI_Finalize.
 ringrun_runtime* running_runtime();
 
-// Whether this thread is in a user's operator that a collective has called. Relaxed: only its own
-// part of the count matters.
+// Whether this thread is in a user's operator that a collective has called. Relaxed is enough,
+// since only this thread's own increments matter.
 inline bool is_in_operator() {
   return environment.running_operators.load(std::memory_order_relaxed) != 0 &&
          ringrun_private_is_in_operator(environment.runtime) != 0;
 }
 
-// The C API refuses to communicate there. This is for calls that would change something first.
+// The C API refuses to communicate in an operator. Calls that change state before they reach the
+// C API use this to fail first.
 inline void refuse_in_operator() {
   if (is_in_operator()) [[unlikely]] {
     fail(MPI_ERR_OTHER, "an operator's function may make only local calls");

@@ -11,7 +11,6 @@
 #include "base/per_thread.hpp"
 #include "bindings/mpi/comm.hpp"
 #include "bindings/mpi/environment.hpp"
-#include "runtime/private_api.h"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -40,7 +39,7 @@ bool is_error_class(int code) { return code >= 0 && code <= MPI_ERR_ABI; }
 
 std::string class_name(int code) {
   if (!is_error_class(code)) return fmt::format("error code {}", code);
-  return (code == MPI_SUCCESS ? "MPI_" : "MPI_ERR_") + std::string(kClassNames[code]);
+  return fmt::format("MPI_{}{}", code == MPI_SUCCESS ? "" : "ERR_", kClassNames[code]);
 }
 
 int checked_class(int code) {
@@ -61,7 +60,7 @@ bool is_predefined_handler(MPI_Errhandler handle) {
 }
 
 // MPI 4 gives an error without a communicator to MPI_COMM_SELF, and earlier versions gave it to
-// MPI_COMM_WORLD. Programs of both ages work if the former is used once it has a handler.
+// MPI_COMM_WORLD. To suit both, MPI_COMM_SELF is used only once the program has set its handler.
 Comm& comm_for_errors(MPI_Comm handle) {
   if (handle == MPI_COMM_WORLD) return *world_comm;
   if (Comm* comm = find_object<Comm>(handle)) return *comm;

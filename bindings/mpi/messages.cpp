@@ -7,22 +7,15 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// A ready send is a standard one: the receive that it promises changes nothing here.
+// A ready send is treated as a standard one, since a posted receive gives it no advantage.
 enum class SendMode { standard, synchronous, buffered };
 
-// A checked send or receive. The peer and the tag are the C API's, but for MPI_PROC_NULL.
+// A checked send or receive. The peer and the tag are the C API's, except for MPI_PROC_NULL.
 struct PointToPoint {
   Buffer buffer;
   int peer;
   int tag;
 };
-
-int checked_tag(int tag) {
-  if (tag < 0) [[unlikely]] {
-    fail_value(MPI_ERR_TAG, "the tag", tag, "must not be negative");
-  }
-  return tag;
-}
 
 int wanted_tag(int tag) { return tag == MPI_ANY_TAG ? RINGRUN_ANY_TAG : checked_tag(tag); }
 
@@ -150,16 +143,16 @@ void exchange(Comm& comm, const PointToPoint& send, const PointToPoint& receive,
   const std::byte* data = replaces ? staging.packed_copy(send.buffer) : staging.input(send.buffer);
   Request request(comm);
   begin_receive(request, receive);
-  std::unique_ptr<MpiError> send_failure;
+  std::optional<MpiError> send_failure;
   if (send.peer != MPI_PROC_NULL) {
     const ringrun_status sent =
         ringrun_send(comm.native, data, send.buffer.bytes, send.peer, send.tag, nullptr);
-    if (sent != RINGRUN_OK) send_failure = std::make_unique<MpiError>(native_failure(sent));
+    if (sent != RINGRUN_OK) send_failure = native_failure(sent);
   }
-  if (send_failure != nullptr && request.native != nullptr) ringrun_cancel(request.native);
+  if (send_failure && request.native != nullptr) ringrun_cancel(request.native);
   request.wait();
   store_status(status, request.envelope);
-  if (send_failure != nullptr) throw MpiError(*send_failure);
+  if (send_failure) throw MpiError(*send_failure);
   if (request.failure != nullptr) throw MpiError(*request.failure);
   deliver_detached();
 }

@@ -19,7 +19,7 @@ std::uintptr_t number_of(Handle handle) {
   return reinterpret_cast<std::uintptr_t>(handle);
 }
 
-// Each kind is its error class, and doubles as a mark that tells a live object from a stray handle.
+// A kind's value is its error class. It is also part of the magic number that marks a live object.
 enum class Kind : std::uint32_t {
   comm = MPI_ERR_COMM,
   datatype = MPI_ERR_TYPE,

@@ -136,15 +136,16 @@ Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
   }
   const Datatype& basic = type_of(type.basic);
   const ringrun_combine kernel = find_kernel(op, basic);
-  if (kernel == nullptr)
+  if (kernel == nullptr) {
     fail(MPI_ERR_OP, fmt::format("{} is not defined for {}", operator_name(op), basic.name));
+  }
 
   static std::mutex mutex;
   static auto& registered = *new std::map<std::pair<MPI_Op, MPI_Datatype>, ringrun_op>;
   const std::lock_guard lock(mutex);
   auto found = registered.find({op, type.basic});
   if (found == registered.end()) {
-    const std::string name = operator_name(op) + "(" + basic.name + ")";
+    const std::string name = fmt::format("{}({})", operator_name(op), basic.name);
     ringrun_op native = 0;
     check(ringrun_op_create(name.c_str(), kernel, nullptr, basic.size, 1, &native));
     found = registered.emplace(std::pair(op, type.basic), native).first;

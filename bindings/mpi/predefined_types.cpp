@@ -1,6 +1,6 @@
 // The predefined datatypes. Fortran's have the sizes that its compilers use by default.
 #include <bit>
-#include <complex>
+
 #include <cstddef>
 #include <type_traits>
 
@@ -40,7 +40,7 @@ class TypeTable {
     opaque(handle, name, bytes, bytes, {type, arithmetic_});
   }
 
-  // A sum treats the two halves alike.
+  // A complex sum is a real sum of twice as many elements.
   void complex(MPI_Datatype handle, const char* name, ringrun_type half, MPI_Count half_bytes) {
     opaque(handle, name, 2 * half_bytes, half_bytes, {half, operator_bit(MPI_SUM), 2});
   }

@@ -73,32 +73,24 @@ void reduce_local(const Buffer& left, const Buffer& right, MPI_Datatype type, MP
 
 }  // namespace
 
-RINGRUN_MPI_COLLECTIVE(Allreduce, Iallreduce,
-                       (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
-                        MPI_Op op),
+#define REDUCTION const void *sendbuf, void *recvbuf, Count count, MPI_Datatype datatype, MPI_Op op
+
+RINGRUN_MPI_COLLECTIVE(Allreduce, Iallreduce, (REDUCTION),
                        reduce_rootless(call, ringrun_all_reduce, sendbuf, recvbuf, count, datatype,
                                        op))
 
-RINGRUN_MPI_COLLECTIVE(Scan, Iscan,
-                       (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
-                        MPI_Op op),
+RINGRUN_MPI_COLLECTIVE(Scan, Iscan, (REDUCTION),
                        reduce_rootless(call, ringrun_scan, sendbuf, recvbuf, count, datatype, op))
 
-RINGRUN_MPI_COLLECTIVE(Exscan, Iexscan,
-                       (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
-                        MPI_Op op),
+RINGRUN_MPI_COLLECTIVE(Exscan, Iexscan, (REDUCTION),
                        reduce_rootless(call, ringrun_exclusive_scan, sendbuf, recvbuf, count,
                                        datatype, op, call.comm.rank > 0))
 
-RINGRUN_MPI_COLLECTIVE(Reduce, Ireduce,
-                       (const void* sendbuf, void* recvbuf, Count count, MPI_Datatype datatype,
-                        MPI_Op op, int root),
+RINGRUN_MPI_COLLECTIVE(Reduce, Ireduce, (REDUCTION, int root),
                        reduce(call, sendbuf, recvbuf, count, datatype, op, root))
 
-RINGRUN_MPI_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block,
-                       (const void* sendbuf, void* recvbuf, Count recvcount, MPI_Datatype datatype,
-                        MPI_Op op),
-                       reduce_scatter_block(call, sendbuf, recvbuf, recvcount, datatype, op))
+RINGRUN_MPI_COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, (REDUCTION),
+                       reduce_scatter_block(call, sendbuf, recvbuf, count, datatype, op))
 
 RINGRUN_MPI_COLLECTIVE(Reduce_scatter, Ireduce_scatter,
                        (const void* sendbuf, void* recvbuf, const Count recvcounts[],

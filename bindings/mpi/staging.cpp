@@ -9,7 +9,8 @@ bool all_runs(std::span<const Buffer> buffers) {
   return std::ranges::all_of(buffers, &Buffer::is_one_run);
 }
 
-// The blocks where they lie, counted from the lowest, since the origin may be MPI_BOTTOM.
+// Describes the buffers without copying. Offsets start at the lowest, as the origin may be
+// MPI_BOTTOM.
 BlockLayout blocks_in_place(std::span<const Buffer> buffers) {
   BlockLayout blocks;
   for (const Buffer& buffer : buffers) {

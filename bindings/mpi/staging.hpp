@@ -1,5 +1,5 @@
-// The C API moves runs of bytes. A buffer that is one goes to it as it is, and any other through a
-// packed copy that lasts as long as the operation.
+// The C API moves contiguous bytes. A contiguous buffer is passed to it directly, and any other as
+// a packed copy that lasts as long as the operation.
 #pragma once
 
 #include <memory>

@@ -36,7 +36,7 @@ class Unpacked {
     const MPI_Count reach = static_cast<MPI_Count>(count - 1) * type.extent;
     // A function may assign whole structs, so the padding within the extent must exist too.
     const MPI_Count low =
-        std::min({type.true_lower_bound, type.lower_bound}) + std::min(reach, MPI_Count{0});
+        std::min(type.true_lower_bound, type.lower_bound) + std::min(reach, MPI_Count{0});
     const MPI_Count high =
         std::max(type.true_lower_bound + type.true_extent, type.lower_bound + type.extent) +
         std::max(reach, MPI_Count{0});
@@ -86,7 +86,8 @@ class BoundOp {
   void combine_unpacked(const std::byte* left, std::byte* right, std::size_t count) const {
     const Datatype& type = *type_;
     const MPI_Count spacing = std::max(std::abs(type.extent), type.size);
-    // Elements that interleave, such as columns, are safe only as far as the program's own go.
+    // Elements that interleave, such as columns, could overlap in a batch, so they go one at a
+    // time.
     const bool interleaved = std::abs(type.extent) < type.true_extent;
     const std::size_t batch =
         interleaved ? 1 : std::clamp<std::size_t>(kBatchBytes / spacing, 1, count);

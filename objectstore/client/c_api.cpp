@@ -1,7 +1,6 @@
 #include <ringrun/store.h>
 
 #include <array>
-#include <cstdio>
 
 #include "objectstore/client/client.hpp"
 #include "runtime/options.hpp"
@@ -34,7 +33,8 @@ ringrun_store_status guarded(Body body) noexcept {
     body();
     return RINGRUN_STORE_OK;
   } catch (const std::exception& failure) {
-    std::snprintf(latest_error.data(), latest_error.size(), "%s", failure.what());
+    latest_error[std::string_view(failure.what())
+                     .copy(latest_error.data(), latest_error.size() - 1)] = '\0';
     return status_for(failure);
   }
 }

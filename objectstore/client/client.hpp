@@ -77,7 +77,7 @@ class Client {
   // How much of a stream is held at a time.
   static constexpr std::size_t kStreamWindowBytes = 64 * kMiB;
 
-  // Without a key, the request would be about the bucket.
+  // Refuses an empty key, with which a request would act on the bucket itself.
   static void check_name(const ObjectName& name);
   void report_progress(std::uint64_t done, std::uint64_t total) const;
 

@@ -27,7 +27,7 @@ constexpr long kSocketBufferBytes = 256 * kKiB;
 constexpr double kConnectSeconds = 10;
 constexpr int kAttempts = 5;
 constexpr std::chrono::milliseconds kFirstPause{100};
-// A busy server is alive, so it is given this many timeouts.
+// A busy server is alive, so the client retries for this many times its timeout.
 constexpr int kBusyTimeouts = 10;
 
 // The server had no connection to spare, and has not looked at the request.
@@ -54,7 +54,7 @@ bool is_one_word(std::string_view text) {
                                       [](char c) { return c > ' ' && c < 0x7f && c != ','; });
 }
 
-// A server's words end up on a terminal.
+// Text from a server may be printed on a terminal.
 std::string without_controls(std::string_view text) {
   std::string result(text.substr(0, 1000));
   std::replace_if(
@@ -88,7 +88,7 @@ ReplyError::ReplyError(const std::string& action, const Reply& reply)
     : Error(Fault::system, fmt::format("cannot {}: {}", action, explain(reply))),
       status_(reply.status) {}
 
-// One try at a call, and what libcurl calls during it.
+// One attempt at a request, with libcurl's callbacks.
 struct HttpConnection::Attempt {
   const HttpCall& call;
   double timeout_seconds;
@@ -209,7 +209,7 @@ int HttpConnection::perform(Attempt& attempt) {
   curl_easy_reset(curl_.get());  // keeps the connection
   set(CURLOPT_URL, url.c_str());
   set(CURLOPT_PATH_AS_IS, 1L);
-  set(CURLOPT_PROXY, "");  // a cluster's http_proxy leads out of it, and RDMA cannot follow
+  set(CURLOPT_PROXY, "");  // RDMA needs a direct route, and http_proxy leaves the cluster
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_TCP_KEEPALIVE, 1L);
@@ -247,7 +247,7 @@ int HttpConnection::perform(Attempt& attempt) {
 Reply HttpConnection::send(const HttpCall& call) {
   const double timeout =
       call.timeout_seconds > 0 ? call.timeout_seconds : settings_.timeout_seconds;
-  // A call that shortens the timeout is a courtesy, and not worth a long wait.
+  // Only best-effort clean-up requests shorten the timeout, and they must not wait long.
   const std::chrono::duration<double> busy_timeout(
       timeout < settings_.timeout_seconds ? timeout : kBusyTimeouts * timeout);
   const Clock::time_point start = Clock::now();

@@ -44,8 +44,8 @@ struct HttpCall {
   // Called at least once a second with how much of the two bodies has moved.
   std::function<void(std::uint64_t bytes)> on_progress;
   double timeout_seconds = 0;  // 0: the connection's
-  bool may_repeat =
-      true;  // after a dropped connection or a 503; a busy server is always asked again
+  // After a dropped connection or a 503. A request that met a busy server is always repeated.
+  bool may_repeat = true;
 };
 
 // The server's refusal of a request.

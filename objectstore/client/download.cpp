@@ -75,13 +75,8 @@ class Client::Download {
     const std::uint64_t left = (has_begun_ ? total_bytes() : range_.bytes) - result_.bytes;
     window = window.first(std::min<std::uint64_t>({window.size(), rdma.window_bytes(), left}));
 
-    std::optional<Reply> reply;
-    try {
-      reply = rdma.send(call_for(window.size()), window);
-    } catch (const WindowTooLarge&) {
-      return fetch_by_rdma();
-    }
-    if (!reply) return false;
+    const std::optional<Reply> reply = rdma.send(call_for(window.size()), window);
+    if (!reply) return rdma.window_bytes() < window.size() && fetch_by_rdma();
     if (!is_data(*reply)) return true;
     const std::uint64_t bytes = take_head(*reply, window.size());
     if (parse_unsigned(reply->header(kRdmaBytesHeader)) != bytes) fail("RDMA moved too little");
@@ -124,7 +119,7 @@ class Client::Download {
     return false;
   }
 
-  // HTTP has no range of no bytes, not even for an empty object.
+  // HTTP cannot ask for an empty range, so a read of no bytes uses HEAD.
   void take_end_of_object() {
     const Reply reply =
         client_.connection_.send_or_throw({"HEAD", name_.path()}, "get " + quote(name_.url()));
@@ -167,7 +162,7 @@ class Client::Download {
 
   void expect_checksum(const Reply& reply) {
     for (const ChecksumKind& kind : kChecksumKinds) {
-      // One that ends in "-3" is of the parts' checksums, which cannot be checked from here.
+      // A composite checksum ("...-3") covers the parts' checksums, so the data cannot verify it.
       if (from_base64(reply.header(kind.header)).value_or("").size() != kind.bytes) continue;
       if (reply.header("x-amz-checksum-type") == "COMPOSITE") continue;
       expected_checksum_ = reply.header(kind.header);

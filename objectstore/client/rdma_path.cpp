@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
-#include "transport/verbs/queue_pair.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -18,10 +16,8 @@ constexpr std::chrono::seconds kPauseAfterFailure{60};
 constexpr std::chrono::seconds kLastWriteTimeout{5};
 constexpr double kDisconnectSeconds = 2;
 
-// RDMA is out of reach for the reason given, but HTTP is not.
-struct Unavailable : std::runtime_error {
-  using runtime_error::runtime_error;
-};
+// Aborts a request whose reply has the data in its body, which may be far larger than the window.
+struct UnexpectedBody {};
 
 }  // namespace
 
@@ -50,11 +46,6 @@ struct RdmaPath::Session {
   std::string id;
 };
 
-// The server did not act on the token. A new session may fare better.
-struct RdmaPath::Declined : std::runtime_error {
-  using runtime_error::runtime_error;
-};
-
 RdmaPath::RdmaPath(HttpConnection& connection, RdmaPathSettings settings)
     : connection_(connection),
       settings_(std::move(settings)),
@@ -66,51 +57,54 @@ bool RdmaPath::is_available() {
   if (settings_.choice == PathChoice::http) {
     http_reason_ = "HTTP was asked for";
   } else if (!session_ && std::chrono::steady_clock::now() >= next_try_) {
-    try {
-      connect();
-    } catch (const Unavailable& problem) {
-      give_up(problem.what());
-    }
+    if (const auto problem = connect()) give_up(*problem);
   }
   return session_ != nullptr;
 }
 
-void RdmaPath::connect() {
-  const auto on_device = [](const auto& step) {
+std::optional<std::string> RdmaPath::connect() {
+  // A device's error only rules out RDMA. One of HTTP ends the caller's request.
+  std::optional<std::string> problem;
+  const auto on_device = [&problem](const auto& step) {
     try {
       step();
     } catch (const Error& error) {
-      throw Unavailable(error.what());
+      problem = error.what();
     }
+    return !problem;
   };
-  const auto ask = [this](const HttpCall& call) {
-    Reply reply = connection_.send(call);
-    if (reply.status == 200 && reply.header(kRdmaReplyHeader) == "200") return reply;
+  Reply reply;
+  const auto ask = [&](const HttpCall& call) {
+    reply = connection_.send(call);
+    if (reply.status == 200 && reply.header(kRdmaReplyHeader) == "200") return true;
     const bool is_foreign = call.method == "GET" && reply.header(kRdmaReplyHeader).empty();
-    throw Unavailable(is_foreign && reply.status != 403 ? "the server does not offer RDMA"
-                                                        : explain(reply));
+    problem = is_foreign && reply.status != 403 ? "the server does not offer RDMA" : explain(reply);
+    return false;
   };
-  on_device([this] {
-    if (!find_rdma(settings_.verbs, api_)) throw Unavailable("this host has no RDMA device");
-  });
-  // Asking first also shows which of this host's addresses leads to the server.
-  ask({"GET", kRdmaStatusPath});
   std::unique_ptr<Session> session;
-  on_device([&] {
+  const auto find_device = [&] {
+    if (!find_rdma(settings_.verbs, api_)) problem = "this host has no RDMA device";
+  };
+  const auto open_session = [&] {
     session = std::make_unique<Session>(settings_.verbs, connection_.local_address(), api_);
-  });
-  const Reply reply = ask({.method = "POST",
-                           .path = kRdmaConnectPath,
-                           .headers = {{kRdmaAddressHeader, session->pair.address()}},
-                           .may_repeat = false});
+  };
+  // The status request also shows which of this host's addresses leads to the server.
+  if (!on_device(find_device) || !ask({"GET", kRdmaStatusPath}) || !on_device(open_session) ||
+      !ask({.method = "POST",
+            .path = kRdmaConnectPath,
+            .headers = {{kRdmaAddressHeader, session->pair.address()}},
+            .may_repeat = false})) {
+    return problem;
+  }
   session->id = reply.header(kRdmaSessionHeader);
-  if (!is_rdma_session_id(session->id)) throw Unavailable("the server named no RDMA session");
+  if (!is_rdma_session_id(session->id)) return "the server named no RDMA session";
   session_ = std::move(session);
   on_device([&] { session_->pair.connect(reply.header(kRdmaAddressHeader)); });
 
   // A part of the limit is left for the queues, and for the job's own RDMA.
   const std::size_t pinnable = api_.locked_limit_bytes().value_or(SIZE_MAX) / 4 * 3;
   window_bytes_ = std::clamp(pinnable, kLeastWindowBytes, kMostWindowBytes);
+  return problem;
 }
 
 std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window) {
@@ -118,51 +112,49 @@ std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window)
   call.timeout_seconds = connection_.settings().timeout_seconds +
                          static_cast<double>(window.size()) / kSlowestBytesPerSecond;
   call.headers[std::string(kPayloadHashHeader)] = kUnsignedPayload;
-  call.take_body = [](const Reply&, std::string_view) {
-    throw Declined("the server did not act on the RDMA token");
-  };
+  call.take_body = [](const Reply&, std::string_view) { throw UnexpectedBody(); };
   // The first session may have expired, or be from before the server was restarted.
   for (bool is_last = false; is_available(); is_last = true) {
-    try {
-      Reply reply = send_once(call, window);
-      if (reply.status != kRdmaFailed.status) return reply;
-      give_up(explain(reply));
-    } catch (const Declined& problem) {
+    std::optional<MemoryRegion> region = pin(window, call.method == "PUT");
+    if (!region) break;
+    RdmaToken token{session_->id, 0, static_cast<std::uint32_t>(window.size())};
+    if (!window.empty())
+      token = {token.session, region->address(), token.bytes, region->remote_key()};
+    call.headers[kRdmaTokenHeader] = format_rdma_token(token);
+    auto outcome = send_once(call, std::move(*region), window.size());
+    if (Reply* reply = std::get_if<Reply>(&outcome)) {
+      if (reply->status != kRdmaFailed.status) return std::move(*reply);
+      give_up(explain(*reply));
+    } else {
       disconnect();
-      if (is_last) give_up(problem.what());
-    } catch (const Unavailable& problem) {
-      fall_back(problem.what());
-      break;
+      if (is_last) give_up(std::get<Declined>(outcome).reason);
     }
   }
   return {};
 }
 
-Reply RdmaPath::send_once(HttpCall& call, std::span<const char> window) {
-  const bool is_put = call.method == "PUT";
-  MemoryRegion region;
-  RdmaToken token{session_->id};
-  if (!window.empty()) {
-    try {
-      region = MemoryRegion(session_->device, window.data(), window.size(),
-                            is_put ? Access::remote_read : Access::remote_write);
-    } catch (const Error& error) {
-      if (error.fault() == Fault::out_of_memory && window.size() > kLeastWindowBytes) {
-        window_bytes_ = std::max(window.size() / 2, kLeastWindowBytes);
-        if (!is_put) throw WindowTooLarge();  // a PUT cannot be cut up any more
-      }
-      throw Unavailable(error.what());
-    }
-    token = {session_->id, region.address(), static_cast<std::uint32_t>(window.size()),
-             region.remote_key()};
+std::optional<MemoryRegion> RdmaPath::pin(std::span<const char> window, bool is_put) {
+  if (window.empty()) return MemoryRegion();
+  try {
+    return MemoryRegion(session_->device, window.data(), window.size(),
+                        is_put ? Access::remote_read : Access::remote_write);
+  } catch (const Error& error) {
+    const bool shrinks = error.fault() == Fault::out_of_memory && window.size() > kLeastWindowBytes;
+    if (shrinks) window_bytes_ = std::max(window.size() / 2, kLeastWindowBytes);
+    if (!shrinks || is_put) fall_back(error.what());  // a PUT's size is already fixed
+    return {};
   }
-  call.headers[kRdmaTokenHeader] = format_rdma_token(token);
+}
 
+std::variant<Reply, RdmaPath::Declined> RdmaPath::send_once(const HttpCall& call,
+                                                            MemoryRegion region,
+                                                            std::size_t bytes) {
+  const bool is_put = call.method == "PUT";
   Reply reply;
   try {
     reply = connection_.send(call);
-  } catch (const Declined&) {
-    throw;
+  } catch (const UnexpectedBody&) {
+    return Declined{"the server did not act on the RDMA token"};
   } catch (...) {
     // The server may still be at work. Its access ends with the queue pair.
     session_->pair.close();
@@ -170,16 +162,16 @@ Reply RdmaPath::send_once(HttpCall& call, std::span<const char> window) {
     session_.reset();
     throw;
   }
-  if (reply.status == kNotImplemented.status) throw Declined(explain(reply));
+  if (reply.status == kNotImplemented.status) return Declined{explain(reply)};
   if (!reply.succeeded()) return reply;
   // A server that ignores the token sees an empty PUT, and answers 200 to that.
   const auto moved = parse_unsigned(reply.header(kRdmaBytesHeader));
   if (reply.header(kRdmaReplyHeader) != std::to_string(reply.status) || !moved ||
-      (is_put ? *moved != window.size() : *moved > window.size())) {
-    throw Declined("the server did not confirm the RDMA transfer");
+      (is_put ? *moved != bytes : *moved > bytes)) {
+    return Declined{"the server did not confirm the RDMA transfer"};
   }
   if (!is_put && *moved > 0 && !session_->await_last_write()) {
-    throw Declined("the server confirmed an RDMA transfer that did not arrive");
+    return Declined{"the server confirmed an RDMA transfer that did not arrive"};
   }
   return reply;
 }

@@ -1,4 +1,5 @@
-// The client's end of the RDMA path. It only lends memory: the server does the moving.
+// The client's end of the RDMA path. It only registers memory; the server posts every RDMA read and
+// write.
 #pragma once
 
 #include <chrono>
@@ -6,8 +7,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 
 #include "objectstore/client/connection.hpp"
+#include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/settings.hpp"
 #include "transport/verbs/survey.hpp"
 
@@ -21,10 +24,7 @@ struct RdmaPathSettings {
   VerbsApi* api = nullptr;  // null: this host's
 };
 
-// From a GET whose window could not be pinned. RdmaPath::window_bytes() is smaller now.
-struct WindowTooLarge {};
-
-// Where RDMA cannot be used, these record why, so that the caller can go on over HTTP. With
+// Where RDMA cannot be used, the methods record why, so that the caller can go on over HTTP. With
 // PathChoice::rdma they throw instead.
 class RdmaPath {
  public:
@@ -33,21 +33,27 @@ class RdmaPath {
 
   // Connects if need be.
   bool is_available();
-  // The most memory to lend at once. Call after is_available().
+  // The most memory to register at once. Call after is_available().
   std::size_t window_bytes() const { return window_bytes_; }
   const std::string& http_reason() const { return http_reason_; }
 
   // Sends a GET or PUT with a token for `window`. A successful reply is returned only if it states
   // that RDMA moved the data, and how much: for a PUT, all of the window. Afterwards, whatever
-  // happened, the server cannot reach the memory.
+  // happened, the server cannot reach the memory. A GET whose window cannot be pinned gets no reply
+  // and lowers window_bytes(), so that it can be sent again with a smaller one.
   std::optional<Reply> send(HttpCall call, std::span<const char> window);
 
  private:
   struct Session;
-  struct Declined;
+  struct Declined {  // the server did not act on the token; a new session may do better
+    std::string reason;
+  };
 
-  void connect();
-  Reply send_once(HttpCall& call, std::span<const char> window);
+  // Returns why it failed, or nothing.
+  std::optional<std::string> connect();
+  std::optional<MemoryRegion> pin(std::span<const char> window, bool is_put);
+  std::variant<Reply, Declined> send_once(const HttpCall& call, MemoryRegion region,
+                                          std::size_t bytes);
   void disconnect() noexcept;
   void fall_back(const std::string& reason);
   void give_up(const std::string& reason);

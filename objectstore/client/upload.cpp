@@ -81,7 +81,8 @@ class Client::Upload {
     return client_.settings_.checksums ? digest_of(kCrc32c.algorithm, data) : "";
   }
 
-  // A slow operation sends its status first, so a 200 may still hold an error.
+  // The server sends the status of a slow operation before it ends, so a 200 may still hold an
+  // error.
   std::string demand_text(const HttpCall& call, const char* root, const char* child) {
     const Reply reply = client_.connection_.send_or_throw(call, action_);
     pugi::xml_document document;

@@ -5,7 +5,6 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
-#include <strings.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -108,12 +107,9 @@ std::string random_hex(std::size_t bytes) {
 }
 
 const ChecksumKind* find_checksum_kind(std::string_view name) {
-  const auto matches = [name](std::string_view other) {
-    return name.size() == other.size() &&
-           ::strncasecmp(name.data(), other.data(), name.size()) == 0;
-  };
+  const std::string lower = lower_case(name);
   for (const ChecksumKind& kind : kChecksumKinds) {
-    if (matches(kind.name) || matches(kind.header)) return &kind;
+    if (lower == kind.header || lower == lower_case(kind.name)) return &kind;
   }
   return nullptr;
 }

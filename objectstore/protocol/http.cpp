@@ -7,7 +7,6 @@
 #include <charconv>
 #include <clocale>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -16,7 +15,7 @@ namespace {
 constexpr std::array kDateFormats{"%a, %d %b %Y %H:%M:%S GMT", "%Y-%m-%dT%H:%M:%S.000Z",
                                   "%Y%m%dT%H%M%SZ"};
 
-// The client is a library, and its host may have chosen a locale with other names for the months.
+// A program that links the client may set a locale with other names for the months.
 locale_t plain_locale() {
   static const locale_t locale = ::newlocale(LC_ALL_MASK, "C", nullptr);
   return locale;
@@ -146,7 +145,7 @@ Target parse_target(std::string_view text) {
     const std::string_view name = pair.substr(0, pair.find('='));
     const std::string_view value = pair.substr(std::min(name.size() + 1, pair.size()));
     if (!target.query.emplace(decoded(form_decode(name)), decoded(form_decode(value))).second) {
-      throw S3Error(kInvalidArgument, fmt::format("the query names {} twice", quote(name)));
+      throw S3Error(kInvalidArgument, "the query names {} twice", quote(name));
     }
   }
   return target;
@@ -172,10 +171,9 @@ std::optional<ByteRange> parse_range(std::string_view header, std::uint64_t obje
     return {};
   }
   if (range.bytes == 0) {
-    const std::string size = std::to_string(object_bytes);
     throw S3Error(kInvalidRange,
-                  fmt::format("{} lies outside the object's {} bytes", quote(header), size),
-                  {{"content-range", "bytes */" + size}});
+                  fmt::format("{} lies outside the object's {} bytes", quote(header), object_bytes),
+                  {{"content-range", fmt::format("bytes */{}", object_bytes)}});
   }
   return range;
 }

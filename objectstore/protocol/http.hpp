@@ -14,11 +14,11 @@ namespace ringrun::detail::store {
 using Headers = std::map<std::string, std::string, std::less<>>;
 using Query = Headers;
 
-// Where a signed request has this header, the response has the server's processor time so far in
-// it. `store bench` asks.
+// If a signed request has this header, its response carries the server's CPU time in it.
 inline constexpr const char* kCpuTimeHeader = "x-ringrun-cpu-microseconds";
 
-// A request with this header is path-style, whatever its Host. The prefix makes it a signed one.
+// A request with this header is path-style, whatever its Host. As an x-amz- header, it must be
+// signed.
 inline constexpr const char* kPathStyleHeader = "x-amz-ringrun-path-style";
 
 // Marks the 503 of a server at its limit of connections. Any request can be repeated after it.

@@ -2,11 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <cinttypes>
-#include <cstdio>
-
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -23,10 +18,8 @@ bool is_hex_field(std::string_view text, std::size_t digits) {
 bool is_rdma_session_id(std::string_view text) { return is_hex_field(text, 32); }
 
 std::string format_rdma_token(const RdmaToken& token) {
-  std::array<char, 40> window{};
-  std::snprintf(window.data(), window.size(), ":%016" PRIx64 ":%08" PRIx32 ":%08" PRIx32,
-                token.address, token.bytes, token.key);
-  return "rc:" + token.session + window.data();
+  return fmt::format("rc:{}:{:016x}:{:08x}:{:08x}", token.session, token.address, token.bytes,
+                     token.key);
 }
 
 std::optional<RdmaToken> parse_rdma_token(std::string_view text) {
@@ -43,8 +36,8 @@ std::optional<RdmaToken> parse_rdma_token(std::string_view text) {
     if (token.address <= UINT64_MAX - token.bytes) return token;
   }
   throw S3Error(kInvalidArgument,
-                fmt::format("the RDMA token is malformed; its form is {} (address, size, key)",
-                            format_rdma_token({"SESSION"})));
+                "the RDMA token is malformed; its form is {} (address, size, key)",
+                format_rdma_token({"SESSION"}));
 }
 
 }  // namespace ringrun::detail::store

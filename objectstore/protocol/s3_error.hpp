@@ -1,9 +1,12 @@
 // S3's errors, as the server sends them.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <stdexcept>
 #include <string>
 
+#include "base/text.hpp"
 #include "objectstore/protocol/http.hpp"
 
 namespace ringrun::detail::store {
@@ -58,6 +61,10 @@ class S3Error : public std::runtime_error {
  public:
   S3Error(ErrorCode code, const std::string& message, Headers headers = {})
       : std::runtime_error(message), code_(code), headers_(std::move(headers)) {}
+  template <typename... Values>
+  S3Error(ErrorCode code, fmt::format_string<const Values&...> format,
+          const Values&... values) requires(sizeof...(Values) > 0)
+      : S3Error(code, fmt::format(format, values...)) {}
 
   ErrorCode code() const noexcept { return code_; }
   bool is(ErrorCode code) const noexcept { return std::string_view(code_.name) == code.name; }

@@ -1,6 +1,7 @@
 #include "objectstore/protocol/sigv4.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdlib>
 
@@ -51,11 +52,9 @@ Credentials credentials_from_environment() {
 std::string canonical_query(const Query& query) {
   Query encoded;  // the order is that of the encoded names
   for (const auto& [name, value] : query) encoded[encode_component(name)] = encode_component(value);
-  std::string text;
-  for (const auto& [name, value] : encoded) {
-    text.append(text.empty() ? "" : "&").append(name).append("=").append(value);
-  }
-  return text;
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : encoded) pairs.push_back(fmt::format("{}={}", name, value));
+  return fmt::format("{}", fmt::join(pairs, "&"));
 }
 
 std::string signed_header_names(const Headers& signed_headers) {
@@ -67,14 +66,14 @@ std::string signed_header_names(const Headers& signed_headers) {
 std::string canonical_request(std::string_view method, std::string_view encoded_path,
                               const Query& query, const Headers& signed_headers,
                               std::string_view payload_hash) {
-  return std::string(method) + '\n' + std::string(encoded_path) + '\n' + canonical_query(query) +
-         '\n' + canonical_headers(signed_headers) + '\n' + signed_header_names(signed_headers) +
-         '\n' + std::string(payload_hash);
+  return fmt::format("{}\n{}\n{}\n{}\n{}\n{}", method, encoded_path, canonical_query(query),
+                     canonical_headers(signed_headers), signed_header_names(signed_headers),
+                     payload_hash);
 }
 
 Signer::Signer(std::string_view secret_key, std::string_view amz_date, std::string_view region)
     : amz_date_(amz_date),
-      scope_(amz_date_.substr(0, 8) + '/' + std::string(region) + "/s3/aws4_request"),
+      scope_(fmt::format("{}/{}/s3/aws4_request", amz_date.substr(0, 8), region)),
       key_("AWS4" + std::string(secret_key)) {
   for (const std::string_view step : split(scope_, '/')) key_ = hmac_sha256(key_, step);
 }
@@ -84,16 +83,16 @@ std::string Signer::sign_request(std::string_view canonical) const {
 }
 
 std::string Signer::sign_chunk(std::string_view previous, std::string_view chunk_sha256) const {
-  return sign("-PAYLOAD", std::string(previous) + '\n' + sha256_hex("") + '\n' + hex(chunk_sha256));
+  return sign("-PAYLOAD", fmt::format("{}\n{}\n{}", previous, sha256_hex(""), hex(chunk_sha256)));
 }
 
 std::string Signer::sign_trailers(std::string_view previous, const Headers& trailers) const {
-  return sign("-TRAILER", std::string(previous) + '\n' + sha256_hex(canonical_headers(trailers)));
+  return sign("-TRAILER", fmt::format("{}\n{}", previous, sha256_hex(canonical_headers(trailers))));
 }
 
 std::string Signer::sign(std::string_view suffix, const std::string& last_lines) const {
-  return hex(hmac_sha256(key_, std::string(kSigningAlgorithm).append(suffix) + '\n' + amz_date_ +
-                                   '\n' + scope_ + '\n' + last_lines));
+  return hex(hmac_sha256(key_, fmt::format("{}{}\n{}\n{}\n{}", kSigningAlgorithm, suffix, amz_date_,
+                                           scope_, last_lines)));
 }
 
 void sign_headers(const Credentials& credentials, std::string_view region, std::time_t now,

@@ -8,7 +8,7 @@
 
 namespace ringrun::detail::store {
 
-// False for bad UTF-8 and for the control characters that XML 1.0 has no way to spell.
+// False for bad UTF-8 and for the control characters that XML 1.0 cannot represent.
 bool fits_xml(std::string_view text);
 
 // pugixml reads our XML but does not write it: it leaves a carriage return bare, which readers turn

@@ -1,7 +1,6 @@
 #include "objectstore/server/addressing.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +9,7 @@
 namespace ringrun::detail::store {
 namespace {
 
-// Names are blind to case, and may end in a dot.
+// Host names are case-insensitive, and may end in a dot.
 std::string plain_host_name(std::string_view name) {
   if (name.ends_with('.')) name.remove_suffix(1);
   return lower_case(name);
@@ -47,13 +46,14 @@ std::string Addressing::bucket_in_host(const Request& request, const Storage& st
     start = host.find('.', start);
     if (start == std::string::npos) break;
   }
-  // An alias, or a proxy's name. If it starts with a bucket's, a wrong guess would write elsewhere.
+  // The host is an alias or a proxy. If its name starts with a bucket's, the request is ambiguous,
+  // and a wrong guess would write to the wrong key.
   for (std::size_t dot = host.find('.'); dot != std::string::npos; dot = host.find('.', dot + 1)) {
     if (!storage.has_bucket(host.substr(0, dot))) continue;
     throw S3Error(kInvalidRequest,
-                  fmt::format("the Host {} may or may not name the bucket {}; start the server "
-                              "with --domain {} if it does, or with --domain {} if not",
-                              quote(host), quote(host.substr(0, dot)), host.substr(dot + 1), host));
+                  "the Host {} may or may not name the bucket {}; start the server "
+                  "with --domain {} if it does, or with --domain {} if not",
+                  quote(host), quote(host.substr(0, dot)), host.substr(dot + 1), host);
   }
   return {};
 }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
+
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@ namespace ringrun::detail::store {
 namespace {
 
 constexpr std::size_t kMostPending = 8192;  // the rest wait in the kernel's backlog
-// A caller gets 503 when the line has stood still for this long, and in any case well before the
+// A client gets 503 when the queue has not moved for this long, and in any case well before the
 // 60 s after which most clients give up.
 constexpr std::chrono::seconds kLongestStall{3};
 constexpr std::chrono::seconds kLongestWait{20};
@@ -24,18 +24,16 @@ constexpr std::chrono::milliseconds kQueueTick{50};
 
 // Most descriptors are left for the connections that are being served.
 std::size_t pending_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, kMostPending);
+  return std::clamp<std::size_t>(::sysconf(_SC_OPEN_MAX) / 4, 1, kMostPending);
 }
 
 std::string busy_response() {
   const std::string body =
-      std::string(XmlWriter::kDeclaration) +
-      error_xml({kSlowDown, "every connection is busy; try again, or raise --max-connections"});
+      error_response({kSlowDown, "every connection is busy; try again, or raise --max-connections"})
+          .text;
   return fmt::format(
-      "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n{}: "
-      "1\r\nContent-Type: application/xml\r\nContent-Length: {}\r\n\r\n{}",
+      "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nRetry-After: 1\r\n"
+      "{}: 1\r\nContent-Type: application/xml\r\nContent-Length: {}\r\n\r\n{}",
       kBusyHeader, body.size(), body);
 }
 

@@ -1,4 +1,4 @@
-// Accepts connections, and keeps them in line while the server is at its limit. One that waits
+// Accepts connections, and queues them while the server is at its limit. A queued connection
 // costs a descriptor, and no thread.
 #pragma once
 
@@ -50,7 +50,7 @@ class Admission {
   Descriptor wake_event_;
   std::size_t most_pending_;
   std::deque<PendingConnection> queue_;
-  std::vector<PendingConnection> rejected_;  // read to their end, lest a reset destroy the 503
+  std::vector<PendingConnection> rejected_;  // drained, or a TCP reset would drop the 503
   Clock::time_point last_admission_;
   Clock::time_point accepts_again_;
   std::atomic<bool> has_queue_ = false;

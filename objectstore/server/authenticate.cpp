@@ -1,7 +1,5 @@
 #include "objectstore/server/authenticate.hpp"
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 
@@ -11,7 +9,7 @@ namespace {
 constexpr std::time_t kMostSkewSeconds = 15 * 60;
 constexpr std::uint64_t kLongestPresignSeconds = 7 * 24 * 3600;
 
-// What the client asserts, in either form.
+// The fields of a signature, from the Authorization header or from a presigned URL.
 struct AuthFields {
   ErrorCode malformed;
   std::string_view credential;
@@ -80,10 +78,9 @@ void check_time(const AuthFields& auth, std::time_t now) {
   }
   if (*signed_at > now + kMostSkewSeconds ||
       (!auth.lifetime_seconds && *signed_at < now - kMostSkewSeconds)) {
-    throw S3Error(
-        kTimeTooSkewed,
-        fmt::format("the request is dated {} and the server's time is {}; set both clocks",
-                    auth.date, format_date(now, DateStyle::amz)));
+    throw S3Error(kTimeTooSkewed,
+                  "the request is dated {} and the server's time is {}; set both clocks", auth.date,
+                  format_date(now, DateStyle::amz));
   }
 }
 
@@ -113,7 +110,7 @@ Headers collect_signed_headers(const AuthFields& auth, const Headers& headers) {
   // Otherwise a presigned PUT could be made to copy any object, or to start an RDMA transfer.
   for (const auto& [name, value] : headers) {
     if (name.starts_with("x-amz-") && name != kPayloadHashHeader && !covered.contains(name)) {
-      throw S3Error(kAccessDenied, fmt::format("the header {} is not signed", quote(name)));
+      throw S3Error(kAccessDenied, "the header {} is not signed", quote(name));
     }
   }
   return covered;

@@ -1,7 +1,5 @@
 #include "objectstore/server/body_decoder.hpp"
 
-#include <fmt/format.h>
-
 #include "base/text.hpp"
 
 namespace ringrun::detail::store {
@@ -117,8 +115,7 @@ std::uint64_t stated_content_bytes(const Headers& headers) {
                                ? "x-amz-decoded-content-length"
                                : "content-length";
   const auto bytes = parse_unsigned(field_or_empty(headers, name));
-  if (!bytes)
-    throw S3Error(kMissingContentLength, fmt::format("the request needs a {} header", name));
+  if (!bytes) throw S3Error(kMissingContentLength, "the request needs a {} header", name);
   return *bytes;
 }
 

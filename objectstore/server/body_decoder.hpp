@@ -1,4 +1,4 @@
-// Holds a request's body to what its signature promised, and takes off aws-chunked framing.
+// Verifies a request's body against its signature, and removes aws-chunked framing.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace ringrun::detail::store {
 
-// Data is passed on before it is proven, so nothing may act on it until finish() has returned.
+// Data is passed on before it is verified, so nothing may act on it until finish() has returned.
 class BodyDecoder {
  public:
   using Sink = std::function<void(std::string_view)>;

@@ -83,7 +83,7 @@ Response head_bucket(const S3Call& call) {
 
 Response delete_bucket(const S3Call& call) {
   call.storage.delete_bucket(call.name.bucket);
-  // Nothing could reach them any more.
+  // No request could reach the bucket's unfinished uploads.
   for (const UploadEntry& upload : MultipartUpload::list(call.storage, call.name.bucket)) {
     MultipartUpload(call.storage, {call.name.bucket, upload.key}, upload.id).remove();
   }
@@ -92,14 +92,12 @@ Response delete_bucket(const S3Call& call) {
 
 Response get_bucket_location(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
-  XmlWriter xml("LocationConstraint");
-  return xml_response(xml);
+  return xml_response(XmlWriter("LocationConstraint").finish());
 }
 
 Response get_bucket_versioning(const S3Call& call) {
   call.storage.open_bucket(call.name.bucket);
-  XmlWriter xml("VersioningConfiguration");
-  return xml_response(xml);
+  return xml_response(XmlWriter("VersioningConfiguration").finish());
 }
 
 Response delete_objects(const S3Call& call) {

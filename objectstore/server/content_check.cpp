@@ -1,8 +1,5 @@
 #include "objectstore/server/content_check.hpp"
 
-#include <fmt/format.h>
-
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -21,9 +18,8 @@ const ChecksumKind* checksum_kind_named_by(const Headers& headers, std::string_v
   const auto name = find_field(headers, header);
   if (!name) return nullptr;
   if (const ChecksumKind* kind = find_checksum_kind(*name)) return kind;
-  throw S3Error(kInvalidRequest,
-                fmt::format("{} cannot be {}; use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256", header,
-                            quote(*name)));
+  throw S3Error(kInvalidRequest, "{} cannot be {}; use CRC32, CRC32C, CRC64NVME, SHA1 or SHA256",
+                header, quote(*name));
 }
 
 ContentCheck::ContentCheck(const Headers& headers, bool wants_md5,
@@ -40,7 +36,7 @@ ContentCheck::ContentCheck(const Headers& headers, bool wants_md5,
   if (kind_ != nullptr) {
     given_checksum_ = field_or_empty(headers, kind_->header);
     if (from_base64(*given_checksum_).value_or("").size() != kind_->bytes) {
-      throw S3Error(kInvalidRequest, fmt::format("{} is not a checksum in base64", kind_->header));
+      throw S3Error(kInvalidRequest, "{} is not a checksum in base64", kind_->header);
     }
   } else {
     kind_ = checksum_kind_named_by(headers, "x-amz-trailer");
@@ -75,8 +71,7 @@ Record ContentCheck::finish(const Headers& trailers) {
   if (awaits_trailer_) given_checksum_ = field_or_empty(trailers, kind_->header);
   const std::string& computed = record[std::string(kind_->header)] = base64(checksum_->finish());
   if (given_checksum_ && given_checksum_ != computed) {
-    throw S3Error(kBadDigest,
-                  fmt::format("the data does not have the {} that came with it", kind_->name));
+    throw S3Error(kBadDigest, "the data does not have the {} that came with it", kind_->name);
   }
   record[kChecksumTypeHeader] = "FULL_OBJECT";
   return record;

@@ -1,4 +1,5 @@
-// Computes the MD5 and the checksum of some content, and holds it to those that the client gave.
+// Computes the MD5 and the checksum of some content, and compares them with those that the client
+// gave.
 #pragma once
 
 #include <optional>

@@ -2,9 +2,9 @@
 
 namespace ringrun::detail::store {
 
-Response xml_response(XmlWriter& xml) {
+Response xml_response(const std::string& document) {
   return {.headers = {{"content-type", "application/xml"}},
-          .text = std::string(XmlWriter::kDeclaration) + xml.finish()};
+          .text = std::string(XmlWriter::kDeclaration) + document};
 }
 
 std::string error_xml(const S3Error& error) {
@@ -12,9 +12,9 @@ std::string error_xml(const S3Error& error) {
 }
 
 Response error_response(const S3Error& error) {
-  Response response{error.code().status, error.headers(),
-                    std::string(XmlWriter::kDeclaration) + error_xml(error)};
-  response.headers["content-type"] = "application/xml";
+  Response response = xml_response(error_xml(error));
+  response.status = error.code().status;
+  response.headers.insert(error.headers().begin(), error.headers().end());
   return response;
 }
 

@@ -27,18 +27,19 @@ struct Response {
   std::string text;
   Descriptor file;
   ByteRange range;
-  // Work that may outlast a client's patience. As in S3, the status is sent at once and blanks keep
+  // Work that may outlast a client's timeout. As in S3, the status is sent at once and blanks keep
   // the connection alive. What it throws becomes an <Error> document.
   std::function<std::string()> slow_xml;
 };
 
-Response xml_response(XmlWriter& xml);
+Response xml_response(const std::string& document);
+inline Response xml_response(XmlWriter& xml) { return xml_response(xml.finish()); }
 std::string error_xml(const S3Error& error);
 Response error_response(const S3Error& error);
 // Inside a catch block: the exception as an S3Error.
 S3Error current_error();
 
-// A request whose head has been accepted. Destroying it before finish() undoes it.
+// Handles a request whose head was accepted. If it is destroyed before finish(), nothing changes.
 class RequestHandler {
  public:
   virtual ~RequestHandler() = default;

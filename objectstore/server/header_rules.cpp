@@ -9,7 +9,7 @@
 namespace ringrun::detail::store {
 namespace {
 
-// Any other x-amz- header is refused, so that a feature which S3 gains is never taken as done.
+// Any other x-amz- header is refused, so that a new feature of S3 is never silently ignored.
 constexpr std::string_view kServedHeaders =
     "x-amz-checksum-algorithm x-amz-checksum-mode x-amz-checksum-type x-amz-content-sha256 "
     "x-amz-copy-source x-amz-copy-source-if-match x-amz-copy-source-if-modified-since "
@@ -17,7 +17,7 @@ constexpr std::string_view kServedHeaders =
     "x-amz-copy-source-range x-amz-date x-amz-decoded-content-length x-amz-metadata-directive "
     "x-amz-mp-object-size x-amz-sdk-checksum-algorithm x-amz-storage-class x-amz-trailer";
 
-// These ask for nothing, or for what holds anyway with one owner and no tags, locks or bills.
+// These have no effect in a store with one owner and no tags, object locks or billing.
 constexpr std::string_view kHarmlessHeaders =
     "x-amz-api-version x-amz-bypass-governance-retention x-amz-object-ownership "
     "x-amz-optional-object-attributes x-amz-request-payer x-amz-security-token "
@@ -33,14 +33,14 @@ bool is_condition(std::string_view name) {
 void check_amz_header(const std::string& name, const std::string& value) {
   if (name == "x-amz-expected-bucket-owner" || name == "x-amz-source-expected-bucket-owner") {
     if (value == kOwnerId) return;
-    throw S3Error(kAccessDenied,
-                  fmt::format("the bucket's owner is {}, not {}", quote(kOwnerId), quote(value)));
+    throw S3Error(kAccessDenied, "the bucket's owner is {}, not {}", quote(kOwnerId), quote(value));
   }
   if (name == "x-amz-acl" || name.starts_with("x-amz-grant-")) {
     if (value.empty() || (name == "x-amz-acl" && is_among(value, kOwnerOnlyAcls))) return;
-    throw S3Error(kAclNotSupported, fmt::format("this store cannot grant access to others; leave "
-                                                "out {}, and share objects by presigned URLs",
-                                                name));
+    throw S3Error(kAclNotSupported,
+                  "this store cannot grant access to others; leave "
+                  "out {}, and share objects by presigned URLs",
+                  name);
   }
   const bool is_served = is_among(name, kServedHeaders) || find_checksum_kind(name) != nullptr ||
                          name.starts_with("x-amz-meta-") || name.starts_with("x-amz-rdma-") ||
@@ -67,7 +67,7 @@ void check_headers(const S3Call& call, std::string_view conditions) {
   const bool reads = method == "GET" || method == "HEAD";
   for (const auto& [name, value] : call.request.headers) {
     if (is_condition(name)) {
-      // The whole answer is always a right one to a cache's question.
+      // A read may ignore a cache's conditions, since the full response is always correct.
       const bool is_from_cache =
           reads && is_among(name, "if-none-match if-modified-since if-range");
       if (is_from_cache || is_among(name, conditions)) continue;

@@ -52,7 +52,8 @@ MHD_Response* create_body(Response& response) {
   return created;
 }
 
-// Names are blind to case, but scripts often are not. User metadata stays as it was stored.
+// Header names are case-insensitive, but many scripts expect "Content-Type". User metadata stays as
+// it was stored.
 std::string canonical_case(std::string name) {
   if (name == "etag") return "ETag";
   if (name.starts_with("x-amz-")) return name;

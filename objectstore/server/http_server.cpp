@@ -23,8 +23,8 @@ constexpr std::size_t kConnectionBufferBytes = 192 * kKiB;
 // size is read to its end first.
 constexpr std::uint64_t kMostDrainedBytes = 16 * kMiB;
 constexpr int kLingerSilenceMs = 2000;
-// How long a connection must have been idle before it makes way for another. A client is ready for
-// a kept connection to close, but not for a new one, so that gets longer to send its request.
+// How long a connection must be idle before it is closed to admit another. Clients expect that a
+// kept-alive connection may close, but not a new one, so a new one gets longer to send its request.
 constexpr std::chrono::milliseconds kKeptConnectionGrace{250};
 constexpr std::chrono::seconds kNewConnectionGrace{2};
 
@@ -88,7 +88,7 @@ struct ServedConnection {
   Exchange exchange;
 };
 
-// What the library calls, and the state behind it. No exception may leave a callback.
+// libmicrohttpd's callbacks and their state. No exception may leave a callback.
 struct HttpCallbacks {
   Service& service;
   HttpSettings settings;
@@ -200,7 +200,8 @@ struct HttpCallbacks {
     connection.evictable_from = std::chrono::steady_clock::now() + kKeptConnectionGrace;
   }
 
-  // False if the connection was dropped first. A request that can get no answer must do nothing.
+  // False if the connection was dropped first. Its request must then not run, since it can get no
+  // answer.
   bool mark_busy(ServedConnection& connection) {
     const std::lock_guard lock(mutex);
     connection.evictable_from.reset();
@@ -211,9 +212,9 @@ struct HttpCallbacks {
     if (!mark_busy(connection)) return false;
     Exchange& exchange = connection.exchange;
     Request request = request_on(handle, connection.socket, method, exchange.target);
-    // Without the query, which in a presigned URL is as good as a key.
-    exchange.summary = request.peer_address + ' ' + encode_component(method) + ' ' +
-                       quote(exchange.target.substr(0, exchange.target.find('?')));
+    // The query is not logged: in a presigned URL it is a credential.
+    exchange.summary = fmt::format("{} {} {}", request.peer_address, encode_component(method),
+                                   quote(exchange.target.substr(0, exchange.target.find('?'))));
     const bool expects_continue = request.headers.contains("expect");
     const bool is_chunked = request.headers.contains("transfer-encoding");
     const auto stated_bytes = parse_unsigned(field_or_empty(request.headers, "content-length"));
@@ -238,7 +239,7 @@ struct HttpCallbacks {
     return true;
   }
 
-  // The library takes no response in the middle of a body.
+  // The library cannot respond in the middle of a body, so after an error the rest is discarded.
   static bool take_body(Exchange& exchange, std::string_view piece) {
     if (piece.size() > exchange.drainable_bytes) return false;
     exchange.drainable_bytes -= piece.size();
@@ -309,8 +310,8 @@ HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettin
                         [state = state_.get()](Descriptor socket) {
                           state->callbacks.serve(state->daemon.get(), std::move(socket));
                         }});
-  // The library drops a connection that is over its own limit unanswered, so that one is out of
-  // reach.
+  // The library drops connections over its own limit with no answer, so that limit is set above
+  // ours.
   // clang-format off
   state_->daemon.reset(MHD_start_daemon(
       MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |

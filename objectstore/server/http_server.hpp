@@ -13,7 +13,7 @@ namespace ringrun::detail::store {
 struct HttpSettings {
   unsigned most_connections = 512;
   std::chrono::seconds idle_limit{60};
-  // A connection that has not sent a signed request by then is closed, however busy it looks.
+  // A connection that has not sent a signed request by then is closed, even if it is still sending.
   std::chrono::seconds auth_timeout{10};
   // One line for each response. `is_fault` if the server, not the request, was to blame.
   std::function<void(const std::string& line, bool is_fault)> log;

@@ -14,8 +14,8 @@ std::size_t page_size(const S3Call& call, std::string_view parameter) {
                                  kMostPageEntries);
 }
 
-// Spells the keys of one response. They are percent-encoded if the client asks for that, and also
-// if one of them has no spelling in XML; either way the response says so.
+// Encodes the keys of one response. They are percent-encoded if the client asks for that, and also
+// if one of them cannot be written in XML; either way the response says so.
 class KeyEncoder {
  public:
   explicit KeyEncoder(const S3Call& call) : encodes_(call.query.contains("encoding-type")) {

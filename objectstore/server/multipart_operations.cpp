@@ -30,8 +30,7 @@ struct ChosenPart {
 StoredObject open_matching_part(const MultipartUpload& upload, int number, std::string_view etag) {
   auto part = upload.open_part(number);
   if (part && etag_matches(etag, part->etag())) return std::move(*part);
-  throw S3Error(kInvalidPart,
-                fmt::format("the upload has no part {} of ETag {}", number, quote(etag)));
+  throw S3Error(kInvalidPart, "the upload has no part {} of ETag {}", number, quote(etag));
 }
 
 std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_view body) {
@@ -47,7 +46,7 @@ std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_
       const std::string_view given =
           node.child_value(("Checksum" + std::string(kind.name)).c_str());
       if (!given.empty() && given != field_or_empty(part.record, kind.header)) {
-        throw S3Error(kInvalidPart, fmt::format("part {} has another checksum", number));
+        throw S3Error(kInvalidPart, "part {} has another checksum", number);
       }
     }
     parts.push_back({number, part.bytes, std::move(part.record)});
@@ -57,8 +56,8 @@ std::vector<ChosenPart> choose_parts(const MultipartUpload& upload, std::string_
   }
   for (const ChosenPart& part : std::span(parts).first(parts.size() - 1)) {
     if (part.bytes >= kLeastPartBytes) continue;
-    throw S3Error(kEntityTooSmall,
-                  fmt::format("part {} is under 5 MiB, which only the last may be", part.number));
+    throw S3Error(kEntityTooSmall, "part {} is under 5 MiB, which only the last may be",
+                  part.number);
   }
   return parts;
 }
@@ -68,7 +67,7 @@ std::string multipart_etag(const std::vector<ChosenPart>& parts) {
   for (const ChosenPart& part : parts) {
     md5.update(from_hex(field_or_empty(part.record, "etag").substr(1, 32)).value_or(""));
   }
-  return fmt::format("{}{}-{}{}", '"', hex(md5.finish()), parts.size(), '"');
+  return fmt::format(R"("{}-{}")", hex(md5.finish()), parts.size());
 }
 
 // Either the CRC of all the data, or a checksum of the parts' checksums.
@@ -78,8 +77,8 @@ std::string multipart_checksum(const std::vector<ChosenPart>& parts, const Check
   for (const ChosenPart& part : parts) {
     const auto checksum = from_base64(field_or_empty(part.record, kind.header)).value_or("");
     if (checksum.empty()) {
-      throw S3Error(kInvalidPart, fmt::format("part {} has no {}, which this upload needs",
-                                              part.number, kind.name));
+      throw S3Error(kInvalidPart, "part {} has no {}, which this upload needs", part.number,
+                    kind.name);
     }
     if (of_full_object) {
       joined = combine_crcs(kind.algorithm, joined, checksum, part.bytes);
@@ -123,20 +122,20 @@ ByteRange copy_range_of(const S3Call& call, const StoredObject& source) {
   const auto range = text ? parse_range(*text, UINT64_MAX) : ByteRange{0, source.bytes};
   if (!range || range->offset + range->bytes > source.bytes) {
     throw S3Error(kInvalidArgument,
-                  fmt::format("x-amz-copy-source-range must be bytes=FIRST-LAST, within {} bytes",
-                              source.bytes));
+                  "x-amz-copy-source-range must be bytes=FIRST-LAST, within {} bytes",
+                  source.bytes);
   }
   if (range->bytes > kMostPutBytes) throw S3Error(kEntityTooLarge, "a part has at most 5 GiB");
   return *range;
 }
 
-// Tells a repeated request from another, however each spells its XML.
+// Recognises a repeated request, even if its XML is formatted differently.
 std::string digest_of_part_list(std::string_view body) {
   pugi::xml_document document;
   Digest digest(HashAlgorithm::sha256);
   for (const auto node : parse_xml(document, body, "CompleteMultipartUpload").children("Part")) {
-    digest.update(std::string(trim(node.child_value("PartNumber"))) + ' ' +
-                  std::string(without_quotes(node.child_value("ETag"))) + '\n');
+    digest.update(fmt::format("{} {}\n", trim(node.child_value("PartNumber")),
+                              without_quotes(node.child_value("ETag"))));
   }
   return hex(digest.finish());
 }
@@ -166,7 +165,7 @@ class UploadCompletion {
     return bytes;
   }
 
-  // The answer that the same request got, or is about to get.
+  // Waits for an identical request that is under way, and returns its answer, if there is one.
   std::optional<std::string> await_earlier_answer() const {
     const NameLocks::Lock lock = MultipartUpload::lock(storage_, id_);
     return earlier_answer();
@@ -264,10 +263,7 @@ Response upload_part_copy(const S3Call& call) {
     record[kSourceModeField] = std::to_string(source->mode);
     file.seal(record);
     upload->add_part(file, number);
-    XmlWriter xml("CopyPartResult");
-    xml.text("LastModified", format_date(std::time(nullptr), DateStyle::xml));
-    write_checksum(xml.text("ETag", record["etag"]), record);
-    return xml.finish();
+    return copy_result_xml("CopyPartResult", std::time(nullptr), record);
   });
 }
 
@@ -277,10 +273,10 @@ Response complete_multipart_upload(const S3Call& call) {
   try {
     bytes = completion->prepare(call);
   } catch (const S3Error&) {
-    // An earlier copy of this request may have taken the parts, or undone its condition.
+    // An earlier copy of this request may have removed the parts, or made its condition false.
     const auto answer = completion->await_earlier_answer();
     if (!answer) throw;
-    return respond_after_copying(0, [&answer] { return *answer; });
+    return xml_response(*answer);
   }
   return respond_after_copying(bytes, [completion] { return completion->run(); });
 }

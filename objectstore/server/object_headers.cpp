@@ -1,7 +1,5 @@
 #include "objectstore/server/object_headers.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "objectstore/server/content_check.hpp"
@@ -43,8 +41,8 @@ Record metadata_of(const S3Call& call) {
     }
   }
   if (user_bytes > kMostUserMetadataBytes) {
-    throw S3Error(kMetadataTooLarge,
-                  fmt::format("user metadata has {} bytes, and the limit is 2048", user_bytes));
+    throw S3Error(kMetadataTooLarge, "user metadata has {} bytes, and the limit is 2048",
+                  user_bytes);
   }
   if (auto name = storage_class_of(call)) record[kStorageClassField] = std::move(*name);
   return record;
@@ -56,21 +54,20 @@ std::optional<std::string> storage_class_of(const S3Call& call) {
   if (is_among(name, "REDUCED_REDUNDANCY STANDARD_IA ONEZONE_IA INTELLIGENT_TIERING GLACIER_IR")) {
     return std::string(name);
   }
-  throw S3Error(kInvalidStorageClass,
-                fmt::format("this store has no storage class {}; use STANDARD", quote(name)));
+  throw S3Error(kInvalidStorageClass, "this store has no storage class {}; use STANDARD",
+                quote(name));
 }
 
 std::time_t date_in_condition(std::string_view name, std::string_view text) {
   if (const auto date = parse_http_date(text)) return *date;
   throw S3Error(kInvalidArgument,
-                fmt::format("{} cannot be {}; give a date such as Thu, 01 Jan 2026 00:00:00 GMT",
-                            name, quote(text)));
+                "{} cannot be {}; give a date such as Thu, 01 Jan 2026 00:00:00 GMT", name,
+                quote(text));
 }
 
 std::uint64_t size_in_condition(std::string_view name, std::string_view text) {
   if (const auto bytes = parse_unsigned(text)) return *bytes;
-  throw S3Error(kInvalidArgument,
-                fmt::format("{} cannot be {}; give a count of bytes", name, quote(text)));
+  throw S3Error(kInvalidArgument, "{} cannot be {}; give a count of bytes", name, quote(text));
 }
 
 int checked_part_number(std::string_view text) {
@@ -143,13 +140,15 @@ StoredObject open_copy_source(const S3Call& call) {
 }
 
 Response respond_after_copying(std::uint64_t bytes, std::function<std::string()> work) {
-  Response response{.headers = {{"content-type", "application/xml"}}};
-  if (bytes >= kSlowCopyBytes) {
-    response.slow_xml = std::move(work);
-  } else {
-    response.text = std::string(XmlWriter::kDeclaration) + work();
-  }
-  return response;
+  if (bytes < kSlowCopyBytes) return xml_response(work());
+  return {.headers = {{"content-type", "application/xml"}}, .slow_xml = std::move(work)};
+}
+
+std::string copy_result_xml(std::string_view root, std::time_t modified, const Record& record) {
+  XmlWriter xml(root);
+  xml.text("LastModified", format_date(modified, DateStyle::xml));
+  write_checksum(xml.text("ETag", field_or_empty(record, "etag")), record);
+  return xml.finish();
 }
 
 void write_checksum(XmlWriter& xml, const Record& record) {

@@ -15,10 +15,10 @@ bool is_header_value(std::string_view text);
 
 // Those of kStoredHeaders that the request has, its user metadata and its storage class.
 Record metadata_of(const S3Call& call);
-// Nothing for STANDARD. Throws for a class whose objects are not read at once.
+// Nothing for STANDARD. Throws for an unknown class, or one that needs a restore before a read.
 std::optional<std::string> storage_class_of(const S3Call& call);
 
-// A condition that cannot be read is an error: it must not pass for none.
+// These throw for a malformed condition. Ignoring it would make the write unconditional.
 WriteCondition write_condition_of(const S3Call& call);
 std::time_t date_in_condition(std::string_view name, std::string_view text);
 std::uint64_t size_in_condition(std::string_view name, std::string_view text);
@@ -26,8 +26,8 @@ std::uint64_t size_in_condition(std::string_view name, std::string_view text);
 int checked_part_number(std::string_view text);
 void write_owner(XmlWriter& xml);
 
-// Applies If-Match and its kin, whose names start with `prefix`. Throws PreconditionFailed, or
-// returns false if the client has this version already.
+// Applies If-Match and the other conditions, whose names start with `prefix`. Throws
+// PreconditionFailed, or returns false if the client has this version already.
 bool passes_conditions(const StoredObject& object, const S3Call& call,
                        const std::string& prefix = "");
 
@@ -36,6 +36,8 @@ StoredObject open_copy_source(const S3Call& call);
 
 // The response of an operation that copies this many bytes. `work` returns its XML.
 Response respond_after_copying(std::uint64_t bytes, std::function<std::string()> work);
+
+std::string copy_result_xml(std::string_view root, std::time_t modified, const Record& record);
 
 // Adds <ChecksumCRC32> or the like, if the record has a checksum.
 void write_checksum(XmlWriter& xml, const Record& record);

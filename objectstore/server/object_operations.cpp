@@ -28,7 +28,7 @@ ByteRange wanted_part(const S3Call& call, const StoredObject& object, Headers& h
   const int index = checked_part_number(call.parameter("partNumber")) - 1;
   const std::vector<std::uint64_t> sizes = part_sizes_of(object);
   if (index >= std::ssize(sizes)) {
-    throw S3Error(kInvalidPartNumber, fmt::format("the object's last part is {}", sizes.size()));
+    throw S3Error(kInvalidPartNumber, "the object's last part is {}", sizes.size());
   }
   if (object.record.contains(kPartSizesField)) {
     headers["x-amz-mp-parts-count"] = std::to_string(sizes.size());
@@ -36,14 +36,14 @@ ByteRange wanted_part(const S3Call& call, const StoredObject& object, Headers& h
   return {std::reduce(sizes.begin(), sizes.begin() + index), sizes[index]};
 }
 
-// A presigned URL asks in its query.
+// A presigned URL has the request in its query, not in a header.
 bool asks_for_checksum(const S3Call& call) {
   return call.header("x-amz-checksum-mode") == "ENABLED" ||
          call.parameter("x-amz-checksum-mode") == "ENABLED" ||
          call.parameter("X-Amz-Checksum-Mode") == "ENABLED";
 }
 
-// Clients hold the body to the checksum, so it goes only with the whole object.
+// Clients verify the body against the checksum, so it is sent only with the whole object.
 Headers describe(const S3Call& call, const StoredObject& object, bool sends_whole) {
   Headers headers = object.record;
   const bool has_checksum = sends_whole && asks_for_checksum(call);
@@ -76,8 +76,7 @@ void move_body_by_rdma(const S3Call& call, std::string_view token, Response& res
   const ByteRange range = response.range;
   if (range.bytes > transfer->window_bytes()) {
     throw S3Error(kInvalidArgument,
-                  fmt::format("the RDMA window is smaller than the {} bytes that were asked for",
-                              range.bytes));
+                  "the RDMA window is smaller than the {} bytes that were asked for", range.bytes);
   }
   const Descriptor file = std::move(response.file);
   transfer->deliver(range.bytes, [&](std::uint64_t offset, std::span<char> tile) {
@@ -152,24 +151,21 @@ Response copy_object(const S3Call& call) {
   const WriteCondition condition = write_condition_of(call);
   call.storage.check_publishable(call.name, condition);
 
-  return respond_after_copying(source->bytes, [=, &storage = call.storage,
-                                               name = call.name]() mutable {
-    StagedFile file = storage.stage(source->bytes);
-    file.append_from(source->file.get(), {0, source->bytes});
-    if (kind != nullptr) {
-      ContentCheck check({}, false, kind);
-      read_in_pieces(file.descriptor(), {0, file.bytes()},
-                     [&](auto piece) { check.update(piece); });
-      std::erase_if(record, [](const auto& field) { return is_checksum_field(field.first); });
-      record.merge(check.finish({}));
-    }
-    file.seal(record);
-    storage.publish(file, name, condition, source->mode);
-    XmlWriter xml("CopyObjectResult");
-    xml.text("LastModified", format_date(status_of(file.descriptor()).st_mtime, DateStyle::xml));
-    write_checksum(xml.text("ETag", record["etag"]), record);
-    return xml.finish();
-  });
+  return respond_after_copying(
+      source->bytes, [=, &storage = call.storage, name = call.name]() mutable {
+        StagedFile file = storage.stage(source->bytes);
+        file.append_from(source->file.get(), {0, source->bytes});
+        if (kind != nullptr) {
+          ContentCheck check({}, false, kind);
+          read_in_pieces(file.descriptor(), {0, file.bytes()},
+                         [&](auto piece) { check.update(piece); });
+          std::erase_if(record, [](const auto& field) { return is_checksum_field(field.first); });
+          record.merge(check.finish({}));
+        }
+        file.seal(record);
+        storage.publish(file, name, condition, source->mode);
+        return copy_result_xml("CopyObjectResult", status_of(file.descriptor()).st_mtime, record);
+      });
 }
 
 // `aws s3 cp` asks before it copies in parts. No object has tags, since they cannot be set.

@@ -69,10 +69,9 @@ Response RdmaService::connect(const Request& request) {
   drop_idle_sessions();
   const auto check_room = [this] {
     if (sessions_.size() < settings_.most_sessions) return;
-    throw S3Error(
-        kSlowDown,
-        fmt::format("the server has reached its limit of {} RDMA sessions; raise --max-sessions",
-                    settings_.most_sessions));
+    throw S3Error(kSlowDown,
+                  "the server has reached its limit of {} RDMA sessions; raise --max-sessions",
+                  settings_.most_sessions);
   };
   std::unique_lock lock(mutex_);
   check_room();

@@ -1,5 +1,4 @@
 // The data path of RdmaService.
-#include <fmt/format.h>
 
 #include <array>
 
@@ -21,7 +20,7 @@ class TilePipeline {
         bytes_(bytes),
         tile_bytes_(std::min<std::size_t>(kTileBytes, session.pair.path().max_message_bytes)) {}
 
-  // The device must have let go of the ring before another transfer gets it.
+  // Closing the queue pair stops work that is still posted, before another transfer gets the ring.
   ~TilePipeline() {
     if (completed_ == posted_) return;
     session_.failed = true;
@@ -50,9 +49,8 @@ class TilePipeline {
     while (completed_ <= tile) {
       const std::span<ibv_wc> completions = session_.completions.wait(room, kTileTimeout);
       if (completions.empty()) {
-        throw S3Error(kRdmaFailed,
-                      fmt::format("RDMA with {} has made no progress for 30 s, from {}",
-                                  session_.peer, session_.pair.describe()));
+        throw S3Error(kRdmaFailed, "RDMA with {} has made no progress for 30 s, from {}",
+                      session_.peer, session_.pair.describe());
       }
       for (const ibv_wc& completion : completions) {
         if (completion.status != IBV_WC_SUCCESS) {
@@ -96,7 +94,7 @@ void RdmaTransfer::deliver(std::uint64_t bytes,
   for (std::uint64_t tile = 0; tile < pipeline.tiles(); ++tile) {
     if (tile >= kTilesInRing) pipeline.await(tile - kTilesInRing);
     fill(pipeline.offset_of(tile), pipeline.memory_of(tile));
-    // Only a completion of its own assures the client that the data has reached its memory.
+    // The immediate gives the client a completion, its only proof that the data is in its memory.
     const bool is_last = tile + 1 == pipeline.tiles();
     pipeline.post_next(is_last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE);
   }

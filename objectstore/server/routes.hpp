@@ -11,8 +11,8 @@ struct S3Route {
   bool reads_body = true;  // false for a copy, whose data comes from its source
 };
 
-// Throws NotImplemented rather than guess: `PUT key?acl` must not replace the object with an ACL,
-// nor a request for encryption store plain text.
+// Throws NotImplemented for any unknown parameter or header. Otherwise `PUT key?acl` would replace
+// the object with an ACL, and a request for encryption would store plain text.
 S3Route find_route(const S3Call& call);
 
 }  // namespace ringrun::detail::store

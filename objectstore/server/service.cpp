@@ -1,7 +1,5 @@
 #include "objectstore/server/service.hpp"
 
-#include <fmt/format.h>
-
 #include "objectstore/server/body_decoder.hpp"
 #include "objectstore/server/content_check.hpp"
 #include "objectstore/server/object_headers.hpp"
@@ -19,7 +17,7 @@ void check_head(const Request& request) {
     bytes += name.size() + value.size() + 4;
     if (!is_header_value(value) || !is_header_value(name) ||
         name.find_first_of(" \t") != std::string::npos) {
-      throw S3Error(kInvalidArgument, fmt::format("the header {} is not plain text", quote(name)));
+      throw S3Error(kInvalidArgument, "the header {} is not plain text", quote(name));
     }
   }
   if (bytes > kMostHeadBytes) {
@@ -69,7 +67,7 @@ class BufferedHandler final : public RequestHandler {
   ContentCheck check_;
 };
 
-// An operation behind the checks that its signature calls for.
+// Verifies the body against its signature, and passes it to the operation's handler.
 class SignedHandler final : public RequestHandler {
  public:
   SignedHandler(S3Call call, Signature signature)
@@ -96,7 +94,7 @@ class SignedHandler final : public RequestHandler {
 std::uint64_t S3Call::count_parameter(std::string_view field, std::uint64_t if_absent) const {
   if (parameter(field).empty()) return if_absent;
   if (const auto count = parse_unsigned(parameter(field))) return *count;
-  throw S3Error(kInvalidArgument, fmt::format("{} cannot be {}", field, quote(parameter(field))));
+  throw S3Error(kInvalidArgument, "{} cannot be {}", field, quote(parameter(field)));
 }
 
 Service::Service(ServiceSettings settings, const std::string& listen_address)

@@ -1,14 +1,12 @@
 #include "objectstore/server/upload.hpp"
 
-#include <fmt/format.h>
-
 #include "objectstore/server/body_decoder.hpp"
 
 namespace ringrun::detail::store {
 namespace {
 
-// The body of an RDMA PUT is empty. Taking that for the data would wipe out the object, so a token
-// that cannot be served ends the request.
+// The body of an RDMA PUT is empty. Storing it would erase the object, so a token that cannot be
+// served is an error.
 std::optional<RdmaTransfer> transfer_for_upload(const S3Call& call) {
   const auto token = find_field(call.request.headers, kRdmaTokenHeader);
   if (!token) return {};
@@ -20,9 +18,8 @@ std::optional<RdmaTransfer> transfer_for_upload(const S3Call& call) {
 
 std::uint64_t checked_size(std::uint64_t bytes) {
   if (bytes <= kMostPutBytes) return bytes;
-  throw S3Error(kEntityTooLarge,
-                fmt::format("one request carries at most {}; use a multipart upload",
-                            format_bytes(kMostPutBytes)));
+  throw S3Error(kEntityTooLarge, "one request carries at most {}; use a multipart upload",
+                format_bytes(kMostPutBytes));
 }
 
 class UploadHandler final : public RequestHandler {

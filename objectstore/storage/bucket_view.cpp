@@ -33,8 +33,7 @@ std::optional<OpenFolder> open_without_links(const OpenFolder& parent, const std
 
 }  // namespace
 
-// Walks as the kernel would. The way may leave the bucket and come back, as an absolute link's
-// does.
+// Resolves as the kernel would. The path may leave the bucket and return, as an absolute link does.
 std::optional<PathParts> BucketView::resolve(const OpenFolder& folder,
                                              const std::string& name) const {
   const struct stat bucket = status_of(top_.descriptor.get());

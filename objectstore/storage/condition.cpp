@@ -1,10 +1,7 @@
 #include "objectstore/storage/condition.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/storage.hpp"
 
@@ -12,8 +9,7 @@ namespace ringrun::detail::store {
 
 void WriteCondition::check(const StoredObject& object, const std::string& key) const {
   const auto require = [&key](bool holds, const char* otherwise) {
-    if (!holds)
-      throw S3Error(kPreconditionFailed, fmt::format("the object {} {}", quote(key), otherwise));
+    if (!holds) throw S3Error(kPreconditionFailed, "the object {} {}", quote(key), otherwise);
   };
   require(!absent, "exists");
   if (etags) {

@@ -2,12 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <memory>
 #include <system_error>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -49,8 +47,8 @@ ErrorCode code_of(int error_number) {
 }  // namespace
 
 void throw_file_error(std::string_view action, int error_number) {
-  throw S3Error(code_of(error_number), fmt::format("the server cannot {}: {}", action,
-                                                   std::system_category().message(error_number)));
+  throw S3Error(code_of(error_number), "the server cannot {}: {}", action,
+                std::system_category().message(error_number));
 }
 
 bool means_absent(int error_number) {

@@ -1,7 +1,6 @@
 #include "objectstore/storage/listing.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -17,7 +16,7 @@ namespace {
 constexpr std::int64_t kNsPerSecond = 1'000'000'000;
 constexpr std::size_t kLeastCachedNames = 1000;
 constexpr std::size_t kMostCachedNames = 1'000'000;  // beside the newest folder's
-// Links between folders can make exponentially many ways through them.
+// Links between folders can make exponentially many paths through them.
 constexpr std::size_t kMostEmptyRevisits = 2000;
 constexpr std::int64_t kCachedNs = 60 * kNsPerSecond;
 // A folder's times are coarse, so a change soon after another may leave them as they were.
@@ -36,7 +35,7 @@ std::vector<std::string> key_parts_of(const std::string& name, EntryKind kind) {
   return {kind == EntryKind::folder ? name + '/' : name};
 }
 
-// What cannot be listed is an error. A mirror would take a shorter listing for deletions.
+// A folder that cannot be read is an error: a sync tool would treat its missing keys as deleted.
 class KeyWalk {
  public:
   KeyWalk(const Storage& storage, FolderCache& cache, const std::string& bucket,
@@ -51,10 +50,9 @@ class KeyWalk {
       if (request_.most_entries > 0) walk(bucket_.top(), "");
     } catch (const S3Error& error) {
       const ObjectName place{bucket_.top().path[0], current_key_};
-      throw S3Error(
-          error.code(),
-          fmt::format("cannot list {}: {}; correct that, or list a prefix that leaves it out",
-                      quote(place.url()), error.what()));
+      throw S3Error(error.code(),
+                    "cannot list {}: {}; correct that, or list a prefix that leaves it out",
+                    quote(place.url()), error.what());
     }
     return std::move(page_);
   }
@@ -94,7 +92,7 @@ class KeyWalk {
     if (key.size() > kMostKeyBytes) throw S3Error(kKeyTooLong, "a key has at most 1024 bytes");
   }
 
-  // Whether this key, and any that it is the folder of, came before the page.
+  // Whether this key, and for a folder every key below it, sorts before the page.
   bool is_behind(const std::string& key) const {
     return key < request_.after && !(key.ends_with('/') && request_.after.starts_with(key));
   }
@@ -133,7 +131,7 @@ class KeyWalk {
     ancestors_.pop_back();
   }
 
-  // A folder that may not be read counts, so that it shows as a prefix whose own listing fails.
+  // True for an unreadable folder too, so that it is listed as a prefix and not hidden.
   bool holds_an_object(const OpenFolder& parent, const std::string& name, const std::string& key) {
     bool found = false;
     const std::size_t depth = ancestors_.size();

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
@@ -150,9 +149,8 @@ void MultipartUpload::remove_with_receipt(Record receipt) const {
 }
 
 void MultipartUpload::throw_missing() const {
-  throw S3Error(
-      kNoSuchUpload,
-      fmt::format("this key has no upload {}; it may have been completed or aborted", quote(id_)));
+  throw S3Error(kNoSuchUpload, "this key has no upload {}; it may have been completed or aborted",
+                quote(id_));
 }
 
 }  // namespace ringrun::detail::store

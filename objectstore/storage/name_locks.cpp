@@ -1,12 +1,10 @@
 #include "objectstore/storage/name_locks.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
@@ -27,8 +25,7 @@ off_t byte_of(const std::string& name) {
 }
 
 [[noreturn]] void throw_still_locked(const std::string& name) {
-  throw S3Error(kSlowDown,
-                fmt::format("another request is still changing {}; try again", quote(name)));
+  throw S3Error(kSlowDown, "another request is still changing {}; try again", quote(name));
 }
 
 }  // namespace
@@ -71,7 +68,7 @@ Descriptor NameLocks::open_file() const {
   return file;
 }
 
-// It polls because the call that waits has no deadline.
+// Polls, because F_OFD_SETLKW has no timeout.
 Descriptor NameLocks::lock_in_file(const std::string& name, Deadline deadline) const {
   Descriptor file = open_file();
   const struct flock range {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <climits>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -25,9 +24,10 @@ bool is_bucket_name(std::string_view name) {
 
 void check_bucket_name(std::string_view name) {
   if (is_bucket_name(name)) return;
-  throw S3Error(kInvalidBucketName, fmt::format("{} is not a bucket name; use letters, digits, "
-                                                "'-', '_' and '.', and do not start with '.'",
-                                                quote(name)));
+  throw S3Error(kInvalidBucketName,
+                "{} is not a bucket name; use letters, digits, "
+                "'-', '_' and '.', and do not start with '.'",
+                quote(name));
 }
 
 void check_new_bucket_name(std::string_view name) {
@@ -38,16 +38,15 @@ void check_new_bucket_name(std::string_view name) {
     return;
   }
   throw S3Error(kInvalidBucketName,
-                fmt::format("{} is not a name for a new bucket; use up to 63 lower-case letters "
-                            "and digits, with '-' and '.' between them",
-                            quote(name)));
+                "{} is not a name for a new bucket; use up to 63 lower-case letters "
+                "and digits, with '-' and '.' between them",
+                quote(name));
 }
 
 PathParts path_of(const ObjectName& name) {
   check_bucket_name(name.bucket);
   const auto refuse = [&name](ErrorCode code, const std::string& reason) {
-    throw S3Error(code,
-                  fmt::format("the key {} cannot be a file's path: {}", quote(name.key), reason));
+    throw S3Error(code, "the key {} cannot be a file's path: {}", quote(name.key), reason);
   };
   if (name.key.empty()) refuse(kInvalidArgument, "it is empty");
   if (name.key.size() > kMostKeyBytes) refuse(kKeyTooLong, "it is longer than 1024 bytes");
@@ -71,7 +70,7 @@ PathParts path_of(const ObjectName& name) {
 
 PathParts path_for_writing(const ObjectName& name) {
   if (is_utf8(name.key)) return path_of(name);
-  throw S3Error(kInvalidArgument, fmt::format("the key {} is not UTF-8", quote(name.key)));
+  throw S3Error(kInvalidArgument, "the key {} is not UTF-8", quote(name.key));
 }
 
 }  // namespace ringrun::detail::store

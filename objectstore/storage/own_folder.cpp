@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
 #include "objectstore/storage/staged_file.hpp"
@@ -21,7 +20,7 @@ Descriptor need_folder(int parent, const std::string& name, bool make, mode_t mo
   return folder;
 }
 
-// If another user's server has the plain name, this one adds its user's number.
+// If another user owns the folder `name`, this server uses `name`-UID.
 Descriptor private_folder(int top, const std::string& name, bool writes) {
   if (::faccessat(top, name.c_str(), R_OK | X_OK, AT_EACCESS) == 0 || errno != EACCES) {
     Descriptor folder = need_folder(top, name, writes, S_IRWXU);
@@ -33,8 +32,9 @@ Descriptor private_folder(int top, const std::string& name, bool writes) {
   return need_folder(top, fmt::format("{}-{}", name, ::geteuid()), writes, S_IRWXU);
 }
 
-// A record's name is made from its object's status. So without a listing, only those who can reach
-// an object can find its record. Writers need to open the folder, to sync it.
+// A record's file name comes from its object's inode, size and time. If the folder cannot be
+// listed, only users who can stat an object can find its record. Writers keep read access, for
+// fsync.
 void hide_names_from_readers(int folder) {
   mode_t mode = status_of(folder).st_mode & ALLPERMS;
   if ((mode & S_IWGRP) == 0) mode &= ~S_IRGRP;
@@ -45,6 +45,7 @@ void hide_names_from_readers(int folder) {
 }  // namespace
 
 void OwnFolder::open(int root, bool writes) {
+  if (!writes && !open_folder(root, kOwnFolder)) return;
   top = need_folder(root, kOwnFolder, writes);
   records = Records(Descriptor(
       ::openat(top.get(), kRecordsFolder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)));

@@ -45,8 +45,8 @@ mode_t mode_of_acl(const std::string& acl) {
   return mode;
 }
 
-// With another group, anyone may have moved between the group and the others. So both get only what
-// both had, and with an ACL, whose entries can also deny, nothing.
+// Under another group, any user may move between the group and the others, so both get only the
+// bits that both had. An ACL can also deny access, so if there was one they get none.
 void narrow_for_another_group(Permissions& permissions) {
   const bool had_acl =
       permissions.attributes.erase(kAccessAcl) + permissions.attributes.erase(kNfs4Acl) > 0;
@@ -90,7 +90,8 @@ bool apply_permissions(int file, Permissions permissions) {
     return false;
   }
   if (!set(kNfs4Acl) || !set(kSecurityLabel)) return false;
-  // Only root can give a file away. Otherwise it is the writer's, who could write the old one.
+  // Only root can give a file away. Otherwise the server's user keeps it, who could write the old
+  // file.
   if (present->owner != permissions.owner) {
     std::ignore = ::fchown(file, permissions.owner, kSameGroup);
   }

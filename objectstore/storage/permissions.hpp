@@ -1,4 +1,4 @@
-// Who may use a file. A write that ends in a rename uses these to give what cp would have given.
+// Owner, mode and ACLs. A write ends in a rename, so it must set those that cp would have left.
 #pragma once
 
 #include <sys/stat.h>

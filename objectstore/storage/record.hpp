@@ -1,4 +1,4 @@
-// What S3 knows of an object and a file system does not. docs/store.md gives the format.
+// An object's S3 metadata, such as its ETag. docs/store.md gives the format.
 #pragma once
 
 #include <sys/stat.h>
@@ -24,8 +24,8 @@ std::optional<Record> parse_record(std::string_view text);
 std::optional<Record> read_record_file(int folder, const std::string& name);
 
 // A record is an extended attribute, which a rename carries along. Where a file system has none, it
-// is a file in `folder`, named after the object's inode, size and time: so it too can be complete
-// before the object appears, without touching the record of the object that is being replaced.
+// is a file in `folder`, named after the object's inode, size and time. Either way it is complete
+// before the object appears, and the record of the object that is being replaced stays intact.
 class Records {
  public:
   explicit Records(Descriptor folder) : folder_(std::move(folder)) {}
@@ -43,7 +43,7 @@ class Records {
   Descriptor folder_;
 };
 
-// An ETag for data whose MD5 is not known. It has a multipart ETag's form, which tells clients so.
+// An ETag for data whose MD5 is not known. Its multipart form tells clients that it is no MD5.
 std::string opaque_etag(std::string_view identity);
 
 }  // namespace ringrun::detail::store

@@ -6,7 +6,6 @@
 #include <array>
 #include <climits>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
@@ -32,7 +31,7 @@ StagedFile::StagedFile(int staging_folder, const Records& records, std::uint64_t
   file_.reset(
       ::openat(staging_folder_, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!file_) throw_file_error("create a file");
-  ::flock(file_.get(), LOCK_EX | LOCK_NB);  // tells a sweep that the writer lives
+  ::flock(file_.get(), LOCK_EX | LOCK_NB);  // shows a sweep that the file is in use
   if (bytes >= kMiB &&
       ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes)) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
@@ -60,7 +59,7 @@ void StagedFile::append_from(int source, ByteRange range) {
     auto offset = static_cast<off_t>(range.offset);
     const ssize_t copied = ::copy_file_range(source, &offset, file_.get(), nullptr,
                                              std::min(range.bytes, 8 * kWritebackBytes), 0);
-    if (copied <= 0) break;  // plain reads and writes either manage, or say why not
+    if (copied <= 0) break;  // the plain copy below succeeds, or reports the error
     range = {range.offset + copied, range.bytes - copied};
     bytes_ += copied;
     start_writeback();

@@ -9,7 +9,7 @@
 
 namespace ringrun::detail::store {
 
-// A file that is being written, out of sight. Unless it is moved into place, it is removed.
+// A file that is being written in the staging folder. Unless it is moved into place, it is removed.
 class StagedFile {
  public:
   // Reserves `bytes`, so that a full disk is known before the data is sent.

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <system_error>
 
-#include "base/text.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "objectstore/storage/files.hpp"
 
@@ -38,28 +37,26 @@ bool remove_if_empty_tree(int parent, const std::string& name) {
 }
 
 [[noreturn]] void throw_folder_conflict(const ObjectName& name) {
-  throw S3Error(kKeyConflict, fmt::format("the key {} is the name of a folder that holds other "
-                                          "objects; a file system cannot have both",
-                                          quote(name.key)));
+  throw S3Error(kKeyConflict,
+                "the key {} is the name of a folder that holds other "
+                "objects; a file system cannot have both",
+                quote(name.key));
 }
 
-// `folders` stops short of the file. That is fine if the next one is merely missing.
+// `folders` ends before the file's own folder. Throws unless the next one is simply missing.
 void check_no_file_in_path(const std::vector<Descriptor>& folders, const PathParts& path,
                            const ObjectName& name) {
   const std::string& next = path[folders.size()];
   const auto status = status_at(folders.back().get(), next);
   if (!status || S_ISDIR(status->st_mode)) return;
-  throw S3Error(
-      kKeyConflict,
-      fmt::format("the key {} needs {} to be a folder, but {}", quote(name.key), quote(next),
-                  S_ISLNK(status->st_mode)
-                      ? "it is a symbolic link; change the key that it leads to"
-                      : "it is a file; a file system cannot have both"));
+  throw S3Error(kKeyConflict, "the key {} needs {} to be a folder, but {}", quote(name.key),
+                quote(next),
+                S_ISLNK(status->st_mode) ? "it is a symbolic link; change the key that it leads to"
+                                         : "it is a file; a file system cannot have both");
 }
 
 [[noreturn]] void throw_no_such_key(const ObjectName& name) {
-  throw S3Error(kNoSuchKey,
-                fmt::format("the bucket {} has no key {}", quote(name.bucket), quote(name.key)));
+  throw S3Error(kNoSuchKey, "the bucket {} has no key {}", quote(name.bucket), quote(name.key));
 }
 
 // Only the lock keeps another server from writing between the check and the change.
@@ -153,7 +150,7 @@ void Storage::create_bucket(const std::string& name) {
 void Storage::delete_bucket(const std::string& name) {
   open_bucket(name);
   if (!remove_if_empty_tree(root_.get(), name)) {
-    throw S3Error(kBucketNotEmpty, fmt::format("the bucket {} still holds files", quote(name)));
+    throw S3Error(kBucketNotEmpty, "the bucket {} still holds files", quote(name));
   }
   sync_to_disk(root_.get());
 }
@@ -237,7 +234,7 @@ void Storage::check_publishable(const ObjectName& name, const WriteCondition& co
   if (S_ISDIR(status->st_mode)) {
     if (!is_empty_tree(folder, path.back(), false)) throw_folder_conflict(name);
   } else if (condition.absent) {
-    throw S3Error(kPreconditionFailed, fmt::format("the object {} exists", quote(name.key)));
+    throw S3Error(kPreconditionFailed, "the object {} exists", quote(name.key));
   } else if (S_ISREG(status->st_mode)) {
     check_may_overwrite(folder, path.back(), name);
   } else if (!S_ISLNK(status->st_mode)) {
@@ -295,9 +292,10 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
     if (error != 0) {
       remove_empty_folders(folders, path);
       if (error != EXDEV) throw_file_error("store " + quote(name.key), error);
-      throw S3Error(kAccessDenied, fmt::format("the folder of {} is on another file system than "
-                                               "the served one; serve it by itself to write",
-                                               quote(name.key)));
+      throw S3Error(kAccessDenied,
+                    "the folder of {} is on another file system than "
+                    "the served one; serve it by itself to write",
+                    quote(name.key));
     }
     lock.unlock();
     file.sync();  // for its permissions
@@ -306,8 +304,7 @@ void Storage::publish(StagedFile& file, const ObjectName& name, const WriteCondi
     if (old && old->st_nlink == 1) records().forget(*old);
     return;
   }
-  throw S3Error(kSlowDown,
-                fmt::format("the folders of {} keep changing; try again", quote(name.key)));
+  throw S3Error(kSlowDown, "the folders of {} keep changing; try again", quote(name.key));
 }
 
 void Storage::remove(const ObjectName& name, const WriteCondition& condition) {

@@ -7,18 +7,17 @@ import itertools
 import sys
 from collections.abc import Iterable, Sequence
 from ctypes import c_char, c_int, c_ssize_t, c_void_p, py_object
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from ._library import NativeArray
 
+# In the order of ringrun_op.
 Op = Literal[
     "sum", "product", "min", "max", "average",
     "bit_and", "bit_or", "bit_xor", "logical_and", "logical_or", "logical_xor",
 ]
-
-# In the order of ringrun_op and ringrun_type.
-_OP_NAMES = ("sum", "product", "min", "max", "average",
-             "bit_and", "bit_or", "bit_xor", "logical_and", "logical_or", "logical_xor")
+_OP_NAMES: tuple[str, ...] = get_args(Op)
+# In the order of ringrun_type.
 _TYPE_NAMES = ("i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64")
 _OPS = {name: code for code, name in enumerate(_OP_NAMES)}
 
@@ -72,8 +71,8 @@ def strided_array(
 
 
 class Staging:
-    """The caller's arrays, for which a block is the copy. The library makes the copy, since it
-    must be made in its turn among the operations that are under way."""
+    """The caller's arrays, of which a block is the packed copy. The library does the copying, so
+    that it is ordered with the operations that are under way."""
 
     __slots__ = ("arrays", "read", "written")
 
@@ -89,13 +88,8 @@ class Block:
     __slots__ = ("address", "bytes", "item_bytes", "element", "owner", "staging")
 
     def __init__(
-        self,
-        address: int | None,
-        size_bytes: int,
-        item_bytes: int,
-        element: Element,
-        owner: object,
-        staging: Staging | None = None,
+        self, address: int | None, size_bytes: int, item_bytes: int, element: Element,
+        owner: object, staging: Staging | None = None,
     ) -> None:
         self.address = address
         self.bytes = size_bytes

@@ -49,7 +49,7 @@ class Communicator:
         self._handle: int | None = handle
         self._table = table
         self._siblings = siblings
-        self._named_element = BYTES  # what the library takes the next collective's type for
+        self._named_element = BYTES  # the element type last reported to the library
         self.rank: int = self._library.ringrun_rank(handle)
         self.size: int = self._library.ringrun_size(handle)
         siblings.add(self)
@@ -188,7 +188,7 @@ class Communicator:
         result = block_of(output, written=True)
         arguments = (self._library.ringrun_recv, result.address, result.bytes,
                      checked_int(source, "the source"), checked_int(tag, "the tag"), None)
-        copy_now(result, unpacks=False)  # what a short message leaves must stay as it is
+        copy_now(result, unpacks=False)  # so a short message leaves the rest unchanged
         request = self._start(Request(self._table, NOTHING, result, receives=True), [arguments])
         if wait:
             request.wait()
@@ -278,7 +278,7 @@ class Communicator:
         self, function: Callable[..., int], read: Block, written: Block, wait: bool,
         *arguments: object,
     ) -> Request:
-        # The library compares its own types anyway, and then ranks in other languages match too.
+        # The library compares native types itself. Naming them too would not match ranks in C.
         element = BYTES if read.element.is_native else read.element
         return self._run(function, element, read, written, wait, *arguments)
 

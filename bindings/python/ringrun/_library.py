@@ -39,7 +39,6 @@ _ARGUMENTS = {
     "init": "up",
     "init_with_store": "upiip",
     "finalize": "p",
-    "abandon": "p",
     "abort": "pi",
     "world": "p",
     "rank": "p",
@@ -142,7 +141,7 @@ def latest_error(status: int) -> Error:
 
 
 def checked_int(value: int, what: str) -> int:
-    """ctypes would cut a larger number short in silence."""
+    """ctypes would silently truncate a larger number."""
     if not -(2**31) <= value < 2**31:
         raise ValueError(f"{what} is {value}, which does not fit in 32 bits")
     return value

@@ -23,7 +23,7 @@ def _closed_error() -> Error:
 
 
 def copy_now(block: Block, unpacks: bool) -> None:
-    """For a message, which has no turn to wait for."""
+    """Copies at once. Unlike a collective, a message is not ordered with other operations."""
     arguments = block.copy_arguments(unpacks)
     if arguments and (status := library().ringrun_private_copy(None, *arguments, None)):
         raise latest_error(status)
@@ -33,10 +33,7 @@ class Request:
     """The buffers of an operation are the library's until `wait` returns or `test` is true."""
 
     def __init__(
-        self,
-        table: RequestTable | None = None,
-        read: Block = NOTHING,
-        written: Block = NOTHING,
+        self, table: RequestTable | None = None, read: Block = NOTHING, written: Block = NOTHING,
         receives: bool = False,
     ) -> None:
         self._table = table
@@ -70,7 +67,7 @@ class Request:
         return Envelope(self._envelope.source, self._envelope.tag, self._envelope.bytes)
 
     def _new_handle(self) -> object:
-        """A place for the library to put one. The caller holds the lock."""
+        """Where the library stores a new native request. The caller holds the lock."""
         self._handles.append(ctypes.c_void_p())
         return ctypes.byref(self._handles[-1])
 
@@ -82,7 +79,7 @@ class Request:
             return False
         try:
             while self._handles:
-                # Given up first, so that an interrupt cannot leave a freed handle behind.
+                # Removed first, so that an interrupt cannot leave a freed handle behind.
                 handle = self._handles.pop(0)
                 if handle and not self._complete(table, handle, block):
                     self._handles.insert(0, handle)
@@ -131,7 +128,7 @@ class RequestTable:
         return error
 
     def add(self, request: Request) -> None:
-        """Lets go of ended requests whenever the memory that is held may have doubled."""
+        """Drops ended requests whenever the memory that is held may have doubled."""
         if self._bytes_until_sweep <= 0:
             held_bytes = sum(self._REQUEST_BYTES + earlier._held_bytes
                              for earlier in self.pending.copy() if not earlier._advance(False))
@@ -140,7 +137,7 @@ class RequestTable:
         self.pending.add(request)
 
     def drain(self) -> None:
-        """Withdraws receives that nothing has matched, and waits for the rest."""
+        """Cancels receives that nothing has matched, and waits for the rest."""
         for request in self.pending.copy():
             with request._lock:
                 if request._receives and any(request._handles):

@@ -108,7 +108,7 @@ class Runtime:
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.close()
         else:
-            self._abandon()
+            self._leave_open()
 
     def _take_handle(self) -> int | None:
         handle, self._handle = self._handle, None
@@ -119,7 +119,7 @@ class Runtime:
             _open_runtimes.remove(self)
         return handle
 
-    def _abandon(self) -> None:
+    def _leave_open(self) -> None:
         """Leaves the runtime to the end of the process, since other threads may be inside it."""
         self._take_handle()
         # It may still write to the buffers of its requests while the interpreter shuts down.
@@ -145,7 +145,7 @@ def exits_by_exception() -> bool:
 def _close_all() -> None:
     for runtime in reversed(_open_runtimes.copy()):
         if exits_by_exception():
-            runtime._abandon()
+            runtime._leave_open()
             continue
         try:
             runtime.close()

@@ -44,7 +44,7 @@ def checked(tensor: torch.Tensor) -> torch.Tensor:
         )
     if tensor.layout is not torch.strided:
         raise ValueError(f"this call takes only dense tensors, not {tensor.layout}")
-    # The result of a functional collective stands for a tensor that may not be ready.
+    # The result of a functional collective is a proxy for a tensor that may not be ready.
     return tensor.trigger_wait() if hasattr(tensor, "trigger_wait") else tensor
 
 

@@ -115,7 +115,7 @@ class Work(torch.distributed.Work):
                 ended.set_result(self)
 
             def watch_message() -> None:
-                self._poll(math.inf)  # a blocking wait could not be withdrawn at exit
+                self._poll(math.inf)  # a blocking wait could not be cancelled at exit
                 if threading.main_thread().is_alive():
                     complete()
 

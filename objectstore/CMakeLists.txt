@@ -14,7 +14,7 @@ ringrun_add_part(ringrun_store_server
           storage/permissions.cpp storage/record.cpp storage/staged_file.cpp storage/storage.cpp
           server/addressing.cpp server/admission.cpp server/authenticate.cpp
           server/body_decoder.cpp server/bucket_operations.cpp server/content_check.cpp
-          server/exchange.cpp server/header_rules.cpp server/http_response.cpp
+          server/exchange.cpp server/http_response.cpp
           server/http_server.cpp server/list_operations.cpp
           server/multipart_operations.cpp server/object_headers.cpp server/object_operations.cpp
           server/part_sizes.cpp server/rdma_service.cpp server/rdma_transfer.cpp server/routes.cpp

@@ -12,7 +12,6 @@
 #include <ctime>
 
 #include "bindings/mpi/comm.hpp"
-#include "bindings/mpi/info.hpp"
 #include "bindings/mpi/request.hpp"
 
 namespace ringrun::detail::mpi {

@@ -19,6 +19,11 @@ Ranks filter_members(const Ranks& candidates, const Ranks& members, bool keep_me
   return kept;
 }
 
+Ranks union_of(Ranks first, const Ranks& second) {
+  std::ranges::copy(filter_members(second, first, false), std::back_inserter(first));
+  return first;
+}
+
 int member_at(const Ranks& members, MPI_Count rank) {
   if (rank < 0 || rank >= std::ssize(members)) {
     fail_rank(MPI_ERR_RANK, "a rank", static_cast<int>(rank), static_cast<int>(members.size()));
@@ -132,46 +137,26 @@ RINGRUN_MPI(Group_translate_ranks)
   });
 }
 
-RINGRUN_MPI(Group_incl)(MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
-  return guard(__func__,
-               [&] { publish_group(Selection(group).add_ranks(n, ranks).chosen(), newgroup); });
-}
+// `members` are the new group's world ranks. The last parameter, `newgroup`, is added here.
+#define GROUP_CONSTRUCTOR(name, parameters, members)                     \
+  RINGRUN_MPI(name)(RINGRUN_MPI_LIST parameters, MPI_Group * newgroup) { \
+    return guard(__func__, [&] { publish_group(members, newgroup); });   \
+  }
 
-RINGRUN_MPI(Group_excl)(MPI_Group group, int n, const int ranks[], MPI_Group* newgroup) {
-  return guard(__func__,
-               [&] { publish_group(Selection(group).add_ranks(n, ranks).others(), newgroup); });
-}
-
-RINGRUN_MPI(Group_range_incl)(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guard(__func__,
-               [&] { publish_group(Selection(group).add_ranges(n, ranges).chosen(), newgroup); });
-}
-
-RINGRUN_MPI(Group_range_excl)(MPI_Group group, int n, int ranges[][3], MPI_Group* newgroup) {
-  return guard(__func__,
-               [&] { publish_group(Selection(group).add_ranges(n, ranges).others(), newgroup); });
-}
-
-RINGRUN_MPI(Group_union)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
-  return guard(__func__, [&] {
-    Ranks all = members_of(group1);
-    const Ranks added = filter_members(members_of(group2), all, false);
-    all.insert(all.end(), added.begin(), added.end());
-    publish_group(std::move(all), newgroup);
-  });
-}
-
-RINGRUN_MPI(Group_intersection)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
-  return guard(__func__, [&] {
-    publish_group(filter_members(members_of(group1), members_of(group2), true), newgroup);
-  });
-}
-
-RINGRUN_MPI(Group_difference)(MPI_Group group1, MPI_Group group2, MPI_Group* newgroup) {
-  return guard(__func__, [&] {
-    publish_group(filter_members(members_of(group1), members_of(group2), false), newgroup);
-  });
-}
+GROUP_CONSTRUCTOR(Group_incl, (MPI_Group group, int n, const int ranks[]),
+                  Selection(group).add_ranks(n, ranks).chosen())
+GROUP_CONSTRUCTOR(Group_excl, (MPI_Group group, int n, const int ranks[]),
+                  Selection(group).add_ranks(n, ranks).others())
+GROUP_CONSTRUCTOR(Group_range_incl, (MPI_Group group, int n, int ranges[][3]),
+                  Selection(group).add_ranges(n, ranges).chosen())
+GROUP_CONSTRUCTOR(Group_range_excl, (MPI_Group group, int n, int ranges[][3]),
+                  Selection(group).add_ranges(n, ranges).others())
+GROUP_CONSTRUCTOR(Group_union, (MPI_Group group1, MPI_Group group2),
+                  union_of(members_of(group1), members_of(group2)))
+GROUP_CONSTRUCTOR(Group_intersection, (MPI_Group group1, MPI_Group group2),
+                  filter_members(members_of(group1), members_of(group2), true))
+GROUP_CONSTRUCTOR(Group_difference, (MPI_Group group1, MPI_Group group2),
+                  filter_members(members_of(group1), members_of(group2), false))
 
 RINGRUN_MPI(Group_free)(MPI_Group* group) {
   return guard(__func__, [&] {

@@ -1,8 +1,8 @@
 // Info objects. They hold what a program puts in them.
-#include "bindings/mpi/info.hpp"
-
 #include <algorithm>
 #include <vector>
+
+#include "bindings/mpi/object.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {

@@ -131,4 +131,7 @@ void free_handle(Handle* handle, Handle null_handle) {
   if (target->release()) delete target;
 }
 
+// Null if the info object has no such hint. `info` may be MPI_INFO_NULL.
+const std::string* hint_value(MPI_Info info, std::string_view key);
+
 }  // namespace ringrun::detail::mpi

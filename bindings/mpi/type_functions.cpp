@@ -1,8 +1,6 @@
 // Building datatypes, asking about them, and packing by hand.
 #include <fmt/format.h>
 
-#include "bindings/mpi/comm.hpp"
-#include "bindings/mpi/datatype.hpp"
 #include "bindings/mpi/staging.hpp"
 
 namespace ringrun::detail::mpi {
@@ -97,59 +95,51 @@ std::byte* claim_packed(const void* packed, Count capacity, Count* position, std
 
 }  // namespace
 
-RINGRUN_MPI_COUNTED(Type_contiguous, (Count count, MPI_Datatype oldtype, MPI_Datatype* newtype),
-                    MPI_COMM_NULL, compose({blocks_of(oldtype, 0, count)}).publish(newtype))
+// `type` is the new type. The last parameter, `newtype`, is added here.
+#define TYPE_CONSTRUCTOR(name, parameters, type)                                                  \
+  RINGRUN_MPI_COUNTED(name, (RINGRUN_MPI_LIST parameters, MPI_Datatype * newtype), MPI_COMM_NULL, \
+                      (type).publish(newtype))
 
-RINGRUN_MPI_COUNTED(
-    Type_vector,
-    (Count count, Count blocklength, Count stride, MPI_Datatype oldtype, MPI_Datatype* newtype),
-    MPI_COMM_NULL, strided(count, blocklength, in_bytes(stride, oldtype), oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_contiguous, (Count count, MPI_Datatype oldtype),
+                 compose({blocks_of(oldtype, 0, count)}))
 
-RINGRUN_MPI_COUNTED(Type_create_hvector,
-                    (Count count, Count blocklength, Address stride, MPI_Datatype oldtype,
-                     MPI_Datatype* newtype),
-                    MPI_COMM_NULL, strided(count, blocklength, stride, oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_vector, (Count count, Count blocklength, Count stride, MPI_Datatype oldtype),
+                 strided(count, blocklength, in_bytes(stride, oldtype), oldtype))
 
-RINGRUN_MPI_COUNTED(
-    Type_indexed,
-    (Count count, const Count blocklengths[], const Count displs[], MPI_Datatype oldtype,
-     MPI_Datatype* newtype),
-    MPI_COMM_NULL,
-    indexed(count, blocklengths, displs, in_bytes(1, oldtype), oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_hvector,
+                 (Count count, Count blocklength, Address stride, MPI_Datatype oldtype),
+                 strided(count, blocklength, stride, oldtype))
 
-RINGRUN_MPI_COUNTED(Type_create_hindexed,
-                    (Count count, const Count blocklengths[], const Address displs[],
-                     MPI_Datatype oldtype, MPI_Datatype* newtype),
-                    MPI_COMM_NULL,
-                    indexed(count, blocklengths, displs, 1, oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_indexed,
+                 (Count count, const Count blocklengths[], const Count displs[],
+                  MPI_Datatype oldtype),
+                 indexed(count, blocklengths, displs, in_bytes(1, oldtype), oldtype))
 
-RINGRUN_MPI_COUNTED(
-    Type_create_indexed_block,
-    (Count count, Count blocklength, const Count displs[], MPI_Datatype oldtype,
-     MPI_Datatype* newtype),
-    MPI_COMM_NULL,
-    indexed_evenly(count, blocklength, displs, in_bytes(1, oldtype), oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_hindexed,
+                 (Count count, const Count blocklengths[], const Address displs[],
+                  MPI_Datatype oldtype),
+                 indexed(count, blocklengths, displs, 1, oldtype))
 
-RINGRUN_MPI_COUNTED(Type_create_hindexed_block,
-                    (Count count, Count blocklength, const Address displs[], MPI_Datatype oldtype,
-                     MPI_Datatype* newtype),
-                    MPI_COMM_NULL,
-                    indexed_evenly(count, blocklength, displs, 1, oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_indexed_block,
+                 (Count count, Count blocklength, const Count displs[], MPI_Datatype oldtype),
+                 indexed_evenly(count, blocklength, displs, in_bytes(1, oldtype), oldtype))
 
-RINGRUN_MPI_COUNTED(Type_create_struct,
-                    (Count count, const Count blocklengths[], const Address displs[],
-                     const MPI_Datatype types[], MPI_Datatype* newtype),
-                    MPI_COMM_NULL, structure(count, blocklengths, displs, types).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_hindexed_block,
+                 (Count count, Count blocklength, const Address displs[], MPI_Datatype oldtype),
+                 indexed_evenly(count, blocklength, displs, 1, oldtype))
 
-RINGRUN_MPI_COUNTED(Type_create_subarray,
-                    (int ndims, const Count sizes[], const Count subsizes[], const Count starts[],
-                     int order, MPI_Datatype oldtype, MPI_Datatype* newtype),
-                    MPI_COMM_NULL,
-                    subarray(ndims, sizes, subsizes, starts, order, oldtype).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_struct,
+                 (Count count, const Count blocklengths[], const Address displs[],
+                  const MPI_Datatype types[]),
+                 structure(count, blocklengths, displs, types))
 
-RINGRUN_MPI_COUNTED(Type_create_resized,
-                    (MPI_Datatype oldtype, Address lb, Address extent, MPI_Datatype* newtype),
-                    MPI_COMM_NULL, with_bounds(oldtype, lb, extent).publish(newtype))
+TYPE_CONSTRUCTOR(Type_create_subarray,
+                 (int ndims, const Count sizes[], const Count subsizes[], const Count starts[],
+                  int order, MPI_Datatype oldtype),
+                 subarray(ndims, sizes, subsizes, starts, order, oldtype))
+
+TYPE_CONSTRUCTOR(Type_create_resized, (MPI_Datatype oldtype, Address lb, Address extent),
+                 with_bounds(oldtype, lb, extent))
 
 RINGRUN_MPI(Type_dup)(MPI_Datatype oldtype, MPI_Datatype* newtype) {
   return guard(__func__, [&] {

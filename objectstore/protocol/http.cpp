@@ -60,6 +60,11 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+bool is_among(std::string_view word, std::string_view words) {
+  const std::vector<std::string_view> all = split(words, ' ');
+  return !word.empty() && std::find(all.begin(), all.end(), word) != all.end();
+}
+
 std::optional<std::string_view> find_field(const Headers& fields, std::string_view name) {
   const auto found = fields.find(name);
   if (found == fields.end()) return {};

@@ -17,14 +17,15 @@ using Query = Headers;
 // If a signed request has this header, its response carries the server's CPU time in it.
 inline constexpr const char* kCpuTimeHeader = "x-ringrun-cpu-microseconds";
 
-// A request with this header is path-style, whatever its Host. As an x-amz- header, it must be
-// signed.
+// A request with this header is path-style, whatever its Host. Its prefix forces it to be signed.
 inline constexpr const char* kPathStyleHeader = "x-amz-ringrun-path-style";
 
 // Marks the 503 of a server at its limit of connections. Any request can be repeated after it.
 inline constexpr const char* kBusyHeader = "x-ringrun-busy";
 
 std::string lower_case(std::string_view text);  // of ASCII letters, in any locale
+// `words` has blanks between them.
+bool is_among(std::string_view word, std::string_view words);
 
 std::optional<std::string_view> find_field(const Headers& fields, std::string_view name);
 std::string_view field_or_empty(const Headers& fields, std::string_view name);

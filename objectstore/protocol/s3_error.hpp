@@ -61,10 +61,10 @@ class S3Error : public std::runtime_error {
  public:
   S3Error(ErrorCode code, const std::string& message, Headers headers = {})
       : std::runtime_error(message), code_(code), headers_(std::move(headers)) {}
-  template <typename... Values>
-  S3Error(ErrorCode code, fmt::format_string<const Values&...> format,
-          const Values&... values) requires(sizeof...(Values) > 0)
-      : S3Error(code, fmt::format(format, values...)) {}
+  template <typename First, typename... Rest>
+  S3Error(ErrorCode code, fmt::format_string<const First&, const Rest&...> format,
+          const First& first, const Rest&... rest)
+      : S3Error(code, fmt::format(format, first, rest...)) {}
 
   ErrorCode code() const noexcept { return code_; }
   bool is(ErrorCode code) const noexcept { return std::string_view(code_.name) == code.name; }
@@ -74,5 +74,9 @@ class S3Error : public std::runtime_error {
   ErrorCode code_;
   Headers headers_;
 };
+
+[[noreturn]] inline void refuse_feature(const std::string& feature) {
+  throw S3Error(kNotImplemented, "this store does not implement " + feature);
+}
 
 }  // namespace ringrun::detail::store

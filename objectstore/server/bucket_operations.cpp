@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "objectstore/server/header_rules.hpp"
 #include "objectstore/server/object_headers.hpp"
 #include "objectstore/storage/multipart.hpp"
 

@@ -97,6 +97,8 @@ struct HttpCallbacks {
   std::uint64_t started_connections = 0;
   std::condition_variable connection_started;
   std::optional<Admission> admission;
+  // Last, so that it stops while its callbacks can still use the rest.
+  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon{nullptr, MHD_stop_daemon};
 
   // At the limit, drops an idle connection for each that waits, the longest idle first.
   bool has_room(std::size_t waiting) {
@@ -125,7 +127,7 @@ struct HttpCallbacks {
   }
 
   // The library starts the connection on its own thread. This waits, so that has_room() counts it.
-  void serve(MHD_Daemon* daemon, Descriptor socket) {
+  void serve(Descriptor socket) {
     sockaddr_storage storage{};
     auto* peer = reinterpret_cast<sockaddr*>(&storage);
     socklen_t bytes = sizeof storage;
@@ -133,7 +135,7 @@ struct HttpCallbacks {
     std::unique_lock lock(mutex);
     const std::uint64_t before = started_connections;
     lock.unlock();
-    if (MHD_add_connection(daemon, socket.release(), peer, bytes) != MHD_YES) return;
+    if (MHD_add_connection(daemon.get(), socket.release(), peer, bytes) != MHD_YES) return;
     lock.lock();
     connection_started.wait_for(lock, std::chrono::seconds(1),
                                 [&] { return started_connections != before; });
@@ -296,24 +298,17 @@ struct HttpCallbacks {
   }
 };
 
-struct HttpServer::State {
-  HttpCallbacks callbacks;
-  std::unique_ptr<MHD_Daemon, void (*)(MHD_Daemon*)> daemon{nullptr, MHD_stop_daemon};
-};
-
 HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettings settings)
-    : state_(new State{{service, std::move(settings)}}) {
-  HttpCallbacks* callbacks = &state_->callbacks;
+    : callbacks_(new HttpCallbacks{service, std::move(settings)}) {
+  HttpCallbacks* callbacks = callbacks_.get();
   callbacks->admission.emplace(
       std::move(listening_socket),
-      Admission::Server{[callbacks](std::size_t waiting) { return callbacks->has_room(waiting); },
-                        [state = state_.get()](Descriptor socket) {
-                          state->callbacks.serve(state->daemon.get(), std::move(socket));
-                        }});
+      Admission::Server{std::bind_front(&HttpCallbacks::has_room, callbacks),
+                        std::bind_front(&HttpCallbacks::serve, callbacks)});
   // The library drops connections over its own limit with no answer, so that limit is set above
   // ours.
   // clang-format off
-  state_->daemon.reset(MHD_start_daemon(
+  callbacks->daemon.reset(MHD_start_daemon(
       MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
       MHD_USE_NO_LISTEN_SOCKET, 0, nullptr, nullptr, HttpCallbacks::on_request, callbacks,
       MHD_OPTION_CONNECTION_LIMIT, 2 * callbacks->settings.most_connections + 16,
@@ -324,18 +319,17 @@ HttpServer::HttpServer(Service& service, Descriptor listening_socket, HttpSettin
       MHD_OPTION_NOTIFY_COMPLETED, HttpCallbacks::on_request_end, callbacks,
       MHD_OPTION_END));
   // clang-format on
-  if (!state_->daemon) throw_system_error("start the HTTP server");
+  if (!callbacks->daemon) throw_system_error("start the HTTP server");
   callbacks->admission->start();
 }
 
-HttpServer::~HttpServer() { state_->callbacks.admission->stop(); }
+HttpServer::~HttpServer() { callbacks_->admission->stop(); }
 
 void HttpServer::tidy() {
-  HttpCallbacks& callbacks = state_->callbacks;
-  callbacks.service.tidy();
+  callbacks_->service.tidy();
   const auto now = std::chrono::steady_clock::now();
-  const std::lock_guard lock(callbacks.mutex);
-  for (const auto& [handle, connection] : callbacks.connections) {
+  const std::lock_guard lock(callbacks_->mutex);
+  for (const auto& [handle, connection] : callbacks_->connections) {
     // The library would try for ever to send the rest of a file that someone has cut short.
     struct stat status {};
     const bool is_cut = connection.sent_file && ::fstat(connection.sent_file.get(), &status) == 0 &&

@@ -19,6 +19,8 @@ struct HttpSettings {
   std::function<void(const std::string& line, bool is_fault)> log;
 };
 
+struct HttpCallbacks;
+
 // The process must ignore SIGPIPE.
 class HttpServer {
  public:
@@ -30,8 +32,7 @@ class HttpServer {
   void tidy();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<HttpCallbacks> callbacks_;
 };
 
 }  // namespace ringrun::detail::store

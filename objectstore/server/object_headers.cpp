@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "objectstore/server/content_check.hpp"
-#include "objectstore/server/header_rules.hpp"
 
 namespace ringrun::detail::store {
 namespace {

@@ -4,9 +4,12 @@
 
 namespace ringrun::detail::store {
 
-// One of `whole` and `streamed` is set.
 struct S3Route {
-  BufferedOperation* whole = nullptr;
+  constexpr S3Route(BufferedOperation* operation, bool body = true)
+      : buffered(operation), reads_body(body) {}
+  constexpr S3Route(StreamedOperation* operation) : streamed(operation) {}
+
+  BufferedOperation* buffered = nullptr;
   StreamedOperation* streamed = nullptr;
   bool reads_body = true;  // false for a copy, whose data comes from its source
 };

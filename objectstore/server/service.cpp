@@ -44,7 +44,7 @@ class BufferedHandler final : public RequestHandler {
 
   Response finish(const Headers& trailers) override {
     check_.finish(trailers);
-    return route_.whole(call_);
+    return route_.buffered(call_);
   }
 
  private:

@@ -25,7 +25,9 @@ class Mapping {
 
   static Mapping anonymous(std::size_t bytes);
   static Mapping shared(int fd, std::uint64_t offset_bytes, std::size_t bytes);
-  static Mapping copy_on_write(int fd, std::uint64_t offset_bytes, std::size_t bytes);
+  // These two give an empty mapping if they fail.
+  static Mapping try_anonymous(std::size_t bytes) noexcept;
+  static Mapping try_copy_on_write(int fd, std::uint64_t offset_bytes, std::size_t bytes) noexcept;
 
   std::byte* data() const noexcept { return data_; }
   std::size_t size() const noexcept { return bytes_; }
@@ -34,7 +36,8 @@ class Mapping {
   bool take_pages_of(Mapping other) noexcept;
 
  private:
-  Mapping(std::size_t bytes, int flags, int fd, std::uint64_t offset_bytes);
+  Mapping(std::size_t bytes, int flags, int fd, std::uint64_t offset_bytes) noexcept;
+  static Mapping checked(Mapping mapping, std::size_t bytes);
   void swap(Mapping& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(bytes_, other.bytes_);

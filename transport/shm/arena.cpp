@@ -14,21 +14,17 @@ void Arena::discard(AddressRange pages) noexcept {
             backing_ == Backing::shared ? MADV_REMOVE : MADV_DONTNEED);
 }
 
-void Arena::unshare() noexcept try {
+void Arena::unshare() noexcept {
   if (backing_ != Backing::shared) return;
-  if (mapping_.take_pages_of(Mapping::copy_on_write(file_, extent_.offset_bytes, extent_.bytes)))
+  if (mapping_.take_pages_of(
+          Mapping::try_copy_on_write(file_, extent_.offset_bytes, extent_.bytes)))
     backing_ = Backing::unshared;
-} catch (
-    const std::exception&) {  // NOLINT(bugprone-empty-catch): the caller reports an error already
 }
 
 void Arena::copy_for_child() noexcept {
   if (!needs_copy_at_fork()) return;
-  try {
-    copy_ = Mapping::anonymous(mapping_.size());
-  } catch (const std::exception&) {
-    return;  // a fork handler cannot fail; see adopt_copy()
-  }
+  copy_ = Mapping::try_anonymous(mapping_.size());
+  if (copy_.size() == 0) return;  // a fork handler cannot fail; see adopt_copy()
   if (backing_ != Backing::shared) {
     std::memcpy(copy_.data(), mapping_.data(), mapping_.size());
     return;

@@ -12,7 +12,7 @@ WORDS = ["", "a  b", "$HOME", "*", ";", ":", "-np", "it's", '"', "\\", "--", "\u
 
 
 def test_arguments_arrive_untouched(every_site):
-    command = ["printf", "<%s>\\n", *WORDS]
+    command = ["printf", "<%s>", *WORDS]  # one line, since the lines of two ranks may interleave
     alone = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
     assert every_site.start(2, *command).passes().raw_output == alone * 2
 

@@ -1,6 +1,6 @@
-ringrun_add_part(ringrun_options SOURCES options.cpp LINKS ringrun_log)
+ringrun_add_part(ringrun_options SOURCES options/options.cpp LINKS ringrun_log)
 ringrun_add_part(ringrun_algorithm_files
-  SOURCES algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
+  SOURCES options/algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
 add_subdirectory(bootstrap)
 add_subdirectory(control)
 

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/log.hpp"
-#include "runtime/algorithm_files.hpp"
+#include "runtime/options/algorithm_files.hpp"
 
 namespace ringrun::detail {
 

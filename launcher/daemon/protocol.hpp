@@ -14,7 +14,7 @@
 #include "launcher/hosts/host.hpp"
 #include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/wire/channel.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
 

@@ -11,7 +11,7 @@
 #include "launcher/job/dry_run.hpp"
 #include "launcher/job/job_run.hpp"
 #include "launcher/job/start_failure.hpp"
-#include "runtime/algorithm_files.hpp"
+#include "runtime/options/algorithm_files.hpp"
 
 namespace ringrun::detail {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "launcher/daemon/binding.hpp"
 #include "launcher/hosts/host.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
 

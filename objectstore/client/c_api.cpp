@@ -3,7 +3,7 @@
 #include <array>
 
 #include "objectstore/client/client.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 using namespace ringrun::detail;
 

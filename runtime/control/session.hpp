@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 #include "collectives/journal.hpp"
 #include "runtime/bootstrap/key_value_store.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
 

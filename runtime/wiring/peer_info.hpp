@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 #include "runtime/wiring/cpus.hpp"
 #include "transport/verbs/survey.hpp"
 

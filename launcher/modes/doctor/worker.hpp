@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
 

@@ -8,7 +8,7 @@
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/side_program.hpp"
 #include "launcher/modes/rdmabench/settings.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 #include "runtime/private_api.h"
 
 namespace ringrun::detail {

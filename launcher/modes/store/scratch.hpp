@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "objectstore/protocol/sigv4.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail::store {
 

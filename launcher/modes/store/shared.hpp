@@ -5,7 +5,7 @@
 #include "launcher/modes/modes.hpp"
 #include "launcher/start/launch_options.hpp"
 #include "objectstore/client/client.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail::store {
 

@@ -1,4 +1,4 @@
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 #include <array>
 #include <cctype>

@@ -6,7 +6,7 @@
 
 #include "collectives/algorithms/tuning.hpp"
 #include "collectives/msccl/load.hpp"
-#include "runtime/options.hpp"
+#include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
 

@@ -1,4 +1,4 @@
-#include "runtime/algorithm_files.hpp"
+#include "runtime/options/algorithm_files.hpp"
 
 #include <fmt/format.h>
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/descriptor_limit.hpp"
+#include "base/wait_status.hpp"
 #include "launcher/daemon/host_job.hpp"
 #include "launcher/daemon/keeper.hpp"
 #include "launcher/process/signal_watch.hpp"

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <optional>
 
+#include "base/wait_status.hpp"
 #include "launcher/process/children.hpp"
 #include "launcher/process/spawn.hpp"
 

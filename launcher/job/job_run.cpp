@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/net/socket.hpp"
+#include "base/wait_status.hpp"
 
 namespace ringrun::detail {
 namespace {

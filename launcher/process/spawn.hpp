@@ -45,9 +45,4 @@ Environment current_environment();
 std::string current_directory();  // as the shell spells it; empty if it was deleted
 std::string own_program_path();   // of `ringrun`, also in a side program
 
-// "exited with status 3" or "was killed by SIGSEGV", and the status that a shell would give.
-std::string describe_exit(int wait_status);
-int shell_status(int wait_status);
-std::string signal_name(int number);
-
 }  // namespace ringrun::detail

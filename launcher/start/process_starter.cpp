@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "base/wait_status.hpp"
 #include "launcher/daemon/program.hpp"
 #include "launcher/process/helper_process.hpp"
 #include "launcher/start/starter.hpp"

@@ -1,5 +1,6 @@
 // Asks a standing daemon to start the job's daemon. The connection takes the place of ssh's.
 
+#include "base/wait_status.hpp"
 #include "launcher/process/spawn.hpp"
 #include "launcher/start/starter.hpp"
 #include "runtime/control/wire/connect.hpp"

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/net/interfaces.hpp"
+#include "base/wait_status.hpp"
 #include "launcher/daemon/line_buffer.hpp"
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/daemon/rank_environment.hpp"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/wait_status.hpp"
 #include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
@@ -51,7 +52,7 @@ void Diagnoser::stopped(int rank, int signal) {
   clocks_[rank].stopped_at = now_;
   if (!active()) return;
   settings_.on_warning(
-      fmt::format("{} is stopped by {}", job_.name_process(rank), name_signal(signal)));
+      fmt::format("{} is stopped by {}", job_.name_process(rank), signal_name(signal)));
 }
 
 void Diagnoser::continued(int rank) {
@@ -247,7 +248,7 @@ void Diagnoser::watch_stopped_ranks() {
     if (signal == 0 || seconds < *settings_.stall_timeout_seconds + 2 * kHeartbeatSeconds) continue;
     return fail(
         {.text = fmt::format("{} is stopped by {}, and has been for {}", job_.name_process(rank),
-                             name_signal(signal), format_duration(seconds)),
+                             signal_name(signal), format_duration(seconds)),
          .fault = Fault::timeout,
          .culprit = rank});
   }

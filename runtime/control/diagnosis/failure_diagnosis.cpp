@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/text.hpp"
+#include "base/wait_status.hpp"
 #include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
@@ -39,8 +40,8 @@ bool died_by_itself(const RankView& view) {
 Verdict blame_lost_rank(const JobView& job, int rank) {
   const RankView& view = job.ranks[rank];
   Verdict verdict{.text = job.name_process(rank) + " ", .culprit = rank};
-  verdict.text += view.wait_status ? describe_ending(*view.wait_status) : "left the job";
-  if (view.wait_status) verdict.exit_status = exit_status_for(*view.wait_status);
+  verdict.text += view.wait_status ? describe_exit(*view.wait_status) : "left the job";
+  if (view.wait_status) verdict.exit_status = std::max(shell_status(*view.wait_status), 1);
   const bool killed = view.wait_status && WIFSIGNALED(*view.wait_status);
   const auto joining =
       job.select([](const RankView& other) { return other.phase == Phase::joining; });

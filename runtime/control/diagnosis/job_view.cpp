@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/wait.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/text.hpp"
 
@@ -63,29 +61,6 @@ std::string JobView::name_call(std::uint64_t context, const ReportedCall& call) 
 
 std::string name_collective(const ReportedCall& call) {
   return std::string(detail::name_of(call.collective)) + (call.uneven ? "_v" : "");
-}
-
-std::string name_signal(int signal) {
-  // No destructor: a control thread may ask while its process exits.
-  static constexpr std::pair<int, const char*> kNames[]{
-      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
-      {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
-      {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
-      {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGSTOP, "SIGSTOP"},
-      {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"}, {SIGTTOU, "SIGTTOU"}, {SIGXCPU, "SIGXCPU"},
-      {SIGXFSZ, "SIGXFSZ"}, {SIGSYS, "SIGSYS"}};
-  const auto found = std::ranges::find(kNames, signal, &std::pair<int, const char*>::first);
-  return found != std::end(kNames) ? found->second : fmt::format("signal {}", signal);
-}
-
-std::string describe_ending(int wait_status) {
-  if (WIFSIGNALED(wait_status)) return "was killed by " + name_signal(WTERMSIG(wait_status));
-  return fmt::format("exited with status {}", WEXITSTATUS(wait_status));
-}
-
-int exit_status_for(int wait_status) {
-  if (WIFSIGNALED(wait_status)) return 128 + WTERMSIG(wait_status);
-  return std::max(WEXITSTATUS(wait_status), 1);
 }
 
 std::string format_duration(double seconds) {

@@ -100,10 +100,7 @@ struct JobView {
 };
 
 std::string name_collective(const ReportedCall& call);  // "all_gather_v"
-std::string name_signal(int signal);                    // "SIGSEGV"
-std::string describe_ending(int wait_status);  // "was killed by SIGSEGV", "exited with status 3"
-int exit_status_for(int wait_status);          // the job's, from its culprit's; never 0
-std::string format_duration(double seconds);   // "0.5 s", "30 s"
+std::string format_duration(double seconds);            // "0.5 s", "30 s"
 
 // The singular or the plural form of a verb whose subject is `ranks`.
 inline const char* verb_for(const std::vector<int>& ranks, const char* one, const char* many) {

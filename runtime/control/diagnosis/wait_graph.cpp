@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/text.hpp"
+#include "base/wait_status.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -187,8 +188,8 @@ std::string describe_last_call(const JobView& job, const RankView& view, std::ui
 
 // Why a rank that is not waiting cannot act. Empty if it runs and answers.
 std::string describe_obstacle(const RankView& view) {
-  if (view.wait_status) return describe_ending(*view.wait_status);
-  if (view.stop_signal != 0) return "stopped by " + name_signal(view.stop_signal);
+  if (view.wait_status) return describe_exit(*view.wait_status);
+  if (view.stop_signal != 0) return "stopped by " + signal_name(view.stop_signal);
   if (view.left) return "gone without finalizing";
   if (view.phase == Phase::outside) return "running, and not joined";
   if (view.phase == Phase::finalized) return "finalized";

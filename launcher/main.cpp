@@ -6,16 +6,11 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "base/log.hpp"
-#include "launcher/job/dry_run.hpp"
-#include "launcher/job/job.hpp"
-#include "launcher/modes/common/failure.hpp"
 #include "launcher/modes/modes.hpp"
 
 namespace ringrun::detail {
 namespace {
 
-constexpr int kBadUsageStatus = 2;
 
 // If a standard stream is closed, the next socket would take its number and receive its traffic.
 void open_standard_streams() {
@@ -58,29 +53,6 @@ int run_launch_or_list_choices(CommandLine& command) {
   return 0;
 }
 
-int run_mode(ModeFunction* run, CommandLine& command) {
-  const auto fail = [&command](const char* message, int exit_status) {
-    if (command.json()) std::puts(failure_document(message, exit_status).c_str());
-    return exit_status;
-  };
-  try {
-    return run(command);
-  } catch (const DryRun& plan) {
-    std::puts((command.json() ? plan.json : plan.text).c_str());
-    return 0;
-  } catch (const Finished&) {
-    return 0;
-  } catch (const JobFailed& failure) {
-    return fail(failure.what(), failure.exit_status());
-  } catch (const Error& error) {
-    log_error(error.what());
-    return fail(error.what(), error.fault() == Fault::invalid_argument ? kBadUsageStatus : 1);
-  } catch (const std::exception& error) {
-    log_error(error.what());
-    return fail(error.what(), 1);
-  }
-}
-
 }  // namespace
 }  // namespace ringrun::detail
 
@@ -89,11 +61,6 @@ int main(int argc, char** argv) {
   open_standard_streams();
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   const Mode* mode = take_mode(words);
-  if (mode == nullptr) {
-    CommandLine command("ringrun", "Run a program as the ranks of a job", std::move(words));
-    return run_mode(run_launch_or_list_choices, command);
-  }
-  CommandLine command(fmt::format("ringrun {}", mode->name), std::string(mode->summary),
-                      std::move(words));
-  return run_mode(mode->run, command);
+  constexpr Mode kDefault{"", "Run a program as the ranks of a job", run_launch_or_list_choices};
+  return run_mode(mode != nullptr ? *mode : kDefault, std::move(words));
 }

@@ -5,12 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor_limit.hpp"
-#include "base/log.hpp"
 #include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
-#include "launcher/job/dry_run.hpp"
 #include "launcher/job/job_run.hpp"
-#include "launcher/job/start_failure.hpp"
 #include "runtime/options/algorithm_files.hpp"
 
 namespace ringrun::detail {
@@ -27,20 +24,6 @@ std::string describe_start(const JobHost& target) {
   }
   return "ssh" + (host.user.empty() ? "" : " as " + host.user) +
          (host.ssh_port == 0 ? "" : fmt::format(", port {}", host.ssh_port));
-}
-
-DryRun describe_dry_run(const Job& job) {
-  std::string text;
-  nlohmann::json document{{"dry_run", true}};
-  for (const JobHost& host : hosts_with_ranks(job.placement)) {
-    const std::string method = describe_start(host);
-    text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), method);
-    document["hosts"].push_back(host.host->name);
-    document["ranks"].push_back(host.ranks);
-  }
-  text += job.is_worker ? "command: ringrun" : "command:";
-  for (const std::string& word : job.command) text.append(" ").append(quote(word));
-  return {text, document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace)};
 }
 
 // Otherwise each rank would find the mistake, and one of them be blamed for it.
@@ -63,19 +46,6 @@ void check_algorithm_options(const LaunchOptions& options, const Placement& plac
                       static_cast<int>(hosts_with_ranks(placement).size()));
 }
 
-JobResult run_reporting_workers(const LaunchOptions& options, const Job& job) {
-  std::string cause;
-  Job watched = job;
-  watched.on_line = [&](int rank, std::string_view line) {
-    if (!line.starts_with(kStartFailureMark)) return job.on_line(rank, line);
-    if (cause.empty()) cause = line.substr(kStartFailureMark.size());
-  };
-  JobResult result = JobRun(options, watched).run();
-  std::replace(cause.begin(), cause.end(), '\t', '\n');
-  if (result.verdict.find(cause) == std::string::npos) log_error(cause);
-  return result;
-}
-
 }  // namespace
 
 JobResult run_job(const LaunchOptions& options, const Job& job) {
@@ -83,10 +53,23 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
   check_algorithm_options(options, job.placement);
-  if (options.dry_run) throw describe_dry_run(job);
-  raise_descriptor_limit();
-  if (job.is_worker && job.on_line) return run_reporting_workers(options, job);
-  return JobRun(options, job).run();
+    raise_descriptor_limit();
+    return JobRun(options, job).run();
+}
+
+std::string describe_job(const LaunchOptions& options, const Job& job, bool as_json) {
+ check_algorithm_options(options, job.placement);
+  std::string text;
+  nlohmann::json document{{"dry_run", true}};
+  for (const JobHost& host : hosts_with_ranks(job.placement)) {
+    const std::string method = describe_start(host);
+    text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), method);
+    document["hosts"].push_back(host.host->name);
+    document["ranks"].push_back(host.ranks);
+  }
+  text += job.is_worker ? "command: ringrun" : "command:";
+  for (const std::string& word : job.command) text.append(" ").append(quote(word));
+  return as_json ? document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) : text;
 }
 
 }  // namespace ringrun::detail

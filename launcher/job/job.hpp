@@ -39,7 +39,7 @@ struct Job {
   std::function<void(int rank, std::string_view line)> on_line;
 };
 
-// The verdict is on standard error already, so main() only turns this into JSON and a status.
+// The verdict is on standard error already, so run_mode() only turns this into JSON and a status.
 class JobFailed : public std::runtime_error {
  public:
   JobFailed(const std::string& verdict, int exit_status)
@@ -61,8 +61,11 @@ struct JobResult {
 };
 
 // Returns when every process has ended. A failure, even to start or by Ctrl-C, is printed on
-// standard error and returned. With --dry-run it starts nothing and throws DryRun.
-// Workers read no standard input. Jobs may follow each other, but not overlap.
+// standard error and returned. Workers read no standard input. 
+// Jobs may follow each other, but not overlap.
 JobResult run_job(const LaunchOptions& options, const Job& job);
+
+// For --dry-run, in place of run_job(): makes the same checks, and says where the ranks would run.
+std::string describe_job(const LaunchOptions& options, const Job& job, bool as_json);
 
 }  // namespace ringrun::detail

@@ -5,7 +5,7 @@ function(ringrun_add_mode)
   target_link_libraries(ringrun_cli PRIVATE ${ARG_LINKS})
 endfunction()
 
-# ringrun_add_side_program(name SOURCES ... LINKS ...): see common/side_program.hpp.
+# ringrun_add_side_program(name SOURCES ... LINKS ...): see common/mode.hpp.
 function(ringrun_add_side_program name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})

@@ -1,23 +1,10 @@
-// What `ringrun NAME ...` can do. Each mode has a file in this folder and a row in modes.cpp.
+// What `ringrun NAME ...` can do. Each mode has a row in modes.cpp and a folder, in which mode.cpp
+// is the entry point and worker.cpp, if there is one, is what runs as the ranks of its job.
 #pragma once
 
-#include <span>
-#include <string_view>
-
-#include "launcher/modes/common/command_line.hpp"
+#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
-
-// A mode declares its flags, calls parse(), works, and returns the exit status. Or it throws, and
-// main() prints the error: Fault::invalid_argument gives status 2, and anything else 1. With --json
-// main() then prints the document too, so a mode prints its own last.
-using ModeFunction = int(CommandLine& command);
-
-struct Mode {
-  std::string_view name;     // one word or two, as in "store put"
-  std::string_view summary;  // empty for a worker, which --help leaves out
-  ModeFunction* run;
-};
 
 std::span<const Mode> mode_table();
 

@@ -42,15 +42,8 @@ void visit_fields(SizeResult& result, Visit&& visit) {
   visit("rtt_max_us", result.rtt_max_us);
 }
 
-std::string SizeResult::to_line() const { return to_text(fields_to_json(*this)); }
-
-std::optional<SizeResult> SizeResult::from_line(std::string_view line) {
-  const Json json = parse_object(line);
-  if (!json.contains("converged")) return std::nullopt;
-  SizeResult result;
-  fields_from_json(json, result);
-  return result;
-}
+void to_json(Json& json, const SizeResult& result) { json = fields_to_json(result); }
+void from_json(const Json& json, SizeResult& result) { fields_from_json(json, result); }
 
 Sweep::Sweep(ClientOptions client, SweepPlan plan, const PollFlag& stop)
     : client_(std::move(client)), plan_(std::move(plan)), stop_(stop) {

@@ -1,6 +1,7 @@
 // The rate and the round-trip time at each of several message sizes.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -41,10 +42,10 @@ struct SizeResult {
   double rtt_p99_us = 0;
   double rtt_max_us = 0;
 
-  // How a worker tells the launcher. Other lines give nothing.
-  std::string to_line() const;
-  static std::optional<SizeResult> from_line(std::string_view line);
-};
+  };
+
+void to_json(nlohmann::ordered_json& json, const SizeResult& result);
+void from_json(const nlohmann::ordered_json& json, SizeResult& result);
 
 class Sweep {
  public:

@@ -5,37 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/log.hpp"
 #include "base/text.hpp"
-#include "launcher/modes/common/report/format.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 
 namespace ringrun::detail {
-namespace {
 
-constexpr std::string_view kMeasurementMark = "measured";
-constexpr std::size_t kMeasurementFields = 14;
-
-Measurement from_fields(const std::vector<std::string_view>& fields) {
-  auto next = fields.begin() + 1;
-  const auto number = [&next](std::int64_t most = INT64_MAX) {
-    return parse_integer(*next++, "a worker's figure", 0, most);
-  };
-  return {.collective = Collective(number(kCollectiveKeys.size() - 1)),
-          .requested_bytes = std::uint64_t(number()),
-          .bytes = std::uint64_t(number()),
-          .ranks = int(number(kMostRanks)),
-          .hosts = int(number(kMostRanks)),
-          .iterations = std::uint64_t(number()),
-          .median_us = double(number()) / 1000,
-          .p99_us = double(number()) / 1000,
-          .verified = number() != 0,
-          .forced = number() != 0,
-          .transport = std::string(*next++),
-          .protocol = std::string(*next++),
-          .algorithm = std::string(*next++)};
-}
-
-}  // namespace
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, collective, requested_bytes, bytes, ranks, hosts, iterations, median_us, p99_us, verified, forced, transport, protocol, algorithm)
 
 double Measurement::bus_bytes_per_second() const {
   const double others_share = double(ranks - 1) / ranks;
@@ -51,18 +26,8 @@ std::string Measurement::point() const {
   return fmt::format("{} of {}", key_of(collective), format_bytes(bytes));
 }
 
-std::string to_line(const Measurement& measurement) {
-  std::string line(kMeasurementMark);
-  for (const std::uint64_t number :
-       {std::uint64_t(measurement.collective), measurement.requested_bytes, measurement.bytes,
-        std::uint64_t(measurement.ranks), std::uint64_t(measurement.hosts), measurement.iterations,
-        std::uint64_t(std::llround(measurement.median_us * 1000)),
-        std::uint64_t(std::llround(measurement.p99_us * 1000)), std::uint64_t{measurement.verified},
-        std::uint64_t{measurement.forced}}) {
-    line += fmt::format("\t{}", number);
-  }
-  return line + "\t" + measurement.transport + "\t" + measurement.protocol + "\t" +
-         printable(measurement.algorithm) + "\n";
+void send_measurement(const Measurement& measurement) {
+ send_to_mode("measurement", nlohmann::json(measurement));
 }
 
 double percentile(std::vector<double> values, double fraction) {
@@ -72,27 +37,20 @@ double percentile(std::vector<double> values, double fraction) {
   return *nth;
 }
 
-Placement place_bench_ranks(LaunchOptions options) {
-  Placement placement = place_ranks(options);
-  if (options.ranks || placement.size() > 1) return placement;
-  options.ranks = 2;
-  return place_ranks(options);
+Job make_bench_job(LaunchOptions options, const BenchSettings& settings) {
+  Job job{place_ranks(options), worker_command(settings), /*is_worker=*/true};
+  if (!options.ranks && job.placement.size() == 1) {
+    options.ranks = 2;
+    job.placement = place_ranks(options);
+  }
+  return job;
 }
 
-void run_bench_job(const LaunchOptions& options, const Placement& placement,
-                   const BenchSettings& settings,
+void run_bench_job(const LaunchOptions& options, const Job& job,
                    const std::function<void(const Measurement&)>& on_measurement) {
-  Job job{.placement = placement, .command = to_arguments(settings), .is_worker = true};
-  job.command.insert(job.command.begin(), "bench-worker");
-  job.on_line = [&on_measurement](int, std::string_view line) {
-    const std::vector<std::string_view> fields = split(line, '\t');
-    if (fields.size() == kMeasurementFields && fields[0] == kMeasurementMark) {
-      on_measurement(from_fields(fields));
-    } else {
-      log_warning("a worker printed " + quote(line));
-    }
-  };
-  run_job(options, job).throw_if_failed();
+  run_workers(options, job, [&on_measurement](const WorkerMessage& message) {
+    on_measurement(nlohmann::json(message.body).get<Measurement>());
+  }).throw_if_failed();
 }
 
 }  // namespace ringrun::detail

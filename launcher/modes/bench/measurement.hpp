@@ -26,22 +26,20 @@ struct Measurement {
   std::string protocol;
   std::string algorithm;
 
-  // The rate at which the best algorithm would have to drive each rank's link to take this time.
+  // Bus bandwidth, as in nccl-tests: the rate of each rank's link if the algorithm were optimal.
   double bus_bytes_per_second() const;
   std::string point() const;  // "allreduce of 512 KiB"
 };
 
-std::string to_line(const Measurement& measurement);
+void send_measurement(const Measurement& measurement);  // in a worker
 
 // The value below which this fraction of the values lie. There is at least one.
 double percentile(std::vector<double> values, double fraction);
 
-// Like place_ranks, but with at least two ranks unless -np says otherwise.
-Placement place_bench_ranks(LaunchOptions options);
+// The workers: one for each slot, but at least two, unless -np says otherwise.
+Job make_bench_job(LaunchOptions options, const BenchSettings& settings);
 
-// Runs the workers as a job. Throws JobFailed.
-void run_bench_job(const LaunchOptions& options, const Placement& placement,
-                   const BenchSettings& settings,
-                   const std::function<void(const Measurement&)>& on_measurement);
+// Throws JobFailed.
+void run_bench_job(const LaunchOptions& options, const Job& job, const std::function<void(const Measurement&)>& on_measurement);
 
 }  // namespace ringrun::detail

@@ -13,7 +13,7 @@
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/side_program.hpp"
+#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -24,8 +24,7 @@ struct BenchRow : Measurement {
 
 std::vector<Protocol> parse_protocols(std::string_view list, std::string_view what) {
   const auto table = option_table();
-  const auto spec = std::find_if(table.begin(), table.end(),
-                                 [](const OptionSpec& one) { return one.name == "protocol"; });
+ const auto spec = std::ranges::find(table, "protocol", &OptionSpec::name);
   std::vector<Protocol> protocols;
   for (const std::string_view name : split(list, ',')) {
     Options options;
@@ -35,7 +34,7 @@ std::vector<Protocol> parse_protocols(std::string_view list, std::string_view wh
   return protocols;
 }
 
-// A schedule serves one collective and rank count. Timing anything else would not be timing it.
+// A schedule fixes the collective, the rank count and the root. Other calls would not use it.
 void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchSettings& settings) {
   const std::vector<std::string>& paths = options.runtime.schedule_files;
   const std::vector<LoadedSchedule> loaded = load_schedules(paths);
@@ -62,8 +61,7 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
   settings.root = root.value_or(0);
   if (!command.given("--collective")) settings.collectives = served;
   if (std::ranges::is_permutation(settings.collectives, served)) return;
-  std::string keys;
-  for (const Collective each : served) keys.append(keys.empty() ? "" : ",").append(key_of(each));
+  const std::string keys = join_keys(served);
   throw Error(Fault::invalid_argument, "--schedule is for " + keys,
               fmt::format("give --collective {}, or a schedule for each collective", keys));
 }
@@ -138,8 +136,7 @@ LinePlot bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& 
   for (const BenchRow& row : rows) {
     std::string name(name_of(row.requested_protocol));
     if (!is_one_collective) name.insert(0, ", ").insert(0, key_of(row.collective));
-    if (plot.series.empty() || plot.series.back().name != name) plot.series.push_back({name});
-    plot.series.back().points.push_back({double(row.bytes), row.median_us});
+    plot.add(name, {double(row.bytes), row.median_us});
   }
   return plot;
 }
@@ -159,7 +156,7 @@ int run_bench(CommandLine& command) {
   command.text("--plot", "FILE.svg", "Plot the times; by default of eager against rendezvous",
                plot_path);
   add_launch_options(command, options);
-  command.parse();
+  if (!command.parse()) return 0;
 
   check_writable(plot_path);
   if (!options.runtime.schedule_files.empty()) fit_to_schedules(command, options, settings);
@@ -169,11 +166,12 @@ int run_bench(CommandLine& command) {
       protocols = {Protocol::eager, Protocol::rendezvous};
     }
   }
-  const Placement placement = place_bench_ranks(options);
-  if (settings.root >= placement.size()) {
+  const Job job = make_bench_job(options, settings);
+  if (settings.root >= job.placement.size()) {
     throw Error(Fault::invalid_argument, fmt::format("--root cannot be {}", settings.root),
-                fmt::format("give a rank from 0 to {}", placement.size() - 1));
-  }
+                fmt::format("give a rank from 0 to {}", job.placement.size() - 1));
+ }
+ if (options.dry_run) return print_dry_run(command, options, job);
 
   std::vector<BenchRow> rows;
   Table table = make_bench_table();
@@ -181,7 +179,7 @@ int run_bench(CommandLine& command) {
     options.runtime.protocol = protocol;
     options.variables["RINGRUN_PROTOCOL"] = name_of(protocol);
     Progress progress;
-    run_bench_job(options, placement, settings, [&](const Measurement& measurement) {
+    run_bench_job(options, job, [&](const Measurement& measurement) {
       rows.push_back({measurement, protocol});
       if (!command.json()) {
         progress.clear();
@@ -205,6 +203,5 @@ int run_bench(CommandLine& command) {
   return 0;
 }
 
-int run_bench_worker(CommandLine& command) { hand_over("ringrun-bench", "bench-worker", command); }
 
 }  // namespace ringrun::detail

@@ -1,6 +1,7 @@
 #include "launcher/modes/bench/settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -15,20 +16,16 @@ namespace ringrun::detail {
 namespace {
 
 std::vector<Collective> parse_collectives(std::string_view list, std::string_view what) {
-  std::string choices;
   std::vector<Collective> all;
-  for (const std::string_view key : kCollectiveKeys) {
-    choices.append(key).append(", ");
-    all.push_back(Collective(all.size()));
-  }
-  if (lower_case(list) == "all") return all;
+ while (all.size() < kCollectiveKeys.size()) all.push_back(Collective(all.size()));
+ if (lower_case(list) == "all") return all;
 
   std::vector<Collective> chosen;
   for (const std::string_view name : split(list, ',')) {
     const auto collective = find_collective(name);
     if (!collective) {
       throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)),
-                  fmt::format("give {}several of them, or all", choices));
+                  fmt::format("give {}, several of them, or all", fmt::join(kCollectiveKeys, ", ")));
     }
     if (std::count(chosen.begin(), chosen.end(), *collective) == 0) chosen.push_back(*collective);
   }
@@ -77,17 +74,14 @@ void declare_tuning_rounds(CommandLine& command, BenchSettings& settings) {
                   settings.tuning_rounds, 1, 1000);
 }
 
-std::vector<std::string> to_arguments(const BenchSettings& settings) {
-  std::string collectives;
-  for (const Collective collective : settings.collectives) {
-    collectives.append(collectives.empty() ? "" : ",").append(key_of(collective));
-  }
-  std::string sizes;
-  for (const std::uint64_t bytes : settings.sizes) {
-    sizes.append(sizes.empty() ? "" : ",").append(std::to_string(bytes));
-  }
-  std::vector<std::string> words{"--collective=" + collectives,
-                                 "--sizes=" + sizes,
+std::string join_keys(const std::vector<Collective>& collectives) {
+  std::vector<std::string_view> keys;
+  for (const Collective collective : collectives) keys.push_back(key_of(collective));
+  return fmt::to_string(fmt::join(keys, ","));
+}
+
+std::vector<std::string> worker_command(const BenchSettings& settings) {
+  std::vector<std::string> words{"bench-worker", "--collective=" + join_keys(settings.collectives), fmt::format("--sizes={}", fmt::join(settings.sizes, ",")),
                                  "--type=" + settings.type,
                                  "--time=" + format_fixed(settings.seconds, 6),
                                  fmt::format("--iterations={}", settings.iterations),

@@ -35,7 +35,9 @@ void declare_what_to_measure(CommandLine& command, BenchSettings& settings);  //
 void declare_how_to_call(CommandLine& command, BenchSettings& settings);      // bench's own
 void declare_tuning_rounds(CommandLine& command, BenchSettings& settings);
 
-// The flags of all three, with these values.
-std::vector<std::string> to_arguments(const BenchSettings& settings);
+std::string join_keys(const std::vector<Collective>& collectives);  // "allreduce,bcast"
+
+// The workers' command line, which has the flags of all three.
+std::vector<std::string> worker_command(const BenchSettings& settings);
 
 }  // namespace ringrun::detail

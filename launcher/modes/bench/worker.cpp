@@ -10,11 +10,10 @@
 
 #include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
-#include "launcher/job/start_failure.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/bench/measurement.hpp"
 #include "launcher/modes/bench/workload.hpp"
-#include "launcher/modes/common/report/output.hpp"
-#include "launcher/modes/common/side_program.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "runtime/private_api.h"
 
 namespace ringrun::detail {
@@ -50,7 +49,7 @@ class BenchWorker {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Otherwise the kernel would kill something, and not necessarily this job.
+  // Refuses sizes that would start the OOM killer, which might pick another program.
   void check_memory() const {
     std::uint64_t neighbours = 0;
     for (int rank = 0; rank < world_.size(); ++rank) {
@@ -77,7 +76,7 @@ class BenchWorker {
       const Clock::time_point before = Clock::now();
       workload.call(timed_.handle());
       const Clock::time_point after = Clock::now();
-      // This also keeps a quick rank's checking from taking the core of one that is being timed.
+      // Also a barrier: a fast rank must not check results on the core of one that is still timed.
       std::array slowest{std::chrono::duration<double, std::micro>(after - before).count(),
                          std::chrono::duration<double>(after - start).count()};
       world_.all_reduce(slowest, ringrun::Op::max);
@@ -135,7 +134,7 @@ class BenchWorker {
 
   void report(Measurement measurement, std::uint64_t requested_bytes) const {
     measurement.requested_bytes = requested_bytes;
-    if (world_.rank() == 0) print_text(to_line(measurement));
+    if (world_.rank() == 0) send_measurement(measurement);
   }
 
   const ringrun::Runtime& runtime_;
@@ -151,11 +150,11 @@ int work(CommandLine& command) {
   declare_what_to_measure(command, settings);
   declare_how_to_call(command, settings);
   declare_tuning_rounds(command, settings);
-  command.parse();
+  if (!command.parse()) return 0;
 
   std::optional<ringrun::Runtime> runtime;
   try {
-    // The mode warns of the measured calls, and the others are no business of the user's.
+    // The mode itself warns about the measured calls, and the others do not concern the user.
     ringrun_private_mute_choice_warnings(runtime.emplace().handle());
     BenchWorker(*runtime, settings).run();
   } catch (const std::exception& error) {

@@ -6,13 +6,12 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cstdio>
 #include <map>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
+#include "launcher/modes/common/report/output.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -70,9 +69,8 @@ struct CommandLine::State {
 
   // Whether the next word is this one's value. In "-Rt" it is, and in "-t5" it is not.
   bool awaits_value(const std::string& word) const {
-    if (word.starts_with("--"))
-      return find(word.substr(0, word.find('='))).takes_value &&
-             word.find('=') == std::string::npos;
+    const std::size_t equals = word.find('=');
+ if (word.starts_with("--")) return find(word.substr(0, equals)).takes_value && equals == word.npos;
     for (std::size_t at = 1; at < word.size(); ++at) {
       const std::string letter{'-', word[at]};
       if (find(flags.contains(letter) ? letter : word).takes_value) return at + 1 == word.size();
@@ -234,6 +232,11 @@ void CommandLine::json_flag(const std::string& names) {
   }
 }
 
+void CommandLine::version_flag(const std::string& names) {
+  state_->declare(names, false);
+  state_->app.set_version_flag(names, "", "Print the version")->group(state_->heading);
+}
+
 bool CommandLine::json() const { return state_->json; }
 void CommandLine::footer(const std::string& text) { state_->app.footer(text); }
 bool CommandLine::declared(const std::string& name) const { return state_->flags.contains(name); }
@@ -248,14 +251,15 @@ void CommandLine::begin_unused_flags() {
   state_->heading.clear();  // CLI11 lists no flag that lacks a heading
 }
 
-void CommandLine::parse() {
+bool CommandLine::parse() {
   std::vector<std::string> words = state_->words_to_parse();
   std::reverse(words.begin(), words.end());  // CLI11 takes words from the back
   try {
     state_->app.parse(words);
-  } catch (const CLI::CallForHelp&) {
-    std::fputs(state_->app.help().c_str(), stdout);
-    throw Finished{};
+  } catch (const CLI::Success& request) {  // CLI11's only way to report --help and --version
+    const bool is_help = dynamic_cast<const CLI::CallForHelp*>(&request) != nullptr;
+    print_text(is_help ? state_->app.help() : "ringrun " RINGRUN_VERSION_TEXT "\n");
+    return false;
   } catch (const CLI::ParseError& error) {
     state_->refuse(error.what());
   }
@@ -263,9 +267,10 @@ void CommandLine::parse() {
     if (extra != "--") state_->refuse("unexpected argument " + quote(extra));
   }
   for (const std::string& name : state_->unused_flags) {
-    if (given(name))
-      log_notice(fmt::format("{} has no effect on `{}`", name, state_->app.get_name()));
+    if (!given(name)) continue;
+ log_notice(fmt::format("{} has no effect on `{}`", name, state_->app.get_name()));
   }
+  return true;
 }
 
 bool CommandLine::given(const std::string& name) const {

@@ -12,8 +12,6 @@
 
 namespace ringrun::detail {
 
-// Thrown when a mode has nothing more to do, as after --help or --dry-run. The exit status is 0.
-struct Finished {};
 
 // `names` is a list such as "-t,--time". A target keeps its value unless its flag is given. Bad
 // usage, such as an empty value, throws Fault::invalid_argument. No value is dropped in silence.
@@ -69,6 +67,9 @@ class CommandLine {
   void json_flag(const std::string& names = "--json");
   bool json() const;
 
+  // Declares a flag that prints the version in place of running the mode.
+  void version_flag(const std::string& names);
+
   // For --help: the heading of the flags that are declared next, and text for the end.
   void group(const std::string& heading);
   void footer(const std::string& text);
@@ -77,7 +78,8 @@ class CommandLine {
   void begin_unused_flags();
 
   bool declared(const std::string& name) const;  // "--verbose"
-  void parse();
+  // Returns false after printing the help or the version: the mode then ends with status 0.
+  [[nodiscard]] bool parse();
   bool given(const std::string& name) const;
 
   // The words after the mode's name. A worker that declares the same flags can be given these.

@@ -11,7 +11,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
-#include "launcher/modes/common/command_line.hpp"
+#include "launcher/modes/common/report/output.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -175,6 +175,16 @@ void add_launch_options(CommandLine& command, LaunchOptions& options) {
 
   options.runtime = options_from_environment();
   set_verbose(options.runtime.verbose);
+}
+
+int print_dry_run(const CommandLine& command, const LaunchOptions& options, const Job& job) {
+  print_text(describe_job(options, job, command.json()) + "\n");
+  return 0;
+}
+
+Placement place_two_ends(const std::vector<Host>& hosts, std::string_view notice) {
+  if (hosts.size() > 2) log_notice(notice);
+  return {hosts, {0, hosts.size() == 1 ? 0 : 1}};
 }
 
 }  // namespace ringrun::detail

@@ -6,7 +6,7 @@
 #include "launcher/daemon/job_daemon.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/standing_daemon.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -28,7 +28,7 @@ int run_standing_daemon(CommandLine& command) {
   command.footer(
       "Whoever holds the key can run any command as this user.\n"
       "Make a key with `ringrun daemon keygen FILE`, and give launchers the same --key-file.");
-  command.parse();
+  if (!command.parse()) return 0;
   if (key_file.empty()) {
     throw Error(Fault::invalid_argument, "a standing daemon needs --key-file",
                 "make a key with `ringrun daemon keygen FILE`");
@@ -45,7 +45,7 @@ int run_standing_daemon(CommandLine& command) {
 int run_daemon_keygen(CommandLine& command) {
   std::string path;
   command.positional("FILE", "The key file to create", path);
-  command.parse();
+  if (!command.parse()) return 0;
   make_key_file(path);
   std::printf("Wrote %s. Copy it to each host, and keep it private.\n", path.c_str());
   return 0;

@@ -56,24 +56,16 @@ void visit_fields(PathFacts& path, Visit&& visit) {
   visit("rdma_bits_per_second", path.rdma_bits_per_second);
 }
 
-std::string to_line(const HostFacts& host) { return to_text(fields_to_json(host)); }
-std::string to_line(const PathFacts& path) { return to_text(fields_to_json(path)); }
-
-std::variant<std::monostate, HostFacts, PathFacts> facts_from_line(std::string_view line) {
-  const Json json = parse_object(line);
-  std::variant<std::monostate, HostFacts, PathFacts> facts;
-  if (json.contains("interfaces")) fields_from_json(json, facts.emplace<HostFacts>());
-  if (json.contains("to_address")) fields_from_json(json, facts.emplace<PathFacts>());
-  return facts;
-}
+void to_json(Json& json, const HostFacts& host) { json = fields_to_json(host); }
+void to_json(Json& json, const PathFacts& path) { json = fields_to_json(path); }
+void from_json(const Json& json, HostFacts& host) { fields_from_json(json, host); }
+void from_json(const Json& json, PathFacts& path) { fields_from_json(json, path); }
 
 std::string doctor_document(const Examination& examination, const std::vector<Finding>& findings) {
   Json document = Json::object();
   document["findings"] = Json::array();
   for (const Finding& finding : findings) {
-    Json entry = Json::object();
-    entry["severity"] = name_of(finding.severity);
-    entry["host"] = finding.host;
+    Json entry{{"severity", name_of(finding.severity)}, {"host", finding.host}};
     if (!finding.peer.empty()) entry["peer"] = finding.peer;
     entry["message"] = finding.message;
     document["findings"].push_back(std::move(entry));

@@ -1,16 +1,16 @@
-// Doctor's JSON: the lines from workers to the launcher, and the document of --json.
+// Doctor's JSON: the messages from workers to the launcher, and the document of --json.
 #pragma once
 
-#include <variant>
+#include <nlohmann/json_fwd.hpp>
 
 #include "launcher/modes/doctor/findings.hpp"
 
 namespace ringrun::detail::tcpbench {
 
-std::string to_line(const HostFacts& host);
-std::string to_line(const PathFacts& path);
-// Other lines give nothing.
-std::variant<std::monostate, HostFacts, PathFacts> facts_from_line(std::string_view line);
+void to_json(nlohmann::ordered_json& json, const HostFacts& host);
+void to_json(nlohmann::ordered_json& json, const PathFacts& path);
+void from_json(const nlohmann::ordered_json& json, HostFacts& host);
+void from_json(const nlohmann::ordered_json& json, PathFacts& path);
 
 std::string doctor_document(const Examination& examination, const std::vector<Finding>& findings);
 

@@ -10,6 +10,8 @@
 
 namespace ringrun::detail::tcpbench {
 
+inline constexpr double kDefaultTestSeconds = 0.8;
+
 struct RdmaPortFacts {
   std::string name;  // "mlx5_0 port 1"
   std::string state;

@@ -9,8 +9,7 @@
 #include "launcher/modes/doctor/display.hpp"
 #include "launcher/modes/doctor/documents.hpp"
 #include "launcher/modes/doctor/examiner.hpp"
-#include "launcher/modes/doctor/worker.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -35,18 +34,9 @@ void require_rdma_everywhere(const tcpbench::Examination& examination,
 
 }  // namespace
 
-int run_doctor_worker(CommandLine& command) {
-  DoctorTask task;
-  command.seconds("--time", "The length of a test", task.seconds);
-  command.text("--paths", "MATRIX", "The paths to measure", task.wanted);
-  command.parse();
-  work_for_doctor(task, options_from_environment());
-  return 0;
-}
-
 int run_doctor(CommandLine& command) {
   constexpr std::size_t kMostBaselineBytes = 64 * kMiB;
-  double seconds = DoctorTask().seconds;
+  double seconds = tcpbench::kDefaultTestSeconds;
   std::string baseline_file;
   std::string save_file;
   std::string plot_file;
@@ -58,7 +48,7 @@ int run_doctor(CommandLine& command) {
   command.text("--plot", "FILE.svg", "Draw the rates as a heat map", plot_file);
   add_launch_options(command, options);
   command.footer("The exit status is 1 if a fault is found. --transport tcp leaves out RDMA.");
-  command.parse();
+  if (!command.parse()) return 0;
   if (seconds < 0.2 || seconds > 60) {
     throw Error(Fault::invalid_argument, "--time is out of range", "give 0.2 to 60 seconds");
   }
@@ -74,7 +64,9 @@ int run_doctor(CommandLine& command) {
   }
   const tcpbench::Baseline* baseline = saved ? &*saved : nullptr;
 
-  const tcpbench::Examination examination = examine_hosts(options, seconds, baseline);
+  Examiner examiner(options, seconds);
+ if (options.dry_run) return print_dry_run(command, options, examiner.make_job());
+ const tcpbench::Examination examination = examiner.examine(baseline);
   std::vector<tcpbench::Finding> findings = analyse(examination, baseline);
   if (options.runtime.transport == TransportKind::verbs) {
     require_rdma_everywhere(examination, findings);

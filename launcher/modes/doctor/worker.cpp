@@ -1,12 +1,12 @@
-#include "launcher/modes/doctor/worker.hpp"
-
+// Doctor's worker, one on each host. It only measures; the launcher analyses the results.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
 #include "base/net/interfaces.hpp"
-#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/command_line.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/workers.hpp"
 #include "launcher/modes/doctor/documents.hpp"
 #include "launcher/modes/doctor/path_check.hpp"
@@ -20,6 +20,12 @@ using tcpbench::HostFacts;
 using tcpbench::Pair;
 using tcpbench::PathFacts;
 using tcpbench::Round;
+
+struct DoctorTask {
+  double seconds = 0;  // of each test of a rate
+  // A digit for each sender and receiver, row by row: '1' to measure that path. Empty for all.
+  std::string wanted;
+};
 
 void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
   constexpr std::size_t kMostGids = 16;
@@ -59,7 +65,7 @@ class DoctorWorker {
 
   void run() {
     const HostFacts host = survey_host(options_.verbs);
-    print_text(to_line(host) + "\n");
+    send_to_mode("host", host);
     const auto* port = options_.transport == TransportKind::tcp ? nullptr : host.chosen_port();
     const std::vector<std::string> layers = crew_.all_gather(port ? port->link_layer : "none");
 
@@ -73,7 +79,7 @@ class DoctorWorker {
     rounds_ = tcp_rounds.size() + rdma_rounds.size();
     for (const Round& round : tcp_rounds) run_tcp_round(round);
     for (const Round& round : rdma_rounds) run_rdma_round(round);
-    for (const auto& [peer, path] : paths_) print_text(to_line(path) + "\n");
+    for (const auto& [peer, path] : paths_) send_to_mode("path", path);
     crew_.finalize();
   }
 
@@ -83,8 +89,7 @@ class DoctorWorker {
   }
 
   void announce_round() {
-    if (crew_.rank() != 0) return;
-    print_text(fmt::format("{}{} {}\n", kDoctorProgressMark, rounds_done_++, rounds_));
+    if (crew_.rank() == 0) send_to_mode("progress", {rounds_done_++, rounds_});
   }
 
   void run_tcp_round(const Round& round) {
@@ -104,7 +109,7 @@ class DoctorWorker {
     crew_.barrier();
   }
 
-  // Partners talk by gathering from everyone, so those who are done take part until all are.
+  // Pairs exchange data by an all-gather, so idle workers must join in until all pairs are done.
   void run_rdma_round(const Round& round) {
     announce_round();
     for (const Pair pair : round) {
@@ -142,8 +147,12 @@ class DoctorWorker {
 
 }  // namespace
 
-void work_for_doctor(const DoctorTask& task, const Options& options) {
-  DoctorWorker(task, options).run();
+int run_doctor_worker(CommandLine& command) {
+  DoctorTask task{.seconds = tcpbench::kDefaultTestSeconds};
+  command.seconds("--time", "The length of a test", task.seconds);
+  command.text("--paths", "MATRIX", "The paths to measure", task.wanted);
+  if (command.parse()) DoctorWorker(task, options_from_environment()).run();
+  return 0;
 }
 
 }  // namespace ringrun::detail

@@ -1,17 +1,15 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
-#include "launcher/job/job.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/side_program.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/rdmabench/settings.hpp"
 
 namespace ringrun::detail {
@@ -19,20 +17,13 @@ namespace {
 
 using RdmaJson = nlohmann::ordered_json;
 
-// The first two hosts, or both ends on the only one.
 Placement place_rdma_ends(const LaunchOptions& options) {
   if (options.ranks.value_or(2) != 2) {
     throw Error(Fault::invalid_argument,
                 "rdmabench measures between two ends, so -np can only be 2",
                 "leave it out; `ringrun doctor` measures every pair of hosts");
   }
-  std::vector<Host> hosts = find_hosts(options);
-  if (hosts.size() == 1) return {std::move(hosts), {0, 0}};
-  if (hosts.size() > 2) {
-    log_notice("measuring between the first two hosts; `ringrun doctor` measures every pair");
-    hosts.resize(2);
-  }
-  return one_rank_per_host(std::move(hosts));
+  return place_two_ends(find_hosts(options), "measuring between the first two hosts; `ringrun doctor` measures every pair");
 }
 
 Table make_rdma_table() {
@@ -61,18 +52,13 @@ LinePlot rdma_plot(const RdmaJson& document) {
                 {"message size", Unit::bytes, true},
                 {"bandwidth", Unit::bits_per_second}};
   for (const RdmaJson& row : document.at("results")) {
-    const std::string op = row.at("op");
-    if (plot.series.empty() || plot.series.back().name != op) plot.series.push_back({op});
-    plot.series.back().points.push_back({row.at("bytes"), row.at("bits_per_second")});
+    plot.add(row.at("op").get<std::string>(), {row.at("bytes"), row.at("bits_per_second")});
   }
   return plot;
 }
 
 }  // namespace
 
-int run_rdmabench_worker(CommandLine& command) {
-  hand_over("ringrun-rdmabench", "rdmabench-worker", command);
-}
 
 int run_rdmabench(CommandLine& command) {
   RdmaBenchSettings settings;
@@ -82,7 +68,7 @@ int run_rdmabench(CommandLine& command) {
   settings.declare(command);
   command.text("--plot", "FILE.svg", "Plot the bandwidth against the size", plot_path);
   add_launch_options(command, options);
-  command.parse();
+  if (!command.parse()) return 0;
   check_writable(plot_path);
   const TransportKind transport = options.runtime.transport;
   if (command.given("--transport") && transport != TransportKind::verbs &&
@@ -93,9 +79,8 @@ int run_rdmabench(CommandLine& command) {
         "use `ringrun tcpbench` or `ringrun bench`");
   }
 
-  Job job{
-      .placement = place_rdma_ends(options), .command = settings.arguments(), .is_worker = true};
-  job.command.insert(job.command.begin(), "rdmabench-worker");
+  const Job job{place_rdma_ends(options), settings.worker_command(), /*is_worker=*/true};
+ if (options.dry_run) return print_dry_run(command, options, job);
   // The two ends agree on their steps over TCP, which leaves the device to the measurement.
   options.runtime.transport = TransportKind::tcp;
   options.variables["RINGRUN_TRANSPORT"] = "tcp";
@@ -111,25 +96,22 @@ int run_rdmabench(CommandLine& command) {
   Table table = make_rdma_table();
   Progress progress;
   bool is_right = true;
-  job.on_line = [&](int /*rank*/, std::string_view line) {
-    if (!line.starts_with(kRdmaResultMark)) return;
-    const RdmaJson news = RdmaJson::parse(line.substr(kRdmaResultMark.size()));
+  const JobResult result = run_workers(options, job, [&](const WorkerMessage& message) {
     progress.clear();
-    if (news.is_string()) {
-      document["path"] = news;
+    if (message.kind == "path") {
+      document["path"] = message.body;
       const std::string heading =
-          fmt::format("{} to {}: {}", leader, follower, news.get<std::string>());
+          fmt::format("{} to {}: {}", leader, follower, message.body.get<std::string>());
       if (!command.json()) print_text(printable(heading) + "\n");
     } else {
-      document["results"].push_back(news);
-      is_right = is_right && news.at("verified").get<bool>();
-      table.add_row(rdma_cells(news));
+      document["results"].push_back(message.body);
+      is_right = is_right && message.body.at("verified").get<bool>();
+      table.add_row(rdma_cells(message.body));
       if (!command.json()) table.print();
     }
     progress.show("measuring", static_cast<double>(document["results"].size()),
                   static_cast<double>(settings.ops.size() * settings.sizes.size()));
-  };
-  const JobResult result = run_job(options, job);
+  });
   progress.clear();
   result.throw_if_failed();
 

@@ -1,6 +1,7 @@
 #include "launcher/modes/rdmabench/settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "base/names.hpp"
@@ -43,12 +44,10 @@ void RdmaBenchSettings::declare(CommandLine& command) {
                   std::int64_t{1} << 40);
 }
 
-std::vector<std::string> RdmaBenchSettings::arguments() const {
-  std::string op_list;
-  for (const RdmaOp op : ops) op_list += "," + std::string(name_of(op));
-  std::string size_list;
-  for (const std::uint64_t bytes : sizes) size_list += fmt::format(",{}", bytes);
-  std::vector<std::string> words{"--op=" + op_list.substr(1), "--sizes=" + size_list.substr(1),
+std::vector<std::string> RdmaBenchSettings::worker_command() const {
+  std::vector<std::string_view> names;
+  for (const RdmaOp op : ops) names.push_back(name_of(op));
+  std::vector<std::string> words{"rdmabench-worker", fmt::format("--op={}", fmt::join(names, ",")), fmt::format("--sizes={}", fmt::join(sizes, ",")),
                                  fmt::format("--depth={}", shape.depth),
                                  fmt::format("--qps={}", shape.queue_pairs),
                                  fmt::format("--time={}", effort.seconds)};

@@ -8,9 +8,6 @@
 
 namespace ringrun::detail {
 
-// The leader prints the path and then each result as a line of JSON. This mark tells those from
-// what a provider library may print.
-inline constexpr std::string_view kRdmaResultMark = "rdmabench ";
 
 struct RdmaBenchSettings {
   std::vector<RdmaOp> ops{RdmaOp::write};
@@ -21,8 +18,7 @@ struct RdmaBenchSettings {
   bool checks_all = false;
 
   void declare(CommandLine& command);
-  // The flags that give a worker the same settings.
-  std::vector<std::string> arguments() const;
+  std::vector<std::string> worker_command() const;
 };
 
 }  // namespace ringrun::detail

@@ -2,11 +2,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "launcher/job/start_failure.hpp"
-#include "launcher/modes/common/report/output.hpp"
-#include "launcher/modes/common/side_program.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/rdmabench/settings.hpp"
 #include "runtime/options/options.hpp"
 #include "runtime/private_api.h"
@@ -14,7 +12,6 @@
 namespace ringrun::detail {
 namespace {
 
-using Json = nlohmann::ordered_json;
 
 constexpr std::uint64_t kUsualChecks = 4;
 constexpr std::uint64_t kMostCountedPings = 1000;
@@ -33,7 +30,7 @@ std::string swap_with_other_rank(ringrun_comm* world, const std::string& text) {
   return answer;
 }
 
-Json measure_point(Rig& rig, const RdmaBenchSettings& settings, RdmaOp op, std::size_t bytes) {
+nlohmann::ordered_json measure_point(Rig& rig, const RdmaBenchSettings& settings, RdmaOp op, std::size_t bytes) {
   const Burst burst{op, bytes, settings.is_two_way ? Poster::both : Poster::leader};
   // This is also the warm-up, and reaches every queue pair.
   RdmaChecks checks =
@@ -65,21 +62,19 @@ void measure_all(ringrun_comm* world, RdmaBenchSettings settings) {
           fmt::format("{} ({})", format_ranks({other}), ringrun_private_host_name(world, other)),
       .leads = other == 1,
       .swap = [world](const std::string& text) { return swap_with_other_rank(world, text); }};
-  const auto report = [&](const Json& line) {
-    if (partner.leads) print_text(std::string(kRdmaResultMark) + line.dump() + "\n");
-  };
-  Lockstep lockstep(partner);
+    Lockstep lockstep(partner);
   settings.shape.most_bytes = std::ranges::max(settings.sizes);
   Rig rig(options_from_environment().verbs, settings.shape, lockstep);
-  report(rig.first_pair().describe());
+  if (partner.leads) send_to_mode("path", rig.first_pair().describe());
   for (const RdmaOp op : settings.ops) {
     for (const std::uint64_t bytes : settings.sizes) {
-      report(measure_point(rig, settings, op, bytes));
+      const auto result = measure_point(rig, settings, op, bytes);
+ if (partner.leads) send_to_mode("result", result);
     }
   }
 }
 
-// The transport's errors offer TCP as a way out, which it is not for a measurement of RDMA.
+// The transport's errors suggest TCP, which is no help to someone who is measuring RDMA.
 std::string without_tcp_advice(std::string message) {
   for (const std::string_view advice :
        {"; or use --transport tcp", ", or use --transport tcp", "; use --transport tcp"}) {
@@ -91,7 +86,7 @@ std::string without_tcp_advice(std::string message) {
 int run_worker(CommandLine& command) {
   RdmaBenchSettings settings;
   settings.declare(command);
-  command.parse();
+  if (!command.parse()) return 0;
 
   ringrun_runtime* runtime = nullptr;
   if (ringrun_init(0, &runtime) != RINGRUN_OK) return report_start_failure(ringrun_error_message());

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -13,13 +12,9 @@ namespace ringrun::detail {
 namespace {
 
 std::string list_of_modes() {
-  constexpr std::size_t kNameColumns = 14;
-  std::string text = "Modes (see `ringrun MODE --help`):";
+    std::string text = "Modes (see `ringrun MODE --help`):";
   for (const Mode& mode : mode_table()) {
-    if (mode.summary.empty()) continue;
-    std::string name(mode.name);
-    name.resize(std::max(kNameColumns, name.size() + 1), ' ');
-    text += fmt::format("\n  {}{}", name, mode.summary);
+    if (!mode.summary.empty()) text += fmt::format("\n  {:13} {}", mode.name, mode.summary);
   }
   return text;
 }
@@ -38,19 +33,17 @@ void hint_at_misplaced_mode(const std::string& program) {
 int run_launch(CommandLine& command) {
   LaunchOptions options;
   Job job;
-  command.option("--version", "", "Print the version", [](auto, auto) {
-    std::puts("ringrun " RINGRUN_VERSION_TEXT);
-    throw Finished{};
-  });
+  command.version_flag("--version");
   add_launch_options(command, options);
   command.program(job.command);
   command.footer(list_of_modes());
-  command.parse();
+  if (!command.parse()) return 0;
   if (job.command.empty()) {
     throw Error(Fault::invalid_argument, "no program was given",
                 "run `ringrun -np N PROGRAM [ARGS...]`, or see `ringrun --help`");
   }
   job.placement = place_ranks(options);
+  if (options.dry_run) return print_dry_run(command, options, job);
   constexpr int kNoSuchProgramStatus = 127;
   const int exit_status = run_job(options, job).exit_status;
   if (exit_status == kNoSuchProgramStatus) hint_at_misplaced_mode(job.command.front());

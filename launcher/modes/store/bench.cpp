@@ -8,6 +8,7 @@
 
 #include "base/log.hpp"
 #include "base/net/interfaces.hpp"
+#include "launcher/modes/common/launch_flags.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
@@ -96,8 +97,7 @@ std::optional<Placement> place_bench_ends(const BenchOptions& options) {
   }
   const std::vector<Host> hosts = find_hosts(launch);
   if (!names_hosts && !hosts.front().in_slurm_allocation) return {};
-  if (hosts.size() > 2) log_notice("measuring between the first two hosts");
-  return Placement{hosts, {0, hosts.size() == 1 ? 0 : 1}};
+  return place_two_ends(hosts, "measuring between the first two hosts");
 }
 
 std::string measure_here(BenchOptions options, const TakeResults& take) {
@@ -111,7 +111,7 @@ std::string measure_here(BenchOptions options, const TakeResults& take) {
 
 }  // namespace
 
-void parse_bench(CommandLine& command, BenchOptions& options) {
+bool parse_bench(CommandLine& command, BenchOptions& options) {
   command.json_flag();
   command.positional("BUCKET",
                      "s3://BUCKET/PREFIX on the server to measure; without it, one is started here",
@@ -128,7 +128,7 @@ void parse_bench(CommandLine& command, BenchOptions& options) {
   command.footer(
       "With hosts, the server runs on the first and the client on the second.\n"
       "The keys for BUCKET come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
-  command.parse();
+  if (!command.parse()) return false;
 
   if (options.url.empty() && !options.client.endpoint.empty()) {
     throw Error(Fault::invalid_argument, "--endpoint needs a bucket to measure in",
@@ -142,6 +142,7 @@ void parse_bench(CommandLine& command, BenchOptions& options) {
                 fmt::format("give 1 B to {}, a quarter of this host's memory", format_bytes(most)));
   }
   check_writable(options.plot_file);
+ return true;
 }
 
 std::string measure_server(const BenchOptions& options, const std::string& folder,
@@ -182,12 +183,14 @@ std::string measure_server(const BenchOptions& options, const std::string& folde
 
 int run_bench(CommandLine& command) {
   BenchOptions options;
-  parse_bench(command, options);
+  if (!parse_bench(command, options)) return 0;
   const std::optional<Placement> ends = place_bench_ends(options);
   std::vector<std::string> hosts{this_host_name()};
   if (ends) hosts = {ends->host(0).name, ends->host(1).name};
-  // Without --json, a job prints its own plan.
-  if (!ends || command.json()) finish_if_dry_run(command, options.client.launch, hosts);
+  const Job job = ends ? make_store_bench_job(options, *ends) : Job{};
+  if (const LaunchOptions& launch = options.client.launch; launch.dry_run) {
+    return ends && !command.json() ? print_dry_run(command, launch, job) : print_hosts(command, hosts);
+  }
 
   BenchReport report;
   const TakeResults take = [&](const std::vector<BenchResult>& results) {
@@ -198,7 +201,7 @@ int run_bench(CommandLine& command) {
     if (!command.json()) report.table().print();
   };
   const std::string http_reason =
-      ends ? measure_as_job(options, *ends, take) : measure_here(options, take);
+      ends ? measure_as_job(options, job, take) : measure_here(options, take);
   if (!options.plot_file.empty()) write_file(options.plot_file, to_svg(report.plot()));
   if (command.json()) {
     nlohmann::json document{{"hosts", hosts}, {"results", report.rows()}, {"http_reason", nullptr}};

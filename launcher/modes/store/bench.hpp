@@ -20,9 +20,10 @@ struct BenchOptions {
   int repeats = 5;
 };
 
-void parse_bench(CommandLine& command, BenchOptions& options);
+// Returns what CommandLine::parse() does.
+bool parse_bench(CommandLine& command, BenchOptions& options);
 
-// Is given the results of one size at a time.
+// Called with the results of one size at a time.
 using TakeResults = std::function<void(const std::vector<BenchResult>&)>;
 
 // Measures the server at the options' endpoint, with the POSIX file in `folder`. `own_keys` are
@@ -30,7 +31,8 @@ using TakeResults = std::function<void(const std::vector<BenchResult>&)>;
 std::string measure_server(const BenchOptions& options, const std::string& folder,
                            const std::optional<Credentials>& own_keys, const TakeResults& take);
 
-// The same, with a new server as rank 0 and the client as rank 1.
-std::string measure_as_job(const BenchOptions& options, Placement ends, const TakeResults& take);
+// The same as a job, with a new server as rank 0 and the client as rank 1.
+Job make_store_bench_job(const BenchOptions& options, Placement ends);
+std::string measure_as_job(const BenchOptions& options, const Job& job, const TakeResults& take);
 
 }  // namespace ringrun::detail::store

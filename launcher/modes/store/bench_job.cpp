@@ -1,12 +1,12 @@
 // `store bench` between two hosts: the launcher's side, and the two workers.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <condition_variable>
 #include <mutex>
-#include <nlohmann/json.hpp>
 
 #include "base/log.hpp"
-#include "launcher/modes/common/report/output.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/store/bench.hpp"
 #include "launcher/modes/store/scratch.hpp"
 #include "runtime/control/session.hpp"
@@ -15,15 +15,8 @@ namespace ringrun::detail::store {
 namespace {
 
 constexpr int kServerRank = 0;
-// Starts the client's lines: an array of results for each size, and then the HTTP reason.
-constexpr std::string_view kNewsMark = "store-bench ";
 
-void tell_launcher(const nlohmann::json& news) {
-  print_text(std::string(kNewsMark) +
-             news.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
-}
-
-void tell_results(const std::vector<BenchResult>& results) {
+void send_results(const std::vector<BenchResult>& results) {
   nlohmann::json rows = nlohmann::json::array();
   for (const BenchResult& result : results) {
     const auto& server = result.server_cpu_seconds_per_gib;
@@ -31,12 +24,12 @@ void tell_results(const std::vector<BenchResult>& results) {
                     result.client_cpu_seconds_per_gib,
                     server ? nlohmann::json(*server) : nlohmann::json()});
   }
-  tell_launcher(rows);
+  send_to_mode("results", rows);
 }
 
-std::vector<BenchResult> results_in(const nlohmann::json& rows) {
+std::vector<BenchResult> results_in(const nlohmann::ordered_json& rows) {
   std::vector<BenchResult> results;
-  for (const nlohmann::json& row : rows) {
+  for (const auto& row : rows) {
     results.push_back({row.at(0), row.at(1), row.at(2), row.at(3), row.at(4)});
     if (!row.at(5).is_null()) results.back().server_cpu_seconds_per_gib = row.at(5).get<double>();
   }
@@ -98,28 +91,26 @@ void be_bench_client(Session& session, BenchOptions options) {
   const std::vector<std::string_view> words = split(contact, ' ');
   options.client.endpoint = words.at(0);
   const Credentials keys{std::string(words.at(1)), std::string(words.at(2))};
-  tell_launcher(measure_server(options, folder.path(), keys, tell_results));
+  send_to_mode("http reason", measure_server(options, folder.path(), keys, send_results));
   session.all_gather("done");
 }
 
+}  // namespace
+
 // The runtime options travel as variables, so that a hostfile can override them for a host.
-std::vector<std::string> bench_worker_command(const BenchOptions& options) {
-  std::string sizes;
-  for (const std::uint64_t bytes : options.sizes) sizes += fmt::format(",{}", bytes);
-  std::vector<std::string> words{"store", "bench-worker", "--sizes=" + sizes.substr(1),
+Job make_store_bench_job(const BenchOptions& options, Placement ends) {
+  std::vector<std::string> words{"store", "bench-worker", fmt::format("--sizes={}", fmt::join(options.sizes, ",")),
                                  fmt::format("--repeats={}", options.repeats),
                                  fmt::format("--timeout={}", options.client.timeout_seconds)};
   if (!options.folder.empty()) words.push_back("--dir=" + options.folder);
   if (options.get_only) words.emplace_back("--get-only");
   if (options.checksums) words.emplace_back("--checksum");
-  return words;
+  return {std::move(ends), std::move(words), /*is_worker=*/true};
 }
-
-}  // namespace
 
 int run_bench_worker(CommandLine& command) {
   BenchOptions options;
-  parse_bench(command, options);
+  if (!parse_bench(command, options)) return 0;
   defer_interruptions();
   const Journal journal;
   AddressFinder finder;
@@ -142,23 +133,19 @@ int run_bench_worker(CommandLine& command) {
   }
 }
 
-std::string measure_as_job(const BenchOptions& options, Placement ends, const TakeResults& take) {
-  Job job{std::move(ends), bench_worker_command(options), /*is_worker=*/true};
+std::string measure_as_job(const BenchOptions& options, const Job& job, const TakeResults& take) {
   std::string http_reason;
   Progress progress;
   double sizes_done = 0;
-  job.on_line = [&](int /*rank*/, std::string_view line) {
-    if (!line.starts_with(kNewsMark)) return;
-    const nlohmann::json news = nlohmann::json::parse(line.substr(kNewsMark.size()));
+  run_workers(options.client.launch, job, [&](const WorkerMessage& message) {
     progress.clear();
-    if (news.is_string()) {
-      http_reason = news.get<std::string>();
+    if (message.kind == "http reason") {
+      message.body.get_to(http_reason);
       return;
     }
-    take(results_in(news));
+    take(results_in(message.body));
     progress.show("measuring", ++sizes_done, static_cast<double>(options.sizes.size()));
-  };
-  run_job(options.client.launch, job).throw_if_failed();
+  }).throw_if_failed();
   return http_reason;
 }
 

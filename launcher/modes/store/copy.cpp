@@ -21,12 +21,17 @@ class Copy {
  public:
   explicit Copy(CommandLine& command) : command_(command) { command.json_flag(); }
 
-  void parse() {
+  // Returns false if there is nothing to copy, after --help or --dry-run.
+ bool parse() {
     command_.flag("--no-checksum", "Neither send a checksum nor check one", no_checksum_);
     options_.declare(command_);
-    command_.parse();
-    finish_if_dry_run(command_, options_.launch);
-    defer_interruptions();
+    if (!command_.parse()) return false;
+ if (options_.launch.dry_run) {
+ print_hosts(command_);
+ return false;
+ }
+ defer_interruptions();
+ return true;
   }
 
   void run(const std::string& from, const std::string& to, bool owns_output,
@@ -84,7 +89,7 @@ int run_get(CommandLine& command) {
   command.positional("FILE", "The file or folder to write to, or - for standard output", path);
   command.bytes("--offset", "Start at this byte", range.offset);
   command.bytes("--length", "Read at most this much", range.bytes);
-  copy.parse();
+  if (!copy.parse()) return 0;
 
   const ObjectName name = parse_s3_url(url);
   const bool to_standard_output = path == "-" || path == "/dev/stdout";
@@ -111,7 +116,7 @@ int run_put(CommandLine& command) {
   command.positional("FILE", "The file to read, or - for standard input", path);
   command.positional("OBJECT", "s3://BUCKET/KEY; after a final slash comes the file's name", url);
   command.flag("--create-bucket", "Create the bucket if it is missing", create_bucket);
-  copy.parse();
+  if (!copy.parse()) return 0;
 
   ObjectName name = parse_s3_url(url);
   if (name.key.empty() || name.key.ends_with('/')) {

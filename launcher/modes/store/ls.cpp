@@ -65,8 +65,8 @@ int run_ls(CommandLine& command) {
   command.positional("PREFIX", "s3://BUCKET/PREFIX; without it, list the buckets", url, false);
   command.flag("-r,--recursive", "List the keys in all folders below", recursive);
   options.declare(command);
-  command.parse();
-  finish_if_dry_run(command, options.launch);
+  if (!command.parse()) return 0;
+  if (options.launch.dry_run) return print_hosts(command);
 
   Client client(options.settings());
   if (url.empty() || url == "s3://") {

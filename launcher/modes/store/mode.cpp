@@ -1,15 +1,17 @@
-// The store's modes are in store/, and are built into a program of their own.
-#include "launcher/modes/common/side_program.hpp"
+#include "launcher/modes/common/mode.hpp"
+#include "launcher/modes/store/shared.hpp"
 
-namespace ringrun::detail {
-
-int run_store_serve(CommandLine& command) { hand_over("ringrun-store", "store serve", command); }
-int run_store_get(CommandLine& command) { hand_over("ringrun-store", "store get", command); }
-int run_store_put(CommandLine& command) { hand_over("ringrun-store", "store put", command); }
-int run_store_ls(CommandLine& command) { hand_over("ringrun-store", "store ls", command); }
-int run_store_bench(CommandLine& command) { hand_over("ringrun-store", "store bench", command); }
-int run_store_bench_worker(CommandLine& command) {
-  hand_over("ringrun-store", "store bench-worker", command);
+int main(int argc, char** argv) {
+  using namespace ringrun::detail;
+  static constexpr Mode kModes[] = {
+      {"store serve", "Serve a folder as S3, with an RDMA data path", store::run_serve},
+      {"store get", "Read an object into a file", store::run_get},
+      {"store put", "Write a file as an object", store::run_put},
+      {"store ls", "List buckets or objects", store::run_ls},
+      {"store bench", "Measure the HTTP and RDMA paths beside a POSIX read", store::run_bench},
+      {"store bench-worker", "", store::run_bench_worker},
+  };
+  const int status = run_side_program(kModes, argc, argv);
+  if (status != 0) store::honour_interruption();
+  return status;
 }
-
-}  // namespace ringrun::detail

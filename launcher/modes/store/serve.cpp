@@ -119,8 +119,8 @@ int run_serve(CommandLine& command) {
                   settings.rdma.most_sessions, 1, 100'000);
   add_store_options(command, launch);
   command.footer("The keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
-  command.parse();
-  finish_if_dry_run(command, launch);
+  if (!command.parse()) return 0;
+  if (launch.dry_run) return print_hosts(command);
 
   const Options& options = launch.runtime;
   if (command.given("--port-range") && !command.given("--listen")) place = "127.0.0.1:0";

@@ -30,16 +30,14 @@ void add_store_options(CommandLine& command, LaunchOptions& options) {
   add_launch_options(command, options);
 }
 
-void finish_if_dry_run(const CommandLine& command, const LaunchOptions& options,
-                       const std::vector<std::string>& hosts) {
-  if (!options.dry_run) return;
+int print_hosts(const CommandLine& command, const std::vector<std::string>& hosts) {
   if (command.json()) {
     print_json(nlohmann::json{{"dry_run", true}, {"hosts", hosts}});
   } else {
     for (const std::string& host : hosts)
       print_text(fmt::format("would run on {}\n", printable(host)));
   }
-  throw Finished{};
+  return 0;
 }
 
 PathChoice path_choice_of(const Options& options) {

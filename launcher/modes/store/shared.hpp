@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/net/interfaces.hpp"
-#include "launcher/modes/modes.hpp"
 #include "launcher/start/launch_options.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "objectstore/client/client.hpp"
 #include "runtime/options/options.hpp"
 
@@ -13,9 +13,8 @@ ModeFunction run_serve, run_get, run_put, run_ls, run_bench, run_bench_worker;
 
 // The launch options, with the store's own meaning of --transport. Call it after the mode's flags.
 void add_store_options(CommandLine& command, LaunchOptions& options);
-// With --dry-run, says which hosts would take part and throws Finished.
-void finish_if_dry_run(const CommandLine& command, const LaunchOptions& options,
-                       const std::vector<std::string>& hosts = {this_host_name()});
+// For --dry-run where there is no job. Returns the exit status.
+int print_hosts(const CommandLine& command, const std::vector<std::string>& hosts = {this_host_name()});
 PathChoice path_choice_of(const Options& options);
 
 struct ClientOptions {

@@ -1,4 +1,3 @@
-ringrun_add_mode(SOURCES mode.cpp)
 if(RINGRUN_BUILD_SYNTH)
-  ringrun_add_side_program(ringrun-synth SOURCES main.cpp report.cpp LINKS ringrun_synthesis)
+  ringrun_add_side_program(ringrun-synth SOURCES mode.cpp report.cpp LINKS ringrun_synthesis)
 endif()

@@ -7,7 +7,6 @@
 
 #include "base/names.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
-#include "launcher/modes/common/report/output.hpp"
 #include "tcpbench/protocol/values.hpp"
 
 namespace ringrun::detail {
@@ -66,10 +65,7 @@ void add_process_flags(CommandLine& command, TcpbenchFlags& flags) {
                    server_cpu.reset();
                    if (comma != value.npos) server_cpu = cpu(value.substr(comma + 1));
                  });
-  command.option("-v,--version", "", "Print the version", [](auto, auto) {
-    print_text("ringrun " RINGRUN_VERSION_TEXT "\n");
-    throw Finished{};
-  });
+  command.version_flag("-v,--version");
 }
 
 void add_measuring_flags(CommandLine& command, tcpbench::Parameters& asked) {
@@ -310,7 +306,7 @@ void check_values(const CommandLine& command, TcpbenchFlags& flags) {
 
 }  // namespace
 
-TcpbenchFlags parse_tcpbench_flags(CommandLine& command) {
+std::optional<TcpbenchFlags> parse_tcpbench_flags(CommandLine& command) {
   TcpbenchFlags flags;
   command.json_flag("-J,--json");
   add_role_flags(command, flags);
@@ -323,7 +319,7 @@ TcpbenchFlags parse_tcpbench_flags(CommandLine& command) {
       "  ringrun tcpbench --hostfile hosts.json     sweep sizes between the first two hosts\n"
       "  ringrun tcpbench -s                        serve ringrun's and iperf3's clients\n"
       "  ringrun tcpbench -c node2 -P 4 -t 5        four streams for five seconds");
-  command.parse();
+  if (!command.parse()) return std::nullopt;
   refuse_misplaced(command, flags.role);
   const TransportKind transport = flags.launch.runtime.transport;
   if (command.given("--transport") && transport != TransportKind::tcp &&

@@ -17,8 +17,7 @@ struct TcpbenchFlags {
   enum class Role { both_ends, client, server };
 
   Role role = Role::both_ends;
-  tcpbench::ClientOptions
-      client;  // a server takes its port, family, address and device from here too
+  tcpbench::ClientOptions client;  // also has a server's port, family, address and device
   bool one_test = false;
   bool daemon = false;
   std::optional<int> cpu;
@@ -31,6 +30,7 @@ struct TcpbenchFlags {
 };
 
 // Declares and parses them, and refuses what the role cannot use or what is past a limit.
-TcpbenchFlags parse_tcpbench_flags(CommandLine& command);
+// Returns nothing after --help or --version.
+std::optional<TcpbenchFlags> parse_tcpbench_flags(CommandLine& command);
 
 }  // namespace ringrun::detail

@@ -6,7 +6,7 @@
 #include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
 #include "launcher/modes/common/report/output.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/tcpbench/sweep.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "tcpbench/process/affinity.hpp"
@@ -126,7 +126,9 @@ int run_end(const TcpbenchFlags& flags, EndOutput& output) {
 }  // namespace
 
 int run_tcpbench(CommandLine& command) {
-  const TcpbenchFlags flags = parse_tcpbench_flags(command);
+  const std::optional<TcpbenchFlags> parsed = parse_tcpbench_flags(command);
+ if (!parsed) return 0;
+ const TcpbenchFlags& flags = *parsed;
   if (flags.role == TcpbenchFlags::Role::both_ends) return run_tcpbench_sweep(command, flags);
   raise_descriptor_limit();  // each stream is a descriptor, or two with -Z
   if (!flags.log_file.empty()) tcpbench::send_output_to(flags.log_file);
@@ -135,10 +137,10 @@ int run_tcpbench(CommandLine& command) {
     const int exit_status = run_end(flags, output);
     return std::max<int>(exit_status, output.lost_any());
   } catch (const Error& error) {
-    // main() would report it as a document or on standard error, but not as an event or in the log.
+    // run_mode() can report it as a document, but not as an event or in the log file.
     if (flags.print.json_document && !flags.print.json_events) throw;
     output.observer().ended({.error = error.what()});
-    return error.fault() == Fault::invalid_argument ? 2 : 1;
+    return exit_status_for(error);
   }
 }
 

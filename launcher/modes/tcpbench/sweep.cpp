@@ -6,14 +6,13 @@
 #include <cctype>
 #include <cmath>
 
-#include "base/log.hpp"
-#include "launcher/job/job.hpp"
+#include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/workers.hpp"
 #include "tcpbench/sweep/sweep.hpp"
 
 namespace ringrun::detail {
@@ -21,15 +20,12 @@ namespace {
 
 using tcpbench::SizeResult;
 
-// The first two hosts, or both ends on the only one.
 Placement place_sweep_ends(const LaunchOptions& options) {
   if (options.ranks.value_or(2) != 2) {
     throw Error(Fault::invalid_argument, "a sweep has two ends, so -np can only be 2",
                 "use -P for more streams, or `ringrun doctor` for every pair of hosts");
   }
-  const std::vector<Host> hosts = find_hosts(options);
-  if (hosts.size() > 2) log_notice("using the first two hosts; `ringrun doctor` tries every pair");
-  return {hosts, {0, hosts.size() == 1 ? 0 : 1}};
+  return place_two_ends(find_hosts(options), "using the first two hosts; `ringrun doctor` tries every pair");
 }
 
 std::string sweep_rate_text(double bits_per_second, char unit) {
@@ -105,59 +101,29 @@ std::string sweep_plot(const std::string& heading, std::vector<SizeResult> resul
 
 }  // namespace
 
-int run_tcpbench_worker(CommandLine& command) {
-  const TcpbenchFlags flags = parse_tcpbench_flags(command);
-  const Options options = options_from_environment();
-  const PortRange chosen{flags.client.port, flags.client.port};
-  tcpbench::Crew crew(options, {.ports = command.given("-p") ? chosen : options.port_range,
-                                .family = flags.client.family,
-                                .first_rank = 1});
-  if (crew.rank() == 0) {
-    tcpbench::SweepPlan plan{flags.client.parameters};
-    if (command.given("-t")) plan.seconds = plan.parameters.seconds;
-    if (command.given("-O")) plan.warm_up_seconds = plan.parameters.omit_seconds;
-    if (command.given("-i") && flags.print.interval_seconds > 0) {
-      plan.window_seconds = flags.print.interval_seconds;
-    }
-    try {
-      const tcpbench::Sweep sweep(crew.route_to(1).client, plan, crew.stop());
-      for (const std::uint64_t bytes : flags.sizes) {
-        print_text(sweep.measure(bytes).to_line() + "\n");
-      }
-    } catch (const Error& error) {
-      crew.fail(fmt::format("cannot measure the path to {}: {}", crew.host_name(1), error.what()));
-      return 1;
-    }
-  }
-  crew.barrier();
-  crew.finalize();
-  return 0;
-}
-
 int run_tcpbench_sweep(const CommandLine& command, const TcpbenchFlags& flags) {
   check_writable(flags.plot_file);
   const tcpbench::Parameters& asked = flags.client.parameters;
   Job job{place_sweep_ends(flags.launch), {"tcpbench", "worker"}, /*is_worker=*/true};
   job.command.insert(job.command.end(), command.arguments().begin(), command.arguments().end());
-  const std::string heading = sweep_heading(job.placement, asked);
+  if (flags.launch.dry_run) return print_dry_run(command, flags.launch, job);
+ const std::string heading = sweep_heading(job.placement, asked);
 
   std::vector<SizeResult> results;
   Table table = sweep_table(asked.udp);
   Progress progress;
-  job.on_line = [&](int, std::string_view line) {
-    const std::optional<SizeResult> result = SizeResult::from_line(line);
-    if (!result) return;
+  const JobResult outcome = run_workers(flags.launch, job, [&](const WorkerMessage& message) {
+ const auto result = message.body.get<SizeResult>();
     progress.clear();
     if (!command.json()) {
       if (results.empty()) print_text(heading + "\n");
-      table.add_row(sweep_cells(*result, asked.udp, flags.print.unit));
+      table.add_row(sweep_cells(result, asked.udp, flags.print.unit));
       table.print();
     }
-    results.push_back(*result);
+    results.push_back(result);
     progress.show("measuring", static_cast<double>(results.size()),
                   static_cast<double>(flags.sizes.size()));
-  };
-  const JobResult outcome = run_job(flags.launch, job);
+  });
   progress.clear();
   if (!flags.plot_file.empty() && !results.empty()) {
     write_file(flags.plot_file, sweep_plot(heading, results));

@@ -11,7 +11,7 @@
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/tune/rules.hpp"
 
 namespace ringrun::detail {
@@ -33,11 +33,11 @@ std::vector<TuningRule> existing_rules(const std::string& path) {
   return load_tuning(path);
 }
 
-std::vector<Contest> hold_contests(const LaunchOptions& options, const BenchSettings& settings) {
+std::vector<Contest> hold_contests(const LaunchOptions& options, const Job& job, const BenchSettings& settings) {
   std::vector<Contest> contests;
   Progress progress;
   double rounds_begun = 0;
-  run_bench_job(options, place_bench_ranks(options), settings, [&](const Measurement& measurement) {
+  run_bench_job(options, job, [&](const Measurement& measurement) {
     if (!measurement.verified) {
       throw Error(
           Fault::internal,
@@ -104,10 +104,8 @@ LinePlot tuning_plot(const std::vector<Contest>& contests) {
                 {"size", Unit::bytes, true},
                 {"gain", Unit::ratio}};
   for (const Contest& contest : contests) {
-    const std::string name(key_of(contest.built_in.collective));
-    if (contest.built_in.bytes == 0) continue;
-    if (plot.series.empty() || plot.series.back().name != name) plot.series.push_back({name});
-    plot.series.back().points.push_back({double(contest.built_in.bytes), gain_of(contest)});
+    const Measurement& point = contest.built_in;
+ if (point.bytes > 0) plot.add(key_of(point.collective), {double(point.bytes), gain_of(contest)});
   }
   return plot;
 }
@@ -125,7 +123,7 @@ int run_tune(CommandLine& command) {
   declare_tuning_rounds(command, settings);
   command.text("--plot", "FILE.svg", "Plot the gain at each size", plot_path);
   add_launch_options(command, options);
-  command.parse();
+  if (!command.parse()) return 0;
 
   if (!options.runtime.algorithm.empty() || !options.runtime.schedule_files.empty()) {
     throw Error(Fault::invalid_argument, "--algorithm and --schedule leave nothing to tune",
@@ -139,10 +137,13 @@ int run_tune(CommandLine& command) {
   check_writable(path);
   check_writable(plot_path);
   existing_rules(path);                      // another kind of file is refused before the measuring
-  options.variables["RINGRUN_TUNING"] = "";  // the yardstick is the built-in choice
+  options.variables["RINGRUN_TUNING"] = "";  // the reference is the built-in choice
   std::sort(settings.sizes.begin(), settings.sizes.end());
 
-  const std::vector<Contest> contests = hold_contests(options, settings);
+  const Job job = make_bench_job(options, settings);
+ if (options.dry_run) return print_dry_run(command, options, job);
+
+ const std::vector<Contest> contests = hold_contests(options, job, settings);
   // Read again, as a run for other hosts may have added its rules meanwhile.
   write_file(path, format_tuning(merge_rules(existing_rules(path), make_rules(contests))));
   if (!plot_path.empty()) write_file(plot_path, to_svg(tuning_plot(contests)));

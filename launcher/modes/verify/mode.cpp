@@ -9,7 +9,7 @@
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/modes.hpp"
+#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -68,7 +68,7 @@ int run_verify(CommandLine& command) {
   LaunchOptions unused;  // every mode takes them, and this one starts no job
   command.begin_unused_flags();
   add_launch_options(command, unused);
-  command.parse();
+  if (!command.parse()) return 0;
 
   InterruptionDocument on_interruption(command.json());
   const CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);

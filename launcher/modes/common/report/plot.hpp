@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ringrun::detail {
@@ -32,6 +33,12 @@ struct LinePlot {
   Axis x;
   Axis y;
   std::vector<Series> series;
+
+  // Adds to the last series, or starts a new one if that has another name.
+  void add(std::string_view name, Point point) {
+    if (series.empty() || series.back().name != name) series.push_back({std::string(name)});
+    series.back().points.push_back(point);
+  }
 };
 
 struct HeatMap {

@@ -1,0 +1,40 @@
+// The two ends of a sweep: rank 0 is the client, and rank 1 the server.
+#include <fmt/format.h>
+
+#include "launcher/modes/common/worker_channel.hpp"
+#include "launcher/modes/common/workers.hpp"
+#include "launcher/modes/tcpbench/flags.hpp"
+#include "tcpbench/sweep/sweep.hpp"
+
+namespace ringrun::detail {
+
+int run_tcpbench_worker(CommandLine& command) {
+  const std::optional<TcpbenchFlags> parsed = parse_tcpbench_flags(command);
+ if (!parsed) return 0;
+ const TcpbenchFlags& flags = *parsed;
+  const Options options = options_from_environment();
+  const PortRange chosen{flags.client.port, flags.client.port};
+  tcpbench::Crew crew(options, {.ports = command.given("-p") ? chosen : options.port_range,
+                                .family = flags.client.family,
+                                .first_rank = 1});
+  if (crew.rank() == 0) {
+    tcpbench::SweepPlan plan{flags.client.parameters};
+    if (command.given("-t")) plan.seconds = plan.parameters.seconds;
+    if (command.given("-O")) plan.warm_up_seconds = plan.parameters.omit_seconds;
+    if (command.given("-i") && flags.print.interval_seconds > 0) {
+      plan.window_seconds = flags.print.interval_seconds;
+    }
+    try {
+      const tcpbench::Sweep sweep(crew.route_to(1).client, plan, crew.stop());
+      for (const std::uint64_t bytes : flags.sizes) send_to_mode("result", sweep.measure(bytes));
+    } catch (const Error& error) {
+      crew.fail(fmt::format("cannot measure the path to {}: {}", crew.host_name(1), error.what()));
+      return 1;
+    }
+  }
+  crew.barrier();
+  crew.finalize();
+  return 0;
+}
+
+}  // namespace ringrun::detail

@@ -11,7 +11,6 @@
 namespace ringrun::detail {
 namespace {
 
-
 // If a standard stream is closed, the next socket would take its number and receive its traffic.
 void open_standard_streams() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
@@ -19,7 +18,7 @@ void open_standard_streams() {
   }
 }
 
-// Takes the name of the mode from the front of `words`. Of two that fit, the longer wins.
+// Removes the name of a mode from the front of `words`. The longest match counts.
 const Mode* take_mode(std::vector<std::string>& words) {
   const Mode* best = nullptr;
   std::size_t best_words = 0;

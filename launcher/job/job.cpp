@@ -53,12 +53,12 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
   check_algorithm_options(options, job.placement);
-    raise_descriptor_limit();
-    return JobRun(options, job).run();
+  raise_descriptor_limit();
+  return JobRun(options, job).run();
 }
 
 std::string describe_job(const LaunchOptions& options, const Job& job, bool as_json) {
- check_algorithm_options(options, job.placement);
+  check_algorithm_options(options, job.placement);
   std::string text;
   nlohmann::json document{{"dry_run", true}};
   for (const JobHost& host : hosts_with_ranks(job.placement)) {

@@ -61,7 +61,7 @@ struct JobResult {
 };
 
 // Returns when every process has ended. A failure, even to start or by Ctrl-C, is printed on
-// standard error and returned. Workers read no standard input. 
+// standard error and returned. Workers read no standard input.
 // Jobs may follow each other, but not overlap.
 JobResult run_job(const LaunchOptions& options, const Job& job);
 

@@ -2,8 +2,11 @@
 
 namespace ringrun::detail {
 
-ModeFunction run_bench, run_tune, run_tcpbench, run_tcpbench_worker, run_doctor, run_doctor_worker,
-    run_rdmabench, run_verify, run_standing_daemon, run_daemon_keygen, run_job_daemon;
+ModeFunction run_bench, run_tune, run_tcpbench, run_tcpbench_worker, run_rdmabench, run_verify,
+    run_standing_daemon, run_daemon_keygen, run_job_daemon;
+namespace doctor {
+ModeFunction run_doctor, run_doctor_worker;
+}
 
 std::span<const Mode> mode_table() {
   constexpr std::string_view kStore = "ringrun-store";
@@ -13,8 +16,8 @@ std::span<const Mode> mode_table() {
       {"tune", "Find the quickest algorithms for these hosts, and write a table", run_tune},
       {"tcpbench", "Measure TCP and UDP between two hosts; either end can be iperf3", run_tcpbench},
       {"tcpbench worker", "", run_tcpbench_worker},
-      {"doctor", "Check every host and every pair, and name what is wrong", run_doctor},
-      {"doctor worker", "", run_doctor_worker},
+      {"doctor", "Check every host and every pair, and name what is wrong", doctor::run_doctor},
+      {"doctor worker", "", doctor::run_doctor_worker},
       {"rdmabench", "Measure RDMA writes, reads and sends between two hosts", run_rdmabench},
       {"rdmabench-worker", "", nullptr, "ringrun-rdmabench"},
       {"synth", "Make a schedule for a network", nullptr, "ringrun-synth"},

@@ -41,8 +41,7 @@ struct SizeResult {
   double rtt_p90_us = 0;
   double rtt_p99_us = 0;
   double rtt_max_us = 0;
-
-  };
+};
 
 void to_json(nlohmann::ordered_json& json, const SizeResult& result);
 void from_json(const nlohmann::ordered_json& json, SizeResult& result);

@@ -54,7 +54,7 @@ void read_datagrams(std::string_view bytes) {
   }
 }
 
-void read_baseline(std::string_view text) { parse_baseline(text, "file"); }
+void read_baseline(std::string_view text) { doctor::parse_baseline(text, "file"); }
 
 }  // namespace
 

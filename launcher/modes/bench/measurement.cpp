@@ -10,7 +10,9 @@
 
 namespace ringrun::detail {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, collective, requested_bytes, bytes, ranks, hosts, iterations, median_us, p99_us, verified, forced, transport, protocol, algorithm)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, collective, requested_bytes, bytes, ranks, hosts,
+                                   iterations, median_us, p99_us, verified, forced, transport,
+                                   protocol, algorithm)
 
 double Measurement::bus_bytes_per_second() const {
   const double others_share = double(ranks - 1) / ranks;
@@ -27,7 +29,7 @@ std::string Measurement::point() const {
 }
 
 void send_measurement(const Measurement& measurement) {
- send_to_mode("measurement", nlohmann::json(measurement));
+  send_to_mode("measurement", nlohmann::json(measurement));
 }
 
 double percentile(std::vector<double> values, double fraction) {

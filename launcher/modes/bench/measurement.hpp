@@ -40,6 +40,7 @@ double percentile(std::vector<double> values, double fraction);
 Job make_bench_job(LaunchOptions options, const BenchSettings& settings);
 
 // Throws JobFailed.
-void run_bench_job(const LaunchOptions& options, const Job& job, const std::function<void(const Measurement&)>& on_measurement);
+void run_bench_job(const LaunchOptions& options, const Job& job,
+                   const std::function<void(const Measurement&)>& on_measurement);
 
 }  // namespace ringrun::detail

@@ -8,12 +8,12 @@
 #include "collectives/msccl/load.hpp"
 #include "launcher/modes/bench/measurement.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -24,7 +24,7 @@ struct BenchRow : Measurement {
 
 std::vector<Protocol> parse_protocols(std::string_view list, std::string_view what) {
   const auto table = option_table();
- const auto spec = std::ranges::find(table, "protocol", &OptionSpec::name);
+  const auto spec = std::ranges::find(table, "protocol", &OptionSpec::name);
   std::vector<Protocol> protocols;
   for (const std::string_view name : split(list, ',')) {
     Options options;
@@ -170,8 +170,8 @@ int run_bench(CommandLine& command) {
   if (settings.root >= job.placement.size()) {
     throw Error(Fault::invalid_argument, fmt::format("--root cannot be {}", settings.root),
                 fmt::format("give a rank from 0 to {}", job.placement.size() - 1));
- }
- if (options.dry_run) return print_dry_run(command, options, job);
+  }
+  if (options.dry_run) return print_dry_run(command, options, job);
 
   std::vector<BenchRow> rows;
   Table table = make_bench_table();
@@ -202,6 +202,5 @@ int run_bench(CommandLine& command) {
   }
   return 0;
 }
-
 
 }  // namespace ringrun::detail

@@ -17,15 +17,16 @@ namespace {
 
 std::vector<Collective> parse_collectives(std::string_view list, std::string_view what) {
   std::vector<Collective> all;
- while (all.size() < kCollectiveKeys.size()) all.push_back(Collective(all.size()));
- if (lower_case(list) == "all") return all;
+  while (all.size() < kCollectiveKeys.size()) all.push_back(Collective(all.size()));
+  if (lower_case(list) == "all") return all;
 
   std::vector<Collective> chosen;
   for (const std::string_view name : split(list, ',')) {
     const auto collective = find_collective(name);
     if (!collective) {
-      throw Error(Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)),
-                  fmt::format("give {}, several of them, or all", fmt::join(kCollectiveKeys, ", ")));
+      throw Error(
+          Fault::invalid_argument, fmt::format("{} cannot be {}", what, quote(name)),
+          fmt::format("give {}, several of them, or all", fmt::join(kCollectiveKeys, ", ")));
     }
     if (std::count(chosen.begin(), chosen.end(), *collective) == 0) chosen.push_back(*collective);
   }
@@ -81,7 +82,9 @@ std::string join_keys(const std::vector<Collective>& collectives) {
 }
 
 std::vector<std::string> worker_command(const BenchSettings& settings) {
-  std::vector<std::string> words{"bench-worker", "--collective=" + join_keys(settings.collectives), fmt::format("--sizes={}", fmt::join(settings.sizes, ",")),
+  std::vector<std::string> words{"bench-worker",
+                                 "--collective=" + join_keys(settings.collectives),
+                                 fmt::format("--sizes={}", fmt::join(settings.sizes, ",")),
                                  "--type=" + settings.type,
                                  "--time=" + format_fixed(settings.seconds, 6),
                                  fmt::format("--iterations={}", settings.iterations),

@@ -10,10 +10,10 @@
 
 #include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
-#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/bench/measurement.hpp"
 #include "launcher/modes/bench/workload.hpp"
 #include "launcher/modes/common/mode.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "runtime/private_api.h"
 
 namespace ringrun::detail {

@@ -8,7 +8,7 @@ namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kPatternElements = 509;  // a prime, so that misplaced data shows
-constexpr int kMostContributors = 40;          // of 3 at most, so that every type holds the sum
+constexpr int kMostContributors = 40;          // each adds at most 3, so every type holds the sum
 
 // Appends a small whole number, which every type holds exactly.
 void append_element(std::vector<std::byte>& bytes, DataType type, unsigned value) {
@@ -101,23 +101,23 @@ Workload::Pattern Workload::combined(int first_rank, int end_rank, int block, in
 
 Workload::Phase Workload::make_phase(int phase) const {
   using enum Collective;
-  const bool only_root_gives = collective_ == broadcast || collective_ == scatter;
-  const bool only_root_gets = collective_ == reduce || collective_ == gather;
+  const bool only_root_sends = collective_ == broadcast || collective_ == scatter;
+  const bool only_root_receives = collective_ == reduce || collective_ == gather;
   Phase result;
-  for (int block = 0; block < input_blocks_ && (rank_ == root_ || !only_root_gives); ++block) {
+  for (int block = 0; block < input_blocks_ && (rank_ == root_ || !only_root_sends); ++block) {
     result.inputs.push_back(combined(rank_, rank_ + 1, block, phase));
   }
-  if ((only_root_gets && rank_ != root_) || (collective_ == exclusive_scan && rank_ == 0)) {
+  if ((only_root_receives && rank_ != root_) || (collective_ == exclusive_scan && rank_ == 0)) {
     return result;
   }
-  const int given_block = input_blocks_ > 1 ? rank_ : 0;
+  const int sent_block = input_blocks_ > 1 ? rank_ : 0;
   const int reduced_ranks = collective_ == scan             ? rank_ + 1
                             : collective_ == exclusive_scan ? rank_
                                                             : ranks_;
   for (int block = 0; block < output_blocks_; ++block) {
-    const int giver = only_root_gives ? root_ : block;
+    const int sender = only_root_sends ? root_ : block;
     result.outputs.push_back(
-        combined(giver, reduces(collective_) ? reduced_ranks : giver + 1, given_block, phase));
+        combined(sender, reduces(collective_) ? reduced_ranks : sender + 1, sent_block, phase));
   }
   return result;
 }

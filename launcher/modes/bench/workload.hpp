@@ -18,8 +18,8 @@ class Workload {
   Collective collective() const { return collective_; }
   std::size_t bytes() const { return block_bytes_ * std::max(input_blocks_, output_blocks_); }
 
-  // Writes new input, as a program would. Else it would stay in the peers' caches, and the previous
-  // result would pass for this one.
+  // Writes new input, as a program would. Unchanged input would stay in the peers' caches, and the
+  // previous call's output would pass the check.
   void refill();
   void call(ringrun_comm* comm) const;
   bool is_right() const;

@@ -16,14 +16,14 @@
 namespace ringrun::detail {
 namespace {
 
-// An unset shell variable gives an empty word, which must not pass for the default.
+// An unset shell variable gives an empty word, which must not silently select the default.
 void require_value(const std::string& value, const std::string& what) {
   if (!value.empty()) return;
   throw Error(Fault::invalid_argument, what + " cannot be empty",
               "give it a value, or leave it out");
 }
 
-// Scripts override a setting by giving it again. Of two files, both were probably meant.
+// Scripts override a setting by repeating its flag. But a user who gives two files wants both read.
 void check_replacement(std::string_view flag, const std::string& earlier, const std::string& later,
                        bool is_file) {
   if (earlier == later) return;
@@ -70,7 +70,8 @@ struct CommandLine::State {
   // Whether the next word is this one's value. In "-Rt" it is, and in "-t5" it is not.
   bool awaits_value(const std::string& word) const {
     const std::size_t equals = word.find('=');
- if (word.starts_with("--")) return find(word.substr(0, equals)).takes_value && equals == word.npos;
+    if (word.starts_with("--"))
+      return find(word.substr(0, equals)).takes_value && equals == word.npos;
     for (std::size_t at = 1; at < word.size(); ++at) {
       const std::string letter{'-', word[at]};
       if (find(flags.contains(letter) ? letter : word).takes_value) return at + 1 == word.size();
@@ -84,7 +85,7 @@ struct CommandLine::State {
     return found->second;
   }
 
-  // The words that are CLI11's to read, which are all but the program and its arguments.
+  // The words to give to CLI11: all but the program and its arguments.
   std::vector<std::string> words_to_parse() {
     std::vector<std::string> words;
     auto next = arguments.begin();
@@ -227,8 +228,7 @@ void CommandLine::json_flag(const std::string& names) {
   flag(names, "Print one JSON document, on failure too", state_->json);
   // Known before parse(), which may fail at an earlier word.
   for (const std::string_view name : split(names, ',')) {
-    const auto& words = state_->arguments;
-    state_->json = state_->json || std::find(words.begin(), words.end(), name) != words.end();
+    state_->json = state_->json || std::ranges::count(state_->arguments, name) > 0;
   }
 }
 
@@ -268,7 +268,7 @@ bool CommandLine::parse() {
   }
   for (const std::string& name : state_->unused_flags) {
     if (!given(name)) continue;
- log_notice(fmt::format("{} has no effect on `{}`", name, state_->app.get_name()));
+    log_notice(fmt::format("{} has no effect on `{}`", name, state_->app.get_name()));
   }
   return true;
 }

@@ -12,7 +12,6 @@
 
 namespace ringrun::detail {
 
-
 // `names` is a list such as "-t,--time". A target keeps its value unless its flag is given. Bad
 // usage, such as an empty value, throws Fault::invalid_argument. No value is dropped in silence.
 class CommandLine {

@@ -5,14 +5,16 @@
 #include <algorithm>
 #include <system_error>
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail {
 namespace {
+
+using namespace tcpbench;
 
 // Both leave time for a lost SYN to be sent again.
 constexpr double kSearchSeconds = 2.5;
 constexpr double kBetterAddressSeconds = 1.25;
 
-struct Knock {
+struct ConnectAttempt {
   Descriptor socket;  // closed once the outcome is known
   short awaited = POLLOUT;
   bool answered = false;
@@ -56,44 +58,45 @@ Contact Contact::from_text(std::string_view text) {
 }
 
 std::string find_server(const Contact& contact, const PollFlag& stop) {
-  std::vector<Knock> knocks(contact.addresses.size());
-  for (std::size_t index = 0; index < knocks.size(); ++index) {
+  std::vector<ConnectAttempt> attempts(contact.addresses.size());
+  for (std::size_t index = 0; index < attempts.size(); ++index) {
     try {
       const Address address = resolve(contact.addresses[index], contact.port)[0];
-      knocks[index].socket = open_socket(address.family(), SOCK_STREAM);
-      const int reason = start_connecting(knocks[index].socket.get(), address);
-      if (reason != 0) knocks[index].fail(reason);
+      attempts[index].socket = open_socket(address.family(), SOCK_STREAM);
+      const int reason = start_connecting(attempts[index].socket.get(), address);
+      if (reason != 0) attempts[index].fail(reason);
     } catch (const Error& error) {
-      knocks[index].fail(error.what());
+      attempts[index].fail(error.what());
     }
   }
   const double started_at = now_seconds();
   for (;;) {
-    const auto best =
-        std::find_if(knocks.begin(), knocks.end(), [](auto& k) { return k.answered; });
-    const bool found = best != knocks.end();
+    const auto best = std::ranges::find_if(attempts, &ConnectAttempt::answered);
+    const bool found = best != attempts.end();
     std::vector<pollfd> watched;
-    watched.reserve(knocks.size() + 1);
-    for (const Knock& knock : knocks) watched.push_back({knock.socket.get(), knock.awaited});
+    watched.reserve(attempts.size() + 1);
+    for (const ConnectAttempt& attempt : attempts)
+      watched.push_back({attempt.socket.get(), attempt.awaited});
     watched.push_back({stop.fd(), POLLIN});
-    if (std::none_of(knocks.begin(), best, [](auto& knock) { return knock.socket.get() >= 0; }) ||
+    if (std::none_of(attempts.begin(), best,
+                     [](auto& attempt) { return attempt.socket.get() >= 0; }) ||
         !poll_until(watched, started_at + (found ? kBetterAddressSeconds : kSearchSeconds))) {
-      if (found) return contact.addresses[best - knocks.begin()];
+      if (found) return contact.addresses[best - attempts.begin()];
       break;
     }
     if (stop.raised()) throw Interrupted();
-    for (std::size_t index = 0; index < knocks.size(); ++index) {
-      if (watched[index].revents != 0) knocks[index].advance(contact.password);
+    for (std::size_t index = 0; index < attempts.size(); ++index) {
+      if (watched[index].revents != 0) attempts[index].advance(contact.password);
     }
   }
   std::string outcomes;
-  for (std::size_t index = 0; index < knocks.size(); ++index) {
+  for (std::size_t index = 0; index < attempts.size(); ++index) {
     outcomes += fmt::format("{}{}: {}", index == 0 ? "" : ", ", contact.addresses[index],
-                            knocks[index].problem);
+                            attempts[index].problem);
   }
-  throw Error(Fault::peer_failed, knocks.empty() ? "it has no usable address"
-                                                 : fmt::format("no connection to port {} ({})",
-                                                               contact.port, outcomes));
+  throw Error(Fault::peer_failed, attempts.empty() ? "it has no usable address"
+                                                   : fmt::format("no connection to port {} ({})",
+                                                                 contact.port, outcomes));
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail

@@ -6,7 +6,7 @@
 
 #include "tcpbench/session/client.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail {
 
 struct Contact {
   std::uint16_t port = 0;
@@ -19,6 +19,6 @@ struct Contact {
 
 // Tries all addresses at once, and returns the likeliest at which a server knows the password.
 // Throws, saying what each address did, if there is none.
-std::string find_server(const Contact& contact, const PollFlag& stop);
+std::string find_server(const Contact& contact, const tcpbench::PollFlag& stop);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail

@@ -46,7 +46,7 @@ InterruptionDocument::InterruptionDocument(bool wanted) {
   }
 }
 
-void InterruptionDocument::withdraw() noexcept {
+void InterruptionDocument::disarm() noexcept {
   for (const int number : caught_signals_) std::signal(number, SIG_DFL);
   caught_signals_.clear();
 }

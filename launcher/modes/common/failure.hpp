@@ -16,9 +16,9 @@ class InterruptionDocument {
   explicit InterruptionDocument(bool wanted);
   InterruptionDocument(const InterruptionDocument&) = delete;
   InterruptionDocument& operator=(const InterruptionDocument&) = delete;
-  ~InterruptionDocument() { withdraw(); }
+  ~InterruptionDocument() { disarm(); }
 
-  void withdraw() noexcept;  // before the mode prints its own document
+  void disarm() noexcept;  // before the mode prints its own document
 
  private:
   std::vector<int> caught_signals_;

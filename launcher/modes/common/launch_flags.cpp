@@ -19,7 +19,7 @@ namespace {
 using Word = std::string_view;
 using Words = std::vector<std::string>;
 
-// Ranks may run in another folder, and a wrong path should not cost a start on every host.
+// Absolute, since ranks may run in another folder. Checked here, before any host is started.
 std::string readable_absolute_path(Word path, Word what) {
   std::string absolute = path.empty() ? "" : std::filesystem::absolute(path).string();
   std::error_code ignored;
@@ -79,15 +79,13 @@ void export_variable(LaunchOptions& options, Word assignment) {
 // Declares a flag under those of its names that the mode has left free. `declare` is a member of
 // CommandLine, and says what a repeat of the flag means.
 template <typename Take, typename Declare = decltype(&CommandLine::option)>
-void offer(CommandLine& command, Word names, Word value_name, Word help, Take take,
-           Declare declare = &CommandLine::option) {
-  std::string free_names;
-  for (const Word name : split(names, ',')) {
-    if (!command.declared(std::string(name))) free_names += "," + std::string(name);
-  }
+void add_flag(CommandLine& command, Word names, Word value_name, Word help, Take take,
+              Declare declare = &CommandLine::option) {
+  std::vector<Word> free_names = split(names, ',');
+  std::erase_if(free_names, [&](Word name) { return command.declared(std::string(name)); });
   if (free_names.empty()) return;
-  (command.*declare)(free_names.substr(1), std::string(value_name), std::string(help),
-                     std::move(take));
+  (command.*declare)(fmt::to_string(fmt::join(free_names, ",")), std::string(value_name),
+                     std::string(help), std::move(take));
 }
 
 void add_runtime_option(CommandLine& command, LaunchOptions& to, const OptionSpec& spec) {
@@ -95,73 +93,75 @@ void add_runtime_option(CommandLine& command, LaunchOptions& to, const OptionSpe
   const auto take = [&to, &spec](Word value, Word what) {
     set_runtime_option(to, spec, value, what);
   };
-  if (!spec.may_repeat) return offer(command, name, spec.value_name, spec.help, take);
+  if (!spec.may_repeat) return add_flag(command, name, spec.value_name, spec.help, take);
   const auto take_all = [take](const Words& values, Word what) {
     take(fmt::to_string(fmt::join(values, "\n")), what);
   };
-  offer(command, name, spec.value_name, spec.help, take_all, &CommandLine::repeatable);
+  add_flag(command, name, spec.value_name, spec.help, take_all, &CommandLine::repeatable);
 }
 
 void add_placement_options(CommandLine& command, LaunchOptions& to) {
   command.group("Hosts and ranks");
-  offer(command, "-n,--np", "N", "The number of ranks; by default one for each slot",
-        [&to](Word value, Word) { to.ranks = parse_integer(value, "-np", 1, kMostRanks); });
-  offer(command, "--machinefile,--hostfile", "FILE",
-        "JSON, Open MPI or MPICH hostfile; by default the Slurm allocation, or this host",
-        [&to](Word value, Word) { to.hostfile = value; });
-  offer(
+  add_flag(command, "-n,--np", "N", "The number of ranks; by default one for each slot",
+           [&to](Word value, Word) { to.ranks = parse_integer(value, "-np", 1, kMostRanks); });
+  add_flag(command, "--machinefile,--hostfile", "FILE",
+           "JSON, Open MPI or MPICH hostfile; by default the Slurm allocation, or this host",
+           [&to](Word value, Word) { to.hostfile = value; });
+  add_flag(
       command, "--hosts", "A:N,B:N",
       "Hosts and their slots, in place of a hostfile; may be repeated",
       [&to](Word value, Word) { to.host_list = value; }, &CommandLine::list);
-  offer(command, "--ppn,--ranks-per-host", "N", "Give every host this many slots",
-        [&to](Word value, Word what) {
-          to.ranks_per_host = parse_integer(value, what, 1, kMostRanks);
-        });
-  offer(command, "--map-by", "slot|host", "Fill each host in turn (default), or deal ranks round",
-        [&to](Word value, Word what) {
-          const bool by_slot = parse_choice(value, what, split("slot|host|node", '|')) == 0;
-          to.spread = by_slot ? Spread::by_slot : Spread::by_host;
-        });
-  offer(command, "--bind", "none|core|numa", "Bind each rank to a core or NUMA node; default none",
-        [&to](Word value, Word what) {
-          to.binding =
-              static_cast<Binding>(parse_choice(value, what, split("none|core|numa", '|')));
-        });
-  offer(command, "--key-file", "FILE", "The key of the standing daemons",
-        [&to](Word value, Word) { to.key_file = value; });
-  offer(command, "--ssh-program", "PATH", "The ssh client to run",
-        [&to](Word value, Word) { to.ssh_program = value; });
-  offer(
+  add_flag(command, "--ppn,--ranks-per-host", "N", "Give every host this many slots",
+           [&to](Word value, Word what) {
+             to.ranks_per_host = parse_integer(value, what, 1, kMostRanks);
+           });
+  add_flag(command, "--map-by", "slot|host",
+           "Fill each host in turn (default), or deal ranks round", [&to](Word value, Word what) {
+             const bool by_slot = parse_choice(value, what, split("slot|host|node", '|')) == 0;
+             to.spread = by_slot ? Spread::by_slot : Spread::by_host;
+           });
+  add_flag(command, "--bind", "none|core|numa",
+           "Bind each rank to a core or NUMA node; default none", [&to](Word value, Word what) {
+             to.binding =
+                 static_cast<Binding>(parse_choice(value, what, split("none|core|numa", '|')));
+           });
+  add_flag(command, "--key-file", "FILE", "The key of the standing daemons",
+           [&to](Word value, Word) { to.key_file = value; });
+  add_flag(command, "--ssh-program", "PATH", "The ssh client to run",
+           [&to](Word value, Word) { to.ssh_program = value; });
+  add_flag(
       command, "--ssh-option", "KEY=VALUE", "An option for ssh's -o; may be repeated",
       [&to](const Words& values, Word) { to.ssh_options = values; }, &CommandLine::repeatable);
-  offer(command, "--start-timeout", "SECONDS", "How long a host may take to be ready; default 30",
-        [&to](Word value, Word what) { to.start_timeout_seconds = parse_seconds(value, what); });
-  offer(command, "--dry-run", "", "Print where the ranks would run, and start nothing",
-        [&to](Word value, Word) { to.dry_run = value == "1"; });
+  add_flag(command, "--start-timeout", "SECONDS",
+           "How long a host may take to be ready; default 30",
+           [&to](Word value, Word what) { to.start_timeout_seconds = parse_seconds(value, what); });
+  add_flag(command, "--dry-run", "", "Print where the ranks would run, and start nothing",
+           [&to](Word value, Word) { to.dry_run = value == "1"; });
 }
 
 void add_process_options(CommandLine& command, LaunchOptions& to) {
   command.group("Processes");
-  offer(
+  add_flag(
       command, "-x,--export", "NAME[=VALUE]", "Set a variable for every rank; may be repeated",
       [&to](const Words& values, Word) {
         for (const Word value : values) export_variable(to, value);
       },
       &CommandLine::repeatable);
-  offer(command, "--wdir", "FOLDER", "The ranks' working folder; by default this one",
-        [&to](Word value, Word) { to.directory = value; });
-  offer(command, "--stdin", "RANK|none", "Who reads standard input; default rank 0",
-        [&to](Word value, Word what) {
-          to.stdin_rank.reset();
-          if (lower_case(value) != "none")
-            to.stdin_rank = parse_integer(value, what, 0, kMostRanks - 1);
-        });
-  offer(command, "--tag-output", "", "Start each line of output with its rank",
-        [&to](Word value, Word) { to.tag_output = value == "1"; });
-  offer(command, "--buffer-output", "", "Let ranks hold lines back, which a crash then loses",
-        [&to](Word value, Word) { to.buffer_output = value == "1"; });
-  offer(command, "--grace", "SECONDS", "Time from SIGTERM to SIGKILL when a job ends; default 30",
-        [&to](Word value, Word what) { to.grace_seconds = parse_seconds(value, what); });
+  add_flag(command, "--wdir", "FOLDER", "The ranks' working folder; by default this one",
+           [&to](Word value, Word) { to.directory = value; });
+  add_flag(command, "--stdin", "RANK|none", "Who reads standard input; default rank 0",
+           [&to](Word value, Word what) {
+             to.stdin_rank.reset();
+             if (lower_case(value) != "none")
+               to.stdin_rank = parse_integer(value, what, 0, kMostRanks - 1);
+           });
+  add_flag(command, "--tag-output", "", "Start each line of output with its rank",
+           [&to](Word value, Word) { to.tag_output = value == "1"; });
+  add_flag(command, "--buffer-output", "", "Let ranks hold lines back, which a crash then loses",
+           [&to](Word value, Word) { to.buffer_output = value == "1"; });
+  add_flag(command, "--grace", "SECONDS",
+           "Time from SIGTERM to SIGKILL when a job ends; default 30",
+           [&to](Word value, Word what) { to.grace_seconds = parse_seconds(value, what); });
 }
 
 }  // namespace

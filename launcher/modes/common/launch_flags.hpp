@@ -6,7 +6,7 @@
 
 namespace ringrun::detail {
 
-// Call this after declaring the mode's own flags: a name that the mode took stays the mode's.
+// Call this after declaring the mode's own flags: a name that it has declared is skipped.
 void add_launch_options(CommandLine& command, LaunchOptions& options);
 
 // What a mode does in place of running `job` if --dry-run is given. Returns the exit status.

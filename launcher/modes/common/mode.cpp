@@ -14,7 +14,6 @@
 namespace ringrun::detail {
 namespace {
 
-
 // The CMake option that left this program out of the build, or nothing.
 std::string_view disabling_option(std::string_view program) {
   if (!RINGRUN_BUILD_SYNTH && program == "ringrun-synth") return "RINGRUN_BUILD_SYNTH";

@@ -8,7 +8,7 @@
 #include "base/net/interfaces.hpp"
 #include "base/net/socket.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kPasswordLetters = 20;
@@ -31,7 +31,7 @@ std::string loopback_of(int family) {
   return family == AF_INET ? "127.0.0.1" : "::1";
 }
 
-// Moves those that the host's name stands for to the front, and returns how many they are.
+// Moves the addresses that `name` resolves to to the front, and returns their number.
 std::ptrdiff_t prefer_named(std::vector<std::string>& addresses, const std::string& name) {
   if (addresses.size() <= 1) return 0;
   // Only the launcher has to know the name, so a failure here is no error.
@@ -44,7 +44,7 @@ std::ptrdiff_t prefer_named(std::vector<std::string>& addresses, const std::stri
 
 }  // namespace
 
-Crew::Crew(const Options& options, const CrewServers& servers)
+WorkerGroup::WorkerGroup(const Options& options, const WorkerServers& servers)
     : session_(Session::join(options, journal_, *this)) {
   Contact own{.password = "none"};
   try {
@@ -64,24 +64,24 @@ Crew::Crew(const Options& options, const CrewServers& servers)
   });
 }
 
-Crew::~Crew() {
+WorkerGroup::~WorkerGroup() {
   stop_.raise();
   server_thread_.join();
 }
 
-Contact Crew::listen(const CrewServers& servers) {
+Contact WorkerGroup::listen(const WorkerServers& servers) {
   bool one_host = true;
   for (int peer = 0; peer < size(); ++peer) one_host = one_host && host_name(peer) == host_name(0);
-  const ServerOptions options{.bind_host = one_host ? loopback_of(servers.family) : "",
-                              .family = servers.family,
-                              .first_port = servers.ports.first,
-                              .last_port = servers.ports.last,
-                              .password = random_letters(kPasswordLetters)};
+  const tcpbench::ServerOptions options{.bind_host = one_host ? loopback_of(servers.family) : "",
+                                        .family = servers.family,
+                                        .first_port = servers.ports.first,
+                                        .last_port = servers.ports.last,
+                                        .password = tcpbench::random_letters(kPasswordLetters)};
   return {server_.emplace(options, observer_).port(), options.password,
           one_host ? std::vector{options.bind_host} : own_addresses(servers.family)};
 }
 
-Route Crew::route_to(int peer) const {
+PeerRoute WorkerGroup::route_to(int peer) const {
   Contact contact = contacts_.at(peer);
   const std::ptrdiff_t named = prefer_named(contact.addresses, host_name(peer));
   const std::string address = find_server(contact, stop_);
@@ -92,4 +92,4 @@ Route Crew::route_to(int peer) const {
           bypassed ? *first : ""};
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail

@@ -1,5 +1,5 @@
 // The workers of `ringrun tcpbench` and `ringrun doctor`: ranks that each run a server.
-// They talk only through the launcher, so they stay in step whatever is wrong between them.
+// They coordinate only through the launcher, so a broken path between two cannot stall the rest.
 #pragma once
 
 #include <memory>
@@ -10,30 +10,30 @@
 #include "runtime/control/session.hpp"
 #include "tcpbench/session/server.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail {
 
-struct Route {
-  ClientOptions client;
+struct PeerRoute {
+  tcpbench::ClientOptions client;
   // Set if the peer's name stands for an address that does not answer, while another does.
   std::string silent_address;
 };
 
-struct CrewServers {
+struct WorkerServers {
   PortRange ports;
   int family = AF_UNSPEC;
-  int first_rank = 0;  // those below it run none
+  int first_rank = 0;  // lower ranks run no server
 };
 
-class Crew : private SessionListener {
+class WorkerGroup : private SessionListener {
  public:
   // Joins the job, and returns when every worker's server listens.
-  Crew(const Options& options, const CrewServers& servers);
-  ~Crew() override;
+  WorkerGroup(const Options& options, const WorkerServers& servers);
+  ~WorkerGroup() override;
 
   int rank() const { return session_->rank(); }
   int size() const { return session_->size(); }
   const std::string& host_name(int rank) const { return session_->host_name(rank); }
-  const PollFlag& stop() const { return stop_; }  // raised when the job has failed
+  const tcpbench::PollFlag& stop() const { return stop_; }  // raised when the job has failed
 
   std::vector<std::string> all_gather(const std::string& text) {
     return session_->all_gather(text);
@@ -44,24 +44,24 @@ class Crew : private SessionListener {
   void fail(const std::string& message) { session_->report(Error(Fault::system, message)); }
 
   // Throws if none of the peer's addresses answers.
-  Route route_to(int peer) const;
+  PeerRoute route_to(int peer) const;
 
  private:
-  // Workers never dial.
+  // Workers make no connections through the session.
   std::string make_offer(int, const std::string&) override { return {}; }
   void take_offer(int, std::string_view) override {}
   void paired(int, Descriptor) override {}
   void job_failed(const Error&) noexcept override { stop_.raise(); }
 
-  Contact listen(const CrewServers& servers);
+  Contact listen(const WorkerServers& servers);
 
-  PollFlag stop_;
+  tcpbench::PollFlag stop_;
   Journal journal_;
   std::unique_ptr<Session> session_;
-  Observer observer_{.interval_seconds = 0};
-  std::optional<Server> server_;
+  tcpbench::Observer observer_{.interval_seconds = 0};
+  std::optional<tcpbench::Server> server_;
   std::vector<Contact> contacts_;
   std::thread server_thread_;
 };
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail

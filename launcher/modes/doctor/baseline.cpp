@@ -10,8 +10,10 @@
 #include "base/json.hpp"
 #include "tcpbench/protocol/json.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
+
+using namespace tcpbench;
 
 constexpr const char* kBaselineFormat = "ringrun doctor baseline";
 constexpr int kBaselineVersion = 1;
@@ -59,4 +61,4 @@ Baseline parse_baseline(std::string_view text, const std::string& file) {
   return baseline;
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

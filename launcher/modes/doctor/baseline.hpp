@@ -6,7 +6,7 @@
 
 #include "launcher/modes/doctor/facts.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 struct BaselineRates {
   double tcp_bits_per_second = 0;
@@ -20,4 +20,4 @@ std::string baseline_text(const Examination& examination);
 // Throws Fault::invalid_argument, naming `file` and the place.
 Baseline parse_baseline(std::string_view text, const std::string& file);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

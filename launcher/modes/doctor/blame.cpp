@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
 
 struct HostRecord {
@@ -11,9 +11,9 @@ struct HostRecord {
   std::array<int, 2> bad{};
 
   int all_bad() const { return bad[0] + bad[1]; }
-  // One bad path is as much its other end's fault.
+  // A single bad path does not count, since either end could be its cause.
   double bad_share(int side) const { return bad[side] < 2 ? 0 : 1.0 * bad[side] / measured[side]; }
-  std::pair<double, int> guilt() const { return {std::max(bad_share(0), bad_share(1)), all_bad()}; }
+  std::pair<double, int> score() const { return {std::max(bad_share(0), bad_share(1)), all_bad()}; }
 };
 
 // Returns -1 if no host stands out.
@@ -35,10 +35,10 @@ int worst_host(int hosts, const Paths& measured, const Paths& bad) {
     if (record.measured[0] + record.measured[1] != 0) {
       least_bad = std::min(least_bad, record.all_bad());
     }
-    if (record.guilt().first < kMostlyBad) continue;
-    if (worst < 0 || record.guilt() > records[worst].guilt()) worst = host;
+    if (record.score().first < kMostlyBad) continue;
+    if (worst < 0 || record.score() > records[worst].score()) worst = host;
   }
-  // Where all hosts suffer alike, as behind a narrow uplink, none of them is the cause.
+  // If all hosts are affected alike, as behind a narrow uplink, none of them is the cause.
   return worst >= 0 && 2 * records[worst].all_bad() >= 3 * least_bad ? worst : -1;
 }
 
@@ -75,4 +75,4 @@ std::vector<Culprit> assign_blame(int hosts, const Paths& measured, const Paths&
   return culprits;
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

@@ -5,7 +5,7 @@
 
 #include "launcher/modes/doctor/facts.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 using Paths = std::vector<const PathFacts*>;
 
@@ -22,4 +22,4 @@ struct Culprit {
 // many, the network.
 std::vector<Culprit> assign_blame(int hosts, const Paths& measured, const Paths& bad);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

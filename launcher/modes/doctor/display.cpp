@@ -10,12 +10,8 @@
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/table.hpp"
 
-namespace ringrun::detail {
+namespace ringrun::detail::doctor {
 namespace {
-
-using tcpbench::Examination;
-using tcpbench::HostFacts;
-using tcpbench::PathFacts;
 
 std::string link_speed_text(double bits_per_second) {
   return bits_per_second > 0 ? format_bits_per_second(bits_per_second) : "-";
@@ -59,7 +55,7 @@ std::string hosts_text(const Examination& examination) {
          link_speed_text(used ? used->bits_per_second : 0),
          used ? std::to_string(used->mtu_bytes) : "-",
          host.locked_limit_bytes < 0 ? "no limit" : format_bytes(host.locked_limit_bytes)});
-    for (const tcpbench::RdmaPortFacts& port : host.rdma_ports) {
+    for (const RdmaPortFacts& port : host.rdma_ports) {
       any_port = true;
       ports.add_row({host.name, port.name, port.state, port.link_layer,
                      link_speed_text(port.bits_per_second), std::to_string(port.mtu_bytes),
@@ -97,8 +93,7 @@ std::string matrix_text(const Examination& examination, const std::string& proto
 
 }  // namespace
 
-std::string doctor_text(const Examination& examination,
-                        const std::vector<tcpbench::Finding>& findings) {
+std::string doctor_text(const Examination& examination, const std::vector<Finding>& findings) {
   std::string text =
       hosts_text(examination) +
       matrix_text(examination, examination.find(0, 0) ? "TCP on loopback" : "TCP, one stream",
@@ -107,12 +102,12 @@ std::string doctor_text(const Examination& examination,
                   &PathFacts::rdma_error) +
       "\n";
   int faults = 0;
-  for (const tcpbench::Finding& finding : findings) {
-    faults += finding.severity == tcpbench::Severity::fault ? 1 : 0;
-    text += name_of(finding.severity) + (": " + printable(finding.message)) + "\n";
+  for (const Finding& finding : findings) {
+    faults += finding.severity == Severity::fault ? 1 : 0;
+    text += fmt::format("{}: {}\n", name_of(finding.severity), printable(finding.message));
   }
   if (faults == 0) return text + "No fault found.\n";
-  return fmt::format("{}{}{} found.\n", text, faults, faults == 1 ? " fault" : " faults");
+  return text + fmt::format("{} {} found.\n", faults, faults == 1 ? "fault" : "faults");
 }
 
 std::string doctor_heat_map(const Examination& examination) {
@@ -130,4 +125,4 @@ std::string doctor_heat_map(const Examination& examination) {
   return to_svg(map);
 }
 
-}  // namespace ringrun::detail
+}  // namespace ringrun::detail::doctor

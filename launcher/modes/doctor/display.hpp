@@ -6,11 +6,10 @@
 
 #include "launcher/modes/doctor/findings.hpp"
 
-namespace ringrun::detail {
+namespace ringrun::detail::doctor {
 
 // The hosts, a matrix for each protocol, and the findings.
-std::string doctor_text(const tcpbench::Examination& examination,
-                        const std::vector<tcpbench::Finding>& findings);
-std::string doctor_heat_map(const tcpbench::Examination& examination);
+std::string doctor_text(const Examination& examination, const std::vector<Finding>& findings);
+std::string doctor_heat_map(const Examination& examination);
 
-}  // namespace ringrun::detail
+}  // namespace ringrun::detail::doctor

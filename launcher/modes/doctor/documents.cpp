@@ -2,7 +2,7 @@
 
 #include "tcpbench/protocol/fields.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail {
 
 template <typename Visit>
 void visit_fields(Interface& interface, Visit&& visit) {
@@ -11,6 +11,10 @@ void visit_fields(Interface& interface, Visit&& visit) {
   visit("bits_per_second", interface.bits_per_second);
   visit("addresses", interface.addresses);
 }
+
+namespace doctor {
+
+using namespace tcpbench;
 
 template <typename Visit>
 void visit_fields(RdmaPortFacts& port, Visit&& visit) {
@@ -78,4 +82,5 @@ std::string doctor_document(const Examination& examination, const std::vector<Fi
   return to_text(document, 2);
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace doctor
+}  // namespace ringrun::detail

@@ -5,7 +5,7 @@
 
 #include "launcher/modes/doctor/findings.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 void to_json(nlohmann::ordered_json& json, const HostFacts& host);
 void to_json(nlohmann::ordered_json& json, const PathFacts& path);
@@ -14,4 +14,4 @@ void from_json(const nlohmann::ordered_json& json, PathFacts& path);
 
 std::string doctor_document(const Examination& examination, const std::vector<Finding>& findings);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

@@ -10,7 +10,7 @@
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/doctor/documents.hpp"
 
-namespace ringrun::detail {
+namespace ringrun::detail::doctor {
 namespace {
 
 constexpr std::size_t kMostDoctorHosts = 256;
@@ -41,17 +41,19 @@ Examiner::Examiner(const LaunchOptions& options, double seconds)
   for (const Host& host : hosts_) examination_.hosts.push_back({host.name});
 }
 
-Job Examiner::make_job(const std::vector<tcpbench::Pair>& pairs) const {
+Job Examiner::make_job(const std::vector<Pair>& pairs) const {
   std::vector<int> usable;
   for (std::size_t host = 0; host < hosts_.size(); ++host) {
     if (examination_.hosts[host].error.empty()) usable.push_back(static_cast<int>(host));
   }
   if (usable.size() == 1) usable.push_back(usable.front());  // a lone host gets both ends
-  Job job{{hosts_, usable}, {"doctor", "worker", "--time", std::to_string(seconds_)}, /*is_worker=*/true};
+  Job job{{hosts_, usable},
+          {"doctor", "worker", "--time", std::to_string(seconds_)},
+          /*is_worker=*/true};
   if (pairs.empty()) return job;
 
   std::string by_host(hosts_.size() * hosts_.size(), '0');
-  for (const tcpbench::Pair pair : pairs) by_host[pair.from * hosts_.size() + pair.to] = '1';
+  for (const Pair pair : pairs) by_host[pair.from * hosts_.size() + pair.to] = '1';
   std::string by_rank;
   for (const int from : usable) {
     for (const int to : usable) by_rank += by_host[from * hosts_.size() + to];
@@ -60,17 +62,17 @@ Job Examiner::make_job(const std::vector<tcpbench::Pair>& pairs) const {
   return job;
 }
 
-tcpbench::Examination Examiner::examine(const tcpbench::Baseline* baseline) {
+Examination Examiner::examine(const Baseline* baseline) {
   measure("measuring every pair");
   for (int repeat = 0; repeat < kMostRepeats; ++repeat) {
-    const std::vector<tcpbench::Pair> pairs = doubtful_paths(examination_, baseline);
+    const std::vector<Pair> pairs = doubtful_paths(examination_, baseline);
     if (pairs.empty()) break;
     measure("measuring doubtful pairs again", pairs);
   }
   return examination_;
 }
 
-void Examiner::measure(const char* activity, const std::vector<tcpbench::Pair>& pairs) {
+void Examiner::measure(const char* activity, const std::vector<Pair>& pairs) {
   for (Job job = make_job(pairs); job.placement.size() > 0; job = make_job(pairs)) {
     Progress progress;
     const JobResult result = run_workers(options_, job, [&](const WorkerMessage& message) {
@@ -85,10 +87,10 @@ void Examiner::measure(const char* activity, const std::vector<tcpbench::Pair>& 
 void Examiner::record_facts(const std::vector<int>& host_of_rank, const WorkerMessage& message) {
   const int index = host_of_rank.at(message.rank);
   if (message.kind == "host") {
-    examination_.hosts[index] = message.body.get<tcpbench::HostFacts>();
+    examination_.hosts[index] = message.body.get<HostFacts>();
     examination_.hosts[index].name = hosts_[index].name;
   } else {
-    auto path = message.body.get<tcpbench::PathFacts>();
+    auto path = message.body.get<PathFacts>();
     path.from = index;
     path.to = host_of_rank.at(path.to);
     examination_.add(path);
@@ -106,4 +108,4 @@ void Examiner::record_failure(const std::vector<int>& host_of_rank, const JobRes
   examination_.hosts[culprit].error = result.verdict;
 }
 
-}  // namespace ringrun::detail
+}  // namespace ringrun::detail::doctor

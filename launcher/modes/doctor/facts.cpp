@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
 
 template <typename Paths>
@@ -37,16 +37,13 @@ PathFacts best_of(const PathFacts& first, const PathFacts& second) {
 
 const Interface* HostFacts::interface_with(const std::string& address) const {
   for (const Interface& interface : interfaces) {
-    if (std::count(interface.addresses.begin(), interface.addresses.end(), address) != 0) {
-      return &interface;
-    }
+    if (std::ranges::count(interface.addresses, address) != 0) return &interface;
   }
   return nullptr;
 }
 
 const RdmaPortFacts* HostFacts::chosen_port() const {
-  const auto found =
-      std::find_if(rdma_ports.begin(), rdma_ports.end(), [](auto& port) { return port.chosen; });
+  const auto found = std::ranges::find_if(rdma_ports, &RdmaPortFacts::chosen);
   return found == rdma_ports.end() ? nullptr : &*found;
 }
 
@@ -71,4 +68,4 @@ double Examination::link_bits_per_second(const PathFacts& path) const {
   return std::min(sender->bits_per_second, receiver->bits_per_second);
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

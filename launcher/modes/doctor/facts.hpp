@@ -1,4 +1,4 @@
-// What doctor finds out, before any judgement.
+// What doctor finds out, before any analysis.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "base/net/interfaces.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 inline constexpr double kDefaultTestSeconds = 0.8;
 
@@ -43,7 +43,7 @@ struct PathFacts {
   std::string error;  // why TCP could not be measured
   std::string from_address;
   std::string to_address;
-  std::string silent_address;    // see Route
+  std::string silent_address;    // see PeerRoute
   int route_mtu_bytes = 0;       // what the sender's kernel believes
   int largest_packet_bytes = 0;  // the largest that arrived; 0 if UDP does not pass
   double rtt_us = 0;
@@ -70,4 +70,4 @@ struct Examination {
   double link_bits_per_second(const PathFacts& path) const;
 };
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

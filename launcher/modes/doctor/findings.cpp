@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 const char* name_of(Severity severity) {
   constexpr std::array kNames{"note", "warning", "fault"};
@@ -11,8 +11,8 @@ const char* name_of(Severity severity) {
 }
 
 std::vector<Finding> analyse(const Examination& examination, const Baseline* baseline) {
-  std::vector<Finding> findings = judge_hosts(examination);
-  for (Finding& finding : judge_paths(examination, baseline))
+  std::vector<Finding> findings = analyse_hosts(examination);
+  for (Finding& finding : analyse_paths(examination, baseline))
     findings.push_back(std::move(finding));
   std::stable_sort(findings.begin(), findings.end(),
                    [](auto& left, auto& right) { return left.severity > right.severity; });
@@ -21,7 +21,7 @@ std::vector<Finding> analyse(const Examination& examination, const Baseline* bas
 
 std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline* baseline) {
   std::vector<Pair> doubtful;
-  for (const Finding& finding : judge_paths(examination, baseline)) {
+  for (const Finding& finding : analyse_paths(examination, baseline)) {
     for (const Pair pair : finding.paths) {
       if (finding.severity == Severity::fault && !examination.find(pair.from, pair.to)->confirmed) {
         doubtful.push_back(pair);
@@ -31,4 +31,4 @@ std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline*
   return doubtful;
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

@@ -1,4 +1,4 @@
-// Judges an examination. These are pure functions; docs/doctor.md states their thresholds.
+// Analyses an examination. These are pure functions; docs/doctor.md states their thresholds.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 #include "launcher/modes/doctor/baseline.hpp"
 #include "launcher/modes/doctor/rounds.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 enum class Severity { note, warning, fault };
 const char* name_of(Severity severity);
@@ -27,7 +27,7 @@ std::vector<Finding> analyse(const Examination& examination, const Baseline* bas
 std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline* baseline);
 
 // The two halves of analyse().
-std::vector<Finding> judge_hosts(const Examination& examination);
-std::vector<Finding> judge_paths(const Examination& examination, const Baseline* baseline);
+std::vector<Finding> analyse_hosts(const Examination& examination);
+std::vector<Finding> analyse_paths(const Examination& examination, const Baseline* baseline);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

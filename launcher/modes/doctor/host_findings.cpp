@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "launcher/modes/doctor/findings.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
 
 std::string usual_version(const std::vector<HostFacts>& hosts) {
@@ -18,7 +18,7 @@ std::string usual_version(const std::vector<HostFacts>& hosts) {
   return usual;
 }
 
-void judge_rdma(const HostFacts& host, std::vector<Finding>& findings) {
+void analyse_rdma(const HostFacts& host, std::vector<Finding>& findings) {
   constexpr auto kScarceLockedBytes = static_cast<std::int64_t>(8 * kMiB);
   const auto add = [&](Severity severity, const std::string& message) {
     findings.push_back({severity, host.name, "", host.name + message});
@@ -44,7 +44,7 @@ void judge_rdma(const HostFacts& host, std::vector<Finding>& findings) {
 
 }  // namespace
 
-std::vector<Finding> judge_hosts(const Examination& examination) {
+std::vector<Finding> analyse_hosts(const Examination& examination) {
   const std::vector<HostFacts>& hosts = examination.hosts;
   const std::string usual = usual_version(hosts);
   const bool any_rdma =
@@ -66,7 +66,7 @@ std::vector<Finding> judge_hosts(const Examination& examination) {
       findings.push_back({Severity::note, host.name, "",
                           host.name + " has no RDMA device, so jobs reach it over TCP"});
     }
-    judge_rdma(host, findings);
+    analyse_rdma(host, findings);
   }
   if (!any_rdma && !usual.empty()) {
     findings.push_back(
@@ -75,4 +75,4 @@ std::vector<Finding> judge_hosts(const Examination& examination) {
   return findings;
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

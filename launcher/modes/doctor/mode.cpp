@@ -5,19 +5,18 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/doctor/display.hpp"
 #include "launcher/modes/doctor/documents.hpp"
 #include "launcher/modes/doctor/examiner.hpp"
-#include "launcher/modes/common/mode.hpp"
 
-namespace ringrun::detail {
+namespace ringrun::detail::doctor {
 namespace {
 
 // A host without RDMA is otherwise at most a warning, since jobs fall back to TCP.
-void require_rdma_everywhere(const tcpbench::Examination& examination,
-                             std::vector<tcpbench::Finding>& findings) {
-  for (const tcpbench::HostFacts& host : examination.hosts) {
+void require_rdma_everywhere(const Examination& examination, std::vector<Finding>& findings) {
+  for (const HostFacts& host : examination.hosts) {
     if (!host.error.empty() || host.chosen_port() != nullptr) continue;
     const std::string message = fmt::format(
         "{} cannot use RDMA: {}", host.name,
@@ -25,10 +24,9 @@ void require_rdma_everywhere(const tcpbench::Examination& examination,
             ? "it has no RDMA device, which --transport verbs needs; check `ibv_devices`"
             : host.rdma_error);
     std::erase_if(findings, [&message](const auto& finding) { return finding.message == message; });
-    const auto place = std::ranges::find_if(findings, [](const auto& finding) {
-      return finding.severity != tcpbench::Severity::fault;
-    });
-    findings.insert(place, {tcpbench::Severity::fault, host.name, "", message});
+    const auto place = std::ranges::find_if(
+        findings, [](const auto& finding) { return finding.severity != Severity::fault; });
+    findings.insert(place, {Severity::fault, host.name, "", message});
   }
 }
 
@@ -36,7 +34,7 @@ void require_rdma_everywhere(const tcpbench::Examination& examination,
 
 int run_doctor(CommandLine& command) {
   constexpr std::size_t kMostBaselineBytes = 64 * kMiB;
-  double seconds = tcpbench::kDefaultTestSeconds;
+  double seconds = kDefaultTestSeconds;
   std::string baseline_file;
   std::string save_file;
   std::string plot_file;
@@ -58,20 +56,20 @@ int run_doctor(CommandLine& command) {
   }
   check_writable(save_file);
   check_writable(plot_file);
-  std::optional<tcpbench::Baseline> saved;
+  std::optional<Baseline> saved;
   if (command.given("--baseline")) {
-    saved = tcpbench::parse_baseline(read_file(baseline_file, kMostBaselineBytes), baseline_file);
+    saved = parse_baseline(read_file(baseline_file, kMostBaselineBytes), baseline_file);
   }
-  const tcpbench::Baseline* baseline = saved ? &*saved : nullptr;
+  const Baseline* baseline = saved ? &*saved : nullptr;
 
   Examiner examiner(options, seconds);
- if (options.dry_run) return print_dry_run(command, options, examiner.make_job());
- const tcpbench::Examination examination = examiner.examine(baseline);
-  std::vector<tcpbench::Finding> findings = analyse(examination, baseline);
+  if (options.dry_run) return print_dry_run(command, options, examiner.make_job());
+  const Examination examination = examiner.examine(baseline);
+  std::vector<Finding> findings = analyse(examination, baseline);
   if (options.runtime.transport == TransportKind::verbs) {
     require_rdma_everywhere(examination, findings);
   }
-  const bool has_fault = !findings.empty() && findings[0].severity == tcpbench::Severity::fault;
+  const bool has_fault = !findings.empty() && findings[0].severity == Severity::fault;
   if (!save_file.empty()) {
     write_file(save_file, baseline_text(examination));
     if (has_fault)
@@ -83,4 +81,4 @@ int run_doctor(CommandLine& command) {
   return has_fault ? 1 : 0;
 }
 
-}  // namespace ringrun::detail
+}  // namespace ringrun::detail::doctor

@@ -6,8 +6,10 @@
 #include "tcpbench/sweep/sampled_test.hpp"
 #include "tcpbench/sweep/statistics.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
+
+using namespace tcpbench;
 
 constexpr int kUdpHeaderBytes = 8;
 constexpr int kTcpHeaderBytes = 20;
@@ -109,7 +111,7 @@ void measure_tcp(const ClientOptions& client, Parameters asked, int segment_byte
                                       .bits_per_second();
 }
 
-// Sent slowly and singly, so that no queue overflows: what is missing, the link has lost.
+// Sent slowly and singly, so that no queue overflows: any loss is then the link's.
 void measure_loss(const ClientOptions& client, double seconds, const PollFlag& stop,
                   PathFacts& path) {
   constexpr double kDatagramsPerSecond = 8000;
@@ -160,4 +162,4 @@ void check_path(const ClientOptions& client, double seconds, const PollFlag& sto
   if (has_udp) measure_loss(client, seconds, stop, path);
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

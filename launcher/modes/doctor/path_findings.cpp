@@ -7,7 +7,7 @@
 #include "launcher/modes/doctor/findings.hpp"
 #include "tcpbench/sweep/statistics.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
 
 using Figure = double PathFacts::*;
@@ -25,14 +25,14 @@ struct Symptom {
   bool needs_confirming = true;
 };
 
-std::string rate_words(double bits_per_second) {
+std::string format_rate(double bits_per_second) {
   return bits_per_second >= 999.5e6 ? fmt::format("{:.3g} Gbit/s", bits_per_second / 1e9)
                                     : fmt::format("{:.3g} Mbit/s", bits_per_second / 1e6);
 }
 
-class PathJudge {
+class PathAnalyser {
  public:
-  PathJudge(const Examination& examination, const Baseline* baseline)
+  PathAnalyser(const Examination& examination, const Baseline* baseline)
       : exam_(examination), baseline_(baseline) {
     std::vector<double> variations;
     for (const PathFacts& path : exam_.paths) {
@@ -43,22 +43,23 @@ class PathJudge {
       over_tcp_.push_back(&path);
       variations.push_back(path.variation_percent);
     }
-    // Where all rates waver, as on busy hosts, it takes a wider gap to be clear.
-    slow_share_ = percentile(variations, 50) > 10 ? 0.35 : kSlowShare;
+    // If most rates are unsteady, as on busy hosts, only a wider gap counts as a fault.
+    slow_share_ = tcpbench::percentile(variations, 50) > 10 ? 0.35 : kSlowShare;
   }
 
-  std::vector<Finding> judge() {
-    judge_reach();
-    judge_mtu();
-    const std::size_t first_of_degree = findings_.size();
-    judge_loss(&PathFacts::lost_percent, 0.3, "packet loss",
-               "of datagrams vanish on the idle path");
-    judge_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions", "of segments are resent");
-    judge_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
-    judge_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
-    if (baseline_ != nullptr) judge_against_baseline();
-    drop_echoes_of_host_faults(first_of_degree);
-    judge_lesser_signs();
+  std::vector<Finding> run() {
+    analyse_reach();
+    analyse_mtu();
+    const std::size_t first_by_threshold = findings_.size();
+    analyse_loss(&PathFacts::lost_percent, 0.3, "packet loss",
+                 "of datagrams vanish on the idle path");
+    analyse_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions",
+                 "of segments are resent");
+    analyse_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
+    analyse_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
+    if (baseline_ != nullptr) analyse_against_baseline();
+    drop_links_of_faulty_hosts(first_by_threshold);
+    analyse_minor_symptoms();
     return std::move(findings_);
   }
 
@@ -68,7 +69,7 @@ class PathJudge {
     return fmt::format("{} to {}", name(path.from), name(path.to));
   }
 
-  // A path that a fault explains earns no warning as well.
+  // Warnings and notes skip the paths that a fault already explains.
   void look_for(const Symptom& symptom, const Paths& among) {
     Paths measured;
     Paths bad;
@@ -122,8 +123,8 @@ class PathJudge {
     return finding;
   }
 
-  // What a healthy path achieves: the median host's best. Half of the hosts may be faulty, and one
-  // outstanding pair does not set the standard. `sign` is -1 where less is better.
+  // The figure of a healthy path: the median over hosts of each host's best. That holds even if
+  // half of the hosts are faulty or one pair is unusually good. `sign` is -1 where less is better.
   double typical(const Paths& paths, const std::function<double(const PathFacts&)>& figure,
                  int sign) const {
     std::map<int, double> best;
@@ -137,10 +138,10 @@ class PathJudge {
     std::vector<double> costs;
     costs.reserve(best.size());
     for (const auto& [host, cost] : best) costs.push_back(cost);
-    return costs.empty() ? 0 : -sign * percentile(costs, 50);
+    return costs.empty() ? 0 : -sign * tcpbench::percentile(costs, 50);
   }
 
-  void judge_reach() {
+  void analyse_reach() {
     look_for({Severity::fault, "unreachable over TCP",
               [](auto& path) { return !path.error.empty(); }, [](auto& path) { return path.error; },
               "check cables, routes and firewalls (--port-range chooses the ports)"},
@@ -164,7 +165,7 @@ class PathJudge {
     return port == nullptr ? 0 : port->mtu_bytes;
   }
 
-  void judge_mtu() {
+  void analyse_mtu() {
     const auto two_mtus = [this](const PathFacts& path, int sender_bytes, int receiver_bytes) {
       return fmt::format("{} has {} and {} has {}", name(path.from), sender_bytes, name(path.to),
                          receiver_bytes);
@@ -198,7 +199,7 @@ class PathJudge {
              rdma_tried_);
   }
 
-  void judge_loss(Figure percent, double least_percent, const char* what, const char* meaning) {
+  void analyse_loss(Figure percent, double least_percent, const char* what, const char* meaning) {
     const double usual = typical(over_tcp_, std::mem_fn(percent), -1);
     Symptom symptom{
         Severity::fault, what,
@@ -208,23 +209,23 @@ class PathJudge {
     look_for(symptom, over_tcp_);
     symptom.severity = Severity::warning;
     symptom.is_bad = [=](auto& path) { return path.*percent >= least_percent / 3; };
-    lesser_.push_back(std::move(symptom));
+    minor_.push_back(std::move(symptom));
   }
 
-  // Virtual links often beat their stated speed, but no path is at fault for not doing so.
+  // Virtual links often exceed their stated speed, but other paths are not expected to.
   static double within_link(double rate, double link_rate) {
     return link_rate > 0 ? std::min(rate, link_rate) : rate;
   }
 
-  // A gap that wavering rates keep from being a fault is still a warning. That is looked for later,
-  // so `expected` must own what it uses.
+  // A gap that is too small to be a fault on unsteady hosts is still a warning. Warnings are looked
+  // for after this returns, so `expected` must capture by value.
   void look_for_slowness(const std::string& what, const Paths& paths, Figure rate,
                          const std::function<double(const PathFacts&)>& expected,
                          const char* comparison, const char* remedy) {
     Symptom symptom{Severity::fault, what,
                     [&](auto& path) { return path.*rate < slow_share_ * expected(path); },
                     [=](auto& path) {
-                      return rate_words(path.*rate) + comparison + rate_words(expected(path));
+                      return format_rate(path.*rate) + comparison + format_rate(expected(path));
                     },
                     remedy};
     look_for(symptom, paths);
@@ -232,10 +233,10 @@ class PathJudge {
     symptom.is_bad = [=](auto& path) {
       return path.*rate > 0 && path.*rate < kSlowShare * expected(path);
     };
-    lesser_.push_back(std::move(symptom));
+    minor_.push_back(std::move(symptom));
   }
 
-  void judge_rate(const Paths& paths, Figure rate, const std::string& protocol) {
+  void analyse_rate(const Paths& paths, Figure rate, const std::string& protocol) {
     const auto capped = [&](const PathFacts& path) {
       return within_link(path.*rate, protocol == "TCP" ? exam_.link_bits_per_second(path) : 0);
     };
@@ -245,7 +246,7 @@ class PathJudge {
         "check the link's negotiated speed, its cable, and any shaping or other load");
   }
 
-  void judge_against_baseline() {
+  void analyse_against_baseline() {
     const auto saved = [this](const PathFacts& path) {
       const auto found = baseline_->find({name(path.from), name(path.to)});
       return found == baseline_->end() ? BaselineRates{} : found->second;
@@ -272,23 +273,23 @@ class PathJudge {
              over_tcp_);
   }
 
-  // Loss and slowness come in degrees, so one path of a faulty host may pass a threshold that its
-  // others stay under. That is no reason to name the partner.
-  void drop_echoes_of_host_faults(std::size_t first) {
-    const auto is_echo = [this](const Finding& finding) {
+  // Just one path of a faulty host may cross a threshold of loss or rate. That must not be reported
+  // as a fault of that link, which would name the healthy peer.
+  void drop_links_of_faulty_hosts(std::size_t first) {
+    const auto is_explained = [this](const Finding& finding) {
       return !finding.peer.empty() && (faulty_hosts_.contains(finding.paths.front().from) ||
                                        faulty_hosts_.contains(finding.paths.front().to));
     };
-    findings_.erase(std::remove_if(findings_.begin() + first, findings_.end(), is_echo),
+    findings_.erase(std::remove_if(findings_.begin() + first, findings_.end(), is_explained),
                     findings_.end());
   }
 
-  void judge_lesser_signs() {
+  void analyse_minor_symptoms() {
     const auto best_rate = [](const PathFacts& path) {
       return std::max(path.bits_per_second, path.parallel_bits_per_second);
     };
-    lesser_.insert(
-        lesser_.end(),
+    minor_.insert(
+        minor_.end(),
         {{Severity::warning, "a dead address",
           [](auto& path) { return !path.silent_address.empty(); },
           [](auto& path) {
@@ -299,8 +300,8 @@ class PathJudge {
          {Severity::warning, "below link speed",
           [&](auto& path) { return best_rate(path) < 0.8 * exam_.link_bits_per_second(path); },
           [&](auto& path) {
-            return fmt::format("{} on a link of {}", rate_words(best_rate(path)),
-                               rate_words(exam_.link_bits_per_second(path)));
+            return fmt::format("{} on a link of {}", format_rate(best_rate(path)),
+                               format_rate(exam_.link_bits_per_second(path)));
           },
           "look for shaping, a shared uplink or busy CPUs"},
          {Severity::warning, "an unsteady rate",
@@ -311,8 +312,8 @@ class PathJudge {
           [](auto& path) { return path.parallel_bits_per_second > 1.25 * path.bits_per_second; },
           [](auto& path) {
             return fmt::format("one reaches {} and several reach {}",
-                               rate_words(path.bits_per_second),
-                               rate_words(path.parallel_bits_per_second));
+                               format_rate(path.bits_per_second),
+                               format_rate(path.parallel_bits_per_second));
           },
           "run several ranks on each host to fill the link"},
          {Severity::note, "a smaller MTU on the way",
@@ -322,7 +323,7 @@ class PathJudge {
          {Severity::note, "no UDP", [](auto& path) { return path.largest_packet_bytes == 0; },
           [](auto&) { return "loss and the path's MTU are unchecked"; },
           "let UDP through on the same ports as TCP"}});
-    for (const Symptom& symptom : lesser_) look_for(symptom, over_tcp_);
+    for (const Symptom& symptom : minor_) look_for(symptom, over_tcp_);
   }
 
   const Examination& exam_;
@@ -334,14 +335,14 @@ class PathJudge {
   double slow_share_ = 0;
   std::set<const PathFacts*> faulty_paths_;
   std::set<int> faulty_hosts_;
-  std::vector<Symptom> lesser_;  // looked for after all faults
+  std::vector<Symptom> minor_;  // looked for after all faults
   std::vector<Finding> findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> judge_paths(const Examination& examination, const Baseline* baseline) {
-  return PathJudge(examination, baseline).judge();
+std::vector<Finding> analyse_paths(const Examination& examination, const Baseline* baseline) {
+  return PathAnalyser(examination, baseline).run();
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

@@ -1,18 +1,18 @@
 #include "launcher/modes/doctor/rounds.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
-// The circle method of tournaments: one seat stays, and the others turn round it.
+// A round-robin tournament by the circle method: one position is fixed, and the others rotate.
 std::vector<Round> plan_rounds(int hosts, const std::function<bool(Pair)>& wanted) {
-  const int turning = hosts - 1 + hosts % 2;
+  const int rotating = hosts - 1 + hosts % 2;
   std::vector<Round> together;
   std::vector<Round> alone;
-  for (int step = 0; step < 2 * turning; ++step) {
+  for (int step = 0; step < 2 * rotating; ++step) {
     const int turn = step / 2;
     Round round;
-    for (int seat = 0; seat <= turning / 2; ++seat) {
-      const int left = (turn + seat) % turning;
-      const int right = seat == 0 ? turning : (turn - seat + turning) % turning;
+    for (int position = 0; position <= rotating / 2; ++position) {
+      const int left = (turn + position) % rotating;
+      const int right = position == 0 ? rotating : (turn - position + rotating) % rotating;
       const Pair pair = step % 2 == 0 ? Pair{left, right} : Pair{right, left};
       if (right == hosts || !wanted(pair)) continue;
       round.push_back(pair);
@@ -23,4 +23,4 @@ std::vector<Round> plan_rounds(int hosts, const std::function<bool(Pair)>& wante
   return static_cast<int>(alone.size()) <= 2 * (hosts - 1) ? alone : together;
 }
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

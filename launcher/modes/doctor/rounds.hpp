@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 
 struct Pair {
   int from = 0;
@@ -14,8 +14,8 @@ struct Pair {
 // No host is in two pairs of one round.
 using Round = std::vector<Pair>;
 
-// Covers the wanted directions in at most 2 * hosts rounds. If they are no more than those of one
-// host, each gets a round to itself, and nothing else can disturb it.
+// Covers the wanted directions in at most 2 * hosts rounds. If there are at most 2 * (hosts - 1),
+// each gets a round to itself, so that no other traffic disturbs it.
 std::vector<Round> plan_rounds(int hosts, const std::function<bool(Pair)>& wanted);
 
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

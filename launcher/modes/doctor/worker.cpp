@@ -13,13 +13,8 @@
 #include "launcher/modes/rdmabench/pair_check.hpp"
 #include "transport/verbs/survey.hpp"
 
-namespace ringrun::detail {
+namespace ringrun::detail::doctor {
 namespace {
-
-using tcpbench::HostFacts;
-using tcpbench::Pair;
-using tcpbench::PathFacts;
-using tcpbench::Round;
 
 struct DoctorTask {
   double seconds = 0;  // of each test of a rate
@@ -42,7 +37,7 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
   }
   if (ports.empty() && settings.device.empty()) return;
   const std::string chosen = choose_port(ports, settings).name();
-  for (tcpbench::RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
+  for (RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
 }
 
 HostFacts survey_host(const VerbsSettings& settings) {
@@ -61,18 +56,18 @@ HostFacts survey_host(const VerbsSettings& settings) {
 class DoctorWorker {
  public:
   DoctorWorker(const DoctorTask& task, const Options& options)
-      : task_(task), options_(options), crew_(options, {options.port_range}) {}
+      : task_(task), options_(options), workers_(options, {options.port_range}) {}
 
   void run() {
     const HostFacts host = survey_host(options_.verbs);
     send_to_mode("host", host);
     const auto* port = options_.transport == TransportKind::tcp ? nullptr : host.chosen_port();
-    const std::vector<std::string> layers = crew_.all_gather(port ? port->link_layer : "none");
+    const std::vector<std::string> layers = workers_.all_gather(port ? port->link_layer : "none");
 
     const std::vector<Round> tcp_rounds =
-        tcpbench::plan_rounds(crew_.size(), [this](Pair pair) { return wanted(pair); });
+        plan_rounds(workers_.size(), [this](Pair pair) { return wanted(pair); });
     // One RDMA check covers both directions.
-    const std::vector<Round> rdma_rounds = tcpbench::plan_rounds(crew_.size(), [&](Pair pair) {
+    const std::vector<Round> rdma_rounds = plan_rounds(workers_.size(), [&](Pair pair) {
       return pair.from < pair.to && (wanted(pair) || wanted({pair.to, pair.from})) &&
              layers[pair.from] != "none" && layers[pair.from] == layers[pair.to];
     });
@@ -80,44 +75,44 @@ class DoctorWorker {
     for (const Round& round : tcp_rounds) run_tcp_round(round);
     for (const Round& round : rdma_rounds) run_rdma_round(round);
     for (const auto& [peer, path] : paths_) send_to_mode("path", path);
-    crew_.finalize();
+    workers_.finalize();
   }
 
  private:
   bool wanted(Pair pair) const {
-    return task_.wanted.empty() || task_.wanted.at(pair.from * crew_.size() + pair.to) == '1';
+    return task_.wanted.empty() || task_.wanted.at(pair.from * workers_.size() + pair.to) == '1';
   }
 
   void announce_round() {
-    if (crew_.rank() == 0) send_to_mode("progress", {rounds_done_++, rounds_});
+    if (workers_.rank() == 0) send_to_mode("progress", {rounds_done_++, rounds_});
   }
 
   void run_tcp_round(const Round& round) {
     announce_round();
     for (const Pair pair : round) {
-      if (pair.from != crew_.rank()) continue;
+      if (pair.from != workers_.rank()) continue;
       PathFacts& path = paths_[pair.to] = {pair.from, pair.to};
       try {
-        const tcpbench::Route route = crew_.route_to(pair.to);
+        const PeerRoute route = workers_.route_to(pair.to);
         path.silent_address = route.silent_address;
-        check_path(route.client, task_.seconds, crew_.stop(), path);
+        check_path(route.client, task_.seconds, workers_.stop(), path);
       } catch (const Error& error) {
         path.error = error.what();
         path.bits_per_second = 0;
       }
     }
-    crew_.barrier();
+    workers_.barrier();
   }
 
   // Pairs exchange data by an all-gather, so idle workers must join in until all pairs are done.
   void run_rdma_round(const Round& round) {
     announce_round();
     for (const Pair pair : round) {
-      if (pair.from == crew_.rank()) check_rdma_with(pair.to);
-      if (pair.to == crew_.rank()) check_rdma_with(pair.from);
+      if (pair.from == workers_.rank()) check_rdma_with(pair.to);
+      if (pair.to == workers_.rank()) check_rdma_with(pair.from);
     }
     for (bool all_done = false; !all_done;) {
-      const std::vector<std::string> texts = crew_.all_gather("-");
+      const std::vector<std::string> texts = workers_.all_gather("-");
       all_done = std::all_of(texts.begin(), texts.end(), [](auto& text) { return text == "-"; });
     }
   }
@@ -125,11 +120,11 @@ class DoctorWorker {
   void check_rdma_with(int peer) {
     const auto path = paths_.find(peer);
     const RdmaPartner partner{
-        .name = crew_.host_name(peer),
-        .leads = crew_.rank() < peer,
+        .name = workers_.host_name(peer),
+        .leads = workers_.rank() < peer,
         .local_address = path == paths_.end() ? "" : path->second.from_address,
-        .swap = [&](const std::string& text) {
-          return crew_.all_gather("+" + text)[peer].substr(1);
+        .exchange = [&](const std::string& text) {
+          return workers_.all_gather("+" + text)[peer].substr(1);
         }};
     const RdmaPairReport report = check_rdma_pair(options_.verbs, partner, task_.seconds / 2);
     if (path == paths_.end()) return;
@@ -139,7 +134,7 @@ class DoctorWorker {
 
   const DoctorTask& task_;
   const Options& options_;
-  tcpbench::Crew crew_;
+  WorkerGroup workers_;
   std::map<int, PathFacts> paths_;  // from this host, by receiver
   std::size_t rounds_ = 0;
   std::size_t rounds_done_ = 0;
@@ -148,11 +143,11 @@ class DoctorWorker {
 }  // namespace
 
 int run_doctor_worker(CommandLine& command) {
-  DoctorTask task{.seconds = tcpbench::kDefaultTestSeconds};
+  DoctorTask task{.seconds = kDefaultTestSeconds};
   command.seconds("--time", "The length of a test", task.seconds);
   command.text("--paths", "MATRIX", "The paths to measure", task.wanted);
   if (command.parse()) DoctorWorker(task, options_from_environment()).run();
   return 0;
 }
 
-}  // namespace ringrun::detail
+}  // namespace ringrun::detail::doctor

@@ -1,4 +1,4 @@
-ringrun_add_part(ringrun_rdma_meter SOURCES meter.cpp pair_check.cpp rig.cpp LINKS ringrun_verbs)
+ringrun_add_part(ringrun_rdma_meter SOURCES meter.cpp pair_check.cpp tester.cpp LINKS ringrun_verbs)
 
 # `ringrun` itself takes the flags, and so stays free of libibverbs.
 ringrun_add_part(ringrun_rdma_settings SOURCES settings.cpp LINKS ringrun_modes_common)

@@ -16,28 +16,28 @@ class Lockstep {
 
   const RdmaPartner& partner() const noexcept { return partner_; }
 
-  // Throws the partner's error if it has given up.
-  std::string swap(const std::string& text = {}) {
+  // Throws the partner's error if it has failed.
+  std::string exchange(const std::string& text = {}) {
     is_broken_ = true;
-    const std::string answer = partner_.swap(kWell + text);
+    const std::string answer = partner_.exchange(kOk + text);
     is_broken_ = false;
-    if (answer.starts_with(kWell)) return answer.substr(1);
+    if (answer.starts_with(kOk)) return answer.substr(1);
     has_ended_ = true;
     throw Error(Fault::peer_failed,
                 fmt::format("on {}: {}", partner_.name, answer.substr(!answer.empty())));
   }
 
-  // Whether the error that is under way came from the means of talking itself.
+  // Whether the exchange itself has thrown, so that the partner cannot be told.
   bool is_broken() const noexcept { return is_broken_; }
 
-  // Answers the partner's next swap, so a successful run must end with one.
-  void give_up(const Error& error) {
-    if (!has_ended_) partner_.swap(kFailed + std::string(error.what()));
+  // Answers the partner's next exchange, so a successful run must end with one.
+  void send_failure(const Error& error) {
+    if (!has_ended_) partner_.exchange(kFailed + std::string(error.what()));
     has_ended_ = true;
   }
 
  private:
-  static constexpr char kWell = '+';
+  static constexpr char kOk = '+';
   static constexpr char kFailed = '-';
 
   const RdmaPartner& partner_;

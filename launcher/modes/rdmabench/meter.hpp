@@ -3,11 +3,11 @@
 
 #include <cstdint>
 
-#include "launcher/modes/rdmabench/rig.hpp"
+#include "launcher/modes/rdmabench/tester.hpp"
 
 namespace ringrun::detail {
 
-struct Effort {
+struct RunLength {
   double seconds = 0;
   std::uint64_t messages = 0;  // if not 0, exactly so many
 };
@@ -32,10 +32,10 @@ struct RdmaChecks {
   std::uint64_t wrong = 0;
 };
 
-RdmaRate measure_rate(Rig& rig, Burst burst, const Effort& effort);
+RdmaRate measure_rate(RdmaTester& tester, Burst burst, const RunLength& length);
 // Only the leader learns the result.
-RdmaLatency measure_latency(Rig& rig, Burst burst, const Effort& effort);
+RdmaLatency measure_latency(RdmaTester& tester, Burst burst, const RunLength& length);
 // Checks so many messages from each end that posts.
-RdmaChecks check_payloads(Rig& rig, Burst burst, std::uint64_t messages);
+RdmaChecks check_payloads(RdmaTester& tester, Burst burst, std::uint64_t messages);
 
 }  // namespace ringrun::detail

@@ -1,15 +1,14 @@
 #include <fmt/format.h>
 
-
 #include "base/log.hpp"
-#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/mode.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/rdmabench/settings.hpp"
 
 namespace ringrun::detail {
@@ -23,7 +22,9 @@ Placement place_rdma_ends(const LaunchOptions& options) {
                 "rdmabench measures between two ends, so -np can only be 2",
                 "leave it out; `ringrun doctor` measures every pair of hosts");
   }
-  return place_two_ends(find_hosts(options), "measuring between the first two hosts; `ringrun doctor` measures every pair");
+  return place_two_ends(
+      find_hosts(options),
+      "measuring between the first two hosts; `ringrun doctor` measures every pair");
 }
 
 Table make_rdma_table() {
@@ -59,7 +60,6 @@ LinePlot rdma_plot(const RdmaJson& document) {
 
 }  // namespace
 
-
 int run_rdmabench(CommandLine& command) {
   RdmaBenchSettings settings;
   LaunchOptions options;
@@ -80,7 +80,7 @@ int run_rdmabench(CommandLine& command) {
   }
 
   const Job job{place_rdma_ends(options), settings.worker_command(), /*is_worker=*/true};
- if (options.dry_run) return print_dry_run(command, options, job);
+  if (options.dry_run) return print_dry_run(command, options, job);
   // The two ends agree on their steps over TCP, which leaves the device to the measurement.
   options.runtime.transport = TransportKind::tcp;
   options.variables["RINGRUN_TRANSPORT"] = "tcp";

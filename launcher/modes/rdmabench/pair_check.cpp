@@ -12,18 +12,21 @@ void fill_report(RdmaPairReport& report, const VerbsSettings& settings, Lockstep
                  double seconds) {
   constexpr std::size_t kBytes = 64 * kKiB;
   const bool leads = lockstep.partner().leads;
-  Rig rig(settings, {.most_bytes = kBytes, .depth = 32}, lockstep);
-  report.path = rig.first_pair().describe();
-  report.mtu_bytes = rig.first_pair().path().mtu_bytes;
-  const bool is_intact = check_payloads(rig, {RdmaOp::write, kBytes, Poster::both}, 4).wrong == 0;
+  RdmaTester tester(settings, {.most_bytes = kBytes, .depth = 32}, lockstep);
+  report.path = tester.first_pair().describe();
+  report.mtu_bytes = tester.first_pair().path().mtu_bytes;
+  const bool is_intact =
+      check_payloads(tester, {RdmaOp::write, kBytes, Initiator::both}, 4).wrong == 0;
 
-  for (const Poster poster : {Poster::leader, Poster::follower}) {
-    const RdmaRate rate = measure_rate(rig, {RdmaOp::write, kBytes, poster}, {seconds});
-    ((poster == Poster::leader) == leads ? report.bits_per_second_out : report.bits_per_second_in) =
+  for (const Initiator initiator : {Initiator::leader, Initiator::follower}) {
+    const RdmaRate rate = measure_rate(tester, {RdmaOp::write, kBytes, initiator}, {seconds});
+    ((initiator == Initiator::leader) == leads ? report.bits_per_second_out
+                                               : report.bits_per_second_in) =
         rate.bits_per_second(kBytes);
   }
-  const RdmaLatency latency = measure_latency(rig, {RdmaOp::send, 8, Poster::both}, {seconds / 8});
-  report.median_us = rig.agree_on_seconds(latency.median_us / 1e6) * 1e6;
+  const RdmaLatency latency =
+      measure_latency(tester, {RdmaOp::send, 8, Initiator::both}, {seconds / 8});
+  report.median_us = tester.agree_on_seconds(latency.median_us / 1e6) * 1e6;
   if (!is_intact) {
     report.problem =
         fmt::format("data arrived changed over RDMA from {}; check both hosts' memory and adapters",
@@ -41,7 +44,7 @@ RdmaPairReport check_rdma_pair(const VerbsSettings& settings, const RdmaPartner&
     fill_report(report, settings, lockstep, seconds);
   } catch (const Error& error) {
     if (lockstep.is_broken()) throw;
-    lockstep.give_up(error);
+    lockstep.send_failure(error);
     report.problem = error.what();
   }
   return report;

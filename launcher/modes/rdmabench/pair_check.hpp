@@ -14,7 +14,7 @@ struct RdmaPartner {
   bool leads = false;         // whether this end leads; exactly one of the two does
   std::string local_address;  // the IP address from which TCP reached the partner, if known
   // Sends a short text and returns the partner's. Both ends call it equally often.
-  std::function<std::string(const std::string&)> swap;
+  std::function<std::string(const std::string&)> exchange;
 };
 
 struct RdmaPairReport {
@@ -27,7 +27,7 @@ struct RdmaPairReport {
 };
 
 // Both ends call this at once. It spends about `seconds` on each direction, or 8 s on a dead path,
-// and checks the payloads. It throws only what `swap` throws.
+// and checks the payloads. It throws only what `exchange` throws.
 RdmaPairReport check_rdma_pair(const VerbsSettings& settings, const RdmaPartner& partner,
                                double seconds);
 

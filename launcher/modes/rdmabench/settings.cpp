@@ -39,19 +39,21 @@ void RdmaBenchSettings::declare(CommandLine& command) {
   command.integer("--qps", "Queue pairs; 1 by default", shape.queue_pairs, 1, 1024);
   command.flag("-b,--bidir", "Both ends post at once, and the rate is their sum", is_two_way);
   command.flag("--check", "Check as many payloads as were timed, and not just a few", checks_all);
-  command.seconds("-t,--time", "How long to stream each size; 0.25 by default", effort.seconds);
-  command.integer("--iterations", "Time exactly so many messages instead", effort.messages, 1,
+  command.seconds("-t,--time", "How long to stream each size; 0.25 by default", length.seconds);
+  command.integer("--iterations", "Time exactly so many messages instead", length.messages, 1,
                   std::int64_t{1} << 40);
 }
 
 std::vector<std::string> RdmaBenchSettings::worker_command() const {
   std::vector<std::string_view> names;
   for (const RdmaOp op : ops) names.push_back(name_of(op));
-  std::vector<std::string> words{"rdmabench-worker", fmt::format("--op={}", fmt::join(names, ",")), fmt::format("--sizes={}", fmt::join(sizes, ",")),
+  std::vector<std::string> words{"rdmabench-worker",
+                                 fmt::format("--op={}", fmt::join(names, ",")),
+                                 fmt::format("--sizes={}", fmt::join(sizes, ",")),
                                  fmt::format("--depth={}", shape.depth),
                                  fmt::format("--qps={}", shape.queue_pairs),
-                                 fmt::format("--time={}", effort.seconds)};
-  if (effort.messages > 0) words.push_back(fmt::format("--iterations={}", effort.messages));
+                                 fmt::format("--time={}", length.seconds)};
+  if (length.messages > 0) words.push_back(fmt::format("--iterations={}", length.messages));
   if (is_two_way) words.emplace_back("--bidir");
   if (checks_all) words.emplace_back("--check");
   return words;

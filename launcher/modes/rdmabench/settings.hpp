@@ -8,12 +8,11 @@
 
 namespace ringrun::detail {
 
-
 struct RdmaBenchSettings {
   std::vector<RdmaOp> ops{RdmaOp::write};
   std::vector<std::uint64_t> sizes = parse_byte_list("8:1M", "--sizes");
-  RigShape shape;
-  Effort effort{.seconds = 0.25};
+  TesterShape shape;
+  RunLength length{.seconds = 0.25};
   bool is_two_way = false;
   bool checks_all = false;
 

@@ -3,15 +3,14 @@
 
 #include <algorithm>
 
-#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/mode.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/rdmabench/settings.hpp"
 #include "runtime/options/options.hpp"
 #include "runtime/private_api.h"
 
 namespace ringrun::detail {
 namespace {
-
 
 constexpr std::uint64_t kUsualChecks = 4;
 constexpr std::uint64_t kMostCountedPings = 1000;
@@ -20,7 +19,7 @@ void check_call(ringrun_status status) {
   if (status != RINGRUN_OK) throw Error(static_cast<Fault>(status), ringrun_error_message());
 }
 
-std::string swap_with_other_rank(ringrun_comm* world, const std::string& text) {
+std::string exchange_with_other_rank(ringrun_comm* world, const std::string& text) {
   const int other = 1 - ringrun_rank(world);
   check_call(ringrun_send(world, text.data(), text.size(), other, 0, nullptr));
   std::string answer(4 * kKiB, '\0');
@@ -30,18 +29,19 @@ std::string swap_with_other_rank(ringrun_comm* world, const std::string& text) {
   return answer;
 }
 
-nlohmann::ordered_json measure_point(Rig& rig, const RdmaBenchSettings& settings, RdmaOp op, std::size_t bytes) {
-  const Burst burst{op, bytes, settings.is_two_way ? Poster::both : Poster::leader};
+nlohmann::ordered_json measure_point(RdmaTester& tester, const RdmaBenchSettings& settings,
+                                     RdmaOp op, std::size_t bytes) {
+  const Burst burst{op, bytes, settings.is_two_way ? Initiator::both : Initiator::leader};
   // This is also the warm-up, and reaches every queue pair.
-  RdmaChecks checks =
-      check_payloads(rig, burst, std::max<std::uint64_t>(settings.shape.queue_pairs, kUsualChecks));
-  const RdmaRate rate = measure_rate(rig, burst, settings.effort);
+  RdmaChecks checks = check_payloads(
+      tester, burst, std::max<std::uint64_t>(settings.shape.queue_pairs, kUsualChecks));
+  const RdmaRate rate = measure_rate(tester, burst, settings.length);
   const RdmaLatency latency = measure_latency(
-      rig, burst,
-      {settings.effort.seconds / 4, std::min(settings.effort.messages, kMostCountedPings)});
+      tester, burst,
+      {settings.length.seconds / 4, std::min(settings.length.messages, kMostCountedPings)});
   if (settings.checks_all) {
     const RdmaChecks more =
-        check_payloads(rig, burst, rate.messages / (settings.is_two_way ? 2 : 1));
+        check_payloads(tester, burst, rate.messages / (settings.is_two_way ? 2 : 1));
     checks = {checks.messages + more.messages, checks.wrong + more.wrong};
   }
   return {{"op", name_of(op)},
@@ -57,19 +57,20 @@ nlohmann::ordered_json measure_point(Rig& rig, const RdmaBenchSettings& settings
 
 void measure_all(ringrun_comm* world, RdmaBenchSettings settings) {
   const int other = 1 - ringrun_rank(world);
-  const RdmaPartner partner{
-      .name =
-          fmt::format("{} ({})", format_ranks({other}), ringrun_private_host_name(world, other)),
-      .leads = other == 1,
-      .swap = [world](const std::string& text) { return swap_with_other_rank(world, text); }};
-    Lockstep lockstep(partner);
+  const RdmaPartner partner{.name = fmt::format("{} ({})", format_ranks({other}),
+                                                ringrun_private_host_name(world, other)),
+                            .leads = other == 1,
+                            .exchange = [world](const std::string& text) {
+                              return exchange_with_other_rank(world, text);
+                            }};
+  Lockstep lockstep(partner);
   settings.shape.most_bytes = std::ranges::max(settings.sizes);
-  Rig rig(options_from_environment().verbs, settings.shape, lockstep);
-  if (partner.leads) send_to_mode("path", rig.first_pair().describe());
+  RdmaTester tester(options_from_environment().verbs, settings.shape, lockstep);
+  if (partner.leads) send_to_mode("path", tester.first_pair().describe());
   for (const RdmaOp op : settings.ops) {
     for (const std::uint64_t bytes : settings.sizes) {
-      const auto result = measure_point(rig, settings, op, bytes);
- if (partner.leads) send_to_mode("result", result);
+      const auto result = measure_point(tester, settings, op, bytes);
+      if (partner.leads) send_to_mode("result", result);
     }
   }
 }

@@ -12,7 +12,7 @@ namespace ringrun::detail {
 namespace {
 
 std::string list_of_modes() {
-    std::string text = "Modes (see `ringrun MODE --help`):";
+  std::string text = "Modes (see `ringrun MODE --help`):";
   for (const Mode& mode : mode_table()) {
     if (!mode.summary.empty()) text += fmt::format("\n  {:13} {}", mode.name, mode.summary);
   }

@@ -142,7 +142,7 @@ bool parse_bench(CommandLine& command, BenchOptions& options) {
                 fmt::format("give 1 B to {}, a quarter of this host's memory", format_bytes(most)));
   }
   check_writable(options.plot_file);
- return true;
+  return true;
 }
 
 std::string measure_server(const BenchOptions& options, const std::string& folder,
@@ -189,7 +189,8 @@ int run_bench(CommandLine& command) {
   if (ends) hosts = {ends->host(0).name, ends->host(1).name};
   const Job job = ends ? make_store_bench_job(options, *ends) : Job{};
   if (const LaunchOptions& launch = options.client.launch; launch.dry_run) {
-    return ends && !command.json() ? print_dry_run(command, launch, job) : print_hosts(command, hosts);
+    return ends && !command.json() ? print_dry_run(command, launch, job)
+                                   : print_hosts(command, hosts);
   }
 
   BenchReport report;

@@ -36,8 +36,8 @@ std::vector<BenchResult> results_in(const nlohmann::ordered_json& rows) {
   return results;
 }
 
-// The ranks pair as those of any job do, which finds an address at which the client reaches the
-// server's host.
+// Connects the two ranks as any job does, only to learn an address at which the client can reach
+// the server's host.
 class AddressFinder : public SessionListener {
  public:
   // This end's address. Throws the verdict if the job fails first.
@@ -76,7 +76,7 @@ class AddressFinder : public SessionListener {
 };
 
 // The keys reach the client through the job's control channel.
-void be_bench_server(Session& session, const BenchOptions& options, const std::string& address) {
+void run_server_rank(Session& session, const BenchOptions& options, const std::string& address) {
   const ScratchFolder folder(options.folder);
   const ScratchServer server(folder.path(), options.client.launch.runtime, address);
   const Credentials& keys = server.credentials();
@@ -85,7 +85,7 @@ void be_bench_server(Session& session, const BenchOptions& options, const std::s
   session.all_gather("done");
 }
 
-void be_bench_client(Session& session, BenchOptions options) {
+void run_client_rank(Session& session, BenchOptions options) {
   const ScratchFolder folder(options.folder);
   const std::string contact = session.all_gather("ready").at(kServerRank);
   const std::vector<std::string_view> words = split(contact, ' ');
@@ -99,7 +99,8 @@ void be_bench_client(Session& session, BenchOptions options) {
 
 // The runtime options travel as variables, so that a hostfile can override them for a host.
 Job make_store_bench_job(const BenchOptions& options, Placement ends) {
-  std::vector<std::string> words{"store", "bench-worker", fmt::format("--sizes={}", fmt::join(options.sizes, ",")),
+  std::vector<std::string> words{"store", "bench-worker",
+                                 fmt::format("--sizes={}", fmt::join(options.sizes, ",")),
                                  fmt::format("--repeats={}", options.repeats),
                                  fmt::format("--timeout={}", options.client.timeout_seconds)};
   if (!options.folder.empty()) words.push_back("--dir=" + options.folder);
@@ -120,10 +121,10 @@ int run_bench_worker(CommandLine& command) {
   }
   try {
     if (session->rank() == kServerRank) {
-      be_bench_server(*session, options, finder.wait());
+      run_server_rank(*session, options, finder.wait());
     } else {
       session->dial(kServerRank);
-      be_bench_client(*session, options);
+      run_client_rank(*session, options);
     }
     session->finalize();
     return 0;

@@ -22,16 +22,16 @@ class Copy {
   explicit Copy(CommandLine& command) : command_(command) { command.json_flag(); }
 
   // Returns false if there is nothing to copy, after --help or --dry-run.
- bool parse() {
+  bool parse() {
     command_.flag("--no-checksum", "Neither send a checksum nor check one", no_checksum_);
     options_.declare(command_);
     if (!command_.parse()) return false;
- if (options_.launch.dry_run) {
- print_hosts(command_);
- return false;
- }
- defer_interruptions();
- return true;
+    if (options_.launch.dry_run) {
+      print_hosts(command_);
+      return false;
+    }
+    defer_interruptions();
+    return true;
   }
 
   void run(const std::string& from, const std::string& to, bool owns_output,
@@ -98,7 +98,7 @@ int run_get(CommandLine& command) {
                 "give a file");
   }
   if (is_local_folder(path)) path += (path.ends_with('/') ? "" : "/") + last_part(name.key);
-  OutputFile file(path);
+  DestinationFile file(path);
   copy.run(url, path, !to_standard_output, [&](Client& client) {
     TransferResult done =
         client.read_to(name, range, [&](std::string_view data) { file.write(data); });
@@ -123,7 +123,7 @@ int run_put(CommandLine& command) {
     if (path == "-") throw Error(Fault::invalid_argument, quote(url) + " has no key", "give one");
     name.key += last_part(path);
   }
-  InputFile file(path);
+  SourceFile file(path);
   copy.run(path, name.url(), true, [&](Client& client) {
     if (create_bucket) client.create_bucket(name.bucket);
     return client.write_from(

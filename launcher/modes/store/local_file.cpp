@@ -27,7 +27,7 @@ std::string folder_part(const std::string& path) {
   return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
 }
 
-// EINVAL: this file system has nothing to do.
+// EINVAL: this file system does not support syncing.
 bool sync_descriptor(int file) { return ::fsync(file) == 0 || errno == EINVAL; }
 
 }  // namespace
@@ -37,7 +37,7 @@ bool is_local_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-InputFile::InputFile(const std::string& path)
+SourceFile::SourceFile(const std::string& path)
     : path_(path),
       file_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   struct stat status {};
@@ -46,20 +46,20 @@ InputFile::InputFile(const std::string& path)
   if (S_ISREG(status.st_mode)) expected_bytes_ = status.st_size;
 }
 
-std::size_t InputFile::read(std::span<char> buffer) {
+std::size_t SourceFile::read(std::span<char> buffer) {
   std::size_t filled = 0;
   ssize_t got = 1;
   while (filled < buffer.size() && got != 0) {
     got = ::read(file_.get(), buffer.data() + filled, buffer.size() - filled);
     if (got < 0 && errno != EINTR) throw_system_error("read " + quote(path_));
     if (got > 0) filled += got;
-    // Ctrl-C ends a pipe's writer too, and that end is not the data's.
+    // Ctrl-C also kills a pipe's writer, which must not be taken for the end of the data.
     stop_if_interrupted();
   }
   return filled;
 }
 
-OutputFile::OutputFile(const std::string& path) : path_(path) {
+DestinationFile::DestinationFile(const std::string& path) : path_(path) {
   struct stat old {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (path == "-" || path == "/dev/stdout") {
@@ -75,7 +75,7 @@ OutputFile::OutputFile(const std::string& path) : path_(path) {
 }
 
 // As cp does, it writes through a symbolic link, and refuses a dangling one or a read-only file.
-void OutputFile::open_temporary(bool replaces) {
+void DestinationFile::open_temporary(bool replaces) {
   if (replaces) {
     if (::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse_path("write", path_);
     Descriptor old(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
@@ -90,17 +90,17 @@ void OutputFile::open_temporary(bool replaces) {
     refuse_path("write through the link", path_, ENOENT);
   }
   const std::string name = folder_part(path_) + ".ringrun-" + random_hex(8);
-  // A descriptor that was opened while the mode was wider would go on working.
+  // Private until commit(): whoever opened it under a wider mode would keep that access.
   file_.reset(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                      replaces ? S_IRUSR | S_IWUSR : kNewFileMode));
   if (file_) temporary_path_ = name;
 }
 
-OutputFile::~OutputFile() {
+DestinationFile::~DestinationFile() {
   if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
 }
 
-void OutputFile::write(std::string_view data) {
+void DestinationFile::write(std::string_view data) {
   while (!data.empty()) {
     const ssize_t written = ::write(file_.get(), data.data(), data.size());
     if (written < 0 && errno != EINTR) throw_system_error("write " + quote(path_));
@@ -109,7 +109,7 @@ void OutputFile::write(std::string_view data) {
   }
 }
 
-void OutputFile::commit() {
+void DestinationFile::commit() {
   const auto require = [this](bool went_well) {
     if (const int error = errno; !went_well) {
       throw Error(Fault::system, fmt::format("cannot write {}: {}", quote(path_),

@@ -12,9 +12,9 @@
 
 namespace ringrun::detail::store {
 
-class InputFile {
+class SourceFile {
  public:
-  explicit InputFile(const std::string& path);
+  explicit SourceFile(const std::string& path);
   std::uint64_t expected_bytes() const { return expected_bytes_; }  // 0 for a stream
   // Fills the buffer unless the file ends first.
   std::size_t read(std::span<char> buffer);
@@ -27,12 +27,12 @@ class InputFile {
 
 // A regular file is replaced only by commit(), so a failed download leaves the old one whole.
 // The new one has the old one's permissions.
-class OutputFile {
+class DestinationFile {
  public:
-  explicit OutputFile(const std::string& path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
+  explicit DestinationFile(const std::string& path);
+  DestinationFile(const DestinationFile&) = delete;
+  DestinationFile& operator=(const DestinationFile&) = delete;
+  ~DestinationFile();
 
   void write(std::string_view data);
   void commit();

@@ -30,7 +30,7 @@ void fill_with_pattern(std::span<char> data) {
   }
 }
 
-struct Trial {
+struct Sampler {
   BenchResult result;
   Client* client;  // null for POSIX
   std::function<void()> move_once;
@@ -62,7 +62,7 @@ struct Trial {
     moved_gib += bytes / kGiB;
   }
 
-  BenchResult conclude() {
+  BenchResult summarise() {
     std::sort(rates.begin(), rates.end());
     result.bytes_per_second = (rates[rates.size() / 2] + rates[(rates.size() - 1) / 2]) / 2;
     result.client_cpu_seconds_per_gib = client_seconds / moved_gib;
@@ -83,45 +83,47 @@ std::vector<BenchResult> measure_size(const BenchPlan& plan, const std::vector<B
   const std::span received(reinterpret_cast<char*>(received_memory.data()), bytes);
   const std::string_view data(sent.data(), bytes);
   fill_with_pattern(sent);
-  OutputFile file(plan.posix_file);
+  DestinationFile file(plan.posix_file);
   file.write(data);
   file.commit();
   paths.front().client->write(plan.object, data);
 
-  std::vector<Trial> trials;
-  trials.push_back(
-      {{bytes, "read", "posix"}, nullptr, [&] { InputFile(plan.posix_file).read(received); }});
+  std::vector<Sampler> samplers;
+  samplers.push_back(
+      {{bytes, "read", "posix"}, nullptr, [&] { SourceFile(plan.posix_file).read(received); }});
   for (const auto& [name, client] : paths) {
-    trials.push_back({{bytes, "get", name}, client, [&, reader = client] {
-                        reader->read_whole(plan.object, received);
-                      }});
+    samplers.push_back({{bytes, "get", name}, client, [&, reader = client] {
+                          reader->read_whole(plan.object, received);
+                        }});
   }
   for (const auto& [name, client] : plan.with_puts ? paths : std::vector<BenchPath>()) {
-    trials.push_back(
+    samplers.push_back(
         {{bytes, "put", name}, client, [&, writer = client] { writer->write(plan.object, data); }});
   }
 
   // A client's first call also connects, and the first of all meets the buffer's page faults.
-  for (Trial& trial : trials) {
-    if (trial.result.operation != "put") trial.move_once();
+  for (Sampler& sampler : samplers) {
+    if (sampler.result.operation != "put") sampler.move_once();
   }
 
   double done = 0;
   for (int repeat = 0; repeat < plan.repeats; ++repeat) {
-    for (Trial& trial : trials) {
-      progress.show(activity, done++, plan.repeats * static_cast<double>(trials.size()));
+    for (Sampler& sampler : samplers) {
+      progress.show(activity, done++, plan.repeats * static_cast<double>(samplers.size()));
       std::memset(received.data(), 0, bytes);
-      trial.take_sample();
-      if (trial.result.operation == "put") paths.front().client->read_whole(plan.object, received);
+      sampler.take_sample();
+      if (sampler.result.operation == "put")
+        paths.front().client->read_whole(plan.object, received);
       if (std::memcmp(sent.data(), received.data(), bytes) != 0) {
-        throw Error(Fault::system,
-                    fmt::format("the data is wrong after a {} of {} over {}",
-                                trial.result.operation, format_bytes(bytes), trial.result.path));
+        throw Error(Fault::system, fmt::format("the data is wrong after a {} of {} over {}",
+                                               sampler.result.operation, format_bytes(bytes),
+                                               sampler.result.path));
       }
     }
   }
-  std::vector<BenchResult> results(trials.size());
-  std::transform(trials.begin(), trials.end(), results.begin(), std::mem_fn(&Trial::conclude));
+  std::vector<BenchResult> results(samplers.size());
+  std::transform(samplers.begin(), samplers.end(), results.begin(),
+                 std::mem_fn(&Sampler::summarise));
   return results;
 }
 

@@ -31,7 +31,7 @@ struct BenchResult {
   std::optional<double> server_cpu_seconds_per_gib;
 };
 
-// The POSIX read comes first. Paths take turns, so that a noisy moment is shared out. Throws if
+// The POSIX read comes first. Paths take turns, so that noise affects them alike. Throws if
 // any path returns wrong data.
 std::vector<BenchResult> measure_size(const BenchPlan& plan, const std::vector<BenchPath>& paths,
                                       std::uint64_t bytes, Progress& progress);

@@ -12,6 +12,6 @@ int main(int argc, char** argv) {
       {"store bench-worker", "", store::run_bench_worker},
   };
   const int status = run_side_program(kModes, argc, argv);
-  if (status != 0) store::honour_interruption();
+  if (status != 0) store::reraise_interruption();
   return status;
 }

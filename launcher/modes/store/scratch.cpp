@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <ftw.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor.hpp"
@@ -56,11 +56,8 @@ ScratchFolder::ScratchFolder(std::string parent) {
 }
 
 ScratchFolder::~ScratchFolder() {
-  const auto remove = [](const char* path, const struct stat*, int, FTW*) {
-    std::remove(path);
-    return 0;
-  };
-  ::nftw(path_.c_str(), remove, 16, FTW_DEPTH | FTW_PHYS);
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 ScratchServer::ScratchServer(const std::string& folder, const Options& options,

@@ -76,7 +76,7 @@ void stop_if_interrupted() {
   if (interrupting_signal != 0) throw std::runtime_error("interrupted");
 }
 
-void honour_interruption() {
+void reraise_interruption() {
   if (interrupting_signal == 0) return;
   std::fflush(nullptr);
   std::raise(interrupting_signal);

@@ -14,7 +14,8 @@ ModeFunction run_serve, run_get, run_put, run_ls, run_bench, run_bench_worker;
 // The launch options, with the store's own meaning of --transport. Call it after the mode's flags.
 void add_store_options(CommandLine& command, LaunchOptions& options);
 // For --dry-run where there is no job. Returns the exit status.
-int print_hosts(const CommandLine& command, const std::vector<std::string>& hosts = {this_host_name()});
+int print_hosts(const CommandLine& command,
+                const std::vector<std::string>& hosts = {this_host_name()});
 PathChoice path_choice_of(const Options& options);
 
 struct ClientOptions {
@@ -32,6 +33,6 @@ struct ClientOptions {
 void defer_interruptions();
 void stop_if_interrupted();
 // If there was one, ends the process with that signal.
-void honour_interruption();
+void reraise_interruption();
 
 }  // namespace ringrun::detail::store

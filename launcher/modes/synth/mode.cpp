@@ -7,9 +7,9 @@
 #include "collectives/msccl/xml.hpp"
 #include "launcher/modes/common/failure.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/progress.hpp"
-#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/synth/report.hpp"
 
 namespace ringrun::detail::synthesis {
@@ -21,7 +21,7 @@ void save_schedule(const Schedule& schedule, const std::string& path) {
   write_file(path, text);
 }
 
-int synthesize_from(CommandLine& command) {
+int run_synth(CommandLine& command) {
   Request request;
   std::string topology_path;
   std::string collective;
@@ -67,7 +67,7 @@ int synthesize_from(CommandLine& command) {
                 fmt::format("{} has {} ranks, not {}", topology_path, network.ranks(), ranks));
   }
   if (dry_run) {
-    on_interruption.withdraw();
+    on_interruption.disarm();
     print_text(command.json() ? "{\"dry_run\": true}\n"
                               : fmt::format("would make a schedule for {} on {} ranks\n",
                                             collective, network.ranks()));
@@ -86,7 +86,7 @@ int synthesize_from(CommandLine& command) {
   const Outcome outcome{network, request, synthesis, taken.count()};
   if (!plot_path.empty()) write_file(plot_path, plot_link_use(outcome));
   progress.clear();
-  on_interruption.withdraw();
+  on_interruption.disarm();
   print_outcome(outcome, command.json());
   return 0;
 }
@@ -97,6 +97,6 @@ int synthesize_from(CommandLine& command) {
 int main(int argc, char** argv) {
   using namespace ringrun::detail;
   static constexpr Mode kModes[] = {
-      {"synth", "Make a schedule for a network", synthesis::synthesize_from}};
+      {"synth", "Make a schedule for a network", synthesis::run_synth}};
   return run_side_program(kModes, argc, argv);
 }

@@ -48,7 +48,7 @@ Json outcome_document(const Outcome& outcome) {
 
 std::string headline(const Outcome& outcome) {
   return fmt::format("{} of {} on {} ranks", key_of(outcome.request.collective),
-                     format_bytes(outcome.request.bytes), to_string(outcome.network.ranks()));
+                     format_bytes(outcome.request.bytes), outcome.network.ranks());
 }
 
 std::string times_table(const Outcome& outcome) {
@@ -76,17 +76,15 @@ std::string details_table(const Outcome& outcome) {
   table.add_row({"chunks in a block", to_string(made.schedule.ranks[0].chunks_per_block)});
   if (made.hops) table.add_row({"most hops", to_string(*made.hops)});
   const double log10 = counts.log10_symmetries;
-  table.add_row(
-      {"symmetries", fmt::format("{} (orbits of ranks: {}, images of a tree: {})",
-                                 log10 < 9 ? format_fixed(std::pow(10, log10), 0)
-                                           : "10^" + format_fixed(log10, 0),
-                                 to_string(counts.rank_orbits), to_string(counts.replicas))});
+  table.add_row({"symmetries", fmt::format("{} (orbits of ranks: {}, images of a tree: {})",
+                                           log10 < 9 ? format_fixed(std::pow(10, log10), 0)
+                                                     : "10^" + format_fixed(log10, 0),
+                                           counts.rank_orbits, counts.replicas)});
   table.add_row(
       {"searched",
        fmt::format("{} sketches, {} forests, {} sub-demands in {} classes, {} simulations",
-                   to_string(counts.sketches), to_string(counts.forests),
-                   to_string(counts.sub_demands), to_string(counts.sub_demand_classes),
-                   to_string(counts.simulations))});
+                   counts.sketches, counts.forests, counts.sub_demands, counts.sub_demand_classes,
+                   counts.simulations)});
   for (const ExecutorFit& fit : fit_gpu_executors(made.schedule)) {
     table.add_row({fmt::format("limits of {}", fit.executor),
                    fit.exceeded.empty() ? "met" : "exceeded: " + fit.exceeded});
@@ -144,8 +142,7 @@ std::string plot_link_use(const Outcome& outcome) {
               .row_label = "link",
               .column_label = "time"};
   if (predicted.simulated_tiles < predicted.tiles) {
-    map.subtitle += fmt::format(" for {} of {} tiles", to_string(predicted.simulated_tiles),
-                                to_string(predicted.tiles));
+    map.subtitle += fmt::format(" for {} of {} tiles", predicted.simulated_tiles, predicted.tiles);
   }
   for (std::size_t at = 0; at < kIntervals; ++at) {
     map.columns.push_back(format_microseconds(double(at) * interval_us));

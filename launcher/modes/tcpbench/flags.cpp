@@ -116,7 +116,7 @@ void add_measuring_flags(CommandLine& command, tcpbench::Parameters& asked) {
                asked.repeating_payload);
 }
 
-// Its format is optional, and comes only after "=". So the line decides how it is declared.
+// Its value is optional and only follows "=", so it is declared as a switch unless one is given.
 void add_timestamps_flag(CommandLine& command, std::string& format) {
   const bool has_format = std::ranges::any_of(
       command.arguments(), [](const auto& word) { return word.starts_with("--timestamps="); });
@@ -157,61 +157,40 @@ void add_output_flags(CommandLine& command, TcpbenchFlags& flags) {
 }
 
 void refuse_misplaced(const CommandLine& command, Role role) {
-  const auto refuse = [&command](std::initializer_list<const char*> names, const char* why) {
-    for (const std::string name : names) {
+  const auto refuse = [&command](std::string_view names, const char* why) {
+    for (const std::string_view each : split(names, ' ')) {
+      const std::string name(each);
       if (command.given(name)) throw Error(Fault::invalid_argument, name + why);
     }
   };
-  if (command.given("-s")) refuse({"-c"}, " and -s exclude each other; give one of them");
-  if (command.given("-4")) refuse({"-6"}, " and -4 exclude each other; give one of them");
-  if (command.given("-t")) refuse({"-n", "-k"}, " and -t both say when to end; give one of them");
-  if (command.given("-n")) refuse({"-k"}, " and -n both say when to end; give one of them");
-  if (command.given("-l")) refuse({"--sizes"}, " and -l both give sizes; give one of them");
-  if (command.given("-S")) refuse({"--dscp"}, " and -S set the same field; give one of them");
-  if (command.given("-B")) refuse({"--bind"}, " and -B are the same; give one of them");
-  if (!command.given("--json-stream"))
-    refuse({"--json-stream-full-output"}, " needs --json-stream");
-  if (role != Role::server) refuse({"-1", "-D"}, " is for a server; add -s");
+  if (command.given("-s")) refuse("-c", " and -s exclude each other; give one of them");
+  if (command.given("-4")) refuse("-6", " and -4 exclude each other; give one of them");
+  if (command.given("-t")) refuse("-n -k", " and -t both say when to end; give one of them");
+  if (command.given("-n")) refuse("-k", " and -n both say when to end; give one of them");
+  if (command.given("-l")) refuse("--sizes", " and -l both give sizes; give one of them");
+  if (command.given("-S")) refuse("--dscp", " and -S set the same field; give one of them");
+  if (command.given("-B")) refuse("--bind", " and -B are the same; give one of them");
+  if (!command.given("--json-stream")) refuse("--json-stream-full-output", " needs --json-stream");
+  if (role != Role::server) refuse("-1 -D", " is for a server; add -s");
   if (role == Role::both_ends) {
-    refuse({"-B"}, " is for -s and -c; in a hostfile, name the hosts by the addresses to use");
-    refuse({"--bind-dev", "--cport", "--connect-timeout", "-I", "-A", "-V", "-T", "--timestamps",
-            "--logfile", "--json-stream", "--extra-data", "--get-server-output"},
-           " is for -s and -c, not for a sweep");
+    refuse("-B", " is for -s and -c; in a hostfile, name the hosts by the addresses to use");
+    refuse(
+        "--bind-dev --cport --connect-timeout -I -A -V -T --timestamps --logfile --json-stream "
+        "--extra-data --get-server-output",
+        " is for -s and -c, not for a sweep");
     return;
   }
-  refuse({"--sizes", "--plot", "--hostfile", "--hosts", "--np", "--dry-run", "--port-range"},
+  refuse("--sizes --plot --hostfile --hosts --np --dry-run --port-range",
          " is for a sweep, in which ringrun starts both ends; leave out -s and -c");
   if (role == Role::client) return;
-  refuse({"-t",
-          "-n",
-          "-k",
-          "-O",
-          "-P",
-          "-R",
-          "--bidir",
-          "-u",
-          "-b",
-          "-l",
-          "-w",
-          "-N",
-          "-M",
-          "-C",
-          "-Z",
-          "-S",
-          "--fq-rate",
-          "--no-offload",
-          "--dont-fragment",
-          "--dscp",
-          "--cport",
-          "--connect-timeout",
-          "-T",
-          "--extra-data",
-          "--get-server-output"},
-         " is the client's to choose; give it with -c");
+  refuse(
+      "-t -n -k -O -P -R --bidir -u -b -l -w -N -M -C -Z -S --fq-rate --no-offload --dont-fragment "
+      "--dscp --cport --connect-timeout -T --extra-data --get-server-output",
+      " is the client's to choose; give it with -c");
 }
 
 // --bind is iperf3's with -s or -c, and the launcher's in a sweep.
-void settle_binding(const CommandLine& command, TcpbenchFlags& flags) {
+void apply_bind_flag(const CommandLine& command, TcpbenchFlags& flags) {
   tcpbench::ClientOptions& end = flags.client;
   if (flags.role != Role::both_ends) {
     for (std::string* host : {&end.host, &end.bind_host}) {
@@ -329,7 +308,7 @@ std::optional<TcpbenchFlags> parse_tcpbench_flags(CommandLine& command) {
                             name_of(transport)),
                 "use `ringrun rdmabench` or `ringrun bench`");
   }
-  settle_binding(command, flags);
+  apply_bind_flag(command, flags);
   check_values(command, flags);
   if (!flags.print.json_events) flags.print.json_document = command.json();
   if (command.given("--verbose")) flags.print.verbose = true;

@@ -5,8 +5,8 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
-#include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/mode.hpp"
+#include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/tcpbench/sweep.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "tcpbench/process/affinity.hpp"
@@ -48,7 +48,7 @@ int exit_status_of(const TestReport& report) {
   return report.error.empty() ? 0 : 1;
 }
 
-// Where one end's words go. Errors and warnings go to standard error, and into a log of text too.
+// The output of a client or server. Errors and warnings go to standard error, and to --logfile.
 class EndOutput {
  public:
   explicit EndOutput(const TcpbenchFlags& flags)
@@ -110,7 +110,7 @@ int serve_tests(const TcpbenchFlags& flags, EndOutput& output, const tcpbench::P
        .device = end.device},
       output.observer());
   output.announce(fmt::format("Server listening on {}", server.port()));
-  // Only now, so that the caller learns of a failure, and can connect as soon as it goes on.
+  // After listening, so that the caller sees a failure to bind, and can connect once this returns.
   if (flags.daemon) become_daemon(pid_file, /*keep_output=*/!flags.log_file.empty());
   return server.run(stop) ? 0 : 1;
 }
@@ -127,8 +127,8 @@ int run_end(const TcpbenchFlags& flags, EndOutput& output) {
 
 int run_tcpbench(CommandLine& command) {
   const std::optional<TcpbenchFlags> parsed = parse_tcpbench_flags(command);
- if (!parsed) return 0;
- const TcpbenchFlags& flags = *parsed;
+  if (!parsed) return 0;
+  const TcpbenchFlags& flags = *parsed;
   if (flags.role == TcpbenchFlags::Role::both_ends) return run_tcpbench_sweep(command, flags);
   raise_descriptor_limit();  // each stream is a descriptor, or two with -Z
   if (!flags.log_file.empty()) tcpbench::send_output_to(flags.log_file);

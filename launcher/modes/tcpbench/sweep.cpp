@@ -7,12 +7,12 @@
 #include <cmath>
 
 #include "launcher/modes/common/launch_flags.hpp"
-#include "launcher/modes/common/worker_channel.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
+#include "launcher/modes/common/worker_channel.hpp"
 #include "tcpbench/sweep/sweep.hpp"
 
 namespace ringrun::detail {
@@ -25,7 +25,8 @@ Placement place_sweep_ends(const LaunchOptions& options) {
     throw Error(Fault::invalid_argument, "a sweep has two ends, so -np can only be 2",
                 "use -P for more streams, or `ringrun doctor` for every pair of hosts");
   }
-  return place_two_ends(find_hosts(options), "using the first two hosts; `ringrun doctor` tries every pair");
+  return place_two_ends(find_hosts(options),
+                        "using the first two hosts; `ringrun doctor` tries every pair");
 }
 
 std::string sweep_rate_text(double bits_per_second, char unit) {
@@ -36,9 +37,10 @@ std::string sweep_rate_text(double bits_per_second, char unit) {
                     : format_bits_per_second(bits_per_second);
   }
   const double step = std::pow(in_bytes ? 1024.0 : 1000.0, static_cast<double>(power + 1));
-  return fmt::format(
-      "{} {}", format_significant(bits_per_second / (in_bytes ? 8 : 1) / step),
-      in_bytes ? "KMGT"[power] + std::string("iB/s") : "kMGT"[power] + std::string("bit/s"));
+  return in_bytes
+             ? fmt::format("{} {}iB/s", format_significant(bits_per_second / 8 / step),
+                           "KMGT"[power])
+             : fmt::format("{} {}bit/s", format_significant(bits_per_second / step), "kMGT"[power]);
 }
 
 Table sweep_table(bool udp) {
@@ -107,13 +109,13 @@ int run_tcpbench_sweep(const CommandLine& command, const TcpbenchFlags& flags) {
   Job job{place_sweep_ends(flags.launch), {"tcpbench", "worker"}, /*is_worker=*/true};
   job.command.insert(job.command.end(), command.arguments().begin(), command.arguments().end());
   if (flags.launch.dry_run) return print_dry_run(command, flags.launch, job);
- const std::string heading = sweep_heading(job.placement, asked);
+  const std::string heading = sweep_heading(job.placement, asked);
 
   std::vector<SizeResult> results;
   Table table = sweep_table(asked.udp);
   Progress progress;
   const JobResult outcome = run_workers(flags.launch, job, [&](const WorkerMessage& message) {
- const auto result = message.body.get<SizeResult>();
+    const auto result = message.body.get<SizeResult>();
     progress.clear();
     if (!command.json()) {
       if (results.empty()) print_text(heading + "\n");

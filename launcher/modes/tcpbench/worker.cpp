@@ -10,14 +10,14 @@ namespace ringrun::detail {
 
 int run_tcpbench_worker(CommandLine& command) {
   const std::optional<TcpbenchFlags> parsed = parse_tcpbench_flags(command);
- if (!parsed) return 0;
- const TcpbenchFlags& flags = *parsed;
+  if (!parsed) return 0;
+  const TcpbenchFlags& flags = *parsed;
   const Options options = options_from_environment();
   const PortRange chosen{flags.client.port, flags.client.port};
-  tcpbench::Crew crew(options, {.ports = command.given("-p") ? chosen : options.port_range,
+  WorkerGroup workers(options, {.ports = command.given("-p") ? chosen : options.port_range,
                                 .family = flags.client.family,
                                 .first_rank = 1});
-  if (crew.rank() == 0) {
+  if (workers.rank() == 0) {
     tcpbench::SweepPlan plan{flags.client.parameters};
     if (command.given("-t")) plan.seconds = plan.parameters.seconds;
     if (command.given("-O")) plan.warm_up_seconds = plan.parameters.omit_seconds;
@@ -25,15 +25,16 @@ int run_tcpbench_worker(CommandLine& command) {
       plan.window_seconds = flags.print.interval_seconds;
     }
     try {
-      const tcpbench::Sweep sweep(crew.route_to(1).client, plan, crew.stop());
+      const tcpbench::Sweep sweep(workers.route_to(1).client, plan, workers.stop());
       for (const std::uint64_t bytes : flags.sizes) send_to_mode("result", sweep.measure(bytes));
     } catch (const Error& error) {
-      crew.fail(fmt::format("cannot measure the path to {}: {}", crew.host_name(1), error.what()));
+      workers.fail(
+          fmt::format("cannot measure the path to {}: {}", workers.host_name(1), error.what()));
       return 1;
     }
   }
-  crew.barrier();
-  crew.finalize();
+  workers.barrier();
+  workers.finalize();
   return 0;
 }
 

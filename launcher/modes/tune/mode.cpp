@@ -6,12 +6,12 @@
 
 #include "base/error.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/tune/rules.hpp"
 
 namespace ringrun::detail {
@@ -33,8 +33,9 @@ std::vector<TuningRule> existing_rules(const std::string& path) {
   return load_tuning(path);
 }
 
-std::vector<Contest> hold_contests(const LaunchOptions& options, const Job& job, const BenchSettings& settings) {
-  std::vector<Contest> contests;
+std::vector<Comparison> compare_algorithms(const LaunchOptions& options, const Job& job,
+                                           const BenchSettings& settings) {
+  std::vector<Comparison> comparisons;
   Progress progress;
   double rounds_begun = 0;
   run_bench_job(options, job, [&](const Measurement& measurement) {
@@ -44,23 +45,24 @@ std::vector<Contest> hold_contests(const LaunchOptions& options, const Job& job,
           fmt::format("{} by {} gave a wrong result", measurement.point(), measurement.algorithm),
           "check the hosts with `ringrun doctor`");
     }
-    if (contests.empty() || contests.back().built_in.collective != measurement.collective ||
-        contests.back().built_in.bytes != measurement.bytes) {
-      contests.push_back({measurement});
+    if (comparisons.empty() || comparisons.back().built_in.collective != measurement.collective ||
+        comparisons.back().built_in.bytes != measurement.bytes) {
+      comparisons.push_back({measurement});
     }
-    contests.back().times_us[measurement.algorithm].push_back(measurement.median_us);
+    comparisons.back().times_us[measurement.algorithm].push_back(measurement.median_us);
     if (!measurement.forced) ++rounds_begun;
     progress.show(measurement.point(), rounds_begun,
                   double(settings.count_points()) * settings.tuning_rounds);
   });
-  return contests;
+  return comparisons;
 }
 
-double gain_of(const Contest& contest) {
-  return contest.median_us(contest.built_in.algorithm) / contest.median_us(contest.winner());
+double gain_of(const Comparison& comparison) {
+  return comparison.median_us(comparison.built_in.algorithm) /
+         comparison.median_us(comparison.chosen());
 }
 
-void print_contests(const std::vector<Contest>& contests) {
+void print_comparisons(const std::vector<Comparison>& comparisons) {
   Table table({{"collective", Align::left},
                {"size"},
                {"built in", Align::left},
@@ -68,44 +70,46 @@ void print_contests(const std::vector<Contest>& contests) {
                {"chosen", Align::left},
                {"median"},
                {"gain"}});
-  for (const Contest& contest : contests) {
-    const Measurement& point = contest.built_in;
+  for (const Comparison& comparison : comparisons) {
+    const Measurement& point = comparison.built_in;
     table.add_row({std::string(key_of(point.collective)), format_bytes(point.bytes),
-                   point.algorithm, format_microseconds(contest.median_us(point.algorithm)),
-                   contest.winner(), format_microseconds(contest.median_us(contest.winner())),
-                   format_fixed(gain_of(contest), 2) + "x"});
+                   point.algorithm, format_microseconds(comparison.median_us(point.algorithm)),
+                   comparison.chosen(),
+                   format_microseconds(comparison.median_us(comparison.chosen())),
+                   format_fixed(gain_of(comparison), 2) + "x"});
   }
   table.print();
 }
 
-nlohmann::ordered_json tuning_document(const std::vector<Contest>& contests,
+nlohmann::ordered_json tuning_document(const std::vector<Comparison>& comparisons,
                                        const std::string& path) {
   auto results = nlohmann::ordered_json::array();
-  for (const Contest& contest : contests) {
+  for (const Comparison& comparison : comparisons) {
     nlohmann::ordered_json medians;
-    for (const auto& [algorithm, times] : contest.times_us) {
-      medians[algorithm] = contest.median_us(algorithm);
+    for (const auto& [algorithm, times] : comparison.times_us) {
+      medians[algorithm] = comparison.median_us(algorithm);
     }
-    results.push_back({{"collective", key_of(contest.built_in.collective)},
-                       {"bytes", contest.built_in.bytes},
-                       {"built_in", contest.built_in.algorithm},
-                       {"algorithm", contest.winner()},
+    results.push_back({{"collective", key_of(comparison.built_in.collective)},
+                       {"bytes", comparison.built_in.bytes},
+                       {"built_in", comparison.built_in.algorithm},
+                       {"algorithm", comparison.chosen()},
                        {"median_us", std::move(medians)}});
   }
-  return {{"ranks", contests.at(0).built_in.ranks},
-          {"hosts", contests.at(0).built_in.hosts},
+  return {{"ranks", comparisons.at(0).built_in.ranks},
+          {"hosts", comparisons.at(0).built_in.hosts},
           {"file", path},
           {"results", std::move(results)}};
 }
 
-LinePlot tuning_plot(const std::vector<Contest>& contests) {
-  LinePlot plot{fmt::format("Gain from tuning on {} ranks", contests.at(0).built_in.ranks),
+LinePlot tuning_plot(const std::vector<Comparison>& comparisons) {
+  LinePlot plot{fmt::format("Gain from tuning on {} ranks", comparisons.at(0).built_in.ranks),
                 "the built-in algorithm's time over the chosen one's",
                 {"size", Unit::bytes, true},
                 {"gain", Unit::ratio}};
-  for (const Contest& contest : contests) {
-    const Measurement& point = contest.built_in;
- if (point.bytes > 0) plot.add(key_of(point.collective), {double(point.bytes), gain_of(contest)});
+  for (const Comparison& comparison : comparisons) {
+    const Measurement& point = comparison.built_in;
+    if (point.bytes > 0)
+      plot.add(key_of(point.collective), {double(point.bytes), gain_of(comparison)});
   }
   return plot;
 }
@@ -141,16 +145,16 @@ int run_tune(CommandLine& command) {
   std::sort(settings.sizes.begin(), settings.sizes.end());
 
   const Job job = make_bench_job(options, settings);
- if (options.dry_run) return print_dry_run(command, options, job);
+  if (options.dry_run) return print_dry_run(command, options, job);
 
- const std::vector<Contest> contests = hold_contests(options, job, settings);
+  const std::vector<Comparison> comparisons = compare_algorithms(options, job, settings);
   // Read again, as a run for other hosts may have added its rules meanwhile.
-  write_file(path, format_tuning(merge_rules(existing_rules(path), make_rules(contests))));
-  if (!plot_path.empty()) write_file(plot_path, to_svg(tuning_plot(contests)));
+  write_file(path, format_tuning(merge_rules(existing_rules(path), make_rules(comparisons))));
+  if (!plot_path.empty()) write_file(plot_path, to_svg(tuning_plot(comparisons)));
   if (command.json()) {
-    print_json(tuning_document(contests, path));
+    print_json(tuning_document(comparisons, path));
   } else {
-    print_contests(contests);
+    print_comparisons(comparisons);
     print_text(fmt::format("\nWrote {}. Jobs load it with --tuning.\n", quote(path)));
   }
   return 0;

@@ -15,11 +15,11 @@ bool same_calls(const TuningRule& left, const TuningRule& right) {
 
 }  // namespace
 
-double Contest::median_us(const std::string& algorithm) const {
+double Comparison::median_us(const std::string& algorithm) const {
   return percentile(times_us.at(algorithm), 0.5);
 }
 
-std::string Contest::winner() const {
+std::string Comparison::chosen() const {
   std::string best = built_in.algorithm;
   double to_beat_us = median_us(best) / kLeastGain;
   for (const auto& [algorithm, times] : times_us) {
@@ -30,13 +30,14 @@ std::string Contest::winner() const {
   return best;
 }
 
-std::vector<TuningRule> make_rules(const std::vector<Contest>& contests) {
+std::vector<TuningRule> make_rules(const std::vector<Comparison>& comparisons) {
   std::vector<TuningRule> rules;
-  for (auto contest = contests.begin(); contest != contests.end(); ++contest) {
-    const Measurement& point = contest->built_in;
-    TuningRule rule{point.collective, point.ranks, point.hosts, 2 * point.bytes, contest->winner()};
-    if (const auto next = contest + 1;
-        next != contests.end() && next->built_in.collective == point.collective) {
+  for (auto comparison = comparisons.begin(); comparison != comparisons.end(); ++comparison) {
+    const Measurement& point = comparison->built_in;
+    TuningRule rule{point.collective, point.ranks, point.hosts, 2 * point.bytes,
+                    comparison->chosen()};
+    if (const auto next = comparison + 1;
+        next != comparisons.end() && next->built_in.collective == point.collective) {
       rule.max_bytes = std::uint64_t(std::sqrt(double(point.bytes) * double(next->built_in.bytes)));
     }
     if (!rules.empty() && same_calls(rules.back(), rule) &&

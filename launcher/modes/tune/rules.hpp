@@ -11,18 +11,18 @@
 namespace ringrun::detail {
 
 // The algorithms' times for one collective and size.
-struct Contest {
+struct Comparison {
   Measurement built_in;                                 // the first run of the library's choice
   std::map<std::string, std::vector<double>> times_us;  // each round's median
 
   double median_us(const std::string& algorithm) const;
   // The built-in choice, unless another is quicker by more than noise.
-  std::string winner() const;
+  std::string chosen() const;
 };
 
-// The contests of one collective follow one another, by rising size. A winner also gets the sizes
-// that are nearer to its own than to the next, by ratio. Past twice the largest, no rule applies.
-std::vector<TuningRule> make_rules(const std::vector<Contest>& contests);
+// The comparisons of one collective must be adjacent, by rising size. A rule reaches up to the
+// geometric mean of its size and the next one, and the last rule to twice its size.
+std::vector<TuningRule> make_rules(const std::vector<Comparison>& comparisons);
 
 // Keeps the old rules for collectives and job shapes that the new ones say nothing about.
 std::vector<TuningRule> merge_rules(std::vector<TuningRule> old_rules,

@@ -6,10 +6,10 @@
 #include "collectives/msccl/xml.hpp"
 #include "launcher/modes/common/failure.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
+#include "launcher/modes/common/mode.hpp"
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/common/mode.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -72,7 +72,7 @@ int run_verify(CommandLine& command) {
 
   InterruptionDocument on_interruption(command.json());
   const CheckedXml checked = read_msccl(read_file(path, kMaxXmlBytes), path);
-  on_interruption.withdraw();
+  on_interruption.disarm();
   if (ranks != 0 && ranks != checked.schedule.ranks.size()) {
     throw Error(Fault::invalid_argument, fmt::format("{} has ngpus=\"{}\", not {}", path,
                                                      checked.schedule.ranks.size(), ranks));
@@ -81,8 +81,8 @@ int run_verify(CommandLine& command) {
   if (command.json()) {
     print_json(verification_document(checked));
   } else if (valid) {
-    print_text(fmt::format("{}{} is valid: right result, no race, no deadlock\n",
-                           describe_right_schedule(checked), printable(path)));
+    print_text(describe_right_schedule(checked) + printable(path) +
+               " is valid: right result, no race, no deadlock\n");
   } else {
     print_text(
         fmt::format("{}\n{} is not valid\n", checked.verification.summary(), printable(path)));

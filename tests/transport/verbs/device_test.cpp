@@ -91,15 +91,15 @@ std::array<RdmaPairReport, 2> check_pair_with(const VerbsSettings& second_settin
   std::array<RdmaPairReport, 2> reports;
   const auto run_end = [&](int side, const VerbsSettings& settings) {
     const Descriptor socket(ends.at(side));
-    const auto swap = [&](const std::string& text) {
+    const auto exchange = [&](const std::string& text) {
       std::string answer(4 * kKiB, '\0');
       ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL);
       const ssize_t bytes = ::recv(socket.get(), answer.data(), answer.size(), 0);
-      conformance::expect(bytes > 0, "both ends swap equally often");
+      conformance::expect(bytes > 0, "both ends exchange equally often");
       return answer.substr(0, bytes);
     };
     reports.at(side) =
-        check_rdma_pair(settings, {side == 0 ? "second" : "first", side == 0, "", swap}, 0.02);
+        check_rdma_pair(settings, {side == 0 ? "second" : "first", side == 0, "", exchange}, 0.02);
   };
   std::jthread second(run_end, 1, second_settings);
   run_end(0, {});

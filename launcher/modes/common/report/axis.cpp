@@ -43,7 +43,6 @@ std::string format_in(Unit unit, double value) {
       if (value < 1 || value > kLargestShown) break;
       return format_bytes(std::llround(value));
     case Unit::microseconds: return without_trailing_zeros(format_microseconds(value));
-    case Unit::seconds: return without_trailing_zeros(format_microseconds(value * 1e6));
     case Unit::bits_per_second: return without_trailing_zeros(format_bits_per_second(value));
     case Unit::bytes_per_second: return without_trailing_zeros(format_bytes_per_second(value));
     case Unit::ratio: return without_trailing_zeros(format_significant(value)) + "x";

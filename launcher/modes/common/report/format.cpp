@@ -6,7 +6,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstdio>
 
 namespace ringrun::detail {
 namespace {
@@ -42,10 +41,7 @@ std::size_t printable_length(std::string_view text) {
 }  // namespace
 
 std::string format_fixed(double value, int decimals) {
-  if (!std::isfinite(value)) return "-";
-  std::array<char, 400> text{};
-  std::snprintf(text.data(), text.size(), "%.*f", decimals, value);
-  return text.data();
+  return std::isfinite(value) ? fmt::format("{:.{}f}", value, decimals) : "-";
 }
 
 std::string format_significant(double value, int digits) {

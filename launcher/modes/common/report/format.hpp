@@ -1,4 +1,4 @@
-// Measurements and users' text as people read them. Sizes are format_bytes, in transport/base.
+// Measurements and users' text as people read them. Sizes are format_bytes, in base/text.hpp.
 #pragma once
 
 #include <cstddef>

@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.hpp"
 #include "launcher/modes/common/report/axis.hpp"
 #include "launcher/modes/common/report/plot.hpp"
 #include "launcher/modes/common/report/svg.hpp"
@@ -20,12 +19,10 @@ std::string heat_color(double fraction) {
       {{255, 247, 204}, {65, 182, 196}, {20, 44, 120}}};
   const std::size_t below = fraction < 0.5 ? 0 : 1;
   const double part = fraction * 2 - double(below);
-  std::array<std::byte, 3> channels{};
-  for (std::size_t channel = 0; channel < channels.size(); ++channel) {
-    channels[channel] = static_cast<std::byte>(
-        std::lround(std::lerp(kStops[below][channel], kStops[below + 1][channel], part)));
-  }
-  return "#" + to_hex(channels);
+  const auto channel = [&](int index) {
+    return std::lround(std::lerp(kStops[below][index], kStops[below + 1][index], part));
+  };
+  return fmt::format("#{:02x}{:02x}{:02x}", channel(0), channel(1), channel(2));
 }
 
 double cell_value(const HeatMap& plot, std::size_t row, std::size_t column) {

@@ -51,7 +51,7 @@ void write_file(const std::string& path, std::string_view text) {
   const auto fail = [&path](int error_number) {
     throw_system_error("write " + quote(path), {}, error_number);
   };
-  // The space comes first, so that a full disk leaves the old content whole.
+  // Allocate before writing, so that a full disk leaves the old content whole.
   const auto bytes = static_cast<off_t>(text.size());
   if (S_ISREG(before.st_mode) && bytes > before.st_size) {
     if (const int refusal = ::posix_fallocate(file.get(), before.st_size, bytes - before.st_size)) {

@@ -8,7 +8,7 @@
 namespace ringrun::detail {
 
 // What numbers measure, which decides where ticks go and how they are written.
-enum class Unit { none, bytes, microseconds, seconds, bits_per_second, bytes_per_second, ratio };
+enum class Unit { none, bytes, microseconds, bits_per_second, bytes_per_second, ratio };
 
 struct Axis {
   std::string label;
@@ -52,25 +52,7 @@ struct HeatMap {
   Unit unit = Unit::none;
 };
 
-struct TimeLine {
-  struct Bar {
-    int row = 0;
-    double start = 0;
-    double end = 0;
-    int kind = 0;       // chooses the colour
-    std::string label;  // written in the bar where it fits, and shown on hovering
-  };
-
-  std::string title;
-  std::string subtitle;
-  Unit unit = Unit::microseconds;
-  std::vector<std::string> rows;
-  std::vector<std::string> kinds;  // their names for the legend; may be empty
-  std::vector<Bar> bars;
-};
-
 std::string to_svg(const LinePlot& plot);
 std::string to_svg(const HeatMap& plot);
-std::string to_svg(const TimeLine& plot);
 
 }  // namespace ringrun::detail

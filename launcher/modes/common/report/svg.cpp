@@ -1,5 +1,7 @@
 #include "launcher/modes/common/report/svg.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -24,22 +26,11 @@ std::string xml_escaped(std::string_view text) {
   return result;
 }
 
-std::string attribute(std::string_view name, std::string_view value) {
-  return std::string(" ").append(name).append("=\"").append(value).append("\"");
-}
-
-std::string attribute(std::string_view name, double value) {
-  return attribute(name, format_fixed(value, 1));
-}
-
-std::string coordinates(Point point) {
-  return format_fixed(point.x, 1) + "," + format_fixed(point.y, 1);
-}
-
-std::string shape(const std::string& name, const std::string& attributes,
-                  std::string_view tooltip = {}) {
-  if (tooltip.empty()) return "<" + name + attributes + "/>\n";
-  return "<" + name + attributes + "><title>" + xml_escaped(tooltip) + "</title></" + name + ">\n";
+// `start` is the element's name and its attributes.
+std::string shape(std::string_view start, std::string_view tooltip = {}) {
+  if (tooltip.empty()) return fmt::format("<{}/>\n", start);
+  return fmt::format("<{}><title>{}</title></{}>\n", start, xml_escaped(tooltip),
+                     start.substr(0, start.find(' ')));
 }
 
 std::string fitted(std::string_view text, double width, double size) {
@@ -104,54 +95,53 @@ void Svg::text(Point middle_of_line, std::string_view text, const TextStyle& sty
   if (text.empty()) return;
   constexpr std::array<std::string_view, 3> kAnchors{"start", "middle", "end"};
   // Not every viewer knows dominant-baseline, so the baseline is placed here.
-  body_ += "<text" + attribute("x", middle_of_line.x) +
-           attribute("y", middle_of_line.y + 0.35 * style.size) +
-           attribute("font-size", style.size) + attribute("fill", style.color) +
-           attribute("text-anchor", kAnchors.at(std::size_t(style.anchor)));
-  if (style.bold) body_ += attribute("font-weight", "bold");
+  const auto [x, y] = middle_of_line;
+  body_ += fmt::format(
+      R"(<text x="{:.1f}" y="{:.1f}" font-size="{:.1f}" fill="{}" text-anchor="{}")", x,
+      y + 0.35 * style.size, style.size, style.color, kAnchors.at(std::size_t(style.anchor)));
+  if (style.bold) body_ += R"( font-weight="bold")";
   if (style.rotation_degrees != 0) {
-    body_ += attribute("transform", "rotate(" + format_fixed(style.rotation_degrees, 0) + "," +
-                                        coordinates(middle_of_line) + ")");
+    body_ +=
+        fmt::format(" transform=\"rotate({:.0f},{:.1f},{:.1f})\"", style.rotation_degrees, x, y);
   }
   body_ += ">" + xml_escaped(text) + "</text>\n";
 }
 
 void Svg::rule(Point from, Point to, std::string_view color) {
-  body_ += shape("line", attribute("x1", from.x) + attribute("y1", from.y) + attribute("x2", to.x) +
-                             attribute("y2", to.y) + attribute("stroke", color));
+  body_ += shape(fmt::format(R"(line x1="{:.1f}" y1="{:.1f}" x2="{:.1f}" y2="{:.1f}" stroke="{}")",
+                             from.x, from.y, to.x, to.y, color));
 }
 
 void Svg::curve(const std::vector<Point>& points, std::string_view color, bool dashed) {
   std::string path;
-  for (const Point point : points) path += (path.empty() ? "" : " ") + coordinates(point);
-  body_ += shape("polyline", attribute("points", path) + attribute("fill", "none") +
-                                 attribute("stroke", color) + attribute("stroke-width", 2) +
-                                 attribute("stroke-linejoin", "round") +
-                                 (dashed ? attribute("stroke-dasharray", "6,4") : ""));
+  for (const auto [x, y] : points)
+    path += fmt::format("{}{:.1f},{:.1f}", path.empty() ? "" : " ", x, y);
+  body_ += shape(fmt::format(
+      R"(polyline points="{}" fill="none" stroke="{}" stroke-width="2.0" stroke-linejoin="round"{})",
+      path, color, dashed ? R"( stroke-dasharray="6,4")" : ""));
 }
 
 void Svg::dot(Point center, std::string_view color, std::string_view tooltip) {
-  body_ += shape("circle",
-                 attribute("cx", center.x) + attribute("cy", center.y) + attribute("r", 3.2) +
-                     attribute("fill", color),
-                 tooltip);
+  body_ += shape(
+      fmt::format(R"(circle cx="{:.1f}" cy="{:.1f}" r="3.2" fill="{}")", center.x, center.y, color),
+      tooltip);
 }
 
 void Svg::box(const Box& box, std::string_view color, std::string_view tooltip) {
   body_ +=
-      shape("rect",
-            attribute("x", box.left) + attribute("y", box.top) + attribute("width", box.width) +
-                attribute("height", box.height) + attribute("fill", color),
+      shape(fmt::format(R"(rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" fill="{}")",
+                        box.left, box.top, box.width, box.height, color),
             tooltip);
 }
 
 std::string Svg::document(double height) const {
-  const std::string size = attribute("width", width_) + attribute("height", height);
-  return "<svg" + attribute("xmlns", "http://www.w3.org/2000/svg") + size +
-         attribute("viewBox", "0,0," + coordinates({width_, height})) +
-         attribute("font-family", "Helvetica, Arial, sans-serif") + ">\n<title>" +
-         xml_escaped(title_) + "</title>\n" + shape("rect", size + attribute("fill", kPaperColor)) +
-         body_ + "</svg>\n";
+  return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.1f}" height="{1:.1f}")"
+                     R"( viewBox="0,0,{0:.1f},{1:.1f}" font-family="Helvetica, Arial, sans-serif">
+<title>{2}</title>
+<rect width="{0:.1f}" height="{1:.1f}" fill="{3}"/>
+{4}</svg>
+)",
+                     width_, height, xml_escaped(title_), kPaperColor, body_);
 }
 
 }  // namespace ringrun::detail

@@ -6,8 +6,10 @@
 #include "tcpbench/sweep/statistics.hpp"
 #include "tests/support/catch.hpp"
 
-namespace ringrun::detail::tcpbench {
+namespace ringrun::detail::doctor {
 namespace {
+
+using namespace tcpbench;
 
 using Names = std::set<std::string>;
 
@@ -166,7 +168,7 @@ TEST_CASE("what all paths share is a warning or a note, and no fault") {
   }));
   Examination exam = healthy_cluster(4);
   harm_paths(exam, harm, [](int, int) { return true; });
-  const std::vector<Finding> findings = judge_paths(exam, nullptr);
+  const std::vector<Finding> findings = analyse_paths(exam, nullptr);
   REQUIRE(findings.size() == 1);
   CHECK(findings[0].severity != Severity::fault);
   CHECK_THAT(findings[0].message, Mentions(words) && Mentions("across the network"));
@@ -268,4 +270,4 @@ TEST_CASE("percentiles and margins") {
 }
 
 }  // namespace
-}  // namespace ringrun::detail::tcpbench
+}  // namespace ringrun::detail::doctor

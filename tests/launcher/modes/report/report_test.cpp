@@ -78,25 +78,18 @@ TEST_CASE("users' text stays text in every plot") {
   const std::string shown = "</text><script>&\"\uFFFD\uFFFD";
   CHECK(shows(to_svg(LinePlot{name, name, {name}, {name}, {{name, {{1, 2}}}}}), shown));
   CHECK(shows(to_svg(HeatMap{name, name, name, name, {name}, {name}, {{1}}}), shown));
-  CHECK(
-      shows(to_svg(TimeLine{name, name, Unit::none, {name}, {name}, {{0, 1, 2, 0, name}}}), shown));
 }
 
 TEST_CASE("plots of no, one or unusable values are still drawn") {
   for (const Numbers& values : {Numbers{}, {0}, {5}, {-1, NAN, INFINITY}, {1e-300, 1e300, 1e18}}) {
     Series series{"series"};
-    TimeLine time_line{.title = "title", .rows = {"row"}};
-    for (const double value : values) {
-      series.points.push_back({value, value});
-      time_line.bars.insert(time_line.bars.end(), {{0, 0, value}, {7, 0, value}, {-1, 0, value}});
-    }
+    for (const double value : values) series.points.push_back({value, value});
     for (const bool logarithmic : {false, true}) {
       const Axis across{"x", Unit::bytes, logarithmic};
       const Axis up{"y", Unit::microseconds, logarithmic};
       CHECK(shows(to_svg(LinePlot{"title", "", across, up, {series}}), "title"));
     }
     CHECK(shows(to_svg(HeatMap{"title", "", "", "", {"a", "b"}, {"a", "b"}, {values}}), "title"));
-    CHECK(shows(to_svg(time_line), "title"));
   }
 }
 

@@ -18,47 +18,47 @@ enum class RdmaOp : std::uint8_t { write, read, send };
 inline constexpr std::array<std::string_view, 3> kRdmaOpNames{"write", "read", "send"};
 inline std::string_view name_of(RdmaOp op) { return kRdmaOpNames.at(static_cast<std::size_t>(op)); }
 
-struct RigShape {
+struct TesterShape {
   std::size_t most_bytes = 0;  // of one message
   std::uint32_t depth = 128;   // requests in flight on each queue pair
   std::uint32_t queue_pairs = 1;
 };
 
 // Which end posts the requests. A read's data goes the other way.
-enum class Poster : std::uint8_t { leader, follower, both };
+enum class Initiator : std::uint8_t { leader, follower, both };
 
 struct Burst {
   RdmaOp op;
   std::size_t bytes;
-  Poster poster;
+  Initiator initiator;
   std::uint64_t messages = 0;  // of each end that posts
 };
 
-class Rig {
+class RdmaTester {
  public:
   // Connects, and proves the path both ways.
-  Rig(const VerbsSettings& settings, const RigShape& shape, Lockstep& lockstep);
+  RdmaTester(const VerbsSettings& settings, const TesterShape& shape, Lockstep& lockstep);
 
-  const QueuePair& first_pair() const noexcept { return lanes_.front().pair; }
+  const QueuePair& first_pair() const noexcept { return qps_.front().pair; }
 
-  // These give both ends the same result.
+  // Each of the following returns the same value at both ends.
 
   // Seconds from the first post until every message is known to have arrived.
   double time_stream(const Burst& burst);
   // One message at a time: half the round trip of a write or a send, and the whole of a read's.
   // The times themselves stay with the leader.
   double time_pings(const Burst& burst, std::vector<double>& times_us);
-  // Sends messages that differ, each to a place of its own, and returns how many arrived wrong.
+  // Sends messages that differ, each to a slot of its own, and returns how many arrived wrong.
   std::uint64_t count_wrong(const Burst& burst);
   // The most messages that count_wrong() takes.
-  std::uint64_t places(std::size_t bytes) const noexcept;
+  std::uint64_t slots(std::size_t bytes) const noexcept;
   // The sum of both ends' values, for a time that only one of them has taken.
   double agree_on_seconds(double own_seconds);
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Lane {  // a queue pair and its share of a burst
+  struct QpState {  // a queue pair and its share of a burst
     QueuePair pair;
     std::uint64_t to_send = 0;
     std::uint64_t posted = 0;
@@ -70,37 +70,37 @@ class Rig {
     bool is_done() const noexcept { return completed == to_send && received == to_receive; }
   };
 
-  void connect(Lane& lane);
-  bool posts(Poster poster, bool leader) const noexcept;
+  void connect(QpState& qp);
+  bool posts(Initiator initiator, bool leader) const noexcept;
   bool leads() const noexcept { return lockstep_.partner().leads; }
-  Lane& signal_lane() noexcept { return lanes_.back(); }
-  std::size_t place_offset(std::size_t lane, std::uint64_t message) const noexcept;
+  QpState& signal_qp() noexcept { return qps_.back(); }
+  std::size_t slot_offset(std::size_t qp, std::uint64_t message) const noexcept;
 
-  void prepare(const Burst& burst, std::size_t lanes, std::uint64_t places, bool needs_receives);
+  void prepare(const Burst& burst, std::size_t qps, std::uint64_t slots, bool needs_receives);
   void expect_signals(std::uint64_t count);
   void signal();
-  void post_receives(std::size_t lane);
-  void post_message(std::size_t lane, ibv_wr_opcode opcode, bool signalled);
-  void post_stream(std::size_t lane, std::uint32_t signal_interval);
+  void post_receives(std::size_t qp);
+  void post_message(std::size_t qp, ibv_wr_opcode opcode, bool signalled);
+  void post_stream(std::size_t qp, std::uint32_t signal_interval);
   void take_completions();
   double stream();
-  void fence(Poster poster);
-  std::uint64_t add_up(std::uint64_t own);
+  void fence(Initiator initiator);
+  std::uint64_t sum_of_both_ends(std::uint64_t own);
 
   Lockstep& lockstep_;
-  RigShape shape_;
+  TesterShape shape_;
   std::uint32_t receive_depth_;
   Device device_;
   std::size_t half_bytes_;  // the sources, and after them as much for the destinations
   Mapping memory_;
   MemoryRegion region_;
   CompletionQueue completions_;
-  std::vector<Lane> lanes_;  // the last one only signals the start and end of two-way bursts
+  std::vector<QpState> qps_;  // the last one only signals the start and end of two-way bursts
   RemoteMemory peer_memory_;
 
   Burst burst_{};
-  std::size_t busy_lanes_ = 0;
-  std::uint64_t places_in_use_ = 1;
+  std::size_t busy_qps_ = 0;
+  std::uint64_t slots_in_use_ = 1;
   std::uint64_t checks_ = 0;
 };
 

@@ -13,7 +13,7 @@
 namespace ringrun::detail::doctor {
 namespace {
 
-using namespace tcpbench;
+using tcpbench::Json;
 
 constexpr const char* kBaselineFormat = "ringrun doctor baseline";
 constexpr int kBaselineVersion = 1;
@@ -28,19 +28,15 @@ std::string baseline_text(const Examination& examination) {
   Json paths = Json::array();
   for (const PathFacts& path : examination.paths) {
     if (!path.error.empty()) continue;
-    Json entry = Json::object();
-    entry["from"] = examination.hosts[path.from].name;
-    entry["to"] = examination.hosts[path.to].name;
-    entry["tcp_bits_per_second"] = std::llround(path.bits_per_second);
-    entry["rdma_bits_per_second"] = std::llround(path.rdma_bits_per_second);
-    entry["link_bits_per_second"] = std::llround(examination.link_bits_per_second(path));
-    paths.push_back(std::move(entry));
+    paths.push_back(
+        {{"from", examination.hosts[path.from].name},
+         {"to", examination.hosts[path.to].name},
+         {"tcp_bits_per_second", std::llround(path.bits_per_second)},
+         {"rdma_bits_per_second", std::llround(path.rdma_bits_per_second)},
+         {"link_bits_per_second", std::llround(examination.link_bits_per_second(path))}});
   }
-  Json document = Json::object();
-  document["format"] = kBaselineFormat;
-  document["version"] = kBaselineVersion;
-  document["paths"] = std::move(paths);
-  return to_text(document, 2) + "\n";
+  const Json document{{"format", kBaselineFormat}, {"version", kBaselineVersion}, {"paths", paths}};
+  return tcpbench::to_text(document, 2) + "\n";
 }
 
 Baseline parse_baseline(std::string_view text, const std::string& file) {

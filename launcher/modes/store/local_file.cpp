@@ -8,18 +8,12 @@
 #include <memory>
 #include <system_error>
 
+#include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/store/shared.hpp"
 #include "objectstore/protocol/digest.hpp"
 
 namespace ringrun::detail::store {
 namespace {
-
-[[noreturn]] void refuse_path(const char* verb, const std::string& path, int error_number = errno) {
-  throw Error(Fault::invalid_argument,
-              fmt::format("cannot {} {}: {}", verb, quote(path),
-                          std::system_category().message(error_number)),
-              "check the path");
-}
 
 // Ends in a slash.
 std::string folder_part(const std::string& path) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/net/interfaces.hpp"
-#include "launcher/start/launch_options.hpp"
 #include "launcher/modes/common/mode.hpp"
+#include "launcher/start/launch_options.hpp"
 #include "objectstore/client/client.hpp"
 #include "runtime/options/options.hpp"
 

@@ -13,16 +13,12 @@
 #include "base/text.hpp"
 
 namespace ringrun::detail {
-namespace {
 
-[[noreturn]] void refuse_output_path(const std::string& path, int error_number) {
-  throw Error(
-      Fault::invalid_argument,
-      fmt::format("cannot write {}: {}", quote(path), std::system_category().message(error_number)),
-      "check the path");
+void refuse_path(const char* verb, const std::string& path, int error_number) {
+  const std::string reason = std::system_category().message(error_number);
+  throw Error(Fault::invalid_argument, fmt::format("cannot {} {}: {}", verb, quote(path), reason),
+              "check the path");
 }
-
-}  // namespace
 
 void print_text(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
@@ -34,20 +30,20 @@ void check_writable(const std::string& path) {
   if (path.empty()) return;
   struct stat status {};
   if (::stat(path.c_str(), &status) == 0) {
-    if (S_ISDIR(status.st_mode)) refuse_output_path(path, EISDIR);
-    if (::access(path.c_str(), W_OK) != 0) refuse_output_path(path, errno);
+    if (S_ISDIR(status.st_mode)) refuse_path("write", path, EISDIR);
+    if (::access(path.c_str(), W_OK) != 0) refuse_path("write", path);
     return;
   }
   const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
   if (errno != ENOENT || ::access(folder.c_str(), W_OK | X_OK) != 0) {
-    refuse_output_path(path, errno);
+    refuse_path("write", path);
   }
 }
 
 void write_file(const std::string& path, std::string_view text) {
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   struct stat before {};
-  if (!file || ::fstat(file.get(), &before) != 0) refuse_output_path(path, errno);
+  if (!file || ::fstat(file.get(), &before) != 0) refuse_path("write", path);
   const auto fail = [&path](int error_number) {
     throw_system_error("write " + quote(path), {}, error_number);
   };

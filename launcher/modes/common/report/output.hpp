@@ -1,6 +1,7 @@
 // Where a mode's results go.
 #pragma once
 
+#include <cerrno>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ template <typename Json>
 void print_json(const Json& document) {
   print_text(document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
+
+// Throws Fault::invalid_argument: "cannot VERB PATH: REASON; check the path".
+[[noreturn]] void refuse_path(const char* verb, const std::string& path, int error_number = errno);
 
 // Throws Fault::invalid_argument unless the file could be written, and changes nothing. Call it
 // before a long measurement. An empty path, as of a flag that was not given, passes.

@@ -6,8 +6,8 @@ import pytest
 from support.jobs import output_of
 from support.needs import SOURCE_DIR
 
-PRODUCT = ["CMakeLists.txt", "LICENSE", "bindings", "collectives", "examples", "launcher",
-           "objectstore", "runtime", "scripts", "tcpbench", "transport"]
+PRODUCT = ["CMakeLists.txt", "LICENSE", "base", "bindings", "collectives", "examples",
+           "launcher", "objectstore", "runtime", "scripts", "tcpbench", "transport"]
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ constexpr ringrun_op kFirstCustomOp = 256;
 constexpr std::size_t kMostNameBytes = 64;
 constexpr std::size_t kMostElementBytes = kGiB;
 
-struct Registry {
+struct OperatorTable {
   std::mutex mutex;
   std::deque<Reducer> reducers;  // a freed one has no `combine`
   std::vector<ringrun_op> spare;
@@ -36,8 +36,8 @@ struct Registry {
 };
 
 // Never destroyed: other threads may be using it while the process exits.
-Registry& registry() {
-  static Registry& only = *new Registry;
+OperatorTable& registry() {
+  static OperatorTable& only = *new OperatorTable;
   return only;
 }
 
@@ -73,7 +73,7 @@ ringrun_op create_operator(const char* name, CombineFunction combine, void* cont
                 "an operator cannot have elements of " + format_bytes(element_bytes),
                 "give a size from 1 B to " + format_bytes(kMostElementBytes));
   }
-  Registry& all = registry();
+  OperatorTable& all = registry();
   const std::lock_guard lock(all.mutex);
   const std::string& kept_name =
       *all.names.emplace(std::string_view(name).substr(0, kMostNameBytes)).first;
@@ -94,7 +94,7 @@ const char* interned_name(const char* name) {
 }
 
 void free_operator(ringrun_op op) {
-  Registry& all = registry();
+  OperatorTable& all = registry();
   const std::lock_guard lock(all.mutex);
   all.at(op).combine = nullptr;
   all.spare.push_back(op);

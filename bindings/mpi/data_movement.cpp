@@ -93,7 +93,7 @@ inline void all_gather(const CollectiveCall& call, const UncheckedBuffer& send,
 void all_gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
                   const UncheckedBlocks& receive) {
   const std::vector<Buffer> slots = receive.checked(call.comm);
-  const BlockLayout output = call.staging.output(slots);
+  const RankBlocks output = call.staging.output(slots);
   check(ringrun_all_gather_v(call.comm.native, own_input(call, send, slots[call.comm.rank]),
                              output.base, output.bytes.data(), output.offsets.data(),
                              call.request));
@@ -117,7 +117,7 @@ void gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
                                   nullptr, nullptr, root, call.request));
   }
   const std::vector<Buffer> slots = receive.checked(call.comm);
-  const BlockLayout output = call.staging.output(slots);
+  const RankBlocks output = call.staging.output(slots);
   check(ringrun_gather_v(call.comm.native, own_input(call, send, slots[root]), slots[root].bytes,
                          output.base, output.bytes.data(), output.offsets.data(), root,
                          call.request));
@@ -142,7 +142,7 @@ void scatter_v(const CollectiveCall& call, const UncheckedBlocks& send,
                                    call.staging.output(mine), mine.bytes, root, call.request));
   }
   const std::vector<Buffer> slots = send.checked(call.comm);
-  const BlockLayout input = call.staging.input(slots);
+  const RankBlocks input = call.staging.input(slots);
   std::byte* output =
       own_output(call, receive, slots[root], displace(input.base, input.offsets[root]));
   check(ringrun_scatter_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
@@ -164,9 +164,9 @@ void all_to_all_v(const CollectiveCall& call, const UncheckedBlocks& send,
   const std::vector<Buffer> received = receive.checked(call.comm);
   const std::vector<Buffer> sent = send.in_place() ? received : send.checked(call.comm);
   check_own_block(sent[call.comm.rank], received[call.comm.rank]);
-  const BlockLayout input =
+  const RankBlocks input =
       send.in_place() ? call.staging.packed_copy(sent) : call.staging.input(sent);
-  const BlockLayout output = call.staging.output(received);
+  const RankBlocks output = call.staging.output(received);
   check(ringrun_all_to_all_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
                              output.base, output.bytes.data(), output.offsets.data(),
                              call.request));

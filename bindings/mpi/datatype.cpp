@@ -92,10 +92,10 @@ int depth_above(const std::vector<Part>& parts) {
   return depth + 1;
 }
 
-enum class Direction { pack, unpack };
+enum class PackDirection { pack, unpack };
 
 // Moves data in the order of the type map, until the packed bytes run out.
-template <Direction kDirection>
+template <PackDirection kDirection>
 class Packer {
  public:
   Packer(std::byte* packed, std::size_t bytes) : packed_(packed), left_(bytes) {}
@@ -191,7 +191,7 @@ class Packer {
   }
 
   [[gnu::always_inline]] static void copy(std::byte* data, std::byte* packed, std::size_t bytes) {
-    if constexpr (kDirection == Direction::pack) {
+    if constexpr (kDirection == PackDirection::pack) {
       std::memcpy(packed, data, bytes);
     } else {
       std::memcpy(data, packed, bytes);
@@ -202,7 +202,7 @@ class Packer {
   std::size_t left_;
 };
 
-template <Direction kDirection>
+template <PackDirection kDirection>
 void walk(const void* buffer, const Datatype& type, const std::byte* packed, std::size_t bytes) {
   if (bytes == 0) return;
   const std::size_t count = (bytes + type.size - 1) / type.size;
@@ -262,11 +262,11 @@ void set_bounds(Datatype& type, MPI_Count lower_bound, MPI_Count extent) {
 }
 
 void pack(const void* buffer, const Datatype& type, std::byte* packed, std::size_t bytes) {
-  walk<Direction::pack>(buffer, type, packed, bytes);
+  walk<PackDirection::pack>(buffer, type, packed, bytes);
 }
 
 void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Datatype& type) {
-  walk<Direction::unpack>(buffer, type, packed, bytes);
+  walk<PackDirection::unpack>(buffer, type, packed, bytes);
 }
 
 MPI_Count basic_elements_in(MPI_Count bytes, const Datatype& type) {

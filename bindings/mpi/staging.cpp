@@ -11,8 +11,8 @@ bool all_runs(std::span<const Buffer> buffers) {
 
 // Describes the buffers without copying. Offsets start at the lowest, as the origin may be
 // MPI_BOTTOM.
-BlockLayout blocks_in_place(std::span<const Buffer> buffers) {
-  BlockLayout blocks;
+RankBlocks blocks_in_place(std::span<const Buffer> buffers) {
+  RankBlocks blocks;
   for (const Buffer& buffer : buffers) {
     if (buffer.bytes > 0 && (blocks.base == nullptr || buffer.first_byte() < blocks.base)) {
       blocks.base = buffer.first_byte();
@@ -41,8 +41,8 @@ std::byte* PackStaging::allocate(std::size_t bytes) {
   return state().copies.emplace_back(std::make_unique_for_overwrite<std::byte[]>(bytes)).get();
 }
 
-BlockLayout PackStaging::allocate_blocks(std::span<const Buffer> buffers) {
-  BlockLayout blocks;
+RankBlocks PackStaging::allocate_blocks(std::span<const Buffer> buffers) {
+  RankBlocks blocks;
   MPI_Count total_bytes = 0;
   for (const Buffer& buffer : buffers) {
     blocks.bytes.push_back(buffer.bytes);
@@ -65,21 +65,21 @@ std::byte* PackStaging::staged_output(const Buffer& buffer) {
   return packed;
 }
 
-BlockLayout PackStaging::packed_copy(std::span<const Buffer> buffers) {
-  BlockLayout blocks = allocate_blocks(buffers);
+RankBlocks PackStaging::packed_copy(std::span<const Buffer> buffers) {
+  RankBlocks blocks = allocate_blocks(buffers);
   for (std::size_t rank = 0; rank < buffers.size(); ++rank) {
     buffers[rank].pack_into(blocks.base + blocks.offsets[rank]);
   }
   return blocks;
 }
 
-BlockLayout PackStaging::input(std::span<const Buffer> buffers) {
+RankBlocks PackStaging::input(std::span<const Buffer> buffers) {
   return all_runs(buffers) ? blocks_in_place(buffers) : packed_copy(buffers);
 }
 
-BlockLayout PackStaging::output(std::span<const Buffer> buffers) {
+RankBlocks PackStaging::output(std::span<const Buffer> buffers) {
   if (all_runs(buffers)) return blocks_in_place(buffers);
-  BlockLayout blocks = allocate_blocks(buffers);
+  RankBlocks blocks = allocate_blocks(buffers);
   for (std::size_t rank = 0; rank < buffers.size(); ++rank) {
     const Buffer& buffer = buffers[rank];
     state().outputs.push_back({blocks.base + blocks.offsets[rank], buffer, Ref(*buffer.type)});

@@ -49,7 +49,7 @@ inline Buffer buffer_of(const void* origin, MPI_Count count, MPI_Datatype dataty
 }
 
 // A block for each rank, as the _v calls of the C API take them.
-struct BlockLayout {
+struct RankBlocks {
   std::byte* base = nullptr;
   std::vector<std::size_t> bytes;
   std::vector<std::ptrdiff_t> offsets;
@@ -65,9 +65,9 @@ class PackStaging {
   }
   const std::byte* packed_copy(const Buffer& buffer);
 
-  BlockLayout input(std::span<const Buffer> buffers);
-  BlockLayout output(std::span<const Buffer> buffers);
-  BlockLayout packed_copy(std::span<const Buffer> buffers);
+  RankBlocks input(std::span<const Buffer> buffers);
+  RankBlocks output(std::span<const Buffer> buffers);
+  RankBlocks packed_copy(std::span<const Buffer> buffers);
 
   // Keeps something else alive that the operation uses.
   void hold(std::shared_ptr<const void> object);
@@ -100,7 +100,7 @@ class PackStaging {
 
   State& state();
   std::byte* allocate(std::size_t bytes);
-  BlockLayout allocate_blocks(std::span<const Buffer> buffers);
+  RankBlocks allocate_blocks(std::span<const Buffer> buffers);
   std::byte* staged_output(const Buffer& buffer);
   void unpack_outputs(std::size_t bytes);
 

@@ -15,7 +15,8 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // The topology's links as a flow network, with one extra node for use as a source.
 MaxFlow flow_network(const Topology& topology) {
   MaxFlow flow(topology.nodes() + 1);
-  for (const Link& link : topology.links) flow.add_edge(link.from, link.to, link.bytes_per_us);
+  for (const TopologyLink& link : topology.links)
+    flow.add_edge(link.from, link.to, link.bytes_per_us);
   return flow;
 }
 
@@ -70,7 +71,7 @@ double farthest_us(const Topology& topology, const std::vector<int>& sources) {
 
 double total_rate_from(const Topology& topology, const auto& inside) {
   double rate = 0;
-  for (const Link& link : topology.links) {
+  for (const TopologyLink& link : topology.links) {
     if (inside(link.from) && !inside(link.to)) rate += link.bytes_per_us;
   }
   return rate;
@@ -112,7 +113,7 @@ double narrowest_cut_from(const Topology& topology, int source) {
 // is the known bound for gossiping among n nodes by one-way messages.
 double all_reduce_us_per_byte(const Topology& topology) {
   double rate_from_ranks = 0;
-  for (const Link& link : topology.links) {
+  for (const TopologyLink& link : topology.links) {
     if (link.from < topology.ranks) rate_from_ranks += link.bytes_per_us;
   }
   return std::max({1 / narrowest_cut_from(topology, 0),

@@ -27,7 +27,7 @@ class Network::Search {
     std::vector<int> queue{source};
     for (std::size_t next = 0; next < queue.size(); ++next) {
       for (const int id : links_from[queue[next]]) {
-        const Link& link = network.links()[id];
+        const TopologyLink& link = network.links()[id];
         if (hops_[link.to] < 0) {
           hops_[link.to] = hops_[link.from] + 1;
           if (link.to >= network.ranks()) queue.push_back(link.to);
@@ -53,7 +53,7 @@ class Network::Search {
   }
 
  private:
-  double width_through(const Link& link) const {
+  double width_through(const TopologyLink& link) const {
     return std::min(width_[link.from], link.bytes_per_us);
   }
 
@@ -67,7 +67,7 @@ class Network::Search {
     const std::vector<int>& entries = entries_[node];
     for (std::size_t turn = 0; turn < entries.size() && route_.paths < kMostPaths; ++turn) {
       const int id = entries[(turn + source_ + target_) % entries.size()];
-      const Link& link = network_.links()[id];
+      const TopologyLink& link = network_.links()[id];
       if (width_through(link) < width_[target_]) continue;
       path_[hops_[link.from]] = id;
       walk_back(link.from);

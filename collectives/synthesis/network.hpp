@@ -21,7 +21,7 @@ class Network {
 
   const Topology& topology() const { return topology_; }
   int ranks() const { return topology_.ranks; }
-  const std::vector<Link>& links() const { return topology_.links; }
+  const std::vector<TopologyLink>& links() const { return topology_.links; }
 
   const Route& route(int from, int to) const { return routes_[from * ranks() + to]; }
   // The links of one of the route's paths, in order.

@@ -15,9 +15,9 @@ constexpr double kUnaffordable = std::numeric_limits<double>::infinity();
 constexpr std::array kSquarings{1, 2, 3, 3, 4, 4, 5, 5, 6, 6};
 constexpr int kVisitsPerArc = 4;
 
-class Packer {
+class TreePacker {
  public:
-  Packer(const Demand& demand, Packing style)
+  TreePacker(const Demand& demand, Packing style)
       : demand_(demand),
         quotient_(demand.quotient),
         style_(style),
@@ -252,7 +252,7 @@ std::int64_t packing_cost(const Demand& demand, int chunks) {
 
 Forest pack_trees(const Demand& demand, int chunks, Packing style, Budget& budget) {
   budget.arc_visits -= packing_cost(demand, chunks);
-  return Packer(demand, style).run(chunks, budget);
+  return TreePacker(demand, style).run(chunks, budget);
 }
 
 }  // namespace ringrun::detail::synthesis

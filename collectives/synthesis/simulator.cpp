@@ -170,7 +170,7 @@ class Simulation {
   double cross_link(int id) {
     Message& message = messages_[id];
     const int link_id = message.links_ahead.front();
-    const Link& link = network_.links()[link_id];
+    const TopologyLink& link = network_.links()[link_id];
     const double start_us = std::max(now_us_, free_at_us_[link_id]);
     free_at_us_[link_id] = start_us + message.bytes / link.bytes_per_us;
     if (sample_us_ > 0) record(link_use_[link_id], start_us, free_at_us_[link_id]);

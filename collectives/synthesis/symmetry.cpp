@@ -35,7 +35,7 @@ Permutation power(Permutation base, int exponent) {
 
 LinkIndex index_links(const Topology& topology) {
   LinkIndex index;
-  for (const Link& link : topology.links)
+  for (const TopologyLink& link : topology.links)
     index.try_emplace({link.from, link.to}, int(index.size()));
   return index;
 }
@@ -58,7 +58,8 @@ ColouredGraph graph_of(const Topology& topology) {
   const LinkIndex index = index_links(topology);
   for (const auto& [from, to, rate, latency] : topology.links) {
     const auto back = index.find({to, from});
-    if (back == index.end() || topology.links[back->second] != Link{to, from, rate, latency}) {
+    if (back == index.end() ||
+        topology.links[back->second] != TopologyLink{to, from, rate, latency}) {
       add_arrow(graph, from, to, {kTail, rate, latency}, {kHead, rate, latency});
     } else if (from < to) {
       const int middle = graph.add_vertex({kTwoWay, rate, latency});

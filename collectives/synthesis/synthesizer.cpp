@@ -42,7 +42,7 @@ constexpr std::size_t kMostTags = kMaxXmlElements * 7 / 8;
 
 class Synthesizer {
  public:
-  Synthesizer(const Network& network, const Request& request)
+  Synthesizer(const Network& network, const SynthesisRequest& request)
       : network_(network),
         request_(request),
         collective_(request.collective),
@@ -273,7 +273,7 @@ class Synthesizer {
   }
 
   const Network& network_;
-  const Request& request_;
+  const SynthesisRequest& request_;
   Collective collective_;
   int ranks_;
   double block_bytes_;
@@ -289,11 +289,11 @@ class Synthesizer {
 
 }  // namespace
 
-double block_bytes(const Request& request, int ranks) {
+double block_bytes(const SynthesisRequest& request, int ranks) {
   return double(request.bytes) / most_blocks(request.collective, ranks);
 }
 
-Synthesis synthesize(const Network& network, const Request& request) {
+Synthesis synthesize(const Network& network, const SynthesisRequest& request) {
   if (request.root >= network.ranks()) {
     throw Error(Fault::invalid_argument,
                 fmt::format("the root is {}, but the topology has {} ranks", request.root,

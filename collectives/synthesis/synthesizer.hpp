@@ -13,7 +13,7 @@ inline constexpr std::array kSynthesized{Collective::all_gather, Collective::red
                                          Collective::all_reduce, Collective::all_to_all,
                                          Collective::broadcast};
 
-struct Request {
+struct SynthesisRequest {
   Collective collective = Collective::all_gather;
   std::uint64_t bytes = 0;  // of the larger of a rank's two buffers
   int root = 0;
@@ -43,8 +43,8 @@ struct Synthesis {
   bool cut_short = false;  // by the time limit
 };
 
-double block_bytes(const Request& request, int ranks);
+double block_bytes(const SynthesisRequest& request, int ranks);
 
-Synthesis synthesize(const Network& network, const Request& request);
+Synthesis synthesize(const Network& network, const SynthesisRequest& request);
 
 }  // namespace ringrun::detail::synthesis

@@ -8,7 +8,7 @@
 namespace ringrun::detail::synthesis {
 namespace {
 
-struct Job {
+struct TimedSend {
   Send send;
   double tail_us = 0;  // the longest chain of sends that starts with this one, on idle links
   int first_fed = -1;
@@ -16,7 +16,8 @@ struct Job {
 };
 
 // Feeders come first.
-void list_jobs(const Demand& demand, const Tree& tree, int index, std::vector<Job>& jobs) {
+void list_jobs(const Demand& demand, const Tree& tree, int index,
+               std::vector<TimedSend>& timed_sends) {
   const int ranks = int(tree.parent.size());
   const std::vector<int> depths = tree.depths();
   std::vector<int> job_into(ranks, -1);
@@ -29,9 +30,9 @@ void list_jobs(const Demand& demand, const Tree& tree, int index, std::vector<Jo
     }
     for (int feeder = job_into[at]; !path.empty(); path.pop_back()) {
       const int to = path.back();
-      jobs.push_back({{index, tree.parent[to], to, demand.personalized ? target : to,
-                       depths[to] - 1, feeder}});
-      feeder = job_into[to] = int(jobs.size()) - 1;
+      timed_sends.push_back({{index, tree.parent[to], to, demand.personalized ? target : to,
+                              depths[to] - 1, feeder}});
+      feeder = job_into[to] = int(timed_sends.size()) - 1;
     }
   }
 }
@@ -41,37 +42,37 @@ void list_jobs(const Demand& demand, const Tree& tree, int index, std::vector<Jo
 Timetable make_timetable(const Demand& demand, const Forest& forest, double tile_bytes) {
   const Quotient& quotient = demand.quotient;
   Timetable table{.chunks = forest.chunks};
-  std::vector<Job> jobs;
+  std::vector<TimedSend> timed_sends;
   for (const Tree& tree : forest.trees) {
-    list_jobs(demand, tree, int(table.roots.size()), jobs);
+    list_jobs(demand, tree, int(table.roots.size()), timed_sends);
     table.roots.push_back(tree.root);
   }
 
   // The earliest first, and of those the one with the most still ahead of it.
   std::priority_queue<std::tuple<double, double, int>> ready;
   const auto make_ready = [&](int id, double at_us) {
-    ready.emplace(-at_us, jobs[id].tail_us, -id);
+    ready.emplace(-at_us, timed_sends[id].tail_us, -id);
   };
-  for (int id = int(jobs.size()) - 1; id >= 0; --id) {
-    Job& job = jobs[id];
-    const Arc& arc = *quotient.arc(job.send.from, job.send.to);
-    job.tail_us += arc.latency_us + tile_bytes * arc.us_per_byte;
-    if (job.send.feeder < 0) {
+  for (int id = int(timed_sends.size()) - 1; id >= 0; --id) {
+    TimedSend& timed = timed_sends[id];
+    const Arc& arc = *quotient.arc(timed.send.from, timed.send.to);
+    timed.tail_us += arc.latency_us + tile_bytes * arc.us_per_byte;
+    if (timed.send.feeder < 0) {
       make_ready(id, 0);
       continue;
     }
-    Job& feeder = jobs[job.send.feeder];
-    feeder.tail_us = std::max(feeder.tail_us, job.tail_us);
-    job.next_fed = std::exchange(feeder.first_fed, id);
+    TimedSend& feeder = timed_sends[timed.send.feeder];
+    feeder.tail_us = std::max(feeder.tail_us, timed.tail_us);
+    timed.next_fed = std::exchange(feeder.first_fed, id);
   }
 
   std::vector<double> free_at_us(quotient.resources());
-  table.sends.reserve(jobs.size());
+  table.sends.reserve(timed_sends.size());
   while (!ready.empty()) {
     const double ready_us = -std::get<0>(ready.top());
-    const Job& job = jobs[-std::get<2>(ready.top())];
+    const TimedSend& timed = timed_sends[-std::get<2>(ready.top())];
     ready.pop();
-    const Arc& arc = *quotient.arc(job.send.from, job.send.to);
+    const Arc& arc = *quotient.arc(timed.send.from, timed.send.to);
     double sent_us = ready_us + tile_bytes * arc.us_per_byte;
     for (const Use& use : arc.uses) {
       double& free_us = free_at_us[use.resource];
@@ -79,12 +80,12 @@ Timetable make_timetable(const Demand& demand, const Forest& forest, double tile
           std::max(free_us, ready_us) + tile_bytes * use.share * quotient.us_per_byte(use.resource);
       sent_us = std::max(sent_us, free_us);
     }
-    for (int fed = job.first_fed; fed >= 0; fed = jobs[fed].next_fed) {
-      jobs[fed].send.feeder = int(table.sends.size());
+    for (int fed = timed.first_fed; fed >= 0; fed = timed_sends[fed].next_fed) {
+      timed_sends[fed].send.feeder = int(table.sends.size());
       make_ready(fed, sent_us + arc.latency_us);
     }
-    table.sends.push_back(job.send);
-    table.depth = std::max(table.depth, job.send.depth + 1);
+    table.sends.push_back(timed.send);
+    table.depth = std::max(table.depth, timed.send.depth + 1);
     table.round_us = std::max(table.round_us, sent_us + arc.latency_us);
   }
   return table;

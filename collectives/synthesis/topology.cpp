@@ -20,14 +20,14 @@ std::vector<std::vector<int>> Topology::outgoing_links() const {
 }
 
 Topology reversed(Topology topology) {
-  for (Link& link : topology.links) std::swap(link.from, link.to);
+  for (TopologyLink& link : topology.links) std::swap(link.from, link.to);
   return topology;
 }
 
 bool is_two_way(const Topology& topology) {
   std::set<std::tuple<int, int, double, double>> forward;
   std::set<std::tuple<int, int, double, double>> backward;
-  for (const Link& link : topology.links) {
+  for (const TopologyLink& link : topology.links) {
     forward.emplace(link.from, link.to, link.bytes_per_us, link.latency_us);
     backward.emplace(link.to, link.from, link.bytes_per_us, link.latency_us);
   }

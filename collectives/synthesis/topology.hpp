@@ -14,19 +14,19 @@ inline constexpr int kMaxLinks = 1 << 17;  // each direction counts
 inline constexpr std::size_t kMaxTopologyBytes = std::size_t{16} << 20;
 
 // One direction of a link. Nodes are the ranks and then the switches.
-struct Link {
+struct TopologyLink {
   int from = 0;
   int to = 0;
   double bytes_per_us = 0;
   double latency_us = 0;
 
-  friend bool operator==(const Link&, const Link&) = default;
+  friend bool operator==(const TopologyLink&, const TopologyLink&) = default;
 };
 
 struct Topology {
   int ranks = 0;
   std::vector<std::string> switches;
-  std::vector<Link> links;  // at most one from a node to another
+  std::vector<TopologyLink> links;  // at most one from a node to another
 
   int nodes() const { return ranks + int(switches.size()); }
   // For each node, the numbers of the links that leave it.

@@ -225,7 +225,7 @@ class TopologyReader {
 
   void check_reach(const Topology& topology, bool backwards) const {
     std::vector<std::vector<int>> neighbours(topology.nodes());
-    for (const Link& link : topology.links) neighbours[link.from].push_back(link.to);
+    for (const TopologyLink& link : topology.links) neighbours[link.from].push_back(link.to);
     std::vector<bool> reached(topology.nodes());
     reached[0] = true;
     for (std::vector<int> pending{0}; !pending.empty();) {

@@ -10,7 +10,7 @@
 namespace ringrun::detail::store {
 
 struct BenchOptions {
-  ClientOptions client;
+  StoreClientOptions client;
   std::string url;
   std::string folder;
   std::vector<std::uint64_t> sizes{64 * kKiB, 4 * kMiB, 64 * kMiB};

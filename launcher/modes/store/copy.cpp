@@ -74,7 +74,7 @@ class Copy {
   }
 
   CommandLine& command_;
-  ClientOptions options_;
+  StoreClientOptions options_;
   bool no_checksum_ = false;
 };
 

@@ -58,7 +58,7 @@ void print_objects_as_json(Client& client, const ObjectName& prefix, bool recurs
 }  // namespace
 
 int run_ls(CommandLine& command) {
-  ClientOptions options;
+  StoreClientOptions options;
   std::string url;
   bool recursive = false;
   command.json_flag();

@@ -45,7 +45,7 @@ PathChoice path_choice_of(const Options& options) {
   return options.transport == TransportKind::verbs ? PathChoice::rdma : PathChoice::http;
 }
 
-void ClientOptions::declare(CommandLine& command) {
+void StoreClientOptions::declare(CommandLine& command) {
   command.text("--endpoint,--endpoint-url", "URL",
                "The server; by default AWS_ENDPOINT_URL, or http://127.0.0.1:9000", endpoint);
   command.seconds("--timeout", "Give up on a server that is silent this long (60)",
@@ -54,7 +54,7 @@ void ClientOptions::declare(CommandLine& command) {
   command.footer("The keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.");
 }
 
-ClientSettings ClientOptions::settings(std::optional<Credentials> credentials) const {
+ClientSettings StoreClientOptions::settings(std::optional<Credentials> credentials) const {
   if (timeout_seconds <= 0) throw Error(Fault::invalid_argument, "--timeout must be above 0");
   return {{endpoint.empty() ? endpoint_from_environment() : endpoint,
            credentials ? std::move(*credentials) : credentials_from_environment(),

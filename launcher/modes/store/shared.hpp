@@ -18,7 +18,7 @@ int print_hosts(const CommandLine& command,
                 const std::vector<std::string>& hosts = {this_host_name()});
 PathChoice path_choice_of(const Options& options);
 
-struct ClientOptions {
+struct StoreClientOptions {
   LaunchOptions launch;
   std::string endpoint;
   double timeout_seconds = ConnectionSettings().timeout_seconds;

@@ -22,7 +22,7 @@ void save_schedule(const Schedule& schedule, const std::string& path) {
 }
 
 int run_synth(CommandLine& command) {
-  Request request;
+  SynthesisRequest request;
   std::string topology_path;
   std::string collective;
   std::string output_path;

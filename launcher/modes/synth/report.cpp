@@ -95,7 +95,7 @@ std::string details_table(const Outcome& outcome) {
   return table.text();
 }
 
-std::string class_of(const Topology& topology, const Link& link) {
+std::string class_of(const Topology& topology, const TopologyLink& link) {
   const auto end = [&](int node) { return node < topology.ranks ? "rank" : "switch"; };
   return fmt::format("{} to {}, {}", end(link.from), end(link.to),
                      format_bytes_per_second(link.bytes_per_us * 1e6));
@@ -128,7 +128,7 @@ std::string plot_link_use(const Outcome& outcome) {
   for (int detail = 2; detail >= 0 && (rows.empty() || rows.size() > kMostRows); --detail) {
     rows.clear();
     for (std::size_t id = 0; id < topology.links.size(); ++id) {
-      const Link& link = topology.links[id];
+      const TopologyLink& link = topology.links[id];
       std::pair<double, std::string> row{0, "all links"};
       if (detail == 1) row = {-link.bytes_per_us, class_of(topology, link)};
       if (detail == 2)

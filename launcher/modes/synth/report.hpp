@@ -9,7 +9,7 @@ namespace ringrun::detail::synthesis {
 
 struct Outcome {
   const Network& network;
-  const Request& request;
+  const SynthesisRequest& request;
   const Synthesis& synthesis;
   double seconds;
 };

@@ -27,8 +27,8 @@ TEST_CASE("on any network the result is right, above the bound and no slower tha
   std::mt19937 random(GENERATE(range(1, 9)));
   const Network network(random_topology(random));
   for (const Collective collective : kSynthesized) {
-    const Request request{collective, std::uint64_t{64} << random() % 10,
-                          has_root(collective) ? int(random() % network.ranks()) : 0};
+    const SynthesisRequest request{collective, std::uint64_t{64} << random() % 10,
+                                   has_root(collective) ? int(random() % network.ranks()) : 0};
     INFO(name_of(collective) << " of " << request.bytes << " on " << network.ranks());
     const Synthesis made = synthesize(network, request);
     CHECK(read_msccl(samples::xml_of(made.schedule), "f.xml").verification.summary().empty());

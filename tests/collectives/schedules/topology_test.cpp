@@ -29,9 +29,9 @@ std::set<std::vector<int>> paths_between(const Network& network, int from, int t
 }
 
 TEST_CASE("a topology is the same however it was saved or typed") {
-  const std::vector<Link> links = parse_topology(kStar, "t").links;
-  CHECK(links ==
-        std::vector<Link>{{0, 2, 25e3, 3}, {1, 2, 25e3, 3}, {2, 0, 25e3, 3}, {2, 1, 25e3, 3}});
+  const std::vector<TopologyLink> links = parse_topology(kStar, "t").links;
+  CHECK(links == std::vector<TopologyLink>{
+                     {0, 2, 25e3, 3}, {1, 2, 25e3, 3}, {2, 0, 25e3, 3}, {2, 1, 25e3, 3}});
   for (const std::string& text :
        {"\xef\xbb\xbf" + kStar, "// mine\r\n" + kStar, with(kStar, "25,", "\"25\","),
         with(kStar, "\"from\": 1", "\"from\": \"1\""),
@@ -88,7 +88,7 @@ TEST_CASE("symmetries do not depend on how ranks are numbered") {
   Permutation renamed(topology.nodes());
   std::iota(renamed.begin(), renamed.end(), 0);
   std::shuffle(renamed.begin(), renamed.begin() + topology.ranks, std::mt19937(3));
-  for (Link& link : topology.links)
+  for (TopologyLink& link : topology.links)
     link = {renamed[link.from], renamed[link.to], link.bytes_per_us, link.latency_us};
 
   const Symmetry symmetry = find_symmetry(topology);

@@ -200,7 +200,7 @@ def test_bad_usage_has_status_2_and_names_the_cause(local, tmp_path, arguments, 
 @pytest.mark.parametrize("arguments, cause", [
     (["-np", "2", "--algorithm", "rng", "true"], "'rng'"),
     (["-np", "2", "--tuning", "wide", "true"], "save it as UTF-8"),
-    (["-np", "2", "--tuning", "bare", "true"], "'version' is missing"),
+    (["-np", "2", "--tuning", "bare", "true"], "lacks the key 'version'"),
     (["tcpbench", "--transport", "verbs"], "--transport cannot be verbs"),
     (["tcpbench", "--transport", "shm"], "--transport cannot be shm"),
 ])

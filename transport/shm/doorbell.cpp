@@ -66,7 +66,10 @@ Doorbell::Doorbell() : socket_(Descriptor::checked(datagram_socket(), "open a Un
   }
 }
 
-void Doorbell::ring(std::uint64_t name) const noexcept { send_datagram(socket_.get(), {}, name); }
+void Doorbell::ring(std::uint64_t name) const noexcept {
+  iovec empty{};  // qemu-user drops a message that has no iovec
+  send_datagram(socket_.get(), {.msg_iov = &empty, .msg_iovlen = 1}, name);
+}
 
 void Doorbell::silence() const noexcept {
   constexpr int kMostAtOnce = 64;  // so that a stranger's flood cannot hold the owner here

@@ -47,6 +47,10 @@ def test_silence_ends_a_job_only_if_a_host_is_lost(make_site, summing_rank, tmp_
         return site.shell(4, "echo up >&2; exec head -c 20M /dev/zero", stdout=subprocess.PIPE)
 
     cut = [plain(make_site("ssh")), plain(make_site("daemons"))]
+    # Output that is written late in the silence must not make the wait start again.
+    cut.append(make_site("ssh").shell(
+        4, f"echo up; until [ -e {tmp_path}/cut ]; do sleep 0.1; done; sleep 7; echo; sleep 999"
+    ).wait_for("up", 4))
     frozen = plain(make_site("ssh"))
     unread = printing(make_site("ssh"))
     suspended = printing(make_site("ssh"))
@@ -67,6 +71,7 @@ def test_silence_ends_a_job_only_if_a_host_is_lost(make_site, summing_rank, tmp_
     began = time.monotonic()
     for job in cut:
         job.site.place[1].cut()
+    (tmp_path / "cut").touch()
     for job in [*cut, frozen]:
         assert job.ends_with(1).verdict.startswith("host h2 (ranks 2-3) has not answered for 10 s")
     for job in cut:  # on the far side too, where only sshd's session may wait on

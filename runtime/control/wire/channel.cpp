@@ -1,13 +1,12 @@
 #include "runtime/control/wire/channel.hpp"
 
-#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <system_error>
 
 #include "base/net/socket.hpp"
 #include "runtime/control/wire/framing.hpp"
@@ -16,6 +15,8 @@
 namespace ringrun::detail::control {
 
 struct Channel::State : std::enable_shared_from_this<State> {
+  static constexpr std::chrono::seconds kSilenceCheckInterval{1};
+
   struct Callbacks {
     OnMessage on_message;
     OnEnd on_end;
@@ -24,7 +25,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::unique_ptr<SocketStream> stream;
   Identity dialler;
   Timer next_turn;
-  Timer next_window_check;
+  Timer next_silence_check;
   std::shared_ptr<const Callbacks> callbacks;  // shared, as one may replace itself while it runs
   std::string input;
   bool open = true;
@@ -33,27 +34,29 @@ struct Channel::State : std::enable_shared_from_this<State> {
       : stream(std::move(connected)),
         dialler(identity),
         next_turn(stream->watch().io()),
-        next_window_check(stream->watch().io()) {}
+        next_silence_check(stream->watch().io()) {}
 
   void set_option(int level, int option, int value) const {
     detail::set_option(stream->watch().descriptor(), level, option, value);
   }
 
-  // The kernel's timeout also ends a connection whose reader is merely stopped. So it is lifted
-  // while the other end's window is closed and its host answers the probes.
-  void limit_silence(std::chrono::milliseconds limit) {
-    constexpr int kMostUnansweredProbes = 2;
-    const int socket = stream->watch().descriptor();
+  // TCP_USER_TIMEOUT will not do: it starts again at each write, and it also ends a connection
+  // whose reader is merely stopped. That reader's host answers each probe of its closed window.
+  void watch_for_silence(std::chrono::milliseconds limit) {
     tcp_info state{};
     socklen_t state_bytes = sizeof state;
-    int waiting_bytes = 0;
-    ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &state, &state_bytes);
-    ::ioctl(socket, SIOCOUTQ, &waiting_bytes);
-    const bool reader_is_stopped =
-        waiting_bytes > 0 && state.tcpi_unacked == 0 && state.tcpi_probes <= kMostUnansweredProbes;
-    set_option(IPPROTO_TCP, TCP_USER_TIMEOUT,
-               reader_is_stopped ? 0 : static_cast<int>(limit.count()));
-    next_window_check.after(std::chrono::seconds(1), [this, limit] { limit_silence(limit); });
+    ::getsockopt(stream->watch().descriptor(), IPPROTO_TCP, TCP_INFO, &state, &state_bytes);
+    const bool awaits_answer = state.tcpi_unacked > 0 || state.tcpi_probes > 1;
+    const std::chrono::milliseconds silence{
+        std::min(state.tcpi_last_ack_recv, state.tcpi_last_data_recv)};
+    if (awaits_answer && silence >= limit && callbacks)
+      return finish({true, std::system_category().message(ETIMEDOUT)});
+    next_silence_check.after(kSilenceCheckInterval, [this, limit] { watch_for_silence(limit); });
+  }
+
+  void finish(const ChannelEnd& end) {
+    const auto keep_alive = shared_from_this();
+    if (std::exchange(open, false)) std::shared_ptr(callbacks)->on_end(end);
   }
 
   // By timer, because TLS may hold bytes for which the socket will not become readable.
@@ -71,7 +74,7 @@ struct Channel::State : std::enable_shared_from_this<State> {
       end = {false, error.what()};
       ::shutdown(stream->watch().descriptor(), SHUT_RDWR);
     }
-    if (end && std::exchange(open, false)) std::shared_ptr(callbacks)->on_end(*end);
+    if (end) finish(*end);
   }
 
   void read_and_deliver() {
@@ -119,8 +122,9 @@ void Channel::flush(std::chrono::milliseconds timeout) noexcept {
 void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {
   state_->set_option(IPPROTO_TCP, TCP_KEEPIDLE, 1);
   state_->set_option(IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  state_->limit_silence(limit);
+  state_->set_option(IPPROTO_TCP, TCP_KEEPCNT, static_cast<int>(limit.count()));
   state_->set_option(SOL_SOCKET, SO_KEEPALIVE, 1);
+  state_->watch_for_silence(limit);
 }
 
 Identity Channel::dialler() const noexcept { return state_->dialler; }

@@ -26,6 +26,18 @@ struct Host {
   }
 };
 
+void cannot_check(const std::string& what) {
+  if (std::getenv("CI") != nullptr) FAIL("cannot check " << what);
+  WARN("cannot check " << what);
+}
+
+// qemu-user reports success and does nothing.
+bool can_remove_pages(const Segment& segment) {
+  const Mapping page = segment.map(segment.reserve(1));
+  *page.data() = std::byte{1};
+  return ::madvise(page.data(), page.size(), MADV_REMOVE) == 0 && *page.data() == std::byte{0};
+}
+
 bool is_all(std::span<const std::byte> bytes, int value) {
   return std::ranges::all_of(bytes, [value](std::byte byte) { return byte == std::byte(value); });
 }
@@ -78,7 +90,11 @@ TEST_CASE("blocks are aligned, keep their bytes, and are seen by peers where the
             0);
   }
   while (!blocks.empty()) check_and_free(0);
-  CHECK(host.resident_bytes() <= kMiB + page_bytes());
+  if (can_remove_pages(host.segment)) {
+    CHECK(host.resident_bytes() <= kMiB + page_bytes());
+  } else {
+    cannot_check("that freed pages are returned: this system ignores MADV_REMOVE");
+  }
 }
 
 TEST_CASE("many blocks of any size take few mappings") {
@@ -146,7 +162,7 @@ TEST_CASE("a reader never gets what the sender wrote after it closed the link") 
   const bool is_in_heap = GENERATE(false, true);
   const std::span sent = is_in_heap ? filled(pair.transport(0).heap(), kMiB, 1) : std::span(own);
   if (!pair.link(0).moves_directly(sent.data(), sent.size())) {
-    WARN("this system forbids cross-memory reads");
+    cannot_check("a withdrawn send: this system forbids cross-memory reads");
     return;
   }
   REQUIRE(pair.link(0).send_from({}, sent.data(), sent.size()));

@@ -126,7 +126,8 @@ void JobRun::take_message(int host, const DaemonMessage& message) {
     case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
     case MessageType::pmi_in_use: pmi_.note_use(); break;
     case MessageType::suspended:
-      if (hosts_to_suspend_ > 0 && --hosts_to_suspend_ == 0) stop_until_continued();
+      if (hosts_to_suspend_ == 0) return;
+      if (--hosts_to_suspend_ == 0) stop_until_continued();
       return;
     case MessageType::lingering: return report_lingering();
     case MessageType::killed:

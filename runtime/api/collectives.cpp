@@ -134,7 +134,7 @@ std::size_t read_blocks(const BlockArrays& arrays, const Call& call, int ranks, 
 }
 
 // `call.count` is the size of the buffer with one block, unless all ranks know all sizes.
-void submit_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays& inputs,
+void submit_uneven(ringrun_comm* comm, Operation operation, const BlockArrays& inputs,
                    const BlockArrays& outputs, ringrun_request** request) {
   Call& call = operation.call;
   const Collective collective = call.collective;
@@ -169,9 +169,10 @@ void submit_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays&
   submit(*comm, operation, request);
 }
 
-ringrun_status move_uneven(ringrun_comm* comm, Operation&& operation, const BlockArrays& inputs,
-                           const BlockArrays& outputs, ringrun_request** request) {
-  return guarded([&] { submit_uneven(comm, std::move(operation), inputs, outputs, request); });
+ringrun_status move_uneven(ringrun_comm* comm, const Operation& operation,
+                           const BlockArrays& inputs, const BlockArrays& outputs,
+                           ringrun_request** request) {
+  return guarded([&] { submit_uneven(comm, operation, inputs, outputs, request); });
 }
 
 }  // namespace

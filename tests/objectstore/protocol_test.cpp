@@ -63,7 +63,7 @@ TEST_CASE("a CRC32C covers more bytes than an int can count") {
   // Pages that are only read take no memory. The reference doubles one zero byte 31 times.
   const Mapping memory = Mapping::anonymous(2 * kGiB + 1);
   reinterpret_cast<char*>(memory.data())[2 * kGiB] = 'x';
-  std::string zeros = digest_of(HashAlgorithm::crc32c, {"", 1});
+  std::string zeros = digest_of(HashAlgorithm::crc32c, std::string(1, '\0'));
   for (std::uint64_t bytes = 1; bytes < 2 * kGiB; bytes *= 2) {
     zeros = combine_crcs(HashAlgorithm::crc32c, zeros, zeros, bytes);
   }

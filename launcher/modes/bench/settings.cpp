@@ -77,6 +77,7 @@ void declare_tuning_rounds(CommandLine& command, BenchSettings& settings) {
 
 std::string join_keys(const std::vector<Collective>& collectives) {
   std::vector<std::string_view> keys;
+  keys.reserve(collectives.size());
   for (const Collective collective : collectives) keys.push_back(key_of(collective));
   return fmt::to_string(fmt::join(keys, ","));
 }

@@ -46,6 +46,7 @@ void RdmaBenchSettings::declare(CommandLine& command) {
 
 std::vector<std::string> RdmaBenchSettings::worker_command() const {
   std::vector<std::string_view> names;
+  names.reserve(ops.size());
   for (const RdmaOp op : ops) names.push_back(name_of(op));
   std::vector<std::string> words{"rdmabench-worker",
                                  fmt::format("--op={}", fmt::join(names, ",")),

@@ -45,7 +45,8 @@ std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) 
 std::string show_call(const Side& side, std::uint64_t sequence) {
   if (side.call == nullptr) return side.freed ? "comm_free" : "finalize";
   std::vector<std::string> arguments;
-  for (const auto& [name, value] : fields_of(*side.call)) arguments.push_back(name + " " + value);
+  for (const auto& [name, value] : fields_of(*side.call))
+    arguments.push_back(fmt::format("{} {}", name, value));
   const std::string call = fmt::format("{} #{}", name_collective(*side.call), sequence);
   return arguments.empty() ? call : fmt::format("{} ({})", call, fmt::join(arguments, ", "));
 }

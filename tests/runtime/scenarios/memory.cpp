@@ -13,6 +13,8 @@
 namespace ringrun::scenarios {
 namespace {
 
+void make_file(const std::string& path) { EXPECT(std::ofstream(path).good()); }
+
 void await_file(const std::string& path) {
   for (int tries = 0; !std::filesystem::exists(path); ++tries) {
     EXPECT(tries < 6000);
@@ -72,7 +74,7 @@ void slow_peer_after_an_error(const std::string& folder) {
   } pause{world.rank(), folder};
   const auto add = [](const void* left, void* right, std::size_t count, void* context) {
     const auto& [rank, where] = *static_cast<Pause*>(context);
-    if (rank < 2) std::ofstream(where + "/in-call-" + std::to_string(rank));
+    if (rank < 2) make_file(where + "/in-call-" + std::to_string(rank));
     if (rank == 1) await_file(where + "/failed");
     if (rank == 2) {
       await_file(where + "/in-call-0");
@@ -88,12 +90,12 @@ void slow_peer_after_an_error(const std::string& folder) {
                             RINGRUN_CUSTOM, op, nullptr) != RINGRUN_OK);
   if (world.rank() == 1) {
     EXPECT(output[input.size() / 2] == 3);  // it read rank 0's input as it was in the call
-    std::ofstream(folder + "/written");
+    make_file(folder + "/written");
     return;
   }
   std::ranges::fill(input, 100);
   const std::vector<int> as_returned(output.begin(), output.end());
-  std::ofstream(folder + "/failed");
+  make_file(folder + "/failed");
   await_file(folder + "/written");
   EXPECT(std::ranges::equal(output, as_returned));
   std::puts("untouched");

@@ -75,8 +75,8 @@ std::vector<Interface> network_interfaces() {
 
 std::vector<std::string> interface_addresses() {
   std::vector<AssignedAddress> assigned = list_addresses();
-  std::ranges::stable_partition(assigned,
-                                [](const auto& one) { return one.address.family() == AF_INET; });
+  std::stable_partition(assigned.begin(), assigned.end(),
+                        [](const auto& one) { return one.address.family() == AF_INET; });
   std::vector<std::string> hosts;
   for (const auto& [name, flags, address] : assigned) {
     const std::string host = address.host();

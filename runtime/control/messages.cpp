@@ -129,7 +129,7 @@ std::vector<std::string> unpack_texts(std::string_view bytes, int count) {
 }
 
 Json DigestWriter::write(const Journal& journal, bool finalizing, bool& more) {
-  constexpr std::size_t kMostCommunicators = 256;
+  constexpr std::size_t kMostBatches = 256;
   Json batches = Json::array();
   std::map<std::uint64_t, Progress> kept;
   more = false;
@@ -138,7 +138,7 @@ Json DigestWriter::write(const Journal& journal, bool finalizing, bool& more) {
     const std::uint64_t last = report.recent.empty() ? 0 : report.recent.back().sequence;
     const bool final = (finalizing || report.closed) && last == report.calls_begun;
     if (last <= progress.sent && final == progress.final) continue;
-    if (batches.size() == kMostCommunicators) {
+    if (batches.size() == kMostBatches) {
       more = true;
       continue;
     }

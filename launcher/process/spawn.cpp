@@ -95,9 +95,11 @@ class ChildImage {
     close_from(limit);
   }
 
-  // glibc 2.28 has no closefrom(). The size of the kernel's table bounds every open descriptor,
-  // and is far below RLIMIT_NOFILE, which may be a billion.
+  // glibc 2.28 has no closefrom().
   void close_from(int first) {
+    constexpr long kCloseRangeCall = 436;  // from Linux 5.9
+    if (::syscall(kCloseRangeCall, first, ~0U, 0) == 0) return;
+    // The size of the kernel's table bounds every open descriptor. RLIMIT_NOFILE may be a billion.
     ::close(first);  // frees a descriptor for the open() below
     std::array<char, 1024> status{};
     const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);

@@ -14,7 +14,7 @@ namespace ringrun::detail {
 
 inline constexpr std::size_t kMostJsonDepth = 16;
 
-// A value that is no object, unless `text` is one strict JSON object within kMostJsonDepth.
+// Gives neither an object nor an array unless `text` is strict JSON within kMostJsonDepth.
 // `Json` is nlohmann::json or nlohmann::ordered_json.
 template <typename Json>
 Json parse_json_message(std::string_view text);

@@ -1,5 +1,6 @@
 #include "launcher/modes/common/worker_channel.hpp"
 
+#include "base/json.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "launcher/modes/common/report/output.hpp"
@@ -29,8 +30,8 @@ JobResult run_workers(const LaunchOptions& options, Job job,
   std::string cause;
   job.on_line = [&](int rank, std::string_view line) {
     if (!line.starts_with(kMessagePrefix)) return log_warning("a worker printed " + quote(line));
-    const auto parts = nlohmann::ordered_json::parse(line.substr(kMessagePrefix.size()), nullptr,
-                                                     /*allow_exceptions=*/false);
+    const auto parts =
+        parse_json_message<nlohmann::ordered_json>(line.substr(kMessagePrefix.size()));
     if (!parts.is_array()) return;  // cut off by the worker's death, which the verdict reports
     const WorkerMessage message{rank, parts.at(0), parts.at(1)};
     if (message.kind != kStartFailure) return on_message(message);

@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor.hpp"
+#include "base/json.hpp"
 #include "base/net/address.hpp"
 #include "base/text.hpp"
 #include "launcher/process/spawn.hpp"
@@ -98,7 +99,7 @@ ScratchServer::ScratchServer(const std::string& folder, const Options& options,
   for (char next = 0; !text.ends_with("\n}") && ::read(from_server.get(), &next, 1) == 1;) {
     text += next;
   }
-  auto document = nlohmann::json::parse(text, nullptr, false);
+  auto document = parse_json_message<nlohmann::json>(text);
   if (!document.is_object()) document = nlohmann::json::object();
   endpoint_ = document.value("endpoint", "");
   if (!endpoint_.empty()) return;

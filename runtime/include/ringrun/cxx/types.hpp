@@ -143,8 +143,11 @@ class Owner {
   Release free_ = nullptr;
 };
 
+// Never defined. GCC 11 cannot deduce the span's type within the alias itself.
 template <typename Range>
-using Element = typename decltype(std::span(std::declval<Range&>()))::element_type;
+auto span_of(Range& range) -> decltype(std::span(range));
+template <typename Range>
+using Element = typename decltype(span_of(std::declval<Range&>()))::element_type;
 template <typename Range>
 using Value = std::remove_cv_t<Element<Range>>;
 

@@ -9,7 +9,6 @@ def test_fetch_content(repository, tmp_path):
     # With no optimisation and each target as one unit, this compiles quickest.
     output_of("cmake", "-GNinja", "-S", SOURCE_DIR / "tests/package/projects/fetched",
               "-B", tmp_path / "build", f"-DREPOSITORY={repository.as_uri()}",
-              "-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
               "-DRINGRUN_BUILD_SYNTH=OFF", "-DRINGRUN_BUILD_STORE=OFF")
     output_of("cmake", "--build", tmp_path / "build", "--target", "job", timeout=840)
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/error.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 
 namespace ringrun::detail::control {

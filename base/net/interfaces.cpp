@@ -87,9 +87,11 @@ std::vector<std::string> interface_addresses() {
 }
 
 bool is_own_address(const std::string& address) {
-  static const auto assigned = try_list_addresses().value_or(std::vector<AssignedAddress>());
+  // Never destroyed, since exit handlers may call the libraries.
+  static const auto* const assigned =
+      new auto(try_list_addresses().value_or(std::vector<AssignedAddress>()));
   const auto matches = [&](const auto& one) { return one.address.host_without_zone() == address; };
-  return is_loopback(address) || std::ranges::any_of(assigned, matches);
+  return is_loopback(address) || std::ranges::any_of(*assigned, matches);
 }
 
 }  // namespace ringrun::detail

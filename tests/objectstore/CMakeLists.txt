@@ -1,6 +1,6 @@
 ringrun_add_pytest(store_server
   FILES test_s3_api.py test_nothing_lost.py test_nobody_let_in.py)
-ringrun_add_pytest(store_defaults
+ringrun_add_pytest(store_defaults SLOW
   FILES test_acknowledged.py test_addressing.py test_connections.py test_links.py
         test_permissions.py)
 ringrun_add_pytest(store_clients SLOW FILES test_client.py test_real_clients.py)

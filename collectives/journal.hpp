@@ -101,6 +101,10 @@ class Journal {
   void release(std::uint64_t context);
   void set_wait(std::optional<Wait> wait);
 
+  // For an MPI program: verdicts then call operators and types as MPI does.
+  void use_mpi_names() noexcept { uses_mpi_names_.store(true, std::memory_order_relaxed); }
+  bool uses_mpi_names() const noexcept { return uses_mpi_names_.load(std::memory_order_relaxed); }
+
   std::vector<CommunicatorReport> communicators(std::uint64_t most_calls) const;
   std::optional<Wait> wait() const;
 
@@ -112,6 +116,7 @@ class Journal {
   // By context, for the logs that are not released.
   std::unordered_map<std::uint64_t, std::list<CallLog>::iterator> positions_;
   std::optional<Wait> wait_;
+  std::atomic<bool> uses_mpi_names_{false};
 };
 
 // Mixes `value` into a hash. Part of the wire protocol.

@@ -21,12 +21,36 @@ foreach(header IN LISTS public_headers)
   configure_file(runtime/${header} ${header} COPYONLY)
 endforeach()
 
-function(ringrun_add_wrapper name language)
-  configure_file(scripts/cmake/wrapper.sh.in bin/${name} @ONLY)
-  install(PROGRAMS ${PROJECT_BINARY_DIR}/bin/${name} DESTINATION bin)
+# First on PATH, this folder makes ringrun the MPI of a build system or a job script.
+set(mpi_folder lib/ringrun/bin)
+
+function(ringrun_add_wrapper folder name language compiler)
+  configure_file(scripts/cmake/wrapper.sh.in ${folder}/${name} @ONLY)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/${folder}/${name} DESTINATION ${folder})
 endfunction()
-ringrun_add_wrapper(ringcc c)
-ringrun_add_wrapper(ringcxx c++)
+
+# ringrun_add_mpi_links(target name...): the links are relative, so they move with the tree.
+function(ringrun_add_mpi_links target)
+  foreach(name IN LISTS ARGN)
+    file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${mpi_folder}/${name} SYMBOLIC)
+    install(FILES ${PROJECT_BINARY_DIR}/${mpi_folder}/${name} DESTINATION ${mpi_folder})
+  endforeach()
+endfunction()
+
+ringrun_add_wrapper(bin ringcc CC cc)
+ringrun_add_wrapper(bin ringcxx CXX c++)
+ringrun_add_wrapper(${mpi_folder} mpicc CC cc)
+ringrun_add_wrapper(${mpi_folder} mpicxx CXX c++)
+# Meson tries every name and takes the highest version, so none may be left to another MPI.
+ringrun_add_mpi_links(mpicxx mpic++ mpiCC)
+ringrun_add_mpi_links(../../../bin/ringrun mpiexec mpiexec.hydra mpirun)
+if(RINGRUN_HAS_FORTRAN)
+  # Only the compiler that wrote the modules can read them.
+  cmake_path(GET CMAKE_Fortran_COMPILER FILENAME fortran_compiler)
+  ringrun_add_wrapper(bin ringfort FC ${fortran_compiler})
+  ringrun_add_wrapper(${mpi_folder} mpifort FC ${fortran_compiler})
+  ringrun_add_mpi_links(mpifort mpif90 mpif77)
+endif()
 
 configure_file(scripts/cmake/ringrun.pc.in ringrun.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ringrun.pc DESTINATION lib/pkgconfig)

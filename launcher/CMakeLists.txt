@@ -1,9 +1,13 @@
 find_path(HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 ringrun_add_part(ringrun_hosts
-  SOURCES hosts/host.cpp hosts/host_fields.cpp hosts/hostfile.cpp hosts/json_hostfile.cpp
-          hosts/slurm.cpp
+  SOURCES hosts/allocation.cpp hosts/host.cpp hosts/host_fields.cpp hosts/hostfile.cpp
+          hosts/json_hostfile.cpp hosts/rankfile.cpp hosts/slurm.cpp
   LINKS ringrun_json)
+
+ringrun_add_part(ringrun_job_line
+  SOURCES job_line/app_file.cpp job_line/job_line.cpp job_line/mapping.cpp job_line/mpi_flags.cpp
+  LINKS ringrun_hosts ringrun_log)
 
 ringrun_add_part(ringrun_launcher
   SOURCES process/children.cpp process/helper_process.cpp
@@ -18,7 +22,7 @@ ringrun_add_part(ringrun_launcher
           job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/pmi_exchange.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ${CMAKE_DL_LIBS})
-# hwloc is loaded at run time, and only for --bind. All of its 2.x releases share this name.
+# hwloc is loaded at run time, and only for binding. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")
 

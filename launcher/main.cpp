@@ -11,6 +11,14 @@
 namespace ringrun::detail {
 namespace {
 
+constexpr std::string_view kLaunchSummary = "Run a program as the ranks of a job";
+
+// With any suffix, as in mpiexec.hydra and mpirun.ringrun.
+bool is_mpi_name(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("mpiexec") || name.starts_with("mpirun");
+}
+
 // If a standard stream is closed, the next socket would take its number and receive its traffic.
 void open_standard_streams() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
@@ -59,7 +67,10 @@ int main(int argc, char** argv) {
   using namespace ringrun::detail;
   open_standard_streams();
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (argc > 0 && is_mpi_name(argv[0])) {
+    return run_mode({"", kLaunchSummary, run_mpiexec}, std::move(words));
+  }
   const Mode* mode = take_mode(words);
-  constexpr Mode kDefault{"", "Run a program as the ranks of a job", run_launch_or_list_choices};
+  constexpr Mode kDefault{"", kLaunchSummary, run_launch_or_list_choices};
   return run_mode(mode != nullptr ? *mode : kDefault, std::move(words));
 }

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -27,6 +29,27 @@ int free_port(PortRange ports) {
   return ports.first;
 }
 
+// Makes a folder the working one while it lives. An empty name changes nothing.
+class DirectoryVisit {
+ public:
+  explicit DirectoryVisit(const std::string& directory) {
+    if (directory.empty()) return;
+    before_ = Descriptor::checked(::open(".", O_PATH | O_CLOEXEC), "open the working folder");
+    if (::chdir(directory.c_str()) == 0) return;
+    const int reason = errno;
+    throw_system_error("enter the folder " + quote(directory), "check -wdir", reason);
+  }
+  DirectoryVisit(const DirectoryVisit&) = delete;
+  DirectoryVisit& operator=(const DirectoryVisit&) = delete;
+  ~DirectoryVisit() {
+    if (before_) [[maybe_unused]]
+      const int ignored = ::fchdir(before_.get());
+  }
+
+ private:
+  Descriptor before_;
+};
+
 }  // namespace
 
 HostJob::HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds,
@@ -43,21 +66,16 @@ void HostJob::prepare(HostPlan plan) {
   plan_ = std::move(plan);
   pmi_.emplace(io_, plan_, std::to_string(ticket_.key.job), send_);
   try {
-    request_.environment = host_environment(plan_, current_environment());
-    std::string warning = enter_directory();
-    if (!plan_.buffers_output) {
-      const std::string missing = line_buffering_.enable(request_.environment);
-      warning += (warning.empty() || missing.empty() ? "" : ". It also ") + missing;
-    }
-    request_.arguments = plan_.command;
-    if (plan_.is_worker) request_.arguments.insert(request_.arguments.begin(), own_program_path());
-    request_.path = find_program(request_.arguments[0], request_.environment, plan_.size);
-    request_.parent_death_signal = SIGKILL;
-    cpus_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()));
+    enter_directory();
+    for (const Program& program : plan_.programs) requests_.push_back(prepare_program(program));
+    BindingPlan binding =
+        plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
+    cpus_ = std::move(binding.cpus);
+    warn(binding.warning);
     ticket_file_.emplace(ticket_);
     may_start_ = true;
     send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
-           warning});
+           fmt::to_string(fmt::join(warnings_, ". It also "))});
   } catch (const CannotRun& error) {
     send_({MessageType::refused, kNoRank, error.exit_status, 0, error.what()});
   } catch (const Error& error) {
@@ -65,19 +83,35 @@ void HostJob::prepare(HostPlan plan) {
   }
 }
 
-std::string HostJob::enter_directory() {
-  if (plan_.directory.empty()) return "";
-  if (::chdir(plan_.directory.c_str()) == 0) {
-    request_.environment["PWD"] = plan_.directory;
-    return "";
-  }
+void HostJob::warn(const std::string& text) {
+  if (!text.empty() && std::ranges::count(warnings_, text) == 0) warnings_.push_back(text);
+}
+
+void HostJob::enter_directory() {
+  if (plan_.directory.empty()) return;
+  directory_ = plan_.directory;
+  if (::chdir(directory_.c_str()) == 0) return;
   const int reason = errno;
   const std::string action = "enter the folder " + quote(plan_.directory);
   if (plan_.directory_is_required) throw_system_error(action, "check --wdir", reason);
-  request_.environment["PWD"] = current_directory();
-  if (plan_.is_worker) return "";
-  return fmt::format("cannot {} ({}), so its ranks run in {}; --wdir chooses a folder", action,
-                     std::strerror(reason), quote(request_.environment["PWD"]));
+  directory_ = current_directory();
+  if (plan_.is_worker) return;
+  warn(fmt::format("cannot {} ({}), so its ranks run in {}; --wdir chooses a folder", action,
+                   std::strerror(reason), quote(directory_)));
+}
+
+SpawnRequest HostJob::prepare_program(const Program& program) {
+  SpawnRequest request{.arguments = program.command,
+                       .environment = host_environment(plan_, current_environment(), program),
+                       .directory = program.directory,
+                       .parent_death_signal = SIGKILL};
+  const std::string& directory = program.directory.empty() ? directory_ : program.directory;
+  if (!directory.empty()) request.environment["PWD"] = directory;
+  if (!plan_.buffers_output) warn(line_buffering_.enable(request.environment));
+  if (plan_.is_worker) request.arguments.insert(request.arguments.begin(), own_program_path());
+  const DirectoryVisit visit(program.directory);  // a relative path starts there
+  request.path = find_program(request.arguments[0], request.environment, plan_.size);
+  return request;
 }
 
 void HostJob::take(const DaemonMessage& message) {
@@ -99,10 +133,14 @@ void HostJob::take(const DaemonMessage& message) {
 
 void HostJob::start(const DaemonMessage& message) {
   if (!std::exchange(may_start_, false) || ending_) return;
-  set_rendezvous(request_.environment, plan_,
-                 message.text.empty() ? ticket_.addresses.front() : std::string(message.text),
-                 message.value, std::to_string(ticket_.key.job));
-  request_.environment[control::kTicketVariable] = ticket_file_->variable_value();
+  const std::string master =
+      message.text.empty() ? ticket_.addresses.front() : std::string(message.text);
+  for (std::size_t index = 0; index < requests_.size(); ++index) {
+    Environment& environment = requests_[index].environment;
+    set_rendezvous(environment, plan_, plan_.programs[index], master, message.value,
+                   std::to_string(ticket_.key.job));
+    environment[control::kTicketVariable] = ticket_file_->variable_value();
+  }
   try {
     const auto null_device =
         Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
@@ -116,6 +154,7 @@ void HostJob::start(const DaemonMessage& message) {
 
 void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
   const int rank = plan_.ranks[local_rank];
+  SpawnRequest& request = requests_.at(program_of_rank(plan_.programs, rank));
   Pipe input;
   if (rank == plan_.input_rank) {
     input = make_pipe();
@@ -126,21 +165,30 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
   const Descriptor pmi = pmi_->open(rank);
   const int ticket = ticket_file_->descriptor();
   const int pmi_number = std::max(kLowestInheritedDescriptor, ticket + 1);
-  request_.descriptors = {{STDIN_FILENO, (input.reader ? input.reader : null_device).get()},
-                          {STDOUT_FILENO, out.get()},
-                          {STDERR_FILENO, err.get()},
-                          {ticket, ticket},
-                          {pmi_number, pmi.get()}};
-  request_.environment["PMI_FD"] = std::to_string(pmi_number);
-  line_buffering_.set_output(request_.environment, out);
-  set_rank_identity(request_.environment, plan_, local_rank);
-  request_.cpus = cpus_[local_rank];
-  ranks_.start(rank, request_);
+  request.descriptors = {{STDIN_FILENO, (input.reader ? input.reader : null_device).get()},
+                         {STDOUT_FILENO, out.get()},
+                         {STDERR_FILENO, (plan_.merges_stderr ? out : err).get()},
+                         {ticket, ticket},
+                         {pmi_number, pmi.get()}};
+  request.environment["PMI_FD"] = std::to_string(pmi_number);
+  line_buffering_.set_output(request.environment, out);
+  set_rank_identity(request.environment, plan_, local_rank);
+  request.cpus = cpus_[local_rank];
+  ranks_.start(rank, request);
 }
 
 void HostJob::report_rank(DaemonMessage message) {
   if (message.type == MessageType::ended && pmi_)
     message.detail = static_cast<int>(pmi_->close(message.rank));
+  std::string cpus;
+  if (message.type == MessageType::started && plan_.binding.is_reported) {
+    const CpuList& list =
+        cpus_.at(std::ranges::lower_bound(plan_.ranks, message.rank) - plan_.ranks.begin());
+    cpus = list.empty() ? "is not bound"
+                        : fmt::format("is bound to {} {}", list.size() == 1 ? "CPU" : "CPUs",
+                                      fmt::join(list, ","));
+    message.text = cpus;
+  }
   send_(message);
 }
 

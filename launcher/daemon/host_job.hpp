@@ -27,7 +27,9 @@ class HostJob {
   void discard_output() { output_.discard(); }
 
  private:
-  std::string enter_directory();  // returns a warning, if any
+  void enter_directory();
+  SpawnRequest prepare_program(const Program& program);
+  void warn(const std::string& text);  // `text` continues "host h2 (ranks 2-3) "
   void start(const DaemonMessage& message);
   void start_rank(int local_rank, const Descriptor& null_device);
   void report_rank(DaemonMessage message);
@@ -38,7 +40,9 @@ class HostJob {
   std::chrono::milliseconds grace_;
   SendMessage send_;
   HostPlan plan_;
-  SpawnRequest request_;
+  std::vector<SpawnRequest> requests_;  // for each of the plan's programs
+  std::string directory_;               // the job's, as $PWD; empty if it is inherited
+  std::vector<std::string> warnings_;
   std::vector<CpuList> cpus_;
   std::optional<control::TicketFile> ticket_file_;
   std::optional<PmiServer> pmi_;

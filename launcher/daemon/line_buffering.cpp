@@ -24,7 +24,7 @@ std::string LineBuffering::enable(Environment& environment) {
 
   std::string path = std::filesystem::path(own_program_path()).parent_path().parent_path() /
                      "lib/ringrun/line_buffering.so";
-  library_.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!library_) library_.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!library_) {
     const char* reason = std::strerror(errno);
     return fmt::format(

@@ -147,7 +147,10 @@ std::string PmiServer::answer(Client& client, Request& request) {
                        request["pmi_version"] == "1" ? 0 : -1);
   }
   if (command == "get_maxes") return "cmd=maxes kvsname_max=256 keylen_max=64 vallen_max=1024";
-  if (command == "get_appnum") return "cmd=appnum appnum=0";
+  if (command == "get_appnum") {
+    return fmt::format("cmd=appnum appnum={}",
+                       plan_.programs.at(program_of_rank(plan_.programs, client.rank)).number);
+  }
   if (command == "get_universe_size") return fmt::format("cmd=universe_size size={}", plan_.size);
   if (command == "get_my_kvsname") return "cmd=my_kvsname kvsname=ringrun_" + job_id_;
   if (command == "put") return put(request);

@@ -76,6 +76,10 @@ void check_interpreter(const Descriptor& file, const std::string& name) {
 
 }  // namespace
 
+std::size_t program_of_rank(const std::vector<Program>& programs, int rank) {
+  return std::ranges::upper_bound(programs, rank, {}, &Program::first_rank) - programs.begin() - 1;
+}
+
 std::string find_program(const std::string& name, const Environment& environment, int job_size) {
   std::string path = find_on_path(name, environment);
   if (path.empty()) path = find_on_path(name, {{"PATH", "."}});

@@ -7,11 +7,16 @@
 #include <nlohmann/json.hpp>
 
 namespace ringrun::detail {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoreRange, socket, first, last)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BindingPolicy, unit, cores_per_rank, domain, ranks_per_domain,
+                                   fills_domains, expected_domains, allowed_cores, is_reported)
+
 namespace {
 
 // An order's first three words never change, so that any two releases can tell that they differ.
 constexpr std::string_view kOrderMark = "ringrun-order";
-constexpr std::string_view kDaemonProtocol = "2";
+constexpr std::string_view kDaemonProtocol = "3";
 
 // Arguments and variables need not be UTF-8, so they travel beside the JSON, each ended by a NUL.
 void pack_word(std::string& bytes, std::string_view word) { bytes.append(word).push_back('\0'); }
@@ -40,6 +45,47 @@ Environment take_packed_variables(std::string_view& bytes) {
   return variables;
 }
 
+void pack_words(std::string& bytes, const std::vector<std::string>& words) {
+  pack_word(bytes, std::to_string(words.size()));
+  for (const std::string& word : words) pack_word(bytes, word);
+}
+
+int take_packed_number(std::string_view& bytes) {
+  return parse_integer(take_packed_word(bytes), "a number in a host's plan", 0, INT32_MAX);
+}
+
+std::vector<std::string> take_packed_words(std::string_view& bytes) {
+  std::vector<std::string> words;
+  for (int left = take_packed_number(bytes); left > 0; --left) {
+    words.push_back(take_packed_word(bytes));
+  }
+  return words;
+}
+
+void pack_program(std::string& bytes, const Program& program) {
+  pack_word(bytes, std::to_string(program.number));
+  pack_word(bytes, std::to_string(program.first_rank));
+  pack_words(bytes, program.command);
+  pack_word(bytes, program.directory);
+  pack_word(bytes, program.search_path);
+  pack_variables(bytes, program.variables);
+  pack_word(bytes, program.inherited_names ? "1" : "0");
+  if (program.inherited_names) pack_words(bytes, *program.inherited_names);
+}
+
+Program take_packed_program(std::string_view& bytes) {
+  Program program;
+  program.number = take_packed_number(bytes);
+  program.first_rank = take_packed_number(bytes);
+  program.command = take_packed_words(bytes);
+  program.directory = take_packed_word(bytes);
+  program.search_path = take_packed_word(bytes);
+  program.variables = take_packed_variables(bytes);
+  if (take_packed_number(bytes) != 0) program.inherited_names = take_packed_words(bytes);
+  if (program.command.empty()) throw Error(Fault::internal, "a host's plan has an empty command");
+  return program;
+}
+
 template <typename Plan, typename Visit>
 void visit_plan_fields(Plan& plan, Visit visit) {
   visit("size", plan.size);
@@ -48,10 +94,12 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("ranks", plan.ranks);
   visit("is_worker", plan.is_worker);
   visit("buffers_output", plan.buffers_output);
+  visit("merges_stderr", plan.merges_stderr);
   visit("directory_is_required", plan.directory_is_required);
   visit("launcher_uid", plan.launcher_uid);
   visit("in_slurm_allocation", plan.in_slurm_allocation);
   visit("binding", plan.binding);
+  visit("rank_cores", plan.rank_cores);
   visit("first_port", plan.ports.first);
   visit("last_port", plan.ports.last);
   visit("input_rank", plan.input_rank);
@@ -65,8 +113,8 @@ HostPlan read_plan(const nlohmann::json& fields, std::string_view bytes) {
   plan.directory = take_packed_word(bytes);
   plan.inherited = take_packed_variables(bytes);
   plan.overrides = take_packed_variables(bytes);
-  while (!bytes.empty()) plan.command.push_back(take_packed_word(bytes));
-  if (plan.command.empty() || plan.ranks.empty()) {
+  while (!bytes.empty()) plan.programs.push_back(take_packed_program(bytes));
+  if (plan.programs.empty() || plan.ranks.empty()) {
     throw Error(Fault::internal, "a host's plan has nothing to run");
   }
   return plan;
@@ -115,7 +163,7 @@ void send_plan(control::Channel& channel, const HostPlan& plan) {
   pack_word(bytes, plan.directory);
   pack_variables(bytes, plan.inherited);
   pack_variables(bytes, plan.overrides);
-  for (const std::string& word : plan.command) pack_word(bytes, word);
+  for (const Program& program : plan.programs) pack_program(bytes, program);
   channel.send({{"plan", std::move(fields)}}, bytes);
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/text.hpp"
 #include "launcher/daemon/binding.hpp"
+#include "launcher/daemon/program.hpp"
 #include "launcher/hosts/host.hpp"
 #include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/wire/channel.hpp"
@@ -44,16 +45,18 @@ struct HostPlan {
   int host_number = 0;  // among the hosts that have ranks, in the order of their first ranks
   int host_count = 0;
   std::vector<int> ranks;
-  std::vector<std::string> command;
+  std::vector<Program> programs;  // those that have ranks on this host
   bool is_worker = false;
   bool buffers_output = false;
+  bool merges_stderr = false;
   std::string directory;  // empty: the daemon's
   bool directory_is_required = false;
   std::uint32_t launcher_uid = 0;
   bool in_slurm_allocation = false;
   Environment inherited;  // the launcher's
   Environment overrides;  // what the user set for this job or this host
-  Binding binding = Binding::none;
+  BindingPolicy binding;
+  std::vector<CoreRanges> rank_cores;  // a rankfile's, for each of `ranks`; or empty
   PortRange ports;
   int input_rank = kNoRank;
   int prompting_rank = kNoRank;  // its unfinished lines are shown without waiting for their end
@@ -65,7 +68,7 @@ enum class MessageType {
   hello,        // text: its Slurm node, if any
   ready,        // value: a free port, from rank 0's host; text: a warning, if any
   refused,      // value: an exit status; text: why no rank can start
-  started,      // rank; value: its pid
+  started,      // rank; value: its pid; text: its binding, if that is to be reported
   ended,        // rank; value: its wait status; detail: its PmiState
   stopped,      // rank; value: the signal
   continued,    // rank

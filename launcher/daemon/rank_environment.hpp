@@ -7,12 +7,13 @@
 
 namespace ringrun::detail {
 
-// What all ranks of a host share. `own` is the daemon's environment.
-Environment host_environment(const HostPlan& plan, const Environment& own);
+// What a program's ranks on one host share. `own` is the daemon's environment.
+Environment host_environment(const HostPlan& plan, const Environment& own,
+                             const Program& program = {});
 
 // Sets torch.distributed's rendezvous variables, but keeps those that the user set.
-void set_rendezvous(Environment& environment, const HostPlan& plan, const std::string& address,
-                    int port, const std::string& job_id);
+void set_rendezvous(Environment& environment, const HostPlan& plan, const Program& program,
+                    const std::string& address, int port, const std::string& job_id);
 
 void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank);
 

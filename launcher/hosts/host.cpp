@@ -29,6 +29,8 @@ StartMethod start_method(const Host& host) {
   return !asks_for_ssh && names_this_machine(host.name) ? StartMethod::fork : StartMethod::ssh;
 }
 
+bool is_this_host(const Host& host) { return names_this_machine(host.name); }
+
 std::string JobHost::describe() const {
   return fmt::format("host {} ({})", host->name, format_ranks(ranks));
 }

@@ -59,6 +59,15 @@ void set_host_name(Host& host, std::string_view value) {
 
 }  // namespace
 
+std::vector<std::string_view> split_at_blanks(std::string_view line) {
+  std::vector<std::string_view> words;
+  while (!(line = trim(line)).empty()) {
+    words.push_back(line.substr(0, line.find_first_of(" \t")));
+    line.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
 bool is_ipv6_address(std::string_view text) {
   const std::size_t zone = text.find('%');
   in6_addr address{};
@@ -108,6 +117,7 @@ void append_host(std::vector<Host>& hosts, Host host) {
   if (host.name.empty()) {
     throw Error(Fault::invalid_argument, "the key 'host' is missing", "give a name or an address");
   }
+  host.slots_are_given = host.slots != 0 || host.max_slots < kMostRanks;
   if (host.slots == 0) host.slots = host.max_slots < kMostRanks ? host.max_slots : 1;
   if (host.slots > host.max_slots) {
     throw Error(Fault::invalid_argument, "slots is more than max_slots",

@@ -14,6 +14,8 @@ void set_host_field(Host& host, std::string_view key, std::string_view value);
 void check_host_key(std::string_view key);
 void set_host_variable(Host& host, const std::string& name, const std::string& value);
 
+std::vector<std::string_view> split_at_blanks(std::string_view line);
+
 // With or without a zone, as in fe80::1%eth0.
 bool is_ipv6_address(std::string_view text);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <tuple>
 
 #include "base/error.hpp"
 #include "base/names.hpp"
@@ -122,30 +121,35 @@ void read_text_entries(std::string_view text, char separator, Hostfile& into, st
   }
 }
 
-std::vector<Host> merge_repeats(const std::vector<Host>& entries) {
-  if (entries.empty()) {
-    throw Error(Fault::invalid_argument, "no host is named", "list at least one");
-  }
-  const auto settings = [](const Host& host) {
-    return std::tie(host.name, host.user, host.ssh_port, host.daemon_port, host.device,
-                    host.ringrun_path, host.variables);
-  };
-  std::map<decltype(settings(entries[0])), std::size_t> index_of;
-  std::vector<Host> hosts;
-  for (const Host& entry : entries) {
-    const auto [found, is_new] = index_of.emplace(settings(entry), hosts.size());
-    if (is_new) {
-      hosts.push_back(entry);
-      continue;
-    }
-    Host& host = hosts[found->second];
-    host.slots = std::min(host.slots + entry.slots, kMostRanks);
-    host.max_slots = std::min(host.max_slots + entry.max_slots, kMostRanks);
-  }
-  return hosts;
+// `file` has a host for each entry.
+Hostfile with_merged_entries(Hostfile file) {
+  Hostfile merged = merge_entries(file.hosts);
+  merged.warnings = std::move(file.warnings);
+  return merged;
 }
 
 }  // namespace
+
+Hostfile merge_entries(const std::vector<Host>& entries) {
+  if (entries.empty()) {
+    throw Error(Fault::invalid_argument, "no host is named", "list at least one");
+  }
+  std::map<Host::Settings, int> index_of;
+  Hostfile merged;
+  for (const Host& entry : entries) {
+    const auto [found, is_new] = index_of.emplace(entry.settings(), merged.hosts.size());
+    merged.turns.push_back({found->second, entry.slots});
+    if (is_new) {
+      merged.hosts.push_back(entry);
+      continue;
+    }
+    Host& host = merged.hosts[found->second];
+    host.slots = std::min(host.slots + entry.slots, kMostRanks);
+    host.max_slots = std::min(host.max_slots + entry.max_slots, kMostRanks);
+    host.slots_are_given = host.slots_are_given || entry.slots_are_given;
+  }
+  return merged;
+}
 
 Hostfile parse_hostfile(std::string_view bytes, const std::string& path) {
   std::string text = to_plain_text(bytes, path);
@@ -157,12 +161,15 @@ Hostfile parse_hostfile(std::string_view bytes, const std::string& path) {
   try {
     if (!is_json) read_text_entries(text, '\n', result, line);
     line = 0;
-    result.hosts = merge_repeats(result.hosts);
-    return result;
+    return with_merged_entries(std::move(result));
   } catch (const Error& error) {
     const std::string place = line == 0 ? path : fmt::format("{}:{}", path, line);
     throw Error(error.fault(), fmt::format("{}: {}", place, error.what()));
   }
+}
+
+Hostfile read_hostfile(const std::string& path) {
+  return parse_hostfile(read_file(path, kMostHostfileBytes), path);
 }
 
 Hostfile parse_host_list(std::string_view text) {
@@ -170,8 +177,7 @@ Hostfile parse_host_list(std::string_view text) {
     Hostfile result;
     std::size_t entry = 0;
     read_text_entries(text, ',', result, entry);
-    result.hosts = merge_repeats(result.hosts);
-    return result;
+    return with_merged_entries(std::move(result));
   } catch (const Error& error) {
     throw Error(error.fault(), fmt::format("--hosts: {}", error.what()));
   }

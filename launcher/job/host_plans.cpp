@@ -29,21 +29,32 @@ std::vector<int> host_numbers_of_ranks(const std::vector<JobHost>& hosts, int si
   return numbers;
 }
 
+std::vector<Program> programs_of(const Job& job) {
+  if (job.programs.empty()) return {{.command = job.command}};
+  std::vector<Program> programs = job.programs;
+  for (int number = 0; number < std::ssize(programs); ++number) {
+    programs[number].number = number;
+    programs[number].first_rank = job.placement.first_ranks.at(number);
+  }
+  return programs;
+}
+
 HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
                      const std::vector<JobHost>& hosts)
-    : hosts_(hosts) {
+    : hosts_(hosts), placement_(job.placement), programs_(programs_of(job)) {
   HostPlan& plan = common_;
   plan.size = job.placement.size();
   plan.host_count = static_cast<int>(hosts.size());
-  plan.command = job.command;
   plan.is_worker = job.is_worker;
   plan.buffers_output = options.buffer_output || job.is_worker;  // workers call flush
+  plan.merges_stderr = options.merge_stderr && !job.is_worker;
   plan.directory = current_directory();
+  const auto absolute = [&plan](const std::string& path) {
+    return path.empty() || path.starts_with('/') ? path : plan.directory + "/" + path;
+  };
+  for (Program& program : programs_) program.directory = absolute(program.directory);
   plan.directory_is_required = !options.directory.empty();
-  if (plan.directory_is_required) {
-    plan.directory =
-        (options.directory.starts_with('/') ? "" : plan.directory + "/") + options.directory;
-  }
+  if (plan.directory_is_required) plan.directory = absolute(options.directory);
   plan.launcher_uid = ::getuid();
   plan.inherited = current_environment();
   plan.overrides = options.variables;
@@ -70,6 +81,14 @@ HostPlan HostPlans::plan_for(int host_number) const {
   HostPlan plan = common_;
   plan.host_number = host_number;
   plan.ranks = target.ranks;
+  for (const int rank : plan.ranks) {
+    const Program& program = programs_[program_of_rank(programs_, rank)];
+    if (plan.programs.empty() || plan.programs.back().number != program.number) {
+      plan.programs.push_back(program);
+    }
+    if (!placement_.cores_of_rank.empty())
+      plan.rank_cores.push_back(placement_.cores_of_rank[rank]);
+  }
   plan.in_slurm_allocation = target.method == StartMethod::slurm;
   // A forked daemon is in the launcher's folder already, even one that it could not enter by name.
   if (target.method == StartMethod::fork && !plan.directory_is_required) plan.directory.clear();

@@ -12,6 +12,9 @@ namespace ringrun::detail {
 std::vector<JobHost> hosts_with_ranks(const Placement& placement);
 std::vector<int> host_numbers_of_ranks(const std::vector<JobHost>& hosts, int size);
 
+// With their numbers and first ranks. A job of workers has one.
+std::vector<Program> programs_of(const Job& job);
+
 class HostPlans {
  public:
   // Throws if --stdin names no rank of the job.
@@ -22,6 +25,8 @@ class HostPlans {
 
  private:
   const std::vector<JobHost>& hosts_;
+  const Placement& placement_;
+  std::vector<Program> programs_;
   HostPlan common_;
 };
 

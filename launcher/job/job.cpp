@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
@@ -24,6 +25,24 @@ std::string describe_start(const JobHost& target) {
   }
   return "ssh" + (host.user.empty() ? "" : " as " + host.user) +
          (host.ssh_port == 0 ? "" : fmt::format(", port {}", host.ssh_port));
+}
+
+std::string describe_commands(const Job& job) {
+  const std::vector<Program> programs = programs_of(job);
+  std::string text;
+  for (const Program& program : programs) {
+    text += text.empty() ? "command" : "\ncommand";
+    if (programs.size() > 1) {
+      const bool is_last = &program == &programs.back();
+      const int end = is_last ? job.placement.size() : programs[program.number + 1].first_rank;
+      std::vector<int> ranks(end - program.first_rank);
+      std::iota(ranks.begin(), ranks.end(), program.first_rank);
+      text += " of " + format_ranks(std::move(ranks));
+    }
+    text += job.is_worker ? ": ringrun" : ":";
+    for (const std::string& word : program.command) text.append(" ").append(quote(word));
+  }
+  return text;
 }
 
 // Otherwise each rank would find the mistake, and one of them be blamed for it.
@@ -49,7 +68,7 @@ void check_algorithm_options(const LaunchOptions& options, const Placement& plac
 }  // namespace
 
 JobResult run_job(const LaunchOptions& options, const Job& job) {
-  if (job.placement.size() == 0 || job.command.empty()) {
+  if (job.placement.size() == 0 || (job.command.empty() && job.programs.empty())) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
   check_algorithm_options(options, job.placement);
@@ -67,8 +86,7 @@ std::string describe_job(const LaunchOptions& options, const Job& job, bool as_j
     document["hosts"].push_back(host.host->name);
     document["ranks"].push_back(host.ranks);
   }
-  text += job.is_worker ? "command: ringrun" : "command:";
-  for (const std::string& word : job.command) text.append(" ").append(quote(word));
+  text += describe_commands(job);
   return as_json ? document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) : text;
 }
 

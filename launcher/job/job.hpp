@@ -14,18 +14,22 @@ namespace ringrun::detail {
 
 struct Placement {
   std::vector<Host> hosts;
-  std::vector<int> host_of_rank;  // indices into `hosts`; a host may have no rank
+  std::vector<int> host_of_rank;          // indices into `hosts`; a host may have no rank
+  std::vector<int> first_ranks;           // of each program
+  std::vector<CoreRanges> cores_of_rank;  // empty without a rankfile
 
   int size() const { return static_cast<int>(host_of_rank.size()); }
   const Host& host(int rank) const { return hosts.at(host_of_rank.at(rank)); }
 };
 
-// The hosts of --hostfile or --hosts, else of the Slurm allocation, else this one with a slot for
+// The hosts of --hostfile or --hosts, else of the allocation, else this one with a slot for
 // each CPU. A host that is named twice is returned once, with the sum of its slots.
 std::vector<Host> find_hosts(const LaunchOptions& options);
 
 // Places -np ranks, or without it one for each slot.
 Placement place_ranks(const LaunchOptions& options);
+// The programs get consecutive ranks, in their order.
+Placement place_programs(const LaunchOptions& options, const std::vector<ProgramRequest>& requests);
 Placement one_rank_per_host(std::vector<Host> hosts);
 
 struct Job {
@@ -37,6 +41,7 @@ struct Job {
   // If set, it takes the ranks' standard output, a line at a time and without the newline.
   // It runs on the caller's thread and must not block. An exception ends the job and is rethrown.
   std::function<void(int rank, std::string_view line)> on_line;
+  std::vector<Program> programs;  // the user's, in place of `command`
 };
 
 // The verdict is on standard error already, so run_mode() only turns this into JSON and a status.

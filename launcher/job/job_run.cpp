@@ -43,6 +43,7 @@ JobRun::JobRun(const LaunchOptions& options, const Job& job)
                {[this](int host, const DaemonMessage& message) { take_message(host, message); },
                 [this](int host, const std::string& what) { host_lost(host, what); }}),
       pmi_(hosts_.size(), [this](const DaemonMessage& message) { daemons_.broadcast(message); }),
+      time_limit_(loop_.io()),
       verdict_delay_(loop_.io()),
       output_deadline_(loop_.io()),
       suspend_deadline_(loop_.io()),
@@ -90,6 +91,9 @@ JobOutput::Settings JobRun::output_settings() {
 
 JobResult JobRun::run() {
   loop_.post([this] { listen_and_start(); });
+  if (options_.timeout_seconds > 0) {
+    time_limit_.after(to_duration(options_.timeout_seconds), [this] { time_out(); });
+  }
   loop_.run();
   if (callers_exception_) std::rethrow_exception(callers_exception_);
   return result_;
@@ -156,6 +160,10 @@ void JobRun::take_rank_message(int host, const DaemonMessage& message) {
     case MessageType::started:
       coordinator_.rank_started(message.rank, message.value);
       print_verbose("started " + coordinator_.describe_rank(message.rank));
+      if (!message.text.empty()) {
+        output_.print_message(
+            fmt::format("notice: {} {}", coordinator_.describe_rank(message.rank), message.text));
+      }
       if (message.rank == plans_.input_rank()) forward_input();
       return;
     case MessageType::ended:
@@ -228,6 +236,20 @@ void JobRun::blame_rank(int rank, std::string_view what, int exit_status) {
 
 void JobRun::print_verbose(const std::string& text) {
   if (options_.runtime.verbose) output_.print_message(text);
+}
+
+void JobRun::time_out() {
+  constexpr int kTimedOutStatus = 124;  // as timeout(1) gives
+  if (ending_) return;
+  coordinator_.request_status([this](const std::string& places) {
+    // Deferred, since this runs inside the coordinator.
+    loop_.post([this, places] {
+      if (ending_) return;
+      cancel(fmt::format("the job reached its time limit of {:g} s; {}", options_.timeout_seconds,
+                         places),
+             kTimedOutStatus);
+    });
+  });
 }
 
 void JobRun::take_signal(int number) {

@@ -37,6 +37,7 @@ class JobRun {
   void blame_rank(int rank, std::string_view what, int exit_status);
   void print_verbose(const std::string& text);
 
+  void time_out();
   void take_signal(int number);
   void interrupt(int signal_number);
   void abandon_stuck_output();
@@ -66,6 +67,7 @@ class JobRun {
   DaemonChannels daemons_;
   PmiExchange pmi_;
   std::optional<control::Listener> listener_;
+  control::Timer time_limit_;
   control::Timer verdict_delay_;
   control::Timer output_deadline_;
   control::Timer suspend_deadline_;

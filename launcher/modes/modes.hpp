@@ -10,5 +10,6 @@ std::span<const Mode> mode_table();
 
 // `ringrun [options] PROGRAM`, for a line that starts with no mode's name.
 ModeFunction run_launch;
+ModeFunction run_mpiexec;  // the same under the names mpiexec and mpirun, which have no modes
 
 }  // namespace ringrun::detail

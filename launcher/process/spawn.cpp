@@ -63,6 +63,7 @@ class ChildImage {
     restore_descriptor_limit();
     const std::size_t mask_bytes = cpu_sets_.size() * sizeof(cpu_set_t);
     if (mask_bytes > 0 && ::sched_setaffinity(0, mask_bytes, cpu_sets_.data()) != 0) fail();
+    if (!request_.directory.empty() && ::chdir(request_.directory.c_str()) != 0) fail();
     reset_signals();
     ::execvpe(request_.path.c_str(), argv_.data(), envp_.data());
     fail();

@@ -29,6 +29,7 @@ struct SpawnRequest {
   Environment environment;
   // Pairs of the child's descriptor and the parent's. The child inherits no others.
   std::vector<std::pair<int, int>> descriptors;
+  std::string directory;  // empty: that of this process
   std::vector<int> cpus;  // empty: those of this process
   int parent_death_signal = 0;
 };

@@ -1,16 +1,20 @@
 ringrun_add_unit_test(launcher_test SOURCES hostfile_test.cpp job_test.cpp LINKS ringrun_launcher)
 ringrun_add_fuzzer(hostfile_fuzzer SEEDS configs/hostfiles
   SOURCES hostfile_fuzzer.cpp LINKS ringrun_hosts)
+ringrun_add_fuzzer(job_line_fuzzer SEEDS tests/launcher/job_line_seeds
+  SOURCES job_line_fuzzer.cpp LINKS ringrun_job_line)
 ringrun_add_fuzzer(pmi_fuzzer SEEDS tests/launcher/pmi_seeds
   SOURCES pmi_fuzzer.cpp LINKS ringrun_launcher)
 
 ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py)
+ringrun_add_pytest(launch_job_scripts FILES test_job_scripts.py test_placement.py)
 ringrun_add_pytest(launch_options FILES test_options.py)
 ringrun_add_pytest(launch_streams FILES test_last_lines.py test_streams.py)
 ringrun_add_pytest(launch_remote FILES test_remote.py)
 
 ringrun_add_test_program(summing_rank SOURCES programs/summing_rank.c LINKS ringrun)
 ringrun_add_test_program(killed_rank SOURCES programs/killed_rank.c LINKS ringrun)
+ringrun_add_test_program(waiting_rank SOURCES programs/waiting_rank.c LINKS ringrun_mpi)
 ringrun_add_test_program(printing_rank SOURCES programs/printing_rank.cpp)
 ringrun_add_test_program(selecting_rank SOURCES programs/selecting_rank.c LINKS ringrun)
 ringrun_add_test_program(deny_cross_memory SOURCES programs/deny_cross_memory.c)

@@ -1,5 +1,6 @@
 """Places to run jobs. Of four ranks on a cluster, 0 and 1 are on h1, and 2 and 3 on h2."""
 import contextlib
+import shlex
 import subprocess
 
 import pytest
@@ -49,6 +50,15 @@ def site(request):
 @pytest.fixture(params=["local", "ssh", "daemons"])
 def every_site(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def mpiexec(local, build_dir, tmp_path):
+    """Starts a line of shell words in tmp_path, under one of the launcher's names."""
+    def start(line, name="mpiexec", **options):
+        launcher = local.ringrun if name == "ringrun" else build_dir / "lib/ringrun/bin" / name
+        return local.start_command([launcher, *shlex.split(line)], cwd=tmp_path, **options)
+    return start
 
 
 @pytest.fixture(scope="session")

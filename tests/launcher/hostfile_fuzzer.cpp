@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "launcher/hosts/allocation.hpp"
 #include "launcher/hosts/hostfile.hpp"
 #include "launcher/hosts/slurm.hpp"
 
@@ -34,6 +35,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view nodes = text.substr(0, text.find('\n'));
   check_hosts([&] { return parse_hostfile(text, "f").hosts; });
   check_hosts([&] { return parse_host_list(text).hosts; });
+  check_hosts([&] { return parse_grid_engine_hosts(text, "f").hosts; });
+  check_hosts([&] { return parse_lsf_hosts(text).hosts; });
   check_hosts(
       [&] { return parse_slurm_hosts(nodes, text.substr(std::min(size, nodes.size() + 1))); });
   return 0;

@@ -16,7 +16,7 @@ constexpr int kFuzzedRank = 3;
 
 std::string serve_requests(std::string_view requests) {
   control::EventLoop loop;
-  const HostPlan plan{.size = 4, .ranks = {kFuzzedRank}};
+  const HostPlan plan{.size = 4, .ranks = {kFuzzedRank}, .programs = {{.command = {"app"}}}};
   std::string keys;
   PmiServer server(loop.io(), plan, "job", [&keys](const DaemonMessage& message) {
     if (message.type == MessageType::barrier_in) keys = message.text;

@@ -24,7 +24,8 @@ from pathlib import Path
 DAEMON_PORT = 7070
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 # A job that the caller runs in must not leak into the cluster's.
-FOREIGN_PREFIXES = ("SLURM", "PMI_", "PMIX_", "SSH_")
+FOREIGN_PREFIXES = ("SLURM", "PMI_", "PMIX_", "SSH_", "PBS_", "LSB_", "PE_HOSTFILE", "HYDRA_",
+                    "I_MPI_", "OMPI_", "PRTE_", "MPIEXEC_")
 
 HOST_SETUP = """
 set -e

@@ -242,6 +242,14 @@ void CommandLine::footer(const std::string& text) { state_->app.footer(text); }
 bool CommandLine::declared(const std::string& name) const { return state_->flags.contains(name); }
 const std::vector<std::string>& CommandLine::arguments() const { return state_->arguments; }
 
+bool CommandLine::awaits_value(const std::string& flag) const {
+  return state_->awaits_value(state_->with_usual_dashes(flag));
+}
+
+void CommandLine::replace_arguments(std::vector<std::string> arguments) {
+  state_->arguments = std::move(arguments);
+}
+
 void CommandLine::group(const std::string& heading) {
   if (!state_->declares_unused_flags) state_->heading = heading;
 }

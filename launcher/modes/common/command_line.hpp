@@ -77,6 +77,9 @@ class CommandLine {
   void begin_unused_flags();
 
   bool declared(const std::string& name) const;  // "--verbose"
+  // For a mode that rewrites its words before parse(). The first throws for an unknown flag.
+  bool awaits_value(const std::string& flag) const;
+  void replace_arguments(std::vector<std::string> arguments);
   // Returns false after printing the help or the version: the mode then ends with status 0.
   [[nodiscard]] bool parse();
   bool given(const std::string& name) const;

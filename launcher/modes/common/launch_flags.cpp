@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
@@ -11,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/names.hpp"
+#include "launcher/job_line/mapping.hpp"
 #include "launcher/modes/common/report/output.hpp"
 
 namespace ringrun::detail {
@@ -100,12 +102,72 @@ void add_runtime_option(CommandLine& command, LaunchOptions& to, const OptionSpe
   add_flag(command, name, spec.value_name, spec.help, take_all, &CommandLine::repeatable);
 }
 
+// No host has been asked yet, so each is taken to have as many parts as the launcher's.
+void count_ranks_by_domains(LaunchOptions& to) {
+  BindingPolicy& binding = to.binding;
+  if (binding.ranks_per_domain == 0 || to.ranks_per_host) return;
+  binding.expected_domains = count_parts(binding.domain);
+  to.ranks_per_host = static_cast<int>(std::min<std::int64_t>(
+      std::int64_t{binding.ranks_per_domain} * binding.expected_domains, kMostRanks));
+}
+
+// The flags take effect in the order of their declaration, and each may override what the earlier
+// ones imply.
+void add_mapping_options(CommandLine& command, LaunchOptions& to) {
+  add_flag(command, "--oversubscribe", "", "Allow more ranks than slots with no notice",
+           [&to](Word value, Word) {
+             if (value == "1") to.oversubscription = Oversubscription::allowed;
+           });
+  add_flag(command, "--nooversubscribe", "", "Refuse more ranks than slots",
+           [&to](Word value, Word) {
+             if (value == "1") to.oversubscription = Oversubscription::refused;
+           });
+  add_flag(command, "--nolocal", "", "Place no rank on this host",
+           [&to](Word value, Word) { to.skips_this_host = value == "1"; });
+  add_flag(command, "--use-hwthread-cpus", "", "Count hardware threads in --cores-per-rank",
+           [&to](Word value, Word) { to.counts_hardware_threads = value == "1"; });
+  const auto settle_unit = [&to] {
+    if (to.counts_hardware_threads && to.binding.cores_per_rank > 0)
+      to.binding.unit = Binding::hwthread;
+  };
+  add_flag(
+      command, "--map-by", "POLICY",
+      "slot (default) fills each host in turn, and host deals ranks round; also as in Open MPI",
+      [&to, settle_unit](Word value, Word what) {
+        apply_map_by(to, value, what);
+        count_ranks_by_domains(to);
+        settle_unit();
+      });
+  add_flag(command, "--rank-by", "slot|host", "Number the placed ranks in this order",
+           [&to](Word value, Word what) { apply_rank_by(to, value, what); });
+  add_flag(command, "--cores-per-rank", "N", "Bind each rank to this many cores",
+           [&to, settle_unit](Word value, Word what) {
+             set_cores_per_rank(to.binding, value, what);
+             settle_unit();
+           });
+  add_flag(
+      command, "--bind", "PART",
+      "Bind each rank to a hwthread, core, l3cache, numa node or socket; default none",
+      [&to](Word value, Word what) {
+        const Binding unit = to.binding.unit = parse_binding(value, what);
+        if (to.binding.cores_per_rank == 0 || unit == Binding::core || unit == Binding::hwthread)
+          return;
+        log_notice(fmt::format("{} {} replaces the binding to {} cores for each rank", what, value,
+                               to.binding.cores_per_rank));
+      });
+  add_flag(
+      command, "--cpu-set", "CORES", "Use only these cores of each host, such as 0-3,8",
+      [&to](Word value, Word what) { to.binding.allowed_cores = parse_core_ranges(value, what); });
+  add_flag(command, "--report-bindings", "", "Print each rank's CPUs as it starts",
+           [&to](Word value, Word) { to.binding.is_reported = value == "1"; });
+}
+
 void add_placement_options(CommandLine& command, LaunchOptions& to) {
   command.group("Hosts and ranks");
   add_flag(command, "-n,--np", "N", "The number of ranks; by default one for each slot",
            [&to](Word value, Word) { to.ranks = parse_integer(value, "-np", 1, kMostRanks); });
   add_flag(command, "--machinefile,--hostfile", "FILE",
-           "JSON, Open MPI or MPICH hostfile; by default the Slurm allocation, or this host",
+           "JSON, Open MPI or MPICH hostfile; by default the allocation, or this host",
            [&to](Word value, Word) { to.hostfile = value; });
   add_flag(
       command, "--hosts", "A:N,B:N",
@@ -115,16 +177,7 @@ void add_placement_options(CommandLine& command, LaunchOptions& to) {
            [&to](Word value, Word what) {
              to.ranks_per_host = parse_integer(value, what, 1, kMostRanks);
            });
-  add_flag(command, "--map-by", "slot|host",
-           "Fill each host in turn (default), or deal ranks round", [&to](Word value, Word what) {
-             const bool by_slot = parse_choice(value, what, split("slot|host|node", '|')) == 0;
-             to.spread = by_slot ? Spread::by_slot : Spread::by_host;
-           });
-  add_flag(command, "--bind", "none|core|numa",
-           "Bind each rank to a core or NUMA node; default none", [&to](Word value, Word what) {
-             to.binding =
-                 static_cast<Binding>(parse_choice(value, what, split("none|core|numa", '|')));
-           });
+  add_mapping_options(command, to);
   add_flag(command, "--key-file", "FILE", "The key of the standing daemons",
            [&to](Word value, Word) { to.key_file = value; });
   add_flag(command, "--ssh-program", "PATH", "The ssh client to run",
@@ -157,6 +210,10 @@ void add_process_options(CommandLine& command, LaunchOptions& to) {
            });
   add_flag(command, "--tag-output", "", "Start each line of output with its rank",
            [&to](Word value, Word) { to.tag_output = value == "1"; });
+  add_flag(command, "--merge-stderr", "", "Send the ranks' standard error to standard output",
+           [&to](Word value, Word) { to.merge_stderr = value == "1"; });
+  add_flag(command, "--timeout", "SECONDS", "End the job after this long, with status 124",
+           [&to](Word value, Word what) { to.timeout_seconds = parse_seconds(value, what); });
   add_flag(command, "--buffer-output", "", "Let ranks hold lines back, which a crash then loses",
            [&to](Word value, Word) { to.buffer_output = value == "1"; });
   add_flag(command, "--grace", "SECONDS",

@@ -1,15 +1,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "launcher/job/job.hpp"
+#include "launcher/job_line/app_file.hpp"
+#include "launcher/job_line/job_line.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
 #include "launcher/modes/modes.hpp"
 
 namespace ringrun::detail {
 namespace {
+
+constexpr std::string_view kJobScriptHelp =
+    "Several programs in one job: -np 1 ./a : -np 2 ./b\n"
+    "The usual flags of Open MPI, MPICH and Intel MPI work too; see job-scripts.md in the "
+    "docs.\n\n";
 
 std::string list_of_modes() {
   std::string text = "Modes (see `ringrun MODE --help`):";
@@ -28,26 +37,69 @@ void hint_at_misplaced_mode(const std::string& program) {
                          quote(program), program));
 }
 
-}  // namespace
+// The variables of MPICH's and Intel MPI's launchers. A flag overrides them.
+void apply_launcher_variables(const CommandLine& command, LaunchOptions& options) {
+  for (const char* name : {"I_MPI_JOB_TIMEOUT", "MPIEXEC_TIMEOUT"}) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0' || command.given("--timeout")) continue;
+    options.timeout_seconds = std::string_view(value) == "-1" ? 0 : parse_seconds(value, name);
+  }
+}
 
-int run_launch(CommandLine& command) {
+void report_unused_flags(const std::vector<std::string>& flags) {
+  std::string list;
+  for (const std::string& flag : flags) list.append(list.empty() ? "" : ", ").append(quote(flag));
+  if (list.empty()) return;
+  log_notice(
+      fmt::format("{} {} no effect under ringrun", list, flags.size() == 1 ? "has" : "have"));
+}
+
+// CommandLine has read the first program's -np and --wdir as if they were the job's.
+void settle_first_program(JobLine& line, LaunchOptions& options) {
+  ProgramRequest& first = line.programs.front();
+  first.ranks = options.ranks;
+  if (line.programs.size() > 1) first.program.directory = std::exchange(options.directory, {});
+  if (options.directory.empty()) options.directory = line.directory;
+}
+
+int launch(CommandLine& command, bool every_colon_counts) {
   LaunchOptions options;
-  Job job;
   command.version_flag("--version");
   add_launch_options(command, options);
-  command.program(job.command);
-  command.footer(list_of_modes());
+  command.group("Hosts and ranks");
+  command.text("--rankfile", "FILE", "Open MPI's rankfile: each rank's host and cores",
+               options.rankfile);
+  std::vector<std::string> no_words;
+  command.program(no_words);  // for --help
+  command.footer(std::string(kJobScriptHelp) + list_of_modes());
+
+  JobLine line =
+      parse_job_line(command.arguments(),
+                     {every_colon_counts,
+                      [&command](const std::string& flag) { return command.awaits_value(flag); },
+                      [](const std::string& path) { return read_file(path, kMostAppFileBytes); }});
+  command.replace_arguments(line.options);
   if (!command.parse()) return 0;
-  if (job.command.empty()) {
+  if (line.programs.front().program.command.empty()) {
     throw Error(Fault::invalid_argument, "no program was given",
                 "run `ringrun -np N PROGRAM [ARGS...]`, or see `ringrun --help`");
   }
-  job.placement = place_ranks(options);
+  report_unused_flags(line.unused);
+  apply_launcher_variables(command, options);
+  settle_first_program(line, options);
+
+  Job job{place_programs(options, line.programs)};
+  for (ProgramRequest& request : line.programs) job.programs.push_back(std::move(request.program));
   if (options.dry_run) return print_dry_run(command, options, job);
   constexpr int kNoSuchProgramStatus = 127;
   const int exit_status = run_job(options, job).exit_status;
-  if (exit_status == kNoSuchProgramStatus) hint_at_misplaced_mode(job.command.front());
+  if (exit_status == kNoSuchProgramStatus) hint_at_misplaced_mode(job.programs[0].command[0]);
   return exit_status;
 }
+
+}  // namespace
+
+int run_launch(CommandLine& command) { return launch(command, false); }
+int run_mpiexec(CommandLine& command) { return launch(command, true); }
 
 }  // namespace ringrun::detail

@@ -210,9 +210,9 @@ void apply_bind_flag(const CommandLine& command, TcpbenchFlags& flags) {
       throw Error(Fault::invalid_argument, "in a sweep, --bind cannot be " + quote(word),
                   "give none|core|numa");
     }
-    flags.launch.binding = word == "core"   ? Binding::core
-                           : word == "numa" ? Binding::numa
-                                            : Binding::none;
+    flags.launch.binding.unit = word == "core"   ? Binding::core
+                                : word == "numa" ? Binding::numa
+                                                 : Binding::none;
   }
 }
 

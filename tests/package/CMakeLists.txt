@@ -1,2 +1,3 @@
 ringrun_add_pytest(package FILES test_configure.py test_installed.py test_python.py)
+ringrun_add_pytest(package_mpi FILES test_build_systems.py)
 ringrun_add_pytest(package_builds FILES test_deb.py test_fetch_content.py SLOW)

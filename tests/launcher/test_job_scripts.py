@@ -121,6 +121,7 @@ def test_output_is_tagged_and_merged(mpiexec, flag):
     ("--mca btl tcp,self", "tcp", ""),
     ("--mca btl self,tcp --mca pml ucx", "auto",
      "'--mca btl self,tcp', '--mca pml ucx' have no effect"),
+    ("-genv I_MPI_PIN_DOMAIN omp", "auto", "'I_MPI_PIN_DOMAIN=omp' has no effect"),
     ("-iface ib0", "auto", "'-iface ib0' has no effect"),
     ("true : -n 1 --bind-to none", "auto", "'--bind-to' holds for every program"),
 ])

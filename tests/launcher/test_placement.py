@@ -37,6 +37,7 @@ def files(tmp_path):
     ("-hosts a,b -ppn 2", "aabb"),
     ("-hostlist a,b -perhost 2 -n 3", "aab"),
     ("-f two", "aabb"),
+    ("-f two -genv I_MPI_PERHOST 1", "ab"),
     ("-machinefile=two -N 1", "ab"),
     ("--hostfile two --pernode", "ab"),
     ("--hostfile two --map-by ppr:3:node", "aaabbb"),

@@ -38,11 +38,33 @@ void hint_at_misplaced_mode(const std::string& program) {
 }
 
 // The variables of MPICH's and Intel MPI's launchers. A flag overrides them.
-void apply_launcher_variables(const CommandLine& command, LaunchOptions& options) {
+void apply_timeout_variables(const CommandLine& command, LaunchOptions& options) {
   for (const char* name : {"I_MPI_JOB_TIMEOUT", "MPIEXEC_TIMEOUT"}) {
     const char* value = std::getenv(name);
     if (value == nullptr || *value == '\0' || command.given("--timeout")) continue;
     options.timeout_seconds = std::string_view(value) == "-1" ? 0 : parse_seconds(value, name);
+  }
+}
+
+// Intel MPI's scripts place and pin ranks with variables, which they export or give to -genv.
+// Exported ones count only under the MPI names, since a login script may set them for Intel MPI.
+void apply_intel_variables(LaunchOptions& options, bool reads_environment, JobLine& line) {
+  const auto value_of = [&](const char* name) -> std::string {
+    if (const auto given = options.variables.find(name); given != options.variables.end()) {
+      return given->second;
+    }
+    const char* exported = reads_environment ? std::getenv(name) : nullptr;
+    return exported != nullptr ? exported : "";
+  };
+  const std::string per_host = value_of("I_MPI_PERHOST");
+  if (per_host.starts_with("all")) {
+    line.unused.push_back("I_MPI_PERHOST=" + per_host);
+  } else if (!per_host.empty() && !options.ranks_per_host) {
+    options.ranks_per_host = parse_integer(per_host, "I_MPI_PERHOST", 1, kMostRanks);
+  }
+  for (const char* name : {"I_MPI_PIN_DOMAIN", "I_MPI_PIN_PROCESSOR_LIST", "I_MPI_FABRICS"}) {
+    const std::string value = value_of(name);
+    if (!value.empty()) line.unused.push_back(fmt::format("{}={}", name, value));
   }
 }
 
@@ -62,7 +84,7 @@ void settle_first_program(JobLine& line, LaunchOptions& options) {
   if (options.directory.empty()) options.directory = line.directory;
 }
 
-int launch(CommandLine& command, bool every_colon_counts) {
+int launch(CommandLine& command, bool has_mpi_name) {
   LaunchOptions options;
   command.version_flag("--version");
   add_launch_options(command, options);
@@ -73,19 +95,19 @@ int launch(CommandLine& command, bool every_colon_counts) {
   command.program(no_words);  // for --help
   command.footer(std::string(kJobScriptHelp) + list_of_modes());
 
-  JobLine line =
-      parse_job_line(command.arguments(),
-                     {every_colon_counts,
-                      [&command](const std::string& flag) { return command.awaits_value(flag); },
-                      [](const std::string& path) { return read_file(path, kMostAppFileBytes); }});
+  JobLine line = parse_job_line(
+      command.arguments(),
+      {has_mpi_name, [&command](const std::string& flag) { return command.awaits_value(flag); },
+       [](const std::string& path) { return read_file(path, kMostAppFileBytes); }});
   command.replace_arguments(line.options);
   if (!command.parse()) return 0;
   if (line.programs.front().program.command.empty()) {
     throw Error(Fault::invalid_argument, "no program was given",
                 "run `ringrun -np N PROGRAM [ARGS...]`, or see `ringrun --help`");
   }
+  apply_intel_variables(options, has_mpi_name, line);
   report_unused_flags(line.unused);
-  apply_launcher_variables(command, options);
+  apply_timeout_variables(command, options);
   settle_first_program(line, options);
 
   Job job{place_programs(options, line.programs)};

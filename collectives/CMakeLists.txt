@@ -1,4 +1,4 @@
-ringrun_add_part(ringrun_journal SOURCES journal.cpp LINKS ringrun_base)
+ringrun_add_part(ringrun_journal SOURCES call_log.cpp journal.cpp mpi_names.cpp LINKS ringrun_base)
 add_subdirectory(reduction)
 add_subdirectory(algorithms)
 add_subdirectory(verifier)

@@ -53,6 +53,9 @@ enum class ReduceOp : std::uint8_t {
   logical_xor,
 };
 
+// A predefined datatype of MPI, as mpi_names.hpp numbers them.
+enum class MpiType : std::uint8_t { unknown };
+
 // As in the API and in verdicts.
 inline constexpr std::array<std::string_view, 11> kCollectiveNames{
     "all_reduce", "reduce_scatter", "all_gather", "broadcast", "reduce",        "gather",

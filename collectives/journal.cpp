@@ -1,34 +1,9 @@
 #include "collectives/journal.hpp"
 
-#include <algorithm>
+#include "collectives/call_name.hpp"
+#include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail {
-
-CallLog::CallLog(std::uint64_t context, std::vector<int> members)
-    : context_(context), members_(std::move(members)) {}
-
-std::vector<CallRecord> CallLog::recent(std::uint64_t most) const {
-  constexpr auto kAcquire = std::memory_order_acquire;  // pairs with the stores in begin()
-  const std::uint64_t last = begun();
-  std::vector<CallRecord> records;
-  for (auto sequence = last + 1 - std::min({most, last, kHistoryCalls}); sequence <= last;
-       ++sequence) {
-    const Entry& entry = entries_[sequence % kHistoryCalls];
-    const std::uint64_t packed = entry.packed.load(kAcquire);
-    const CallRecord record{sequence,
-                            entry.digest.load(kAcquire),
-                            {.collective = static_cast<Collective>(packed & 0xff),
-                             .type = static_cast<DataType>(packed >> 8 & 0xff),
-                             .uneven = (packed >> 16 & 1) != 0,
-                             .root = static_cast<std::int32_t>(packed >> 32),
-                             .count = entry.count.load(kAcquire),
-                             .op = entry.op.load(kAcquire),
-                             .signature = entry.signature.load(kAcquire),
-                             .element_name = entry.element_name.load(kAcquire)}};
-    if (entry.sequence.load(kAcquire) == sequence) records.push_back(record);
-  }
-  return records;
-}
 
 CallLog& Journal::open(std::uint64_t context, std::vector<int> members) {
   const std::lock_guard lock(mutex_);
@@ -51,22 +26,39 @@ void Journal::release(std::uint64_t context) {
 }
 
 void Journal::set_wait(std::optional<Wait> wait) {
+  if (wait && CallName::current() != nullptr)
+    wait->call = name_wait(CallName::current(), wait->call);
   const std::lock_guard lock(mutex_);
   wait_ = std::move(wait);
 }
 
-std::vector<CommunicatorReport> Journal::communicators(std::uint64_t most_calls) const {
+void Journal::note_mismatch(const CallId& call) {
   const std::lock_guard lock(mutex_);
-  std::vector<CommunicatorReport> reports;
+  if (!mismatch_) mismatch_ = call;
+}
+
+void Journal::visit(const std::function<void(const CallLog&, bool)>& visitor) const {
+  const std::lock_guard lock(mutex_);
   for (const std::list<CallLog>* logs : {&logs_, &closed_logs_, &released_logs_}) {
-    const bool closed = logs != &logs_;
-    for (const CallLog& log : *logs) {
-      const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
-      reports.push_back(
-          {log.context(), log.members(), log.begun(), ended, log.recent(most_calls), closed});
-    }
+    for (const CallLog& log : *logs) visitor(log, logs != &logs_);
   }
+}
+
+std::vector<int> Journal::members(std::uint64_t context) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = positions_.find(context);
+  return found == positions_.end() ? std::vector<int>() : found->second->members();
+}
+
+std::vector<CommunicatorReport> Journal::communicators(std::uint64_t) const {
+  std::vector<CommunicatorReport> reports;
+  visit([&](const CallLog& log, bool) { reports.push_back({log.context(), log.members()}); });
   return reports;
+}
+
+std::optional<CallId> Journal::mismatch() const {
+  const std::lock_guard lock(mutex_);
+  return mismatch_;
 }
 
 std::optional<Wait> Journal::wait() const {

@@ -81,6 +81,9 @@ void Runtime::load_settings() {
   settings_.warn = [logged = std::set<std::string>()](const std::string& warning) mutable {
     if (logged.insert(warning).second) log_warning(warning);
   };
+  settings_.warn_of_types = [this](const std::string& warning) {
+    session_->warn_once("types of a collective", warning);
+  };
   if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
   settings_.imported = load_schedules(options_.schedule_files);
 }
@@ -104,10 +107,12 @@ void Runtime::load_settings() {
 }
 
 ContextId Runtime::propose_context_id() {
+  // Each board is a mapping, and Linux allows a process 65,530 of those by default.
+  constexpr std::size_t kMostBoards = 16'384;
   ContextId context_id{std::uint64_t(session_->rank() + 1) << 32 | ++context_ids_proposed_,
                        std::exchange(spare_board_offset_bytes_, 0)};
   const ShmTransport* shm = wiring_.shm();
-  if (shm != nullptr && context_id.board_offset_bytes == 0) {
+  if (shm != nullptr && context_id.board_offset_bytes == 0 && communicators_.size() < kMostBoards) {
     context_id.board_offset_bytes =
         shm->segment()
             .reserve_if_plentiful(Board::bytes_for(shm->segment().local_size()))
@@ -149,14 +154,19 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
 }
 
 void Runtime::free_communicator(ringrun_comm& comm) {
-  freed_communicators_.push_back(&comm);
   std::vector<FreedCommunicator> gone;
-  std::erase_if(freed_communicators_, [&](const ringrun_comm* freed) {
+  const auto destroy_if_idle = [&](const ringrun_comm* freed) {
     if (!freed->engine.is_idle()) return false;
     messenger_->forget(gone.emplace_back(freed->engine.as_freed()).context);
     communicators_.erase(freed->position);
     return true;
-  });
+  };
+  // The longer the list of busy ones, the rarer its sweeps, so that a free takes constant time.
+  if (2 * ++frees_since_sweep_ >= freed_communicators_.size()) {
+    frees_since_sweep_ = 0;
+    std::erase_if(freed_communicators_, destroy_if_idle);
+  }
+  if (!destroy_if_idle(&comm)) freed_communicators_.push_back(&comm);
   for (const FreedCommunicator& freed : gone) free_check_->add(freed);
 }
 

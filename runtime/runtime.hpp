@@ -20,6 +20,7 @@ struct ringrun_comm {
   std::string transports;                      // between this rank and the others, as in "shm+tcp"
   std::list<ringrun_comm>::iterator position;  // in its runtime's list
   const char* element_name = nullptr;          // for its next collectives: see Call
+  ringrun::detail::MpiType mpi_type{};         // for its next collective alone
 };
 
 namespace ringrun::detail {
@@ -115,6 +116,7 @@ class Runtime {
   std::optional<FreeCheck> free_check_;
   std::list<ringrun_comm> communicators_;
   std::vector<ringrun_comm*> freed_communicators_;  // destroyed once they are idle
+  std::size_t frees_since_sweep_ = 0;
   std::uint32_t context_ids_proposed_ = 0;
   std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;

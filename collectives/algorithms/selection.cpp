@@ -71,6 +71,8 @@ constexpr Rule kRules[] = {
     {Collective::broadcast, "ring"},
 
     {Collective::reduce, "one_shot", suits_one_shot},
+    // Slicing makes every rank wait for all others, which programs do not expect of a short reduce.
+    {Collective::reduce, "one_shot", [](Traits call) { return call.bytes <= 4 * kKiB; }},
     {Collective::reduce, "sliced"},
     {Collective::reduce, "tree", has_short_blocks},
     {Collective::reduce, "ring"},

@@ -22,12 +22,10 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 
 }  // namespace
 
-[[gnu::noinline]] void Averager::start(const Call& call, const Choice& choice,
-                                       std::uint64_t signature) {
+[[gnu::noinline]] void Averager::start(const Call& call, const Choice& choice) {
   call_ = &call;
   choice_ = &choice;
   kernels_ = call.reducer->mean;
-  signature_ = signature;
   has_used_rendezvous_ = false;
   longest_block_count_ =
       call.uneven == nullptr ? call.count : std::ranges::max(call.uneven->input.counts);
@@ -115,7 +113,7 @@ void Averager::vote() {
   phase_ = Phase::voting;
   any_overflow_ = std::byte{!kernels_->are_finite(sums_, mean_count())};
   executor_.start(planner_.vote(), &any_overflow_, &any_overflow_,
-                  &builtin_reducer(DataType::u8, ReduceOp::bit_or), signature_);
+                  &builtin_reducer(DataType::u8, ReduceOp::bit_or));
 }
 
 // Fills in all of `sum_` but its buffers. Packed blocks lie side by side.
@@ -158,7 +156,7 @@ void Averager::run_sum() {
   const Call staged = choice.imported == nullptr
                           ? sum_
                           : staging_.copy_in(sum_, choice, group_.rank, group_.size());
-  executor_.start(choice.plan, staged.input, staged.output, sum_.reducer, signature_);
+  executor_.start(choice.plan, staged.input, staged.output, sum_.reducer);
 }
 
 std::size_t Averager::block_count(int block) const noexcept {

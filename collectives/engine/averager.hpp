@@ -21,7 +21,7 @@ class Averager {
       : group_(group), planner_(planner), executor_(executor) {}
 
   // Starts the executor on the first segment. `call` and `choice` stay in place until the end.
-  void start(const Call& call, const Choice& choice, std::uint64_t signature);
+  void start(const Call& call, const Choice& choice);
   // Call this when the executor has finished. Restarts it, or returns false if the average is done.
   bool resume();
 
@@ -57,7 +57,6 @@ class Averager {
   const Call* call_ = nullptr;
   const Choice* choice_ = nullptr;
   const MeanKernels* kernels_ = nullptr;
-  std::uint64_t signature_ = 0;
   std::size_t longest_block_count_ = 0;
   std::size_t full_segment_count_ = 0;  // of elements from each block
   bool has_used_rendezvous_ = false;

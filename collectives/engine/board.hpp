@@ -2,7 +2,7 @@
 //
 // Members go through the same rounds, one for each tile of each call that uses the board. A round
 // uses the next bank of flags and of data, so a writer may run ahead until it reaches a bank that
-// some member has not finished with.
+// some member has not finished with. From there its short one-way posts go to its Overflow.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +10,14 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "base/processor.hpp"
+#include "collectives/engine/overflow.hpp"
 #include "transport/shm/transport.hpp"
 
 namespace ringrun::detail {
@@ -23,6 +28,7 @@ class Board {
   static constexpr std::uint64_t kDataBanks = 4;
   static constexpr std::size_t kBankBytes = 256 << 10;  // for all the slots of one member
   static constexpr std::size_t kInlineBytes = 48;
+  static constexpr std::uint64_t kCallsPerMilestone = 1024;
 
   // A short chunk travels in the cache line of its flag.
   struct alignas(kSpacingBytes) Flag {
@@ -43,6 +49,9 @@ class Board {
   // A member has a slot for each member, and at least two. Offsets count from a bank's start.
   std::size_t flag_offset(int owner, int slot) const noexcept {
     return (slot * local_ranks_.size() + owner) * sizeof(Flag);
+  }
+  std::size_t slot_of(std::size_t flag_offset) const noexcept {
+    return flag_offset / sizeof(Flag) / local_ranks_.size();
   }
   static std::size_t data_offset(int owner) noexcept { return owner * kDataBanks * kBankBytes; }
 
@@ -92,12 +101,41 @@ class Board {
 
   // The members that made the latest may_write() fail.
   std::vector<int> laggards() const;
+  // Whether the first of them is another, or has come further, than when this was last asked.
+  bool has_laggard_moved() noexcept { return std::exchange(laggard_seen_, laggard_) != laggard_; }
+  // It counts as stalled from this call until it moves.
+  void note_laggard_stalled() noexcept { stalled_laggard_ = laggard_; }
+  bool is_laggard_stalled() const noexcept { return stalled_laggard_ == laggard_; }
+
+  // Posts all of this round's slots, which lie side by side in `slots`. Fails if there is no room.
+  bool post_to_overflow(std::uint64_t signature, std::span<const std::byte> slots);
+  bool has_overflowed_this_round() const noexcept {
+    return overflow_states_[member_].last_round.load(std::memory_order_relaxed) == round_;
+  }
+  // A quick test: this line changes only while its owner overflows.
+  bool may_have_overflowed(int owner) const noexcept {
+    return overflow_states_[owner].last_round.load(std::memory_order_acquire) >= round_;
+  }
+  const Overflow::Post* find_in_overflow(int owner);
+
+  // Leaves a digest for the members that come to this call later. Returns false if the one before
+  // left another. Milestones are kCallsPerMilestone or more calls apart.
+  bool agrees_at_milestone(std::uint64_t sequence, std::uint64_t digest) noexcept;
 
  private:
   struct alignas(kSpacingBytes) Counter {
     std::atomic<std::uint64_t> value;
   };
 
+  struct alignas(kSpacingBytes) OverflowState {
+    std::atomic<std::uint64_t> last_round;  // its release store publishes the offset
+    std::uint64_t offset_bytes;             // in the segment; 0 until the first overflow
+  };
+
+  using Position = std::pair<std::size_t, std::uint64_t>;  // a member, and its last finished round
+
+  // More than the members can be apart.
+  static constexpr std::size_t kMilestones = 2 * Overflow::kRounds / kCallsPerMilestone;
   // Prefetching goes past the next round's flag, which a reader may be polling already.
   static constexpr std::uint64_t kFlagPrefetchRounds = 3;
 
@@ -105,8 +143,10 @@ class Board {
     return flags_ + (round_ + rounds) % kFlagBanks * flag_bank_bytes_;
   }
   static std::size_t flag_bank_bytes(std::size_t members) noexcept;
+  static std::size_t milestones_start_bytes(std::size_t members) noexcept;
   static std::size_t data_start_bytes(std::size_t members) noexcept;
   bool catch_up(std::uint64_t needed_round) noexcept;
+  Overflow& overflow_of(int owner);
 
   ShmTransport& transport_;
   std::vector<int> local_ranks_;
@@ -115,6 +155,7 @@ class Board {
   Mapping mapping_;
   Counter* finished_;  // each member's last finished round, and then the number that have left
   std::atomic<std::uint64_t>* own_finished_;
+  OverflowState* overflow_states_;
   std::byte* flags_;
   std::size_t flag_bank_bytes_;
   std::byte* data_;
@@ -125,6 +166,10 @@ class Board {
   std::uint64_t all_finished_ = 0;
   std::uint64_t awaited_round_ = 0;
   std::vector<std::uint64_t> known_finished_;
+  Position laggard_;  // that stopped the latest catch_up()
+  std::optional<Position> laggard_seen_;
+  std::optional<Position> stalled_laggard_;
+  std::vector<std::unique_ptr<Overflow>> overflows_;  // by member; each is mapped on first use
 };
 
 }  // namespace ringrun::detail

@@ -1,36 +1,21 @@
 #include "collectives/engine/communicator.hpp"
 
-#include <fmt/format.h>
-
 #include <cstring>
 
+#include "collectives/call_name.hpp"
+
 namespace ringrun::detail {
-namespace {
-
-// A root can run ahead of the other ranks. A periodic barrier keeps the ranks closer together than
-// a call log is long, so that a mismatch can always be traced to its call.
-constexpr int kMostUnsynchronizedCalls = 32;
-static_assert(kMostUnsynchronizedCalls + Board::kFlagBanks + 1 < kHistoryCalls);
-
-[[gnu::noinline]] CallFacts with_element_name(CallFacts facts, const char* name) {
-  facts.element_name = name;
-  facts.signature = mix_text(facts.signature, name);
-  return facts;
-}
-
-}  // namespace
 
 Communicator::Communicator(Group group, const EngineSettings& settings, Journal& journal)
     : group_(std::move(group)),
-      journal_(journal),
-      log_(journal.open(group_.context, group_.world_ranks)),
-      planner_(group_, settings) {}
-
-Communicator::~Communicator() { journal_.close(log_); }
+      agreement_(group_, settings, journal),
+      planner_(group_, settings, journal) {}
 
 // Inlines the whole path of a short call, except for the functions that are marked noinline.
 [[gnu::flatten]] void Communicator::submit(Operation& operation, bool may_spin) {
   constexpr int kSpins = 64;
+  const char*& function = operation.call.spelling.function;
+  if (function == nullptr) function = CallName::current();
   const bool was_idle = is_idle();
   operations_.push(operation);
   if (!was_idle) return;
@@ -43,9 +28,7 @@ Communicator::~Communicator() { journal_.close(log_); }
 bool Communicator::advance() {
   while (executor_.advance()) {
     const Call& call = operations_.front()->call;
-    if (phase_ == Phase::synchronizing) {
-      run(call, choice_->plan);
-    } else if (phase_ == Phase::locating_buffers) {
+    if (phase_ == Phase::locating_buffers) {
       const bool is_mapped = map_peers_buffers();
       if (!is_mapped) planner_.note_unmapped_buffers(call);
       run(call, is_mapped ? *choice_->mapped_plan : choice_->plan);
@@ -64,15 +47,8 @@ bool Communicator::advance() {
 
 void Communicator::begin(const Call& call) {
   choice_ = &planner_.choose(call);
-  // Frames carry the digest of all calls so far, so the first exchange shows any earlier mismatch.
-  digest_ = call.element_name == nullptr
-                ? log_.begin(choice_->plan.facts)
-                : log_.begin(with_element_name(choice_->plan.facts, call.element_name));
-  if (!choice_->plan.synchronizes && ++unsynchronized_calls_ == kMostUnsynchronizedCalls) {
-    unsynchronized_calls_ = 0;
-    phase_ = Phase::synchronizing;
-    executor_.start(planner_.barrier(), nullptr, nullptr, nullptr, digest_);
-  } else if (choice_->mapped_plan) {
+  agreement_.begin(call, choice_->plan);
+  if (choice_->mapped_plan) {
     locate_buffers(call);
   } else {
     run(call, choice_->plan);
@@ -88,7 +64,7 @@ void Communicator::begin(const Call& call) {
          group_.heap->locate(exposed_output_.data(), exposed_output_.size())};
   phase_ = Phase::locating_buffers;
   executor_.start(planner_.exchange_of_heap_addresses(), reinterpret_cast<const std::byte*>(&own),
-                  reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr, digest_);
+                  reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr);
 }
 
 [[gnu::noinline]] bool Communicator::map_peers_buffers() {
@@ -111,12 +87,12 @@ void Communicator::run(const Call& call, const Plan& plan) {
   latest_algorithm_ = plan.algorithm;
   if (plan.needs_averager) {
     phase_ = Phase::averaging;
-    return averager_.start(call, *choice_, digest_);
+    return averager_.start(call, *choice_);
   }
   if (choice_->imported == nullptr)
-    return executor_.start(plan, call.input, call.output, call.reducer, digest_);
+    return executor_.start(plan, call.input, call.output, call.reducer);
   const Call staged = staging_.copy_in(call, *choice_, rank(), size());
-  executor_.start(plan, staged.input, staged.output, call.reducer, digest_);
+  executor_.start(plan, staged.input, staged.output, call.reducer);
 }
 
 void Communicator::finish(const Call& call) {
@@ -125,7 +101,7 @@ void Communicator::finish(const Call& call) {
   if (call.final_output != nullptr)
     std::memmove(call.final_output, call.output, call.count * call.element_bytes());
   views_.clear();
-  log_.end();
+  agreement_.end();
 }
 
 void Communicator::withdraw_buffers() noexcept {
@@ -137,16 +113,18 @@ void Communicator::withdraw_buffers() noexcept {
 FreedCommunicator Communicator::as_freed() const noexcept {
   const auto& world_ranks = group_.world_ranks;
   return {.context = group_.context,
-          .digest = digest_,
+          .sequence = agreement_.call_id().sequence,
+          .digest = agreement_.digest(),
           .previous_world_rank = world_ranks[(rank() + size() - 1) % size()],
           .next_world_rank = world_ranks[(rank() + 1) % size()]};
 }
 
 Wait Communicator::describe_wait() const {
-  return {.call = fmt::format("{} #{}", name_of(choice_->plan.facts.collective), log_.begun()),
+  return {.call = agreement_.call_name(),
           .context = group_.context,
           .collective = true,
-          .peers = executor_.awaited_ranks()};
+          .peers = executor_.awaited_ranks(),
+          .sequence = agreement_.call_id().sequence};
 }
 
 }  // namespace ringrun::detail

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "collectives/engine/agreement.hpp"
 #include "collectives/engine/averager.hpp"
 #include "collectives/engine/executor.hpp"
 #include "collectives/engine/free_check.hpp"
@@ -16,7 +17,6 @@ class Communicator final : public Activity {
   Communicator(Group group, const EngineSettings& settings, Journal& journal);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
-  ~Communicator() override;
 
   const Group& group() const noexcept { return group_; }
   int rank() const noexcept { return group_.rank; }
@@ -46,8 +46,8 @@ class Communicator final : public Activity {
   }
 
  private:
-  // In order. Most operations skip the first two, and each ends with one of the last two.
-  enum class Phase : std::uint8_t { synchronizing, locating_buffers, running, averaging };
+  // In order. Most operations skip the first, and each ends with one of the last two.
+  enum class Phase : std::uint8_t { locating_buffers, running, averaging };
 
   void begin(const Call& call);
   void locate_buffers(const Call& call);
@@ -56,18 +56,15 @@ class Communicator final : public Activity {
   void finish(const Call& call);
 
   Group group_;
-  Journal& journal_;
-  CallLog& log_;
+  Agreement agreement_;
   Planner planner_;
-  Executor executor_{group_};
+  Executor executor_{group_, agreement_};
   Staging staging_;
   Averager averager_{group_, planner_, executor_};
 
   Queue<Operation> operations_;
   const Choice* choice_ = nullptr;
-  std::uint64_t digest_ = 0;
   Phase phase_ = Phase::running;
-  int unsynchronized_calls_ = 0;
   std::string_view latest_algorithm_ = "none";
   std::vector<std::array<HeapAddress, 2>> heap_addresses_;  // each rank's input and output
   // While a mapped plan runs: the peers' buffers, and this rank's output, which the peers write.

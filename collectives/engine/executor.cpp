@@ -1,7 +1,5 @@
 #include "collectives/engine/executor.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/copy.hpp"
@@ -17,10 +15,9 @@ std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::ui
 }  // namespace
 
 void Executor::start(const Plan& plan, const std::byte* input, std::byte* output,
-                     const Reducer* reducer, std::uint64_t signature) {
+                     const Reducer* reducer) {
   plan_ = &plan;
   reducer_ = reducer;
-  signature_ = signature;
   input_ = address_of(input);
   output_ = address_of(output);
   has_used_rendezvous_ = false;
@@ -143,17 +140,22 @@ bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes
   for (; cursor.flags_seen < action.awaited_flags; ++cursor.flags_seen) {
     const SlotFlag& awaited = flags[cursor.flags_seen];
     const Board::Flag* flag = board->find_post(awaited.owner, awaited.offset_bytes);
+    if (flag == nullptr && board->may_have_overflowed(awaited.owner) &&
+        find_in_overflow(awaited, cursor))
+      continue;
     for (; flag == nullptr && spins_left_ > 0; --spins_left_) {
       relax_processor();
       flag = board->find_post(awaited.owner, awaited.offset_bytes);
     }
     if (flag == nullptr) return false;
     if (is_one_way) board->expect_next_post(awaited.offset_bytes);
-    if (flag->signature != signature_) throw_mismatch(group_.world_ranks[awaited.owner]);
+    agreement_.check(flag->signature, group_.world_ranks[awaited.owner]);
   }
   if (action.posted_flags != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
-    return false;
-  if (bytes > 0) {
+    return plan_->overflow_bytes && post_to_overflow();
+  if (cursor.reads_overflow) [[unlikely]] {
+    combine_from_overflow(action, cursor, bytes);
+  } else if (bytes > 0) {
     std::byte** operands = resolve(action, 0);
     const std::byte* copied = action.sources == 1 ? operands[0] : nullptr;
     if (!zero_copy_sends_.empty() &&
@@ -166,7 +168,7 @@ bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes
     }
   }
   for (std::uint32_t index = 0; index < action.posted_flags; ++index) {
-    board->post(flags[action.awaited_flags + index].offset_bytes, signature_);
+    board->post(flags[action.awaited_flags + index].offset_bytes, agreement_.signature());
   }
   return true;
 }
@@ -194,13 +196,6 @@ bool Executor::has_drained() {
   return zero_copy_sends_.empty() && std::ranges::all_of(plan_->peers, [](const Peer* peer) {
            return peer->link() == nullptr || peer->link()->drained();
          });
-}
-
-[[gnu::noinline]] void Executor::throw_mismatch(int world_rank) const {
-  throw Error(Fault::mismatch,
-              fmt::format("rank {} and rank {} made different calls, at or before {}", world_rank,
-                          group_.world_ranks[group_.rank], name_of(plan_->facts.collective)),
-              "all ranks must make the same collective calls in the same order", world_rank);
 }
 
 std::vector<int> Executor::awaited_ranks() const {

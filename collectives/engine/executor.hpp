@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "collectives/engine/agreement.hpp"
 #include "collectives/engine/plan.hpp"
 #include "transport/shm/copier.hpp"
 
@@ -12,11 +13,11 @@ namespace ringrun::detail {
 
 class Executor {
  public:
-  explicit Executor(Group& group) : group_(group), bases_(kPeerBases), cursors_(1) {}
+  Executor(Group& group, Agreement& agreement)
+      : group_(group), agreement_(agreement), bases_(kPeerBases), cursors_(1) {}
 
-  // Every frame and post carries `signature`, and one that differs is Fault::mismatch.
-  void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer,
-             std::uint64_t signature);
+  // Every frame and post carries the agreement's signature, and is checked against it.
+  void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer);
   // For a plan that reaches into peers' buffers.
   void set_peer_buffers(int peer, const std::byte* input, std::byte* output);
 
@@ -41,6 +42,7 @@ class Executor {
     std::size_t sent_bytes = 0;
     bool builds_frames = false;  // results are written straight into the link's buffer
     bool has_taken_empty_frame = false;
+    bool reads_overflow = false;  // one of the posts seen is there
   };
 
   // Bytes that a link is still reading, and that must not be overwritten yet.
@@ -61,7 +63,11 @@ class Executor {
   void combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
                std::size_t bytes) const;
   bool has_drained();
-  [[noreturn]] void throw_mismatch(int world_rank) const;
+
+  // In executor_overflow.cpp.
+  bool post_to_overflow();
+  bool find_in_overflow(const SlotFlag& awaited, Cursor& cursor);
+  void combine_from_overflow(const Action& action, Cursor& cursor, std::size_t bytes);
 
   // In executor_links.cpp.
   bool run_linked(const Action& action, Cursor& cursor, std::size_t bytes);
@@ -75,9 +81,9 @@ class Executor {
   void drop_ended_zero_copy_sends();
 
   Group& group_;
+  Agreement& agreement_;
   const Plan* plan_ = nullptr;
   const Reducer* reducer_ = nullptr;
-  std::uint64_t signature_ = 0;
   std::uintptr_t input_ = 0;
   std::uintptr_t output_ = 0;
   bool has_used_rendezvous_ = false;

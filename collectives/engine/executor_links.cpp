@@ -1,7 +1,5 @@
 // Actions that receive or send. They go a frame at a time: an inbound frame is reduced where it
 // arrived, straight into the next link's buffer.
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "collectives/engine/executor.hpp"
@@ -54,7 +52,7 @@ bool Executor::pass_empty_frame(const Action& action, Cursor& cursor) {
   if (action.to == nullptr) return true;
   Link* link = action.to->open_link(plan_->least_window_bytes);
   if (link == nullptr ||
-      !link->send_from(action.to->header(signature_, action.step_bytes), nullptr, 0))
+      !link->send_from(action.to->header(agreement_.signature(), action.step_bytes), nullptr, 0))
     return false;
   action.to->note_sent(0);
   return true;
@@ -93,7 +91,7 @@ bool Executor::produce(const Action& action, Cursor& cursor, std::size_t bytes) 
     }
     combine(operands, action.sources, action.sinks + (builds_frames ? 1 : 0), part_bytes);
     if (builds_frames) {
-      link->commit(action.to->header(signature_, action.step_bytes), part_bytes);
+      link->commit(action.to->header(agreement_.signature(), action.step_bytes), part_bytes);
       action.to->note_sent(part_bytes);
       has_used_rendezvous_ |= part_bytes > link->max_eager_bytes();
     }
@@ -122,7 +120,7 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
                            !(action.sends_partial_result && awaits_grants(action));
     if (!is_direct) bytes = within(bytes, link->max_frame_bytes());
     const std::uint64_t begun_before = link->zero_copy_begun();
-    if (!link->send_from(action.to->header(signature_, action.step_bytes), part, bytes))
+    if (!link->send_from(action.to->header(agreement_.signature(), action.step_bytes), part, bytes))
       return false;
     if (link->zero_copy_begun() > std::max(begun_before, link->zero_copy_ended())) {
       drop_ended_zero_copy_sends();
@@ -138,13 +136,9 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
 
 void Executor::check_frame(const Action& action, const FrameHeader& header) const {
   const int sender = action.from->peer().rank();
-  if (header.signature != signature_) throw_mismatch(sender);
-  if (header.length_bytes == action.step_bytes) return;
-  throw Error(Fault::mismatch,
-              fmt::format("rank {} sent {} bytes in {} where rank {} expected {}", sender,
-                          header.length_bytes, name_of(plan_->facts.collective),
-                          group_.world_ranks[group_.rank], action.step_bytes),
-              "both ends of a block must give it the same size", sender);
+  agreement_.check(header.signature, sender);
+  if (header.length_bytes != action.step_bytes)
+    agreement_.refuse_size(sender, header.length_bytes, action.step_bytes);
 }
 
 // Whether no zero-copy send still reads the sinks. One that equals `copied` will not be written.

@@ -7,24 +7,29 @@ namespace ringrun::detail {
 void FreeCheck::add(const FreedCommunicator& freed) {
   messenger_.peer(freed.next_world_rank)
       .send_control({.kind = kFreedFrame, .context = freed.context, .signature = freed.digest});
-  compare(freed.context, freed.digest, freed.previous_world_rank);
+  unchecked_[freed.context].own = freed;
+  compare(freed.context);
   messenger_.pass(Drain::lazy);
   messenger_.flush();
-  for (const FreedNotice& notice : messenger_.freed_notices())
-    compare(notice.context, notice.digest, notice.sender);
+  for (const FreedNotice& notice : messenger_.freed_notices()) {
+    unchecked_[notice.context].previous_digest = notice.digest;
+    compare(notice.context);
+  }
   messenger_.freed_notices().clear();
 }
 
-void FreeCheck::compare(std::uint64_t context, std::uint64_t digest, int previous_world_rank) {
-  const auto [first, is_new] = first_digests_.try_emplace(context, digest);
-  if (is_new) return;
-  if (first->second != digest) {
+void FreeCheck::compare(std::uint64_t context) {
+  const auto& [own, previous_digest] = unchecked_.at(context);
+  if (!own || !previous_digest) return;
+  if (own->digest != *previous_digest) {
+    // To free a communicator counts as the call after the last.
+    journal_.note_mismatch({context, own->sequence + 1});
     throw Error(Fault::mismatch,
                 "the two made different collective calls on a communicator that is now freed",
                 "all ranks must make the same collective calls in the same order",
-                previous_world_rank);
+                own->previous_world_rank);
   }
-  first_digests_.erase(first);
+  unchecked_.erase(context);
   journal_.release(context);
 }
 

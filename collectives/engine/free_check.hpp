@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 
 #include "collectives/journal.hpp"
@@ -15,6 +16,7 @@ namespace ringrun::detail {
 
 struct FreedCommunicator {
   std::uint64_t context = 0;
+  std::uint64_t sequence = 0;  // of its last call
   std::uint64_t digest = 0;
   int previous_world_rank = 0;
   int next_world_rank = 0;
@@ -28,12 +30,17 @@ class FreeCheck {
   void add(const FreedCommunicator& freed);
 
  private:
-  void compare(std::uint64_t context, std::uint64_t digest, int previous_world_rank);
+  // This rank's side and the previous rank's, which come in either order.
+  struct Sides {
+    std::optional<FreedCommunicator> own;
+    std::optional<std::uint64_t> previous_digest;
+  };
+
+  void compare(std::uint64_t context);
 
   Messenger& messenger_;
   Journal& journal_;
-  // By context: this rank's digest or the previous rank's, whichever came first.
-  std::unordered_map<std::uint64_t, std::uint64_t> first_digests_;
+  std::unordered_map<std::uint64_t, Sides> unchecked_;  // by context
 };
 
 }  // namespace ringrun::detail

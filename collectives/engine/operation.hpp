@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "collectives/call.hpp"
+#include "collectives/call_log.hpp"
 #include "collectives/reduction/reducer.hpp"
 
 namespace ringrun::detail {
@@ -35,6 +35,7 @@ struct Call {
   // If set, the result of an in-place reduce-scatter is moved here, to the start of the buffer.
   std::byte* final_output = nullptr;
   const char* element_name = nullptr;  // as in CallFacts
+  Spelling spelling{};                 // submit() fills in its function, unless it has one
 
   std::size_t element_bytes() const noexcept {
     return reducer != nullptr ? reducer->element_bytes : 1;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -89,7 +90,7 @@ struct Action {
 struct Plan {
   CallFacts facts;
   std::string_view algorithm;
-  bool synchronizes = true;  // it keeps every rank within a few calls of all others
+  bool synchronizes = true;  // once it ends, every rank is known to have made the call
   // Set for an average whose steps reduce only some ranks each. The averager then runs the call.
   bool needs_averager = false;
 
@@ -105,6 +106,8 @@ struct Plan {
   std::size_t scratch_bank_bytes = 0;
   std::size_t scratch_banks = 1;
   std::size_t least_window_bytes = 0;
+  // Set if all its posts are plain copies of the input, which may then go to the board's overflow.
+  std::optional<std::size_t> overflow_bytes;
   std::size_t most_operands = 0;
 
   std::vector<Action> actions;

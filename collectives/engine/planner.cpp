@@ -26,6 +26,13 @@ constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
 
+// With blocks up to this size, a rank that only sends runs far ahead of one that is busy elsewhere.
+constexpr std::size_t kRunAheadBlockBytes = 8 * kKiB;
+// What a rank then holds unread on its links, for all its senders together.
+constexpr std::size_t kRunAheadWindowBytes = 32 * kMiB;
+static_assert(kRunAheadWindowBytes / kFrameChargeBytes <= Overflow::kRounds);
+static_assert(Board::kBankBytes < Overflow::kBlockBytes);
+
 // A broadcast needs several tiles, so that the readers can copy one while the root writes the next.
 std::size_t board_tile_bytes(const Call& call) {
   if (call.collective != Collective::broadcast) return kBoardTileBytes;
@@ -40,7 +47,17 @@ std::span<const std::size_t> public_counts(const Call& call) {
       .counts;
 }
 
-CallFacts facts_of(const Call& call, std::uint64_t method) {
+// Signed and unsigned integers give the same bits, except where they are compared or divided.
+DataType type_to_agree_on(const Reducer& reducer) {
+  const auto op = find_named<ReduceOp>(kReduceOpNames, reducer.name);
+  if (reducer.type > DataType::u64 || op == ReduceOp::min || op == ReduceOp::max ||
+      op == ReduceOp::average)
+    return reducer.type;
+  return DataType(int(reducer.type) & ~1);  // each unsigned type follows its signed one
+}
+
+// With `is_lenient`, the signature leaves out what cannot change the result.
+CallFacts facts_of(const Call& call, std::uint64_t method, bool is_lenient) {
   const auto counts = public_counts(call);
   CallFacts facts{
       .collective = call.collective,
@@ -51,10 +68,14 @@ CallFacts facts_of(const Call& call, std::uint64_t method) {
     facts.type = call.reducer->type;
     facts.op = call.reducer->name;
   }
-  std::uint64_t hash = mix_text(method, facts.op);
-  for (const std::uint64_t value :
-       {std::uint64_t(facts.collective), std::uint64_t(facts.type), std::uint64_t(facts.uneven),
-        std::uint64_t(facts.root), facts.count, std::uint64_t(call.element_bytes())}) {
+  const bool counts_elements = !is_lenient || facts.count != 0;
+  const DataType type =
+      is_lenient && call.reducer != nullptr ? type_to_agree_on(*call.reducer) : facts.type;
+  std::uint64_t hash = method;
+  if (counts_elements)
+    hash = mix(mix(mix_text(hash, facts.op), std::uint64_t(type)), call.element_bytes());
+  for (const std::uint64_t value : {std::uint64_t(facts.collective), std::uint64_t(facts.uneven),
+                                    std::uint64_t(facts.root), facts.count}) {
     hash = mix(hash, value);
   }
   facts.signature = std::accumulate(counts.begin(), counts.end(), hash, mix);
@@ -64,6 +85,18 @@ CallFacts facts_of(const Call& call, std::uint64_t method) {
 bool needs_every_rank(Collective collective) {
   return !has_root(collective) && collective != Collective::scan &&
          collective != Collective::exclusive_scan;
+}
+
+// Makes room for the calls that a rank which only sends may be ahead by.
+void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
+  const std::size_t block_bytes = call.count * call.element_bytes();
+  if (plan.synchronizes || block_bytes > kRunAheadBlockBytes || plan.tiles > 1) return;
+  if (plan.algorithm == "one_shot")
+    plan.overflow_bytes = block_bytes * input_blocks(call.collective, ranks);
+  const bool has_one_sender =
+      call.collective == Collective::broadcast || call.collective == Collective::scatter;
+  plan.least_window_bytes =
+      std::max(plan.least_window_bytes, kRunAheadWindowBytes / (has_one_sender ? 1 : ranks - 1));
 }
 
 bool is_average(const Call& call) {
@@ -91,9 +124,10 @@ std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
 
 }  // namespace
 
-Planner::Planner(Group& group, const EngineSettings& settings)
+Planner::Planner(Group& group, const EngineSettings& settings, const Journal& journal)
     : group_(group),
       settings_(settings),
+      journal_(journal),
       forced_algorithm_(settings.algorithm),
       hosts_(std::ranges::max(group.host_of_rank) + 1) {}
 
@@ -214,9 +248,10 @@ void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Ch
   Call padded = call;
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
   choice.plan = make_plan(own, padded, group_, imported_tile_bytes(imported.schedule));
-  choice.plan.facts = facts_of(call, imported.digest);
+  choice.plan.facts = facts_of(call, imported.digest, journal_.uses_mpi_names());
   choice.plan.algorithm = "schedule";
-  choice.plan.synchronizes = needs_every_rank(call.collective);
+  choice.plan.synchronizes = needs_every_rank(call.collective) || group_.size() == 1;
+  allow_running_ahead(choice.plan, call, group_.size());
   choice.plan.needs_averager = is_average(call);
   choice.imported = &imported;
   choice.padded_count = padded.count;
@@ -244,20 +279,14 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   }
   Plan plan = make_plan(schedule, call, group_, tile_bytes);
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
-  plan.facts = facts_of(call, mix_text(0, algorithm.name));
+  plan.facts = facts_of(call, mix_text(0, algorithm.name), journal_.uses_mpi_names());
   plan.algorithm = algorithm.name;
   // With two ranks, every reducing step sees the data of both.
   plan.needs_averager =
       is_average(call) && algorithm.order != ReductionOrder::one_pass && group_.size() > 2;
-  // The board bounds how far a rank runs ahead, but two that only write never compare their calls.
-  plan.synchronizes = needs_every_rank(call.collective);
+  plan.synchronizes = needs_every_rank(call.collective) || group_.size() == 1;
+  allow_running_ahead(plan, call, group_.size());
   return plan;
-}
-
-[[gnu::noinline]] const Plan& Planner::barrier() {
-  const Call call{Collective::barrier};
-  if (!barrier_) barrier_ = plan_built_in(select_algorithm(traits_of(call)), call);
-  return *barrier_;
 }
 
 const Plan& Planner::vote() {

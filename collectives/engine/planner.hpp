@@ -27,6 +27,8 @@ struct EngineSettings {
   // algorithm or schedule that the user asked for.
   std::function<void(const std::string&)> log_choice;
   std::function<void(const std::string&)> warn;
+  // Optional too. It reports ranks that give a call different types, with no effect on its result.
+  std::function<void(const std::string&)> warn_of_types;
 };
 
 struct Choice {
@@ -39,7 +41,7 @@ struct Choice {
 
 class Planner {
  public:
-  Planner(Group& group, const EngineSettings& settings);
+  Planner(Group& group, const EngineSettings& settings, const Journal& journal);
 
   // The result lasts until the next call of either of these two.
   const Choice& choose(const Call& call) {
@@ -59,7 +61,6 @@ class Planner {
 
   // The engine's own small collectives. A vote is an all-reduce of one byte.
   const Plan& vote();
-  const Plan& barrier();
   const Plan& exchange_of_heap_addresses();
 
  private:
@@ -105,6 +106,7 @@ class Planner {
 
   Group& group_;
   const EngineSettings& settings_;
+  const Journal& journal_;
   std::string forced_algorithm_;
   int hosts_;
   std::array<const Entry*, kCollectiveNames.size()> latest_{};
@@ -113,7 +115,6 @@ class Planner {
   std::map<std::pair<const Algorithm*, int>, RankSchedule> schedules_;  // by root
   std::unordered_map<Shape, UnevenChoice, ShapeHash> segment_choices_;
   std::optional<Plan> vote_;
-  std::optional<Plan> barrier_;
   std::optional<Plan> exchange_;
   std::map<std::pair<Collective, int>, std::string> logged_;  // by the size's power of two
 };

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/api/boundary.hpp"
 #include "runtime/operators.hpp"
@@ -57,6 +58,7 @@ std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collectiv
 
 void submit(ringrun_comm& comm, Operation& operation, ringrun_request** request) {
   operation.call.element_name = comm.element_name;
+  operation.call.spelling.mpi_type = std::exchange(comm.mpi_type, MpiType::unknown);
   comm.runtime.with_engine([&] {
     if (request == nullptr) return run_to_end(comm, operation);
     *request = &start_request(comm, operation.call);

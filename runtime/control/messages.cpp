@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
+#include "collectives/mpi_names.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/framing.hpp"
 
@@ -58,14 +61,34 @@ std::vector<int> read_ranks(const Json& value, int size) {
   return ranks;
 }
 
-Json write_call(const CallRecord& record) {
+std::string_view bounded_name(const char* name) {
+  return std::string_view(name != nullptr ? name : "").substr(0, kMaxNameBytes);
+}
+
+Json write_call(const CallRecord& record, bool uses_mpi_names) {
   const CallFacts& facts = record.facts;
-  const std::string_view op = facts.op != nullptr ? facts.op : "";
-  Json fields{record.sequence, facts.signature, facts.collective, facts.type,
-              facts.uneven,    facts.root,      facts.count,      op.substr(0, kMaxNameBytes)};
-  if (facts.element_name != nullptr)
-    fields.push_back(std::string_view(facts.element_name).substr(0, kMaxNameBytes));
-  return fields;
+  std::string_view op = bounded_name(facts.op);
+  std::string_view element_name = bounded_name(facts.element_name);
+  std::uint64_t count = facts.count;
+  if (uses_mpi_names && reduces(facts.collective)) {
+    const MpiType given = record.spelling.mpi_type;
+    op = mpi_operator_name(op);
+    element_name = name_of(given != MpiType::unknown ? given : mpi_type_of(facts.type));
+    // A sum of complex numbers runs as one of twice as many real numbers.
+    if (facts.type != DataType::custom && element_name.find("COMPLEX") != std::string_view::npos)
+      count /= 2;
+  }
+  return {record.sequence,
+          facts.signature,
+          facts.collective,
+          facts.type,
+          facts.uneven,
+          facts.root,
+          count,
+          op,
+          element_name,
+          bounded_name(record.spelling.function),
+          record.digest};
 }
 
 ReportedCall read_call(const Json& fields) {
@@ -78,7 +101,57 @@ ReportedCall read_call(const Json& fields) {
           .root = read_integer(fields.at(5), INT32_MIN, INT32_MAX),
           .count = read_unsigned(fields.at(6)),
           .op = fields.at(7).get<std::string>(),
-          .element_name = fields.size() > 8 ? fields.at(8).get<std::string>() : ""};
+          .element_name = fields.size() > 8 ? fields.at(8).get<std::string>() : "",
+          .function = fields.size() > 9 ? fields.at(9).get<std::string>() : "",
+          .digest = fields.size() > 10 ? read_unsigned(fields.at(10)) : 0};
+}
+
+std::vector<ReportedCall> read_calls(const Json& value) {
+  require(read_array(value).size() <= kHistoryCalls, "too many calls");
+  std::vector<ReportedCall> calls;
+  for (const Json& call : value) calls.push_back(read_call(call));
+  return calls;
+}
+
+// The contexts that a snapshot should list, the most useful first.
+std::vector<std::uint64_t> choose_contexts(const Journal& journal, std::uint64_t probed,
+                                           std::uint64_t awaited) {
+  using Priority = std::tuple<bool, bool, bool, bool, std::size_t>;
+  std::vector<std::pair<Priority, std::uint64_t>> all;
+  journal.visit([&](const CallLog& log, bool) {
+    const std::uint64_t context = log.context();
+    all.emplace_back(Priority(context == probed, context == awaited, context == kWorldContext,
+                              log.ended() < log.begun(), all.size()),
+                     context);
+  });
+  const auto end =
+      all.begin() + std::min<std::ptrdiff_t>(std::ssize(all), kMaxSnapshotCommunicators);
+  std::partial_sort(all.begin(), end, all.end(), std::greater());
+  std::vector<std::uint64_t> contexts;
+  for (auto chosen = all.begin(); chosen != end; ++chosen) contexts.push_back(chosen->second);
+  return contexts;
+}
+
+Json write_history(const CallLog& log, bool closed, const Probe& probe, bool uses_mpi_names) {
+  const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
+  const std::uint64_t begun = log.begun();
+  Json calls = Json::array();
+  for (const CallRecord& record : log.recent(kHistoryCalls))
+    calls.push_back(write_call(record, uses_mpi_names));
+  Json probed = Json::array();
+  if (log.context() == probe.context) {
+    for (const std::uint64_t sequence : probe.sequences()) {
+      if (const auto record = log.find(sequence))
+        probed.push_back(write_call(*record, uses_mpi_names));
+    }
+  }
+  return {{"context", log.context()},
+          {"members", write_ranks(log.members())},
+          {"begun", begun},
+          {"ended", ended},
+          {"closed", closed},
+          {"calls", std::move(calls)},
+          {"probed", std::move(probed)}};
 }
 
 Json write_waiting(const std::optional<Wait>& wait) {
@@ -89,7 +162,8 @@ Json write_waiting(const std::optional<Wait>& wait) {
   std::erase(peers, kNoRank);
   return {{"seconds", seconds_waited(wait)}, {"call", wait->call},
           {"context", wait->context},        {"collective", wait->collective},
-          {"peers", write_ranks(peers)},     {"any_peer", wait->any_peer}};
+          {"peers", write_ranks(peers)},     {"any_peer", wait->any_peer},
+          {"sequence", wait->sequence}};
 }
 
 }  // namespace
@@ -128,35 +202,19 @@ std::vector<std::string> unpack_texts(std::string_view bytes, int count) {
   return texts;
 }
 
-Json DigestWriter::write(const Journal& journal, bool finalizing, bool& more) {
-  constexpr std::size_t kMostBatches = 256;
-  Json batches = Json::array();
-  std::map<std::uint64_t, Progress> kept;
-  more = false;
-  for (const CommunicatorReport& report : journal.communicators(kHistoryCalls)) {
-    Progress& progress = kept[report.context] = progress_[report.context];
-    const std::uint64_t last = report.recent.empty() ? 0 : report.recent.back().sequence;
-    const bool final = (finalizing || report.closed) && last == report.calls_begun;
-    if (last <= progress.sent && final == progress.final) continue;
-    if (batches.size() == kMostBatches) {
-      more = true;
-      continue;
-    }
-    // A rank that makes a whole history of calls between heartbeats sends only its latest digest.
-    // Such ranks are seldom sampled at the same call, and the engine compares them itself.
-    const bool fast = !final && last - progress.seen >= kHistoryCalls;
-    const std::uint64_t known = fast ? last - 1 : progress.sent;
-    std::vector<std::uint64_t> digests;
-    // Backwards, and only while consecutive: a record that was being overwritten is left out.
-    for (auto record = report.recent.rbegin(); record != report.recent.rend(); ++record) {
-      if (record->sequence <= known || record->sequence != last - digests.size()) break;
-      digests.insert(digests.begin(), record->digest);
-    }
-    batches.push_back({report.context, last, digests, final});
-    progress = {.seen = last, .sent = fast ? progress.sent : last, .final = final};
+std::optional<CallId> read_call_id(const Json& message) {
+  const auto call = message.find("call");
+  if (call == message.end()) return std::nullopt;
+  return CallId{read_unsigned(call->at(0)), read_unsigned(call->at(1))};
+}
+
+Json write_digest_batches(const std::vector<DigestBatch>& batches) {
+  Json all = Json::array();
+  for (const DigestBatch& one : batches) {
+    all.push_back(
+        {one.context, one.last_sequence, one.digests, one.final, one.is_first, one.is_last});
   }
-  progress_ = std::move(kept);
-  return batches;
+  return all;
 }
 
 std::vector<DigestBatch> read_digest_batches(const Json& batches) {
@@ -168,38 +226,49 @@ std::vector<DigestBatch> read_digest_batches(const Json& batches) {
     for (const Json& digest : read_array(fields.at(2)))
       one.digests.push_back(read_unsigned(digest));
     one.final = fields.at(3).get<bool>();
+    one.is_first = fields.size() > 4 && fields.at(4).get<bool>();
+    one.is_last = fields.size() > 5 && fields.at(5).get<bool>();
     require(one.digests.size() <= std::min(one.last_sequence, kHistoryCalls), "too many digests");
   }
   return all;
 }
 
-Json write_snapshot(const Journal& journal, std::uint64_t survey, std::uint64_t context) {
+Json write_survey(std::uint64_t survey, const Probe& probe) {
+  return {{"type", "survey"},
+          {"survey", survey},
+          {"context", probe.context},
+          {"last", probe.last},
+          {"stride", probe.stride}};
+}
+
+Json write_snapshot(const Journal& journal, const Json& survey) {
+  const Probe probe{read_unsigned(survey.at("context")), read_unsigned(survey.at("last")),
+                    read_unsigned(survey.at("stride"))};
   const std::optional<Wait> wait = journal.wait();
-  std::vector<CommunicatorReport> reports = journal.communicators(kHistoryCalls);
-  const auto priority = [&](const CommunicatorReport& report) {
-    return std::tuple(report.context == context, wait && report.context == wait->context,
-                      report.calls_ended < report.calls_begun, report.context == kWorldContext);
-  };
-  std::stable_sort(reports.begin(), reports.end(), [&](const auto& left, const auto& right) {
-    return priority(left) > priority(right);
+  const std::vector<std::uint64_t> contexts =
+      choose_contexts(journal, probe.context, wait ? wait->context : 0);
+  std::map<std::uint64_t, Json> by_context;
+  for (const std::uint64_t context : contexts) by_context[context];
+  journal.visit([&](const CallLog& log, bool closed) {
+    const auto chosen = by_context.find(log.context());
+    if (chosen != by_context.end())
+      chosen->second = write_history(log, closed, probe, journal.uses_mpi_names());
   });
 
   Json histories = Json::array();
   std::size_t bytes = 0;
-  for (const CommunicatorReport& report : reports) {
-    Json calls = Json::array();
-    for (const CallRecord& record : report.recent) calls.push_back(write_call(record));
-    Json history{{"context", report.context},   {"members", write_ranks(report.members)},
-                 {"begun", report.calls_begun}, {"ended", report.calls_ended},
-                 {"closed", report.closed},     {"calls", std::move(calls)}};
+  for (const std::uint64_t context : contexts) {
+    Json& history = by_context[context];
+    if (history.is_null()) continue;  // dropped meanwhile
     bytes += history.dump(-1, ' ', false, Json::error_handler_t::replace).size();
-    if (bytes > kMaxJsonBytes / 2 || histories.size() == kMaxSnapshotCommunicators) break;
+    if (bytes > kMaxJsonBytes / 2) break;
     histories.push_back(std::move(history));
   }
   return {{"type", "snapshot"},
-          {"survey", survey},
+          {"survey", survey.at("survey")},
           {"waiting", write_waiting(wait)},
-          {"histories", std::move(histories)}};
+          {"histories", std::move(histories)},
+          {"mpi", journal.uses_mpi_names()}};
 }
 
 Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
@@ -210,36 +279,38 @@ Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
                         .context = read_unsigned(waiting.at("context")),
                         .collective = waiting.at("collective").get<bool>(),
                         .peers = read_ranks(waiting.at("peers"), size),
-                        .any_peer = waiting.at("any_peer").get<bool>()};
+                        .any_peer = waiting.at("any_peer").get<bool>(),
+                        .sequence = read_unsigned(waiting.value("sequence", Json(0U)))};
   }
   const Json::array_t& histories = read_array(message.at("histories"));
   require(histories.size() <= kMaxSnapshotCommunicators, "too many communicators");
   for (const Json& fields : histories) {
     const std::uint64_t context = read_unsigned(fields.at("context"));
     members[context] = read_ranks(fields.at("members"), size);
-    History history{.begun = read_unsigned(fields.at("begun")),
-                    .ended = read_unsigned(fields.at("ended")),
-                    .closed = fields.at("closed").get<bool>()};
-    const Json::array_t& calls = read_array(fields.at("calls"));
-    require(calls.size() <= kHistoryCalls, "too many calls");
-    for (const Json& call : calls) history.recent.push_back(read_call(call));
-    snapshot.histories[context] = std::move(history);
+    snapshot.histories[context] = {.begun = read_unsigned(fields.at("begun")),
+                                   .ended = read_unsigned(fields.at("ended")),
+                                   .closed = fields.at("closed").get<bool>(),
+                                   .recent = read_calls(fields.at("calls")),
+                                   .probed = read_calls(fields.value("probed", Json::array()))};
   }
   return snapshot;
 }
 
-Json write_error_report(const Error& error) {
-  return {{"type", "report"},
-          {"fault", error.fault()},
-          {"culprit", error.culprit()},
-          {"text", std::string_view(error.what()).substr(0, kMaxReportBytes)}};
+Json write_error_report(const Error& error, const Journal& journal) {
+  Json report{{"type", "report"},
+              {"fault", error.fault()},
+              {"culprit", error.culprit()},
+              {"text", std::string_view(error.what()).substr(0, kMaxReportBytes)}};
+  if (const auto call = journal.mismatch()) report["call"] = {call->context, call->sequence};
+  return report;
 }
 
 ErrorReport read_error_report(const Json& message, int rank, int size) {
   return {.rank = rank,
           .fault = read_fault(message.at("fault")),
           .culprit = read_integer(message.at("culprit"), kNoRank, size - 1),
-          .text = message.at("text").get<std::string>().substr(0, kMaxReportBytes)};
+          .text = message.at("text").get<std::string>().substr(0, kMaxReportBytes),
+          .call = read_call_id(message)};
 }
 
 Json write_verdict(const Verdict& verdict) {

@@ -10,9 +10,11 @@
 #include <csignal>
 #include <cstdio>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "runtime/control/rank/control_client.hpp"
 
@@ -40,11 +42,17 @@ class SingletonSession final : public Session {
   std::vector<std::string> all_gather(const std::string& text) override { return {text}; }
   void dial(int) override {}
   Error report(const Error& error) noexcept override { return error; }
+  void warn_once(const std::string& topic, const std::string& text) override {
+    const std::lock_guard lock(mutex_);
+    if (warned_topics_.insert(topic).second) log_warning(text);
+  }
   void abort(int) noexcept override {}
   void finalize() override {}
 
  private:
   std::string host_ = own_host_name();
+  std::mutex mutex_;
+  std::set<std::string> warned_topics_;
 };
 
 // A new thread inherits the mask. The program's signals must reach the program's own threads.
@@ -190,6 +198,10 @@ class JobSession final : public Session {
     if (forked()) return error;
     post([error](ControlClient& client) { client.report(error); });
     return await_verdict().value_or(error);
+  }
+
+  void warn_once(const std::string& topic, const std::string& text) override {
+    if (!forked()) post([topic, text](ControlClient& client) { client.warn_once(topic, text); });
   }
 
   void abort(int exit_status) noexcept override {

@@ -57,6 +57,9 @@ class Session {
   // first cause, which may lie elsewhere. If none comes within a few seconds, returns `error`.
   virtual Error report(const Error& error) noexcept = 0;
 
+  // Prints a warning, unless some rank of the job has given one on this topic. Returns at once.
+  virtual void warn_once(const std::string& topic, const std::string& text) = 0;
+
   // Ends the job at the program's request, with this exit status. Returns when that is known.
   virtual void abort(int exit_status) noexcept = 0;
 

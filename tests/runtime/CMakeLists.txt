@@ -4,8 +4,8 @@ ringrun_add_test_program(collectives_check
   LINKS ringrun ringrun_base)
 ringrun_add_test_program(scenario
   SOURCES scenarios/bad_input.cpp scenarios/lifetimes.cpp scenarios/main.cpp
-          scenarios/memory.cpp scenarios/numbers.cpp scenarios/operators.cpp scenarios/sizes.cpp
-          scenarios/threads.cpp scenarios/wrapper.cpp
+          scenarios/memory.cpp scenarios/numbers.cpp scenarios/operators.cpp
+          scenarios/running_ahead.cpp scenarios/sizes.cpp scenarios/threads.cpp scenarios/wrapper.cpp
   LINKS ringrun ringrun_base Threads::Threads)
 if(NOT RINGRUN_SANITIZE)  # the sanitizers replace malloc too
   ringrun_add_test_program(allocation_check SOURCES allocation_check.cpp LINKS ringrun)

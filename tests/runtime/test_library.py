@@ -101,6 +101,18 @@ def test_lifetimes(scenario, transport, name):
     output_of(*scenario(["-np", 2, "--transport", transport], name))
 
 
+@pytest.mark.parametrize("options", [["--transport", "shm"], ["--transport", "tcp"],
+                                     ["--protocol", "eager"]], ids=["board", "tcp", "rings"])
+@pytest.mark.parametrize("collective", ["broadcast", "scatter", "gather", "reduce", "scan"])
+def test_a_rank_that_only_sends_runs_thousands_of_calls_ahead(scenario, options, collective):
+    output_of(*scenario(["-np", 3, "--stall-timeout", 20, *options], "run_ahead_of_a_receive",
+                        collective))
+
+
+def test_ranks_run_ahead_by_turns_and_wait_when_there_is_no_room(scenario):
+    output_of(*scenario(["-np", 3], "run_ahead_by_turns"))
+
+
 def test_a_million_small_blocks_outlive_their_runtime(scenario):
     output_of(*scenario(["-np", 2], "a_million_allocations"))
 

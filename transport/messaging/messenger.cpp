@@ -46,6 +46,7 @@ void Messenger::pass(Drain drain) {
   connector_.poll(*this);
   for (Transport* transport : transports_) movements_ += transport->poll() ? 1 : 0;
 
+  is_idle_ = drain == Drain::full;
   for (std::size_t index = 0; index < activities_.size();) {
     if (activities_[index]->advance()) {
       ++index;
@@ -54,6 +55,7 @@ void Messenger::pass(Drain drain) {
       activities_.pop_back();
     }
   }
+  is_idle_ = false;
 
   for (Peer* known : known_peers_) known->progress(drain);
 }

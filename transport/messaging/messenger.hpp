@@ -50,6 +50,8 @@ class Messenger {
   void start(Activity& activity) { activities_.push_back(&activity); }
 
   void pass(Drain drain);
+  // For an activity: whether this pass is one of a rank that has nothing else to do.
+  bool is_idle() const noexcept { return is_idle_; }
   // Wakes sleeping peers that were sent something since the last pass.
   void flush() {
     for (Transport* transport : transports_) transport->flush();
@@ -66,6 +68,7 @@ class Messenger {
 
   Connector& connector_;
   std::uint64_t movements_ = 0;
+  bool is_idle_ = false;
   std::vector<FreedNotice> freed_notices_;
   UnexpectedPool pool_;
   Matcher matcher_{pool_};

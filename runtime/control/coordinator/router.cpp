@@ -20,8 +20,8 @@ Router::Router(DiagnoserSettings settings, Send send)
       addresses_(diagnoser_.job().size()),
       gathered_(diagnoser_.job().size()) {}
 
-void Router::send_survey(std::uint64_t survey, std::uint64_t context) {
-  const nlohmann::json message{{"type", "survey"}, {"survey", survey}, {"context", context}};
+void Router::send_survey(std::uint64_t survey, const Probe& probe) {
+  const nlohmann::json message = write_survey(survey, probe);
   for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
     if (diagnoser_.job().ranks[rank].can_answer()) send_(rank, message, {});
   }
@@ -53,6 +53,7 @@ std::optional<std::string> Router::refusal(std::uint32_t rank, const nlohmann::j
 
 void Router::admit(int rank, const nlohmann::json& join, const std::string& address) {
   const int pid = read_integer(join.at("pid"), 0, INT32_MAX);
+  if (join.value("mpi", false)) diagnoser_.use_mpi_names();
   const bool all = diagnoser_.joined(rank, pid, join.at("host").get<std::string>().substr(0, 255));
   addresses_[rank] = address;
   if (const auto& verdict = diagnoser_.verdict()) return send_(rank, write_verdict(*verdict), {});
@@ -79,12 +80,14 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
     for (const DigestBatch& batch : read_digest_batches(message.at("marks")))
       diagnoser_.sent_digests(rank, batch);
     if (type == "beat") {
-      diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>());
+      diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>(),
+                           read_call_id(message).value_or(CallId{}));
       send_(rank, {{"type", "beat"}}, {});
     } else if (diagnoser_.finalizing(rank)) {
       for (int member = 0; member < size; ++member) send_(member, {{"type", "finalized"}}, {});
     }
   } else if (type == "snapshot") {
+    if (message.value("mpi", false)) diagnoser_.use_mpi_names();
     Memberships members;
     Snapshot snapshot = read_snapshot(message, size, members);
     const auto survey =
@@ -96,6 +99,9 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
     relay_pair(rank, message);
   } else if (type == "report") {
     diagnoser_.reported(read_error_report(message, rank, size));
+  } else if (type == "warning") {
+    diagnoser_.warned(message.at("topic").get<std::string>(),
+                      message.at("text").get<std::string>());
   } else if (type == "leave") {
     diagnoser_.left(rank, true);
   } else if (type == "abort") {

@@ -31,7 +31,7 @@ class Router {
   void receive(int rank, const nlohmann::json& message, std::string_view bytes);
 
  private:
-  void send_survey(std::uint64_t survey, std::uint64_t context);
+  void send_survey(std::uint64_t survey, const Probe& probe);
   void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
   void gather(int rank, std::string_view text);
   void relay_pair(int rank, const nlohmann::json& message);

@@ -18,6 +18,7 @@ constexpr double kFastRoundSeconds = 0.02;  // the same during a survey or a dia
 constexpr double kSurveyTimeoutSeconds = 0.8;
 constexpr double kResurveySeconds = 0.1;  // longer while the last survey is still being answered
 constexpr double kSuspensionSeconds = 2;
+constexpr std::size_t kMostWarningTopics = 64;
 
 }  // namespace
 
@@ -96,16 +97,22 @@ bool Diagnoser::enter_phase(int rank, Phase phase) {
   return ++ranks_in_phase_ == job_.size() && evidence_.empty() && !verdict_;
 }
 
-void Diagnoser::heartbeat(int rank, double waited) {
+void Diagnoser::heartbeat(int rank, double waited, const CallId& awaited) {
   RankClocks& clocks = clocks_[rank];
   if (job_.ranks[rank].phase == Phase::running && waited < clocks.waited_seconds) {
     clocks.reviewed_seconds = 0;
   }
   clocks.waited_seconds = waited;
+  clocks.awaited = awaited;
   clocks.heard_at = now_;
   if (std::exchange(clocks.warned_silent, false) && active()) {
     settings_.on_notice(job_.name_process(rank) + " answers again");
   }
+}
+
+void Diagnoser::warned(const std::string& topic, const std::string& text) {
+  if (active() && warned_topics_.size() < kMostWarningTopics && warned_topics_.insert(topic).second)
+    settings_.on_warning(text);
 }
 
 void Diagnoser::sent_digests(int rank, const DigestBatch& batch) {
@@ -167,6 +174,15 @@ void Diagnoser::request_status(std::function<void(const std::string&)> on_status
   if (status_requests_.size() == 1) begin_survey();
 }
 
+// A snapshot may have no room for every communicator, so a probe always names the one that matters
+// most.
+Probe Diagnoser::next_probe() const {
+  if (search_) return search_->probe();
+  if (overtaken_probe_) return *overtaken_probe_;
+  const auto longest = std::ranges::max_element(clocks_, {}, &RankClocks::waited_seconds);
+  return {.context = std::max(longest->awaited.context, kWorldContext)};
+}
+
 // During a diagnosis earlier answers are kept, so that the history of a rank that ends is not lost.
 void Diagnoser::begin_survey() {
   ++survey_;
@@ -176,7 +192,7 @@ void Diagnoser::begin_survey() {
     job_.members.clear();
     for (RankView& view : job_.ranks) view.snapshot.reset();
   }
-  send_.survey(survey_, evidence_.conflict ? evidence_.conflict->context : kWorldContext);
+  send_.survey(survey_, next_probe());
 }
 
 bool Diagnoser::survey_answered() const {
@@ -195,13 +211,17 @@ double Diagnoser::review() {
     next_round_at_ = now_ + kRoundSeconds;
     watch_stopped_ranks();
     watch_silent_ranks();
+    watch_overtaken_ranks();
     watch_waits();
   }
-  const bool surveying = reviewing_waits_ || !status_requests_.empty();
+  const bool surveying = reviewing_waits_ || overtaken_probe_ || !status_requests_.empty();
   if (surveying && (now_ - survey_began_at_ >= kSurveyTimeoutSeconds || survey_answered())) {
     for (int rank = 0; rank < job_.size(); ++rank) {
       job_.ranks[rank].phase_seconds = waited_seconds(rank);
     }
+    if (overtaken_probe_ && evidence_.empty())
+      evidence_.conflict = find_conflict(job_, *overtaken_probe_);
+    overtaken_probe_.reset();
     if (std::exchange(reviewing_waits_, false) && active() && evidence_.empty()) review_waits();
     for (const auto& on_status : std::exchange(status_requests_, {})) {
       on_status(describe_status(job_));
@@ -210,22 +230,38 @@ double Diagnoser::review() {
   return surveying || (active() && !evidence_.empty()) ? kFastRoundSeconds : kRoundSeconds;
 }
 
+void Diagnoser::begin_search() {
+  if (const auto& conflict = evidence_.conflict)
+    search_.emplace(CallId{conflict->context, conflict->sequence});
+  for (const ErrorReport& report : evidence_.reports) {
+    if (!search_ && report.call) search_.emplace(*report.call);
+  }
+  is_searching_ = search_.has_value();
+}
+
 void Diagnoser::advance_diagnosis() {
   const bool all_ended = ranks_ended_ == job_.size();
-  if (!diagnosis_began_at_) {
-    begin_survey();
-    diagnosis_began_at_ = now_;
-    next_round_at_ = now_;
-  } else if (now_ - survey_began_at_ >= kResurveySeconds * (diagnosed_survey_ == survey_ ? 1 : 4)) {
-    begin_survey();
+  bool needs_survey = !diagnosis_began_at_;
+  if (!search_) {
+    begin_search();
+    needs_survey |= is_searching_;
   }
   // diagnose_failure() reads every history, which is too slow for each answer of a large job.
-  const bool newly_answered = diagnosed_survey_ != survey_ && survey_answered();
+  const bool newly_answered = !needs_survey && diagnosed_survey_ != survey_ && survey_answered();
   if (newly_answered) diagnosed_survey_ = survey_;
+  const bool is_survey_old =
+      !needs_survey &&
+      now_ - survey_began_at_ >= kResurveySeconds * (diagnosed_survey_ == survey_ ? 1 : 4);
+  if (search_ && (newly_answered || (is_survey_old && diagnosed_survey_ != survey_))) {
+    is_searching_ = search_->narrow(job_);
+    needs_survey = is_searching_;
+  }
+  if (needs_survey || is_survey_old) begin_survey();
+  if (!diagnosis_began_at_) diagnosis_began_at_ = next_round_at_ = now_;
   if (now_ < next_round_at_ && !all_ended && !newly_answered) return;
   next_round_at_ = now_ + kFastRoundSeconds;
   const DiagnosisProgress progress{now_ - diagnosis_began_at_.value_or(now_), settings_.has_daemons,
-                                   all_ended};
+                                   all_ended, is_searching_};
   if (const auto verdict = diagnose_failure(job_, evidence_, progress)) fail(*verdict);
 }
 
@@ -292,6 +328,22 @@ double Diagnoser::next_review_seconds(int rank) const {
   const double next =
       reviewed == 0 ? kCycleWarningSeconds : std::max(kLateWarningSeconds, 2 * reviewed);
   return std::min(next, settings_.stall_timeout_seconds.value_or(next));
+}
+
+// Heartbeats cannot show whether a rank waits in a call that one far ahead of it made differently.
+void Diagnoser::watch_overtaken_ranks() {
+  if (overtaken_probe_ || reviewing_waits_ || !status_requests_.empty() || !active()) return;
+  const auto overtaken = std::ranges::find_if(clocks_, [this](const RankClocks& clocks) {
+    return clocks.awaited.sequence != 0 && clocks.awaited != clocks.probed &&
+           clocks.waited_seconds >= kHeartbeatSeconds && digest_table_.is_overtaken(clocks.awaited);
+  });
+  if (overtaken == clocks_.end()) return;
+  const CallId call = overtaken->awaited;
+  for (RankClocks& clocks : clocks_) {
+    if (clocks.awaited == call) clocks.probed = call;
+  }
+  overtaken_probe_ = {call.context, call.sequence};
+  begin_survey();
 }
 
 void Diagnoser::watch_waits() {

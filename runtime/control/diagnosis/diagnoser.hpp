@@ -4,9 +4,11 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "runtime/control/diagnosis/call_search.hpp"
 #include "runtime/control/diagnosis/failure_diagnosis.hpp"
 
 namespace ringrun::detail::control {
@@ -33,8 +35,8 @@ struct DiagnoserSettings {
 
 // What the diagnoser sends to all ranks that have joined.
 struct RankMessages {
-  // Asks for snapshots, which list the communicator `context` first.
-  std::function<void(std::uint64_t survey, std::uint64_t context)> survey;
+  // Asks for snapshots, which list the probe's communicator first.
+  std::function<void(std::uint64_t survey, const Probe& probe)> survey;
   std::function<void(const Verdict&)> verdict;  // makes their calls fail
 };
 
@@ -56,7 +58,11 @@ class Diagnoser {
 
   // From the ranks. joined() and finalizing() return whether all ranks have now done so.
   bool joined(int rank, int pid, const std::string& host);
-  void heartbeat(int rank, double waited_seconds);
+  void use_mpi_names() { job_.uses_mpi_names = true; }
+  // `awaited` has a sequence only if the rank waits in a collective.
+  void heartbeat(int rank, double waited_seconds, const CallId& awaited = {});
+  // Passes on the first warning of each topic.
+  void warned(const std::string& topic, const std::string& text);
   void sent_digests(int rank, const DigestBatch& batch);
   void answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members);
   void reported(ErrorReport report);
@@ -78,6 +84,8 @@ class Diagnoser {
     double stopped_at = 0;
     double waited_seconds = 0;    // as of its latest heartbeat
     double reviewed_seconds = 0;  // how much of that wait has been reviewed
+    CallId awaited{};
+    CallId probed{};  // the latest of its calls that a survey has asked for
     bool warned_silent = false;
     std::uint64_t answered_survey = 0;
   };
@@ -86,12 +94,15 @@ class Diagnoser {
   bool enter_phase(int rank, Phase phase);
   void note_loss(int rank);
   void note_unjoined_exits();
+  Probe next_probe() const;
   void begin_survey();
   bool survey_answered() const;
   void advance_diagnosis();
+  void begin_search();
   void fail_calls_at_shutdown();
   void watch_stopped_ranks();
   void watch_silent_ranks();
+  void watch_overtaken_ranks();
   void watch_waits();
   void review_waits();
   double waited_seconds(int rank) const;
@@ -118,6 +129,10 @@ class Diagnoser {
   std::uint64_t diagnosed_survey_ = 0;
   double survey_began_at_ = 0;
   bool reviewing_waits_ = false;
+  std::optional<Probe> overtaken_probe_;  // while its survey is open
+  std::optional<CallSearch> search_;
+  bool is_searching_ = false;
+  std::set<std::string> warned_topics_;
   std::vector<std::function<void(const std::string&)>> status_requests_;
 };
 

@@ -1,22 +1,15 @@
 #include "runtime/control/diagnosis/digest_table.hpp"
 
-#include <algorithm>
-
-#include "collectives/journal.hpp"
-
 namespace ringrun::detail::control {
 namespace {
 
-constexpr std::size_t kMostCommunicators = 4096;
+constexpr std::size_t kMostUnheldRows = 4096;
 constexpr std::size_t kMostDigestsPerRow = 4 * kHistoryCalls;
 
 }  // namespace
 
 std::optional<Conflict> DigestTable::record(int rank, const DigestBatch& batch) {
-  if (rows_.size() >= kMostCommunicators) forget_unused_rows();
-  Row& row = rows_[batch.context];
-  row.last_use = ++uses_;
-
+  Row& row = use_row(batch);
   std::uint64_t sequence = batch.last_sequence - batch.digests.size();
   for (const std::uint64_t digest : batch.digests) {
     const Entry& known = row.digests.try_emplace(++sequence, Entry{digest, rank}).first->second;
@@ -30,19 +23,27 @@ std::optional<Conflict> DigestTable::record(int rank, const DigestBatch& batch) 
   if (row.last_sequence) {
     const auto beyond = row.digests.upper_bound(row.last_sequence->value);
     if (beyond != row.digests.end()) {
-      return Conflict{batch.context, beyond->first, row.last_sequence->rank, beyond->second.rank};
+      return Conflict{batch.context, row.last_sequence->value + 1, row.last_sequence->rank,
+                      beyond->second.rank};
     }
   }
   return std::nullopt;
 }
 
-void DigestTable::forget_unused_rows() {
-  std::vector<std::uint64_t> uses;
-  uses.reserve(rows_.size());
-  for (const auto& [context, row] : rows_) uses.push_back(row.last_use);
-  const auto median = uses.begin() + std::ssize(uses) / 2;
-  std::nth_element(uses.begin(), median, uses.end());
-  std::erase_if(rows_, [&](const auto& entry) { return entry.second.last_use < *median; });
+bool DigestTable::is_overtaken(const CallId& call) const {
+  const auto row = rows_.find(call.context);
+  if (row == rows_.end() || row->second.digests.empty()) return false;
+  return row->second.digests.rbegin()->first >= call.sequence + kHistoryCalls;
+}
+
+DigestTable::Row& DigestTable::use_row(const DigestBatch& batch) {
+  Row& row = rows_[batch.context];
+  unheld_.erase(row.last_use);
+  row.last_use = ++uses_;
+  row.holders += int(batch.is_first) - int(batch.is_last);
+  if (row.holders <= 0) unheld_[row.last_use] = batch.context;
+  if (unheld_.size() > kMostUnheldRows) rows_.erase(unheld_.extract(unheld_.begin()).mapped());
+  return row;
 }
 
 }  // namespace ringrun::detail::control

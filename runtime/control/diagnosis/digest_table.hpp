@@ -7,6 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "collectives/journal.hpp"
+
 namespace ringrun::detail::control {
 
 // A rank's digests for consecutive calls on one communicator.
@@ -15,6 +17,9 @@ struct DigestBatch {
   std::uint64_t last_sequence = 0;
   std::vector<std::uint64_t> digests;  // the last belongs to last_sequence
   bool final = false;                  // the rank will make no further call on it
+  // A rank holds a communicator from its first batch until it has dropped the log.
+  bool is_first = false;
+  bool is_last = false;
 };
 
 struct Conflict {
@@ -24,10 +29,12 @@ struct Conflict {
   int other_rank = 0;
 };
 
-// Its memory is bounded: it forgets the oldest calls, and the communicators longest unused.
+// It forgets the oldest calls, and of the communicators that no rank holds, those longest unused.
 class DigestTable {
  public:
   std::optional<Conflict> record(int rank, const DigestBatch& batch);
+  // Whether a rank has gone so far past `call` that its heartbeats may have left that out.
+  bool is_overtaken(const CallId& call) const;
 
  private:
   struct Entry {
@@ -38,11 +45,13 @@ class DigestTable {
     std::map<std::uint64_t, Entry> digests;  // by sequence
     std::optional<Entry> last_sequence;      // from the first rank that was final
     std::uint64_t last_use = 0;
+    std::int64_t holders = 0;
   };
 
-  void forget_unused_rows();
+  Row& use_row(const DigestBatch& batch);
 
   std::map<std::uint64_t, Row> rows_;
+  std::map<std::uint64_t, std::uint64_t> unheld_;  // contexts, by last use
   std::uint64_t uses_ = 0;
 };
 

@@ -42,12 +42,12 @@ std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) 
   return fields;
 }
 
-std::string show_call(const Side& side, std::uint64_t sequence) {
-  if (side.call == nullptr) return side.freed ? "comm_free" : "finalize";
+std::string show_call(const JobView& job, const Side& side, std::uint64_t sequence) {
+  if (side.call == nullptr) return side.freed ? job.name_free() : job.name_finalize();
   std::vector<std::string> arguments;
   for (const auto& [name, value] : fields_of(*side.call))
     arguments.push_back(fmt::format("{} {}", name, value));
-  const std::string call = fmt::format("{} #{}", name_collective(*side.call), sequence);
+  const std::string call = fmt::format("{} #{}", job.name_function(*side.call), sequence);
   return arguments.empty() ? call : fmt::format("{} ({})", call, fmt::join(arguments, ", "));
 }
 
@@ -81,18 +81,26 @@ std::vector<Side> sides_at(const JobView& job, std::uint64_t context, std::uint6
 
 std::string headline(const JobView& job, std::uint64_t context, const Side& minority,
                      const Side& majority, bool tie) {
-  const std::string start = fmt::format(
-      "{} called {}", job.name_ranks(minority.ranks),
-      minority.call != nullptr ? job.name_call(context, *minority.call) : show_call(minority, 0));
+  const std::string start =
+      fmt::format("{} called {}", job.name_ranks(minority.ranks),
+                  minority.call != nullptr ? job.name_call(context, *minority.call)
+                                           : show_call(job, minority, 0));
   const std::string others = tie ? job.name_ranks(majority.ranks) : format_ranks(majority.ranks);
   const auto others_called = [&](const std::string& call) {
     return fmt::format("{}; {} called {}", start, others, call);
   };
   if (minority.call == nullptr) return others_called(job.name_call(context, *majority.call));
-  if (majority.call == nullptr) return others_called(show_call(majority, 0));
-  if (name_collective(*minority.call) != name_collective(*majority.call)) {
-    return others_called(name_collective(*majority.call));
+  if (majority.call == nullptr) return others_called(show_call(job, majority, 0));
+  const std::string function = job.name_function(*majority.call);
+  const bool is_same_function = job.name_function(*minority.call) == function;
+  if (job.name_collective(*minority.call) != job.name_collective(*majority.call)) {
+    if (!is_same_function) return others_called(function);
+    return fmt::format("{}, which began {}; {} began {}", start,
+                       job.name_collective(*minority.call), others,
+                       job.name_collective(*majority.call));
   }
+  // Functions that are built on the same collective differ in more than its arguments.
+  if (!is_same_function) return others_called(function);
   std::vector<std::string> ours, theirs;
   for (const Field& field : fields_of(*minority.call, true)) {
     for (const Field& other : fields_of(*majority.call, true)) {
@@ -120,7 +128,8 @@ Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint
   std::vector<std::string> lines;
   std::set<int> missing(job.members.at(context).begin(), job.members.at(context).end());
   for (auto side = sides.rbegin(); side != sides.rend(); ++side) {
-    lines.push_back(fmt::format("{}: {}", format_ranks(side->ranks), show_call(*side, sequence)));
+    lines.push_back(
+        fmt::format("{}: {}", format_ranks(side->ranks), show_call(job, *side, sequence)));
     for (const int rank : side->ranks) missing.erase(rank);
   }
   if (!missing.empty()) {
@@ -142,6 +151,7 @@ std::optional<Disagreement> find_disagreement(const JobView& job) {
       const History* history = job.ranks[rank].history(context);
       if (history == nullptr) continue;
       for (const ReportedCall& call : history->recent) sequences.insert(call.sequence);
+      for (const ReportedCall& call : history->probed) sequences.insert(call.sequence);
     }
     for (const std::uint64_t sequence : sequences) {
       const std::vector<Side> sides = sides_at(job, context, sequence);

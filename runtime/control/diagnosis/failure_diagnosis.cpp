@@ -46,16 +46,17 @@ Verdict blame_lost_rank(const JobView& job, int rank) {
   const auto joining =
       job.select([](const RankView& other) { return other.phase == Phase::joining; });
   if (view.phase == Phase::joining) {
-    verdict.text += " during init";
+    verdict.text += fmt::format(" during {}", job.name_init());
   } else if (view.phase == Phase::finalizing) {
-    verdict.text += " during finalize";
+    verdict.text += fmt::format(" during {}", job.name_finalize());
   } else if (view.phase == Phase::running) {
     const std::string place = infer_place(job, rank);
     if (!killed) verdict.text += place.empty() ? " without finalizing" : " without finalizing,";
     verdict.text += place;
   } else if (!joining.empty()) {
-    verdict.text += fmt::format(" without joining the job; {}{} for it in init",
-                                format_ranks(joining), verb_for(joining, " waits", " wait"));
+    verdict.text +=
+        fmt::format(" without joining the job; {}{} for it in {}", format_ranks(joining),
+                    verb_for(joining, " waits", " wait"), job.name_init());
   }
   return verdict;
 }
@@ -140,6 +141,9 @@ std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evid
   std::vector<int> lost = evidence.lost_ranks;
   for (const ErrorReport& report : evidence.reports) std::erase(lost, report.rank);
   const bool disagreed = mismatch != nullptr || evidence.conflict;
+  if (disagreed && progress.is_searching && lost.empty() && !progress.all_ended &&
+      progress.seconds < kAnyHistorySeconds)
+    return std::nullopt;
   if (disagreed) {
     const std::optional<Disagreement> found = find_disagreement(job);
     double hold_seconds = unanswered(job).empty() ? kTieBreakSeconds : kAnyHistorySeconds;

@@ -18,6 +18,7 @@ struct ErrorReport {
   Fault fault = Fault::internal;
   int culprit = kNoRank;
   std::string text;
+  std::optional<CallId> call{};  // of a mismatch: the ranks differ there, or before
 };
 
 // Each list is in order of arrival.
@@ -30,9 +31,10 @@ struct Evidence {
 };
 
 struct DiagnosisProgress {
-  double seconds = 0;       // since the first sign
-  bool has_daemons = true;  // if so, an exit status will follow a closed channel
-  bool all_ended = false;   // all processes have ended
+  double seconds = 0;         // since the first sign
+  bool has_daemons = true;    // if so, an exit status will follow a closed channel
+  bool all_ended = false;     // all processes have ended
+  bool is_searching = false;  // an earlier call may yet turn out to differ
 };
 
 // The verdict, or nothing if it is worth waiting for more. Gives one within four seconds.

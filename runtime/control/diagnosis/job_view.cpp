@@ -6,12 +6,25 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail::control {
 
+std::vector<std::uint64_t> Probe::sequences() const {
+  std::vector<std::uint64_t> all;
+  for (std::uint64_t next = last; next > 0 && all.size() < kHistoryCalls;
+       next -= std::min(next, stride))
+    all.push_back(next);
+  std::ranges::reverse(all);
+  return all;
+}
+
 const ReportedCall* History::find(std::uint64_t sequence) const {
-  const auto found = std::ranges::find(recent, sequence, &ReportedCall::sequence);
-  return found == recent.end() ? nullptr : &*found;
+  for (const std::vector<ReportedCall>* calls : {&recent, &probed}) {
+    const auto found = std::ranges::find(*calls, sequence, &ReportedCall::sequence);
+    if (found != calls->end()) return &*found;
+  }
+  return nullptr;
 }
 
 const History* RankView::history(std::uint64_t context) const {
@@ -56,11 +69,15 @@ std::string JobView::name_communicator(std::uint64_t context) const {
 }
 
 std::string JobView::name_call(std::uint64_t context, const ReportedCall& call) const {
-  return fmt::format("{} #{}{}", name_collective(call), call.sequence, name_communicator(context));
+  return fmt::format("{} #{}{}", name_function(call), call.sequence, name_communicator(context));
 }
 
-std::string name_collective(const ReportedCall& call) {
-  return std::string(detail::name_of(call.collective)) + (call.uneven ? "_v" : "");
+std::string JobView::name_collective(const ReportedCall& call) const {
+  return detail::name_collective(call.collective, call.uneven, uses_mpi_names);
+}
+
+std::string JobView::name_function(const ReportedCall& call) const {
+  return call.function.empty() ? name_collective(call) : call.function;
 }
 
 std::string format_duration(double seconds) {

@@ -22,6 +22,18 @@ struct ReportedCall {
   std::uint64_t count = 0;
   std::string op;
   std::string element_name{};  // empty unless the caller gave one
+  std::string function{};      // likewise
+  std::uint64_t digest = 0;
+};
+
+// What a survey asks for beyond the latest calls: up to kHistoryCalls calls on one communicator,
+// `stride` apart, which end at `last`.
+struct Probe {
+  std::uint64_t context = kWorldContext;
+  std::uint64_t last = 0;  // 0 for none
+  std::uint64_t stride = 1;
+
+  std::vector<std::uint64_t> sequences() const;  // rising
 };
 
 // One rank's calls on one communicator.
@@ -30,6 +42,7 @@ struct History {
   std::uint64_t ended = 0;
   bool closed = false;
   std::vector<ReportedCall> recent;  // oldest first
+  std::vector<ReportedCall> probed{};
 
   const ReportedCall* find(std::uint64_t sequence) const;
 };
@@ -41,6 +54,7 @@ struct ReportedWait {
   bool collective = false;
   std::vector<int> peers;
   bool any_peer = false;
+  std::uint64_t sequence = 0;
 };
 
 // A rank's answer to a survey.
@@ -75,6 +89,7 @@ struct RankView {
 struct JobView {
   std::vector<RankView> ranks;
   Memberships members;
+  bool uses_mpi_names = false;
 
   int size() const { return static_cast<int>(ranks.size()); }
 
@@ -97,10 +112,14 @@ struct JobView {
   // 0-1".
   std::string name_call(std::uint64_t context, const ReportedCall& call) const;
   std::string name_communicator(std::uint64_t context) const;
+  std::string name_collective(const ReportedCall& call) const;  // "all_gather_v", "MPI_Allgatherv"
+  std::string name_function(const ReportedCall& call) const;    // the one that the program called
+  const char* name_init() const { return uses_mpi_names ? "MPI_Init" : "init"; }
+  const char* name_finalize() const { return uses_mpi_names ? "MPI_Finalize" : "finalize"; }
+  const char* name_free() const { return uses_mpi_names ? "MPI_Comm_free" : "comm_free"; }
 };
 
-std::string name_collective(const ReportedCall& call);  // "all_gather_v"
-std::string format_duration(double seconds);            // "0.5 s", "30 s"
+std::string format_duration(double seconds);  // "0.5 s", "30 s"
 
 // The singular or the plural form of a verb whose subject is `ranks`.
 inline const char* verb_for(const std::vector<int>& ranks, const char* one, const char* many) {

@@ -21,6 +21,7 @@ struct WaitNode {
   double seconds = 0;     // the longest of their waits
   std::set<int> awaited;  // never one of `ranks`, unless a rank awaits its own message
   bool awaits_any = false;
+  bool is_together = true;  // in a collective, init or finalize
 };
 
 constexpr int kNoNode = -1;
@@ -69,19 +70,23 @@ void add_phase_node(const JobView& job, Phase phase, const char* call, WaitGraph
 
 WaitGraph build_wait_graph(const JobView& job) {
   WaitGraph graph{.node_of = std::vector<int>(job.ranks.size(), kNoNode)};
-  std::map<std::pair<std::uint64_t, std::string>, int> collectives;
+  // By context, and by sequence or else by text: ranks may await one call in different functions.
+  std::map<std::tuple<std::uint64_t, std::uint64_t, std::string>, int> collectives;
   for (int rank = 0; rank < job.size(); ++rank) {
     const RankView& view = job.ranks[rank];
     if (view.phase != Phase::running || !view.snapshot || !view.snapshot->waiting) continue;
     const ReportedWait& waiting = *view.snapshot->waiting;
     auto index = static_cast<int>(graph.nodes.size());
     if (waiting.collective) {
-      index = collectives.try_emplace({waiting.context, waiting.call}, index).first->second;
+      const std::string text = waiting.sequence == 0 ? waiting.call : "";
+      index =
+          collectives.try_emplace({waiting.context, waiting.sequence, text}, index).first->second;
     }
     if (index == std::ssize(graph.nodes)) {
       graph.nodes.push_back({.call = waiting.call + job.name_communicator(waiting.context),
                              .context = waiting.context,
-                             .awaits_any = waiting.any_peer && !waiting.collective});
+                             .awaits_any = waiting.any_peer && !waiting.collective,
+                             .is_together = waiting.collective});
     }
     WaitNode& node = graph.nodes[index];
     node.ranks.push_back(rank);
@@ -91,8 +96,8 @@ WaitGraph build_wait_graph(const JobView& job) {
     graph.node_of[rank] = index;
   }
   for (const auto& [call, index] : collectives) await_missing_members(job, graph.nodes[index]);
-  add_phase_node(job, Phase::joining, "init", graph);
-  add_phase_node(job, Phase::finalizing, "finalize", graph);
+  add_phase_node(job, Phase::joining, job.name_init(), graph);
+  add_phase_node(job, Phase::finalizing, job.name_finalize(), graph);
   return graph;
 }
 
@@ -128,12 +133,21 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
   return deadlocked;
 }
 
+// Whether `text` has `ranks`, and not just the start of a longer number or list.
+bool mentions(std::string_view text, std::string_view ranks) {
+  const std::size_t start = text.find(ranks);
+  if (start == std::string_view::npos) return false;
+  const std::string_view rest = text.substr(start + ranks.size());
+  return rest.empty() || rest.front() == ' ' || rest.front() == ')';
+}
+
 std::string describe_node(const WaitNode& node) {
   std::string text =
       fmt::format("{}{} waited {} in {}", format_ranks(node.ranks),
                   verb_for(node.ranks, " has", " have"), format_duration(node.seconds), node.call);
   const std::string awaited = format_ranks({node.awaited.begin(), node.awaited.end()});
-  const bool named_in_call = node.call.find(awaited + " with") != std::string::npos;
+  const bool named_in_call =
+      !node.is_together && node.awaited.size() == 1 && mentions(node.call, awaited);
   if (node.awaited.empty() || named_in_call) return text;
   return text + (node.awaits_any && node.awaited.size() > 1 ? " for any of " : " for ") + awaited;
 }
@@ -261,9 +275,9 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   if (!ends.empty()) return describe_late_ranks(job, ends, node, chain);
   return Stall{
       Stall::Kind::stuck, node.ranks,
-      fmt::format("{}{} waited {} in {}, though no rank is late; check the network between them{}",
-                  job.name_ranks(node.ranks), verb_for(node.ranks, " has", " have"),
-                  format_duration(node.seconds), node.call, indent_lines(chain))};
+      fmt::format("{}{} waited {} in {}, though no rank is late{}{}", job.name_ranks(node.ranks),
+                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds), node.call,
+                  node.is_together ? "; check the network between them" : "", indent_lines(chain))};
 }
 
 std::string describe_status(const JobView& job) {

@@ -87,7 +87,11 @@ void ControlClient::join(std::unique_ptr<Channel> channel) {
   channel_->start(
       [this](const nlohmann::json& message, std::string_view bytes) { receive(message, bytes); },
       [this](const ChannelEnd& end) { lose_coordinator(end); });
-  send({{"type", "join"}, {"size", launch_.size}, {"pid", ::getpid()}, {"host", own_host_name()}});
+  send({{"type", "join"},
+        {"size", launch_.size},
+        {"pid", ::getpid()},
+        {"host", own_host_name()},
+        {"mpi", is_mpi_}});
   heartbeat_.after(kHeartbeat, [this] { beat(); });
 }
 
@@ -99,10 +103,10 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
   if (over_) return;
   const auto& type = message.at("type").get_ref<const std::string&>();
   if (type == "beat") {
-    unanswered_beats_ = 0;
+    unanswered_beats_ = digest_writer_.has_batches() ? 1 : 0;
+    if (digest_writer_.has_batches()) send_beat();
   } else if (type == "survey") {
-    send(write_snapshot(journal_, message.at("survey").get<std::uint64_t>(),
-                        message.at("context").get<std::uint64_t>()));
+    send(write_snapshot(journal_, message));
   } else if (type == "welcome" && !pairing_) {
     take_welcome(message.at("one_host").get<bool>(), bytes);
   } else if (type == "gathered") {
@@ -148,10 +152,17 @@ void ControlClient::beat() {
   if (over_) return;
   heartbeat_.after(kHeartbeat, [this] { beat(); });
   if (unanswered_beats_++ > 0) return check_coordinator_silence();
-  bool more = false;
-  send({{"type", "beat"},
-        {"waited_seconds", seconds_waited(journal_.wait())},
-        {"marks", digest_writer_.write(journal_, finalizing_, more)}});
+  digest_writer_.collect(journal_, finalizing_);
+  send_beat();
+}
+
+void ControlClient::send_beat() {
+  const std::optional<Wait> wait = journal_.wait();
+  nlohmann::json message{{"type", "beat"},
+                         {"waited_seconds", seconds_waited(wait)},
+                         {"marks", write_digest_batches(digest_writer_.take_batches())}};
+  if (wait) message["call"] = {wait->context, wait->sequence};
+  send(message);
 }
 
 // When rank 0 is the coordinator and is stopped, another rank must report it. This counts
@@ -216,7 +227,11 @@ void ControlClient::dial(int peer) {
   if (pairing_) pairing_->dial(peer);
 }
 
-void ControlClient::report(const Error& error) { send(write_error_report(error)); }
+void ControlClient::report(const Error& error) { send(write_error_report(error, journal_)); }
+
+void ControlClient::warn_once(const std::string& topic, const std::string& text) {
+  send({{"type", "warning"}, {"topic", topic}, {"text", text}});
+}
 
 void ControlClient::abort(int exit_status) {
   send({{"type", "abort"}, {"exit_status", exit_status}});
@@ -224,8 +239,10 @@ void ControlClient::abort(int exit_status) {
 
 void ControlClient::finalize() {
   if (std::exchange(finalizing_, true)) return;
+  digest_writer_.collect(journal_, true);
   for (bool more = true; more;) {
-    const nlohmann::json batches = digest_writer_.write(journal_, true, more);
+    const nlohmann::json batches = write_digest_batches(digest_writer_.take_batches());
+    more = digest_writer_.has_batches();
     send({{"type", more ? "beat" : "finalize"}, {"waited_seconds", 0}, {"marks", batches}});
   }
 }

@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "collectives/call_name.hpp"
 #include "runtime/bootstrap/launch_info.hpp"
 #include "runtime/control/coordinator/coordinator.hpp"
+#include "runtime/control/digest_writer.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/rank/pairing.hpp"
 
@@ -31,6 +33,7 @@ class ControlClient {
   void gather(const std::string& text);
   void dial(int peer);
   void report(const Error& error);
+  void warn_once(const std::string& topic, const std::string& text);
   void abort(int exit_status);
   void finalize();
   void leave();  // the last call, however the session ended
@@ -42,6 +45,7 @@ class ControlClient {
   void take_welcome(bool one_host, std::string_view packed_hosts);
   void send(const nlohmann::json& message, std::string_view bytes = {});
   void beat();
+  void send_beat();
   void check_coordinator_silence();
   void lose_coordinator(const ChannelEnd& end);
   void conclude_without_coordinator(const Verdict& verdict, int printing_rank);
@@ -65,6 +69,7 @@ class ControlClient {
   DigestWriter digest_writer_;
   Timer heartbeat_, conclusion_;
   int unanswered_beats_ = 0;
+  bool is_mpi_ = CallName::current() != nullptr;  // it joins from within MPI_Init
   bool finalizing_ = false;
   bool printed_verdict_ = false;  // this rank printed the verdict
   bool over_ = false;

@@ -26,7 +26,7 @@ struct SimulatedJob {
                    .on_verdict = [this](const Verdict&) { ++verdicts; },
                    .on_warning = [this](const std::string& text) { warnings.push_back(text); },
                    .on_notice = [this](const std::string& text) { notices.push_back(text); }},
-                  {.survey = [this](std::uint64_t survey, std::uint64_t) { open_survey = survey; },
+                  {.survey = [this](std::uint64_t survey, const Probe&) { open_survey = survey; },
                    .verdict = [this](const Verdict&) { ++verdicts_sent; }}) {
     for (int rank = 0; rank < 4; ++rank) {
       diagnoser.started(rank, scene.ranks[rank].pid);

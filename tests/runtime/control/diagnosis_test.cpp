@@ -112,6 +112,15 @@ TEST_CASE("the digest table compares ranks that are never at the same call") {
     }
     CHECK(digest_table.record(1, {1, 2, {99}}));
   }
+  SECTION("and keeps any number of communicators, for as long as a rank holds them") {
+    for (std::uint64_t context = 10; context < 20'000; ++context) {
+      digest_table.record(
+          0, {.context = context, .last_sequence = 1, .digests = {11}, .is_first = true});
+      if (context % 2 != 0) digest_table.record(0, {.context = context, .is_last = true});
+    }
+    CHECK(digest_table.record(1, {10, 1, {99}}));
+    CHECK_FALSE(digest_table.record(1, {11, 1, {99}}));
+  }
 }
 
 TEST_CASE("the end of the wait chain is blamed, and not the neighbour") {
@@ -176,6 +185,36 @@ TEST_CASE("ranks in one collective are no cycle") {
   scene.wait_in(1, sum_call(), {0});
   CHECK(stall_of(scene).kind == Stall::Kind::stuck);
   CHECK_THAT(stall_of(scene).text, Mentions("check the network"));
+}
+
+TEST_CASE("ranks that await one collective in different functions are no cycle") {
+  Scene scene(3);
+  scene.wait_in(0, sum_call(), {1});
+  scene.wait_in(1, sum_call(), {0});
+  scene.snapshot(0).waiting = {31, "MPI_Wait (MPI_Iallreduce #7)", kWorldContext, true, {1}, false,
+                               7};
+  scene.snapshot(1).waiting = {
+      31, "MPI_Waitall (MPI_Iallreduce #7)", kWorldContext, true, {0}, false, 7};
+  CHECK_THAT(stall_of(scene).text,
+             Mentions("ranks 0-1 have waited 31 s in MPI_Wait (MPI_Iallreduce #7) for rank 2"));
+}
+
+TEST_CASE("a wait for a lock leads to its holder") {
+  Scene scene(3);
+  scene.uses_mpi_names = true;
+  scene.snapshot(0).waiting = {
+      .seconds = 31, .call = "MPI_Win_lock (held by rank 2)", .peers = {2}};
+  SECTION("who is late") {
+    CHECK(stall_of(scene).text ==
+          "rank 2 (h2, pid 4711) is late, and last called MPI_Allreduce #6; "
+          "rank 0 has waited 31 s in MPI_Win_lock (held by rank 2)");
+  }
+  SECTION("who waits in turn") {
+    scene.ranks[2].phase = Phase::finalizing;
+    scene.ranks[2].phase_seconds = 40;
+    CHECK_THAT(stall_of(scene).text, Mentions("rank 0 -> rank 2 -> rank 0") &&
+                                         Mentions("rank 2 has waited 40 s in MPI_Finalize"));
+  }
 }
 
 TEST_CASE("a cycle through 10,000 ranks is found, and told briefly") {

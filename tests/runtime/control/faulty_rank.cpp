@@ -103,8 +103,37 @@ void misbehave(const std::string& fault, double seconds, const std::string& own_
   reduce();
 }
 
+// Calls that differ from each other, so that no log can hold them as one.
+void broadcast_many(int calls, int root) {
+  for (int call = 0; call < calls; ++call)
+    check(ringrun_broadcast(world, values.data(), 1 + call % 40, root, nullptr));
+}
+
+// The culprit is in a receive while rank 0 makes all its calls. Its own call #1007 then differs.
+void err_far_behind(const std::string& fault, int culprit) {
+  if (rank == culprit) receive(0);
+  broadcast_many(1000, 0);
+  if (rank == culprit && fault == "behind-finalize") return;
+  const bool has_wrong_size = rank == culprit && fault == "behind-size";
+  const bool has_wrong_root = rank == culprit && fault == "behind-root";
+  check(ringrun_broadcast(world, values.data(), has_wrong_size ? 9 : 8, has_wrong_root ? 1 : 0,
+                          nullptr));
+  broadcast_many(9000, 0);
+  if (rank == 0) check(ringrun_send(world, values.data(), 8, culprit, 5, nullptr));
+  if (fault != "behind-finalize") reduce();
+}
+
+// The culprit errs on one of the first communicators, and no rank reads what it sends.
+void err_among_many_communicators(bool guilty) {
+  std::vector<ringrun_comm*> copies(6000);
+  for (ringrun_comm*& copy : copies) check(ringrun_comm_duplicate(world, &copy));
+  for (std::size_t index = 0; index < copies.size(); ++index)
+    broadcast(guilty && index == 100 ? rank : 0, copies[index]);
+}
+
 // Faults in which the other ranks do something else than reduce.
-bool play_together(const std::string& fault, bool guilty, double seconds) {
+bool play_together(const std::string& fault, int culprit, double seconds) {
+  const bool guilty = rank == culprit;
   const int size = ringrun_size(world);
   if (fault == "root") {
     check(ringrun_reduce(world, values.data(), values.data(), kCount, RINGRUN_F64, RINGRUN_SUM,
@@ -124,6 +153,13 @@ bool play_together(const std::string& fault, bool guilty, double seconds) {
       if (!errs || fault != "looping-free") broadcast(errs ? rank : 0, copy);
       check(ringrun_comm_free(copy));
     }
+  } else if (fault.starts_with("behind-")) {
+    err_far_behind(fault, culprit);
+  } else if (fault == "endless-roots") {
+    broadcast_many(5000, 0);
+    for (;;) broadcast_many(1000, guilty ? rank : 0);
+  } else if (fault == "crowded-roots") {
+    err_among_many_communicators(guilty);
   } else if (fault == "chain" && guilty) {
     rest(seconds);
   } else if (fault == "chain" || fault == "cycle") {
@@ -153,7 +189,7 @@ int main(int argc, char** argv) {
     say("pid " + std::to_string(::getpid()) + " at " + std::to_string(now.count()));
   }
   const double cpu_before = cpu_seconds();
-  if (!play_together(fault, guilty, seconds)) {
+  if (!play_together(fault, std::atoi(argv[2]), seconds)) {
     guilty ? misbehave(fault, seconds, argv[0]) : reduce();
     if (!guilty || (fault != "collective" && fault != "skip")) say("result");
   }

@@ -52,7 +52,7 @@ struct Scene : JobView {
   void wait_in(int rank, const ReportedCall& call, std::vector<int> peers, double seconds = 31,
                std::uint64_t context = kWorldContext) {
     const std::string number = std::to_string(begin(rank, call, context).begun);
-    snapshot(rank).waiting = {seconds, name_collective(call) + " #" + number, context, true,
+    snapshot(rank).waiting = {seconds, name_function(call) + " #" + number, context, true,
                               std::move(peers)};
   }
 

@@ -57,6 +57,19 @@ def test_a_fault_on_one_of_many_short_lived_communicators(launch, faulty_rank, f
     assert verdict.startswith("rank 3 (") and words in verdict
 
 
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+@pytest.mark.parametrize("fault, words", [
+    ("behind-size", "called broadcast #1007 with size 9 B; ranks 0-2 used 8 B"),
+    ("behind-root", "called broadcast #1007 with root 1; ranks 0-2 used 0"),
+    ("behind-finalize", "called finalize; ranks 0-2 called broadcast #1007"),
+    ("endless-roots", "called broadcast #5007 with root 3; ranks 0-2 used 0"),
+    ("crowded-roots", "called broadcast #1 on the communicator of ranks 0-3 with root 3; "),
+])
+def test_a_call_is_named_among_thousands(launch, faulty_rank, fault, words, transport):
+    verdict = verdict_of(launch("--transport", transport, faulty_rank, fault, 3))
+    assert verdict.startswith("rank 3 (") and words in verdict, verdict
+
+
 @pytest.mark.parametrize("fault, status, words", [
     ("skip", 1, "called finalize; ranks 0-1,3 called all_reduce #7"),
     ("fail", 3, "exited with status 3 without finalizing"),

@@ -15,6 +15,8 @@ int main(int argc, char** argv) {
       {"forked_child", forked_child},
       {"free_with_calls_under_way", free_with_calls_under_way},
       {"make_and_free", make_and_free},
+      {"run_ahead_of_a_receive", run_ahead_of_a_receive},
+      {"run_ahead_by_turns", run_ahead_by_turns},
       {"wildcard_order", wildcard_order},
       {"allocations_at_a_fork", allocations_at_a_fork},
       {"a_million_allocations", a_million_allocations},

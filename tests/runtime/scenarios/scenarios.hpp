@@ -21,6 +21,7 @@ Scenario finalize_with_calls_queued, forked_child, free_with_calls_under_way, ma
     wildcard_order;
 Scenario allocations_at_a_fork, a_million_allocations, slow_peer_after_an_error;
 Scenario threads, progress_thread, calls_in_an_operator;
+Scenario run_ahead_of_a_receive, run_ahead_by_turns;
 Scenario long_averages;
 Scenario special_values, reproducible, huge_count, own_memory;
 

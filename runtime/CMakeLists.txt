@@ -6,16 +6,22 @@ add_subdirectory(control)
 
 ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LINKS ringrun_base)
 
-add_library(ringrun SHARED
+# All of a rank. libringrun and libmpi_abi each have a copy.
+add_library(ringrun_rank OBJECT
   api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp
-  api/lifecycle.cpp api/messages.cpp array_copy.cpp
+  api/lifecycle.cpp api/messages.cpp array_copy.cpp composite_operation.cpp
   memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   wiring/peer_info.cpp wiring/negotiate.cpp wiring/wiring.cpp)
+ringrun_configure(ringrun_rank)
+target_include_directories(ringrun_rank PUBLIC include)
+target_link_libraries(ringrun_rank PUBLIC
+  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs)
+
+add_library(ringrun SHARED)
 ringrun_configure(ringrun)
 set_target_properties(ringrun PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(ringrun PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(ringrun PRIVATE
-  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs)
+target_link_libraries(ringrun PRIVATE ringrun_rank)
 
 # Only the C API is exported: the program may carry its own copy of any C++ library used here.
 configure_file(exports.map.in exports.map @ONLY)

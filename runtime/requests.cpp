@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "runtime/composite_operation.hpp"
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail {
@@ -36,6 +37,7 @@ bool RequestPool::has_unfinished() noexcept {
 }
 
 Wait describe_wait(const MessageWait& message, const Journal& journal) {
+  if (message.composite != nullptr) return message.composite->describe_wait();
   const TaggedRequest& transfer = *message.transfer;
   const std::string peer = message.peer == kAny ? "any rank" : fmt::format("rank {}", message.peer);
   const std::string tag = transfer.tag == kAny ? "any tag" : fmt::format("tag {}", transfer.tag);

@@ -14,11 +14,15 @@ struct ringrun_runtime;
 
 namespace ringrun::detail {
 
+class CompositeOperation;
+
 // What a message waits for. It may outlive its communicator.
 struct MessageWait {
   const TaggedRequest* transfer = nullptr;
   bool is_send = false;
   int peer = kAny;  // a world rank
+  const CompositeOperation* composite =
+      nullptr;  // which only uses `transfer` to say that it is done
 };
 
 }  // namespace ringrun::detail

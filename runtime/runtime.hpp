@@ -61,6 +61,9 @@ class Runtime {
   }
   [[noreturn]] static void refuse_call_in_operator();
 
+  // Ends the sleep of a thread that waits. It needs no lock.
+  void wake_waiters() const noexcept { alarm_.ring(); }
+
   // These need the engine's lock.
   Messenger& messenger() noexcept { return *messenger_; }
   WaitLoop& loop() noexcept { return *loop_; }

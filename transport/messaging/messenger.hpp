@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "transport/messaging/activity.hpp"
 #include "transport/messaging/loopback.hpp"
 #include "transport/messaging/peer.hpp"
 
@@ -19,14 +20,6 @@ class Connector {
   virtual void connect(Messenger& messenger, int rank) = 0;
   // Also throws the verdict once the job has failed.
   virtual void poll(Messenger& messenger) = 0;
-};
-
-// Work that goes on across passes, such as a communicator's collectives.
-class Activity {
- public:
-  virtual ~Activity() = default;
-  // Calls Messenger::note_movement if it gets anywhere. Returns whether it has work left.
-  virtual bool advance() = 0;
 };
 
 class Messenger {

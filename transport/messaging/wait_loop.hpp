@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <utility>
 
 #include "base/descriptor.hpp"
 #include "transport/messaging/messenger.hpp"
@@ -63,6 +64,25 @@ class WaitLoop {
   }
   // For the lock's holder: whether it held the lock already. It must not use the messenger then.
   bool is_reentered() const noexcept { return lock_depth_ > 1; }
+
+  // While it lives, the lock's holder may take the lock again without counting as reentered.
+  class NestedCalls {
+   public:
+    explicit NestedCalls(WaitLoop& loop)
+        : loop_(loop), depth_(std::exchange(loop.lock_depth_, 0)) {}
+    NestedCalls(const NestedCalls&) = delete;
+    NestedCalls& operator=(const NestedCalls&) = delete;
+    ~NestedCalls() { loop_.lock_depth_ = depth_; }
+
+   private:
+    WaitLoop& loop_;
+    int depth_;
+  };
+
+  // From now on several threads may call. The caller is the only one so far, and holds no lock.
+  void allow_threads() noexcept {
+    if (!threaded_) threaded_ = true;  // or other threads may be reading it
+  }
 
   void wait(WaitCondition& condition) { wait(condition, policy_); }
   void wait(WaitCondition& condition, const WaitPolicy& policy);

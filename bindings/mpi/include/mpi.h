@@ -1,7 +1,4 @@
-/* ringrun's subset of MPI, with the types and constants of the MPI 5.0 standard ABI.
- *
- * Only what the library defines is declared, so a program that needs more fails to build and not
- * to run. docs/mpi.md lists the functions. */
+/* MPI 5.0, with the types and constants of its standard ABI. */
 #ifndef RINGRUN_MPI_H
 #define RINGRUN_MPI_H
 
@@ -20,6 +17,7 @@ extern "C" {
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Count;
 typedef int64_t MPI_Offset;
+typedef int MPI_Fint;
 
 typedef struct MPI_ABI_Comm* MPI_Comm;
 typedef struct MPI_ABI_Datatype* MPI_Datatype;
@@ -27,8 +25,10 @@ typedef struct MPI_ABI_Errhandler* MPI_Errhandler;
 typedef struct MPI_ABI_File* MPI_File;
 typedef struct MPI_ABI_Group* MPI_Group;
 typedef struct MPI_ABI_Info* MPI_Info;
+typedef struct MPI_ABI_Message* MPI_Message;
 typedef struct MPI_ABI_Op* MPI_Op;
 typedef struct MPI_ABI_Request* MPI_Request;
+typedef struct MPI_ABI_Session* MPI_Session;
 typedef struct MPI_ABI_Win* MPI_Win;
 
 typedef struct {
@@ -37,25 +37,15 @@ typedef struct {
   int MPI_ERROR;
   int MPI_internal[5];
 } MPI_Status;
+typedef MPI_Status MPI_F08_status;
 
-typedef void MPI_User_function(void* left, void* right, int* count, MPI_Datatype* datatype);
-typedef void MPI_User_function_c(void* left, void* right, MPI_Count* count, MPI_Datatype* datatype);
-typedef void MPI_Comm_errhandler_function(MPI_Comm* comm, int* errorcode, ...);
-typedef int MPI_Comm_copy_attr_function(MPI_Comm comm, int keyval, void* extra_state, void* value,
-                                        void* copied_value, int* flag);
-typedef int MPI_Comm_delete_attr_function(MPI_Comm comm, int keyval, void* value,
-                                          void* extra_state);
+#include "ringrun/mpi_callbacks.h"
+#include "ringrun/mpi_constants.h"
+#include "ringrun/mpi_tools.h"
 
 /* Every function has a twin for profilers, whose name starts with PMPI_. */
-#define RINGRUN_MPI_DECLARE(result, name, parameters)                  \
-  __attribute__((visibility("default"))) result MPI_##name parameters; \
-  __attribute__((visibility("default"))) result PMPI_##name parameters
-
-#include "ringrun/mpi_communication.h"
-#include "ringrun/mpi_constants.h"
+#define RINGRUN_MPI_API __attribute__((visibility("default")))
 #include "ringrun/mpi_functions.h"
-
-#undef RINGRUN_MPI_DECLARE
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,12 @@ from support.needs import SOURCE_DIR, need_program
 INCLUDE_DIR = SOURCE_DIR / "bindings/mpi/include"
 PROGRAMS_DIR = SOURCE_DIR / "tests/bindings/mpi"
 HEADER_TEXT = "".join(path.read_text() for path in sorted(INCLUDE_DIR.rglob("*.h")))
-FUNCTIONS = set(re.findall(r"^RINGRUN_MPI_DECLARE\(\w+, (\w+),", HEADER_TEXT, re.MULTILINE))
+# The standard has these, and leaves them out of its ABI.
+BEYOND_THE_ABI = re.compile(r"MPI_(Fint|Handler_function|F08_status|\w+_(c2f|f2c|c2f08|f082c|f2f08|f082f))$")
+
+
+def declared_in(header):
+    return set(re.findall(r"^(?:RINGRUN_MPI_API )?\w+ (MPIX?_\w+)\(", header.read_text(), re.M))
 
 
 @pytest.fixture(scope="module")
@@ -18,17 +23,22 @@ def mpich_include_dir(peer, tmp_path_factory):
     return folder
 
 
-def test_every_constant_and_type_equals_mpichs(run, mpich_include_dir, tmp_path):
+def test_every_constant_and_type_equals_mpichs(run, build_dir, mpich_include_dir, tmp_path):
     constants = re.findall(r"^#define (MPI_\w+) ", HEADER_TEXT, re.MULTILINE)
     constants += re.findall(r"\b(MPI_\w+) = ", HEADER_TEXT)
     types = re.findall(r"^(?:typedef [\w *]+?|\}) (MPI_\w+)[;(]", HEADER_TEXT, re.MULTILINE)
+    types = [name for name in types if not BEYOND_THE_ABI.match(name)]
+    functions = declared_in(mpich_include_dir / "mpi.h")
+    theirs = (mpich_include_dir / "mpi.h").read_text()
+    constants += re.findall(r"^(?:#define| +) *(MPI_\w+) +[(=]", theirs, re.MULTILINE)
+    assert len(functions) > 660
     assert len(constants) > 200 and {"MPI_Comm", "MPI_Status", "MPI_User_function"} < set(types)
     lines = [f'show("{name}", (long long){name}, typeid(+{name}));' for name in constants]
     lines += [f'show("{name}", 0, typeid({name}));' for name in types]
     lines += [f'show("{field}", offsetof(MPI_Status, {field}), typeid(MPI_Status().{field}));'
               for field in ("MPI_SOURCE", "MPI_TAG", "MPI_ERROR", "MPI_internal")]
-    lines += [f'show("{name}", 0, typeid({prefix}{name}));'
-              for name in sorted(FUNCTIONS) for prefix in ("MPI_", "PMPI_")]
+    functions |= {"P" + name for name in functions if name.startswith("MPI_")}
+    lines += [f'show("{name}", 0, typeid({name}));' for name in sorted(functions)]
     source = tmp_path / "constants.cpp"
     source.write_text("""
         #include <mpi.h>
@@ -45,7 +55,7 @@ def test_every_constant_and_type_equals_mpichs(run, mpich_include_dir, tmp_path)
         run("g++", "-I", include_dir, source, "-o", tmp_path / "constants")
         return run(tmp_path / "constants").stdout.splitlines()
 
-    assert listing(INCLUDE_DIR) == listing(mpich_include_dir)
+    assert listing(build_dir / "include") == listing(mpich_include_dir)
 
 
 def test_a_binary_built_for_mpich_runs_on_ringrun(
@@ -69,20 +79,12 @@ def test_a_binary_built_for_mpich_runs_on_ringrun(
 def test_the_library_exports_what_the_header_declares_and_no_more(run, build_dir):
     symbols = run("nm", "--dynamic", "--defined-only", "--format=just-symbols",
                   build_dir / "lib/libmpi_abi.so.1").stdout.split()
-    assert set(symbols) == {prefix + name for name in FUNCTIONS for prefix in ("MPI_", "PMPI_")}
-
-
-def test_the_manual_lists_exactly_those_functions():
-    manual = (SOURCE_DIR / "docs/mpi.md").read_text()
-    tables = manual[manual.index("## Functions"):manual.index("## Datatypes")]
-    rows = "".join(line for line in tables.splitlines() if line.startswith("|"))
-    listed = set()
-    for name, large_count in re.findall(r"`(\w+)(\(_c\))?`", rows):
-        listed |= {name, name + "_c"} if large_count else {name}
-    assert listed == FUNCTIONS
+    declared = declared_in(build_dir / "include/ringrun/mpi_functions.h")
+    declared |= declared_in(build_dir / "generated/bindings/mpi/internal_functions.h")
+    assert set(symbols) == {prefix + name for name in declared for prefix in ("", "P")}
 
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c89"), ("g++", "c++98")])
-def test_the_header_suits_old_programs(run, compiler, standard):
+def test_the_header_suits_old_programs(run, build_dir, compiler, standard):
     run(compiler, f"-std={standard}", "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only",
-        "-x", standard.rstrip("0123456789"), INCLUDE_DIR / "mpi.h")
+        "-x", standard.rstrip("0123456789"), build_dir / "include/mpi.h")

@@ -17,6 +17,9 @@
 #define MPI_INFO_ENV ((MPI_Info)0x131)
 #define MPI_WIN_NULL ((MPI_Win)0x110)
 #define MPI_FILE_NULL ((MPI_File)0x118)
+#define MPI_SESSION_NULL ((MPI_Session)0x120)
+#define MPI_MESSAGE_NULL ((MPI_Message)0x128)
+#define MPI_MESSAGE_NO_PROC ((MPI_Message)0x129)
 
 /* Operators */
 #define MPI_OP_NULL ((MPI_Op)0x20)
@@ -116,22 +119,40 @@
 #define MPI_BUFFER_AUTOMATIC ((void*)2)
 #define MPI_STATUS_IGNORE ((MPI_Status*)0)
 #define MPI_STATUSES_IGNORE ((MPI_Status*)0)
+#define MPI_ARGV_NULL ((char**)0)
+#define MPI_ARGVS_NULL ((char***)0)
+#define MPI_ERRCODES_IGNORE ((int*)0)
 #define MPI_UNWEIGHTED ((int*)10)
 #define MPI_WEIGHTS_EMPTY ((int*)11)
 
 /* Sizes of arrays that a caller provides */
+#define MPI_MAX_DATAREP_STRING 128
 #define MPI_MAX_ERROR_STRING 512
 #define MPI_MAX_INFO_KEY 256
 #define MPI_MAX_INFO_VAL 1024
 #define MPI_MAX_LIBRARY_VERSION_STRING 8192
 #define MPI_MAX_OBJECT_NAME 128
+#define MPI_MAX_PORT_NAME 1024
 #define MPI_MAX_PROCESSOR_NAME 256
+#define MPI_MAX_PSET_NAME_LEN 1024
+#define MPI_MAX_STRINGTAG_LEN 1024
 #define MPI_BSEND_OVERHEAD 512
 
-/* Ready-made callbacks for attributes */
+/* Ready-made callbacks */
 #define MPI_COMM_NULL_COPY_FN ((MPI_Comm_copy_attr_function*)0x0)
 #define MPI_COMM_DUP_FN ((MPI_Comm_copy_attr_function*)0x1)
 #define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function*)0x0)
+#define MPI_TYPE_NULL_COPY_FN ((MPI_Type_copy_attr_function*)0x0)
+#define MPI_TYPE_DUP_FN ((MPI_Type_copy_attr_function*)0x1)
+#define MPI_TYPE_NULL_DELETE_FN ((MPI_Type_delete_attr_function*)0x0)
+#define MPI_WIN_NULL_COPY_FN ((MPI_Win_copy_attr_function*)0x0)
+#define MPI_WIN_DUP_FN ((MPI_Win_copy_attr_function*)0x1)
+#define MPI_WIN_NULL_DELETE_FN ((MPI_Win_delete_attr_function*)0x0)
+#define MPI_NULL_COPY_FN ((MPI_Copy_function*)0x0)
+#define MPI_DUP_FN ((MPI_Copy_function*)0x1)
+#define MPI_NULL_DELETE_FN ((MPI_Delete_function*)0x0)
+#define MPI_CONVERSION_FN_NULL ((MPI_Datarep_conversion_function*)0x0)
+#define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c*)0x0)
 
 /* Numbers that stand in for a rank, a tag or a result */
 enum {
@@ -153,10 +174,39 @@ enum {
 /* Results of comparisons */
 enum { MPI_IDENT = 201, MPI_CONGRUENT = 202, MPI_SIMILAR = 203, MPI_UNEQUAL = 204 };
 
-/* Topologies, splits and array orders */
+/* Building and decoding datatypes */
 enum {
   MPI_ORDER_C = 12,
   MPI_ORDER_FORTRAN = 15,
+  MPI_DISTRIBUTE_NONE = 16,
+  MPI_DISTRIBUTE_BLOCK = 17,
+  MPI_DISTRIBUTE_CYCLIC = 18,
+  MPI_DISTRIBUTE_DFLT_DARG = 19,
+  MPI_COMBINER_NAMED = 101,
+  MPI_COMBINER_DUP = 102,
+  MPI_COMBINER_CONTIGUOUS = 103,
+  MPI_COMBINER_VECTOR = 104,
+  MPI_COMBINER_HVECTOR = 105,
+  MPI_COMBINER_INDEXED = 106,
+  MPI_COMBINER_HINDEXED = 107,
+  MPI_COMBINER_INDEXED_BLOCK = 108,
+  MPI_COMBINER_HINDEXED_BLOCK = 109,
+  MPI_COMBINER_STRUCT = 110,
+  MPI_COMBINER_SUBARRAY = 111,
+  MPI_COMBINER_DARRAY = 112,
+  MPI_COMBINER_F90_REAL = 113,
+  MPI_COMBINER_F90_COMPLEX = 114,
+  MPI_COMBINER_F90_INTEGER = 115,
+  MPI_COMBINER_RESIZED = 116,
+  MPI_COMBINER_VALUE_INDEX = 117,
+  MPIX_TYPECLASS_LOGICAL = 191,
+  MPI_TYPECLASS_INTEGER = 192,
+  MPI_TYPECLASS_REAL = 193,
+  MPI_TYPECLASS_COMPLEX = 194
+};
+
+/* Topologies and splits */
+enum {
   MPI_CART = 211,
   MPI_GRAPH = 212,
   MPI_DIST_GRAPH = 213,
@@ -175,10 +225,15 @@ enum {
   MPI_WTIME_IS_GLOBAL = 504,
   MPI_APPNUM = 505,
   MPI_LASTUSEDCODE = 506,
-  MPI_UNIVERSE_SIZE = 507
+  MPI_UNIVERSE_SIZE = 507,
+  MPI_WIN_BASE = 601,
+  MPI_WIN_DISP_UNIT = 602,
+  MPI_WIN_SIZE = 603,
+  MPI_WIN_CREATE_FLAVOR = 604,
+  MPI_WIN_MODEL = 605
 };
 
-/* Arguments of the one-sided functions, which only link */
+/* Windows */
 enum {
   MPI_MODE_NOCHECK = 1024,
   MPI_MODE_NOPRECEDE = 2048,
@@ -186,8 +241,34 @@ enum {
   MPI_MODE_NOSTORE = 8192,
   MPI_MODE_NOSUCCEED = 16384,
   MPI_LOCK_EXCLUSIVE = 301,
-  MPI_LOCK_SHARED = 302
+  MPI_LOCK_SHARED = 302,
+  MPI_WIN_FLAVOR_CREATE = 311,
+  MPI_WIN_FLAVOR_ALLOCATE = 312,
+  MPI_WIN_FLAVOR_DYNAMIC = 313,
+  MPI_WIN_FLAVOR_SHARED = 314,
+  MPI_WIN_UNIFIED = 321,
+  MPI_WIN_SEPARATE = 322
 };
+
+/* Files */
+enum {
+  MPI_MODE_APPEND = 1,
+  MPI_MODE_CREATE = 2,
+  MPI_MODE_DELETE_ON_CLOSE = 4,
+  MPI_MODE_EXCL = 8,
+  MPI_MODE_RDONLY = 16,
+  MPI_MODE_RDWR = 32,
+  MPI_MODE_SEQUENTIAL = 64,
+  MPI_MODE_UNIQUE_OPEN = 128,
+  MPI_MODE_WRONLY = 256,
+  MPI_SEEK_CUR = 401,
+  MPI_SEEK_END = 402,
+  MPI_SEEK_SET = 403
+};
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)(-1))
+
+/* A status as an array of Fortran integers */
+enum { MPI_F_STATUS_SIZE = 8, MPI_F_SOURCE = 0, MPI_F_TAG = 1, MPI_F_ERROR = 2 };
 
 /* Error classes */
 enum {

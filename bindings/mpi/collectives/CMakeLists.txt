@@ -1,0 +1,1 @@
+ringrun_add_mpi_part(data_movement.cpp reductions.cpp)

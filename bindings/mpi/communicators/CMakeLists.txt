@@ -1,0 +1,2 @@
+ringrun_add_mpi_part(cartesian.cpp creation.cpp dimensions.cpp formation.cpp graphs.cpp
+  hardware.cpp properties.cpp)

@@ -1,0 +1,77 @@
+// MPI_Dims_create.
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "bindings/mpi/communicators/api.hpp"
+
+namespace ringrun::detail::mpi {
+namespace {
+
+// Finds the falling sequence of factors whose first and last are closest.
+class Factoring {
+ public:
+  Factoring(int product, std::size_t count) : current_(count, 1) {
+    for (int divisor = 1; divisor <= product / divisor; ++divisor) {
+      if (product % divisor != 0) continue;
+      divisors_.push_back(divisor);
+      if (divisor != product / divisor) divisors_.push_back(product / divisor);
+    }
+    std::ranges::sort(divisors_);
+    search(0, product, product);
+  }
+
+  const std::vector<int>& best() const { return best_; }
+
+ private:
+  static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
+
+  void search(std::size_t axis, int rest, int largest) {
+    if (rest == 1) {
+      if (best_.empty() || spread(current_) < spread(best_)) best_ = current_;
+      return;
+    }
+    if (axis == current_.size()) return;
+    for (const int factor : divisors_) {
+      if (factor > largest) break;
+      if (factor == 1 || rest % factor != 0) continue;
+      current_[axis] = factor;
+      search(axis + 1, rest / factor, factor);
+    }
+    current_[axis] = 1;
+  }
+
+  std::vector<int> divisors_;
+  std::vector<int> current_;
+  std::vector<int> best_;
+};
+
+void fill_dimensions(int ranks, std::span<int> lengths) {
+  if (ranks < 1) fail_value(MPI_ERR_ARG, "the number of ranks", ranks, "must be positive");
+  int rest = ranks;
+  for (const int length : lengths) {
+    if (length < 0 || (length > 0 && rest % length != 0)) {
+      fail_value(MPI_ERR_DIMS, "a dimension", length, "must divide the number of ranks");
+    }
+    rest /= std::max(length, 1);
+  }
+  const std::size_t open = std::ranges::count(lengths, 0);
+  if (open == 0) {
+    if (rest != 1) fail(MPI_ERR_DIMS, "the dimensions do not multiply to the number of ranks");
+    return;
+  }
+  const Factoring factoring(rest, open);
+  auto factor = factoring.best().begin();
+  for (int& length : lengths) {
+    if (length == 0) length = *factor++;
+  }
+}
+
+}  // namespace
+
+void api::Dims_create(int nnodes, int ndims, int* dims) {
+  if (ndims < 0) fail_value(MPI_ERR_DIMS, "ndims", ndims, "must not be negative");
+  fill_dimensions(nnodes, {dims, static_cast<std::size_t>(ndims)});
+}
+
+}  // namespace ringrun::detail::mpi

@@ -1,0 +1,71 @@
+#include "bindings/mpi/core/comm.hpp"
+
+#include "bindings/mpi/core/environment.hpp"
+
+namespace ringrun::detail::mpi {
+namespace {
+
+Comm* make_predefined_comm(const char* name) {
+  auto* comm = new Comm;
+  comm->make_predefined();
+  comm->name = name;
+  return comm;
+}
+
+}  // namespace
+
+Comm* const world_comm = make_predefined_comm("MPI_COMM_WORLD");
+Comm* const self_comm = make_predefined_comm("MPI_COMM_SELF");
+
+Comm::~Comm() {
+  if (native != nullptr && environment.runtime != nullptr) ringrun_comm_free(native);
+}
+
+void Comm::attach(ringrun_comm* comm) {
+  rank = ringrun_rank(comm);
+  size = peer_count = ringrun_size(comm);
+  native = comm;
+}
+
+MPI_Comm Comm::handle() {
+  if (this == world_comm) return MPI_COMM_WORLD;
+  return this == self_comm ? MPI_COMM_SELF : handle_of<MPI_Comm>(*this);
+}
+
+Comm& find_other_comm(MPI_Comm handle) {
+  running_runtime();
+  if (handle != MPI_COMM_SELF && handle != MPI_COMM_WORLD) return object_of<Comm>(handle);
+  if (self_comm->native == nullptr) {
+    fail(MPI_ERR_COMM, "MPI_COMM_WORLD and MPI_COMM_SELF last from MPI_Init to MPI_Finalize");
+  }
+  return *self_comm;
+}
+
+Comm& intracomm_of(MPI_Comm handle) {
+  Comm& comm = comm_of(handle);
+  if (comm.is_inter()) fail(MPI_ERR_COMM, "this function does not take an intercommunicator");
+  return comm;
+}
+
+Ref<Comm> private_duplicate(const Comm& intracomm) {
+  auto copy = Ref<Comm>::create();
+  ringrun_comm* native = nullptr;
+  check(ringrun_comm_duplicate(intracomm.native, &native));
+  copy->attach(native);
+  copy->session = intracomm.session;
+  return copy;
+}
+
+std::vector<int> members_of(const Comm& comm) {
+  return peers_of(comm.is_inter() ? *comm.local : comm);
+}
+
+std::vector<int> peers_of(const Comm& comm) {
+  std::vector<int> peers(comm.peer_count);
+  for (int peer = 0; peer < comm.peer_count; ++peer) {
+    peers[peer] = ringrun_world_rank(comm.native, comm.first_peer + peer);
+  }
+  return peers;
+}
+
+}  // namespace ringrun::detail::mpi

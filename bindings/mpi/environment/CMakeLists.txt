@@ -1,0 +1,1 @@
+ringrun_add_mpi_part(description.cpp inquiry.cpp lifetime.cpp memory.cpp sessions.cpp world.cpp)

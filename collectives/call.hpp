@@ -104,6 +104,12 @@ constexpr bool has_root(Collective collective) {
          collective == scatter;
 }
 
+// Whether no rank can finish it before all have begun it.
+constexpr bool needs_every_rank(Collective collective) {
+  return !has_root(collective) && collective != Collective::scan &&
+         collective != Collective::exclusive_scan;
+}
+
 // A block is what one rank gives or gets. A buffer holds one block, or one for each rank.
 constexpr int input_blocks(Collective collective, int ranks) {
   using enum Collective;

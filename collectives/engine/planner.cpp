@@ -82,11 +82,6 @@ CallFacts facts_of(const Call& call, std::uint64_t method, bool is_lenient) {
   return facts;
 }
 
-bool needs_every_rank(Collective collective) {
-  return !has_root(collective) && collective != Collective::scan &&
-         collective != Collective::exclusive_scan;
-}
-
 // Makes room for the calls that a rank which only sends may be ahead by.
 void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
   const std::size_t block_bytes = call.count * call.element_bytes();

@@ -27,7 +27,7 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds);
 std::string describe_status(const JobView& job);
 
 // Where `rank` was, inferred from the other ranks: " during all_reduce #118",
-// " after all_reduce #117", or nothing.
+// " after all_reduce #117", " at or before broadcast #9000" if they may have run ahead, or nothing.
 std::string infer_place(const JobView& job, int rank);
 
 }  // namespace ringrun::detail::control

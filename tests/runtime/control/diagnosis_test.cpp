@@ -226,6 +226,16 @@ TEST_CASE("a cycle through 10,000 ranks is found, and told briefly") {
   CHECK(stall.text.size() < 2000);
 }
 
+TEST_CASE("a root that may have run ahead does not show where a dead rank was") {
+  Scene scene(2, 0);
+  scene.ranks[1].snapshot.reset();
+  for (std::uint64_t call = 0; call < kHistoryCalls; ++call)
+    scene.complete(0, {.collective = Collective::broadcast});
+  CHECK(infer_place(scene, 1) == " at or before broadcast #64");
+  scene.complete(0, sum_call());
+  CHECK(infer_place(scene, 1) == " after all_reduce #65");
+}
+
 TEST_CASE("the status has a line for each place") {
   Scene scene(6);
   scene.wait_in(0, sum_call(), {1}, 2);

@@ -50,12 +50,6 @@ std::vector<int> Journal::members(std::uint64_t context) const {
   return found == positions_.end() ? std::vector<int>() : found->second->members();
 }
 
-std::vector<CommunicatorReport> Journal::communicators(std::uint64_t) const {
-  std::vector<CommunicatorReport> reports;
-  visit([&](const CallLog& log, bool) { reports.push_back({log.context(), log.members()}); });
-  return reports;
-}
-
 std::optional<CallId> Journal::mismatch() const {
   const std::lock_guard lock(mutex_);
   return mismatch_;

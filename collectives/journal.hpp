@@ -27,11 +27,6 @@ struct CallId {
   friend bool operator==(const CallId&, const CallId&) = default;
 };
 
-struct CommunicatorReport {
-  std::uint64_t context = 0;
-  std::vector<int> members;  // world ranks, in the communicator's order
-};
-
 // A call that has gone to sleep.
 struct Wait {
   std::chrono::steady_clock::time_point since;  // when anything last moved
@@ -67,7 +62,6 @@ class Journal {
   void visit(const std::function<void(const CallLog& log, bool closed)>& visitor) const;
   // The world ranks of a communicator, in its order. Empty once its log is released.
   std::vector<int> members(std::uint64_t context) const;
-  std::vector<CommunicatorReport> communicators(std::uint64_t) const;
   std::optional<Wait> wait() const;
   std::optional<CallId> mismatch() const;
 

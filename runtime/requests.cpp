@@ -46,12 +46,7 @@ Wait describe_wait(const MessageWait& message, const Journal& journal) {
       .context = transfer.context,
       .peers = {message.peer},
       .any_peer = message.peer == kAny};
-  if (wait.any_peer) {
-    wait.peers.clear();
-    for (CommunicatorReport& report : journal.communicators(0)) {
-      if (report.context == transfer.context) wait.peers = std::move(report.members);
-    }
-  }
+  if (wait.any_peer) wait.peers = journal.members(transfer.context);
   return wait;
 }
 

@@ -72,7 +72,8 @@ Json write_call(const CallRecord& record, bool uses_mpi_names) {
   std::uint64_t count = facts.count;
   if (uses_mpi_names && reduces(facts.collective)) {
     const MpiType given = record.spelling.mpi_type;
-    op = mpi_operator_name(op);
+    // "MPI_MAXLOC(MPI_2INT)" says no more than the type does.
+    op = mpi_operator_name(given != MpiType::unknown ? op.substr(0, op.find('(')) : op);
     element_name = name_of(given != MpiType::unknown ? given : mpi_type_of(facts.type));
     // A sum of complex numbers runs as one of twice as many real numbers.
     if (facts.type != DataType::custom && element_name.find("COMPLEX") != std::string_view::npos)

@@ -4,6 +4,7 @@ ringrun_add_test_program(mpi_semantics
           mpi/semantics_messages.cpp
   LINKS ringrun::mpi Threads::Threads)
 ringrun_add_test_program(mpi_corners SOURCES mpi/corners.cpp LINKS ringrun::mpi Threads::Threads)
+ringrun_add_test_program(mpi_harmless SOURCES mpi/harmless.c LINKS ringrun::mpi)
 ringrun_add_test_program(mpi_faulty SOURCES mpi/faulty.c LINKS ringrun::mpi)
 ringrun_add_test_program(mpi_heat
   SOURCES ${PROJECT_SOURCE_DIR}/examples/mpi_heat.c LINKS ringrun::mpi)

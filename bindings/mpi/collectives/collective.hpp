@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/mpi/requests/request.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
 
@@ -9,6 +10,18 @@ struct CollectiveCall {
   Comm& comm;
   PackStaging& staging;
   ringrun_request** request;  // null for a blocking call
+
+  // The communicator for a call of the C API that follows at once. Ranks whose types differ, with
+  // no effect on the result, get a warning.
+  ringrun_comm* with_type(MpiType type) const {
+    comm.native->mpi_type = type;
+    return comm.native;
+  }
+  // Data that is only moved may have any type that is made of the same numbers.
+  ringrun_comm* with_type_of(const Buffer& buffer) const {
+    const NativeElement& element = buffer.type->native;
+    return with_type(buffer.bytes > 0 && element.operators != 0 ? element.mpi_type : MpiType{});
+  }
 
   bool is_root(int root) const {
     return checked_rank(comm, root, "the root", MPI_ERR_ROOT) == comm.rank;

@@ -80,7 +80,7 @@ void barrier(const CollectiveCall& call) { check(ringrun_barrier(call.comm.nativ
 inline void broadcast(const CollectiveCall& call, const Buffer& buffer, int root) {
   std::byte* data = call.is_root(root) ? const_cast<std::byte*>(call.staging.input(buffer))
                                        : call.staging.output(buffer);
-  check(ringrun_broadcast(call.comm.native, data, buffer.bytes, root, call.request));
+  check(ringrun_broadcast(call.with_type_of(buffer), data, buffer.bytes, root, call.request));
 }
 
 inline void all_gather(const CollectiveCall& call, const UncheckedBuffer& send,
@@ -107,7 +107,7 @@ void gather(const CollectiveCall& call, const UncheckedBuffer& send, const Unche
   const std::byte* input =
       at_root ? own_input(call, send, first.block(root)) : call.staging.input(first);
   std::byte* output = at_root ? call.staging.output(first.times(call.comm.size)) : nullptr;
-  check(ringrun_gather(call.comm.native, input, output, first.bytes, root, call.request));
+  check(ringrun_gather(call.with_type_of(first), input, output, first.bytes, root, call.request));
 }
 
 void gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
@@ -132,7 +132,7 @@ void scatter(const CollectiveCall& call, const UncheckedBuffer& send,
   std::byte* output = at_root
                           ? own_output(call, receive, first, displace(input, first.bytes * root))
                           : call.staging.output(first);
-  check(ringrun_scatter(call.comm.native, input, output, first.bytes, root, call.request));
+  check(ringrun_scatter(call.with_type_of(first), input, output, first.bytes, root, call.request));
 }
 
 void scatter_v(const CollectiveCall& call, const UncheckedBlocks& send,

@@ -21,8 +21,8 @@ inline const void* contribution(const void* sendbuf, const void* recvbuf) {
   const std::byte* input = call.staging.input(mine);
   std::byte* output = gets_result ? call.staging.output(buffer_of(recvbuf, count, type))
                                   : const_cast<std::byte*>(input);
-  check(function(call.comm.native, input, output, mine.count * reduction.per_element,
-                 reduction.type, reduction.op, call.request));
+  check(function(call.with_type(reduction.mpi_type), input, output,
+                 mine.count * reduction.per_element, reduction.type, reduction.op, call.request));
 }
 
 void reduce(const CollectiveCall& call, const void* sendbuf, void* recvbuf, MPI_Count count,
@@ -31,7 +31,7 @@ void reduce(const CollectiveCall& call, const void* sendbuf, void* recvbuf, MPI_
   const Buffer mine = buffer_of(at_root ? contribution(sendbuf, recvbuf) : sendbuf, count, type);
   const Reduction reduction = reduction_of(op, type, call.staging);
   std::byte* output = at_root ? call.staging.output(buffer_of(recvbuf, count, type)) : nullptr;
-  check(ringrun_reduce(call.comm.native, call.staging.input(mine), output,
+  check(ringrun_reduce(call.with_type(reduction.mpi_type), call.staging.input(mine), output,
                        mine.count * reduction.per_element, reduction.type, reduction.op, root,
                        call.request));
 }
@@ -41,7 +41,7 @@ void reduce_scatter_block(const CollectiveCall& call, const void* sendbuf, void*
   const Buffer result = buffer_of(recvbuf, count, type);
   const Buffer mine = buffer_of(contribution(sendbuf, recvbuf), count, type).times(call.comm.size);
   const Reduction reduction = reduction_of(op, type, call.staging);
-  check(ringrun_reduce_scatter(call.comm.native, call.staging.input(mine),
+  check(ringrun_reduce_scatter(call.with_type(reduction.mpi_type), call.staging.input(mine),
                                call.staging.output(result), result.count * reduction.per_element,
                                reduction.type, reduction.op, call.request));
 }
@@ -57,7 +57,7 @@ void reduce_scatter(const CollectiveCall& call, const void* sendbuf, void* recvb
   }
   const Buffer mine = buffer_of(contribution(sendbuf, recvbuf), total, type);
   const Buffer result = buffer_of(recvbuf, counts[call.comm.rank], type);
-  check(ringrun_reduce_scatter_v(call.comm.native, call.staging.input(mine),
+  check(ringrun_reduce_scatter_v(call.with_type(reduction.mpi_type), call.staging.input(mine),
                                  call.staging.output(result), native_counts.data(), reduction.type,
                                  reduction.op, call.request));
 }

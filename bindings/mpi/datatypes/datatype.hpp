@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bindings/mpi/core/object.hpp"
+#include "collectives/call.hpp"
 
 namespace ringrun::detail::mpi {
 
@@ -37,6 +38,7 @@ struct NativeElement {
   ringrun_type type = RINGRUN_CUSTOM;
   std::uint32_t operators = 0;  // those that they can apply, as a mask of operator_bit()
   std::size_t count = 1;        // of `type` in one element
+  MpiType mpi_type{};           // the predefined type, as verdicts know it
 };
 
 struct Datatype : Object<Kind::datatype> {

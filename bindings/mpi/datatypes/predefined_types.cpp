@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "bindings/mpi/datatypes/datatype.hpp"
+#include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -64,6 +65,7 @@ class TypeTable {
     type.depth = 0;
     type.basic = handle;
     type.name = name;
+    type.native.mpi_type = find_mpi_type(name);
     at(handle) = &type;
   }
 

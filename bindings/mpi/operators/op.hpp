@@ -12,6 +12,7 @@ struct Reduction {
   ringrun_type type;
   ringrun_op op;
   std::size_t per_element;  // the C API's elements in one of the datatype's
+  MpiType mpi_type{};
 };
 
 // For the predefined pairs that the C API has no kernel for.
@@ -21,7 +22,8 @@ Reduction user_reduction(MPI_Op op, MPI_Datatype handle, PackStaging& staging);
 inline Reduction reduction_of(MPI_Op op, MPI_Datatype handle, PackStaging& staging) {
   const Datatype& type = type_of(handle);
   if ((type.native.operators & operator_bit(op)) != 0) [[likely]] {
-    return {type.native.type, native_operators[operator_slot(op)], type.native.count};
+    return {type.native.type, native_operators[operator_slot(op)], type.native.count,
+            type.native.mpi_type};
   }
   return operator_bit(op) > 1 ? predefined_reduction(op, type)
                               : user_reduction(op, handle, staging);

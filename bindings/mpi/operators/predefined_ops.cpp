@@ -1,6 +1,7 @@
 // The predefined operators, with kernels for the types that the C API lacks.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <cstring>
@@ -8,6 +9,7 @@
 #include <mutex>
 
 #include "bindings/mpi/operators/op.hpp"
+#include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -145,12 +147,18 @@ Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
   const std::lock_guard lock(mutex);
   auto found = registered.find({op, type.basic});
   if (found == registered.end()) {
-    const std::string name = fmt::format("{}({})", operator_name(op), basic.name);
+    // Ranks compare the name, so types that share a kernel get the same one.
+    const Datatype* first = *std::ranges::find_if(predefined_types, [&](const Datatype* other) {
+      return other != nullptr && find_kernel(op, *other) == kernel;
+    });
+    const std::string name =
+        fmt::format("{}({})", operator_name(op), name_of(first->native.mpi_type));
     ringrun_op native = 0;
     check(ringrun_op_create(name.c_str(), kernel, nullptr, basic.size, 1, &native));
     found = registered.emplace(std::pair(op, type.basic), native).first;
   }
-  return {RINGRUN_CUSTOM, found->second, static_cast<std::size_t>(type.size / basic.size)};
+  return {RINGRUN_CUSTOM, found->second, static_cast<std::size_t>(type.size / basic.size),
+          basic.native.mpi_type};
 }
 
 }  // namespace ringrun::detail::mpi

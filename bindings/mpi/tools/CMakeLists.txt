@@ -1,1 +1,1 @@
-ringrun_add_mpi_part()
+ringrun_add_mpi_part(control_variables.cpp events.cpp interface.cpp performance_variables.cpp)

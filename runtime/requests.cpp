@@ -41,12 +41,14 @@ Wait describe_wait(const MessageWait& message, const Journal& journal) {
   const TaggedRequest& transfer = *message.transfer;
   const std::string peer = message.peer == kAny ? "any rank" : fmt::format("rank {}", message.peer);
   const std::string tag = transfer.tag == kAny ? "any tag" : fmt::format("tag {}", transfer.tag);
+  // The two highest bits set the library's own messages apart from the program's.
+  const std::uint64_t context = transfer.context << 2 >> 2;
   Wait wait{
       .call = fmt::format("{} {} with {}", message.is_send ? "send to" : "recv from", peer, tag),
-      .context = transfer.context,
+      .context = context,
       .peers = {message.peer},
       .any_peer = message.peer == kAny};
-  if (wait.any_peer) wait.peers = journal.members(transfer.context);
+  if (wait.any_peer) wait.peers = journal.members(context);
   return wait;
 }
 

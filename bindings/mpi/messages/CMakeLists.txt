@@ -1,1 +1,1 @@
-ringrun_add_mpi_part(messages.cpp)
+ringrun_add_mpi_part(messages.cpp transfers.cpp)

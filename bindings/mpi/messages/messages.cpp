@@ -23,7 +23,7 @@ int wanted_tag(int tag) { return tag == MPI_ANY_TAG ? RINGRUN_ANY_TAG : checked_
 int wanted_source(const Comm& comm, int source) {
   static_assert(int{MPI_ANY_SOURCE} == int{RINGRUN_ANY_SOURCE});
   if (source == MPI_ANY_SOURCE || source == MPI_PROC_NULL) return source;
-  return checked_rank(comm, source, "the source");
+  return native_peer(comm, source, "the source");
 }
 
 // Programs pass NULL for the buffer at the edge of a grid, where nothing moves.
@@ -33,7 +33,7 @@ inline Buffer buffer_for(int peer, const void* data, MPI_Count count, MPI_Dataty
 
 inline PointToPoint outgoing(const Comm& comm, const void* data, MPI_Count count, MPI_Datatype type,
                              int destination, int tag) {
-  if (destination != MPI_PROC_NULL) checked_rank(comm, destination, "the destination");
+  if (destination != MPI_PROC_NULL) destination = native_peer(comm, destination, "the destination");
   return {buffer_for(destination, data, count, type), destination, checked_tag(tag)};
 }
 
@@ -82,6 +82,7 @@ inline void begin_send(Comm& comm, const PointToPoint& send, SendMode mode, Pack
 
 void begin_receive(Request& request, const PointToPoint& receive) {
   request.receives = true;
+  request.first_source = request.comm->first_peer;
   if (receive.peer == MPI_PROC_NULL) {
     request.envelope = kNullRankEnvelope;
     return;
@@ -111,6 +112,7 @@ void receive_blocking(Comm& comm, const PointToPoint& receive, MPI_Status* statu
       ringrun_recv(comm.native, staging.output(receive.buffer), receive.buffer.bytes, receive.peer,
                    receive.tag, &envelope, nullptr);
   if (result == RINGRUN_OK || result == RINGRUN_ERROR_TRUNCATED) staging.deliver(envelope.bytes);
+  if (envelope.source >= 0) envelope.source -= comm.first_peer;
   store_status(status, envelope);
   check(result);
   deliver_detached();
@@ -166,6 +168,7 @@ void probe(const Comm& comm, int source, int tag, int* found, MPI_Status* status
     check(
         ringrun_probe(comm.native, wanted_source(comm, source), wanted_tag(tag), found, &envelope));
   }
+  if (envelope.source >= 0) envelope.source -= comm.first_peer;
   if (found == nullptr || *found != 0) store_status(status, envelope);
   deliver_detached();
 }

@@ -53,6 +53,7 @@ bool Request::test() {
 
 void Request::end(ringrun_status status) {
   native = nullptr;
+  if (envelope.source >= 0) envelope.source -= first_source;
   if (envelope.cancelled != 0) envelope = {MPI_ANY_SOURCE, MPI_ANY_TAG, 0, 1};
   if (status != RINGRUN_OK) failure = std::make_unique<MpiError>(native_failure(status));
   if (const std::unique_ptr<TaskRun> ended = std::move(task); ended && status == RINGRUN_OK) {

@@ -37,6 +37,7 @@ struct Request : Object<Kind::request> {
   PackStaging staging;
   bool active = true;  // begun, and its end not yet reported to the program
   bool receives = false;
+  int first_source = 0;  // the rank of `comm->native` that a status calls 0
   ringrun_envelope envelope = kEmptyEnvelope;
   std::unique_ptr<MpiError> failure;
   std::function<void(Request&)> begin;  // only a persistent request has it

@@ -6,8 +6,8 @@
 
 namespace ringrun::detail {
 
-ProgressThread::ProgressThread(Runtime& runtime)
-    : runtime_(runtime), thread_(&ProgressThread::run, this) {}
+ProgressThread::ProgressThread(Runtime& runtime, bool follows_requests)
+    : runtime_(runtime), follows_requests_(follows_requests), thread_(&ProgressThread::run, this) {}
 
 ProgressThread::~ProgressThread() {
   {
@@ -15,11 +15,28 @@ ProgressThread::~ProgressThread() {
     is_stopping_ = true;
     runtime_.messenger().note_movement();  // ends its sleep
   }
-  wake();
+  has_work_.notify_one();
   thread_.join();
 }
 
-bool ProgressThread::is_met() { return is_stopping_ || !runtime_.requests().has_unfinished(); }
+bool ProgressThread::has_requests() {
+  return follows_requests_ && runtime_.requests().has_unfinished();
+}
+
+bool ProgressThread::is_met() {
+  return is_stopping_ || !(has_requests() || (holds_ > 0 && runtime_.loop().is_driver(*this)));
+}
+
+// A thread that sleeps on the transports costs a system call for every message, at both ends. So
+// while the program makes progress itself, this one only looks in from time to time.
+void ProgressThread::stand_by() {
+  constexpr std::chrono::milliseconds kStandbyTime{1};
+  WaitLoop& loop = runtime_.loop();
+  const auto is_called = [this] { return is_stopping_ || has_requests(); };
+  has_work_.wait(loop, [&] { return is_called() || holds_ > 0; });
+  loop.set_driver(*this);
+  has_work_.wait_for(loop, kStandbyTime, is_called);
+}
 
 void ProgressThread::run() noexcept {
   sigset_t all;
@@ -31,7 +48,7 @@ void ProgressThread::run() noexcept {
   try {
     runtime_.with_engine([&] {
       while (!is_stopping_) {
-        has_work_.wait(runtime_.loop(), [this] { return is_stopping_ || !is_met(); });
+        stand_by();
         if (runtime_.wiring().has_failed()) return;
         runtime_.loop().wait(*this, policy);
       }
@@ -39,6 +56,20 @@ void ProgressThread::run() noexcept {
   } catch (const Error&) {
     // The verdict is sticky, so the program gets it from its next call.
   }
+}
+
+ProgressHold::ProgressHold(Runtime& runtime) : runtime_(runtime) {
+  runtime.loop().allow_threads();
+  const std::lock_guard lock(runtime.loop());
+  std::unique_ptr<ProgressThread>& thread = runtime.progress_thread_;
+  if (!thread) thread = std::make_unique<ProgressThread>(runtime, false);
+  if (thread->holds_++ == 0) thread->has_work_.notify_one();
+}
+
+ProgressHold::~ProgressHold() {
+  const std::lock_guard lock(runtime_.loop());
+  if (!runtime_.progress_thread_) return;  // the rank has finalized
+  if (--runtime_.progress_thread_->holds_ == 0) runtime_.messenger().note_movement();  // wakes it
 }
 
 }  // namespace ringrun::detail

@@ -38,7 +38,7 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
   } catch (...) {
     fail_job();
   }
-  if (has_progress_thread) progress_thread_ = std::make_unique<ProgressThread>(*this);
+  if (has_progress_thread) progress_thread_ = std::make_unique<ProgressThread>(*this, true);
 }
 
 Runtime::~Runtime() {

@@ -95,6 +95,8 @@ class Runtime {
   void finalize();
 
  private:
+  friend class ProgressHold;
+
   void start(bool threaded);
   void load_settings();
   SharedHeap& heap() noexcept {

@@ -47,6 +47,7 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   bool is_stalled = false;
 
   while (!condition.is_met()) {
+    driver_ = &condition;
     messenger_.pass(idle_time >= kDrainAfter ? Drain::full : Drain::lazy);
     if (messenger_.movements() != movements) {
       movements = messenger_.movements();
@@ -83,6 +84,7 @@ void WaitLoop::step() {
   // core.
   constexpr int kStepsBeforeYielding = 8;
   const std::uint64_t movements = messenger_.movements();
+  driver_ = nullptr;
   messenger_.pass(Drain::full);
   messenger_.flush();
   idle_steps_ =

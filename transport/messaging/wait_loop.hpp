@@ -93,6 +93,11 @@ class WaitLoop {
   // A pass for a caller that will not wait.
   void step();
 
+  // For a thread that makes progress only while no other does. It stays the driver until a pass is
+  // made for another wait, or by step().
+  void set_driver(const WaitCondition& condition) noexcept { driver_ = &condition; }
+  bool is_driver(const WaitCondition& condition) const noexcept { return driver_ == &condition; }
+
  private:
   void unlock_threaded();
   void tell_other_waiters();
@@ -105,6 +110,7 @@ class WaitLoop {
   const Alarm& alarm_;
   WaitPolicy policy_;
   bool threaded_;
+  const WaitCondition* driver_ = nullptr;  // only compared, since it may be gone
   int lock_depth_ = 0;
   int idle_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run

@@ -26,6 +26,8 @@ enum FrameKind : std::uint8_t {
   kMessageCreditFrame,  // `length_bytes` of the budget for kMessageFrames are free again
 
   kFreedFrame,  // the sender has freed communicator `context`, whose last digest was `signature`
+
+  kWindowFrame,  // all its fields are the WindowHandler's
 };
 
 // A kFreedFrame that has arrived.

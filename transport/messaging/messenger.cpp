@@ -10,7 +10,8 @@ Messenger::Messenger(int own_rank, int ranks, Connector& connector)
 }
 
 Peer& Messenger::add_peer(int rank) {
-  peers_[rank] = std::make_unique<Peer>(rank, matcher_, pool_, movements_, freed_notices_);
+  peers_[rank] =
+      std::make_unique<Peer>(rank, matcher_, pool_, movements_, freed_notices_, window_handler_);
   known_peers_.push_back(peers_[rank].get());
   return *peers_[rank];
 }

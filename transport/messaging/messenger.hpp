@@ -37,6 +37,8 @@ class Messenger {
   Matcher& matcher() noexcept { return matcher_; }
   void forget(std::uint64_t context);
   std::vector<FreedNotice>& freed_notices() noexcept { return freed_notices_; }
+  // Null until the rank makes its first window.
+  std::unique_ptr<WindowHandler>& window_handler() noexcept { return window_handler_; }
   // The world ranks whose links are still coming up.
   std::vector<int> connecting_ranks() const;
 
@@ -63,6 +65,7 @@ class Messenger {
   std::uint64_t movements_ = 0;
   bool is_idle_ = false;
   std::vector<FreedNotice> freed_notices_;
+  std::unique_ptr<WindowHandler> window_handler_;
   UnexpectedPool pool_;
   Matcher matcher_{pool_};
   LoopbackLink loopback_{pool_};

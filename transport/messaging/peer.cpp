@@ -64,6 +64,8 @@ bool Peer::take(const Frame& frame, Arrival arrival, Drain drain) {
   } else if (header.kind == kFreedFrame) {
     freed_notices_.push_back({rank_, header.context, header.signature});
     link_->release();
+  } else if (header.kind == kWindowFrame && window_handler_) {
+    window_handler_->take(*this, frame, arrival);
   } else if (!tagged_.take(frame, arrival,
                            drain != Drain::lazy || header.length_bytes <= kCheapCopyBytes)) {
     return false;

@@ -6,10 +6,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "transport/messaging/stream.hpp"
 #include "transport/messaging/tagged.hpp"
+#include "transport/messaging/window_handler.hpp"
 
 namespace ringrun::detail {
 
@@ -23,12 +25,14 @@ class Peer {
  public:
   // `movements` is counted up whenever a frame goes or is taken.
   Peer(int rank, Matcher& matcher, UnexpectedPool& pool, std::uint64_t& movements,
-       std::vector<FreedNotice>& freed_notices)
+       std::vector<FreedNotice>& freed_notices,
+       const std::unique_ptr<WindowHandler>& window_handler)
       : rank_(rank),
         matcher_(matcher),
         pool_(pool),
         movements_(movements),
         freed_notices_(freed_notices),
+        window_handler_(window_handler),
         tagged_(*this, matcher, pool) {}
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
@@ -68,6 +72,7 @@ class Peer {
   UnexpectedPool& pool_;
   std::uint64_t& movements_;
   std::vector<FreedNotice>& freed_notices_;
+  const std::unique_ptr<WindowHandler>& window_handler_;
   Link* link_ = nullptr;
   FlowLimits limits_ = kHostLimits;
   std::vector<FrameHeader> controls_;     // frames without payload that found the link full

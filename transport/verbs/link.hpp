@@ -1,5 +1,5 @@
 // One peer's link. link_setup.cpp makes the connection; link_send.cpp and link_receive.cpp are the
-// data path.
+// data path, and link_access.cpp has the reads and writes of one-sided communication.
 //
 // Every frame takes the next of `window` slots and spends a credit, which the receiver returns when
 // it releases the frame. A small frame is sent into a posted buffer, and a large one is written
@@ -107,7 +107,7 @@ struct Agreement {
 // Connects the endpoint's queue pair. Throws for a malformed offer.
 Agreement accept_offer(Endpoint& endpoint, std::string_view offer);
 
-class VerbsLink final : public Link {
+class VerbsLink final : public Link, public RemoteAccess {
  public:
   // The endpoint, the registry and the counters must outlive the link.
   VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
@@ -122,6 +122,11 @@ class VerbsLink final : public Link {
   void release() override;
   bool drained() const noexcept override { return !outbound_; }
   void close() noexcept override;
+
+  std::size_t write(const std::byte* data, std::size_t bytes, RemoteMemory destination) override;
+  std::size_t read(std::byte* data, std::size_t bytes, RemoteMemory source) override;
+  std::uint64_t ticket() const noexcept override { return latest_access_; }
+  bool has_ended(std::uint64_t ticket) const noexcept override { return retired_ >= ticket; }
 
   // Throws the link's first failure, once.
   void complete(const ibv_wc& completion);
@@ -153,6 +158,12 @@ class VerbsLink final : public Link {
     const std::byte* slot;
   };
 
+  struct Landing {  // an RDMA read into a send slot, which is copied out when it completes
+    std::byte* destination;
+    std::uint32_t slot;
+    std::uint32_t bytes;
+  };
+
   void check_health() const {
     if (failure_) throw Error(*failure_);
   }
@@ -175,6 +186,11 @@ class VerbsLink final : public Link {
   bool post_next_part(Outbound& frame, Grant& grant);
   void push_pending();
   void retire_through(std::uint32_t index) noexcept;
+
+  // One-sided access
+  std::size_t access(ibv_wr_opcode opcode, std::byte* data, std::size_t bytes, RemoteMemory remote);
+  std::size_t post_access(SendRequest request, ibv_sge span);
+  void land(Landing& landing) noexcept;
 
   // Receiving
   void arrive(std::uint32_t buffer, Immediate immediate);
@@ -207,6 +223,10 @@ class VerbsLink final : public Link {
   std::uint64_t grant_free_at_ = 0;
   std::optional<Outbound> outbound_;
   bool holds_write_ = false;
+
+  std::uint64_t latest_access_ = 0;  // the `retired_` that ends it
+  std::uint32_t slots_borrowed_ = 0;
+  std::array<Landing, kSendDepth> landings_{};
 
   std::uint32_t slots_arrived_ = 0;
   std::uint32_t slots_released_ = 0;

@@ -223,6 +223,7 @@ void VerbsLink::retire_through(std::uint32_t index) noexcept {
   const std::uint64_t end = retired_ + ((index - retired_) & WorkId::kIndexMask) + 1;
   for (; retired_ < end; ++retired_) {
     if (std::exchange(ends_zero_copy_send_[retired_ % kSendDepth], false)) ++zero_copy_ended_;
+    if (Landing& landing = landings_[retired_ % kSendDepth]; landing.bytes != 0) land(landing);
   }
   --signalled_in_flight_;
 }

@@ -16,8 +16,7 @@ QueuePairShape link_shape(const Geometry& geometry) {
   return {.send_depth = kSendDepth,
           .receive_depth = geometry.receives(),
           .gather_spans = 2,
-          .inline_bytes = kInlineWishBytes,
-          .peer_may_read = false};
+          .inline_bytes = kInlineWishBytes};
 }
 
 std::uint32_t read_power_of_two(FieldReader& fields, std::string_view name, std::int64_t least,

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "transport/verbs/address.hpp"
 #include "transport/verbs/device.hpp"
+#include "transport/verbs/remote_access.hpp"
 
 namespace ringrun::detail {
 
@@ -23,11 +24,6 @@ struct QueuePairShape {
   bool peer_may_read = true;
   // Whether a send that finds no receive posted tries again for ever, or fails.
   bool waits_for_receives = false;
-};
-
-struct RemoteMemory {
-  std::uint64_t address = 0;
-  std::uint32_t key = 0;
 };
 
 struct SendRequest {

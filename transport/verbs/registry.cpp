@@ -10,19 +10,22 @@
 
 namespace ringrun::detail {
 
+std::size_t Registry::checked_pinned_bytes(const void* data, std::size_t bytes) const {
+  const std::size_t pinned_bytes =
+      round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
+  if (!allowance_bytes_ || pinned_bytes <= *allowance_bytes_ - pinned_bytes_) return pinned_bytes;
+  throw Error(Fault::out_of_memory,
+              fmt::format("cannot register {}: only {} is left of the locked-memory limit of {}",
+                          format_bytes(bytes), format_bytes(*allowance_bytes_ - pinned_bytes_),
+                          format_bytes(device_.api().locked_limit_bytes().value_or(0))),
+              kLockedMemoryRemedy);
+}
+
 void Registry::add(const void* data, std::size_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(data);
   Entry entry{.bytes = bytes};
   if (bytes > 0) {
-    entry.pinned_bytes = round_up(start % page_bytes() + bytes, page_bytes());
-    if (allowance_bytes_ && entry.pinned_bytes > *allowance_bytes_ - pinned_bytes_) {
-      throw Error(
-          Fault::out_of_memory,
-          fmt::format("cannot register {}: only {} is left of the locked-memory limit of {}",
-                      format_bytes(bytes), format_bytes(*allowance_bytes_ - pinned_bytes_),
-                      format_bytes(device_.api().locked_limit_bytes().value_or(0))),
-          kLockedMemoryRemedy);
-    }
+    entry.pinned_bytes = checked_pinned_bytes(data, bytes);
     try {
       entry.region = MemoryRegion(device_, data, bytes, Access::remote_write);
     } catch (const Error& error) {
@@ -45,6 +48,19 @@ bool Registry::remove(const void* data) noexcept {
   entries_.erase(last);
   if (entries_.empty()) longest_bytes_ = 0;
   return true;
+}
+
+std::uint32_t Registry::expose(void* data, std::size_t bytes) {
+  const std::size_t pinned_bytes = checked_pinned_bytes(data, bytes);
+  MemoryRegion region(device_, data, bytes, Access::remote);
+  const std::uint32_t key = region.remote_key();
+  exposed_.emplace(key, Entry{std::move(region), bytes, pinned_bytes});
+  pinned_bytes_ += pinned_bytes;
+  return key;
+}
+
+void Registry::withdraw(std::uint32_t remote_key) noexcept {
+  if (const auto entry = exposed_.extract(remote_key)) pinned_bytes_ -= entry.mapped().pinned_bytes;
 }
 
 const MemoryRegion* Registry::find(const std::byte* data, std::size_t bytes,

@@ -20,6 +20,11 @@ class Registry {
   void add(const void* data, std::size_t bytes);
   bool remove(const void* data) noexcept;
 
+  // Memory that peers may read and write. It lasts as long as a window, which a message from the
+  // same bytes may outlive, so the searches below never give it.
+  std::uint32_t expose(void* data, std::size_t bytes);
+  void withdraw(std::uint32_t remote_key) noexcept;
+
   // A region that holds all of these bytes, or null.
   const MemoryRegion* find_source(const std::byte* data, std::size_t bytes) const noexcept {
     return entries_.empty() ? nullptr : find(data, bytes, false);
@@ -36,11 +41,13 @@ class Registry {
     bool writable = true;
   };
 
+  std::size_t checked_pinned_bytes(const void* data, std::size_t bytes) const;
   const MemoryRegion* find(const std::byte* data, std::size_t bytes, bool to_write) const noexcept;
 
   const Device& device_;
   std::optional<std::size_t> allowance_bytes_;
   std::multimap<std::uintptr_t, Entry> entries_;  // by first byte, and then by age
+  std::map<std::uint32_t, Entry> exposed_;        // by remote key
   std::size_t pinned_bytes_ = 0;
   std::size_t longest_bytes_ = 0;  // bounds how far back a search must look
 };

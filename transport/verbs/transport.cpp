@@ -73,7 +73,7 @@ class DeviceTransport final : public VerbsTransport {
     return connections_[found->second].endpoint->pair.describe();
   }
 
-  Link& link(int peer) override {
+  VerbsLink& link(int peer) override {
     const std::lock_guard lock(mutex_);
     const std::uint32_t index = index_of(peer);
     adopt_links();
@@ -83,6 +83,11 @@ class DeviceTransport final : public VerbsTransport {
 
   void register_memory(const void* data, std::size_t bytes) override { registry_.add(data, bytes); }
   bool deregister_memory(const void* data) noexcept override { return registry_.remove(data); }
+  std::uint32_t expose_memory(void* data, std::size_t bytes) override {
+    return registry_.expose(data, bytes);
+  }
+  void withdraw_memory(std::uint32_t key) noexcept override { registry_.withdraw(key); }
+  RemoteAccess& remote_access(int peer) override { return link(peer); }
   VerbsTraffic traffic() const noexcept override { return traffic_; }
 
   bool poll() override {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "transport/link.hpp"
+#include "transport/verbs/remote_access.hpp"
 #include "transport/verbs/settings.hpp"
 #include "transport/verbs/survey.hpp"
 
@@ -16,9 +17,10 @@ namespace ringrun::detail {
 
 // Payload bytes sent, by the way they went.
 struct VerbsTraffic {
-  std::uint64_t eager_bytes = 0;   // SEND_WITH_IMM into a posted buffer
-  std::uint64_t staged_bytes = 0;  // RDMA_WRITE_WITH_IMM into a staging slot
-  std::uint64_t direct_bytes = 0;  // RDMA writes from one registered buffer into another
+  std::uint64_t eager_bytes = 0;     // SEND_WITH_IMM into a posted buffer
+  std::uint64_t staged_bytes = 0;    // RDMA_WRITE_WITH_IMM into a staging slot
+  std::uint64_t direct_bytes = 0;    // RDMA writes from one registered buffer into another
+  std::uint64_t accessed_bytes = 0;  // RDMA writes and reads of a peer's exposed memory
 };
 
 // The first failure of a link is thrown by poll() too.
@@ -47,6 +49,13 @@ class VerbsTransport : public Transport {
   virtual void register_memory(const void* data, std::size_t bytes) = 0;
   // Ends the latest registration that starts at `data`. Returns false if there is none.
   virtual bool deregister_memory(const void* data) noexcept = 0;
+
+  // Lets peers read and write these bytes, with the key that it returns, until they are withdrawn.
+  // Throws if they cannot be pinned for that. Links do not send from them for this reason alone.
+  virtual std::uint32_t expose_memory(void* data, std::size_t bytes) = 0;
+  virtual void withdraw_memory(std::uint32_t key) noexcept = 0;
+  // Once the peer's link is up.
+  virtual RemoteAccess& remote_access(int peer) = 0;
 
   virtual VerbsTraffic traffic() const noexcept = 0;
 };

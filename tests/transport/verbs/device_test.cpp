@@ -10,6 +10,7 @@
 #include "base/descriptor.hpp"
 #include "base/mapping.hpp"
 #include "launcher/modes/rdmabench/pair_check.hpp"
+#include "tests/transport/verbs/remote_access_check.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
 
 namespace ringrun::detail {
@@ -36,6 +37,11 @@ TEST_CASE("verbs links conform on the device", "[conformance]") {
   CAPTURE(protocol);
   DevicePair pair(protocol);
   conformance::check(pair);
+}
+
+TEST_CASE("RDMA reads and writes share a link with its frames on the device") {
+  DevicePair pair(Protocol::automatic);
+  conformance::check_remote_access(pair, 1, 20);
 }
 
 TEST_CASE("links outlive fork() and system()") {

@@ -4,6 +4,7 @@
 // - A send's place in its queue is freed only when a completion at or after it is polled.
 // - Buffers are read late, and must stay unchanged until that completion is polled.
 // - Half of a write, and all of a read or a short receive, land only when the completion is polled.
+//   A write with no immediate waits for the peer's next receive, or for a read that follows it.
 // - Fields that a completion need not have hold rubbish.
 // - InfiniBand routes by LID, and RoCE by GID, its type and the hop limit.
 // - No receive posted, a completion queue overrun or an unacknowledged event is a violation.
@@ -69,6 +70,7 @@ struct Pair;
 struct Landing {
   std::byte* place;
   std::vector<std::byte> bytes;
+  bool is_of_plain_write = false;  // one with no immediate
 };
 
 struct Completion {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <thread>
 
+#include "tests/transport/verbs/remote_access_check.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
@@ -96,6 +97,38 @@ TEST_CASE("no schedule of the device or of the ranks breaks a rule") {
     return scene.done();
   });
   REQUIRE(scene.done());
+}
+
+TEST_CASE("RDMA reads and writes share a link with its frames") {
+  const unsigned seed = GENERATE(range(1U, 9U));
+  CAPTURE(seed);
+  const auto vary = [&](DeviceSpec& spec) {
+    spec.inline_bytes = seed % 4 * 80;
+    if (seed == 5) spec.max_message_bytes = 20000;
+  };
+  ModelPair pair(changed(roce_device("10.0.0.1"), vary), changed(roce_device("10.0.0.2"), vary),
+                 seed);
+  pair.ends[1].expected_peers = 1 << seed;
+  pair.connect(static_cast<Protocol>(seed % 3));
+  conformance::check_remote_access(pair, seed, 30);
+}
+
+TEST_CASE("a peer reads only memory that is exposed, and only until it is withdrawn") {
+  ModelPair pair;
+  pair.hosts[1]->lock_limit_bytes = 8 * kMiB;
+  Scene scene = pair.connect();
+  std::byte* const memory = pair.plain_memory(8 * kMiB);
+  REQUIRE_THROWS_WITH(pair.transport(1).expose_memory(memory, 8 * kMiB), Mentions("ulimit -l"));
+  std::uint32_t key = 0;
+  for (int round = 0; round < 4; ++round) {
+    key = pair.transport(1).expose_memory(memory, 3 * kMiB);
+    pair.transport(1).withdraw_memory(key);
+  }
+  RemoteAccess& access = pair.transport(0).remote_access(1);
+  const RemoteMemory withdrawn{reinterpret_cast<std::uintptr_t>(memory), key};
+  REQUIRE(access.read(pair.plain_memory(8), 8, withdrawn) == 8);
+  REQUIRE_THROWS_WITH(scene.until_quiet([&] { return pair.transport(0).poll(); }),
+                      Mentions("refused access to its memory"));
 }
 
 TEST_CASE("the most messages that can be unread at once all find a receive") {

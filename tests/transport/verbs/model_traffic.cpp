@@ -187,6 +187,15 @@ ibv_wc_status Fabric::read(Pair& pair, Pair& peer, const Send& send) {
     break_pair(peer);
     return IBV_WC_REM_ACCESS_ERR;
   }
+  const auto land_if_written = [](const Landing& landing) {
+    if (landing.is_of_plain_write) std::ranges::copy(landing.bytes, landing.place);
+    return landing.is_of_plain_write;
+  };
+  for (Completion& waiting : static_cast<Queue*>(peer.recv_cq)->entries) {
+    if (waiting.pair == &peer) std::erase_if(waiting.landings, land_if_written);
+  }
+  std::erase_if(peer.landings, land_if_written);
+
   const std::byte* next = memory_at(source.addr);
   for (const ibv_sge& span : send.spans) {
     if (!covers(pair.pd, span, IBV_ACCESS_LOCAL_WRITE, false)) return IBV_WC_LOC_PROT_ERR;
@@ -232,7 +241,8 @@ ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
   std::byte* const place = memory_at(target.addr);
   if (length > late_bytes)
     std::memcpy(place + late_bytes, &payload[late_bytes], length - late_bytes);
-  peer->landings.push_back({place, {payload.data(), payload.data() + late_bytes}});
+  peer->landings.push_back(
+      {place, {payload.data(), payload.data() + late_bytes}, opcode == IBV_WR_RDMA_WRITE});
   if (opcode == IBV_WR_RDMA_WRITE) return IBV_WC_SUCCESS;
 
   ibv_wc entry = bare_completion(*peer, peer->receives.front().id, IBV_WC_SUCCESS);

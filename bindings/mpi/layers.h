@@ -13,6 +13,10 @@ extern "C" {
  * The callbacks of a key get and give values as the language of the key's form would. */
 enum { MPIX_ATTRIBUTE_POINTER, MPIX_ATTRIBUTE_INT, MPIX_ATTRIBUTE_AINT };
 
+/* MPI 1's markers for the bounds of a struct, which other ABIs still have. */
+#define MPIX_LB ((MPI_Datatype)0x204)
+#define MPIX_UB ((MPI_Datatype)0x205)
+
 #include "bindings/mpi/internal_functions.h"
 
 #ifdef __cplusplus

@@ -1,1 +1,3 @@
-ringrun_add_mpi_part(datatype.cpp predefined_types.cpp staging.cpp type_functions.cpp)
+ringrun_add_mpi_part(arrays.cpp block_copy.cpp builder.cpp constructors.cpp cursor.cpp datatype.cpp
+  decoding.cpp external32.cpp layout.cpp packing.cpp parameterized_types.cpp predefined_types.cpp
+  recipes.cpp serialization.cpp staging.cpp type_functions.cpp)

@@ -1,10 +1,8 @@
 // The predefined datatypes. Fortran's have the sizes that its compilers use by default.
 #include <bit>
-
-#include <cstddef>
 #include <type_traits>
 
-#include "bindings/mpi/datatypes/datatype.hpp"
+#include "bindings/mpi/datatypes/builder.hpp"
 #include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail::mpi {
@@ -14,43 +12,49 @@ class TypeTable {
  public:
   std::array<Datatype*, kPredefinedTypeSlots> types{};
 
-  void opaque(MPI_Datatype handle, const char* name, MPI_Count bytes, MPI_Count alignment,
-              NativeElement native = {}) {
+  Datatype& number(MPI_Datatype handle, const char* name, Family family, MPI_Count bytes,
+                   NativeElement native = {}) {
     auto* type = new Datatype;
-    type->size = type->extent = type->true_extent = bytes;
-    type->alignment = alignment;
+    type->size = type->extent = type->true_extent = type->external32_bytes = bytes;
+    const bool is_complex = family == Family::complex || family == Family::long_double_complex;
+    type->alignment = is_complex ? bytes / 2 : bytes;
     type->basic_elements = 1;
+    type->family = family;
     type->native = native;
+    set_layout(*type, {.bytes = bytes});
     install(handle, name, *type);
+    return *type;
   }
 
   template <typename Number>
-  void integer(MPI_Datatype handle, const char* name) {
+  Datatype& integer(MPI_Datatype handle, const char* name) {
     // The C API lists its integers by width, each signed one before its unsigned twin.
     const int type = RINGRUN_I8 + 2 * std::countr_zero(sizeof(Number)) + std::is_unsigned_v<Number>;
-    opaque(handle, name, sizeof(Number), alignof(Number),
-           {type, arithmetic_ | bitwise_ | logical_});
+    return number(handle, name,
+                  std::is_signed_v<Number> ? Family::signed_integer : Family::unsigned_integer,
+                  sizeof(Number), {type, arithmetic_ | bitwise_ | logical_});
   }
 
   void logical(MPI_Datatype handle, const char* name, ringrun_type type, MPI_Count bytes) {
-    opaque(handle, name, bytes, bytes, {type, logical_});
+    number(handle, name, Family::logical, bytes, {type, logical_});
   }
 
   void real(MPI_Datatype handle, const char* name, ringrun_type type, MPI_Count bytes) {
-    opaque(handle, name, bytes, bytes, {type, arithmetic_});
+    number(handle, name, Family::real, bytes, {type, arithmetic_});
   }
 
   // A complex sum is a real sum of twice as many elements.
   void complex(MPI_Datatype handle, const char* name, ringrun_type half, MPI_Count half_bytes) {
-    opaque(handle, name, 2 * half_bytes, half_bytes, {half, operator_bit(MPI_SUM), 2});
+    number(handle, name, Family::complex, 2 * half_bytes, {half, operator_bit(MPI_SUM), 2});
   }
 
-  template <typename Value, typename Index = int>
   void pair(MPI_Datatype handle, const char* name, MPI_Datatype value, MPI_Datatype index) {
-    using Pair = ValueIndexPair<Value, Index>;
-    const auto type = compose({{Ref(*at(value))}, {Ref(*at(index)), offsetof(Pair, index)}});
-    pad_to_alignment(*type);
-    type->native = {};
+    install(handle, name, *make_pair_type(*at(value), *at(index)));
+  }
+
+  void marker(MPI_Datatype handle, const char* name, bool Datatype::*has_marker) {
+    auto* type = new Datatype;
+    type->*has_marker = true;
     install(handle, name, *type);
   }
 
@@ -62,7 +66,6 @@ class TypeTable {
   void install(MPI_Datatype handle, const char* name, Datatype& type) {
     type.make_predefined();
     type.committed = true;
-    type.depth = 0;
     type.basic = handle;
     type.name = name;
     type.native.mpi_type = find_mpi_type(name);
@@ -89,8 +92,8 @@ void add_c_types(TypeTable& table) {
   table.integer<unsigned short>(NAMED(MPI_UNSIGNED_SHORT));
   table.integer<int>(NAMED(MPI_INT));
   table.integer<unsigned>(NAMED(MPI_UNSIGNED));
-  table.integer<long>(NAMED(MPI_LONG));
-  table.integer<unsigned long>(NAMED(MPI_UNSIGNED_LONG));
+  table.integer<long>(NAMED(MPI_LONG)).external32_bytes = 4;
+  table.integer<unsigned long>(NAMED(MPI_UNSIGNED_LONG)).external32_bytes = 4;
   table.integer<long long>(NAMED(MPI_LONG_LONG_INT));
   table.integer<unsigned long long>(NAMED(MPI_UNSIGNED_LONG_LONG));
   table.integer<std::int8_t>(NAMED(MPI_INT8_T));
@@ -109,17 +112,21 @@ void add_c_types(TypeTable& table) {
   table.complex(NAMED(MPI_CXX_FLOAT_COMPLEX), RINGRUN_F32, 4);
   table.complex(NAMED(MPI_C_DOUBLE_COMPLEX), RINGRUN_F64, 8);
   table.complex(NAMED(MPI_CXX_DOUBLE_COMPLEX), RINGRUN_F64, 8);
-  table.opaque(NAMED(MPI_LONG_DOUBLE), sizeof(long double), alignof(long double));
-  table.opaque(NAMED(MPI_C_LONG_DOUBLE_COMPLEX), 2 * sizeof(long double), alignof(long double));
-  table.opaque(NAMED(MPI_CXX_LONG_DOUBLE_COMPLEX), 2 * sizeof(long double), alignof(long double));
-  table.opaque(NAMED(MPI_WCHAR), sizeof(wchar_t), alignof(wchar_t));
-  table.opaque(NAMED(MPI_PACKED), 1, 1);
-  table.pair<float>(NAMED(MPI_FLOAT_INT), MPI_FLOAT, MPI_INT);
-  table.pair<double>(NAMED(MPI_DOUBLE_INT), MPI_DOUBLE, MPI_INT);
-  table.pair<long double>(NAMED(MPI_LONG_DOUBLE_INT), MPI_LONG_DOUBLE, MPI_INT);
-  table.pair<short>(NAMED(MPI_SHORT_INT), MPI_SHORT, MPI_INT);
-  table.pair<int>(NAMED(MPI_2INT), MPI_INT, MPI_INT);
-  table.pair<long>(NAMED(MPI_LONG_INT), MPI_LONG, MPI_INT);
+  table.number(NAMED(MPI_LONG_DOUBLE), Family::long_double, sizeof(long double));
+  table.number(NAMED(MPI_C_LONG_DOUBLE_COMPLEX), Family::long_double_complex,
+               2 * sizeof(long double));
+  table.number(NAMED(MPI_CXX_LONG_DOUBLE_COMPLEX), Family::long_double_complex,
+               2 * sizeof(long double));
+  table.number(NAMED(MPI_WCHAR), Family::opaque, sizeof(wchar_t)).external32_bytes = 2;
+  table.number(NAMED(MPI_PACKED), Family::opaque, 1);
+  table.marker(MPIX_LB, "MPI_LB", &Datatype::has_lower_marker);
+  table.marker(MPIX_UB, "MPI_UB", &Datatype::has_upper_marker);
+  table.pair(NAMED(MPI_FLOAT_INT), MPI_FLOAT, MPI_INT);
+  table.pair(NAMED(MPI_DOUBLE_INT), MPI_DOUBLE, MPI_INT);
+  table.pair(NAMED(MPI_LONG_DOUBLE_INT), MPI_LONG_DOUBLE, MPI_INT);
+  table.pair(NAMED(MPI_SHORT_INT), MPI_SHORT, MPI_INT);
+  table.pair(NAMED(MPI_2INT), MPI_INT, MPI_INT);
+  table.pair(NAMED(MPI_LONG_INT), MPI_LONG, MPI_INT);
 }
 
 void add_fortran_types(TypeTable& table) {
@@ -143,14 +150,14 @@ void add_fortran_types(TypeTable& table) {
   table.complex(NAMED(MPI_COMPLEX4), RINGRUN_F16, 2);
   table.complex(NAMED(MPI_COMPLEX8), RINGRUN_F32, 4);
   table.complex(NAMED(MPI_COMPLEX16), RINGRUN_F64, 8);
-  table.opaque(NAMED(MPI_CHARACTER), 1, 1);
-  table.opaque(NAMED(MPI_LOGICAL16), 16, 16);
-  table.opaque(NAMED(MPI_INTEGER16), 16, 16);
-  table.opaque(NAMED(MPI_REAL16), 16, 16);
-  table.opaque(NAMED(MPI_COMPLEX32), 32, 16);
-  table.pair<float, float>(NAMED(MPI_2REAL), MPI_REAL, MPI_REAL);
-  table.pair<double, double>(NAMED(MPI_2DOUBLE_PRECISION), MPI_REAL8, MPI_REAL8);
-  table.pair<int>(NAMED(MPI_2INTEGER), MPI_INTEGER, MPI_INTEGER);
+  table.integer<unsigned char>(NAMED(MPI_CHARACTER));
+  table.number(NAMED(MPI_LOGICAL16), Family::logical, 16);
+  table.number(NAMED(MPI_INTEGER16), Family::signed_integer, 16);
+  table.number(NAMED(MPI_REAL16), Family::real, 16);
+  table.number(NAMED(MPI_COMPLEX32), Family::complex, 32);
+  table.pair(NAMED(MPI_2REAL), MPI_REAL, MPI_REAL);
+  table.pair(NAMED(MPI_2DOUBLE_PRECISION), MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION);
+  table.pair(NAMED(MPI_2INTEGER), MPI_INTEGER, MPI_INTEGER);
 }
 
 #undef NAMED

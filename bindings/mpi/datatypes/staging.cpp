@@ -29,6 +29,14 @@ RankBlocks blocks_in_place(std::span<const Buffer> buffers) {
 
 }  // namespace
 
+Datatype& stand_in_for_null_type(MPI_Count count) {
+  if (count != 0) fail_handle(Kind::datatype);
+  warn_once(
+      "null datatype",
+      "MPI_DATATYPE_NULL was given with a count of 0; MPI requires a real datatype there too");
+  return type_of(MPI_BYTE);
+}
+
 void PackStaging::DeleteState::operator()(State* state) const { delete state; }
 
 PackStaging::State& PackStaging::state() {

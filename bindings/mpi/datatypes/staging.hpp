@@ -41,8 +41,12 @@ struct Buffer {
   }
 };
 
+// Programs pass MPI_DATATYPE_NULL with a count of 0, which does no harm. Any other count fails.
+Datatype& stand_in_for_null_type(MPI_Count count);
+
 inline Buffer buffer_of(const void* origin, MPI_Count count, MPI_Datatype datatype) {
-  Datatype& type = committed_type_of(datatype);
+  Datatype& type =
+      datatype == MPI_DATATYPE_NULL ? stand_in_for_null_type(count) : committed_type_of(datatype);
   const Buffer buffer{origin, static_cast<std::size_t>(count), &type, bytes_of(count, type)};
   checked_address(buffer.first_byte(), buffer.bytes);
   return buffer;

@@ -1,97 +1,15 @@
-// The predefined operators, with kernels for the types that the C API lacks.
+// The predefined operators. Where the C API lacks a kernel, an accumulator becomes one of its own.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-#include <complex>
-#include <cstring>
 #include <map>
 #include <mutex>
 
+#include "bindings/mpi/operators/accumulate.hpp"
 #include "bindings/mpi/operators/op.hpp"
 #include "collectives/mpi_names.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
-
-// Elements are packed, and so may be misaligned.
-template <typename Value>
-Value load_packed(const void* elements, MPI_Count offset_bytes) {
-  Value value;
-  std::memcpy(&value, displace(elements, offset_bytes), sizeof value);
-  return value;
-}
-
-template <typename Value, typename Operator>
-void reduce_elements(const void* left, void* right, std::size_t count, void* /*context*/) {
-  for (std::size_t at = 0; at < count * sizeof(Value); at += sizeof(Value)) {
-    const Value result = Operator{}(load_packed<Value>(left, at), load_packed<Value>(right, at));
-    std::memcpy(displace(right, at), &result, sizeof result);
-  }
-}
-
-// As in the C API's kernels, a NaN wins, and -0 is below +0.
-template <bool kLeast>
-struct Extreme {
-  long double operator()(long double left, long double right) const {
-    if (std::isnan(left) || std::isnan(right)) return left + right;
-    const bool left_is_less = left == right ? std::signbit(left) : left < right;
-    return left_is_less == kLeast ? left : right;
-  }
-};
-
-template <typename Value, typename Index, bool kLeast>
-void locate_extreme(const void* left, void* right, std::size_t count, void* /*context*/) {
-  constexpr std::size_t kBytes = sizeof(Value) + sizeof(Index);
-  for (std::size_t at = 0; at < count * kBytes; at += kBytes) {
-    const auto candidate = load_packed<Value>(left, at);
-    const auto held = load_packed<Value>(right, at);
-    const bool candidate_is_nan = std::isnan(candidate);
-    const bool tie = candidate == held || (candidate_is_nan && std::isnan(held));
-    const bool wins = tie ? load_packed<Index>(left, at + sizeof(Value)) <
-                                load_packed<Index>(right, at + sizeof(Value))
-                          : candidate_is_nan || (kLeast ? candidate < held : candidate > held);
-    if (wins) std::memcpy(displace(right, at), displace(left, at), kBytes);
-  }
-}
-
-template <typename Value, typename Index = int>
-ringrun_combine pair_kernel(MPI_Op op) {
-  if (op == MPI_MINLOC) return locate_extreme<Value, Index, true>;
-  return op == MPI_MAXLOC ? locate_extreme<Value, Index, false> : nullptr;
-}
-
-template <typename Value>
-ringrun_combine sum_or_product_kernel(MPI_Op op) {
-  if (op == MPI_SUM) return reduce_elements<Value, std::plus<>>;
-  return op == MPI_PROD ? reduce_elements<Value, std::multiplies<>> : nullptr;
-}
-
-ringrun_combine find_kernel(MPI_Op op, const Datatype& basic) {
-  const MPI_Datatype type = basic.basic;
-  if (type == MPI_FLOAT_INT) return pair_kernel<float>(op);
-  if (type == MPI_DOUBLE_INT) return pair_kernel<double>(op);
-  if (type == MPI_LONG_DOUBLE_INT) return pair_kernel<long double>(op);
-  if (type == MPI_SHORT_INT) return pair_kernel<short>(op);
-  if (type == MPI_2INT || type == MPI_2INTEGER) return pair_kernel<int>(op);
-  if (type == MPI_LONG_INT) return pair_kernel<long>(op);
-  if (type == MPI_2REAL) return pair_kernel<float, float>(op);
-  if (type == MPI_2DOUBLE_PRECISION) return pair_kernel<double, double>(op);
-  if (type == MPI_LONG_DOUBLE) {
-    if (op == MPI_MIN) return reduce_elements<long double, Extreme<true>>;
-    if (op == MPI_MAX) return reduce_elements<long double, Extreme<false>>;
-    return sum_or_product_kernel<long double>(op);
-  }
-  if (type == MPI_C_LONG_DOUBLE_COMPLEX || type == MPI_CXX_LONG_DOUBLE_COMPLEX) {
-    return sum_or_product_kernel<std::complex<long double>>(op);
-  }
-  const bool is_complex = basic.native.count == 2;
-  if (is_complex && basic.native.type == RINGRUN_F32)
-    return sum_or_product_kernel<std::complex<float>>(op);
-  if (is_complex && basic.native.type == RINGRUN_F64)
-    return sum_or_product_kernel<std::complex<double>>(op);
-  return nullptr;
-}
 
 struct PredefinedOp {
   MPI_Op handle;
@@ -116,11 +34,40 @@ std::array<PredefinedOp, 14> predefined_ops() {
            {MPI_NO_OP, "MPI_NO_OP"}}};
 }
 
-std::string operator_name(MPI_Op op) {
-  for (const PredefinedOp& known : predefined_ops()) {
-    if (known.handle == op) return known.name;
+// Ranks compare the operator's name, so types that share a kernel must get the same one.
+std::string describe_number(const Datatype& number) {
+  for (const Datatype* first : predefined_types) {
+    if (first != nullptr && first->family == number.family && first->size == number.size) {
+      return std::string(name_of(first->native.mpi_type));
+    }
   }
-  fail_handle(Kind::op);
+  return {};
+}
+
+std::string describe_operands(const Datatype& basic) {
+  if (basic.family != Family::pair) return describe_number(basic);
+  return fmt::format("{}, {}", describe_number(*basic.members.front().type),
+                     describe_number(*basic.members.back().type));
+}
+
+void run_accumulator(const void* left, void* right, std::size_t count, void* accumulator) {
+  reinterpret_cast<Accumulator>(accumulator)(static_cast<const std::byte*>(left),
+                                             static_cast<std::byte*>(right), count);
+}
+
+ringrun_op registered_operator(MPI_Op op, const Datatype& basic) {
+  const Accumulator kernel = accumulator_of(op, basic);
+  static std::mutex mutex;
+  static auto& registered = *new std::map<std::pair<MPI_Op, MPI_Datatype>, ringrun_op>;
+  const std::lock_guard lock(mutex);
+  const auto found = registered.find({op, basic.basic});
+  if (found != registered.end()) return found->second;
+  const std::string name = fmt::format("{}({})", operator_name(op), describe_operands(basic));
+  ringrun_op native = 0;
+  check(ringrun_op_create(name.c_str(), run_accumulator, reinterpret_cast<void*>(kernel),
+                          basic.size, 1, &native));
+  registered.emplace(std::pair(op, basic.basic), native);
+  return native;
 }
 
 }  // namespace
@@ -131,34 +78,25 @@ const std::array<ringrun_op, kPredefinedOpSlots> native_operators = [] {
   return table;
 }();
 
+const char* operator_name(MPI_Op op) {
+  for (const PredefinedOp& known : predefined_ops()) {
+    if (known.handle == op) return known.name;
+  }
+  fail_handle(Kind::op);
+}
+
 Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
+  if (op == MPI_REPLACE || op == MPI_NO_OP) {
+    fail(MPI_ERR_OP, fmt::format("{} is only for one-sided calls", operator_name(op)));
+  }
   if (type.size == 0) return {RINGRUN_U8, RINGRUN_SUM, 0};
   if (type.basic == MPI_DATATYPE_NULL) {
-    fail(MPI_ERR_OP, operator_name(op) + " cannot reduce a mixture of types; use MPI_Op_create");
+    fail(MPI_ERR_OP,
+         fmt::format("{} cannot reduce a mixture of types; use MPI_Op_create", operator_name(op)));
   }
   const Datatype& basic = type_of(type.basic);
-  const ringrun_combine kernel = find_kernel(op, basic);
-  if (kernel == nullptr) {
-    fail(MPI_ERR_OP, fmt::format("{} is not defined for {}", operator_name(op), basic.name));
-  }
-
-  static std::mutex mutex;
-  static auto& registered = *new std::map<std::pair<MPI_Op, MPI_Datatype>, ringrun_op>;
-  const std::lock_guard lock(mutex);
-  auto found = registered.find({op, type.basic});
-  if (found == registered.end()) {
-    // Ranks compare the name, so types that share a kernel get the same one.
-    const Datatype* first = *std::ranges::find_if(predefined_types, [&](const Datatype* other) {
-      return other != nullptr && find_kernel(op, *other) == kernel;
-    });
-    const std::string name =
-        fmt::format("{}({})", operator_name(op), name_of(first->native.mpi_type));
-    ringrun_op native = 0;
-    check(ringrun_op_create(name.c_str(), kernel, nullptr, basic.size, 1, &native));
-    found = registered.emplace(std::pair(op, type.basic), native).first;
-  }
-  return {RINGRUN_CUSTOM, found->second, static_cast<std::size_t>(type.size / basic.size),
-          basic.native.mpi_type};
+  return {RINGRUN_CUSTOM, registered_operator(op, basic),
+          static_cast<std::size_t>(type.size / basic.size), basic.native.mpi_type};
 }
 
 }  // namespace ringrun::detail::mpi

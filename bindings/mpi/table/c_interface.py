@@ -55,6 +55,8 @@ def implementation(function: Function) -> str:
     declared = [f"{passing(each, function)[0]} {each.name}" for each in own_parameters(function)]
     if function.form:
         declared.append("const CallForm& form")
+    if "tells_width" in function.options:
+        declared.append("bool is_large_count")
     result = function.c_result if function.result else "void"
     return f"[[gnu::weak]] {result} {function.implementation}({', '.join(declared)});\n"
 
@@ -76,6 +78,8 @@ def entry_point(function: Function) -> str:
         request = 'required(request, "the argument request")'
         more = {"nonblocking": request, "persistent": f"info, {request}"}.get(function.form, "")
         arguments.append(f"CallForm::{function.form}({more})")
+    if "tells_width" in function.options:
+        arguments.append(str(function.wide).lower())
     body = f"api::{function.implementation}({', '.join(arguments)})"
     name = function.c_name
     if not function.result:

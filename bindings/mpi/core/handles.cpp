@@ -8,6 +8,12 @@
 #include "bindings/mpi/core/api.hpp"
 #include "bindings/mpi/core/object.hpp"
 
+// The Fortran library sets these when it is loaded.
+MPI_Fint* MPI_F_STATUS_IGNORE = nullptr;
+MPI_Fint* MPI_F_STATUSES_IGNORE = nullptr;
+MPI_F08_status* MPI_F08_STATUS_IGNORE = nullptr;
+MPI_F08_status* MPI_F08_STATUSES_IGNORE = nullptr;
+
 namespace ringrun::detail::mpi {
 namespace {
 

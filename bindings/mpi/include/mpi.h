@@ -47,6 +47,12 @@ typedef MPI_Status MPI_F08_status;
 #define RINGRUN_MPI_API __attribute__((visibility("default")))
 #include "ringrun/mpi_functions.h"
 
+/* What a Fortran caller passes for no status. They are null in a process without Fortran. */
+extern RINGRUN_MPI_API MPI_Fint* MPI_F_STATUS_IGNORE;
+extern RINGRUN_MPI_API MPI_Fint* MPI_F_STATUSES_IGNORE;
+extern RINGRUN_MPI_API MPI_F08_status* MPI_F08_STATUS_IGNORE;
+extern RINGRUN_MPI_API MPI_F08_status* MPI_F08_STATUSES_IGNORE;
+
 #ifdef __cplusplus
 }
 #endif

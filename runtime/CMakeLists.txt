@@ -9,7 +9,7 @@ ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LI
 # All of a rank. libringrun and libmpi_abi each have a copy.
 add_library(ringrun_rank OBJECT
   api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp
-  api/lifecycle.cpp api/messages.cpp array_copy.cpp composite_operation.cpp
+  api/lifecycle.cpp api/messages.cpp api/submission.cpp array_copy.cpp composite_operation.cpp
   memory.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   wiring/peer_info.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun_rank)

@@ -20,7 +20,6 @@ struct ringrun_comm {
   std::string transports;                      // between this rank and the others, as in "shm+tcp"
   std::list<ringrun_comm>::iterator position;  // in its runtime's list
   const char* element_name = nullptr;          // for its next collectives: see Call
-  ringrun::detail::MpiType mpi_type{};         // for its next collective alone
 };
 
 namespace ringrun::detail {

@@ -45,7 +45,7 @@ function(ringrun_add_mpi_part)
 endfunction()
 
 # A folder includes only those before it.
-foreach(folder core datatypes operators requests messages collectives communicators rma io processes
+foreach(folder core datatypes operators requests messages communicators collectives rma io processes
                tools environment)
   add_subdirectory(${folder})
 endforeach()

@@ -89,6 +89,7 @@ void Communicator::run(const Call& call, const Plan& plan) {
     phase_ = Phase::averaging;
     return averager_.start(call, *choice_);
   }
+  executor_.set_packer(call.packer);
   if (choice_->imported == nullptr)
     return executor_.start(plan, call.input, call.output, call.reducer);
   const Call staged = staging_.copy_in(call, *choice_, rank(), size());

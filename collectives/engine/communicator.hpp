@@ -22,6 +22,8 @@ class Communicator final : public Activity {
   int rank() const noexcept { return group_.rank; }
   int size() const noexcept { return group_.size(); }
 
+  bool takes_packers() const noexcept { return !planner_.has_imported_schedules(); }
+
   // Starts the operation if none is queued before it; the messenger's progress does the rest.
   // `may_spin` is for a caller that will block and has a CPU of its own: it allows a short spin.
   void submit(Operation& operation, bool may_spin);

@@ -85,9 +85,7 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
       if (action.prerequisites != 0 && !has_prerequisites_done(action, cursor.tile)) return false;
       const std::size_t bytes =
           std::min(action.bytes - std::min(action.bytes, offset_bytes), plan.tile_bytes);
-      const bool is_local = action.from == nullptr && action.to == nullptr;
-      if (!(is_local ? run_local(action, cursor, bytes) : run_linked(action, cursor, bytes)))
-        return false;
+      if (!run(action, cursor, bytes)) return false;
       cursor = {cursor.tile, cursor.index + 1};
       group_.messenger->note_movement();
     }
@@ -131,6 +129,22 @@ std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) no
                                      (location.mirror_shift_bytes & mirror_mask_) + offset_bytes);
   }
   return operands;
+}
+
+bool Executor::run(const Action& action, Cursor& cursor, std::size_t bytes) {
+  if (action.from != nullptr || action.to != nullptr) return run_linked(action, cursor, bytes);
+  if (action.packing == Packing::none) return run_local(action, cursor, bytes);
+  if (bytes > 0) run_packing(action, bytes);
+  return true;
+}
+
+[[gnu::noinline]] void Executor::run_packing(const Action& action, std::size_t bytes) {
+  std::byte* const* operands = resolve(action, 0);
+  if (action.packing == Packing::packs) {
+    packer_->pack(operands[0], operands[1], bytes);
+  } else {
+    packer_->unpack(operands[0], operands[1], bytes);
+  }
 }
 
 bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes) {

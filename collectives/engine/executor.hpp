@@ -18,6 +18,8 @@ class Executor {
 
   // Every frame and post carries the agreement's signature, and is checked against it.
   void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer);
+  // For a plan of a call that has one.
+  void set_packer(const Packer* packer) noexcept { packer_ = packer; }
   // For a plan that reaches into peers' buffers.
   void set_peer_buffers(int peer, const std::byte* input, std::byte* output);
 
@@ -59,6 +61,8 @@ class Executor {
   void select_tile(std::size_t tile) noexcept;
   bool has_prerequisites_done(const Action& action, std::size_t tile) const noexcept;
   std::byte** resolve(const Action& action, std::size_t offset_bytes) noexcept;
+  bool run(const Action& action, Cursor& cursor, std::size_t bytes);
+  void run_packing(const Action& action, std::size_t bytes);
   bool run_local(const Action& action, Cursor& cursor, std::size_t bytes);
   void combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
                std::size_t bytes) const;
@@ -84,6 +88,7 @@ class Executor {
   Agreement& agreement_;
   const Plan* plan_ = nullptr;
   const Reducer* reducer_ = nullptr;
+  const Packer* packer_ = nullptr;
   std::uintptr_t input_ = 0;
   std::uintptr_t output_ = 0;
   bool has_used_rendezvous_ = false;

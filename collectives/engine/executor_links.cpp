@@ -20,6 +20,10 @@ bool Executor::run_linked(const Action& action, Cursor& cursor, std::size_t byte
     return !stands_for_step || !peer_has_this_tile || pass_empty_frame(action, cursor);
   }
   if (action.to == nullptr) return produce(action, cursor, bytes);
+  if (action.always_builds_frames) [[unlikely]] {
+    cursor.builds_frames = true;
+    return produce(action, cursor, bytes);
+  }
 
   // Bytes that end up in memory anyway are sent from there if the link can do so without a copy.
   Link* link = action.to->peer().link();

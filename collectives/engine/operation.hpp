@@ -24,6 +24,19 @@ struct UnevenBlocks {
   friend bool operator==(const UnevenBlocks&, const UnevenBlocks&) = default;
 };
 
+// Reaches buffers that are not one run of bytes, such as a strided one of MPI. A call gives a
+// stand-in address for each, from which the bytes of its packed form are counted.
+class Packer {
+ public:
+  virtual bool is_stand_in(const std::byte* address) const noexcept = 0;
+  // A range lies within one block.
+  virtual void pack(const std::byte* stand_in, std::byte* packed, std::size_t bytes) const = 0;
+  virtual void unpack(const std::byte* packed, std::byte* stand_in, std::size_t bytes) const = 0;
+
+ protected:
+  ~Packer() = default;
+};
+
 struct Call {
   Collective collective = Collective::barrier;
   int root = 0;
@@ -36,6 +49,12 @@ struct Call {
   std::byte* final_output = nullptr;
   const char* element_name = nullptr;  // as in CallFacts
   Spelling spelling{};                 // submit() fills in its function, unless it has one
+  // Not for an average, a reduce-scatter in place, or a communicator with imported schedules.
+  const Packer* packer = nullptr;
+
+  bool packs(const std::byte* buffer) const noexcept {
+    return packer != nullptr && packer->is_stand_in(buffer);
+  }
 
   std::size_t element_bytes() const noexcept {
     return reducer != nullptr ? reducer->element_bytes : 1;

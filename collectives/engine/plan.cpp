@@ -108,7 +108,9 @@ class PlanBuilder {
       : schedule_(schedule),
         group_(group),
         collective_(call.collective),
-        layout_(call, schedule.chunks_per_block) {
+        layout_(call, schedule.chunks_per_block),
+        packs_input_(call.packs(call.input)),
+        packs_output_(call.packs(call.output)) {
     plan_.element_bytes = call.element_bytes();
     plan_.has_private_counts = call.has_private_counts();
     plan_.uses_board = schedule.board_slots > 0 && group.board != nullptr;
@@ -122,6 +124,7 @@ class PlanBuilder {
     for (const Lane& lane : schedule_.lanes) {
       plan_.lane_starts.push_back(plan_.actions.size());
       last_actions.emplace_back();
+      first_free_relay_ = scratch_chunks_;
       const std::vector<bool> partial = find_partial_results(collective_, lane);
       for (std::size_t index = 0; index < lane.size(); ++index) {
         add_step(lane[index], partial[index]);
@@ -133,11 +136,15 @@ class PlanBuilder {
     for (Prerequisite& step : plan_.prerequisites) step.index = last_actions[step.lane][step.index];
     std::ranges::sort(plan_.peers);
     plan_.peers.erase(std::unique(plan_.peers.begin(), plan_.peers.end()), plan_.peers.end());
-    plan_.takes_fast_path = plan_.lanes() == 1 && plan_.tiles == 1 && plan_.peers.empty();
+    plan_.scratch_bank_bytes = scratch_chunks_ * stride_bytes_;
+    plan_.takes_fast_path =
+        plan_.lanes() == 1 && plan_.tiles == 1 && plan_.peers.empty() && !packs();
     return std::move(plan_);
   }
 
  private:
+  bool packs() const { return packs_input_ || packs_output_; }
+
   void choose_tiles(std::size_t most_tile_bytes) {
     const std::size_t element = plan_.element_bytes;
     const std::size_t unit = kCacheLineBytes % element == 0 ? kCacheLineBytes : element;
@@ -147,8 +154,8 @@ class PlanBuilder {
     plan_.tile_bytes = plan_.tiles == 1 ? SIZE_MAX : tile_bytes;  // joined chunks may be longer
     stride_bytes_ = std::min(tile_bytes, largest_bytes);
     plan_.uses_data_bank = largest_bytes > Board::kInlineBytes;
-    const std::size_t relays = has_huge_elements_ ? 2 * schedule_.lanes.size() : 0;
-    plan_.scratch_bank_bytes = (schedule_.scratch_chunks + relays) * stride_bytes_;
+    scratch_chunks_ =
+        schedule_.scratch_chunks + (has_huge_elements_ ? 2 * schedule_.lanes.size() : 0);
     plan_.scratch_banks = schedule_.lanes.size() > 1 && plan_.tiles > 1 ? kTilesInFlight : 1;
   }
 
@@ -156,11 +163,12 @@ class PlanBuilder {
     std::vector<DraftAction> drafts;
     std::size_t step_bytes = 0;
     std::size_t longest_bytes = 0;
+    const bool may_join_chunks = plan_.tiles == 1 && !has_huge_elements_ && !packs();
     for (int position = 0; position < std::max(step.chunks, 1); ++position) {
       DraftAction draft = draft_chunk(step, position);
       step_bytes += draft.action.bytes;
       longest_bytes = std::max(longest_bytes, draft.action.bytes);
-      if (position > 0 && plan_.tiles == 1 && !has_huge_elements_ && drafts.back().adjoins(draft)) {
+      if (position > 0 && may_join_chunks && drafts.back().adjoins(draft)) {
         drafts.back().action.bytes += draft.action.bytes;
       } else {
         drafts.push_back(std::move(draft));
@@ -178,7 +186,7 @@ class PlanBuilder {
       if (has_huge_elements_ && draft.sources.size() > 1) {
         add_through_relays(std::move(draft));
       } else {
-        add(draft);
+        add(std::move(draft));
       }
     }
     plan_.actions[first_action].first_prerequisite = plan_.prerequisites.size();
@@ -262,22 +270,50 @@ class PlanBuilder {
     if (reduction.action.to != nullptr) reduction.sinks.push_back(send.sources.front());
     reduction.action.from = reduction.action.to = send.action.from = nullptr;
     reduction.action.link_source = send.action.link_source = Action::kNoLink;
-    add(reduction);
+    add(std::move(reduction));
     if (send.action.to != nullptr) add(send);
   }
 
-  void add(const DraftAction& draft) {
-    const auto append = [](auto& list, const auto& more) {
+  // Adds the action, with relays in scratch in place of its operands that are behind the packer.
+  void add(DraftAction draft) {
+    std::size_t relay = first_free_relay_;
+    std::vector<DraftAction> unpackings;
+    const auto is_packed = [&](const Location& location) {
+      return (location.base == kInputBase && packs_input_) ||
+             (location.base == kOutputBase && packs_output_);
+    };
+    const auto relay_action = [&](Packing packing, const Location& from, const Location& to) {
+      return DraftAction{{.bytes = draft.action.bytes, .packing = packing}, {from}, {to}};
+    };
+    for (std::size_t index = 0; index < draft.sources.size(); ++index) {
+      Location& source = draft.sources[index];
+      if (index == draft.action.link_source || !is_packed(source)) continue;
+      append(relay_action(Packing::packs, source, in_scratch(relay)));
+      source = in_scratch(relay++);
+    }
+    for (Location& sink : draft.sinks) {
+      if (!is_packed(sink)) continue;
+      unpackings.push_back(relay_action(Packing::unpacks, in_scratch(relay), sink));
+      sink = in_scratch(relay++);
+    }
+    draft.action.always_builds_frames = relay > first_free_relay_;
+    scratch_chunks_ = std::max(scratch_chunks_, relay);
+    append(draft);
+    for (const DraftAction& unpacking : unpackings) append(unpacking);
+  }
+
+  void append(const DraftAction& draft) {
+    const auto extend = [](auto& list, const auto& more) {
       list.insert(list.end(), more.begin(), more.end());
       return static_cast<std::uint32_t>(more.size());
     };
     Action& action = plan_.actions.emplace_back(draft.action);
     action.first_location = plan_.locations.size();
-    action.sources = append(plan_.locations, draft.sources);
-    action.sinks = append(plan_.locations, draft.sinks);
+    action.sources = extend(plan_.locations, draft.sources);
+    action.sinks = extend(plan_.locations, draft.sinks);
     action.first_flag = plan_.flags.size();
-    action.awaited_flags = append(plan_.flags, draft.awaited);
-    action.posted_flags = append(plan_.flags, draft.posted);
+    action.awaited_flags = extend(plan_.flags, draft.awaited);
+    action.posted_flags = extend(plan_.flags, draft.posted);
     plan_.most_operands =
         std::max<std::size_t>(plan_.most_operands, action.sources + action.sinks + 1);
   }
@@ -286,8 +322,12 @@ class PlanBuilder {
   Group& group_;
   Collective collective_;
   BufferLayout layout_;
+  bool packs_input_;
+  bool packs_output_;
   bool has_huge_elements_ = false;
-  std::size_t stride_bytes_ = 0;  // of a scratch chunk or a slot
+  std::size_t scratch_chunks_ = 0;    // the schedule's, and then the relays
+  std::size_t first_free_relay_ = 0;  // of the lane that is being added
+  std::size_t stride_bytes_ = 0;      // of a scratch chunk or a slot
   Plan plan_;
 };
 

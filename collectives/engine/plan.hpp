@@ -57,6 +57,9 @@ struct Prerequisite {
   std::uint32_t index = 0;
 };
 
+// A buffer behind a Packer is read and written through scratch, by actions of their own.
+enum class Packing : std::uint8_t { none, packs, unpacks };
+
 // One chunk of a step, or several that lie side by side.
 struct Action {
   static constexpr std::uint32_t kNoLink = UINT32_MAX;
@@ -81,6 +84,9 @@ struct Action {
   Stream* to = nullptr;
   // The receiver will reduce this data, so it has no buffer to receive it into directly.
   bool sends_partial_result = false;
+  // It sends from scratch that the lane reuses at once, and so may not leave that to the link.
+  bool always_builds_frames = false;
+  Packing packing = Packing::none;
   std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
   // In tiles from this offset on, the step has no bytes left. Its first action then sends an empty
   // frame, because the schedule relies on messages to order its steps.
@@ -100,7 +106,7 @@ struct Plan {
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
   std::size_t long_frame_bytes = 0;  // overrides a peer's lower limit on a frame's length
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
-  bool takes_fast_path = false;      // one lane, one tile and no links
+  bool takes_fast_path = false;      // one lane, one tile, no links and no packing
   bool uses_board = false;
   bool uses_data_bank = false;
   std::size_t scratch_bank_bytes = 0;

@@ -86,7 +86,7 @@ CallFacts facts_of(const Call& call, std::uint64_t method, bool is_lenient) {
 void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
   const std::size_t block_bytes = call.count * call.element_bytes();
   if (plan.synchronizes || block_bytes > kRunAheadBlockBytes || plan.tiles > 1) return;
-  if (plan.algorithm == "one_shot")
+  if (plan.algorithm == "one_shot" && !call.packs(call.input))
     plan.overflow_bytes = block_bytes * input_blocks(call.collective, ranks);
   const bool has_one_sender =
       call.collective == Collective::broadcast || call.collective == Collective::scatter;
@@ -134,7 +134,9 @@ void Planner::force_algorithm(std::string_view name) {
 }
 
 [[gnu::noinline]] const Choice& Planner::look_up(const Call& call) {
-  const Shape shape = shape_of(call);
+  Shape shape = shape_of(call);
+  shape.kind |= std::uint64_t(call.packs(call.input)) << 17;
+  shape.kind |= std::uint64_t(call.packs(call.output)) << 18;
   if (call.uneven != nullptr) return choose_uneven(call, shape);
 
   auto found = choices_.find(shape);

@@ -46,11 +46,12 @@ class Planner {
   // The result lasts until the next call of either of these two.
   const Choice& choose(const Call& call) {
     const Entry* latest = latest_[std::size_t(call.collective)];
-    return latest != nullptr && call.uneven == nullptr && latest->first == shape_of(call)
-               ? latest->second
-               : look_up(call);
+    const bool is_plain = call.uneven == nullptr && call.packer == nullptr;
+    return latest != nullptr && is_plain && latest->first == shape_of(call) ? latest->second
+                                                                            : look_up(call);
   }
   void force_algorithm(std::string_view name);
+  bool has_imported_schedules() const noexcept { return !settings_.imported.empty(); }
 
   // Plans the sum of one segment of an average, with the algorithm of the `whole` call. The result
   // lasts until the next call of this function, and `whole` stays valid.
@@ -66,7 +67,8 @@ class Planner {
  private:
   struct Shape {
     std::size_t count = 0;
-    std::uint64_t kind = 0;  // the collective, root and type, and whether the operator commutes
+    // The collective, root and type, whether the operator commutes, and which buffers are packed.
+    std::uint64_t kind = 0;
     std::size_t element_bytes = 0;
     const char* op = nullptr;
 

@@ -1,264 +1,200 @@
-// Collectives that move data. Ranks compare only sizes in bytes, since their datatypes may differ,
-// and an argument that matters only at the root is not looked at elsewhere.
-#include <fmt/format.h>
-
+// Collectives that move data.
 #include "bindings/mpi/collectives/api.hpp"
-#include "bindings/mpi/collectives/collective.hpp"
+#include "bindings/mpi/collectives/forms.hpp"
+#include "bindings/mpi/collectives/two_groups.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
-// The arguments that describe a buffer.
-struct UncheckedBuffer {
-  const void* origin;
-  MPI_Count count;
-  MPI_Datatype type;
-
-  bool in_place() const { return origin == MPI_IN_PLACE; }
-  Buffer checked() const { return buffer_of(origin, count, type); }
-};
-
-// The same, with a count and a displacement for each rank.
-struct UncheckedBlocks {
-  const void* origin;
-  CountArray counts;
-  CountArray displacements;
-  MPI_Datatype type;
-  const MPI_Datatype* types = nullptr;  // one for each rank, and then displacements are in bytes
-
-  bool in_place() const { return origin == MPI_IN_PLACE; }
-
-  std::vector<Buffer> checked(const Comm& comm) const {
-    if (in_place()) checked_address(origin, 1);
-    std::vector<Buffer> buffers;
-    buffers.reserve(comm.size);
-    for (int rank = 0; rank < comm.size; ++rank) {
-      // Programs leave the type of an empty block null.
-      const MPI_Datatype element = types == nullptr    ? type
-                                   : counts[rank] == 0 ? MPI_BYTE
-                                                       : types[rank];
-      const MPI_Count unit_bytes = types == nullptr ? type_of(type).extent : 1;
-      const void* start = displace(origin, checked_product(displacements[rank], unit_bytes));
-      buffers.push_back(buffer_of(start, counts[rank], element));
-    }
-    return buffers;
-  }
-};
-
-[[noreturn]] void fail_own_block(std::size_t sent_bytes, std::size_t received_bytes) {
-  fail(sent_bytes > received_bytes ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT,
-       fmt::format(
-           "this rank sends itself {} bytes but expects {}; the counts are for one rank's block",
-           sent_bytes, received_bytes));
+inline bool is_root(const Comm& comm, int root) {
+  return checked_rank(comm, root, "the root", MPI_ERR_ROOT) == comm.rank;
 }
 
-inline void check_own_block(const Buffer& sent, const Buffer& received) {
-  if (sent.bytes != received.bytes) [[unlikely]] {
-    fail_own_block(sent.bytes, received.bytes);
-  }
+// Data that is only moved may have any type that is made of the same numbers.
+inline CallShape rooted_shape(Collective collective, int root, const Buffer& block) {
+  const NativeElement& element = block.type->native;
+  return {collective, root, nullptr,
+          block.bytes > 0 && element.operators != 0 ? element.mpi_type : MpiType{}};
 }
 
 // The input of a rank that also receives. With MPI_IN_PLACE, it is its own slot of the output.
-inline const std::byte* own_input(const CollectiveCall& call, const UncheckedBuffer& send,
-                                  const Buffer& slot) {
+inline Buffer own_input(const UncheckedBuffer& send, const Buffer& slot) {
   const Buffer mine = send.in_place() ? slot : send.checked();
   check_own_block(mine, slot);
-  return call.staging.input(mine);
+  return mine;
 }
 
-// Where the root of a scatter puts its own block, which lies at `source`.
-std::byte* own_output(const CollectiveCall& call, const UncheckedBuffer& receive,
-                      const Buffer& slot, const std::byte* source) {
-  if (receive.in_place()) return const_cast<std::byte*>(source);
+// Where the root of a scatter puts its own block.
+inline Buffer own_output(const UncheckedBuffer& receive, const Buffer& slot) {
+  if (receive.in_place()) return no_buffer();
   const Buffer mine = receive.checked();
   check_own_block(slot, mine);
-  return call.staging.output(mine);
+  return mine;
 }
 
-void barrier(const CollectiveCall& call) { check(ringrun_barrier(call.comm.native, call.request)); }
-
-inline void broadcast(const CollectiveCall& call, const Buffer& buffer, int root) {
-  std::byte* data = call.is_root(root) ? const_cast<std::byte*>(call.staging.input(buffer))
-                                       : call.staging.output(buffer);
-  check(ringrun_broadcast(call.with_type_of(buffer), data, buffer.bytes, root, call.request));
-}
-
-inline void all_gather(const CollectiveCall& call, const UncheckedBuffer& send,
-                       const UncheckedBuffer& receive) {
-  const Buffer first = receive.checked();
-  check(ringrun_all_gather(call.comm.native, own_input(call, send, first.block(call.comm.rank)),
-                           call.staging.output(first.times(call.comm.size)), first.bytes,
-                           call.request));
-}
-
-void all_gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
-                  const UncheckedBlocks& receive) {
-  const std::vector<Buffer> slots = receive.checked(call.comm);
-  const RankBlocks output = call.staging.output(slots);
-  check(ringrun_all_gather_v(call.comm.native, own_input(call, send, slots[call.comm.rank]),
-                             output.base, output.bytes.data(), output.offsets.data(),
-                             call.request));
-}
-
-void gather(const CollectiveCall& call, const UncheckedBuffer& send, const UncheckedBuffer& receive,
-            int root) {
-  const bool at_root = call.is_root(root);
-  const Buffer first = at_root ? receive.checked() : send.checked();
-  const std::byte* input =
-      at_root ? own_input(call, send, first.block(root)) : call.staging.input(first);
-  std::byte* output = at_root ? call.staging.output(first.times(call.comm.size)) : nullptr;
-  check(ringrun_gather(call.with_type_of(first), input, output, first.bytes, root, call.request));
-}
-
-void gather_v(const CollectiveCall& call, const UncheckedBuffer& send,
-              const UncheckedBlocks& receive, int root) {
-  if (!call.is_root(root)) {
-    const Buffer mine = send.checked();
-    return check(ringrun_gather_v(call.comm.native, call.staging.input(mine), mine.bytes, nullptr,
-                                  nullptr, nullptr, root, call.request));
-  }
-  const std::vector<Buffer> slots = receive.checked(call.comm);
-  const RankBlocks output = call.staging.output(slots);
-  check(ringrun_gather_v(call.comm.native, own_input(call, send, slots[root]), slots[root].bytes,
-                         output.base, output.bytes.data(), output.offsets.data(), root,
-                         call.request));
-}
-
-void scatter(const CollectiveCall& call, const UncheckedBuffer& send,
-             const UncheckedBuffer& receive, int root) {
-  const bool at_root = call.is_root(root);
-  const Buffer first = at_root ? send.checked() : receive.checked();
-  const std::byte* input = at_root ? call.staging.input(first.times(call.comm.size)) : nullptr;
-  std::byte* output = at_root
-                          ? own_output(call, receive, first, displace(input, first.bytes * root))
-                          : call.staging.output(first);
-  check(ringrun_scatter(call.with_type_of(first), input, output, first.bytes, root, call.request));
-}
-
-void scatter_v(const CollectiveCall& call, const UncheckedBlocks& send,
-               const UncheckedBuffer& receive, int root) {
-  if (!call.is_root(root)) {
-    const Buffer mine = receive.checked();
-    return check(ringrun_scatter_v(call.comm.native, nullptr, nullptr, nullptr,
-                                   call.staging.output(mine), mine.bytes, root, call.request));
-  }
-  const std::vector<Buffer> slots = send.checked(call.comm);
-  const RankBlocks input = call.staging.input(slots);
-  std::byte* output =
-      own_output(call, receive, slots[root], displace(input.base, input.offsets[root]));
-  check(ringrun_scatter_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
-                          output, slots[root].bytes, root, call.request));
-}
-
-inline void all_to_all(const CollectiveCall& call, const UncheckedBuffer& send,
-                       const UncheckedBuffer& receive) {
-  const Buffer received = receive.checked();
-  const Buffer sent = send.in_place() ? received : send.checked();
-  check_own_block(sent, received);
-  check(ringrun_all_to_all(call.comm.native, call.staging.input(sent.times(call.comm.size)),
-                           call.staging.output(received.times(call.comm.size)), received.bytes,
-                           call.request));
-}
-
-void all_to_all_v(const CollectiveCall& call, const UncheckedBlocks& send,
-                  const UncheckedBlocks& receive) {
-  const std::vector<Buffer> received = receive.checked(call.comm);
-  const std::vector<Buffer> sent = send.in_place() ? received : send.checked(call.comm);
-  check_own_block(sent[call.comm.rank], received[call.comm.rank]);
-  const RankBlocks input =
-      send.in_place() ? call.staging.packed_copy(sent) : call.staging.input(sent);
-  const RankBlocks output = call.staging.output(received);
-  check(ringrun_all_to_all_v(call.comm.native, input.base, input.bytes.data(), input.offsets.data(),
-                             output.base, output.bytes.data(), output.offsets.data(),
-                             call.request));
+void all_to_all_v(const UncheckedBlocks& send, const UncheckedBlocks& receive, MPI_Comm handle,
+                  const CallForm& form) {
+  Comm& comm = comm_of(handle);
+  if (comm.is_inter())
+    return two_groups::exchange(comm, form, Collective::all_to_all, send, receive);
+  UnevenCall call{.shape = {Collective::all_to_all},
+                  .outputs = receive.all_checked(comm.size),
+                  .in_place = send.in_place()};
+  call.inputs = call.in_place ? call.outputs : send.all_checked(comm.size);
+  check_own_block(call.inputs[comm.rank], call.outputs[comm.rank]);
+  run_call(comm, form, std::move(call));
 }
 
 }  // namespace
 
+// The native communicator of an intercommunicator has both groups, so this serves it too.
 void api::Barrier(MPI_Comm comm, const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) { barrier(call); });
+  run_call(comm_of(comm), form, EvenCall{{Collective::barrier}, 0, no_buffer(), no_buffer()});
 }
 
-void api::Bcast(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm comm,
+void api::Bcast(void* buffer, MPI_Count count, MPI_Datatype datatype, int root, MPI_Comm handle,
                 const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    broadcast(call, buffer_of(buffer, count, datatype), root);
-  });
+  Comm& comm = comm_of(handle);
+  if (comm.is_inter()) return two_groups::broadcast(comm, form, {buffer, count, datatype}, root);
+  const Buffer data = buffer_of(buffer, count, datatype);
+  const bool sends = is_root(comm, root);
+  run_call(comm, form,
+           EvenCall{rooted_shape(Collective::broadcast, root, data), data.bytes,
+                    sends ? data : no_buffer(), sends ? no_buffer() : data});
 }
 
 void api::Allgather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+                    MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm handle,
                     const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    all_gather(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype});
-  });
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBuffer receive{recvbuf, recvcount, recvtype};
+  if (comm.is_inter()) {
+    return two_groups::exchange(comm, form, Collective::all_gather, UncheckedBlocks::repeated(send),
+                                UncheckedBlocks::consecutive(receive));
+  }
+  const Buffer first = receive.checked();
+  run_call(comm, form,
+           EvenCall{{Collective::all_gather},
+                    first.bytes,
+                    own_input(send, first.block(comm.rank)),
+                    first.times(comm.size)});
 }
 
 void api::Allgatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                     CountArray recvcounts, CountArray rdispls, MPI_Datatype recvtype,
-                     MPI_Comm comm, const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    all_gather_v(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcounts, rdispls, recvtype});
-  });
+                     CountArray recvcounts, CountArray displs, MPI_Datatype recvtype,
+                     MPI_Comm handle, const CallForm& form) {
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBlocks receive{recvbuf, recvcounts, displs, recvtype};
+  if (comm.is_inter()) {
+    return two_groups::exchange(comm, form, Collective::all_gather, UncheckedBlocks::repeated(send),
+                                receive);
+  }
+  UnevenCall call{.shape = {Collective::all_gather}, .outputs = receive.all_checked(comm.size)};
+  call.inputs = {own_input(send, call.outputs[comm.rank])};
+  run_call(comm, form, std::move(call));
 }
 
 void api::Gather(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                 MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                 MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm handle,
                  const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    gather(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype}, root);
-  });
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBuffer receive{recvbuf, recvcount, recvtype};
+  if (comm.is_inter())
+    return two_groups::gather(comm, form, send, UncheckedBlocks::consecutive(receive), root);
+  const bool at_root = is_root(comm, root);
+  const Buffer first = at_root ? receive.checked() : send.checked();
+  run_call(comm, form,
+           EvenCall{rooted_shape(Collective::gather, root, first), first.bytes,
+                    at_root ? own_input(send, first.block(root)) : first,
+                    at_root ? first.times(comm.size) : no_buffer()});
 }
 
 void api::Gatherv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  CountArray recvcounts, CountArray rdispls, MPI_Datatype recvtype, int root,
-                  MPI_Comm comm, const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    gather_v(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcounts, rdispls, recvtype}, root);
-  });
+                  CountArray recvcounts, CountArray displs, MPI_Datatype recvtype, int root,
+                  MPI_Comm handle, const CallForm& form) {
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBlocks receive{recvbuf, recvcounts, displs, recvtype};
+  if (comm.is_inter()) return two_groups::gather(comm, form, send, receive, root);
+  UnevenCall call{.shape = {Collective::gather, root}};
+  if (is_root(comm, root)) {
+    call.outputs = receive.all_checked(comm.size);
+    call.inputs = {own_input(send, call.outputs[root])};
+  } else {
+    call.inputs = {send.checked()};
+  }
+  run_call(comm, form, std::move(call));
 }
 
 void api::Scatter(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm,
+                  MPI_Count recvcount, MPI_Datatype recvtype, int root, MPI_Comm handle,
                   const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    scatter(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype}, root);
-  });
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBuffer receive{recvbuf, recvcount, recvtype};
+  if (comm.is_inter())
+    return two_groups::scatter(comm, form, UncheckedBlocks::consecutive(send), receive, root);
+  const bool at_root = is_root(comm, root);
+  const Buffer first = at_root ? send.checked() : receive.checked();
+  run_call(comm, form,
+           EvenCall{rooted_shape(Collective::scatter, root, first), first.bytes,
+                    at_root ? first.times(comm.size) : no_buffer(),
+                    at_root ? own_output(receive, first) : first});
 }
 
-void api::Scatterv(const void* sendbuf, CountArray sendcounts, CountArray sdispls,
+void api::Scatterv(const void* sendbuf, CountArray sendcounts, CountArray displs,
                    MPI_Datatype sendtype, void* recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
-                   int root, MPI_Comm comm, const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    scatter_v(call, {sendbuf, sendcounts, sdispls, sendtype}, {recvbuf, recvcount, recvtype}, root);
-  });
+                   int root, MPI_Comm handle, const CallForm& form) {
+  Comm& comm = comm_of(handle);
+  const UncheckedBlocks send{sendbuf, sendcounts, displs, sendtype};
+  const UncheckedBuffer receive{recvbuf, recvcount, recvtype};
+  if (comm.is_inter()) return two_groups::scatter(comm, form, send, receive, root);
+  UnevenCall call{.shape = {Collective::scatter, root}};
+  if (is_root(comm, root)) {
+    call.inputs = send.all_checked(comm.size);
+    call.outputs = {own_output(receive, call.inputs[root])};
+    call.in_place = receive.in_place();
+  } else {
+    call.outputs = {receive.checked()};
+  }
+  run_call(comm, form, std::move(call));
 }
 
 void api::Alltoall(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, void* recvbuf,
-                   MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+                   MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm handle,
                    const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    all_to_all(call, {sendbuf, sendcount, sendtype}, {recvbuf, recvcount, recvtype});
-  });
+  Comm& comm = comm_of(handle);
+  const UncheckedBuffer send{sendbuf, sendcount, sendtype};
+  const UncheckedBuffer receive{recvbuf, recvcount, recvtype};
+  if (comm.is_inter()) {
+    return two_groups::exchange(comm, form, Collective::all_to_all,
+                                UncheckedBlocks::consecutive(send),
+                                UncheckedBlocks::consecutive(receive));
+  }
+  const Buffer received = receive.checked();
+  run_call(comm, form,
+           EvenCall{{Collective::all_to_all},
+                    received.bytes,
+                    own_input(send, received).times(comm.size),
+                    received.times(comm.size)});
 }
 
 void api::Alltoallv(const void* sendbuf, CountArray sendcounts, CountArray sdispls,
                     MPI_Datatype sendtype, void* recvbuf, CountArray recvcounts, CountArray rdispls,
                     MPI_Datatype recvtype, MPI_Comm comm, const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    all_to_all_v(call, {sendbuf, sendcounts, sdispls, sendtype},
-                 {recvbuf, recvcounts, rdispls, recvtype});
-  });
+  all_to_all_v({sendbuf, sendcounts, sdispls, sendtype}, {recvbuf, recvcounts, rdispls, recvtype},
+               comm, form);
 }
 
 void api::Alltoallw(const void* sendbuf, CountArray sendcounts, CountArray sdispls,
                     const MPI_Datatype* sendtypes, void* recvbuf, CountArray recvcounts,
                     CountArray rdispls, const MPI_Datatype* recvtypes, MPI_Comm comm,
                     const CallForm& form) {
-  run_collective(comm, form, [&](const CollectiveCall& call) {
-    all_to_all_v(call, {sendbuf, sendcounts, sdispls, MPI_DATATYPE_NULL, sendtypes},
-                 {recvbuf, recvcounts, rdispls, MPI_DATATYPE_NULL, recvtypes});
-  });
+  all_to_all_v({sendbuf, sendcounts, sdispls, sendtypes}, {recvbuf, recvcounts, rdispls, recvtypes},
+               comm, form);
 }
 
 }  // namespace ringrun::detail::mpi

@@ -95,7 +95,9 @@ RankBlocks PackStaging::output(std::span<const Buffer> buffers) {
   return blocks;
 }
 
-void PackStaging::hold(std::shared_ptr<const void> object) { state().held = std::move(object); }
+void PackStaging::hold(std::shared_ptr<const void> object) {
+  state().held.push_back(std::move(object));
+}
 
 void PackStaging::unpack_outputs(std::size_t bytes) {
   for (const Output& output : state_->outputs) {

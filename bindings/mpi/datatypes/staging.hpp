@@ -95,7 +95,7 @@ class PackStaging {
     std::vector<std::unique_ptr<std::byte[]>> copies;
     std::size_t copied_bytes = 0;
     std::vector<Output> outputs;
-    std::shared_ptr<const void> held;
+    std::vector<std::shared_ptr<const void>> held;
   };
   // Out of line, so that a call without copies inlines a single test.
   struct DeleteState {

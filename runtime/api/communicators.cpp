@@ -1,7 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <deque>
+#include <numeric>
 
+#include "collectives/call_name.hpp"
 #include "runtime/api/boundary.hpp"
 #include "runtime/private_api.h"
 
@@ -53,30 +57,46 @@ ringrun_status split_checked(ringrun_comm* comm, int color, int key, ringrun_com
   });
 }
 
-// The first member sends its context id to each of the others.
+[[noreturn]] void refuse_other_members(int world_rank) {
+  const char* function = CallName::current() != nullptr ? CallName::current() : "comm_subset";
+  throw Error(Fault::mismatch, fmt::format("the two gave {} different members", function),
+              "all members must list the same ranks in the same order", world_rank);
+}
+
+// The first member's context id goes down a binomial tree, so that no rank needs many links.
 ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag) {
   const Group& group = parent.engine.group();
   ringrun_runtime& runtime = parent.runtime;
-  const int leader = members.front();
-  for (int& member : members) member = group.world_ranks[member];
-  ContextId context_id = group.rank == leader ? runtime.propose_context_id() : ContextId{};
-  const TaggedRequest message{.context = group.context | kLibraryContextBit,
-                              .source = leader,
-                              .tag = tag,
-                              .data = reinterpret_cast<std::byte*>(&context_id),
-                              .bytes = sizeof context_id};
-  if (group.rank == leader) {
-    std::vector<TaggedRequest> sends(members.size(), message);
-    for (std::size_t index = 1; index < members.size(); ++index)
-      start_send(runtime, sends[index], members[index]);
-    for (std::size_t index = 1; index < members.size(); ++index)
-      await_message(runtime, {&sends[index], true, members[index]});
-  } else {
-    TaggedRequest receive = message;
+  const std::size_t own = std::ranges::find(members, group.rank) - members.begin();
+  const std::uint64_t digest =
+      std::accumulate(members.begin(), members.end(), std::uint64_t{0}, mix);
+  struct {
+    ContextId context_id;
+    std::uint64_t digest_of_members;
+  } news{own == 0 ? runtime.propose_context_id() : ContextId{}, digest};
+  const auto message_from = [&](int source) {
+    return TaggedRequest{.context = group.context | kLibraryContextBit,
+                         .source = source,
+                         .tag = tag,
+                         .data = reinterpret_cast<std::byte*>(&news),
+                         .bytes = sizeof news};
+  };
+  if (own != 0) {
+    const int source = members[own - std::bit_floor(own)];
+    TaggedRequest receive = message_from(source);
     runtime.messenger().matcher().post(receive);
-    await_message(runtime, {&receive, false, members.front()});
+    await_message(runtime, {&receive, false, group.world_ranks[source]});
+    if (news.digest_of_members != digest) refuse_other_members(group.world_ranks[source]);
   }
-  return runtime.add_communicator(context_id, std::move(members));
+  for (int& member : members) member = group.world_ranks[member];
+  std::deque<TaggedRequest> sends;
+  std::vector<MessageWait> waits;
+  for (std::size_t step = std::bit_ceil(own + 1); own + step < members.size(); step *= 2) {
+    start_send(runtime, sends.emplace_back(message_from(group.rank)), members[own + step]);
+    waits.push_back({&sends.back(), true, members[own + step]});
+  }
+  for (const MessageWait& wait : waits) await_message(runtime, wait);
+  return runtime.add_communicator(news.context_id, std::move(members));
 }
 
 }  // namespace

@@ -5,11 +5,13 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cstdlib>
+#include <mutex>
 
+#include "base/net/interfaces.hpp"
 #include "base/net/socket.hpp"
 #include "base/text.hpp"
 
@@ -22,6 +24,20 @@ constexpr std::size_t kMaxPmiReplyBytes = 8192;
 int pmi_variable(const char* name, int least, int most) {
   const char* value = std::getenv(name);
   return static_cast<int>(parse_integer(value != nullptr ? value : "", name, least, most));
+}
+
+// libringrun and libmpi_abi each have this code, so the mark is in the environment, which they
+// share. A child inherits it, and may be a rank of another job, so it names the process.
+void claim_pmi() {
+  constexpr const char* kMark = "RINGRUN_PMI_USER";
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  const std::string process = fmt::format("{}:{}", this_host_name(), ::getpid());
+  if (const char* user = std::getenv(kMark); user != nullptr && user == process) {
+    throw Error(Fault::unsupported, "a process can join through PMI only once",
+                "keep one runtime, or start the job with ringrun");
+  }
+  if (::setenv(kMark, process.c_str(), 1) != 0) throw_system_error("set an environment variable");
 }
 
 bool wait_until_ready(int fd, short events, int timeout_ms = -1) {
@@ -54,11 +70,7 @@ std::unique_ptr<PmiClient> PmiClient::from_environment() {
   const char* port = std::getenv("PMI_PORT");
   const bool has_descriptor = std::getenv("PMI_FD") != nullptr;
   if (!has_descriptor && port == nullptr) return nullptr;
-  static std::atomic<bool> used = false;
-  if (used.exchange(true)) {
-    throw Error(Fault::unsupported, "a process can join through PMI only once",
-                "keep one runtime, or start the job with ringrun");
-  }
+  claim_pmi();
   auto client = std::make_unique<PmiClient>();
   if (has_descriptor) {
     client->size_ = pmi_variable("PMI_SIZE", 1, INT32_MAX);

@@ -43,6 +43,11 @@ std::optional<std::string> Router::refusal(std::uint32_t rank, const nlohmann::j
         "launcher set them",
         rank, size, job.size());
   }
+  if (job.ranks[rank].joined() && join.at("pid") == job.ranks[rank].pid) {
+    return job.name_process(static_cast<int>(rank)) +
+           " has joined already, and MPI and the native API each join by themselves; finalize one "
+           "before the next starts, or start the second with ringrun_init_with_store";
+  }
   if (job.ranks[rank].joined()) {
     return job.name_process(static_cast<int>(rank)) +
            " has joined already, so this process cannot; to run a program alone from inside a "

@@ -30,6 +30,9 @@ class Communicator final : public Activity {
   bool advance() override;
   bool is_idle() const noexcept { return operations_.empty(); }
 
+  // Any thread may ask, without the engine's lock.
+  std::uint64_t calls_begun() const noexcept { return agreement_.call_id().sequence; }
+
   // What the operation that is running waits for.
   Wait describe_wait() const;
 

@@ -3,6 +3,7 @@
 
 #include "bindings/mpi/communicators/api.hpp"
 #include "bindings/mpi/communicators/formation.hpp"
+#include "bindings/mpi/communicators/splitting.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -71,8 +72,15 @@ CheckedGrid checked_grid(const Comm& comm, int ndims, const int* dims, const int
 }
 
 void publish_grid(const Comm& parent, int color, Grid grid, MPI_Comm& result) {
-  const Ref<Comm> made = split_comm(parent, color, 0);
+  std::uint64_t digest = 0;
+  int points = 1;
+  for (const auto [length, periodic] : grid) {
+    digest = mix(mix(digest, length), periodic);
+    points *= length;
+  }
+  const Ref<Comm> made = split_comm(parent, color, 0, digest);
   if (made) {
+    if (made->size != points) fail(MPI_ERR_NOT_SAME, "the ranks gave grids of different sizes");
     std::vector<int> neighbors;
     for (std::size_t axis = 0; axis < grid.size(); ++axis) {
       for (const int side : {-1, 1})
@@ -88,6 +96,7 @@ void publish_grid(const Comm& parent, int color, Grid grid, MPI_Comm& result) {
 
 void api::Cart_create(MPI_Comm comm, int ndims, const int* dims, const int* periods,
                       int /*reorder*/, MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = intracomm_of(comm);
   auto [grid, points] = checked_grid(parent, ndims, dims, periods);
   publish_grid(parent, parent.rank < points ? 0 : MPI_UNDEFINED, std::move(grid), newcomm);
@@ -100,6 +109,7 @@ void api::Cart_map(MPI_Comm comm, int ndims, const int* dims, const int* periods
 }
 
 void api::Cart_sub(MPI_Comm comm, const int* remain_dims, MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = comm_of(comm);
   const Grid& grid = grid_of(parent);
   const std::vector<int> coordinates = coordinates_of(grid, parent.rank);

@@ -18,6 +18,10 @@ class Factoring {
       if (divisor != product / divisor) divisors_.push_back(product / divisor);
     }
     std::ranges::sort(divisors_);
+    for (const int divisor : divisors_) {
+      if (divisor == 1 || !can_reach(divisor, count, product + std::int64_t{1}))
+        largest_last_ = divisor;
+    }
     search(0, product, product);
   }
 
@@ -26,22 +30,32 @@ class Factoring {
  private:
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
+  // Whether `count` factors that are no larger than this one can multiply to `product`.
+  static bool can_reach(int factor, std::size_t count, std::int64_t product) {
+    std::int64_t power = 1;
+    for (; count > 0 && power < product; --count) power *= factor;
+    return power >= product;
+  }
+
   void search(std::size_t axis, int rest, int largest) {
     if (rest == 1) {
       if (best_.empty() || spread(current_) < spread(best_)) best_ = current_;
       return;
     }
-    if (axis == current_.size()) return;
     for (const int factor : divisors_) {
       if (factor > largest) break;
-      if (factor == 1 || rest % factor != 0) continue;
+      if (factor == 1 || rest % factor != 0 || !can_reach(factor, current_.size() - axis, rest))
+        continue;
       current_[axis] = factor;
+      // No sequence that starts so can be better.
+      if (!best_.empty() && current_.front() - largest_last_ >= spread(best_)) break;
       search(axis + 1, rest / factor, factor);
     }
-    current_[axis] = 1;
+    if (axis < current_.size()) current_[axis] = 1;
   }
 
   std::vector<int> divisors_;
+  int largest_last_ = 1;  // the last factor is at most the product's root
   std::vector<int> current_;
   std::vector<int> best_;
 };

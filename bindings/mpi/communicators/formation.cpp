@@ -1,6 +1,7 @@
 #include "bindings/mpi/communicators/formation.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "bindings/mpi/core/environment.hpp"
 #include "runtime/api/boundary.hpp"
@@ -8,33 +9,56 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// Turns a communicator of two groups, one after the other, into their intercommunicator.
-void divide(Comm& both, Ref<Comm> local) {
-  const bool local_is_first = both.rank == local->rank;
-  both.first_peer = local_is_first ? local->size : 0;
-  both.peer_count = both.size - local->size;
-  both.rank = local->rank;
-  both.size = local->size;
-  both.local = std::move(local);
+// Apart from the program's messages, those of collectives, and those of ringrun_comm_subset.
+constexpr std::uint64_t kLeadersContextBits = std::uint64_t{3} << 62;
+
+// What a leader tells the other leader, and then its own group.
+struct Introduction {
+  ContextId whole;
+  ContextId group;
+  std::uint64_t member_count = 0;
+};
+
+// These two need the engine's lock.
+void swap_with_leader(const Bridge& bridge, std::span<std::byte> sent,
+                      std::span<std::byte> received) {
+  ringrun_runtime& runtime = bridge.comm->native->runtime;
+  const Group& group = bridge.comm->native->engine.group();
+  const std::uint64_t context = group.context | kLeadersContextBits;
+  const int peer = group.world_ranks[bridge.peer];
+  TaggedRequest send{context, group.rank, bridge.tag, sent.data(), sent.size()};
+  TaggedRequest receive{context, bridge.peer, bridge.tag, received.data(), received.size()};
+  runtime.messenger().matcher().post(receive);
+  start_send(runtime, send, peer);
+  runtime.messenger().note_movement();
+  await_message(runtime, {&receive, false, peer});
+  await_message(runtime, {&send, true, peer});
 }
 
-Ref<Comm> split_native(ringrun_comm* parent, int color, int key) {
-  ringrun_comm* part = nullptr;
-  check(ringrun_comm_split(parent, color, key, &part));
-  return comm_around(part);
+void tell_group(const Comm& local, int leader, std::span<std::byte> news) {
+  Operation broadcast{{.collective = Collective::broadcast,
+                       .root = leader,
+                       .input = news.data(),
+                       .output = news.data(),
+                       .count = news.size(),
+                       .element_name = "remote group"}};
+  run_to_end(*local.native, broadcast);
 }
 
-Ref<Comm> split_intercomm(const Comm& parent, int color, int key) {
-  std::vector<int> colors(parent.size + parent.peer_count);
-  check(ringrun_all_gather(parent.native, &color, colors.data(), sizeof color, nullptr));
-  const auto remote = colors.begin() + parent.first_peer;
-  if (std::count(remote, remote + parent.peer_count, color) == 0) color = MPI_UNDEFINED;
-  Ref<Comm> local = split_native(parent.local->native, color, key);
-  // The groups keep their order, and so the second's keys start above all of the first's.
-  const int offset = parent.first_peer == 0 ? parent.peer_count : 0;
-  Ref<Comm> both = split_native(parent.native, color, local ? offset + local->rank : 0);
-  if (both) divide(*both, std::move(local));
-  return both;
+template <typename Value>
+std::span<std::byte> bytes_in(Value* values, std::size_t count = 1) {
+  return std::as_writable_bytes(std::span(values, count));
+}
+
+// Both groups put the two in the same order.
+std::vector<int> members_of_both(const std::vector<int>& local, const std::vector<int>& remote) {
+  if (std::ranges::count(translate_ranks(local, remote), MPI_UNDEFINED) < std::ssize(remote)) {
+    fail(MPI_ERR_COMM, "the two groups of an intercommunicator must have no member in common");
+  }
+  std::vector<int> members = std::min(local, remote);
+  const std::vector<int>& second = std::max(local, remote);
+  members.insert(members.end(), second.begin(), second.end());
+  return members;
 }
 
 }  // namespace
@@ -46,64 +70,67 @@ Ref<Comm> comm_around(ringrun_comm* native) {
   return comm;
 }
 
+void divide(Comm& both, Ref<Comm> local) {
+  const bool local_is_first = both.rank == local->rank;
+  both.first_peer = local_is_first ? local->size : 0;
+  both.peer_count = both.size - local->size;
+  both.rank = local->rank;
+  both.size = local->size;
+  both.local = std::move(local);
+}
+
 Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key) {
-  ringrun_runtime& runtime = *running_runtime();
   ringrun_comm* native = nullptr;
   // The tag covers the members, so that one leader's different groups are not confused.
   for (const int member : world_ranks) key = mix(key, member);
   const auto tag = static_cast<int>(key >> 33);
-  check(ringrun_comm_subset(&runtime.world(), world_ranks.data(), std::ssize(world_ranks), tag,
-                            &native));
+  check(ringrun_comm_subset(ringrun_world(running_runtime()), world_ranks.data(),
+                            std::ssize(world_ranks), tag, &native));
   return comm_around(native);
 }
 
 Ref<Comm> form_intercomm(const std::vector<int>& local, const std::vector<int>& remote,
                          std::uint64_t key) {
-  if (std::ranges::count(translate_ranks(local, remote), MPI_UNDEFINED) < std::ssize(remote)) {
-    fail(MPI_ERR_COMM, "the two groups of an intercommunicator must have no member in common");
-  }
-  std::vector<int> members = std::min(local, remote);
-  const std::vector<int>& second = std::max(local, remote);
-  members.insert(members.end(), second.begin(), second.end());
-  Ref<Comm> both = form_comm(std::move(members), key);
+  Ref<Comm> both = form_comm(members_of_both(local, remote), key);
   divide(*both, form_comm(local, key));
   return both;
 }
 
-Ref<Comm> split_comm(const Comm& parent, int color, int key) {
-  return parent.is_inter() ? split_intercomm(parent, color, key)
-                           : split_native(parent.native, color, key);
-}
-
-Task duplicate_ranks(const Comm& parent, Comm& copy) {
-  // The broadcasts begin at once, and so keep their place among the collectives.
-  struct {
-    ContextId whole;
-    ContextId group;
-  } ids;
-  ringrun_runtime& runtime = parent.native->runtime;
-  const bool is_first = ringrun_rank(parent.native) == 0;
+// Everything travels on `local` and the bridge, so calls of other threads cannot be confused with
+// it.
+Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) {
+  ringrun_runtime& runtime = local.native->runtime;
+  std::vector<int> members = members_of(local);
+  std::vector<int> remote;
+  Introduction news;
   runtime.with_engine([&] {
-    if (is_first) ids.whole = runtime.propose_context_id();
-    if (parent.is_inter() && parent.rank == 0) ids.group = runtime.propose_context_id();
+    if (local.rank == leader) {
+      Introduction own{.whole = runtime.propose_context_id(), .member_count = members.size()};
+      swap_with_leader(bridge, bytes_in(&own), bytes_in(&news));
+      remote.resize(news.member_count);
+      swap_with_leader(bridge, bytes_in(members.data(), members.size()),
+                       bytes_in(remote.data(), remote.size()));
+      if (members < remote) {
+        news.whole = own.whole;
+      } else {
+        runtime.withdraw_context_id(own.whole);
+      }
+      news.group = runtime.propose_context_id();
+    }
+    tell_group(local, leader, bytes_in(&news));
+    remote.resize(news.member_count);
+    tell_group(local, leader, bytes_in(remote.data(), remote.size()));
   });
-  ringrun_request* whole = nullptr;
-  ringrun_request* group = nullptr;
-  check(ringrun_broadcast(parent.native, &ids.whole, sizeof ids.whole, 0, &whole));
-  if (parent.is_inter()) {
-    check(ringrun_broadcast(parent.local->native, &ids.group, sizeof ids.group, 0, &group));
-    co_await completion_of(group);
-  }
-  co_await completion_of(whole);
-
-  const auto add = [&runtime](const ContextId& id, const Comm& like) {
-    ringrun_comm* added = nullptr;
-    runtime.with_engine(
-        [&] { added = &runtime.add_communicator(id, like.native->engine.group().world_ranks); });
-    return added;
-  };
-  copy.attach(add(ids.whole, parent));
-  if (parent.is_inter()) divide(copy, comm_around(add(ids.group, *parent.local)));
+  std::vector<int> all = members_of_both(members, remote);
+  ringrun_comm* whole = nullptr;
+  ringrun_comm* group = nullptr;
+  runtime.with_engine([&] {
+    whole = &runtime.add_communicator(news.whole, std::move(all));
+    group = &runtime.add_communicator(news.group, std::move(members));
+  });
+  Ref<Comm> both = comm_around(whole);
+  divide(*both, comm_around(group));
+  return both;
 }
 
 void publish_comm(const Ref<Comm>& made, const Comm& parent, MPI_Comm& result) {

@@ -10,6 +10,8 @@ namespace ringrun::detail::mpi {
 
 // Takes over a communicator of the C API, which may be null.
 Ref<Comm> comm_around(ringrun_comm* native);
+// Turns a communicator of two groups, one after the other, into their intercommunicator.
+void divide(Comm& both, Ref<Comm> local);
 
 // Collective over `world_ranks` alone. `key` tells apart calls that may overlap.
 Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key);
@@ -17,11 +19,14 @@ Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key);
 Ref<Comm> form_intercomm(const std::vector<int>& local, const std::vector<int>& remote,
                          std::uint64_t key);
 
-// Collective over all ranks of `parent`, in both groups if it has two. A rank gets no communicator
-// for a negative color, or for one that the remote group lacks.
-Ref<Comm> split_comm(const Comm& parent, int color, int key);
-// Gives the empty `copy` the ranks of `parent`. Both outlive the task.
-Task duplicate_ranks(const Comm& parent, Comm& copy);
+// How a group's leader reaches the other's.
+struct Bridge {
+  const Comm* comm = nullptr;  // null at the other ranks
+  int peer = 0;                // a rank of its `native`
+  int tag = 0;
+};
+// Collective over two groups that do not know each other yet.
+Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge);
 
 // Gives the program `made`, with its parent's session and error handler, or else MPI_COMM_NULL.
 void publish_comm(const Ref<Comm>& made, const Comm& parent, MPI_Comm& result);

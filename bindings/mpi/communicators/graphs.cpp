@@ -7,6 +7,7 @@
 #include "bindings/mpi/communicators/api.hpp"
 #include "bindings/mpi/communicators/formation.hpp"
 #include "bindings/mpi/communicators/hints.hpp"
+#include "bindings/mpi/communicators/splitting.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -66,8 +67,15 @@ Topology checked_graph(const Comm& comm, int nnodes, const int* index, const int
   return graph;
 }
 
+std::uint64_t digest_of(const Topology& graph) {
+  const std::uint64_t of_ends =
+      std::accumulate(graph.edge_ends.begin(), graph.edge_ends.end(), std::uint64_t{0}, mix);
+  return std::accumulate(graph.edges.begin(), graph.edges.end(), of_ends, mix);
+}
+
 void publish_distributed(const Comm& parent, Topology graph, MPI_Info info, MPI_Comm& result) {
-  const Ref<Comm> made = private_duplicate(parent);
+  const auto made = Ref<Comm>::create();
+  run_task(duplicate_ranks(parent, *made));
   made->topology = std::make_shared<Topology>(std::move(graph));
   apply_hints(*made, info);
   publish_comm(made, parent, result);
@@ -108,10 +116,13 @@ void api::Topo_test(MPI_Comm comm, int& status) {
 
 void api::Graph_create(MPI_Comm comm, int nnodes, const int* index, const int* edges,
                        int /*reorder*/, MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = intracomm_of(comm);
   Topology graph = checked_graph(parent, nnodes, index, edges);
-  const Ref<Comm> made = split_comm(parent, parent.rank < nnodes ? 0 : MPI_UNDEFINED, 0);
+  const Ref<Comm> made =
+      split_comm(parent, parent.rank < nnodes ? 0 : MPI_UNDEFINED, 0, digest_of(graph));
   if (made) {
+    if (made->size != nnodes) fail(MPI_ERR_NOT_SAME, "the ranks gave graphs of different sizes");
     const std::span<const int> own = neighbors_in(graph, made->rank);
     graph.sources.assign(own.begin(), own.end());
     graph.destinations = graph.sources;
@@ -148,6 +159,7 @@ void api::Dist_graph_create_adjacent(MPI_Comm comm, int indegree, const int* sou
                                      const int* sourceweights, int outdegree,
                                      const int* destinations, const int* destweights, MPI_Info info,
                                      int /*reorder*/, MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = intracomm_of(comm);
   publish_distributed(
       parent,
@@ -164,6 +176,7 @@ void api::Dist_graph_create_adjacent(MPI_Comm comm, int indegree, const int* sou
 void api::Dist_graph_create(MPI_Comm comm, int n, const int* sources, const int* degrees,
                             const int* destinations, const int* weights, MPI_Info info,
                             int /*reorder*/, MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = intracomm_of(comm);
   std::vector<int> tails;
   for (const int source : checked_ranks(sources, not_negative(n, "n"), parent.size)) {

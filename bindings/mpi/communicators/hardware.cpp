@@ -7,15 +7,20 @@
 #include <fstream>
 #include <set>
 
+#include "base/names.hpp"
 #include "bindings/mpi/communicators/api.hpp"
 #include "bindings/mpi/communicators/formation.hpp"
 #include "bindings/mpi/communicators/hints.hpp"
+#include "bindings/mpi/communicators/splitting.hpp"
+#include "bindings/mpi/core/api.hpp"
 #include "runtime/wiring/cpus.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
-constexpr std::string_view kResourceKey = "mpi_hw_resource_type";
+constexpr const char* kResourceKey = "mpi_hw_resource_type";
+constexpr std::string_view kHwlocPrefix = "hwloc://";
+constexpr std::int64_t kNoColor = MPI_UNDEFINED;
 
 struct Resource {
   std::string_view name;  // as hwloc has it
@@ -59,33 +64,43 @@ int own_instance_of(const Resource& resource) {
   return instances.size() == 1 ? *instances.begin() : MPI_UNDEFINED;
 }
 
-Ref<Comm> split_by_host(const Comm& parent, bool takes_part, int key) {
-  const int host = ringrun_host_index(parent.native, ringrun_rank(parent.native));
-  return split_comm(parent, takes_part ? host : MPI_UNDEFINED, key);
+// By hwloc's name in lower case and without its prefix, or by one that other libraries take.
+const Resource* find_resource(std::string type) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kOtherNames{
+      {{"socket", "package"}, {"numa", "numanode"}, {"hwthread", "pu"}, {"l1dcache", "l1cache"}}};
+  for (const auto& [other, own] : kOtherNames) {
+    if (type == other) type = own;
+  }
+  const auto found = std::ranges::find_if(kResources, [&type](const Resource& resource) {
+    return lower_case(resource.name.substr(kHwlocPrefix.size())) == type;
+  });
+  return found != kResources.end() ? &*found : nullptr;
 }
 
-Ref<Comm> split_guided(const Comm& parent, const Hints& hints, int key) {
-  const std::string* type = hints.find(kResourceKey);
-  const std::string* set = hints.find("mpi_pset_name");
-  if (type == nullptr) {
-    const bool is_self = set != nullptr && *set == "mpi://SELF";
-    const bool is_world = set != nullptr && *set == "mpi://WORLD";
-    return split_comm(parent, is_self ? parent.rank : is_world ? 0 : MPI_UNDEFINED, key);
+// A color for one instance of a resource on this rank's host.
+std::int64_t color_on_host(const Comm& parent, int instance = 0) {
+  const std::int64_t host = ringrun_host_index(parent.native, ringrun_rank(parent.native));
+  return instance == MPI_UNDEFINED ? kNoColor : host << 32 | instance;
+}
+
+std::int64_t guided_color(const Comm& parent, const Hints& hints, bool takes_process_sets) {
+  if (const std::string* given = hints.find(kResourceKey)) {
+    std::string type = lower_case(*given);
+    if (type.starts_with(kHwlocPrefix)) type.erase(0, kHwlocPrefix.size());
+    if (type == "mpi_shared_memory" || type == "machine") return color_on_host(parent);
+    const Resource* resource = find_resource(type);
+    return resource != nullptr ? color_on_host(parent, own_instance_of(*resource)) : kNoColor;
   }
-  if (*type == "mpi_shared_memory" || *type == "hwloc://Machine") {
-    return split_by_host(parent, true, key);
-  }
-  const auto resource = std::ranges::find(kResources, *type, &Resource::name);
-  const int instance = resource != kResources.end() ? own_instance_of(*resource) : MPI_UNDEFINED;
-  // Ranks that give different types make the same calls all the same.
-  const Ref<Comm> host = split_by_host(parent, instance != MPI_UNDEFINED, key);
-  return host ? split_comm(*host, instance, 0) : host;
+  const std::string* set = takes_process_sets ? hints.find("mpi_pset_name") : nullptr;
+  const std::string name = set != nullptr ? lower_case(*set) : "";
+  if (name == "mpi://self") return ringrun_rank(parent.native);
+  return name == "mpi://world" ? 0 : kNoColor;
 }
 
 // Goes down the levels, and stops at the first that divides the communicator.
-Ref<Comm> split_unguided(const Comm& parent, int key) {
-  Ref<Comm> part = split_by_host(parent, true, key);
-  std::string_view level = "mpi_shared_memory";
+Ref<Comm> split_unguided(const Comm& parent, int key, MPI_Info info) {
+  Ref<Comm> part = split_comm(parent, color_on_host(parent), key);
+  std::string level = "mpi_shared_memory";
   for (const Resource& resource : kResources) {
     if (part->size < parent.size) break;
     const int instance = own_instance_of(resource);
@@ -99,6 +114,8 @@ Ref<Comm> split_unguided(const Comm& parent, int key) {
   }
   if (part->size == parent.size) return {};
   part->hints.set(kResourceKey, level);
+  if (info != MPI_INFO_NULL && info != MPI_INFO_ENV)
+    api::Info_set(info, kResourceKey, level.c_str());
   return part;
 }
 
@@ -106,16 +123,19 @@ Ref<Comm> split_unguided(const Comm& parent, int key) {
 
 void api::Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info,
                           MPI_Comm& newcomm) {
+  newcomm = MPI_COMM_NULL;
   const Comm& parent = comm_of(comm);
+  const Hints& hints = hints_of(info);
   Ref<Comm> part;
   switch (split_type) {
-    case MPI_UNDEFINED:
-    case MPI_COMM_TYPE_SHARED:
-      part = split_by_host(parent, split_type != MPI_UNDEFINED, key);
-      break;
+    case MPI_UNDEFINED: part = split_comm(parent, kNoColor, key); break;
+    case MPI_COMM_TYPE_SHARED: part = split_comm(parent, color_on_host(parent), key); break;
     case MPI_COMM_TYPE_HW_GUIDED:
-    case MPI_COMM_TYPE_RESOURCE_GUIDED: part = split_guided(parent, hints_of(info), key); break;
-    case MPI_COMM_TYPE_HW_UNGUIDED: part = split_unguided(intracomm_of(comm), key); break;
+    case MPI_COMM_TYPE_RESOURCE_GUIDED:
+      part = split_comm(
+          parent, guided_color(parent, hints, split_type == MPI_COMM_TYPE_RESOURCE_GUIDED), key);
+      break;
+    case MPI_COMM_TYPE_HW_UNGUIDED: part = split_unguided(intracomm_of(comm), key, info); break;
     default:
       fail_value(MPI_ERR_ARG, "the split type", split_type, "must be an MPI_COMM_TYPE_ constant");
   }

@@ -1,18 +1,25 @@
 // What a program can ask of a communicator, or set on it.
+#include <algorithm>
+#include <array>
+#include <mutex>
+
 #include "bindings/mpi/communicators/api.hpp"
 #include "bindings/mpi/communicators/hints.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
+constexpr std::array<std::string_view, 5> kAssertions{
+    "mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking", "mpi_assert_strict_persistent_collective_ordering"};
+
+std::mutex property_mutex;  // guards the names and hints of all communicators
+
 Hints hints_in_use(const Comm& comm) {
   Hints hints;
-  for (const char* key :
-       {"mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length",
-        "mpi_assert_allow_overtaking", "mpi_assert_strict_persistent_collective_ordering"}) {
-    hints.set(key, "false");
-  }
+  for (const std::string_view key : kAssertions) hints.set(key, "false");
   hints.set(kMemoryKindsKey, memory_kinds_of(comm.session));
+  const std::lock_guard lock(property_mutex);
   for (const auto& [key, value] : comm.hints.in_order) hints.set(key, value);
   return hints;
 }
@@ -26,9 +33,10 @@ const Comm& intercomm_of(MPI_Comm handle) {
 }  // namespace
 
 void apply_hints(Comm& comm, MPI_Info info) {
-  const Hints known = hints_in_use(comm);
+  const std::lock_guard lock(property_mutex);
   for (const auto& [key, value] : hints_of(info).in_order) {
-    const bool is_flag = known.find(key) != nullptr && (value == "true" || value == "false");
+    const bool is_flag =
+        std::ranges::count(kAssertions, key) > 0 && (value == "true" || value == "false");
     if (is_flag || key == "mpi_assert_memory_alloc_kinds") comm.hints.set(key, value);
   }
 }
@@ -62,9 +70,15 @@ void api::Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int& result) {
   if (result == MPI_IDENT && comm1 != comm2) result = MPI_CONGRUENT;
 }
 
-void api::Comm_set_name(MPI_Comm comm, const char* name) { comm_of(comm).name = name; }
+void api::Comm_set_name(MPI_Comm handle, const char* name) {
+  Comm& comm = comm_of(handle);
+  const std::string_view kept = std::string_view(name).substr(0, MPI_MAX_OBJECT_NAME - 1);
+  const std::lock_guard lock(property_mutex);
+  comm.name = kept.substr(0, kept.find_last_not_of(' ') + 1);
+}
 
 void api::Comm_get_name(MPI_Comm comm, char* name, int& resultlen) {
+  const std::lock_guard lock(property_mutex);
   resultlen = store_text(name, MPI_MAX_OBJECT_NAME,
                          comm == MPI_COMM_NULL ? "MPI_COMM_NULL" : comm_of(comm).name);
 }

@@ -81,8 +81,8 @@ void free_keyval(int& key, Kind owner_kind) {
   key = MPI_KEYVAL_INVALID;
 }
 
-void check_callback(int code) {
-  if (code != MPI_SUCCESS) fail(code, "an attribute's callback failed");
+void check_callback(int code, const std::string& which) {
+  if (code != MPI_SUCCESS) fail(code, "an attribute's " + which + " callback failed");
 }
 
 }  // namespace
@@ -90,13 +90,18 @@ void check_callback(int code) {
 struct Attributes::Entry {
   std::shared_ptr<Keyval> keyval;
   AttributeValue value;
+  bool is_leaving = false;  // its delete callback is running, and may ask to delete it
 };
 
+// From the newest on, so that to remove them all takes linear time.
 std::shared_ptr<Attributes::Entry> Attributes::find_entry(int key) const {
-  const auto keyval = keyval_of(key, owner_kind_);
-  const std::lock_guard lock(attribute_mutex);
-  const auto found = std::ranges::find(entries_, keyval, &Entry::keyval);
-  return found != entries_.end() ? *found : nullptr;
+  std::unique_lock lock(attribute_mutex);
+  const auto has_key = [key](const auto& entry) { return entry->keyval->number == key; };
+  const auto found = std::find_if(entries_.rbegin(), entries_.rend(), has_key);
+  if (found != entries_.rend()) return *found;
+  lock.unlock();
+  keyval_of(key, owner_kind_);
+  return nullptr;
 }
 
 AttributeValue* Attributes::find(int key) const {
@@ -115,17 +120,24 @@ void Attributes::remove(void* owner, int key) {
   const auto entry = find_entry(key);
   if (entry == nullptr) return;
   const Keyval& keyval = *entry->keyval;
-  if (keyval.remove) check_callback(keyval.remove(owner, key, keyval.view_of(entry->value)));
-  const std::lock_guard lock(attribute_mutex);
-  std::erase(entries_, entry);
+  std::unique_lock lock(attribute_mutex);
+  if (keyval.remove && !std::exchange(entry->is_leaving, true)) {
+    lock.unlock();
+    const int code = keyval.remove(owner, key, keyval.view_of(entry->value));
+    lock.lock();
+    entry->is_leaving = false;
+    check_callback(code, "delete");
+  }
+  const auto found = std::find(entries_.rbegin(), entries_.rend(), entry);
+  if (found != entries_.rend()) entries_.erase(std::prev(found.base()));
 }
 
 void Attributes::remove_all(void* owner) {
   // A callback may itself delete others.
   for (std::unique_lock lock(attribute_mutex); !entries_.empty(); lock.lock()) {
-    const int key = entries_.back()->keyval->number;
+    const auto newest = entries_.back();
     lock.unlock();
-    remove(owner, key);
+    remove(owner, newest->keyval->number);
   }
 }
 
@@ -135,15 +147,20 @@ void Attributes::copy_to(void* owner, Attributes& copies, void* new_owner) const
   lock.unlock();
   for (const auto& entry : entries) {
     const Keyval& keyval = *entry->keyval;
-    if (keyval.is_duplicated) copies.set(new_owner, keyval.number, entry->value);
-    if (!keyval.copy) continue;
     void* copy = nullptr;
-    int keep = 0;
-    const int code = keyval.copy(owner, keyval.number, keyval.view_of(entry->value), &copy, &keep);
-    if (code != MPI_SUCCESS) copies.remove_all(new_owner);
-    check_callback(code);
-    if (keep != 0)
-      copies.set(new_owner, keyval.number, {reinterpret_cast<MPI_Aint>(copy), keyval.form});
+    int keep = keyval.is_duplicated;
+    if (keyval.copy) {
+      const int code =
+          keyval.copy(owner, keyval.number, keyval.view_of(entry->value), &copy, &keep);
+      if (code != MPI_SUCCESS) copies.remove_all(new_owner);
+      check_callback(code, "copy");
+    }
+    if (keep == 0) continue;
+    const AttributeValue value =
+        keyval.copy ? AttributeValue(reinterpret_cast<MPI_Aint>(copy), keyval.form) : entry->value;
+    auto copied = std::make_shared<Entry>(Entry{entry->keyval, value});
+    const std::lock_guard copies_lock(attribute_mutex);
+    copies.entries_.push_back(std::move(copied));
   }
 }
 

@@ -1,6 +1,9 @@
 #include "bindings/mpi/core/comm.hpp"
 
+#include <mutex>
+
 #include "bindings/mpi/core/environment.hpp"
+#include "bindings/mpi/core/task.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -12,19 +15,45 @@ Comm* make_predefined_comm(const char* name) {
   return comm;
 }
 
+// To free a communicator makes progress, which a task or an operator must not. Those that lose
+// their last reference there wait for the next that is freed.
+std::mutex unfreed_mutex;
+auto& unfreed_comms = *new std::vector<ringrun_comm*>;
+
+void free_unfreed_comms() {
+  std::unique_lock lock(unfreed_mutex);
+  const std::vector<ringrun_comm*> comms = std::exchange(unfreed_comms, {});
+  lock.unlock();
+  for (ringrun_comm* comm : comms) ringrun_comm_free(comm);
+}
+
+void free_later(ringrun_comm* comm) {
+  at_finalize(free_unfreed_comms);
+  const std::lock_guard lock(unfreed_mutex);
+  unfreed_comms.push_back(comm);
+}
+
 }  // namespace
 
 Comm* const world_comm = make_predefined_comm("MPI_COMM_WORLD");
 Comm* const self_comm = make_predefined_comm("MPI_COMM_SELF");
 
+// A failure is the job's, and the next call reports it.
 Comm::~Comm() {
-  if (native != nullptr && environment.runtime != nullptr) ringrun_comm_free(native);
+  if (native == nullptr || runtime_number != environment.runtime_number) return;
+  if (is_in_task() || is_in_operator()) {
+    free_later(native);
+    return;
+  }
+  ringrun_comm_free(native);
+  free_unfreed_comms();
 }
 
 void Comm::attach(ringrun_comm* comm) {
   rank = ringrun_rank(comm);
   size = peer_count = ringrun_size(comm);
   native = comm;
+  runtime_number = environment.runtime_number;
 }
 
 MPI_Comm Comm::handle() {
@@ -34,7 +63,16 @@ MPI_Comm Comm::handle() {
 
 Comm& find_other_comm(MPI_Comm handle) {
   running_runtime();
-  if (handle != MPI_COMM_SELF && handle != MPI_COMM_WORLD) return object_of<Comm>(handle);
+  if (handle != MPI_COMM_SELF && handle != MPI_COMM_WORLD) {
+    Comm& comm = object_of<Comm>(handle);
+    if (comm.native == nullptr) {
+      fail(MPI_ERR_COMM, "the communicator is not ready; complete the request of MPI_Comm_idup");
+    }
+    if (comm.runtime_number != environment.runtime_number) {
+      fail(MPI_ERR_COMM, "the communicator ended with MPI_Finalize or with its session");
+    }
+    return comm;
+  }
   if (self_comm->native == nullptr) {
     fail(MPI_ERR_COMM, "MPI_COMM_WORLD and MPI_COMM_SELF last from MPI_Init to MPI_Finalize");
   }

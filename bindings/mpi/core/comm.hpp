@@ -14,7 +14,8 @@ namespace ringrun::detail::mpi {
 struct Comm : ObjectWithErrorHandler<Kind::comm> {
   // That of an intercommunicator has both groups, one after the other.
   ringrun_comm* native = nullptr;
-  int rank = 0;  // in the local group
+  int runtime_number = 0;  // of the runtime that `native` belongs to
+  int rank = 0;            // in the local group
   int size = 0;
   // The ranks that messages go to and come from, among those of `native`: the remote group of an
   // intercommunicator, or else all.

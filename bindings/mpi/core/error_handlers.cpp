@@ -84,6 +84,15 @@ ErrorRoute route_to(ErrorTarget target) {
   _exit(1);
 }
 
+void run_handler(ErrorTarget target, int code, const std::string& text) {
+  const ErrorRoute route = route_to(target);
+  if (route.handler.user) {
+    route.handler.user->function(route.handle, code);
+  } else if (route.handler.handle != MPI_ERRORS_RETURN) {
+    end_job(text);
+  }
+}
+
 int tool_code_for(int code) {
   if (code >= MPI_T_ERR_CANNOT_INIT) return code;
   return code == MPI_ERR_NO_MEM ? MPI_T_ERR_MEMORY : MPI_T_ERR_INVALID;
@@ -130,7 +139,7 @@ void get_handler(ErrorTarget owner, MPI_Errhandler& result) {
 
 void call_handler(ErrorTarget owner, int code) {
   slot_of(owner);
-  raise_error(CallName::current(), owner, MpiError(code, "the program gave up"));
+  run_handler(owner, code, CallName::current() + (": " + describe_error(code)));
 }
 
 }  // namespace
@@ -162,12 +171,7 @@ int raise_error(const char* function, ErrorTarget target, const std::exception& 
   const int code = failure.error_code();
   if (target.is_tool_interface()) return tool_code_for(code);
   const std::string text = note_latest_error(function, code, failure.what());
-  const ErrorRoute route = route_to(failure.target().value_or(target));
-  if (route.handler.user) {
-    route.handler.user->function(route.handle, code);
-  } else if (route.handler.handle != MPI_ERRORS_RETURN) {
-    end_job(text);
-  }
+  run_handler(failure.target().value_or(target), code, text);
   return code;
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "bindings/mpi/core/environment.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -80,7 +81,10 @@ void warn_once(std::string_view topic, std::string_view message) {
   static std::mutex mutex;
   static auto& topics = *new std::set<std::string, std::less<>>;
   const std::lock_guard lock(mutex);
-  if (topics.emplace(topic).second) log_warning(message);
+  if (topics.contains(topic)) return;
+  topics.emplace(topic);
+  if (environment.runtime == nullptr) return log_warning(message);
+  environment.runtime->session().warn_once(std::string(topic), std::string(message));
 }
 
 }  // namespace ringrun::detail::mpi

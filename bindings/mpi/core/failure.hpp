@@ -91,7 +91,7 @@ inline void check(ringrun_status status) {
 // Calls the error handler, and returns the code for the program if the handler returns.
 int raise_error(const char* function, ErrorTarget target, const std::exception& error);
 
-// For a call that is strictly erroneous and does no harm. A process prints each `topic` once.
+// For a call that is strictly erroneous and does no harm. A job prints each `topic` once.
 void warn_once(std::string_view topic, std::string_view message);
 
 }  // namespace ringrun::detail::mpi

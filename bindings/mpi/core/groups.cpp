@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "bindings/mpi/core/api.hpp"
@@ -89,6 +90,18 @@ std::string memory_kinds_of(const Ref<MpiSession>& session) {
   return kinds != nullptr ? *kinds : "";
 }
 
+int ProcessGroup::rank_of(int world_rank) const {
+  const auto found = std::ranges::lower_bound(ranks_in_world_order, world_rank, {},
+                                              [this](int rank) { return world_ranks[rank]; });
+  const bool is_member = found != ranks_in_world_order.end() && world_ranks[*found] == world_rank;
+  return is_member ? *found : MPI_UNDEFINED;
+}
+
+int own_rank_in(MPI_Group group) {
+  const ringrun_comm* world = ringrun_world(running_runtime());
+  return group_of(group).rank_of(ringrun_world_rank(world, ringrun_rank(world)));
+}
+
 const ProcessGroup& group_of(MPI_Group handle) {
   static const auto* const empty = new ProcessGroup;
   return handle == MPI_GROUP_EMPTY ? *empty : object_of<ProcessGroup>(handle);
@@ -98,6 +111,10 @@ void publish_group(Ranks world_ranks, Ref<MpiSession> session, MPI_Group& result
   result = MPI_GROUP_EMPTY;
   if (world_ranks.empty()) return;
   const auto group = Ref<ProcessGroup>::create();
+  Ranks& order = group->ranks_in_world_order;
+  order.resize(world_ranks.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&world_ranks](int rank) { return world_ranks[rank]; });
   group->world_ranks = std::move(world_ranks);
   group->session = std::move(session);
   group.publish(result);
@@ -129,11 +146,7 @@ int compare_members(const Ranks& first, const Ranks& second) {
 
 void api::Group_size(MPI_Group group, int& size) { size = std::ssize(members_of(group)); }
 
-void api::Group_rank(MPI_Group group, int& rank) {
-  const Ranks& members = members_of(group);
-  const auto own = std::ranges::find(members, ringrun_rank(ringrun_world(running_runtime())));
-  rank = own != members.end() ? static_cast<int>(own - members.begin()) : MPI_UNDEFINED;
-}
+void api::Group_rank(MPI_Group group, int& rank) { rank = own_rank_in(group); }
 
 void api::Group_compare(MPI_Group group1, MPI_Group group2, int& result) {
   result = compare_members(members_of(group1), members_of(group2));
@@ -141,9 +154,10 @@ void api::Group_compare(MPI_Group group1, MPI_Group group2, int& result) {
 
 void api::Group_translate_ranks(MPI_Group group1, int n, const int* ranks1, MPI_Group group2,
                                 int* ranks2) {
-  const Ranks ranks = translate_ranks(members_of(group2), members_of(group1));
-  std::transform(ranks1, ranks1 + checked_size(n), ranks2, [&ranks](int rank) {
-    return rank == MPI_PROC_NULL ? MPI_PROC_NULL : member_at(ranks, rank);
+  const Ranks& from = members_of(group1);
+  const ProcessGroup& to = group_of(group2);
+  std::transform(ranks1, ranks1 + checked_size(n), ranks2, [&](int rank) {
+    return rank == MPI_PROC_NULL ? MPI_PROC_NULL : to.rank_of(member_at(from, rank));
   });
 }
 

@@ -23,11 +23,17 @@ std::string memory_kinds_of(const Ref<MpiSession>& session);
 struct ProcessGroup : Object<Kind::group> {
   std::vector<int> world_ranks;
   Ref<MpiSession> session;  // null if it comes from MPI_COMM_WORLD or MPI_COMM_SELF
+  std::vector<int> ranks_in_world_order;
+
+  int rank_of(int world_rank) const;  // or MPI_UNDEFINED
 };
 
 const ProcessGroup& group_of(MPI_Group handle);
 inline const std::vector<int>& members_of(MPI_Group group) { return group_of(group).world_ranks; }
 void publish_group(std::vector<int> world_ranks, Ref<MpiSession> session, MPI_Group& result);
+
+// This process's rank in the group, or MPI_UNDEFINED.
+int own_rank_in(MPI_Group group);
 
 // The rank of each of `world_ranks` in `members`, or MPI_UNDEFINED.
 std::vector<int> translate_ranks(const std::vector<int>& members,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <mutex>
 
 #include "bindings/mpi/core/api.hpp"
 #include "bindings/mpi/core/object.hpp"
@@ -15,6 +16,8 @@ namespace {
 struct Info : Object<Kind::info> {
   Hints hints;
 };
+
+std::mutex info_mutex;  // threads may share an info object
 
 const Hints& readable_hints(MPI_Info info) {
   return info == MPI_INFO_ENV ? environment_hints() : object_of<Info>(info).hints;
@@ -85,10 +88,15 @@ Hints& environment_hints() {
 }
 
 void api::Info_create(MPI_Info& info) { publish_info({}, info); }
-void api::Info_dup(MPI_Info info, MPI_Info& copy) { publish_info(readable_hints(info), copy); }
 void api::Info_free(MPI_Info& info) { free_handle<Info>(info, MPI_INFO_NULL); }
 
+void api::Info_dup(MPI_Info info, MPI_Info& copy) {
+  const std::lock_guard lock(info_mutex);
+  publish_info(readable_hints(info), copy);
+}
+
 void api::Info_set(MPI_Info info, const char* key, const char* value) {
+  const std::lock_guard lock(info_mutex);
   Hints& hints = object_of<Info>(info).hints;
   if (std::string_view(value).size() > MPI_MAX_INFO_VAL) {
     fail(MPI_ERR_INFO_VALUE, "a value has at most 1024 characters");
@@ -97,6 +105,7 @@ void api::Info_set(MPI_Info info, const char* key, const char* value) {
 }
 
 void api::Info_delete(MPI_Info info, const char* key) {
+  const std::lock_guard lock(info_mutex);
   const auto is_named = [name = checked_key(key)](const auto& hint) { return hint.key == name; };
   if (std::erase_if(object_of<Info>(info).hints.in_order, is_named) == 0) {
     fail(MPI_ERR_INFO_NOKEY, "the info object has no such key");
@@ -104,15 +113,18 @@ void api::Info_delete(MPI_Info info, const char* key) {
 }
 
 void api::Info_get(MPI_Info info, const char* key, int valuelen, char* value, int& flag) {
+  const std::lock_guard lock(info_mutex);
   const std::size_t capacity = checked_length(valuelen) + 1;
   if (const std::string* text = look_up(info, key, flag)) store_text(value, capacity, *text);
 }
 
 void api::Info_get_valuelen(MPI_Info info, const char* key, int& valuelen, int& flag) {
+  const std::lock_guard lock(info_mutex);
   if (const std::string* text = look_up(info, key, flag)) valuelen = std::ssize(*text);
 }
 
 void api::Info_get_string(MPI_Info info, const char* key, int& buflen, char* value, int& flag) {
+  const std::lock_guard lock(info_mutex);
   if (const std::string* text = look_up(info, key, flag)) {
     if (checked_length(buflen) > 0) store_text(value, buflen, *text);
     buflen = std::ssize(*text) + 1;
@@ -120,10 +132,12 @@ void api::Info_get_string(MPI_Info info, const char* key, int& buflen, char* val
 }
 
 void api::Info_get_nkeys(MPI_Info info, int& nkeys) {
+  const std::lock_guard lock(info_mutex);
   nkeys = std::ssize(readable_hints(info).in_order);
 }
 
 void api::Info_get_nthkey(MPI_Info info, int n, char* key) {
+  const std::lock_guard lock(info_mutex);
   const auto& hints = readable_hints(info).in_order;
   if (n < 0 || n >= std::ssize(hints)) fail_value(MPI_ERR_ARG, "n", n, "no key has that number");
   store_text(key, MPI_MAX_INFO_KEY, hints[n].key);

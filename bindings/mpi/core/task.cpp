@@ -5,6 +5,13 @@
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
+namespace {
+
+thread_local bool is_resuming_task = false;
+
+}  // namespace
+
+bool is_in_task() { return is_resuming_task; }
 
 void Task::await_suspend(Handle caller) noexcept {
   handle_.promise().caller = caller;
@@ -26,7 +33,9 @@ bool TaskRun::resume() {
     note_movement();
     awaited_ = nullptr;
     const Task::Handle resumed = innermost_;
-    resumed.resume();
+    const bool was_resuming = std::exchange(is_resuming_task, true);
+    resumed.resume();  // never throws: the task keeps its error
+    is_resuming_task = was_resuming;
     if (!resumed.done()) continue;
     innermost_ = resumed.promise().caller;
     if (!innermost_) return false;

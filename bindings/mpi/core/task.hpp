@@ -99,6 +99,9 @@ class TaskRun final : public CompositeOperation {
   const char* call_name_;  // of the function that began it
 };
 
+// Whether this thread is running a task.
+bool is_in_task();
+
 // Runs a task to its end, in a blocking call.
 void run_task(Task task);
 

@@ -1,5 +1,6 @@
 #include "bindings/mpi/environment/lifetime.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <mutex>
 
@@ -13,16 +14,40 @@ namespace {
 
 std::mutex lifetime_mutex;
 int runtime_users = 0;
+std::thread::id first_users_thread;
+bool has_world_ended = false;
+bool has_exit_handler = false;
 
-ringrun_status leave_job() {
+void leave_job() {
   run_finalize_hooks();
-  return ringrun_finalize(std::exchange(environment.runtime, nullptr));
+  const ringrun_status status = ringrun_finalize(environment.runtime);
+  environment.runtime = nullptr;
+  ++environment.runtime_number;
+  check(status);
 }
 
-// A process that fails must not wait for the others.
+// A process that fails must not wait for the others, and a forked child is no rank.
 void leave_job_at_exit(int exit_status, void* /*unused*/) {
-  if (exit_status != 0 || environment.runtime == nullptr || runtime_users > 0) return;
-  guard("exit after MPI_Session_finalize", MPI_ERRORS_ARE_FATAL, [] { check(leave_job()); });
+  has_exit_handler = false;  // a later handler or destructor may still end a session
+  if (exit_status != 0 || environment.runtime == nullptr || runtime_users > 0 ||
+      environment.runtime->is_forked_copy())
+    return;
+  guard("MPI_Session_finalize", MPI_ERRORS_ARE_FATAL, leave_job);
+}
+
+// The engine can begin to take its lock only while no other thread may be inside it.
+int grant_thread_level(int wanted) {
+  const bool is_only_caller =
+      runtime_users == 0 || (environment.thread_level <= MPI_THREAD_FUNNELED &&
+                             first_users_thread == std::this_thread::get_id());
+  const int granted =
+      is_only_caller
+          ? wanted
+          : std::min(wanted, std::max<int>(environment.thread_level, MPI_THREAD_SERIALIZED));
+  if (granted <= environment.thread_level) return granted;
+  environment.thread_level = granted;
+  if (granted == MPI_THREAD_MULTIPLE) environment.runtime->loop().allow_threads();
+  return granted;
 }
 
 void join_job() {
@@ -37,20 +62,23 @@ void join_job() {
 
 }  // namespace
 
-void acquire_runtime(int thread_level) {
+int acquire_runtime(int thread_level) {
+  refuse_in_operator();
   const std::lock_guard lock(lifetime_mutex);
   if (environment.runtime == nullptr) join_job();
-  if (thread_level > environment.thread_level) environment.thread_level = thread_level;
-  if (thread_level == MPI_THREAD_MULTIPLE) environment.runtime->loop().allow_threads();
+  if (runtime_users == 0) first_users_thread = std::this_thread::get_id();
+  const int granted = grant_thread_level(thread_level);
   ++runtime_users;
+  return granted;
 }
 
-void release_runtime() {
+void release_runtime(RuntimeUser user) {
   finish_detached_sends();
   const std::lock_guard lock(lifetime_mutex);
+  if (user == RuntimeUser::world) has_world_ended = true;
   if (--runtime_users > 0) return;
-  if (environment.phase == Phase::finalized) return check(leave_job());
-  [[maybe_unused]] static const int registered = ::on_exit(leave_job_at_exit, nullptr);
+  if (has_world_ended) return leave_job();
+  if (!std::exchange(has_exit_handler, true)) ::on_exit(leave_job_at_exit, nullptr);
 }
 
 std::string_view name_of_thread_level(int level) {

@@ -7,11 +7,13 @@
 
 namespace ringrun::detail::mpi {
 
-// The first user joins the job.
-void acquire_runtime(int thread_level);
+// The first user joins the job. Returns the thread level that this user gets.
+int acquire_runtime(int thread_level);
+
+enum class RuntimeUser { world, session };
 // After the last user, the process leaves the job: at once if it has called MPI_Finalize, and
-// otherwise when it exits, since it may open another session.
-void release_runtime();
+// otherwise when it exits, since it may open another session or call MPI_Init.
+void release_runtime(RuntimeUser user);
 
 // The name of an MPI_THREAD_ constant, or an empty text.
 std::string_view name_of_thread_level(int level);

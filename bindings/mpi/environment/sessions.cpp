@@ -1,9 +1,11 @@
 // Sessions, and the sets of processes that they offer.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
-#include <numeric>
 
+#include "base/names.hpp"
+#include "base/text.hpp"
 #include "bindings/mpi/core/environment.hpp"
 #include "bindings/mpi/core/groups.hpp"
 #include "bindings/mpi/environment/api.hpp"
@@ -16,14 +18,29 @@ constexpr std::array<std::string_view, 2> kProcessSets{"mpi://WORLD", "mpi://SEL
 
 std::vector<int> members_of_set(std::string_view name) {
   const ringrun_comm* world = ringrun_world(running_runtime());
-  if (name == kProcessSets[1]) return {ringrun_rank(world)};
-  if (name != kProcessSets[0]) {
+  const std::string lower = lower_case(name);
+  if (lower == "mpi://self") return {ringrun_world_rank(world, ringrun_rank(world))};
+  if (lower != "mpi://world") {
     fail(MPI_ERR_ARG,
-         fmt::format("there is no process set '{}'; use mpi://WORLD or mpi://SELF", name));
+         fmt::format("there is no process set {}; use mpi://WORLD or mpi://SELF", quote(name)));
   }
   std::vector<int> members(ringrun_size(world));
-  std::iota(members.begin(), members.end(), 0);
+  for (int rank = 0; rank < std::ssize(members); ++rank)
+    members[rank] = ringrun_world_rank(world, rank);
   return members;
+}
+
+// A kind that is asked for and supported must come back as it was written.
+std::string memory_kinds_for(const Hints& hints) {
+  constexpr std::array<std::string_view, 3> kNarrowerKinds{"mpi:alloc_mem", "mpi:win_allocate",
+                                                           "mpi:win_allocate_shared"};
+  std::string kinds = memory_kinds_of({});
+  const std::string* wanted = hints.find(kMemoryKindsKey);
+  for (const std::string_view kind : kNarrowerKinds) {
+    if (wanted != nullptr && std::ranges::count(split(*wanted, ','), kind) > 0)
+      kinds.append(",").append(kind);
+  }
+  return kinds;
 }
 
 // A library that opens a session cannot know the program's threads, so the default is the safest.
@@ -43,17 +60,18 @@ int thread_level_in(const Hints& hints) {
 void api::Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session& result) {
   const auto session = Ref<MpiSession>::create();
   session->error_handler.set(checked_error_handler(errhandler, Kind::session));
-  const int level = thread_level_in(hints_of(info));
-  acquire_runtime(level);
+  const int level = acquire_runtime(thread_level_in(hints_of(info)));
   session->hints.set("thread_level", name_of_thread_level(level));
-  session->hints.set(kMemoryKindsKey, memory_kinds_of({}));
+  session->hints.set(kMemoryKindsKey, memory_kinds_for(hints_of(info)));
   session.publish(result);
 }
 
 void api::Session_finalize(MPI_Session& session) {
   refuse_in_operator();
+  object_of<MpiSession>(session);
+  // The handle goes last, since an error is for its handler.
+  release_runtime(RuntimeUser::session);
   free_handle<MpiSession>(session, MPI_SESSION_NULL);
-  release_runtime();
 }
 
 void api::Session_get_info(MPI_Session session, MPI_Info& info_used) {

@@ -13,6 +13,12 @@ namespace {
 
 int world_thread_level = MPI_THREAD_SINGLE;
 
+void end_world() {
+  world_comm->native = nullptr;
+  self_comm->native = nullptr;
+  environment.phase = Phase::finalized;
+}
+
 }  // namespace
 
 void api::Init(int* argc, char*** argv) {
@@ -27,8 +33,7 @@ void api::Init_thread(int* /*argc*/, char*** /*argv*/, int level, int& provided)
   if (name_of_thread_level(level).empty()) {
     fail_value(MPI_ERR_ARG, "the thread level", level, "must be an MPI_THREAD_ constant");
   }
-  acquire_runtime(level);
-  provided = world_thread_level = level;
+  provided = world_thread_level = acquire_runtime(level);
   environment_hints().set("thread_level", name_of_thread_level(level));
   environment.main_thread = std::this_thread::get_id();
   world_comm->attach(ringrun_world(environment.runtime));
@@ -46,10 +51,16 @@ void api::Finalize() {
   // Libraries clean up in these attributes' delete callbacks, which may still communicate.
   self_comm->attributes.remove_all(MPI_COMM_SELF);
   world_comm->attributes.remove_all(MPI_COMM_WORLD);
-  world_comm->native = nullptr;
-  self_comm->native = nullptr;
-  environment.phase = Phase::finalized;
-  release_runtime();
+  try {
+    release_runtime(RuntimeUser::world);
+  } catch (const std::exception&) {
+    end_world();
+    throw;
+  }
+  end_world();
+  // Later errors go to the initial handler.
+  world_comm->error_handler.set({});
+  self_comm->error_handler.set({});
 }
 
 void api::Abort(MPI_Comm /*comm*/, int errorcode) {

@@ -26,6 +26,8 @@ const std::vector<ToolItem>& control_variables() {
   return *items;
 }
 
+void free_control_handles() { control_handles.clear(); }
+
 void api::T_cvar_get_num(int& count) {
   const auto lock = enter_tool_interface();
   count = std::ssize(control_variables());
@@ -71,6 +73,7 @@ void api::T_cvar_write(MPI_T_cvar_handle handle, const void* buf) {
   const OptionSpec& option = option_table()[control_handles.at(handle)];
   const char* value = &required(static_cast<const char*>(buf), "the value");
   if (environment.runtime != nullptr) fail(MPI_T_ERR_CVAR_SET_NOT_NOW, "set it before MPI_Init");
+  if (std::string_view(value).size() >= kMostValueBytes) fail(MPI_T_ERR_INVALID, "it is too long");
   Options checked;
   if (*value != '\0') option.apply(checked, value, option.variable());
   if (::setenv(option.variable().c_str(), value, 1) != 0) throw std::bad_alloc();

@@ -53,6 +53,9 @@ void store_description(const ToolItem& item, char* name, int* name_length, char*
 }
 
 void api::T_init_thread(int level, int& provided) {
+  if (level != MPI_THREAD_SINGLE && level != MPI_THREAD_FUNNELED &&
+      level != MPI_THREAD_SERIALIZED && level != MPI_THREAD_MULTIPLE)
+    fail(MPI_T_ERR_INVALID, "no such thread level");
   const std::lock_guard lock(tool_mutex);
   ++tool_users;
   provided = level;
@@ -60,7 +63,9 @@ void api::T_init_thread(int level, int& provided) {
 
 void api::T_finalize() {
   const auto lock = enter_tool_interface();
-  --tool_users;
+  if (--tool_users > 0) return;
+  free_control_handles();
+  free_tool_sessions();
 }
 
 void api::T_category_get_num(int& count) {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <list>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,10 @@ struct ToolItem {
 // The categories list these.
 const std::vector<ToolItem>& control_variables();
 const std::vector<ToolItem>& performance_variables();
+
+// For the last MPI_T_finalize.
+void free_control_handles();
+void free_tool_sessions();
 
 template <typename Items>
 const auto& item_at(const Items& items, int index) {
@@ -47,23 +52,28 @@ class HandleSet {
  public:
   template <typename Handle>
   void add(Value value, Handle& handle) {
-    handle = reinterpret_cast<Handle>(&values.emplace_back(std::move(value)));
+    auto owned = std::make_unique<Value>(std::move(value));
+    handle = reinterpret_cast<Handle>(owned.get());
+    values_.emplace(handle, std::move(owned));
   }
-  Value& at(const void* handle) { return *find(handle); }
+  Value& at(const void* handle) {
+    const auto found = values_.find(handle);
+    if (found == values_.end()) fail(kErrorCode, "no such handle");
+    return *found->second;
+  }
   template <typename Handle>
   void remove(Handle& handle) {
-    values.erase(find(std::exchange(handle, nullptr)));
+    at(handle);
+    values_.erase(std::exchange(handle, nullptr));
   }
-
-  std::list<Value> values;
+  template <typename Visitor>
+  void for_each(Visitor visitor) {
+    for (auto& [handle, value] : values_) visitor(*value);
+  }
+  void clear() { values_.clear(); }
 
  private:
-  auto find(const void* handle) {
-    const auto found =
-        std::ranges::find(values, handle, [](const Value& value) -> const void* { return &value; });
-    if (found == values.end()) fail(kErrorCode, "no such handle");
-    return found;
-  }
+  std::unordered_map<const void*, std::unique_ptr<Value>> values_;
 };
 
 }  // namespace ringrun::detail::mpi

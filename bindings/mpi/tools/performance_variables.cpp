@@ -10,7 +10,7 @@ namespace {
 // The one variable: the collectives that this rank has begun on a communicator while it counted.
 class CollectiveCounter {
  public:
-  explicit CollectiveCounter(const Comm& comm) : context_(comm.native->engine.group().context) {}
+  explicit CollectiveCounter(Comm& comm) : comm_(comm) {}
 
   std::uint64_t read() {
     const std::uint64_t before = std::exchange(seen_, calls_begun());
@@ -32,15 +32,12 @@ class CollectiveCounter {
 
  private:
   std::uint64_t calls_begun() const {
-    if (environment.runtime == nullptr) return seen_;
-    std::uint64_t calls = seen_;
-    environment.runtime->journal().visit([&](const CallLog& log, bool /*closed*/) {
-      if (log.context() == context_) calls = log.begun();
-    });
-    return calls;
+    const bool has_ended =
+        comm_->native == nullptr || comm_->runtime_number != environment.runtime_number;
+    return has_ended ? seen_ : comm_->native->engine.calls_begun();
   }
 
-  std::uint64_t context_;
+  Ref<Comm> comm_;
   std::uint64_t seen_ = 0;
   std::uint64_t value_ = 0;
   bool is_started_ = false;
@@ -54,7 +51,7 @@ void change_counters(MPI_T_pvar_session session, MPI_T_pvar_handle handle, Chang
   const auto lock = enter_tool_interface();
   CounterSet& counters = tool_sessions.at(session);
   if (handle != MPI_T_PVAR_ALL_HANDLES) return change(counters.at(handle));
-  std::ranges::for_each(counters.values, change);
+  counters.for_each(change);
 }
 
 }  // namespace
@@ -64,6 +61,8 @@ const std::vector<ToolItem>& performance_variables() {
       {"collective_calls", "The collectives that this rank has begun on a communicator"}};
   return *items;
 }
+
+void free_tool_sessions() { tool_sessions.clear(); }
 
 void api::T_pvar_get_num(int& count) {
   const auto lock = enter_tool_interface();

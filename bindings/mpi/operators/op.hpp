@@ -15,7 +15,12 @@ struct Reduction {
   MpiType mpi_type{};
 };
 
-// For the predefined pairs that the C API has no kernel for.
+inline bool is_predefined_operator(MPI_Op op) { return operator_bit(op) > 1; }
+
+// What a predefined operator would reduce in the type, or null if the type is empty.
+const Datatype* operand_type(MPI_Op op, const Datatype& type);
+
+// For what the C API has no kernel for.
 Reduction predefined_reduction(MPI_Op op, const Datatype& type);
 Reduction user_reduction(MPI_Op op, MPI_Datatype handle, PackStaging& staging);
 
@@ -25,8 +30,8 @@ inline Reduction reduction_of(MPI_Op op, MPI_Datatype handle, PackStaging& stagi
     return {type.native.type, native_operators[operator_slot(op)], type.native.count,
             type.native.mpi_type};
   }
-  return operator_bit(op) > 1 ? predefined_reduction(op, type)
-                              : user_reduction(op, handle, staging);
+  return is_predefined_operator(op) ? predefined_reduction(op, type)
+                                    : user_reduction(op, handle, staging);
 }
 
 }  // namespace ringrun::detail::mpi

@@ -85,18 +85,23 @@ const char* operator_name(MPI_Op op) {
   fail_handle(Kind::op);
 }
 
-Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
+const Datatype* operand_type(MPI_Op op, const Datatype& type) {
   if (op == MPI_REPLACE || op == MPI_NO_OP) {
     fail(MPI_ERR_OP, fmt::format("{} is only for one-sided calls", operator_name(op)));
   }
-  if (type.size == 0) return {RINGRUN_U8, RINGRUN_SUM, 0};
+  if (type.size == 0) return nullptr;
   if (type.basic == MPI_DATATYPE_NULL) {
     fail(MPI_ERR_OP,
          fmt::format("{} cannot reduce a mixture of types; use MPI_Op_create", operator_name(op)));
   }
-  const Datatype& basic = type_of(type.basic);
-  return {RINGRUN_CUSTOM, registered_operator(op, basic),
-          static_cast<std::size_t>(type.size / basic.size), basic.native.mpi_type};
+  return &type_of(type.basic);
+}
+
+Reduction predefined_reduction(MPI_Op op, const Datatype& type) {
+  const Datatype* basic = operand_type(op, type);
+  if (basic == nullptr) return {RINGRUN_U8, RINGRUN_SUM, 0};
+  return {RINGRUN_CUSTOM, registered_operator(op, *basic),
+          static_cast<std::size_t>(type.size / basic->size), basic->native.mpi_type};
 }
 
 }  // namespace ringrun::detail::mpi

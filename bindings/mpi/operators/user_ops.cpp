@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
-#include <mutex>
 
 #include "bindings/mpi/core/environment.hpp"
+#include "bindings/mpi/operators/accumulate.hpp"
 #include "bindings/mpi/operators/api.hpp"
 #include "bindings/mpi/operators/op.hpp"
+#include "bindings/mpi/operators/user_op.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -17,17 +18,6 @@ struct RunningOperator {
   RunningOperator(const RunningOperator&) = delete;
   RunningOperator& operator=(const RunningOperator&) = delete;
   ~RunningOperator() { environment.running_operators.fetch_sub(1, std::memory_order_relaxed); }
-};
-
-struct UserFunction {
-  MPI_User_function* narrow = nullptr;
-  MPI_User_function_c* wide = nullptr;
-
-  void operator()(const void* left, void* right, int count, MPI_Datatype type) const {
-    MPI_Count wide_count = count;
-    if (narrow != nullptr) return narrow(const_cast<void*>(left), right, &count, &type);
-    wide(const_cast<void*>(left), right, &wide_count, &type);
-  }
 };
 
 // Room for some elements in their own layout and alignment.
@@ -42,22 +32,37 @@ class Unpacked {
         std::max(type.true_lower_bound + type.true_extent, type.lower_bound + type.extent) +
         std::max(reach, MPI_Count{0});
     const MPI_Count start = low & -MPI_Count{alignof(std::max_align_t)};
-    memory_.resize(high - start);
-    origin_ = displace(memory_.data(), -start);
+    // It is not cleared, so the gaps of a sparse type cost no pages.
+    if (high - start > std::ssize(in_place_)) {
+      on_heap_ = std::make_unique_for_overwrite<std::byte[]>(high - start);
+    }
+    origin_ = displace(on_heap_ != nullptr ? on_heap_.get() : in_place_.data(), -start);
   }
+  Unpacked(const Unpacked&) = delete;
+  Unpacked& operator=(const Unpacked&) = delete;
 
   std::byte* origin() const { return origin_; }
 
  private:
-  std::vector<std::byte> memory_;
+  alignas(std::max_align_t) std::array<std::byte, 1024> in_place_;
+  std::unique_ptr<std::byte[]> on_heap_;
   std::byte* origin_;
 };
+
+void create_op(UserFunction function, int commute, MPI_Op& result) {
+  const auto op = Ref<UserOp>::create();
+  op->function = std::make_shared<UserFunction>(std::move(function));
+  op->commutative = commute != 0;
+  op.publish(result);
+}
+
+}  // namespace
 
 // A function and a datatype, as one operator of the C API.
 class BoundOp {
  public:
-  BoundOp(UserFunction function, bool commutative, MPI_Datatype handle)
-      : function_(function), handle_(handle), type_(type_of(handle)) {
+  BoundOp(std::shared_ptr<const UserFunction> function, bool commutative, MPI_Datatype handle)
+      : function_(std::move(function)), handle_(handle), type_(type_of(handle)) {
     const char* name = commutative ? "user-defined" : "user-defined, not commutative";
     check(ringrun_op_create(name, combine, this, type_->size, commutative, &native_));
   }
@@ -75,10 +80,9 @@ class BoundOp {
     const RunningOperator running;
     const auto& op = *static_cast<const BoundOp*>(context);
     const bool aligned = (number_of(left) | number_of(right)) % op.type_->alignment == 0;
-    if (op.type_->dense && aligned && count <= INT_MAX) {
+    if (op.type_->dense && aligned) {
       const MPI_Count shift = -op.type_->true_lower_bound;
-      op.function_(displace(left, shift), displace(right, shift), static_cast<int>(count),
-                   op.handle_);
+      (*op.function_)(displace(left, shift), displace(right, shift), count, op.handle_);
     } else if (count > 0) {
       op.combine_unpacked(displace(left, 0), displace(right, 0), count);
     }
@@ -92,41 +96,36 @@ class BoundOp {
     const bool interleaved = std::abs(type.extent) < type.true_extent;
     const std::size_t batch =
         interleaved ? 1 : std::clamp<std::size_t>(kBatchBytes / spacing, 1, count);
-    const Unpacked left_copy(type, batch);
-    const Unpacked right_copy(type, batch);
+    Unpacked left_copy(type, batch);
+    Unpacked right_copy(type, batch);
     for (std::size_t done = 0; done < count; done += batch) {
       const std::size_t elements = std::min(batch, count - done);
       const std::size_t offset = done * type.size;
       const std::size_t bytes = elements * type.size;
       unpack(left + offset, bytes, left_copy.origin(), type);
       unpack(right + offset, bytes, right_copy.origin(), type);
-      function_(left_copy.origin(), right_copy.origin(), static_cast<int>(elements), handle_);
+      (*function_)(left_copy.origin(), right_copy.origin(), elements, handle_);
       pack(right_copy.origin(), type, right + offset, bytes);
     }
   }
 
-  UserFunction function_;
+  std::shared_ptr<const UserFunction> function_;
   MPI_Datatype handle_;
   Ref<Datatype> type_;  // keeps the handle from being reused
   ringrun_op native_ = 0;
 };
 
-struct UserOp : Object<Kind::op> {
-  UserFunction function;
-  bool commutative = false;
-  std::mutex mutex;
-  std::shared_ptr<const BoundOp> latest;  // an operator is nearly always used with one type
-};
-
-void create_op(UserFunction function, int commute, MPI_Op& result) {
-  if (function.narrow == nullptr && function.wide == nullptr) fail_null("the function");
-  const auto op = Ref<UserOp>::create();
-  op->function = function;
-  op->commutative = commute != 0;
-  op.publish(result);
+void UserFunction::operator()(const void* left, void* right, MPI_Count count,
+                              MPI_Datatype type) const {
+  if (with_state != nullptr) return with_state(displace(left, 0), right, count, type, state.get());
+  if (wide != nullptr) return wide(displace(left, 0), right, &count, &type);
+  const MPI_Count extent = type_of(type).extent;
+  for (MPI_Count done = 0; done < count; done += INT_MAX) {
+    int elements = static_cast<int>(std::min<MPI_Count>(count - done, INT_MAX));
+    MPI_Datatype handle = type;  // the function may change both
+    narrow(displace(left, done * extent), displace(right, done * extent), &elements, &handle);
+  }
 }
-
-}  // namespace
 
 Reduction user_reduction(MPI_Op handle, MPI_Datatype type, PackStaging& staging) {
   auto& op = object_of<UserOp>(handle);
@@ -140,30 +139,28 @@ Reduction user_reduction(MPI_Op handle, MPI_Datatype type, PackStaging& staging)
 }
 
 void api::Op_create(MPI_User_function* function, int commute, MPI_Op& op) {
-  create_op({.narrow = function}, commute, op);
+  create_op({.narrow = &required(function, "the function")}, commute, op);
 }
 
 void api::Op_create_c(MPI_User_function_c* function, int commute, MPI_Op& op) {
-  create_op({.wide = function}, commute, op);
+  create_op({.wide = &required(function, "the function")}, commute, op);
+}
+
+void api::Op_create_x(MPIX_User_function_x* function, MPIX_Destructor_function* destructor,
+                      int commute, void* state, MPI_Op& op) {
+  create_op({.with_state = &required(function, "the function"), .state = {state, destructor}},
+            commute, op);
 }
 
 void api::Op_commutative(MPI_Op op, int& commute) {
-  commute = operator_bit(op) > 1 || object_of<UserOp>(op).commutative;
+  if (!is_predefined_operator(op)) {
+    commute = object_of<UserOp>(op).commutative;
+    return;
+  }
+  operator_name(op);  // fails for a gap between the handles
+  commute = op != MPI_REPLACE && op != MPI_NO_OP;
 }
 
 void api::Op_free(MPI_Op& op) { free_handle<UserOp>(op, MPI_OP_NULL); }
-
-void api::Reduce_local(const void* inbuf, void* inoutbuf, MPI_Count count, MPI_Datatype type,
-                       MPI_Op op) {
-  const Buffer left = buffer_of(inbuf, count, type);
-  const Buffer right = buffer_of(inoutbuf, count, type);
-  PackStaging staging;
-  const Reduction reduction = reduction_of(op, type, staging);
-  std::byte* result = staging.output(right);
-  if (!right.is_one_run()) right.pack_into(result);
-  check(ringrun_reduce_local(staging.input(left), result, right.count * reduction.per_element,
-                             reduction.type, reduction.op));
-  staging.deliver();
-}
 
 }  // namespace ringrun::detail::mpi

@@ -15,12 +15,13 @@ BETWEEN = (24, 56, 200, 1400, 6000, 23_000, 90_000, 370_000, 1_500_000, 6_000_00
 class Case:
     name: str
     title: str
-    test: str  # of collbench, or "launch"
+    test: str  # of the program, or "launch"
     sizes: tuple[int, ...]
     ranks: int = 2
     transport: str = "shm"
     buffers: str = "plain"  # or collbench's alloc and read
     targets: tuple[float, float] | None = None  # for the geometric mean, and for the worst size
+    program: str = "collbench"  # or mpibench
 
 
 CASES = [
@@ -44,6 +45,15 @@ CASES = [
     Case("between", "all-reduce between the powers of two", "allreduce", BETWEEN, targets=(1, 1)),
     *(Case(f"odd-{ranks}", "all-reduce", "allreduce", BETWEEN[::2], ranks, targets=(1, 1))
       for ranks in (3, 7)),
+    *(Case(f"mpi-{test}", title, test, sizes, program="mpibench") for test, title, sizes in (
+        ("put", "put and flush", (8,)),
+        ("get", "get and flush", (8,)),
+        ("fetch_and_op", "fetch-and-add and flush", (8,)),
+        ("halo", "exchange of a cube's six faces", (2 * K, 128 * K)),
+        ("vector", "ping-pong of every other number", (K, M)),
+        ("neighbor", "all-to-all among neighbors", (64, 64 * K)),
+        ("persistent", "persistent all-reduce", (8, 64 * K)),
+        ("write_all", "collective write of interleaved blocks", (64 * K, 4 * M)))),
 ]
 
 

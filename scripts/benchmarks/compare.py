@@ -116,7 +116,8 @@ def run_job(library: Library, program: str, results: list[Result], seconds: floa
         figures = [(time.perf_counter() - start) * 1e6] * len(first.sizes)
     else:
         for case in (result.case for result in results):
-            words += [case.test, ",".join(map(str, case.sizes)), str(seconds), case.buffers, "+"]
+            words += [case.test, ",".join(map(str, case.sizes)), str(seconds)]
+            words += [case.buffers, "+"] if case.program == "collbench" else ["+"]
         tests = tuple(f"{result.case.test} " for result in results)
         figures = [float(line.split()[2]) for line in libraries.output_of(words[:-1]).splitlines()
                    if line.startswith(tests)]
@@ -126,21 +127,25 @@ def run_job(library: Library, program: str, results: list[Result], seconds: floa
 
 
 def measure(contenders: list[Library], folder: Path, options: argparse.Namespace) -> list[Result]:
-    programs = {library.key: library.build(folder) for library in contenders}
+    programs = {(library.key, name): library.build(folder, name) for library in contenders
+                for name in {case.program for case in options.cases}}
     results = [Result(case) for case in options.cases]
     jobs: dict[tuple[int, str, str], list[Result]] = defaultdict(list)
     for result in results:
         case = result.case
-        jobs[case.ranks, case.transport, case.name if case.test == "launch" else ""].append(result)
+        runs_alone = case.test == "launch" or case.program != "collbench"
+        jobs[case.ranks, case.transport, case.name if runs_alone else ""].append(result)
 
     start = time.monotonic()
     for round_index in range(options.rounds):
         # A different library goes first each time.
         turn = round_index % len(contenders)
-        for (ranks, _, launch), job in jobs.items():
+        for job in jobs.values():
+            case = job[0].case
             for library in contenders[turn:] + contenders[:turn]:
-                if library.yields or launch or ranks <= libraries.CORES:
-                    run_job(library, programs[library.key], job, options.time)
+                fits = library.yields or case.test == "launch" or case.ranks <= libraries.CORES
+                if fits and case.test not in library.lacks:
+                    run_job(library, programs[library.key, case.program], job, options.time)
         print(f"round {round_index + 1} of {options.rounds} ended after "
               f"{time.monotonic() - start:.0f} s", file=sys.stderr)
     return results
@@ -170,6 +175,10 @@ def print_summary(results: list[Result]) -> None:
         quartiles = [f"{statistics.geometric_mean(result.ratios(at)):.2f}x" for at in (0.25, 0.75)]
         rows.append([result.case.name, f"{mean:.2f}x", f"{worst:.2f}x",
                      format_size(result.case.sizes[ratios.index(worst)]), *quartiles, *verdict])
+    if pooled := [ratio for result in results if result.case.program == "mpibench"
+                  for ratio in result.ratios()]:
+        rows.append(["all mpi- points", f"{statistics.geometric_mean(pooled):.2f}x",
+                     f"{min(pooled):.2f}x", *["-"] * 4, ""])
     if len(rows) > 1:
         print(f"\nThe best peer's time over ringrun's, on {libraries.CORES} CPUs")
         print_table(rows)

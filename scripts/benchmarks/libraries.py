@@ -1,4 +1,4 @@
-"""ringrun and its peers: how each builds collbench, and launches it with its best settings."""
+"""ringrun and its peers: how each builds a benchmark, and launches it with its best settings."""
 import os
 import shutil
 import subprocess
@@ -38,10 +38,11 @@ class Library:
     # The words that start a program, given the number of ranks and the transport.
     launcher: Callable[[int, str], list[str]]
     yields: bool = True  # if not, it is hopeless with more ranks than cores
+    lacks: tuple[str, ...] = ()  # tests that it cannot run
 
-    def build(self, folder: Path) -> str:
-        program = folder / f"collbench-{self.key}"
-        source = HERE / "collbench.c"
+    def build(self, folder: Path, name: str) -> str:
+        program = folder / f"{name}-{self.key}"
+        source = HERE / f"{name}.c"
         # A peer's program is kept, while ringrun's headers may have changed.
         if self.key == "ringrun" or not program.exists() or (
                 program.stat().st_mtime < source.stat().st_mtime):
@@ -67,7 +68,8 @@ def open_mpi(key: str, compiler: str, mpirun: str) -> Library:
         placement = ["--bind-to", "none" if ranks > CORES else "hwthread", "--use-hwthread-cpus"]
         return ["env", *(f"OMPI_MCA_{name}={value}" for name, value in settings.items()), mpirun,
                 "--allow-run-as-root", "--oversubscribe", *placement, "-np", str(ranks)]
-    return Library(key, f"Open MPI {version}", ["env", "OMPI_CC=cc", compiler], launcher)
+    return Library(key, f"Open MPI {version}", ["env", "OMPI_CC=cc", compiler], launcher,
+                   lacks=("persistent",) if version.startswith("4.") else ())
 
 
 def mpich(key: str, prefix: Path) -> Library:

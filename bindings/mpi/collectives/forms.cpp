@@ -1,6 +1,6 @@
 #include "bindings/mpi/collectives/forms.hpp"
 
-#include "bindings/mpi/communicators/formation.hpp"
+#include "bindings/mpi/communicators/splitting.hpp"
 #include "bindings/mpi/core/environment.hpp"
 
 namespace ringrun::detail::mpi {

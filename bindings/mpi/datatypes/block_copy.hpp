@@ -2,6 +2,7 @@
 // copy of known size is a load and a store, and a call of memcpy costs ten times that.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "bindings/mpi/datatypes/datatype.hpp"
@@ -33,6 +34,26 @@ struct HeadAndTailCopy {
   [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
     std::memcpy(to, from, kBytes);
     std::memcpy(to + bytes - kBytes, from + bytes - kBytes, kBytes);
+  }
+};
+
+// For a block of `kBytes` to four times that. Where sizes vary, repeating a move costs less than
+// a branch that cannot be predicted.
+template <std::size_t kBytes>
+struct BranchlessCopy {
+  static constexpr bool suits(std::size_t least_bytes, std::size_t most_bytes) {
+    return least_bytes >= kBytes && most_bytes <= 4 * kBytes;
+  }
+
+  std::size_t bytes;
+
+  [[gnu::always_inline]] void operator()(std::byte* to, const std::byte* from) const {
+    const std::size_t last = bytes - kBytes;
+    const std::size_t second = std::min(kBytes, last);
+    std::memcpy(to, from, kBytes);
+    std::memcpy(to + second, from + second, kBytes);
+    std::memcpy(to + last - second, from + last - second, kBytes);
+    std::memcpy(to + last, from + last, kBytes);
   }
 };
 

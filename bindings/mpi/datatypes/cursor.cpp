@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
-#include "bindings/mpi/datatypes/block_copy.hpp"
+#include "bindings/mpi/datatypes/pack_mover.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
-// An array of structs is moved field by field, in tiles that stay in the first cache.
-constexpr MPI_Count kTileBytes = 8192;
-constexpr MPI_Count kLeastTileElements = 8;
 // For copies between two layouts whose pieces are short or do not line up.
 constexpr MPI_Count kBounceBytes = 4096;
 constexpr MPI_Count kLeastDirectBytes = 512;
@@ -19,97 +16,17 @@ MPI_Count blocks_within(MPI_Count most_bytes, MPI_Count block_bytes, MPI_Count b
   return blocks * block_bytes <= most_bytes ? blocks : most_bytes / block_bytes;
 }
 
-// Moves data between a buffer and the next bytes of its packed form.
-template <bool kPacks>
-class PackMover {
- public:
-  PackMover(const void* origin, const std::byte* packed)
-      : origin_(origin), packed_(const_cast<std::byte*>(packed)) {}
+MPI_Count elements_holding(MPI_Count bytes, const Datatype& type) {
+  return bytes <= type.size ? 1 : (bytes - 1) / type.size + 1;
+}
 
-  void runs(const Runs& runs) {
-    grid({displace(origin_, runs.offset_bytes), runs.stride_bytes}, {packed_, runs.bytes},
-         runs.bytes, runs.repeats);
-    packed_ += runs.bytes * runs.repeats;
-  }
+// A column or a vector needs no cursor.
+bool is_one_whole_row(MPI_Count bytes, const Datatype& type) {
+  return bytes == type.size && type.layout.whole().body == nullptr;
+}
 
-  // The steps [first, end) of a sequence. They have no bodies.
-  void steps(MPI_Count offset_bytes, const Sequence& sequence, std::size_t first, std::size_t end) {
-    const std::byte* base = displace(origin_, offset_bytes);
-    std::byte* packed = packed_;  // in a register: the copies might alias the members
-    if (!sequence.run_offsets.empty()) {
-      const MPI_Count bytes = sequence.steps.front().bytes;
-      const std::span offsets = std::span(sequence.run_offsets).subspan(first, end - first);
-      with_block_copy(bytes, [=](auto copy) mutable {
-        for (const MPI_Count offset : offsets) {
-          block(copy, displace(base, offset), std::exchange(packed, packed + bytes));
-        }
-      });
-      packed_ += std::ssize(offsets) * bytes;
-      return;
-    }
-    for (const Step& step : std::span(sequence.steps).subspan(first, end - first)) {
-      std::byte* data = displace(base, step.offset_bytes);
-      const MPI_Count total_bytes = step.total_bytes();
-      if (step.repeats == 1) {
-        with_block_copy(step.bytes, [=](auto copy) { block(copy, data, packed); });
-      } else {
-        grid({data, step.stride_bytes}, {packed, step.bytes}, step.bytes, step.repeats);
-      }
-      packed += total_bytes;
-    }
-    packed_ = packed;
-  }
-
-  // `count` blocks of a step whose body is innermost.
-  void sequences(MPI_Count offset_bytes, const Step& outer, MPI_Count count) {
-    const Sequence& body = *outer.body;
-    const MPI_Count spacing_bytes = std::clamp(outer.stride_bytes, -kTileBytes, kTileBytes);
-    const MPI_Count tile_elements =
-        body.steps.size() == 1
-            ? count
-            : std::min(count, kTileBytes / std::max(std::abs(spacing_bytes), body.bytes));
-    if (body.steps.size() > 1 && tile_elements < kLeastTileElements) {
-      for (MPI_Count done = 0; done < count; ++done) {
-        steps(offset_bytes + done * outer.stride_bytes, body, 0, body.steps.size());
-      }
-      return;
-    }
-    for (MPI_Count done = 0; done < count; done += tile_elements) {
-      tile(offset_bytes + done * outer.stride_bytes, outer, std::min(tile_elements, count - done));
-    }
-  }
-
- private:
-  void tile(MPI_Count offset_bytes, const Step& outer, MPI_Count count) {
-    for (const Step& step : outer.body->steps) {
-      std::byte* data = displace(origin_, offset_bytes + step.offset_bytes);
-      std::byte* packed = packed_ + step.packed_before;
-      if (step.repeats == 1) {
-        grid({data, outer.stride_bytes}, {packed, outer.bytes}, step.bytes, count);
-      } else {
-        grid({data, step.stride_bytes, outer.stride_bytes}, {packed, step.bytes, outer.bytes},
-             step.bytes, step.repeats, count);
-      }
-    }
-    packed_ += count * outer.bytes;
-  }
-
-  static void grid(const BlockGrid& data, const BlockGrid& packed, MPI_Count bytes,
-                   MPI_Count blocks, MPI_Count rows = 1) {
-    copy_blocks(kPacks ? packed : data, kPacks ? data : packed, bytes, blocks, rows);
-  }
-
-  template <typename Copy>
-  [[gnu::always_inline]] static void block(Copy copy, std::byte* data, std::byte* packed) {
-    copy(kPacks ? packed : data, kPacks ? data : packed);
-  }
-
-  const void* origin_;
-  std::byte* packed_;
-};
-
-MPI_Count elements_holding(std::size_t bytes, const Datatype& type) {
-  return static_cast<MPI_Count>(bytes) <= type.size ? 1 : (bytes - 1) / type.size + 1;
+Runs runs_of(const Step& row) {
+  return {row.offset_bytes, row.bytes, row.repeats, row.stride_bytes};
 }
 
 // Moves the next runs of `from` straight to those of `to`, if they line up and are worth a call.
@@ -278,6 +195,8 @@ void pack(const void* buffer, const Datatype& type, std::byte* packed, std::size
   if (bytes == 0) return;
   if (type.dense) {
     std::memcpy(packed, displace(buffer, type.true_lower_bound), bytes);
+  } else if (is_one_whole_row(bytes, type)) {
+    PackMover<true>(buffer, packed).runs(runs_of(type.layout.whole()));
   } else {
     TypeCursor(type, elements_holding(bytes, type)).pack(buffer, packed, bytes);
   }
@@ -287,6 +206,8 @@ void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Data
   if (bytes == 0) return;
   if (type.dense) {
     std::memcpy(displace(buffer, type.true_lower_bound), packed, bytes);
+  } else if (is_one_whole_row(bytes, type)) {
+    PackMover<false>(buffer, packed).runs(runs_of(type.layout.whole()));
   } else {
     TypeCursor(type, elements_holding(bytes, type)).unpack(packed, bytes, buffer);
   }

@@ -38,10 +38,10 @@ class TypeCursor {
  private:
   // One loop of the walk.
   struct Level {
-    const Sequence* sequence = nullptr;  // null for the root
-    std::size_t index = 0;               // of the current step
-    MPI_Count block = 0;                 // of that step
-    MPI_Count origin_bytes = 0;          // of the sequence
+    const Sequence* sequence;  // null for the root
+    std::size_t index;         // of the current step
+    MPI_Count block;           // of that step
+    MPI_Count origin_bytes;    // of the sequence
   };
 
   const Step& step() const {
@@ -65,9 +65,9 @@ class TypeCursor {
   Step root_;
   MPI_Count position_bytes_ = 0;
   // Except at the end, this is at a run, of which `cut_bytes_` are done.
-  Level level_;
+  Level level_{};
   MPI_Count cut_bytes_ = 0;
-  // The levels around it, outermost first.
+  // The levels around it, outermost first. Those beyond `depth_` are not initialized, to save time.
   std::size_t depth_ = 0;
   std::array<Level, 6> outer_levels_;
   std::vector<Level> more_levels_;

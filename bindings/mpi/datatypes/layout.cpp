@@ -64,7 +64,11 @@ Sequence::Sequence(std::vector<Step> in_order) : steps(std::move(in_order)) {
     bytes += step.total_bytes();
     is_innermost = is_innermost && step.body == nullptr;
   }
-  if (!are_runs_of_one_length(steps)) return;
+  if (!std::ranges::all_of(steps, &Step::is_one_run)) return;
+  const auto [shortest, longest] = std::ranges::minmax(steps, {}, &Step::bytes);
+  shortest_run_bytes = shortest.bytes;
+  longest_run_bytes = longest.bytes;
+  if (shortest_run_bytes != longest_run_bytes) return;
   run_offsets.reserve(steps.size());
   for (const Step& step : steps) run_offsets.push_back(step.offset_bytes);
 }

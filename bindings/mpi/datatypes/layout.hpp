@@ -49,6 +49,8 @@ struct Sequence {
 
   std::vector<Step> steps;
   MPI_Count bytes = 0;
+  MPI_Count shortest_run_bytes = 0;  // these two are 0 unless every step is one run
+  MPI_Count longest_run_bytes = 0;
   bool is_innermost = true;            // no step has a body
   std::vector<MPI_Count> run_offsets;  // the steps in less room, if they are runs of one length
 };

@@ -168,10 +168,10 @@ TEST_CASE("a cursor packs and unpacks in pieces of any size") {
   for_random_elements(2000, 500, [](const Elements& elements, RandomTypes& random) {
     const auto in_pieces = [&](auto move) {
       TypeCursor cursor(elements.type(), elements.count);
-      const bool at_once = random.between(0, 3) == 0;
+      const bool is_whole = random.between(0, 3) == 0;
       for (MPI_Count done = 0; done < elements.bytes(); done = cursor.position_bytes()) {
         // The last piece may ask for more than is left.
-        move(cursor, done, at_once ? elements.bytes() : random_piece_bytes(random));
+        move(cursor, done, is_whole ? elements.bytes() : random_piece_bytes(random));
       }
     };
     Memory source(elements.offsets, 1);
@@ -180,6 +180,9 @@ TEST_CASE("a cursor packs and unpacks in pieces of any size") {
       cursor.pack(source.origin(), &packed[done], bytes);
     });
     REQUIRE((packed == source.gather(elements.offsets)));
+    Bytes at_once(elements.bytes());
+    elements.in(source).pack_into(at_once.data());
+    REQUIRE((at_once == packed));
     if (!elements.is_disjoint()) return;
 
     Memory target(elements.offsets, 2);

@@ -98,8 +98,8 @@ def parse_options() -> argparse.Namespace:
 def prepare_build(build_dir: Path | None) -> Path:
     if build_dir is None:
         build_dir = libraries.SOURCE_DIR / "build/release"
-        for step in (["--preset", "release"], ["--build", str(build_dir), "--target", "ringrun_cli",
-                                               "ringrun_mpi", "plot_lines"]):
+        targets = ["ringrun", "ringrun_cli", "ringrun_mpi", "plot_lines"]
+        for step in (["--preset", "release"], ["--build", str(build_dir), "--target", *targets]):
             subprocess.check_call(["cmake", *step], cwd=libraries.SOURCE_DIR, stdout=sys.stderr)
     if "CMAKE_BUILD_TYPE:STRING=Rel" not in (build_dir / "CMakeCache.txt").read_text():
         print(f"warning: {build_dir} is not an optimised build", file=sys.stderr)

@@ -24,6 +24,7 @@ requirements:
     - cmake >=3.22
     - ninja
     - pkg-config
+    - python >=3.9  # generates MPI's entry points
   host:
     - asio
     - cli11

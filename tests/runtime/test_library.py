@@ -132,5 +132,12 @@ def test_no_thread_local_or_static_object_has_a_destructor(build_dir, library):
     """It would run before the program's last calls: see base/per_thread.hpp."""
     imports = output_of("nm", "--dynamic", "--undefined-only", build_dir / "lib" / library)
     assert "__cxa_throw" in imports and "__cxa_thread_atexit" not in imports
-    # Asio's error categories have empty ones.
-    assert library == "libringrun.so" or "__cxa_atexit" not in imports
+    # Asio's error categories have empty ones, and come with the runtime.
+    assert library != "libringrun_store.so" or "__cxa_atexit" not in imports
+
+
+def test_no_static_object_of_the_mpi_binding_has_a_destructor(build_dir):
+    objects = list((build_dir / "bindings/mpi").rglob("*.o"))
+    imports = output_of("nm", "--undefined-only", "--print-file-name", *objects).splitlines()
+    assert any("__cxa_throw" in line for line in imports)
+    assert [line for line in imports if "__cxa_atexit" in line] == []

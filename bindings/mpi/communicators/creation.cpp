@@ -127,6 +127,7 @@ void api::Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm& n
   const std::vector<int> ranks = ranks_in(parent, group);
   ringrun_comm* native = nullptr;
   if (std::ranges::count(ranks, parent.rank) > 0) {
+    check_room_for_comm();
     check(ringrun_comm_subset(parent.native, ranks.data(), std::ssize(ranks), tag, &native));
   }
   publish_comm(comm_around(native), parent, newcomm);

@@ -8,7 +8,8 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// Finds the falling sequence of factors whose first and last are closest.
+// Finds the falling sequence of factors whose first and last are closest. Of two such, the one
+// whose small factors are larger is nearer to a cube.
 class Factoring {
  public:
   Factoring(int product, std::size_t count) : current_(count, 1) {
@@ -30,6 +31,13 @@ class Factoring {
  private:
   static int spread(const std::vector<int>& factors) { return factors.front() - factors.back(); }
 
+  bool is_better() const {
+    if (best_.empty()) return true;
+    if (spread(current_) != spread(best_)) return spread(current_) < spread(best_);
+    return std::lexicographical_compare(best_.rbegin(), best_.rend(), current_.rbegin(),
+                                        current_.rend());
+  }
+
   // Whether `count` factors that are no larger than this one can multiply to `product`.
   static bool can_reach(int factor, std::size_t count, std::int64_t product) {
     std::int64_t power = 1;
@@ -39,7 +47,7 @@ class Factoring {
 
   void search(std::size_t axis, int rest, int largest) {
     if (rest == 1) {
-      if (best_.empty() || spread(current_) < spread(best_)) best_ = current_;
+      if (is_better()) best_ = current_;
       return;
     }
     for (const int factor : divisors_) {
@@ -48,7 +56,7 @@ class Factoring {
         continue;
       current_[axis] = factor;
       // No sequence that starts so can be better.
-      if (!best_.empty() && current_.front() - largest_last_ >= spread(best_)) break;
+      if (!best_.empty() && current_.front() - largest_last_ > spread(best_)) break;
       search(axis + 1, rest / factor, factor);
     }
     if (axis < current_.size()) current_[axis] = 1;

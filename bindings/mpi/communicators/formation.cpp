@@ -79,7 +79,12 @@ void divide(Comm& both, Ref<Comm> local) {
   both.local = std::move(local);
 }
 
+void check_room_for_comm() {
+  if (!has_room_for_comm()) fail_no_room_for_comm(running_runtime()->session().rank());
+}
+
 Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key) {
+  check_room_for_comm();
   ringrun_comm* native = nullptr;
   // The tag covers the members, so that one leader's different groups are not confused.
   for (const int member : world_ranks) key = mix(key, member);
@@ -99,6 +104,7 @@ Ref<Comm> form_intercomm(const std::vector<int>& local, const std::vector<int>& 
 // Everything travels on `local` and the bridge, so calls of other threads cannot be confused with
 // it.
 Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) {
+  check_room_for_comm();
   ringrun_runtime& runtime = local.native->runtime;
   std::vector<int> members = members_of(local);
   std::vector<int> remote;

@@ -13,6 +13,9 @@ Ref<Comm> comm_around(ringrun_comm* native);
 // Turns a communicator of two groups, one after the other, into their intercommunicator.
 void divide(Comm& both, Ref<Comm> local);
 
+// For a call in which not every rank hears from every other.
+void check_room_for_comm();
+
 // Collective over `world_ranks` alone. `key` tells apart calls that may overlap.
 Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key);
 // Collective over both groups.

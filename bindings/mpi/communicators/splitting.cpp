@@ -16,7 +16,8 @@ namespace {
 // one chooses its own.
 struct Wish {
   std::int64_t color = 0;
-  std::int64_t key = 0;
+  std::int32_t key = 0;
+  std::int32_t lacks_room = 0;
   std::uint64_t topology_digest = 0;
   ContextId proposal;
 };
@@ -78,7 +79,10 @@ Task split_into(const Comm& parent, SplitCall call, Comm& part) {
   const int size = native.engine.size();
   const int own = native.engine.rank();
   std::vector<Wish> wishes(size);
+  call.wish.lacks_room = call.wish.color >= 0 && !has_room_for_comm();
   co_await gather_wishes(native, call, wishes);
+  if (const auto full = std::ranges::find(wishes, 1, &Wish::lacks_room); full != wishes.end())
+    fail_no_room_for_comm(native.engine.group().world_ranks[full - wishes.begin()]);
 
   const bool has_groups = parent.is_inter() && call.keeps_groups;
   const int boundary = !has_groups ? size : own == parent.rank ? parent.size : parent.peer_count;
@@ -118,7 +122,8 @@ Ref<Comm> run_split(const Comm& parent, const SplitCall& call) {
 
 Ref<Comm> split_comm(const Comm& parent, std::int64_t color, int key,
                      std::uint64_t topology_digest) {
-  return run_split(parent, {.wish{color, key, topology_digest}, .subject = "color and key"});
+  return run_split(parent, {.wish{.color = color, .key = key, .topology_digest = topology_digest},
+                            .subject = "color and key"});
 }
 
 Ref<Comm> merge_groups(const Comm& intercomm, int key) {

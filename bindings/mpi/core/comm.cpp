@@ -1,5 +1,7 @@
 #include "bindings/mpi/core/comm.hpp"
 
+#include <fmt/format.h>
+
 #include <mutex>
 
 #include "bindings/mpi/core/environment.hpp"
@@ -7,6 +9,9 @@
 
 namespace ringrun::detail::mpi {
 namespace {
+
+constexpr int kMostComms = 65'536;
+std::atomic<int> attached_comms = 0;
 
 Comm* make_predefined_comm(const char* name) {
   auto* comm = new Comm;
@@ -40,7 +45,9 @@ Comm* const self_comm = make_predefined_comm("MPI_COMM_SELF");
 
 // A failure is the job's, and the next call reports it.
 Comm::~Comm() {
-  if (native == nullptr || runtime_number != environment.runtime_number) return;
+  if (native == nullptr) return;
+  attached_comms.fetch_sub(1, std::memory_order_relaxed);
+  if (runtime_number != environment.runtime_number) return;
   if (is_in_task() || is_in_operator()) {
     free_later(native);
     return;
@@ -54,6 +61,7 @@ void Comm::attach(ringrun_comm* comm) {
   size = peer_count = ringrun_size(comm);
   native = comm;
   runtime_number = environment.runtime_number;
+  attached_comms.fetch_add(1, std::memory_order_relaxed);
 }
 
 MPI_Comm Comm::handle() {
@@ -77,6 +85,14 @@ Comm& find_other_comm(MPI_Comm handle) {
     fail(MPI_ERR_COMM, "MPI_COMM_WORLD and MPI_COMM_SELF last from MPI_Init to MPI_Finalize");
   }
   return *self_comm;
+}
+
+bool has_room_for_comm() { return attached_comms.load(std::memory_order_relaxed) < kMostComms; }
+
+void fail_no_room_for_comm(int world_rank) {
+  fail(MPI_ERR_OTHER, fmt::format("rank {} has reached the limit of {} communicators; free those "
+                                  "that it no longer needs with MPI_Comm_free",
+                                  world_rank, kMostComms));
 }
 
 Comm& intracomm_of(MPI_Comm handle) {

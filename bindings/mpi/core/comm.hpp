@@ -51,6 +51,10 @@ inline Comm& comm_of(MPI_Comm handle) {
   return find_other_comm(handle);
 }
 
+// The limit turns a leak into an error that names it, before the host's memory runs out.
+bool has_room_for_comm();
+[[noreturn]] void fail_no_room_for_comm(int world_rank);
+
 // Fails for an intercommunicator.
 Comm& intracomm_of(MPI_Comm handle);
 

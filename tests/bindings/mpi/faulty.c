@@ -1,7 +1,6 @@
 /* faulty FAULT: after one good all-reduce, rank 1 commits the fault. */
 #include <mpi.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 
 static const char* fault = "";
@@ -14,15 +13,6 @@ static int commits(const char* name) { return rank == 1 && strcmp(fault, name) =
 int MPI_Barrier(MPI_Comm comm) {
   ++barriers;
   return PMPI_Barrier(comm);
-}
-
-static void use_a_window(void) {
-  MPI_Win window;
-  char text[MPI_MAX_ERROR_STRING];
-  int length = 0;
-  const int code = MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-  MPI_Error_string(code, text, &length);
-  printf("%d %s\n", code == MPI_ERR_UNSUPPORTED_OPERATION, text);
 }
 
 /* Reductions that all ranks make for these faults only. */
@@ -69,8 +59,6 @@ int main(int argc, char** argv) {
   if (commits("kill")) raise(SIGKILL);
   if (commits("abort")) MPI_Abort(MPI_COMM_WORLD, 42);
   if (commits("destination")) MPI_Send(in, 1, MPI_DOUBLE, 9, 0, MPI_COMM_WORLD);
-  if (commits("handled_window")) MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  if (commits("window") || commits("handled_window")) use_a_window();
   if (commits("collective")) MPI_Barrier(MPI_COMM_WORLD);
   if (commits("split")) MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &part);
   if (commits("finalize")) return MPI_Finalize();

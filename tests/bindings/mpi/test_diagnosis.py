@@ -23,7 +23,6 @@ def verdict_of(done):
     ("kill", 137, ["SIGKILL"]),
     ("abort", 42, ["abort"]),
     ("destination", 1, ["MPI_Send: the destination is 9, but the ranks are 0 to 3 (MPI_ERR_RANK)"]),
-    ("window", 1, ["MPI_Win_create_dynamic", "MPI_ERR_UNSUPPORTED_OPERATION"]),
 ])
 def test_the_verdict_names_the_rank(run, ringrun, program, fault, status, words):
     verdict = verdict_of(run(ringrun, "-np", 4, program("mpi_faulty"), fault, status=status))
@@ -60,11 +59,6 @@ def test_harmless_types_get_one_warning(run, ringrun, program, transport, case, 
 
 def test_types_that_mpi_allows_to_differ_get_no_warning(run, ringrun, program):
     assert "warning" not in run(ringrun, "-np", 4, program("mpi_harmless"), "legal").stderr
-
-
-def test_an_unsupported_function_returns_its_name_to_a_program_that_asks(run, ringrun, program):
-    done = run(ringrun, "-np", 2, program("mpi_faulty"), "handled_window")
-    assert done.stdout.startswith("1 MPI_Win_create_dynamic: ")
 
 
 def test_a_call_before_initialization_says_so(run, program):

@@ -266,7 +266,12 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
       }
     }
   }
-  if (nearest == kNoNode) nearest = reached.back();
+  if (nearest == kNoNode) {
+    // The chain of waits ends at a call that awaits no rank, such as one on a disk.
+    const auto last = std::ranges::find_if(
+        reached, [&](int index) { return graph.nodes[index].awaited.empty(); });
+    nearest = last != reached.end() ? *last : reached.back();
+  }
   std::vector<std::string> chain;
   for (const int index : reached) {
     if (index != nearest) chain.push_back(describe_node(graph.nodes[index]));

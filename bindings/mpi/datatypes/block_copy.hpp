@@ -1,5 +1,5 @@
 // The loops that move a datatype's bytes. Each is compiled for the usual sizes of a block, since a
-// copy of known size is a load and a store, and a call of memcpy costs ten times that.
+// copy of known size is a load and a store, which is far less than a call of memcpy.
 #pragma once
 
 #include <algorithm>

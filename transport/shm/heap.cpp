@@ -21,7 +21,8 @@ constexpr std::size_t kLeastArenaBytes = kMiB;
 // Freeing a block of this size gives its pages back at once, as glibc's malloc does.
 constexpr std::size_t kLeastDiscardedBytes = 128 * kKiB;
 
-// Shared pages are found only when touched, when a shortage would kill the process.
+}  // namespace
+
 void refuse_more_than_the_host_has(std::size_t bytes) {
   static const std::uint64_t host_bytes = [] {
     struct sysinfo host {};
@@ -32,8 +33,6 @@ void refuse_more_than_the_host_has(std::size_t bytes) {
   throw Error(Fault::out_of_memory, "cannot allocate " + format_bytes(bytes),
               "that is more memory than this host has");
 }
-
-}  // namespace
 
 // All heaps of the process. Each changes only under the mutex, which is held across a fork.
 struct SharedHeap::Process {

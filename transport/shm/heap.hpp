@@ -21,6 +21,9 @@ struct HeapAddress {
   std::uint64_t offset_bytes = 0;
 };
 
+// Shared pages are found only when touched, when a shortage would kill the process.
+void refuse_more_than_the_host_has(std::size_t bytes);
+
 // Its owner calls it from one thread at a time.
 class SharedHeap {
  public:

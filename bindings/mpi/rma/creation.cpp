@@ -8,6 +8,7 @@
 
 #include "base/log.hpp"
 #include "bindings/mpi/rma/api.hpp"
+#include "bindings/mpi/rma/host_memory.hpp"
 #include "bindings/mpi/rma/service.hpp"
 #include "bindings/mpi/rma/waiting.hpp"
 
@@ -45,14 +46,17 @@ class WindowMaker {
  private:
   template <typename Value>
   std::vector<Value> gather(const Value& own) const;
+  template <typename Work>
+  void note_failure_of(Work work);
   void* allocate(Block& block, std::size_t bytes, std::size_t alignment_bytes);
+  void share_without_segment(std::size_t total_bytes);
   HeapAddress locate(const void* data, std::size_t bytes) const;
   std::byte* map(const HeapAddress& address);
-  bool is_on_host(int rank) const;
+  bool shares_segment() const { return std::ssize(window_->local_ranks) == window_->size - 1; }
   void expose(std::size_t usable_bytes);
   void check_members(const std::vector<Member>& members) const;
   void map_members(const std::vector<Member>& members);
-  void lay_out_contiguously();
+  void lay_out_from(std::byte* next);
 
   const Comm& parent_;
   const Hints& given_hints_;
@@ -61,7 +65,7 @@ class WindowMaker {
   Ref<Window> window_;
   Member own_;
   bool has_verbs_peer_ = false;
-  bool is_contiguous_ = false;  // rank 0 has the memory of all
+  bool is_held_by_first_ = false;  // rank 0 has the memory of all
   std::exception_ptr failure_;
 };
 
@@ -112,13 +116,18 @@ std::vector<Value> WindowMaker::gather(const Value& own) const {
   return all;
 }
 
-void* WindowMaker::allocate(Block& block, std::size_t bytes, std::size_t alignment_bytes) {
+template <typename Work>
+void WindowMaker::note_failure_of(Work work) {
   try {
-    if (bytes > 0) block.reset(runtime_.allocate(bytes, alignment_bytes));
+    work();
   } catch (const std::exception&) {
     failure_ = std::current_exception();
     own_.lacks_memory = true;
   }
+}
+
+void* WindowMaker::allocate(Block& block, std::size_t bytes, std::size_t alignment_bytes) {
+  if (bytes > 0) note_failure_of([&] { block.reset(runtime_.allocate(bytes, alignment_bytes)); });
   return block.get();
 }
 
@@ -136,10 +145,6 @@ std::byte* WindowMaker::map(const HeapAddress& address) {
     window_->views.push_back(std::move(view));
   }
   return place;
-}
-
-bool WindowMaker::is_on_host(int rank) const {
-  return runtime_.wiring().local_rank_of(window_->world_rank_of(rank)) >= 0;
 }
 
 // Only whole pages are exposed: before Linux 5.13, a forked child loses every page that is pinned,
@@ -173,33 +178,52 @@ void WindowMaker::allocate_memory() {
 }
 
 void WindowMaker::allocate_shared_memory() {
-  if (std::ssize(window_->local_ranks) != window_->size - 1) {
+  for (int rank = 1; rank < window_->size; ++rank) {
+    if (ringrun_host_index(parent_.native, rank) == ringrun_host_index(parent_.native, 0)) continue;
     fail(MPI_ERR_RMA_SHARED,
-         "the communicator's ranks do not all share memory; split it with MPI_COMM_TYPE_SHARED");
+         "the communicator's ranks are on several hosts; split it with MPI_COMM_TYPE_SHARED");
   }
   struct Wish {
     MPI_Aint bytes;
     MPI_Aint needs_contiguity;
   };
   const std::string* const hint = given_hints_.find(kNoncontiguousKey);
+  const std::vector<Wish> wishes = gather(Wish{own_.bytes, hint == nullptr || *hint != "true"});
   MPI_Count total_bytes = 0;
-  for (const Wish& wish : gather(Wish{own_.bytes, hint == nullptr || *hint != "true"})) {
-    total_bytes = checked_sum(total_bytes, wish.bytes);
-    is_contiguous_ |= wish.needs_contiguity != 0;
+  bool is_contiguous = !shares_segment();
+  for (int rank = 0; rank < window_->size; ++rank) {
+    window_->targets[rank].bytes = wishes[rank].bytes;
+    total_bytes = checked_sum(total_bytes, wishes[rank].bytes);
+    is_contiguous |= wishes[rank].needs_contiguity != 0;
   }
-  window_->hints.set(kNoncontiguousKey, is_contiguous_ ? "false" : "true");
-  if (!is_contiguous_) return allocate_memory();
+  window_->hints.set(kNoncontiguousKey, is_contiguous ? "false" : "true");
+  if (!is_contiguous) return allocate_memory();
+  if (!shares_segment()) return share_without_segment(total_bytes);
+  is_held_by_first_ = true;
   if (window_->rank == 0) {
     own_.memory = locate(allocate(window_->own_memory, total_bytes, alignment_bytes_), total_bytes);
   }
 }
 
+// The program may load and store there, while its one-sided calls use the transport that it chose.
+void WindowMaker::share_without_segment(std::size_t total_bytes) {
+  if (total_bytes == 0) return;
+  note_failure_of([&] {
+    const auto memory =
+        std::make_shared<const Mapping>(share_host_memory(*window_->comm, total_bytes));
+    window_->views.push_back(memory);
+    lay_out_from(memory->data());
+  });
+  expose(own_.bytes);
+}
+
 void WindowMaker::check_members(const std::vector<Member>& members) const {
   if (failure_) std::rethrow_exception(failure_);
-  const bool must_share = window_->flavor == MPI_WIN_FLAVOR_SHARED && window_->size > 1;
+  const bool must_share =
+      window_->flavor == MPI_WIN_FLAVOR_SHARED && window_->size > 1 && shares_segment();
   for (int rank = 0; rank < window_->size; ++rank) {
     Member member = members[rank];
-    if (is_contiguous_) member.memory = members[0].memory;
+    if (is_held_by_first_) member.memory = members[0].memory;
     if (!member.lacks_memory && (!must_share || member.can_be_mapped(window_->flavor))) continue;
     fail(MPI_ERR_NO_MEM,
          fmt::format("rank {} cannot allocate {}memory for the window",
@@ -216,10 +240,9 @@ void WindowMaker::map_members(const std::vector<Member>& members) {
     if (rank == window.rank) continue;
     target.bytes = member.bytes;
     target.disp_unit = member.disp_unit;
-    if (runtime_.wiring().transport_to(window.world_rank_of(rank)) == TransportKind::verbs) {
-      window.exposures[rank] = member.exposure;
-    }
-    if (!is_on_host(rank) || member.control.extent.bytes == 0) continue;
+    const TransportKind transport = runtime_.wiring().transport_to(window.world_rank_of(rank));
+    if (transport == TransportKind::verbs) window.exposures[rank] = member.exposure;
+    if (transport != TransportKind::shm || member.control.extent.bytes == 0) continue;
     target.control = reinterpret_cast<Control*>(map(member.control));
     if (member.memory.extent.bytes == 0) continue;
     target.base = map(member.memory);
@@ -227,13 +250,11 @@ void WindowMaker::map_members(const std::vector<Member>& members) {
   }
 }
 
-void WindowMaker::lay_out_contiguously() {
+void WindowMaker::lay_out_from(std::byte* next) {
   Window& window = *window_;
-  auto* next =
-      window.rank == 0 ? static_cast<std::byte*>(window.own_memory.get()) : window.targets[0].base;
   for (Target& target : std::span(window.targets.get(), window.size)) {
     target.base = std::exchange(next, displace(next, target.bytes));
-    target.mapped_bytes = target.bytes;
+    if (target.control != nullptr) target.mapped_bytes = target.bytes;
   }
   window.base = window.targets[window.rank].base;
 }
@@ -249,10 +270,12 @@ void* WindowMaker::finish(MPI_Win& handle) {
   const std::vector<Member> members = gather(own_);
   check_members(members);
   map_members(members);
-  if (is_contiguous_) lay_out_contiguously();
-  window.is_reached_by_messages =
-      window.size > 1 && !is_contiguous_ &&
-      (std::ssize(window.local_ranks) != window.size - 1 || !own_.can_be_mapped(window.flavor));
+  if (is_held_by_first_) {
+    lay_out_from(window.rank == 0 ? static_cast<std::byte*>(window.own_memory.get())
+                                  : window.targets[0].base);
+  }
+  window.is_reached_by_messages = window.size > 1 && !is_held_by_first_ &&
+                                  (!shares_segment() || !own_.can_be_mapped(window.flavor));
 
   window.predefined_attributes = {{MPI_WIN_BASE, AttributeValue(window.base)},
                                   {MPI_WIN_SIZE, {own_.bytes, MPIX_ATTRIBUTE_AINT}},

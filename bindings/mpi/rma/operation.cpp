@@ -52,8 +52,7 @@ const Datatype& checked_basic_type(const Operation& operation, const Buffer& tar
 // Of the origin of the target's datatype, in the target's part.
 MPI_Count checked_offset_bytes(const Window& window, const TargetBuffer& buffer,
                                const Datatype& type) {
-  if (window.is_dynamic()) return buffer.displacement;
-  if (buffer.displacement < 0) {
+  if (buffer.displacement < 0 && !window.is_dynamic()) {
     fail_value(MPI_ERR_DISP, "the target's displacement", buffer.displacement,
                "must not be negative");
   }
@@ -63,7 +62,9 @@ MPI_Count checked_offset_bytes(const Window& window, const TargetBuffer& buffer,
   const Wide reach = Wide{buffer.count - 1} * type.extent;
   const Wide first = offset + type.true_lower_bound + std::min<Wide>(reach, 0);
   const Wide end = offset + type.true_lower_bound + type.true_extent + std::max<Wide>(reach, 0);
-  if (first < 0 || end > target.bytes) {
+  if (window.is_dynamic()) {
+    if (first < 0 || end > PTRDIFF_MAX) fail(MPI_ERR_RMA_RANGE, "the displacement is no address");
+  } else if (first < 0 || end > target.bytes) {
     fail(MPI_ERR_RMA_RANGE,
          fmt::format(
              "the access goes from byte {} to {} of the window's rank {}, which has {} bytes",
@@ -91,7 +92,7 @@ Transfer make_transfer(const Operation& operation, const Buffer& layout, MPI_Cou
                     .unsent_bytes = bytes,
                     .offset_bytes = offset_bytes};
   if (layout.is_one_run()) {
-    transfer.offset_bytes = checked_sum(offset_bytes, layout.type->true_lower_bound);
+    transfer.offset_bytes += layout.type->true_lower_bound;
   } else {
     transfer.layout = std::make_unique<OwningCursor>(layout);
   }

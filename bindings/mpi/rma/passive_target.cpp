@@ -162,9 +162,10 @@ void api::Win_lock_all(int assertion, MPI_Win win) {
   window.refuse_access_epoch();
   const bool takes_locks = (assertion & MPI_MODE_NOCHECK) == 0;
   for (int rank = 0; takes_locks && rank < window.size; ++rank) {
-    if (window.targets[rank].control == nullptr) continue;
+    rma::Target& target = window.targets[rank];
+    if (target.control == nullptr && target.base == nullptr) continue;
     rma::acquire(window, rank, rma::LockType::shared);
-    window.targets[rank].access.store(rma::TargetAccess::shared_lock, std::memory_order_relaxed);
+    target.access.store(rma::TargetAccess::shared_lock, std::memory_order_relaxed);
   }
   window.takes_locks_on_use = takes_locks;
   window.epoch = rma::Epoch::lock_all;

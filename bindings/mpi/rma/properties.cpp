@@ -54,12 +54,13 @@ void api::Win_shared_query(MPI_Win win, int rank, MPI_Aint& size, MPI_Aint& disp
   if (window.is_dynamic()) fail(MPI_ERR_RMA_FLAVOR, "a dynamic window has no parts to share");
   if (rank == MPI_PROC_NULL) {
     const std::span targets(window.targets.get(), window.size);
-    const auto first = std::ranges::find_if(
-        targets, [](const rma::Target& target) { return target.mapped_bytes > 0; });
+    const auto first = std::ranges::find_if(targets, [](const rma::Target& target) {
+      return target.base != nullptr && target.bytes > 0;
+    });
     rank = first != targets.end() ? static_cast<int>(first - targets.begin()) : 0;
   }
   const rma::Target& target = checked_target(window, rank);
-  size = static_cast<MPI_Aint>(target.mapped_bytes);
+  size = target.base != nullptr ? target.bytes : 0;
   disp_unit = static_cast<MPI_Aint>(target.disp_unit);
   base = target.base;
 }

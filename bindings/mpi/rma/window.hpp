@@ -27,10 +27,10 @@ enum class TargetAccess : std::uint8_t { closed, open, shared_lock, exclusive_lo
 // What this rank knows of a member. Threads may access and lock different targets at once. They
 // order nothing by the atomic fields, which can therefore be relaxed.
 struct Target {
-  std::byte* base = nullptr;       // in this process
-  std::uint64_t mapped_bytes = 0;  // all or none
+  std::byte* base = nullptr;       // in this process, if it is mapped here
+  std::uint64_t mapped_bytes = 0;  // that operations load and store: all, or none
   std::uint64_t disp_unit = 1;
-  Control* control = nullptr;               // null unless it is mapped, as it is wherever `base` is
+  Control* control = nullptr;               // null unless it is mapped here
   std::atomic<Channel*> channel = nullptr;  // made on first use, under the engine's lock
   std::atomic<TargetAccess> access = TargetAccess::closed;
   MPI_Aint bytes = 0;

@@ -38,16 +38,17 @@ bool RequestPool::has_unfinished() noexcept {
 
 Wait describe_wait(const MessageWait& message, const Journal& journal) {
   if (message.composite != nullptr) return message.composite->describe_wait();
+  if (message.own_act != nullptr) return {.call = message.own_act};
   const TaggedRequest& transfer = *message.transfer;
   const std::string peer = message.peer == kAny ? "any rank" : fmt::format("rank {}", message.peer);
-  const std::string tag = transfer.tag == kAny ? "any tag" : fmt::format("tag {}", transfer.tag);
-  // The two highest bits set the library's own messages apart from the program's.
-  const std::uint64_t context = transfer.context << 2 >> 2;
-  Wait wait{
-      .call = fmt::format("{} {} with {}", message.is_send ? "send to" : "recv from", peer, tag),
-      .context = context,
-      .peers = {message.peer},
-      .any_peer = message.peer == kAny};
+  std::string tag =
+      transfer.tag == kAny ? " with any tag" : fmt::format(" with tag {}", transfer.tag);
+  if (space_of(transfer.context) == MessageSpace::collective) tag.clear();  // not the program's
+  const std::uint64_t context = communicator_of(transfer.context);
+  Wait wait{.call = fmt::format("{} {}{}", message.is_send ? "send to" : "recv from", peer, tag),
+            .context = context,
+            .peers = {message.peer},
+            .any_peer = message.peer == kAny};
   if (wait.any_peer) wait.peers = journal.members(context);
   return wait;
 }

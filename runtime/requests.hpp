@@ -22,7 +22,8 @@ struct MessageWait {
   bool is_send = false;
   int peer = kAny;  // a world rank
   const CompositeOperation* composite =
-      nullptr;  // which only uses `transfer` to say that it is done
+      nullptr;                    // which only uses `transfer` to say that it is done
+  const char* own_act = nullptr;  // likewise: what this rank itself has yet to do
 };
 
 }  // namespace ringrun::detail

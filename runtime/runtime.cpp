@@ -9,6 +9,7 @@
 #include <set>
 
 #include "base/log.hpp"
+#include "runtime/messages.hpp"
 #include "runtime/options/algorithm_files.hpp"
 
 namespace ringrun::detail {
@@ -185,7 +186,8 @@ void Runtime::finalize() {
     wait_until(
         *loop_, journal_, [this] { return messenger_->connecting_ranks().empty(); },
         [this] { return Wait{.call = "finalize", .peers = messenger_->connecting_ranks()}; });
-    has_requests = requests_.has_unfinished();
+    // In MPI, a peer may also send a message that nobody receives, or cancel one.
+    has_requests = requests_.has_unfinished() || journal_.uses_mpi_names();
     if (!has_requests) session_->finalize();
   });
   if (!has_requests) return;
@@ -211,6 +213,7 @@ void Runtime::finalize() {
     if (error.fault() != Fault::peer_failed && !wiring_.has_failed()) session_->report(error);
   }
   outcome.get();
+  if (journal_.uses_mpi_names()) warn_of_unreceived_messages(*this);
 }
 
 }  // namespace ringrun::detail

@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "runtime/runtime.hpp"
+#include "runtime/messages.hpp"
 
 namespace ringrun::detail {
 
@@ -50,8 +50,6 @@ inline void check_tag(int tag, std::string_view call) {
 
 // For callers that hold the engine's lock.
 void run_to_end(ringrun_comm& comm, Operation& operation);
-void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank);
-void await_message(ringrun_runtime& runtime, const MessageWait& message);
 
 // For a message that is done.
 void store_envelope(const MessageWait& message, ringrun_envelope* envelope);

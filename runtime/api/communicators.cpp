@@ -13,9 +13,6 @@ using namespace ringrun::detail;
 
 namespace {
 
-// Messages of the library's own use the communicator's context with this bit set.
-constexpr std::uint64_t kLibraryContextBit = std::uint64_t{1} << 63;
-
 struct SplitEntry {
   std::int32_t color;
   std::int32_t key;
@@ -75,7 +72,7 @@ ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int ta
     std::uint64_t digest_of_members;
   } news{own == 0 ? runtime.propose_context_id() : ContextId{}, digest};
   const auto message_from = [&](int source) {
-    return TaggedRequest{.context = group.context | kLibraryContextBit,
+    return TaggedRequest{.context = context_in(MessageSpace::subset, group.context),
                          .source = source,
                          .tag = tag,
                          .data = reinterpret_cast<std::byte*>(&news),
@@ -92,7 +89,7 @@ ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int ta
   std::deque<TaggedRequest> sends;
   std::vector<MessageWait> waits;
   for (std::size_t step = std::bit_ceil(own + 1); own + step < members.size(); step *= 2) {
-    start_send(runtime, sends.emplace_back(message_from(group.rank)), members[own + step]);
+    start_message(runtime, sends.emplace_back(message_from(group.rank)), true, members[own + step]);
     waits.push_back({&sends.back(), true, members[own + step]});
   }
   for (const MessageWait& wait : waits) await_message(runtime, wait);

@@ -43,23 +43,6 @@ void complete(ringrun_request& request, int& completed, ringrun_envelope* envelo
   if (truncated) throw_truncated(*truncated);
 }
 
-Wait describe_any(std::span<ringrun_request* const> requests, const Journal& journal) {
-  Wait any;
-  for (const ringrun_request* request : requests) {
-    if (request == nullptr) continue;
-    Wait one = describe_wait(*request, journal);
-    if (any.call.empty()) {
-      any = std::move(one);
-    } else {
-      any.any_peer = true;
-      any.peers.insert(any.peers.end(), one.peers.begin(), one.peers.end());
-    }
-  }
-  std::ranges::sort(any.peers);
-  any.peers.erase(std::unique(any.peers.begin(), any.peers.end()), any.peers.end());
-  return any;
-}
-
 }  // namespace
 
 ringrun_status ringrun_wait(ringrun_request* request, ringrun_envelope* envelope) {

@@ -14,17 +14,6 @@ namespace ringrun::detail {
       "receive into a larger buffer; ringrun_probe tells the size");
 }
 
-void start_send(ringrun_runtime& runtime, TaggedRequest& transfer, int world_rank) {
-  runtime.messenger().peer(world_rank).tagged().send(transfer);
-}
-
-void await_message(ringrun_runtime& runtime, const MessageWait& message) {
-  if (message.transfer->done) return runtime.messenger().flush();
-  wait_until(
-      runtime.loop(), runtime.journal(), [&message] { return message.transfer->done; },
-      [&] { return describe_wait(message, runtime.journal()); });
-}
-
 void store_envelope(const MessageWait& message, ringrun_envelope* envelope) {
   const TaggedRequest& transfer = *message.transfer;
   const std::size_t bytes =
@@ -57,38 +46,22 @@ int check_pattern(const ringrun_comm* comm, int source, int tag, std::string_vie
   return comm->engine.group().world_ranks[source];
 }
 
-// Without a request, it returns when the transfer is done. `describe` builds the transfer in place,
-// because a copy's wide loads would wait for all earlier stores, even those to a peer's cache.
+// Without a request, it returns when the transfer is done.
 template <typename Describe>
-void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe describe,
-                   ringrun_envelope* envelope, ringrun_request** request) {
-  const auto start = [&](TaggedRequest& transfer) {
-    if (is_send) {
-      start_send(runtime, transfer, peer);
-    } else {
-      runtime.messenger().matcher().post(transfer);
-    }
-    runtime.messenger().note_movement();  // a thread that sleeps must now watch for this too
-  };
-  if (request == nullptr) {
-    TaggedRequest transfer = describe();
-    const MessageWait message{&transfer, is_send, peer};
-    runtime.with_engine([&] {
-      start(transfer);
-      await_message(runtime, message);
-    });
-    store_envelope(message, envelope);
-    if (transfer.is_truncated()) throw_truncated(transfer);
-    return;
+void run_message(ringrun_runtime& runtime, bool is_send, int peer, Describe describe,
+                 ringrun_envelope* envelope, ringrun_request** request) {
+  if (request != nullptr) {
+    return runtime.with_engine(
+        [&] { *request = &request_message(runtime, is_send, peer, describe); });
   }
+  TaggedRequest transfer = describe();
+  const MessageWait message{&transfer, is_send, peer};
   runtime.with_engine([&] {
-    ringrun_request& pending = runtime.requests().take(runtime);
-    start(*new (&pending.transfer) TaggedRequest(describe()));
-    pending.message = {&pending.transfer, is_send, peer};
-    runtime.messenger().flush();
-    if (!pending.transfer.done) runtime.note_new_request();
-    *request = &pending;
+    start_message(runtime, transfer, is_send, peer);
+    await_message(runtime, message);
   });
+  store_envelope(message, envelope);
+  if (transfer.is_truncated()) throw_truncated(transfer);
 }
 
 [[gnu::flatten]] ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes,
@@ -103,7 +76,7 @@ void start_message(ringrun_runtime& runtime, bool is_send, int peer, Describe de
     const auto describe = [&] {
       return TaggedRequest{group.context, group.rank, tag, source, bytes, synchronous};
     };
-    start_message(comm->runtime, true, group.world_ranks[destination], describe, nullptr, request);
+    run_message(comm->runtime, true, group.world_ranks[destination], describe, nullptr, request);
   });
 }
 
@@ -129,7 +102,7 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
       return TaggedRequest{comm->engine.group().context, source, tag, static_cast<std::byte*>(data),
                            capacity_bytes};
     };
-    start_message(comm->runtime, false, peer, describe, envelope, request);
+    run_message(comm->runtime, false, peer, describe, envelope, request);
   });
 }
 
@@ -140,20 +113,7 @@ ringrun_status ringrun_probe(ringrun_comm* comm, int source, int tag, int* found
     ringrun_runtime& runtime = comm->runtime;
     const TaggedRequest pattern{comm->engine.group().context, source, tag};
     runtime.with_engine([&] {
-      const auto look = [&] {
-        return runtime.messenger().matcher().probe(pattern.context, source, tag);
-      };
-      if (look() == nullptr) runtime.loop().step();
-      const auto is_there = [&] {
-        if (look() == nullptr) runtime.messenger().pass(Drain::full);
-        return look() != nullptr;
-      };
-      if (found == nullptr) {
-        wait_until(runtime.loop(), runtime.journal(), is_there, [&] {
-          return describe_wait({&pattern, false, peer}, runtime.journal());
-        });
-      }
-      const UnexpectedMessage* message = look();
+      const UnexpectedMessage* message = probe_message(runtime, pattern, peer, found == nullptr);
       if (found != nullptr) *found = message != nullptr ? 1 : 0;
       if (message != nullptr && envelope != nullptr) {
         *envelope = {source_of(message->header), message->header.tag, message->header.length_bytes,

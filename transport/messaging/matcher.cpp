@@ -7,19 +7,22 @@
 namespace ringrun::detail {
 namespace {
 
-bool fits(int tag, const FrameHeader& header) { return tag == kAny || tag == header.tag; }
+using Stage = TaggedRequest::Stage;
 
 void note_match(TaggedRequest& receive, const FrameHeader& header) {
+  receive.stage = Stage::settled;
   receive.source = source_of(header);
   receive.tag = header.tag;
+  receive.message_label = header.channel;
   receive.message_bytes = header.length_bytes;
 }
 
 }  // namespace
 
 Matcher::~Matcher() {
-  for (auto& entry : mailboxes_) {
-    for (Queue<UnexpectedMessage>& messages : entry.second.unexpected) pool_.give_back(messages);
+  for (auto& [context, box] : mailboxes_) {
+    for (UnexpectedMessage* message = box.unexpected.front(); message != nullptr;)
+      pool_.give_back(*std::exchange(message, message->among_all.next));
   }
 }
 
@@ -32,77 +35,126 @@ Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
   latest_ = &*mailboxes_.try_emplace(context).first;
 }
 
-UnexpectedMessage* Matcher::Mailbox::oldest_message(int source, int tag) const {
-  if (unexpected_count == 0) return nullptr;
-  const auto has_tag = [tag](const UnexpectedMessage& message) {
-    return fits(tag, message.header);
-  };
-  if (source != kAny)
-    return source < std::ssize(unexpected) ? unexpected[source].find(has_tag) : nullptr;
-  UnexpectedMessage* oldest = nullptr;
-  for (const Queue<UnexpectedMessage>& messages : unexpected) {
-    UnexpectedMessage* first = messages.find(has_tag);
-    if (first != nullptr && (oldest == nullptr || first->arrival < oldest->arrival)) oldest = first;
-  }
-  return oldest;
+[[gnu::noinline]] void Matcher::note_watch(int watch) { finished_watches_.push_back(watch); }
+
+UnexpectedMessage* Matcher::Mailbox::oldest_message(int source, int tag) {
+  if (source == kAny) return unexpected.find(tag);
+  return source < std::ssize(unexpected_from) ? unexpected_from[source].find(tag) : nullptr;
+}
+
+void Matcher::Mailbox::remove(UnexpectedMessage& message) {
+  unexpected_from[source_of(message.header)].remove(message);
+  unexpected.remove(message);
+}
+
+bool Matcher::Mailbox::is_empty() const {
+  return unexpected.empty() && posted_for_any.empty() &&
+         std::ranges::all_of(posted, &RequestQueue::empty);
 }
 
 void Matcher::post(TaggedRequest& receive) {
   Mailbox& box = mailbox(receive.context);
-  UnexpectedMessage* message = box.oldest_message(receive.source, receive.tag);
-  if (message == nullptr) {
-    receive.ticket = ++events_;
-    box.receives_from(receive.source).push(receive);
-    ++posted_count_;
-    return;
+  if (!box.unexpected.empty()) {
+    if (box.held_messages > 0) [[unlikely]] {
+      receive.stage = Stage::deferred;
+      return box.deferred.push(receive);
+    }
+    if (UnexpectedMessage* message = box.oldest_message(receive.source, receive.tag)) {
+      box.remove(*message);
+      return deliver(*message, receive);
+    }
   }
-  box.unexpected[source_of(message->header)].remove(*message);
-  --box.unexpected_count;
-  note_match(receive, message->header);
-  message->origin->deliver(*message, receive);
+  receive.stage = Stage::posted;
+  box.receives_from(receive.source).push(receive, receive.tag, ++events_);
+  ++posted_count_;
+}
+
+void Matcher::deliver(UnexpectedMessage& message, TaggedRequest& receive) {
+  note_match(receive, message.header);
+  receive.was_unexpected = true;
+  message.origin->deliver(message, receive);
 }
 
 TaggedRequest* Matcher::claim(const FrameHeader& header) {
   Mailbox& box = mailbox(header.context);
-  const auto has_tag = [&header](const TaggedRequest& posted) { return fits(posted.tag, header); };
-  TaggedRequest* receive = box.receives_from(source_of(header)).find(has_tag);
-  TaggedRequest* wildcard = box.posted_for_any.find(has_tag);
-  if (receive == nullptr || (wildcard != nullptr && wildcard->ticket < receive->ticket))
+  RequestQueue* queue = &box.receives_from(source_of(header));
+  TaggedRequest* receive = queue->find(header.tag);
+  TaggedRequest* wildcard = box.posted_for_any.find(header.tag);
+  if (wildcard != nullptr && (receive == nullptr || wildcard->place.order < receive->place.order)) {
     receive = wildcard;
+    queue = &box.posted_for_any;
+  }
   if (receive == nullptr) return nullptr;
-  box.receives_from(receive->source).remove(*receive);
+  queue->remove(*receive);
   --posted_count_;
   note_match(*receive, header);
   return receive;
 }
 
-void Matcher::keep(UnexpectedMessage& message) {
+void Matcher::keep(UnexpectedMessage& message, std::uint64_t number) {
   Mailbox& box = mailbox(message.header.context);
   const int source = source_of(message.header);
-  if (source >= std::ssize(box.unexpected)) box.unexpected.resize(source + 1);
-  message.arrival = ++events_;
-  box.unexpected[source].push(message);
-  ++box.unexpected_count;
+  if (source >= std::ssize(box.unexpected_from)) box.unexpected_from.resize(source + 1);
+  box.unexpected_from[source].push(message, message.header.tag, number);
+  box.unexpected.push(message, message.header.tag, ++events_);
 }
 
 void Matcher::cancel(TaggedRequest& receive) {
-  if (!mailbox(receive.context).receives_from(receive.source).remove(receive)) return;
-  --posted_count_;
-  receive.done = receive.cancelled = true;
+  if (receive.stage == Stage::posted) {
+    mailbox(receive.context).receives_from(receive.source).remove(receive);
+    --posted_count_;
+  } else if (receive.stage == Stage::deferred) {
+    mailbox(receive.context).deferred.remove(receive);
+  } else {
+    return;
+  }
+  receive.stage = Stage::settled;
+  receive.cancelled = true;
+  finish(receive);
 }
 
-const UnexpectedMessage* Matcher::probe(std::uint64_t context, int source, int tag) {
-  return mailbox(context).oldest_message(source, tag);
+UnexpectedMessage* Matcher::probe(std::uint64_t context, int source, int tag) {
+  Mailbox& box = mailbox(context);
+  return box.held_messages == 0 ? box.oldest_message(source, tag) : nullptr;
+}
+
+void Matcher::extract(UnexpectedMessage& message) {
+  mailbox(message.header.context).remove(message);
+}
+
+UnexpectedMessage* Matcher::hold(std::uint64_t context, int source, int tag, std::uint64_t number) {
+  Mailbox& box = mailbox(context);
+  if (source >= std::ssize(box.unexpected_from)) return nullptr;
+  UnexpectedMessage* message = box.unexpected_from[source].find(tag, number);
+  if (message != nullptr) ++box.held_messages;
+  return message;
+}
+
+void Matcher::let_go(std::uint64_t context) {
+  Mailbox& box = mailbox(context);
+  if (--box.held_messages > 0) return;
+  while (!box.deferred.empty()) post(box.deferred.pop());
 }
 
 void Matcher::forget(std::uint64_t context) {
-  // A message that nobody received may still be arriving, so it stays until the end.
-  const Mailbox& box = mailbox(context);
-  if (box.unexpected_count != 0 || !box.posted_for_any.empty() ||
-      !std::ranges::all_of(box.posted, &Queue<TaggedRequest>::empty))
-    return;
   latest_ = nullptr;
-  mailboxes_.erase(context);
+  for (int space = 0; space < kMessageSpaces; ++space) {
+    const auto found = mailboxes_.find(context_in(MessageSpace(space), communicator_of(context)));
+    // A message that nobody received may still be arriving, so it stays until the end.
+    if (found != mailboxes_.end() && found->second.is_empty()) mailboxes_.erase(found);
+  }
+}
+
+Matcher::Unreceived Matcher::unreceived() const {
+  Unreceived all;
+  for (const auto& [context, box] : mailboxes_) {
+    const UnexpectedMessage* message = box.unexpected.front();
+    if (message == nullptr || space_of(context) != MessageSpace::program) continue;
+    if (all.count == 0 || message->among_all.order < all.oldest->among_all.order)
+      all.oldest = message;
+    for (; message != nullptr; message = message->among_all.next) ++all.count;
+  }
+  return all;
 }
 
 }  // namespace ringrun::detail

@@ -6,37 +6,12 @@
 #include <unordered_map>
 #include <vector>
 
+#include "transport/messaging/tagged_request.hpp"
 #include "transport/messaging/unexpected.hpp"
 
 namespace ringrun::detail {
 
-inline constexpr int kAny = -1;
-
-// A tagged send or receive. Its owner keeps it in place until it is done.
-struct TaggedRequest {
-  std::uint64_t context = 0;
-  int source = 0;  // the sender's rank in the communicator; a match replaces kAny
-  int tag = 0;     // likewise
-  std::byte* data = nullptr;
-  std::size_t bytes = 0;     // of the buffer
-  bool synchronous = false;  // a send that waits for its receive
-
-  bool done = false;
-  bool cancelled = false;
-  std::size_t message_bytes = 0;  // of the message that a receive matched, which may not fit
-
-  TaggedRequest* next = nullptr;
-  std::size_t moved_bytes = 0;
-  // For a receive, its order of posting. For a send, the number of its announcement, and later that
-  // of its last zero-copy send.
-  std::uint64_t ticket = 0;
-
-  bool is_truncated() const noexcept { return message_bytes > bytes; }
-};
-
-constexpr int source_of(const FrameHeader& header) {
-  return static_cast<int>(header.signature >> 32);
-}
+constexpr int source_of(const FrameHeader& header) { return static_cast<int>(header.signature); }
 
 class Matcher {
  public:
@@ -47,38 +22,73 @@ class Matcher {
 
   void post(TaggedRequest& receive);
   void cancel(TaggedRequest& receive);
-  const UnexpectedMessage* probe(std::uint64_t context, int source, int tag);
+  UnexpectedMessage* probe(std::uint64_t context, int source, int tag);
+  // Takes a probed message out of matching. The caller then gives it a receive with deliver().
+  void extract(UnexpectedMessage& message);
+  static void deliver(UnexpectedMessage& message, TaggedRequest& receive);
+
+  // Frees what it has for a communicator that is no longer used, in all spaces.
   void forget(std::uint64_t context);
   bool has_receives() const noexcept { return posted_count_ > 0; }
 
+  // The program's messages that no receive has matched.
+  struct Unreceived {
+    std::size_t count = 0;
+    const UnexpectedMessage* oldest = nullptr;
+  };
+  Unreceived unreceived() const;
+
+  // Every send and receive ends here. A caller that waits for one of very many gives each a
+  // `watch`, and so learns which are done without looking at all.
+  void finish(TaggedRequest& request) {
+    request.done = true;
+    if (request.watch >= 0) [[unlikely]] {
+      note_watch(request.watch);
+    }
+  }
+  std::vector<int>& finished_watches() noexcept { return finished_watches_; }
+
   // For a message that has arrived: claim() gives the receive that it matches. If there is none,
-  // keep() adds it to the unexpected messages.
+  // keep() adds it to the unexpected messages. `number` counts the messages on its link.
   TaggedRequest* claim(const FrameHeader& header);
-  void keep(UnexpectedMessage& message);
+  void keep(UnexpectedMessage& message, std::uint64_t number);
+
+  // For a message that its sender may retract. If it is still unexpected, hold() returns it, and
+  // until let_go() its context answers no probe and posts no receive.
+  UnexpectedMessage* hold(std::uint64_t context, int source, int tag, std::uint64_t number);
+  void let_go(std::uint64_t context);
 
  private:
-  // A queue for each source, so that a backlog from one costs the others nothing.
+  using FromSource = TagQueue<UnexpectedMessage, &UnexpectedMessage::among_source>;
+
+  // Queues for each source, so that a backlog from one costs the others nothing.
   struct Mailbox {
-    Queue<TaggedRequest>& receives_from(int source) {
+    RequestQueue& receives_from(int source) {
       if (source >= std::ssize(posted)) posted.resize(source + 1);
       return source == kAny ? posted_for_any : posted[source];
     }
-    UnexpectedMessage* oldest_message(int source, int tag) const;
+    UnexpectedMessage* oldest_message(int source, int tag);
+    void remove(UnexpectedMessage& message);
+    bool is_empty() const;
 
-    std::vector<Queue<TaggedRequest>> posted;
-    Queue<TaggedRequest> posted_for_any;
-    std::vector<Queue<UnexpectedMessage>> unexpected;
-    std::size_t unexpected_count = 0;
+    std::vector<RequestQueue> posted;
+    RequestQueue posted_for_any;
+    std::vector<FromSource> unexpected_from;
+    TagQueue<UnexpectedMessage, &UnexpectedMessage::among_all> unexpected;
+    int held_messages = 0;
+    RequestList deferred;
   };
 
   Mailbox& mailbox(std::uint64_t context);
   void look_up(std::uint64_t context);
+  void note_watch(int watch);
 
   UnexpectedPool& pool_;
   std::unordered_map<std::uint64_t, Mailbox> mailboxes_;
   std::pair<const std::uint64_t, Mailbox>* latest_ = nullptr;
   std::size_t posted_count_ = 0;
   std::uint64_t events_ = 0;  // orders receives, and messages, across queues
+  std::vector<int> finished_watches_;
 };
 
 }  // namespace ringrun::detail

@@ -19,7 +19,7 @@ Peer& Messenger::add_peer(int rank) {
 Peer& Messenger::connect(int rank) {
   Peer& added = add_peer(rank);
   if (rank == own_rank_) {
-    added.attach(loopback_, kHostLimits);
+    added.attach(loopback_, kLoopbackLimits);
   } else {
     connector_.connect(*this, rank);
   }

@@ -109,9 +109,13 @@ void Peer::consume(std::size_t bytes, bool is_last_part) {
 }
 
 void Peer::push_controls() {
-  auto next = controls_.begin();
+  auto next = controls_.begin() + static_cast<std::ptrdiff_t>(controls_sent_);
   for (; next != controls_.end() && link_->send_from(*next, nullptr, 0); ++next) note_movement();
+  controls_sent_ = next - controls_.begin();
+  // Erasing a few at a time from a long backlog would take quadratic time.
+  if (2 * controls_sent_ < controls_.size()) return;
   controls_.erase(controls_.begin(), next);
+  controls_sent_ = 0;
 }
 
 [[gnu::noinline]] void Peer::refuse_frame(const FrameHeader& header) const {

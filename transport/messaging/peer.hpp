@@ -76,6 +76,7 @@ class Peer {
   Link* link_ = nullptr;
   FlowLimits limits_ = kHostLimits;
   std::vector<FrameHeader> controls_;     // frames without payload that found the link full
+  std::size_t controls_sent_ = 0;         // at its front; fewer than half
   std::size_t consumed_bytes_ = 0;        // of the link's oldest frame
   UnexpectedMessage* keeping_ = nullptr;  // receives that frame's payload, if it is unexpected
   bool has_received_hello_ = false;

@@ -21,30 +21,6 @@ class Queue {
     return item;
   }
 
-  template <typename Test>
-  Item* find(Test test) const {
-    Item* item = first_;
-    while (item != nullptr && !test(*item)) item = item->next;
-    return item;
-  }
-
-  // Removes the first item that passes the test, if there is one.
-  template <typename Test>
-  Item* take(Test test) {
-    Item* previous = nullptr;
-    for (Item* item = first_; item != nullptr; previous = item, item = item->next) {
-      if (!test(*item)) continue;
-      (previous == nullptr ? first_ : previous->next) = item->next;
-      if (item == last_) last_ = previous;
-      return item;
-    }
-    return nullptr;
-  }
-
-  bool remove(const Item& item) {
-    return take([&item](const Item& other) { return &other == &item; }) != nullptr;
-  }
-
  private:
   Item* first_ = nullptr;
   Item* last_ = nullptr;

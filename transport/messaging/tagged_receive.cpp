@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/copy.hpp"
+#include "base/processor.hpp"
 #include "transport/messaging/peer.hpp"
 
 namespace ringrun::detail {
@@ -28,31 +29,50 @@ bool TaggedEndpoint::take(const Frame& frame, Arrival arrival, bool keeps_unexpe
       if (expecting_.empty()) peer_.refuse_frame(header);
       take_granted_bytes(frame, arrival);
       return true;
+    default:
+      take_control(header);
+      peer_.link()->release();
+      return true;
+  }
+}
+
+[[gnu::noinline]] void TaggedEndpoint::take_control(const FrameHeader& header) {
+  switch (header.kind) {
     case kAnnounceFrame:
       if (TaggedRequest* receive = matcher_.claim(header)) {
-        grant(header, *receive);
+        grant(messages_arrived_, *receive);
       } else {
-        UnexpectedMessage& announcement = pool_.take(header, 0);
-        announcement.origin = this;
-        matcher_.keep(announcement);
+        keep(header, 0);
       }
+      ++messages_arrived_;
       break;
     case kGrantFrame: take_grant(header); break;
-    case kMessageCreditFrame: budget_spent_bytes_ -= header.length_bytes; break;
+    case kMessageCreditFrame:
+    case kLoanFrame: take_credit(header); break;
+    case kLoanRequestFrame: answer_loan_request(); break;
+    case kRetractFrame: take_retraction(header); break;
+    case kRetractAnswerFrame: take_retraction_answer(header); break;
+    case kRetractVerdictFrame: take_retraction_verdict(header); break;
     default: peer_.refuse_frame(header);
   }
-  peer_.link()->release();
-  return true;
 }
 
 bool TaggedEndpoint::begin_receive(const FrameHeader& header, bool keeps_unexpected) {
   inbound_ = {.receive = matcher_.claim(header), .message_bytes = header.length_bytes};
-  if (inbound_.receive != nullptr) return true;
-  if (!keeps_unexpected) return false;
-  inbound_.unexpected = &pool_.take(header, header.length_bytes);
-  inbound_.unexpected->origin = this;
-  matcher_.keep(*inbound_.unexpected);
+  if (inbound_.receive == nullptr) {
+    if (!keeps_unexpected) return false;
+    inbound_.unexpected = &keep(header, header.length_bytes);
+    kept_bytes_ += header.length_bytes + kFrameChargeBytes;
+  }
+  ++messages_arrived_;
   return true;
+}
+
+UnexpectedMessage& TaggedEndpoint::keep(const FrameHeader& header, std::size_t capacity_bytes) {
+  UnexpectedMessage& message = pool_.take(header, capacity_bytes);
+  message.origin = this;
+  matcher_.keep(message, messages_arrived_);
+  return message;
 }
 
 // Puts what fits of a frame at an offset in the buffer. Returns false while it is on its way.
@@ -72,11 +92,37 @@ bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, std::byte* buffer
   return true;
 }
 
+bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, TaggedRequest& receive,
+                          std::size_t offset_bytes) {
+  if (receive.packer != nullptr) return land_packed(frame, arrival, receive, offset_bytes);
+  return land(frame, arrival, receive.data, receive.bytes, offset_bytes);
+}
+
+[[gnu::noinline]] bool TaggedEndpoint::land_packed(const Frame& frame, Arrival arrival,
+                                                   TaggedRequest& receive,
+                                                   std::size_t offset_bytes) {
+  if (arrival == Arrival::header) {
+    spill_ = &pool_.take(frame.header, frame.payload_bytes);
+    peer_.link()->recv_into(spill_->data());
+    return false;
+  }
+  if (offset_bytes < receive.bytes) {
+    const std::size_t bytes = std::min(frame.payload_bytes, receive.bytes - offset_bytes);
+    // Small loads would take the lines from the sender's core only a few at a time.
+    for (std::size_t line = 0; line < std::min(bytes, kPrefetchedBytes); line += 64)
+      __builtin_prefetch(frame.payload + line);
+    receive.packer->unpack(offset_bytes, frame.payload, bytes);
+  }
+  if (spill_ != nullptr) pool_.give_back(*std::exchange(spill_, nullptr));
+  peer_.link()->release();
+  return true;
+}
+
 void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
   auto& [receive, unexpected, arrived_bytes, message_bytes] = inbound_;
   const bool landed = unexpected != nullptr
                           ? land(frame, arrival, unexpected->data(), message_bytes, arrived_bytes)
-                          : land(frame, arrival, receive->data, receive->bytes, arrived_bytes);
+                          : land(frame, arrival, *receive, arrived_bytes);
   if (!landed) return;
   arrived_bytes += frame.payload_bytes;
   if (arrived_bytes < message_bytes) return;
@@ -85,24 +131,56 @@ void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
 }
 
 void TaggedEndpoint::complete_eager(TaggedRequest& receive, UnexpectedMessage* unexpected) {
-  if (unexpected != nullptr) {
-    const std::size_t bytes = std::min(receive.bytes, receive.message_bytes);
+  matcher_.finish(receive);
+  if (unexpected == nullptr) return owe_credit(receive.message_bytes);
+  const std::size_t bytes = std::min(receive.bytes, receive.message_bytes);
+  if (receive.packer != nullptr) {
+    receive.packer->unpack(0, unexpected->data(), bytes);
+  } else {
     copy_payload(receive.data, unexpected->data(), bytes);
-    pool_.give_back(*unexpected);
   }
-  receive.done = true;
-  credit_owed_bytes_ += receive.message_bytes + kFrameChargeBytes;
-  if (credit_owed_bytes_ >= peer_.limits().credit_batch_bytes()) {
-    peer_.send_control(
-        {.kind = kMessageCreditFrame, .length_bytes = std::exchange(credit_owed_bytes_, 0)});
+  discard(*unexpected);
+}
+
+void TaggedEndpoint::discard(UnexpectedMessage& eager) {
+  const std::size_t message_bytes = eager.header.length_bytes;
+  pool_.give_back(eager);
+  kept_bytes_ -= message_bytes + kFrameChargeBytes;
+  owe_credit(message_bytes);
+}
+
+void TaggedEndpoint::owe_credit(std::size_t message_bytes) {
+  credit_owed_bytes_ += message_bytes + kFrameChargeBytes;
+  if (credit_owed_bytes_ >= peer_.limits().credit_batch_bytes()) send_credit();
+}
+
+[[gnu::noinline]] void TaggedEndpoint::send_credit() {
+  const std::size_t repaid_bytes = std::min(lent_bytes_, credit_owed_bytes_);
+  lent_bytes_ -= repaid_bytes;
+  pool_.repay(repaid_bytes);
+  const std::size_t credit_bytes = std::exchange(credit_owed_bytes_, 0) - repaid_bytes;
+  // Even a credit of nothing tells a peer whose loan was refused to ask again.
+  peer_.send_control({.kind = kMessageCreditFrame, .length_bytes = credit_bytes});
+}
+
+// Unless it refuses, the peer then has half of its window at least.
+void TaggedEndpoint::answer_loan_request() {
+  const std::size_t loan_bytes = peer_.limits().window_bytes / 2;
+  std::size_t credit_bytes = std::exchange(credit_owed_bytes_, 0);
+  bool has_room = kept_bytes_ <= lent_bytes_ + loan_bytes;
+  if (!has_room && pool_.lend(loan_bytes)) {
+    lent_bytes_ += loan_bytes;
+    credit_bytes += loan_bytes;
+    has_room = true;
   }
+  peer_.send_control({.kind = kLoanFrame, .flags = has_room, .length_bytes = credit_bytes});
 }
 
 void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive) {
   if (message.header.kind == kAnnounceFrame) {
-    const FrameHeader announcement = message.header;
+    const std::uint64_t number = message.among_source.order;
     pool_.give_back(message);
-    grant(announcement, receive);
+    grant(number, receive);
   } else if (&message == inbound_.unexpected) {
     inbound_.receive = &receive;
   } else {
@@ -110,20 +188,23 @@ void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive)
   }
 }
 
-void TaggedEndpoint::grant(const FrameHeader& announcement, TaggedRequest& receive) {
+[[gnu::noinline]] void TaggedEndpoint::grant(std::uint64_t number, TaggedRequest& receive) {
+  const FrameHeader header{.kind = kGrantFrame,
+                           .flags = receive.packer != nullptr,
+                           .tag = receive.tag,
+                           .signature = number,
+                           .length_bytes = std::min(receive.bytes, receive.message_bytes)};
+  if (peer_.limits().is_loopback) return copy_locally(take_announced(header), receive);
   expecting_.push(receive);
-  peer_.send_control({.kind = kGrantFrame,
-                      .signature = static_cast<std::uint32_t>(announcement.signature),
-                      .length_bytes = std::min(receive.bytes, receive.message_bytes)});
+  peer_.send_control(header);
 }
 
 void TaggedEndpoint::take_granted_bytes(const Frame& frame, Arrival arrival) {
   TaggedRequest& receive = *expecting_.front();
-  if (!land(frame, arrival, receive.data, receive.bytes, receive.moved_bytes)) return;
+  if (!land(frame, arrival, receive, receive.moved_bytes)) return;
   receive.moved_bytes += frame.payload_bytes;
-  if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes)) {
-    expecting_.pop().done = true;
-  }
+  if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes))
+    matcher_.finish(expecting_.pop());
 }
 
 }  // namespace ringrun::detail

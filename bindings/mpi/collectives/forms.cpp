@@ -56,7 +56,6 @@ void run_call(Comm& comm, const CallForm& form, UnevenCall call, PackStaging&& h
   if (form.request == nullptr) {
     begin_call(call, comm, held, nullptr);
     held.deliver();
-    deliver_detached();
   } else if (!form.is_persistent) {
     publish_nonblocking(comm, form, call, held);
   } else {

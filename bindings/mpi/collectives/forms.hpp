@@ -23,7 +23,6 @@ void publish_call(Comm& comm, const CallForm& form, EvenCall call, PackStaging& 
   if (form.request != nullptr) return publish_call(comm, form, call, held);
   begin_call(call, comm, held, nullptr);
   held.deliver();
-  deliver_detached();
 }
 
 void run_call(Comm& comm, const CallForm& form, UnevenCall call, PackStaging&& held = {});

@@ -149,7 +149,6 @@ void run_plan(Comm& comm, const CallForm& form, MessagePlan plan) {
     publish_request(comm, *form.request, [&](Request& request) { request.start(task_on(comm)); });
   } else {
     run_task(task_on(comm));
-    deliver_detached();
   }
 }
 
@@ -162,7 +161,6 @@ void run_round(Comm& comm, Collective collective, const Round& round) {
     flight.retire(index);
   }
   flight.throw_any_failure();
-  deliver_detached();
 }
 
 }  // namespace ringrun::detail::mpi

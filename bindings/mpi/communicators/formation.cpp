@@ -9,9 +9,6 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// Apart from the program's messages, those of collectives, and those of ringrun_comm_subset.
-constexpr std::uint64_t kLeadersContextBits = std::uint64_t{3} << 62;
-
 // What a leader tells the other leader, and then its own group.
 struct Introduction {
   ContextId whole;
@@ -24,13 +21,12 @@ void swap_with_leader(const Bridge& bridge, std::span<std::byte> sent,
                       std::span<std::byte> received) {
   ringrun_runtime& runtime = bridge.comm->native->runtime;
   const Group& group = bridge.comm->native->engine.group();
-  const std::uint64_t context = group.context | kLeadersContextBits;
+  const std::uint64_t context = context_in(MessageSpace::leaders, group.context);
   const int peer = group.world_ranks[bridge.peer];
   TaggedRequest send{context, group.rank, bridge.tag, sent.data(), sent.size()};
   TaggedRequest receive{context, bridge.peer, bridge.tag, received.data(), received.size()};
   runtime.messenger().matcher().post(receive);
-  start_send(runtime, send, peer);
-  runtime.messenger().note_movement();
+  start_message(runtime, send, true, peer);
   await_message(runtime, {&receive, false, peer});
   await_message(runtime, {&send, true, peer});
 }

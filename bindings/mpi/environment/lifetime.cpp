@@ -23,6 +23,7 @@ void leave_job() {
   const ringrun_status status = ringrun_finalize(environment.runtime);
   environment.runtime = nullptr;
   ++environment.runtime_number;
+  forget_detached();
   check(status);
 }
 
@@ -73,9 +74,14 @@ int acquire_runtime(int thread_level) {
 }
 
 void release_runtime(RuntimeUser user) {
-  finish_detached_sends();
-  const std::lock_guard lock(lifetime_mutex);
+  std::unique_lock lock(lifetime_mutex);
   if (user == RuntimeUser::world) has_world_ended = true;
+  // Leaving the job makes progress until all ranks leave, and does not hang on a lost message.
+  if (runtime_users > 1 || !has_world_ended) {
+    lock.unlock();
+    finish_detached_sends();
+    lock.lock();
+  }
   if (--runtime_users > 0) return;
   if (has_world_ended) return leave_job();
   if (!std::exchange(has_exit_handler, true)) ::on_exit(leave_job_at_exit, nullptr);

@@ -1,1 +1,1 @@
-ringrun_add_mpi_part(messages.cpp transfers.cpp)
+ringrun_add_mpi_part(buffers.cpp exchanges.cpp partitioned.cpp receives.cpp sends.cpp transfers.cpp)

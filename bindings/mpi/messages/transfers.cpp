@@ -1,57 +1,62 @@
 #include "bindings/mpi/messages/transfers.hpp"
 
-#include "runtime/runtime.hpp"
+#include "bindings/mpi/messages/point_to_point.hpp"
 
 namespace ringrun::detail::mpi {
-namespace {
 
-constexpr std::uint64_t kCollectiveContextBit = std::uint64_t{1} << 62;
-
-void post_transfer(Request& request, const std::byte* data, std::size_t bytes, int peer, int tag,
-                   Traffic traffic) {
+[[gnu::flatten]] void begin_send(Request& request, const PointToPoint& send, SendMode mode) {
+  request.is_point_to_point = true;
+  if (send.peer == MPI_PROC_NULL) return;
   const Comm& comm = *request.comm;
-  const Group& group = comm.native->engine.group();
-  const bool is_send = !request.receives;
-  const int world_rank = peer == MPI_ANY_SOURCE ? kAny : group.world_ranks[peer];
+  MessagePacker* packer = packer_for(request, send.buffer);
   ringrun_runtime& runtime = comm.native->runtime;
   runtime.with_engine([&] {
-    ringrun_request& pending = runtime.requests().take(runtime);
-    pending.transfer = {
-        .context = group.context | (traffic == Traffic::collective ? kCollectiveContextBit : 0),
-        .source = is_send ? group.rank : peer,
-        .tag = tag == MPI_ANY_TAG ? kAny : tag,
-        .data = const_cast<std::byte*>(data),
-        .bytes = bytes};
-    pending.message = {&pending.transfer, is_send, world_rank};
-    if (is_send) {
-      runtime.messenger().peer(world_rank).tagged().send(pending.transfer);
-    } else {
-      runtime.messenger().matcher().post(pending.transfer);
-    }
-    runtime.messenger().note_movement();
-    runtime.messenger().flush();
-    if (!pending.transfer.done) runtime.note_new_request();
-    request.native = &pending;
+    request.native = &request_message(runtime, true, world_rank_of(comm, send.peer),
+                                      [&] { return describe_send(comm, send, packer, mode); });
   });
 }
 
-}  // namespace
+[[gnu::flatten]] void begin_receive(Request& request, const PointToPoint& receive) {
+  request.is_point_to_point = true;
+  if (receive.peer == MPI_PROC_NULL) {
+    request.envelope = kNullRankEnvelope;
+    return;
+  }
+  const Comm& comm = *request.comm;
+  MessagePacker* packer = packer_for(request, receive.buffer);
+  ringrun_runtime& runtime = comm.native->runtime;
+  runtime.with_engine([&] {
+    request.native = &request_message(runtime, false, world_rank_of(comm, receive.peer),
+                                      [&] { return describe_receive(comm, receive, packer); });
+  });
+}
+
+std::shared_ptr<Request> begin_copied_send(Request& request, const PointToPoint& send) {
+  request.is_point_to_point = true;
+  if (send.peer == MPI_PROC_NULL) return nullptr;
+  const Comm& comm = *request.comm;
+  // With a packer, no link ever reads the buffer itself.
+  MessagePacker* packer = &request.packing.emplace(send.buffer).packer;
+  std::shared_ptr<Request> successor;
+  ringrun_runtime& runtime = comm.native->runtime;
+  runtime.with_engine([&] {
+    request.native = &request_message(runtime, true, world_rank_of(comm, send.peer), [&] {
+      return describe_send(comm, send, packer, SendMode::standard);
+    });
+    if (!request.native->is_done()) successor = request.continue_from_copy();
+  });
+  return successor;
+}
 
 void begin_send(Request& request, const Buffer& buffer, int peer, int tag, Traffic traffic) {
-  request.receives = false;
-  if (peer == MPI_PROC_NULL) return;
-  post_transfer(request, request.staging.input(buffer), buffer.bytes, peer, tag, traffic);
+  begin_send(request, {buffer, peer, tag, traffic}, SendMode::standard);
 }
 
 void begin_receive(Request& request, const Buffer& buffer, int peer, int tag, Traffic traffic) {
-  request.receives = true;
-  request.first_source = traffic == Traffic::program ? request.comm->first_peer : 0;
-  request.envelope = kNullRankEnvelope;
-  if (peer == MPI_PROC_NULL) return;
-  post_transfer(request, request.staging.output(buffer), buffer.bytes, peer, tag, traffic);
+  begin_receive(request, {buffer, peer, wanted_tag(tag), traffic});
 }
 
-bool RequestEnd::is_ready() { return request_.native == nullptr || request_.native->is_done(); }
+bool RequestEnd::is_ready() { return request_.unfinished() == nullptr; }
 
 Wait RequestEnd::describe() const {
   return describe_wait(*request_.native, request_.native->runtime->journal());
@@ -59,7 +64,8 @@ Wait RequestEnd::describe() const {
 
 void RequestEnd::await_resume() const {
   request_.wait();
-  if (const std::unique_ptr<MpiError> failure = std::move(request_.failure)) throw *failure;
+  if (const std::unique_ptr<MpiError> failure = std::move(request_.failure))
+    throw MpiError(*failure);
 }
 
 }  // namespace ringrun::detail::mpi

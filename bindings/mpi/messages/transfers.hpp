@@ -3,16 +3,18 @@
 #pragma once
 
 #include "bindings/mpi/requests/request.hpp"
+#include "transport/messaging/tagged_request.hpp"
 
 namespace ringrun::detail::mpi {
 
 // A communicator's `collective` messages never match the program's, and give no warnings.
-enum class Traffic { program, collective };
+using Traffic = MessageSpace;
 
 // `request` is a plain `Request request(comm)` that stays in place, and may be used again once it
 // has ended. `peer` is a rank of `comm.native`, MPI_PROC_NULL, or for a receive MPI_ANY_SOURCE.
-// They retain the datatype. The source in `request.envelope` is a rank of `comm.native` too, except
-// that the program's traffic on an intercommunicator gives the rank in the remote group.
+// They retain the datatype, and pack piece by piece. The source in `request.envelope` is a rank of
+// `comm.native` too, except that the program's traffic on an intercommunicator gives the rank in
+// the remote group.
 void begin_send(Request& request, const Buffer& buffer, int peer, int tag, Traffic traffic);
 void begin_receive(Request& request, const Buffer& buffer, int peer, int tag, Traffic traffic);
 

@@ -1,1 +1,2 @@
-ringrun_add_mpi_part(completion.cpp detached.cpp request.cpp)
+ringrun_add_mpi_part(buffer_packer.cpp completion.cpp control.cpp detached.cpp generalized.cpp
+                     receipt.cpp request.cpp search.cpp status.cpp)

@@ -5,103 +5,74 @@
 
 #include "bindings/mpi/core/environment.hpp"
 #include "bindings/mpi/requests/request.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
-using Requests = std::vector<std::unique_ptr<Request>>;
-
-void drop_ended(Requests& requests) {
-  std::erase_if(requests, [](const auto& request) { return request->test(); });
-}
-
-// Sweeps out ended requests each time that the memory held has doubled. Sweeping then takes linear
-// time in all, and ended requests never hold more memory than the live ones did at the last sweep.
-class Backlog {
- public:
-  void add(std::unique_ptr<Request> request) {
-    held_bytes_ += memory_bytes(*request);
-    requests_.push_back(std::move(request));
-    if (held_bytes_ < next_sweep_bytes_) return;
-    drop_ended(requests_);
-    held_bytes_ = 0;
-    for (const auto& kept : requests_) held_bytes_ += memory_bytes(*kept);
-    next_sweep_bytes_ = std::max(kFirstSweepBytes, 2 * held_bytes_);
-  }
-
-  Requests take_all() { return std::exchange(*this, {}).requests_; }
-
- private:
-  static constexpr std::size_t kFirstSweepBytes = 4096;
-
-  static std::size_t memory_bytes(const Request& request) {
-    return sizeof request + request.staging.copied_bytes();
-  }
-
-  Requests requests_;
-  std::size_t held_bytes_ = 0;
-  std::size_t next_sweep_bytes_ = kFirstSweepBytes;
-};
-
-struct DetachedRequests {
-  std::mutex mutex;
-  Requests with_outputs;  // to be unpacked as soon as they end
-  Backlog receives;
-  Backlog sends;
-  Backlog buffered_sends;
-};
 // Never destroyed, since a program's static destructors may still call MPI.
-DetachedRequests& detached = *new DetachedRequests;
+Backlog& detached_sends = *new Backlog;
+Backlog& other_detached = *new Backlog;
 
-// Waits without the lock, so that other threads can go on.
-Requests finish_all(Backlog& backlog) {
-  std::unique_lock lock(detached.mutex);
-  Requests requests = backlog.take_all();
-  lock.unlock();
-  for (const auto& request : requests) request->wait();
-  return requests;
+std::size_t memory_bytes(const Request& request) {
+  return sizeof request + request.staging.copied_bytes();
 }
 
 }  // namespace
 
-std::atomic<bool> detached_outputs_exist = false;
-
-void detach(std::unique_ptr<Request> request) {
-  if (request->test()) return;
-  const std::lock_guard lock(detached.mutex);
-  if (request->staging.has_outputs()) {
-    detached.with_outputs.push_back(std::move(request));
-    detached_outputs_exist = true;
-  } else {
-    Backlog& backlog = request->receives ? detached.receives : detached.sends;
-    backlog.add(std::move(request));
+void Backlog::add(std::shared_ptr<Request> request) {
+  std::vector<Entry> swept;  // destroyed without the lock, since they may free communicators
+  const std::lock_guard lock(running_runtime()->loop());
+  held_bytes_ += memory_bytes(*request);
+  entries_.push_back({std::move(request), added_++});
+  if (held_bytes_ < next_sweep_bytes_) return;
+  std::ranges::move(entries_, std::back_inserter(swept));
+  entries_.clear();
+  held_bytes_ = 0;
+  for (Entry& entry : swept) {
+    if (entry.request->unfinished() == nullptr) continue;
+    held_bytes_ += memory_bytes(*entry.request);
+    entries_.push_back(std::move(entry));
   }
+  next_sweep_bytes_ = std::max(kFirstSweepBytes, 2 * held_bytes_);
 }
 
-void detach_buffered(std::unique_ptr<Request> send) {
-  if (send->test()) return;
-  const std::lock_guard lock(detached.mutex);
-  detached.buffered_sends.add(std::move(send));
-}
-
-void finish_buffered_sends() {
-  for (const auto& send : finish_all(detached.buffered_sends)) {
-    if (send->failure != nullptr) throw MpiError(*send->failure);
+const ringrun_request* Backlog::oldest_unfinished(std::uint64_t end_number) {
+  for (; !entries_.empty() && entries_.front().number < end_number; entries_.pop_front()) {
+    if (const ringrun_request* unfinished = entries_.front().request->unfinished())
+      return unfinished;
   }
-  deliver_detached();
+  return nullptr;
 }
 
-void finish_detached_sends() {
-  finish_all(detached.buffered_sends);
-  finish_all(detached.sends);
-  deliver_detached();
+Task Backlog::flush() {
+  const std::uint64_t end_number = added_;
+  Condition all_done([&] { return oldest_unfinished(end_number) == nullptr; },
+                     [&] {
+                       const ringrun_request* send = oldest_unfinished(end_number);
+                       return send != nullptr ? describe_wait(*send, send->runtime->journal())
+                                              : Wait{};
+                     });
+  co_await all_done;
 }
 
-void collect_detached_outputs() {
-  if (is_in_operator()) return;  // a later call collects them
-  const std::lock_guard lock(detached.mutex);
-  drop_ended(detached.with_outputs);
-  detached_outputs_exist = !detached.with_outputs.empty();
+void detach(std::unique_ptr<Request> freed) {
+  if (freed->test()) return;
+  // The progress thread may sweep it out, and must not touch the pool of spare requests.
+  std::shared_ptr<Request> request(freed.release(), [](const Request* ended) { ::delete ended; });
+  const bool is_plain_send = request->native->message.is_send && request->is_point_to_point &&
+                             request->task == nullptr && request->extension == nullptr;
+  if (!is_plain_send) return keep_until_done(std::move(request));
+  request->comm = {};
+  detach_send(std::move(request));
 }
+
+void detach_send(std::shared_ptr<Request> send) { detached_sends.add(std::move(send)); }
+
+void keep_until_done(std::shared_ptr<Request> request) { other_detached.add(std::move(request)); }
+
+void finish_detached_sends() { run_task(detached_sends.flush()); }
+
+void forget_detached() { detached_sends = other_detached = {}; }
 
 }  // namespace ringrun::detail::mpi

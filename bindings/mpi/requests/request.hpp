@@ -1,64 +1,95 @@
 // An operation that outlives the call that began it.
 #pragma once
 
-#include <cstring>
 #include <functional>
 #include <memory>
 
 #include "bindings/mpi/core/comm.hpp"
 #include "bindings/mpi/core/task.hpp"
 #include "bindings/mpi/datatypes/staging.hpp"
+#include "bindings/mpi/requests/buffer_packer.hpp"
 #include "bindings/mpi/requests/detached.hpp"
+#include "bindings/mpi/requests/status.hpp"
 
 namespace ringrun::detail::mpi {
 
-inline constexpr ringrun_envelope kEmptyEnvelope{MPI_ANY_SOURCE, MPI_ANY_TAG, 0, 0};
-inline constexpr ringrun_envelope kNullRankEnvelope{MPI_PROC_NULL, MPI_ANY_TAG, 0, 0};
+// What sets an unusual kind of request apart. Each function by default does as for any request.
+class RequestExtension {
+ public:
+  virtual ~RequestExtension() = default;
 
-// What we keep in the private part of an MPI_Status.
-struct [[gnu::packed]] StatusDetails {
-  MPI_Count bytes;
-  int cancelled;
+  // Under the engine's lock: a further operation that must be done before the request ends.
+  virtual ringrun_request* unfinished() const { return nullptr; }
+  virtual void cancel(Request& request);
+  // Fills in the status of a request that has ended, and may set its failure. With `is_last`, the
+  // program is told for the last time.
+  virtual void report(Request& request, MPI_Status* status, bool is_last);
+  // The program has freed the request.
+  virtual void dispose(std::unique_ptr<Request> request);
 };
-static_assert(sizeof(StatusDetails) <= sizeof(MPI_Status::MPI_internal));
-
-// Leaves MPI_ERROR alone, as the standard demands.
-inline void store_status(MPI_Status* status, const ringrun_envelope& envelope) {
-  if (status == MPI_STATUS_IGNORE) return;
-  status->MPI_SOURCE = envelope.source;
-  status->MPI_TAG = envelope.tag;
-  const StatusDetails details{static_cast<MPI_Count>(envelope.bytes), envelope.cancelled};
-  std::memcpy(status->MPI_internal, &details, sizeof details);
-}
 
 struct Request : Object<Kind::request> {
+  // A message's buffer, while it is packed or unpacked.
+  struct Packing {
+    explicit Packing(const Buffer& buffer) : type(*buffer.type), packer(buffer) {}
+    Ref<Datatype> type;
+    BufferPacker packer;
+  };
+
   Ref<Comm> comm;
   ringrun_request* native = nullptr;  // null once the operation has ended
   PackStaging staging;
   bool active = true;  // begun, and its end not yet reported to the program
-  bool receives = false;
-  int first_source = 0;  // the rank of `comm->native` that a status calls 0
+  bool is_point_to_point = false;
   ringrun_envelope envelope = kEmptyEnvelope;
   std::unique_ptr<MpiError> failure;
   std::function<void(Request&)> begin;  // only a persistent request has it
   std::unique_ptr<TaskRun> task;
   std::optional<ErrorTarget> error_target;  // a file or window; by default, `comm`
+  std::unique_ptr<RequestExtension> extension;
+  std::optional<Packing> packing;
 
+  // Not defaulted, since value-initialization would clear all of `packing`.
+  Request() noexcept {}  // NOLINT(modernize-use-equals-default)
   explicit Request(Comm& owner) : comm(owner) {}
+  // A message that is still under way no longer touches its buffer, as when a task has thrown.
+  ~Request() {
+    if (native != nullptr) [[unlikely]] {
+      abandon();
+    }
+  }
 
   // Makes the task this request's operation. The task may set `envelope`.
   void start(Task work);
 
   // These end the operation if they can, and keep its error for whoever reports it.
-  void wait();
-  bool test();
+  void wait() {
+    if (native != nullptr) drive(true);
+  }
+  bool test() { return native == nullptr || drive(false); }
+
+  // Under the engine's lock: what the operation still waits for, or null if it can end.
+  ringrun_request* unfinished() const;
+
+  // Cancels its message if it can. If not, a send still ends without waiting for its receive.
+  void cancel();
+  // Under the engine's lock, for a send that is not done and whose buffer no link is reading. It
+  // goes on from a copy, as the request that is returned. This one has then ended.
+  std::shared_ptr<Request> continue_from_copy();
+
+  bool is_collective() const { return !is_point_to_point && !error_target; }
+  // The error, on its way to this request's handler.
+  MpiError for_own_handler(MpiError error) const;
 
   // Requests are recycled, so that a steady exchange of messages allocates nothing.
   static void* operator new(std::size_t bytes);
   static void operator delete(void* memory);
 
  private:
-  void end(ringrun_status status);
+  bool drive(bool blocks);
+  std::size_t collect();
+  void end(std::size_t delivered_bytes);
+  void abandon() noexcept;
 };
 
 // Makes a request, has `prepare` fill it in, and gives it to the program.
@@ -68,6 +99,17 @@ template <typename Prepare>
   auto request = std::make_unique<Request>(comm);
   prepare(*request);
   handle = handle_of<MPI_Request>(*request.release());
+}
+
+// Runs `body` on the request behind a handle. Its errors go to that request's handler.
+template <typename Body>
+void with_request(MPI_Request handle, Body body) {
+  auto& request = object_of<Request>(handle);
+  try {
+    body(request);
+  } catch (const std::exception& error) {
+    throw request.for_own_handler(as_mpi_error(error));
+  }
 }
 
 }  // namespace ringrun::detail::mpi

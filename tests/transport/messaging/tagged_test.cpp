@@ -16,6 +16,30 @@ Bytes pattern(std::size_t bytes, unsigned seed) {
   return data;
 }
 
+// Keeps a message backwards, and notes the longest piece that it is asked for.
+class Reverser final : public MessagePacker {
+ public:
+  explicit Reverser(Bytes& backwards) : backwards_(backwards) {}
+
+  void pack(std::size_t offset_bytes, std::byte* packed, std::size_t bytes) override {
+    std::copy_n(piece_at(offset_bytes, bytes), bytes, packed);
+  }
+  void unpack(std::size_t offset_bytes, const std::byte* packed, std::size_t bytes) override {
+    std::copy_n(packed, bytes, piece_at(offset_bytes, bytes));
+  }
+
+  std::size_t longest_bytes = 0;
+
+ private:
+  Bytes::reverse_iterator piece_at(std::size_t offset_bytes, std::size_t bytes) {
+    REQUIRE(offset_bytes + bytes <= backwards_.size());
+    longest_bytes = std::max(longest_bytes, bytes);
+    return backwards_.rbegin() + std::ptrdiff_t(offset_bytes);
+  }
+
+  Bytes& backwards_;
+};
+
 class Rank final : private Connector {
  public:
   Rank(conformance::LinkPair& pair, int rank) : rank_(rank), messenger_(rank, 2, *this) {
@@ -26,16 +50,17 @@ class Rank final : private Connector {
   Peer& other() { return messenger_.peer(1 - rank_); }
   Messenger& messenger() { return messenger_; }
 
-  TaggedRequest& send(Bytes& data, int tag, bool synchronous = false) {
+  TaggedRequest& send(Bytes& data, int tag, bool synchronous = false,
+                      MessagePacker* packer = nullptr) {
     TaggedRequest& transfer = transfers_.emplace_back(
-        TaggedRequest{1, rank_, tag, data.data(), data.size(), synchronous});
+        TaggedRequest{1, rank_, tag, data.data(), data.size(), synchronous, 0, packer});
     other().tagged().send(transfer);
     return transfer;
   }
 
-  TaggedRequest& receive(Bytes& data, int tag) {
-    TaggedRequest& transfer =
-        transfers_.emplace_back(TaggedRequest{1, kAny, tag, data.data(), data.size()});
+  TaggedRequest& receive(Bytes& data, int tag, MessagePacker* packer = nullptr) {
+    TaggedRequest& transfer = transfers_.emplace_back(
+        TaggedRequest{1, kAny, tag, data.data(), data.size(), false, 0, packer});
     messenger_.matcher().post(transfer);
     return transfer;
   }
@@ -135,6 +160,86 @@ TEST_CASE("A message that is too long fills its buffer and no more") {
   while (!send.done || !receive.done) take_turns(sender, receiver);
   CHECK(receive.message_bytes == message.size());
   CHECK(std::equal(buffer.begin(), buffer.end(), message.begin()));
+}
+
+TEST_CASE("A packer is asked for pieces, whatever the other end has") {
+  const auto pair = some_pair();
+  Rank sender(*pair, 0);
+  Rank receiver(*pair, 1);
+  const bool sender_packs = GENERATE(false, true);
+  Bytes message = pattern(GENERATE(100, 20'000, 700'000), 0);
+  Bytes buffer(message.size());
+  Reverser packer(message);
+  Reverser unpacker(buffer);
+  const TaggedRequest& receive = receiver.receive(buffer, 2, sender_packs ? nullptr : &unpacker);
+  const TaggedRequest& send = sender.send(message, 2, false, sender_packs ? &packer : nullptr);
+  while (!send.done || !receive.done) take_turns(sender, receiver);
+  CHECK(std::equal(buffer.begin(), buffer.end(), message.rbegin()));
+  CHECK(packer.longest_bytes <= std::max<std::size_t>(2 << 10, message.size() / 8));
+  CHECK(unpacker.longest_bytes <= 256 << 10);
+}
+
+TEST_CASE("Small messages borrow beyond the budget up to a limit, and give it back") {
+  ShmPair pair(Protocol::automatic);
+  Rank sender(pair, 0);
+  Rank receiver(pair, 1);
+  // With what it is charged for its frame, it nearly fills a power of two.
+  Bytes message = pattern(7936, 0);
+  constexpr std::size_t kMostMessages = (257 << 20) / 8192;
+  const auto sends_at_once = [&] {
+    const TaggedRequest& send = sender.send(message, 1);
+    for (int turn = 0; turn < 4 && !send.done; ++turn) {
+      receiver.messenger().pass(Drain::full);
+      sender.messenger().pass(Drain::full);
+    }
+    return send.done;
+  };
+  std::size_t sent = 0;
+  while (sent <= kMostMessages && sends_at_once()) ++sent;
+  CHECK(sent == kMostMessages);
+
+  // The message that was refused is announced, so a later one can still be received.
+  Bytes buffer(message.size());
+  const TaggedRequest& later = receiver.receive(buffer, 2);
+  sender.send(message, 2);
+  take_turns(sender, receiver);
+  CHECK(later.done);
+
+  for (int taken = 0; taken < 1000; ++taken) receiver.receive(buffer, 1);
+  take_turns(sender, receiver);
+  CHECK(sends_at_once());
+}
+
+TEST_CASE("A retracted message is cancelled only if both ends agree") {
+  const auto pair = some_pair();
+  Rank sender(*pair, 0);
+  Rank receiver(*pair, 1);
+  Bytes first = pattern(GENERATE(10, 100'000), 1);
+  Bytes second = pattern(first.size(), 2);
+  TaggedRequest& send = sender.send(first, 3);
+  sender.send(second, 3);
+  TaggedEndpoint& endpoint = sender.other().tagged();
+  Bytes buffer(first.size());
+  const TaggedRequest* receive = nullptr;
+  bool is_cancelled = false;
+
+  SECTION("the receiver has matched it") {
+    receive = &receiver.receive(buffer, 3);
+    REQUIRE(endpoint.retract(send));
+    take_turns(sender, receiver);
+  }
+  SECTION("a receive comes while the receiver holds it") {
+    REQUIRE(endpoint.retract(send));
+    is_cancelled = GENERATE(false, true);
+    // Unless the sender takes its turns, it never sees the answer.
+    take_turns(is_cancelled ? sender : receiver, receiver);
+    receive = &receiver.receive(buffer, 3);
+    CHECK(receive->message_bytes == 0);
+  }
+  endpoint.settle_retraction(send);
+  while (!receive->done || !send.done) take_turns(sender, receiver);
+  CHECK(send.cancelled == is_cancelled);
+  CHECK(buffer == (is_cancelled ? second : first));
 }
 
 TEST_CASE("A stream that nobody reads fills its window, and holds up no other") {

@@ -5,6 +5,7 @@ project(ringrun VERSION 0.1.0 LANGUAGES C CXX
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RINGRUN_BUILD_SYNTH "Build `ringrun synth` (needs nauty and CBC)" ON)
 option(RINGRUN_BUILD_STORE "Build the object store (needs libmicrohttpd, libcurl and ISA-L)" ON)
+option(RINGRUN_BUILD_FORTRAN "Build the Fortran interfaces, if there is a gfortran" ON)
 option(RINGRUN_WERROR "Treat compiler warnings as errors" OFF)
 option(RINGRUN_FUZZERS "Build the libFuzzer targets (needs Clang)" OFF)
 set(RINGRUN_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
@@ -26,6 +27,7 @@ add_subdirectory(collectives)
 add_subdirectory(runtime)
 
 add_subdirectory(bindings/mpi)
+add_subdirectory(bindings/fortran)
 
 add_subdirectory(tcpbench)
 

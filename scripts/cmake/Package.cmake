@@ -77,7 +77,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   # The devices' drivers and hwloc are loaded at run time, so no scan of the programs finds them.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15")
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++, gfortran")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/prerm)
   include(CPack)

@@ -19,6 +19,7 @@ requirements:
   build:
     - ${{ compiler('c') }}
     - ${{ compiler('cxx') }}
+    - ${{ compiler('fortran') }}
     - ${{ stdlib('c') }}
     # `scripts/demo --conda` installs the packages from here to the end mark.
     - cmake >=3.22

@@ -1,0 +1,16 @@
+C     One procedure gets buffers of several types, as in most old codes.
+      PROGRAM FIXED
+      IMPLICIT NONE
+      INCLUDE 'mpif.h'
+      INTEGER IERROR, RANK, TOTAL
+      DOUBLE PRECISION HALVES(1)
+      CALL MPI_INIT(IERROR)
+      CALL MPI_COMM_RANK(MPI_COMM_WORLD, RANK, IERROR)
+      CALL MPI_ALLREDUCE(RANK, TOTAL, 1, MPI_INTEGER, MPI_SUM,
+     &                   MPI_COMM_WORLD, IERROR)
+      HALVES(1) = 0.5D0
+      CALL MPI_ALLREDUCE(MPI_IN_PLACE, HALVES, 1, MPI_DOUBLE_PRECISION,
+     &                   MPI_SUM, MPI_COMM_WORLD, IERROR)
+      IF (RANK .EQ. 0) PRINT '(I1, F4.1)', TOTAL, HALVES(1)
+      CALL MPI_FINALIZE(IERROR)
+      END

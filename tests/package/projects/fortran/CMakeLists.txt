@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.22)
+project(fortran Fortran)
+
+find_package(MPI 3.1 REQUIRED)
+foreach(part F77_HEADER F90_MODULE F08_MODULE)
+  if(NOT MPI_Fortran_HAVE_${part})
+    message(FATAL_ERROR "FindMPI found no ${part}")
+  endif()
+endforeach()
+add_executable(by_find_mpi sum.f90)
+target_link_libraries(by_find_mpi PRIVATE MPI::MPI_Fortran)
+
+find_package(ringrun REQUIRED)
+add_executable(by_package sum.f90)
+target_link_libraries(by_package PRIVATE ringrun::fortran)

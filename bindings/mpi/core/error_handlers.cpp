@@ -84,13 +84,15 @@ ErrorRoute route_to(ErrorTarget target) {
   _exit(1);
 }
 
-void run_handler(ErrorTarget target, int code, const std::string& text) {
+// Returns the code as the handler has left it.
+int run_handler(ErrorTarget target, int code, const std::string& text) {
   const ErrorRoute route = route_to(target);
   if (route.handler.user) {
     route.handler.user->function(route.handle, code);
   } else if (route.handler.handle != MPI_ERRORS_RETURN) {
     end_job(text);
   }
+  return code;
 }
 
 int tool_code_for(int code) {
@@ -110,7 +112,7 @@ UserErrorHandler& publish_handler(Kind owner_kind, Function* function, MPI_Errha
 template <typename Handle>
 void create_handler(void (*function)(Handle*, int*, ...), MPI_Errhandler& result) {
   const Kind kind = ErrorTarget(Handle{}).kind;
-  publish_handler(kind, function, result).function = [function](void* owner, int code) {
+  publish_handler(kind, function, result).function = [function](void* owner, int& code) {
     auto handle = static_cast<Handle>(owner);
     function(&handle, &code);
   };
@@ -171,8 +173,7 @@ int raise_error(const char* function, ErrorTarget target, const std::exception& 
   const int code = failure.error_code();
   if (target.is_tool_interface()) return tool_code_for(code);
   const std::string text = note_latest_error(function, code, failure.what());
-  run_handler(failure.target().value_or(target), code, text);
-  return code;
+  return run_handler(failure.target().value_or(target), code, text);
 }
 
 void api::Errhandler_free(MPI_Errhandler& errhandler) {

@@ -9,7 +9,7 @@ namespace ringrun::detail::mpi {
 
 struct UserErrorHandler : Object<Kind::error_handler> {
   Kind owner_kind = Kind::comm;
-  std::function<void(void* handle, int code)> function;
+  std::function<void(void* handle, int& code)> function;
   CallbackState state;
 };
 

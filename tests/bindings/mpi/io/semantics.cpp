@@ -9,6 +9,8 @@
 
 namespace {
 
+void forgive(MPI_File*, int* code, ...) { *code = MPI_SUCCESS; }
+
 int try_open(const char* name, int amode) {
   MPI_File file = MPI_FILE_NULL;
   const int code = MPI_File_open(world, name, amode, MPI_INFO_NULL, &file);
@@ -50,6 +52,13 @@ void modes() {
   const int differing = try_open("new", rank == 1 ? kCreate | MPI_MODE_APPEND : kCreate);
   EXPECT(class_of(differing) == MPI_ERR_NOT_SAME && says(differing, "rank 1 gave"));
   EXPECT(!exists("new"));
+
+  MPI_Errhandler forgiving = MPI_ERRHANDLER_NULL;
+  MPI_File_create_errhandler(forgive, &forgiving);
+  MPI_File_set_errhandler(MPI_FILE_NULL, forgiving);
+  EXPECT(MPI_File_delete("absent", MPI_INFO_NULL) == MPI_SUCCESS);
+  MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN);
+  MPI_Errhandler_free(&forgiving);
 
   MPI_Barrier(world);
   EXPECT(try_open("ufs:new", kCreate | MPI_MODE_EXCL) == MPI_SUCCESS && exists("new"));

@@ -14,7 +14,9 @@ def test_a_full_disk(run, ringrun, program, tmp_path, transport):
     done = run(*unshare, "sh", "-c", mount, tmp_path, ringrun, "-np", 3, "--transport", transport,
                program("mpi_files"), "full_disk", tmp_path)
     assert done.stdout == "passed\n"
-    assert "warning: rank 0 cannot write 'full': No space left on device" in done.stderr
+    [warning] = done.stderr.splitlines()
+    assert warning.startswith("ringrun: warning: rank ")
+    assert "cannot write 'full': No space left on device" in warning
 
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])

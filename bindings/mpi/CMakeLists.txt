@@ -1,5 +1,11 @@
 # What the table of functions gives is generated while CMake configures, so every tool can read it.
 find_program(RINGRUN_BUILD_PYTHON python3 REQUIRED)
+execute_process(COMMAND ${RINGRUN_BUILD_PYTHON} -c "import sys; sys.exit(sys.version_info < (3, 9))"
+                RESULT_VARIABLE python_is_old)
+if(python_is_old)
+  message(FATAL_ERROR "The build needs Python 3.9 or later, which ${RINGRUN_BUILD_PYTHON} is not; "
+                      "name another with -DRINGRUN_BUILD_PYTHON=PATH")
+endif()
 set(mpi_table_dir ${CMAKE_CURRENT_SOURCE_DIR}/table)
 set(mpi_generated_dir ${PROJECT_BINARY_DIR}/generated/bindings/mpi)
 

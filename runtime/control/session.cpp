@@ -39,6 +39,7 @@ class SingletonSession final : public Session {
   int rank() const noexcept override { return 0; }
   int size() const noexcept override { return 1; }
   const std::string& host_name(int) const override { return host_; }
+  bool has_coordinator() const noexcept override { return false; }
   std::vector<std::string> all_gather(const std::string& text) override { return {text}; }
   void dial(int) override {}
   Error report(const Error& error) noexcept override { return error; }

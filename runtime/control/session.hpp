@@ -46,6 +46,8 @@ class Session {
   virtual int rank() const noexcept = 0;
   virtual int size() const noexcept = 0;
   virtual const std::string& host_name(int rank) const = 0;
+  // Without one, as in a job of one with no launcher, nobody prints a verdict.
+  virtual bool has_coordinator() const noexcept { return true; }
 
   // For start-up: every rank gives a short line of text, and gets all of them in rank order.
   virtual std::vector<std::string> all_gather(const std::string& text) = 0;

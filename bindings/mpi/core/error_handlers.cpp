@@ -80,7 +80,8 @@ ErrorRoute route_to(ErrorTarget target) {
 [[noreturn]] void end_job(const std::string& message) {
   std::fflush(nullptr);
   if (environment.runtime != nullptr) ringrun_private_fail(environment.runtime, message.c_str());
-  std::fprintf(stderr, "ringrun: %s\n", message.c_str());
+  if (!environment.ended_with_verdict)
+    std::fprintf(stderr, "ringrun: error: %s\n", message.c_str());
   _exit(1);
 }
 

@@ -20,7 +20,9 @@ bool has_exit_handler = false;
 
 void leave_job() {
   run_finalize_hooks();
+  const bool has_coordinator = environment.runtime->session().has_coordinator();
   const ringrun_status status = ringrun_finalize(environment.runtime);
+  environment.ended_with_verdict = status != RINGRUN_OK && has_coordinator;
   environment.runtime = nullptr;
   ++environment.runtime_number;
   forget_detached();
@@ -76,8 +78,9 @@ int acquire_runtime(int thread_level) {
 void release_runtime(RuntimeUser user) {
   std::unique_lock lock(lifetime_mutex);
   if (user == RuntimeUser::world) has_world_ended = true;
-  // Leaving the job makes progress until all ranks leave, and does not hang on a lost message.
-  if (runtime_users > 1 || !has_world_ended) {
+  // Only here may no further call make progress. Another user's sends need not be received yet,
+  // and leaving the job makes progress until all ranks leave.
+  if (runtime_users == 1 && !has_world_ended) {
     lock.unlock();
     finish_detached_sends();
     lock.lock();

@@ -11,6 +11,11 @@ def test_a_passed_on_error_ends_the_job_with_its_details(run, ringrun, program):
     assert "failed: MPI_Comm_call_errhandler: MPI_Group_incl: a rank is 7, but" in done.stderr
 
 
+def test_a_fatal_error_is_printed_without_a_launcher_too(run, program):
+    done = run(program("mpi_core"), "pass_on", status=1)
+    assert done.stderr.startswith("ringrun: error: MPI_Comm_call_errhandler: ")
+
+
 def test_an_error_after_finalize_goes_to_the_initial_handler(run, program):
     done = run(program("mpi_core"), "late", status=1)
     assert "MPI_Barrier: called after MPI_Finalize" in done.stderr

@@ -69,6 +69,19 @@ void fork_and_exit() {
   if (status != 0) std::exit(3);
 }
 
+// The message is too long to leave before its receive.
+void send_across_a_session() {
+  constexpr int kBytes = 8 << 20;
+  static char sent[kBytes];
+  static char received[kBytes];
+  MPI_Request request;
+  MPI_Isend(sent, kBytes, MPI_CHAR, next_rank(), 0, world, &request);
+  MPI_Request_free(&request);
+  open_session();
+  close_session();
+  MPI_Recv(received, kBytes, MPI_CHAR, previous_rank(), 0, world, MPI_STATUS_IGNORE);
+}
+
 void start_native() {
   if (ringrun_init(0, &native) != RINGRUN_OK) {
     if (rank == 0) std::puts(ringrun_error_message());
@@ -102,6 +115,8 @@ void take_step(const char* step) {
   } else if (is("environment")) {
     print_hint(MPI_INFO_ENV, "maxprocs");
     print_hint(MPI_INFO_ENV, "argv");
+  } else if (is("send_across")) {
+    send_across_a_session();
   } else if (is("fork")) {
     fork_and_exit();
   } else if (is("native")) {

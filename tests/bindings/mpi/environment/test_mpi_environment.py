@@ -22,6 +22,7 @@ def test_sessions_come_before_beside_and_after_the_world(steps, transport):
 @pytest.mark.parametrize("words", [
     "open close",
     "init open finalize close",
+    "init send_across finalize",
     "close_at_exit open close open",
     "open close fork open close",
     "init open open open close close close finalize open use_closed close",

@@ -29,6 +29,16 @@ Agreement::Agreement(const Group& group, const EngineSettings& settings, Journal
   return facts;
 }
 
+void Agreement::note(Collective collective, const char* function) noexcept {
+  constexpr std::uint64_t kOutsideCall = mix_text(0, "outside the engine");
+  digest_ = log_.begin({.collective = collective,
+                        .type = DataType::custom,
+                        .signature = mix(kOutsideCall, std::uint64_t(collective))},
+                       {function});
+  log_.end();
+  unconfirmed_calls_ = 0;  // it leaves a gap in the archive
+}
+
 // This rank may be far ahead of one that will find a mismatch, and must then still know the call.
 [[gnu::noinline]] void Agreement::archive() {
   log_.archive(kCallsPerArchiving);

@@ -27,6 +27,8 @@ class Agreement {
     if (!plan.synchronizes && unconfirmed_calls_ % kCallsPerArchiving == 0) archive();
   }
   void end() noexcept { log_.end(); }
+  // A whole call that runs outside the engine. Ranks must agree on its kind alone.
+  void note(Collective collective, const char* function) noexcept;
 
   std::uint64_t signature() const noexcept { return signature_; }
   // Throws Fault::mismatch, unless the calls agree or differ harmlessly.

@@ -25,6 +25,13 @@ Communicator::Communicator(Group group, const EngineSettings& settings, Journal&
   executor_.allow_spins(0);
 }
 
+void Communicator::note_outside_call(Collective collective) {
+  while (!notes_.empty() && notes_.front().operation.done) notes_.pop_front();
+  if (is_idle()) return agreement_.note(collective, CallName::current());
+  const Call call{.collective = collective, .spelling{CallName::current()}};
+  operations_.push(notes_.emplace_back(agreement_, call).operation);
+}
+
 bool Communicator::advance() {
   while (executor_.advance()) {
     const Call& call = operations_.front()->call;

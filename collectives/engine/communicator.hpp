@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <list>
 
 #include "collectives/engine/agreement.hpp"
 #include "collectives/engine/averager.hpp"
@@ -27,6 +28,8 @@ class Communicator final : public Activity {
   // Starts the operation if none is queued before it; the messenger's progress does the rest.
   // `may_spin` is for a caller that will block and has a CPU of its own: it allows a short spin.
   void submit(Operation& operation, bool may_spin);
+  // Gives a collective that runs as messages its place among the calls that ranks compare.
+  void note_outside_call(Collective collective);
   bool advance() override;
   bool is_idle() const noexcept { return operations_.empty(); }
 
@@ -54,6 +57,17 @@ class Communicator final : public Activity {
   // In order. Most operations skip the first, and each ends with one of the last two.
   enum class Phase : std::uint8_t { locating_buffers, running, averaging };
 
+  // An outside call that waits for the operations before it to be logged.
+  struct QueuedNote final : LocalTask {
+    QueuedNote(Agreement& owner, const Call& call) : agreement(owner), operation{call, this} {}
+    void run() noexcept override {
+      agreement.note(operation.call.collective, operation.call.spelling.function);
+    }
+
+    Agreement& agreement;
+    Operation operation;
+  };
+
   void begin(const Call& call);
   void locate_buffers(const Call& call);
   bool map_peers_buffers();
@@ -68,6 +82,7 @@ class Communicator final : public Activity {
   Averager averager_{group_, planner_, executor_};
 
   Queue<Operation> operations_;
+  std::list<QueuedNote> notes_;
   const Choice* choice_ = nullptr;
   Phase phase_ = Phase::running;
   std::string_view latest_algorithm_ = "none";

@@ -8,14 +8,28 @@
 #include "bindings/mpi/collectives/forms.hpp"
 #include "bindings/mpi/core/environment.hpp"
 #include "bindings/mpi/datatypes/cursor.hpp"
+#include "collectives/mpi_names.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
+
+// Ranks compare only the calls that none of them could leave out. With other libraries, programs
+// get by without a call that moves nothing, as at a node without edges or with MPI_PROC_NULL as
+// root.
+void note_for_comparison(const Comm& comm, Collective collective) {
+  const bool involves_all = comm.is_inter()
+                                ? needs_every_rank(collective)
+                                : comm.topology != nullptr && comm.topology->kind == MPI_CART;
+  if (!involves_all) return;
+  comm.native->runtime.with_engine([&] { comm.native->engine.note_outside_call(collective); });
+}
 
 // Calls of different kinds never match, so ranks that disagree get a verdict and no wrong data.
 int next_tag(Comm& comm, Collective collective) {
   constexpr std::uint32_t kKinds = 16;
   static_assert(kCollectiveNames.size() <= kKinds);
+  note_for_comparison(comm, collective);
   // The program orders its collectives on one communicator, even from several threads.
   const std::uint32_t call = comm.collectives_by_messages.load(std::memory_order_relaxed);
   comm.collectives_by_messages.store(call + 1, std::memory_order_relaxed);
@@ -31,11 +45,11 @@ class Flight {
     count_ = 0;
     const int self = ringrun_rank(comm.native);
     for (const auto& [buffer, peer] : round.sends) {
-      if (peer != self) begin_send(add(comm, 0), buffer, peer, tag, Traffic::collective);
+      if (peer != self) begin_send(add(comm, peer, 0), buffer, peer, tag, Traffic::collective);
     }
     for (const auto& [buffer, peer] : round.receives) {
       if (peer != self)
-        begin_receive(add(comm, buffer.bytes), buffer, peer, tag, Traffic::collective);
+        begin_receive(add(comm, peer, buffer.bytes), buffer, peer, tag, Traffic::collective);
     }
     copy_own_blocks(round, self);
   }
@@ -48,13 +62,18 @@ class Flight {
     Message& message = messages_[index];
     Request& ended = *message.request;
     if (ended.failure != nullptr) {
-      note(*ended.failure);
+      note_failure(index, *ended.failure);
     } else if (ended.envelope.bytes < message.expected_bytes) {
-      warn_of_short_block(ended.envelope.bytes, message.expected_bytes);
+      const std::string block = describe_block(message, std::to_string(ended.envelope.bytes));
+      warn_once("short block", fmt::format("in {}, {}", CallName::current(), block));
     }
     message.request.reset();
   }
 
+  void note_failure(std::size_t index, const MpiError& error) {
+    if (error.error_code() != MPI_ERR_TRUNCATE) return note(error);
+    note({MPI_ERR_TRUNCATE, describe_block(messages_[index], "more")});
+  }
   void note(const MpiError& error) {
     if (!failure_) failure_.emplace(error);
   }
@@ -65,11 +84,13 @@ class Flight {
  private:
   struct Message {
     std::optional<Request> request;
+    int peer = 0;
     std::size_t expected_bytes = 0;
   };
 
-  Request& add(Comm& comm, std::size_t expected_bytes) {
+  Request& add(Comm& comm, int peer, std::size_t expected_bytes) {
     Message& message = messages_[count_++];
+    message.peer = peer;
     message.expected_bytes = expected_bytes;
     return message.request.emplace(comm);
   }
@@ -93,15 +114,36 @@ class Flight {
     }
   }
 
-  static void warn_of_short_block(std::size_t bytes, std::size_t expected_bytes) {
-    warn_once("short block", fmt::format("{} got a block of {} bytes where it expected {}; MPI "
-                                         "requires both ends of a block to give it the same size",
-                                         CallName::current(), bytes, expected_bytes));
+  static std::string describe_block(const Message& message, const std::string& sent) {
+    const ringrun_comm* native = message.request->comm->native;
+    return fmt::format(
+        "rank {} expected a block of {} bytes, and rank {} sent {}; MPI requires both ends of a "
+        "block to give it the same size",
+        ringrun_world_rank(native, ringrun_rank(native)), message.expected_bytes,
+        ringrun_world_rank(native, message.peer), sent);
   }
 
   std::vector<Message> messages_;
   std::size_t count_ = 0;
   std::optional<MpiError> failure_;
+};
+
+// The end of a message, whose wait names the collective even if the program is in MPI_Wait.
+class BlockEnd final : public Awaited {
+ public:
+  explicit BlockEnd(Request& request) : end_(request) {}
+
+  bool is_ready() override { return end_.is_ready(); }
+  Wait describe() const override {
+    Wait wait = end_.describe();
+    wait.call = name_wait(function_, wait.call);
+    return wait;
+  }
+  void await_resume() const { end_.await_resume(); }
+
+ private:
+  RequestEnd end_;
+  const char* function_ = CallName::current();
 };
 
 // `comm` outlives the task.
@@ -116,9 +158,9 @@ Task follow_plan(std::shared_ptr<const MessagePlan> plan, Comm* comm, int tag) {
     flight.begin(round, *comm, tag);
     for (std::size_t index = 0; index < flight.count(); ++index) {
       try {
-        co_await end_of(flight.request(index));
+        co_await BlockEnd(flight.request(index));
       } catch (const MpiError& error) {
-        flight.note(error);
+        flight.note_failure(index, error);
       }
       flight.retire(index);
     }

@@ -25,6 +25,7 @@ struct Field {
 // A call that only moves bytes shows no type, unless it names its elements or `needs_type` is set.
 std::vector<Field> fields_of(const ReportedCall& call, bool needs_type = false) {
   std::vector<Field> fields;
+  if (!call.has_arguments()) return fields;
   const bool counted = !call.uneven || call.count != 0;
   const std::string count = std::to_string(call.count);
   if (!call.element_name.empty()) {

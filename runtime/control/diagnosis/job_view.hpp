@@ -24,6 +24,9 @@ struct ReportedCall {
   std::string element_name{};  // empty unless the caller gave one
   std::string function{};      // likewise
   std::uint64_t digest = 0;
+
+  // One that ran as messages has only its kind: see Agreement::note.
+  bool has_arguments() const { return type != DataType::custom || !op.empty(); }
 };
 
 // What a survey asks for beyond the latest calls: up to kHistoryCalls calls on one communicator,

@@ -1,6 +1,5 @@
-/* faulty FAULT: on four ranks, rank 1 commits the fault. "late_" ones make it sleep for good. */
+/* faulty FAULT: on four ranks, rank 1 commits the fault. */
 #include <mpi.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +14,8 @@ static int is(const char* name) { return strcmp(fault, name) == 0; }
 static int starts(const char* prefix) { return strncmp(fault, prefix, strlen(prefix)) == 0; }
 static int commits(const char* name) { return rank == 1 && is(name); }
 
-static int all_but_one_call(const char* name) {
+/* Rank 1 never comes back from this fault. */
+static int has_late_rank(const char* name) {
   while (commits(name)) pause();
   return is(name);
 }
@@ -34,13 +34,12 @@ static void create(void) {
   const int periodic = commits("periods");
   MPI_Comm made;
   MPI_Request request;
-  if (all_but_one_call("late_dup")) MPI_Comm_dup(WORLD, &made);
-  if (all_but_one_call("late_idup")) {
+  if (has_late_rank("late_dup")) MPI_Comm_dup(WORLD, &made);
+  if (has_late_rank("late_idup")) {
     MPI_Comm_idup(WORLD, &made, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
-  if (all_but_one_call("late_create_group"))
-    MPI_Comm_create_group(WORLD, group_of(1, 3, 1), 0, &made);
+  if (has_late_rank("late_create_group")) MPI_Comm_create_group(WORLD, group_of(1, 3, 1), 0, &made);
   if (commits("gather_for_dup")) {
     MPI_Allgather(values, 10, MPI_INT, results, 10, MPI_INT, WORLD);
   } else if (commits("split_for_dup")) {
@@ -58,12 +57,12 @@ static void use_two_groups(void) {
   MPI_Comm half;
   MPI_Comm both;
   MPI_Comm_split(WORLD, rank == 3, 0, &half);
-  all_but_one_call("inter_late_create");
+  has_late_rank("inter_late_create");
   MPI_Intercomm_create(half, rank == 3 ? 0 : 1, WORLD, rank == 3 ? 1 : 3, 5, &both);
-  if (all_but_one_call("inter_late_merge")) MPI_Intercomm_merge(both, rank == 3, &half);
-  if (all_but_one_call("inter_late_recv") && rank == 3)
+  if (has_late_rank("inter_late_merge")) MPI_Intercomm_merge(both, rank == 3, &half);
+  if (has_late_rank("inter_late_recv") && rank == 3)
     MPI_Recv(values, 1, MPI_INT, 1, 7, both, MPI_STATUS_IGNORE);
-  all_but_one_call("inter_late_allreduce");
+  has_late_rank("inter_late_allreduce");
   if (commits("inter_collective")) MPI_Barrier(both);
   MPI_Allreduce(values, results, 2, MPI_INT, commits("inter_op") ? MPI_MAX : MPI_SUM, both);
 }
@@ -74,7 +73,12 @@ static void use_a_ring(void) {
   const int count = commits("ring_count") ? 2 : 1;
   MPI_Comm ring;
   MPI_Cart_create(WORLD, 1, &length, &periodic, 0, &ring);
-  all_but_one_call("ring_late");
+  has_late_rank("ring_late");
+  if (has_late_rank("ring_late_wait")) {
+    MPI_Request request;
+    MPI_Ineighbor_alltoall(values, 1, MPI_INT, results, 1, MPI_INT, ring, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
   if (commits("ring_collective")) MPI_Barrier(ring);
   MPI_Neighbor_allgather(values, count, MPI_INT, results, count, MPI_INT, ring);
 }
@@ -83,25 +87,28 @@ static void use_a_persistent_collective(void) {
   MPI_Request request;
   MPI_Allreduce_init(values, results, 2, MPI_INT, commits("persistent_op") ? MPI_MAX : MPI_SUM,
                      WORLD, MPI_INFO_NULL, &request);
-  all_but_one_call("persistent_late");
+  has_late_rank("persistent_late");
   MPI_Start(&request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   MPI_Request_free(&request);
 }
 
-/* Two roots exchange nothing, so only the comparison of digests can find them. */
-static void use_many(int faulty_index) {
+/* Long enough for the coordinator to hear of the calls so far. */
+static void await_heartbeat(void) { usleep(700000); }
+
+/* Two roots exchange nothing, so only the coordinator can compare them. Between their calls, it
+ * hears of more communicators than it remembers once they are freed. */
+static void use_many(int frees) {
   enum { kCount = 4500 };
   static MPI_Comm comms[kCount];
-  for (int index = 0; index < kCount; ++index) {
-    MPI_Comm_dup(WORLD, &comms[index]);
-    if (rank == 0 && index == faulty_index) MPI_Bcast(values, 1, MPI_INT, 0, comms[index]);
-  }
-  usleep(700000); /* for a heartbeat, so that the coordinator has the faulty call before the rest */
-  for (int index = 0; index < kCount; ++index) {
-    if (index != faulty_index) MPI_Barrier(comms[index]);
-  }
-  if (rank == 1) MPI_Bcast(values, 1, MPI_INT, 1, comms[faulty_index]);
+  for (int index = 0; index < kCount; ++index) MPI_Comm_dup(WORLD, &comms[index]);
+  if (rank != 1) MPI_Bcast(values, 1, MPI_INT, 0, comms[0]);
+  await_heartbeat();
+  for (int index = 1; index < kCount; ++index) MPI_Barrier(comms[index]);
+  await_heartbeat();
+  for (int index = 1; index < kCount && frees; ++index) MPI_Comm_free(&comms[index]);
+  await_heartbeat();
+  if (rank == 1) MPI_Bcast(values, 1, MPI_INT, 1, comms[0]);
 }
 
 int main(int argc, char** argv) {
@@ -112,7 +119,7 @@ int main(int argc, char** argv) {
   if (starts("inter_")) use_two_groups();
   if (starts("ring_")) use_a_ring();
   if (starts("persistent_")) use_a_persistent_collective();
-  if (is("many")) use_many(atoi(argv[2]));
+  if (starts("many_")) use_many(is("many_freed"));
   MPI_Finalize();
   return 0;
 }

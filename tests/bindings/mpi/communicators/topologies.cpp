@@ -84,6 +84,25 @@ void an_edge_reaches_both_of_its_ends() {
   MPI_Comm_free(&graph);
 }
 
+// On all ranks but the first, the barrier is still under way when the exchange begins.
+void an_exchange_keeps_its_place_behind_a_collective() {
+  const int periodic = 1;
+  MPI_Comm ring;
+  MPI_Cart_create(world, 1, &size, &periodic, 0, &ring);
+  int neighbors[2] = {-1, -1};
+  MPI_Request requests[2];
+  for (int peer = 1; rank == 0 && peer < size; ++peer)
+    MPI_Recv(nullptr, 0, MPI_INT, peer, 0, world, MPI_STATUS_IGNORE);
+  MPI_Ibarrier(ring, &requests[0]);
+  if (rank == 0) MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+  MPI_Ineighbor_allgather(&rank, 1, MPI_INT, neighbors, 1, MPI_INT, ring, &requests[1]);
+  if (rank != 0) MPI_Send(nullptr, 0, MPI_INT, 0, 0, world);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  EXPECT(neighbors[0] == previous_rank() && neighbors[1] == next_rank());
+  expect_works(ring, 1);
+  MPI_Comm_free(&ring);
+}
+
 }  // namespace
 
 void check_topologies() {
@@ -91,4 +110,5 @@ void check_topologies() {
   a_grid_without_dimensions_has_one_rank();
   a_graph_leaves_out_the_ranks_beyond_it();
   an_edge_reaches_both_of_its_ends();
+  an_exchange_keeps_its_place_behind_a_collective();
 }

@@ -27,6 +27,7 @@ add_subdirectory(collectives)
 add_subdirectory(runtime)
 
 add_subdirectory(bindings/mpi)
+add_subdirectory(bindings/mpi_layers)
 add_subdirectory(bindings/fortran)
 
 add_subdirectory(tcpbench)

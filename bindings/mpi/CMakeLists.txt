@@ -31,7 +31,9 @@ target_link_libraries(ringrun_mpi PRIVATE ringrun_rank)
 target_include_directories(ringrun_mpi PUBLIC
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_options(ringrun_mpi PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
+  # A layer for another ABI has functions of the same names.
+  LINKER:-Bsymbolic-functions)
 set_target_properties(ringrun_mpi PROPERTIES
   OUTPUT_NAME mpi_abi SOVERSION 1 EXPORT_NAME mpi
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

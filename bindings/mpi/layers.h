@@ -17,6 +17,9 @@ enum { MPIX_ATTRIBUTE_POINTER, MPIX_ATTRIBUTE_INT, MPIX_ATTRIBUTE_AINT };
 #define MPIX_LB ((MPI_Datatype)0x204)
 #define MPIX_UB ((MPI_Datatype)0x205)
 
+/* What MPIX_Count_partners counts, for the length of an array. It gives 0 if there are none. */
+enum { MPIX_PEERS, MPIX_INDEGREE, MPIX_OUTDEGREE };
+
 #include "bindings/mpi/internal_functions.h"
 
 #ifdef __cplusplus

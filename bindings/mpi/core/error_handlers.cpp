@@ -9,6 +9,7 @@
 #include "bindings/mpi/core/comm.hpp"
 #include "bindings/mpi/core/environment.hpp"
 #include "bindings/mpi/core/error_codes.hpp"
+#include "bindings/mpi/other_abis.h"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -21,9 +22,12 @@ ErrorHandlerSlot& null_file_slot = *[] {
   return slot;
 }();
 
+bool returns_errors(void* handle) {
+  return handle == MPI_ERRORS_RETURN || handle == MPIX_ERRORS_THROW_EXCEPTIONS;
+}
+
 bool is_predefined_handler(void* handle) {
-  return handle == MPI_ERRORS_ARE_FATAL || handle == MPI_ERRORS_ABORT ||
-         handle == MPI_ERRORS_RETURN;
+  return handle == MPI_ERRORS_ARE_FATAL || handle == MPI_ERRORS_ABORT || returns_errors(handle);
 }
 
 template <Kind kKind>
@@ -90,7 +94,7 @@ int run_handler(ErrorTarget target, int code, const std::string& text) {
   const ErrorRoute route = route_to(target);
   if (route.handler.user) {
     route.handler.user->function(route.handle, code);
-  } else if (route.handler.handle != MPI_ERRORS_RETURN) {
+  } else if (!returns_errors(route.handler.handle)) {
     end_job(text);
   }
   return code;

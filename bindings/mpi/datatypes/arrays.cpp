@@ -5,6 +5,7 @@
 
 #include "bindings/mpi/datatypes/builder.hpp"
 #include "bindings/mpi/datatypes/recipes.hpp"
+#include "bindings/mpi/other_abis.h"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -42,6 +43,7 @@ MPI_Count block_length_of(MPI_Count distribution, MPI_Count argument, MPI_Count 
   }
   const MPI_Count least = distribution == MPI_DISTRIBUTE_BLOCK ? even_share : 1;
   if (argument == MPI_DISTRIBUTE_DFLT_DARG) return least;
+  if (argument == MPIX_DISTRIBUTE_DARG_OF_19) argument = MPI_DISTRIBUTE_DFLT_DARG;
   if (argument < least) {
     fail(MPI_ERR_ARG, fmt::format("blocks of {} do not spread {} elements over {} processes",
                                   argument, size, processes));

@@ -84,10 +84,12 @@ def entry_point(function: Function) -> str:
     name = function.c_name
     if not function.result:
         body = f'guard("{name}", {error_target(function)}, [&] {{ {body}; }})'
-    # The MPI_ name is a weak alias, which a profiler may replace.
+    # The MPI_ name is a weak alias, which a profiler may replace. A layer for another ABI defines
+    # both names itself, and so needs a third.
     return (f"RINGRUN_MPI_API {function.c_result} P{name}({function.c_parameters}) {{\n"
             f"  return {body};\n}}\n"
-            f'[[gnu::weak, gnu::alias("P{name}")]] RINGRUN_MPI_API decltype(P{name}) {name};\n\n')
+            f'[[gnu::weak, gnu::alias("P{name}")]] RINGRUN_MPI_API decltype(P{name}) {name};\n'
+            f'[[gnu::alias("P{name}")]] RINGRUN_MPI_API decltype(P{name}) ringrun_{name};\n\n')
 
 
 def main(include_folder: Path, generated_folder: Path) -> None:

@@ -82,7 +82,8 @@ def test_the_library_exports_what_the_header_declares_and_no_more(run, build_dir
     declared = declared_in(build_dir / "include/ringrun/mpi_functions.h")
     declared |= declared_in(build_dir / "generated/bindings/mpi/internal_functions.h")
     functions = {prefix + name for name in declared for prefix in ("", "P")}
-    assert set(symbols) == functions | set(re.findall(r"^extern .* (MPI_\w+);", HEADER_TEXT, re.M))
+    public = {name for name in symbols if not name.startswith("ringrun_MPI")}
+    assert public == functions | set(re.findall(r"^extern .* (MPI_\w+);", HEADER_TEXT, re.M))
 
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c89"), ("g++", "c++98")])

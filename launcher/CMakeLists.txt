@@ -14,7 +14,8 @@ ringrun_add_part(ringrun_launcher
           process/pipe_ends.cpp process/signal_watch.cpp process/spawn.cpp
           daemon/binding.cpp daemon/host_job.cpp daemon/job_daemon.cpp daemon/keeper.cpp
           daemon/key_file.cpp daemon/line_buffer.cpp daemon/line_buffering.cpp
-          daemon/output_relay.cpp daemon/pmi_server.cpp daemon/program.cpp daemon/protocol.cpp
+          daemon/mpi_replacement.cpp daemon/output_relay.cpp daemon/pmi_server.cpp
+          daemon/program.cpp daemon/protocol.cpp
           daemon/rank_environment.cpp daemon/rank_processes.cpp daemon/standing_daemon.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
@@ -36,7 +37,7 @@ set_target_properties(ringrun_line_buffering PROPERTIES
   PREFIX "" OUTPUT_NAME line_buffering LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ringrun
   COMPILE_OPTIONS "" LINK_OPTIONS "" INSTALL_RPATH "")
 ringrun_configure(ringrun_line_buffering)
-add_dependencies(ringrun_cli ringrun_line_buffering)
+add_dependencies(ringrun_cli ringrun_line_buffering ringrun_selector)
 install(TARGETS ringrun_line_buffering LIBRARY DESTINATION lib/ringrun)
 
 add_subdirectory(modes)

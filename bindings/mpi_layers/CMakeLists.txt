@@ -27,3 +27,5 @@ set(debians_mpich ${PROJECT_BINARY_DIR}/lib/ringrun/mpich/libmpich.so.12)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/ringrun/mpich)
 file(CREATE_LINK libmpi.so.12 ${debians_mpich} SYMBOLIC)
 install(FILES ${debians_mpich} DESTINATION lib/ringrun/mpich)
+
+add_subdirectory(selector)

@@ -108,9 +108,11 @@ SpawnRequest HostJob::prepare_program(const Program& program) {
   const std::string& directory = program.directory.empty() ? directory_ : program.directory;
   if (!directory.empty()) request.environment["PWD"] = directory;
   if (!plan_.buffers_output) warn(line_buffering_.enable(request.environment));
+  if (plan_.replaces_mpi) mpi_replacement_.enable(request.environment);
   if (plan_.is_worker) request.arguments.insert(request.arguments.begin(), own_program_path());
   const DirectoryVisit visit(program.directory);  // a relative path starts there
-  request.path = find_program(request.arguments[0], request.environment, plan_.size);
+  const bool may_use_open_mpi = plan_.size == 1 || plan_.replaces_mpi;
+  request.path = find_program(request.arguments[0], request.environment, may_use_open_mpi);
   return request;
 }
 

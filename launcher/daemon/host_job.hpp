@@ -4,6 +4,7 @@
 
 #include "launcher/daemon/binding.hpp"
 #include "launcher/daemon/line_buffering.hpp"
+#include "launcher/daemon/mpi_replacement.hpp"
 #include "launcher/daemon/output_relay.hpp"
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/daemon/rank_processes.hpp"
@@ -48,6 +49,7 @@ class HostJob {
   std::optional<PmiServer> pmi_;
   std::optional<PipeWriter> input_;
   LineBuffering line_buffering_;
+  MpiReplacement mpi_replacement_;
   OutputRelay output_;
   RankProcesses ranks_;
   bool may_start_ = false;

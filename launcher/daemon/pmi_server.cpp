@@ -140,6 +140,13 @@ void PmiServer::serve(Client& client, std::string_view line) {
 
 std::string PmiServer::answer(Client& client, Request& request) {
   const std::string_view command = request["cmd"];
+  // ringrun's own library has no need of PMI here.
+  if (command == "init" && plan_.replaces_mpi) {
+    send_({MessageType::rank_fault, client.rank, 1, 0,
+           "started an MPI library that --replace-mpi could not replace; link the program with a "
+           "shared MPI library, and let no wrapper script unset LD_AUDIT"});
+    return "";
+  }
   if (command == "init") {
     client.state = PmiState::initialized;
     if (!std::exchange(in_use_, true)) send_({MessageType::pmi_in_use});

@@ -80,7 +80,8 @@ std::size_t program_of_rank(const std::vector<Program>& programs, int rank) {
   return std::ranges::upper_bound(programs, rank, {}, &Program::first_rank) - programs.begin() - 1;
 }
 
-std::string find_program(const std::string& name, const Environment& environment, int job_size) {
+std::string find_program(const std::string& name, const Environment& environment,
+                         bool may_use_open_mpi) {
   std::string path = find_on_path(name, environment);
   if (path.empty()) path = find_on_path(name, {{"PATH", "."}});
   if (path.empty()) {
@@ -98,10 +99,10 @@ std::string find_program(const std::string& name, const Environment& environment
   }
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   check_interpreter(file, name);
-  if (job_size > 1 && std::ranges::count(needed_libraries(file), "libmpi.so.40") > 0) {
+  if (!may_use_open_mpi && std::ranges::count(needed_libraries(file), "libmpi.so.40") > 0) {
     refuse_program(name, 1,
                    "it is linked with Open MPI, which needs PMIx, so each copy would run as "
-                   "rank 0 of 1; rebuild it with ringcc or MPICH, or use Open MPI's mpirun");
+                   "rank 0 of 1; give --replace-mpi to run it on ringrun's MPI library");
   }
   return path;
 }

@@ -31,6 +31,7 @@ class CannotRun : public std::runtime_error {
 };
 
 // Returns the file to execute for `name`: from the ranks' PATH, or else from the working folder.
-std::string find_program(const std::string& name, const Environment& environment, int job_size);
+std::string find_program(const std::string& name, const Environment& environment,
+                         bool may_use_open_mpi);
 
 }  // namespace ringrun::detail

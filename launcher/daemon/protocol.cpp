@@ -94,6 +94,7 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("ranks", plan.ranks);
   visit("is_worker", plan.is_worker);
   visit("buffers_output", plan.buffers_output);
+  visit("replaces_mpi", plan.replaces_mpi);
   visit("merges_stderr", plan.merges_stderr);
   visit("directory_is_required", plan.directory_is_required);
   visit("launcher_uid", plan.launcher_uid);

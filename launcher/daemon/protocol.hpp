@@ -48,6 +48,7 @@ struct HostPlan {
   std::vector<Program> programs;  // those that have ranks on this host
   bool is_worker = false;
   bool buffers_output = false;
+  bool replaces_mpi = false;
   bool merges_stderr = false;
   std::string directory;  // empty: the daemon's
   bool directory_is_required = false;

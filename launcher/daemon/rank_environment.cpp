@@ -24,7 +24,9 @@ constexpr std::string_view kAlwaysInherited = "PATH RINGRUN_";
 // Without PMIx, Open MPI would run each copy as rank 0 of 1. Naming a component that does not
 // exist makes its MPI_Init fail instead, and print that name.
 constexpr const char* kOpenMpiLayer = "OMPI_MCA_pml";
-constexpr std::string_view kNoOpenMpiLayer = "ringrun-cannot-start-Open-MPI--use-ringcc";
+constexpr std::string_view kNoOpenMpiLayer = "ringrun-cannot-start-Open-MPI--give-replace-mpi";
+constexpr std::string_view kUnreplacedOpenMpi =
+    "ringrun-cannot-replace-an-Open-MPI-that-is-static-or-has-no-LD_AUDIT";
 
 void replace_variables(Environment& environment, std::string_view list, const Environment& source) {
   const std::vector<std::string_view> patterns = split(list, ' ');
@@ -64,6 +66,7 @@ Environment host_environment(const HostPlan& plan, const Environment& own, const
     replace_variables(environment, "TMPDIR", own);
   }
   if (plan.size > 1) environment[kOpenMpiLayer] = kNoOpenMpiLayer;
+  if (plan.replaces_mpi) environment[kOpenMpiLayer] = kUnreplacedOpenMpi;
   for (const auto& [name, value] : plan.overrides) environment[name] = value;
   for (const auto& [name, value] : program.variables) environment[name] = value;
   if (!program.search_path.empty()) {
@@ -101,7 +104,7 @@ void set_rank_identity(Environment& environment, const HostPlan& plan, int local
 
   // Scripts read these to pick a GPU or a file. But where the user has let each rank run Open MPI
   // as a job of its own, they would contradict its MPI_COMM_WORLD.
-  if (plan.size > 1 && environment[kOpenMpiLayer] != kNoOpenMpiLayer) return;
+  if (plan.size > 1 && !plan.replaces_mpi && environment[kOpenMpiLayer] != kNoOpenMpiLayer) return;
   set({"OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK"}, rank);
   set({"OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"}, plan.size);
   set({"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK"},

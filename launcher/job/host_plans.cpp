@@ -47,6 +47,7 @@ HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
   plan.host_count = static_cast<int>(hosts.size());
   plan.is_worker = job.is_worker;
   plan.buffers_output = options.buffer_output || job.is_worker;  // workers call flush
+  plan.replaces_mpi = options.replace_mpi;
   plan.merges_stderr = options.merge_stderr && !job.is_worker;
   plan.directory = current_directory();
   const auto absolute = [&plan](const std::string& path) {

@@ -49,6 +49,7 @@ struct LaunchOptions {
   bool tag_output = false;
   bool merge_stderr = false;
   bool buffer_output = false;
+  bool replace_mpi = false;
   bool dry_run = false;
 
   Options runtime;        // the RINGRUN_* variables, overridden by flags

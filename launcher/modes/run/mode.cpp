@@ -91,6 +91,9 @@ int launch(CommandLine& command, bool has_mpi_name) {
   command.group("Hosts and ranks");
   command.text("--rankfile", "FILE", "Open MPI's rankfile: each rank's host and cores",
                options.rankfile);
+  command.group("Processes");
+  command.flag("--replace-mpi", "Run programs built for MPICH or Open MPI on ringrun's MPI library",
+               options.replace_mpi);
   std::vector<std::string> no_words;
   command.program(no_words);  // for --help
   command.footer(std::string(kJobScriptHelp) + list_of_modes());

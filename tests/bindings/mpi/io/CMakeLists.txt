@@ -10,3 +10,4 @@ target_include_directories(mpi_hints_fuzzer PRIVATE ${PROJECT_BINARY_DIR}/includ
 ringrun_add_pytest(mpi_io FILES test_files.py)
 ringrun_add_pytest(mpi_io_views FILES test_file_views.py SLOW)
 ringrun_add_pytest(mpi_io_failures FILES test_file_failures.py SLOW)
+ringrun_add_pytest(mpi_io_hosts FILES test_files_between_hosts.py SLOW)

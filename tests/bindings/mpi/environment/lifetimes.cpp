@@ -90,6 +90,26 @@ void start_native() {
   EXPECT(ringrun_barrier(ringrun_world(native), nullptr) == RINGRUN_OK);
 }
 
+// The store is the working folder. A value is a symbolic link, which appears whole or not at all.
+void start_native_with_store() {
+  const auto put = [](void* /*context*/, const char* key, const char* value) {
+    return symlink(value, key);
+  };
+  const auto get = [](void* /*context*/, const char* key, char* value, size_t capacity) {
+    ssize_t length = 0;
+    for (int tries = 0; (length = readlink(key, value, capacity - 1)) < 0; ++tries) {
+      if (tries == 6000) return 1;
+      usleep(10000);
+    }
+    value[length] = '\0';
+    return 0;
+  };
+  const ringrun_kv_store store{put, get, nullptr};
+  EXPECT(ringrun_init_with_store(0, &store, rank, size, &native) == RINGRUN_OK);
+  EXPECT(ringrun_barrier(ringrun_world(native), nullptr) == RINGRUN_OK);
+  expect_sum(world);
+}
+
 void take_step(const char* step) {
   const auto is = [step](const char* name) { return std::strcmp(step, name) == 0; };
   if (is("init")) {
@@ -119,6 +139,8 @@ void take_step(const char* step) {
     send_across_a_session();
   } else if (is("fork")) {
     fork_and_exit();
+  } else if (is("native_with_store")) {
+    start_native_with_store();
   } else if (is("native")) {
     start_native();
   } else {

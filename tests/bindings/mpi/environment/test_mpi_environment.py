@@ -3,10 +3,10 @@ import pytest
 
 
 @pytest.fixture
-def steps(run, ringrun, program):
+def steps(run, ringrun, program, tmp_path):
     def output_of_steps(words, *wrapper, transport="shm"):
         done = run(ringrun, "-np", 3, "--transport", transport, *wrapper, program("mpi_lifetimes"),
-                   *words.split())
+                   *words.split(), cwd=tmp_path)
         assert done.stderr == ""
         return done.stdout
 
@@ -26,6 +26,7 @@ def test_sessions_come_before_beside_and_after_the_world(steps, transport):
     "close_at_exit open close open",
     "open close fork open close",
     "init open open open close close close finalize open use_closed close",
+    "init native_with_store end_native finalize",
     "native end_native init finalize native end_native",
 ])
 def test_other_orders(steps, words):

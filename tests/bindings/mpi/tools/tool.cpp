@@ -101,5 +101,6 @@ int main() {
   MPI_T_finalize();
   MPI_T_init_thread(MPI_THREAD_SINGLE, &number);
   EXPECT(MPI_T_cvar_read(transport, value) == MPI_T_ERR_INVALID_HANDLE);
-  EXPECT(MPI_T_finalize() == MPI_SUCCESS && MPI_T_finalize() == MPI_T_ERR_NOT_INITIALIZED);
+  EXPECT(MPI_T_finalize() == MPI_SUCCESS);
+  EXPECT(MPI_T_finalize() == MPI_T_ERR_NOT_INITIALIZED);
 }

@@ -23,6 +23,19 @@ function(ringrun_add_fortran_library name abi)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 endfunction()
 
+# MPICH's Fortran ABI, for `ringrun --replace-mpi`. It needs no Fortran compiler.
+set(mpich_folder lib/ringrun/mpich)
+ringrun_add_fortran_library(ringrun_mpich_fortran mpich)
+target_compile_definitions(ringrun_mpich_fortran PRIVATE RINGRUN_FORTRAN_FOR_MPICH)
+target_link_libraries(ringrun_mpich_fortran PRIVATE ringrun_mpich_layer)
+set_target_properties(ringrun_mpich_fortran PROPERTIES
+  OUTPUT_NAME mpifort SUFFIX .so.12 INSTALL_RPATH "$ORIGIN;${RINGRUN_USER_RPATH}"
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${mpich_folder})
+install(TARGETS ringrun_mpich_fortran LIBRARY DESTINATION ${mpich_folder})
+set(debians_name ${PROJECT_BINARY_DIR}/${mpich_folder}/libmpichfort.so.12)
+file(CREATE_LINK libmpifort.so.12 ${debians_name} SYMBOLIC)
+install(FILES ${debians_name} DESTINATION ${mpich_folder})
+
 # ringrun's own interfaces. The library reads gfortran's array descriptors, so no other will do.
 if(RINGRUN_BUILD_FORTRAN AND NOT CMAKE_Fortran_COMPILER AND NOT DEFINED ENV{FC}
    AND NOT CMAKE_CROSSCOMPILING)

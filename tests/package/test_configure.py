@@ -29,7 +29,7 @@ def test_without_fortran_only_the_layer_for_mpichs_programs_stays(configured):
     assert "Leaving out ringfort" in (configured / "log").read_text()
     assert not list(configured.glob("**/bin/*fort"))
     commands = output_of("ninja", "-C", configured, "-t", "commands")
-    assert "gfortran" not in commands
+    assert "gfortran" not in commands and "libmpifort.so.12" in commands
 
 
 @pytest.mark.parametrize("file", ["bin/ringrun", "lib/libmpi_abi.so.1",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from table import write_generated
 
-from . import modules
+from . import modules, mpich
 from .exports import c_source, definitions, standard_names
 from .named_constants import read_named_constants
 from .procedures import read_procedures
@@ -26,6 +26,8 @@ def main(mpi_folder: Path, generated_folder: Path) -> None:
         "mpi.f90": modules.mpi_module(procedures, constants),
         "mpi_f08.f90": modules.f08_module(procedures, constants),
         "standard_procedures.c": c_source(definitions(procedures, standard_names)),
+        "mpich_procedures.c": mpich.source(procedures, constants),
+        "mpich_interface.h": mpich.c_interface(mpi_folder),
     }
     for name, text in files.items():
         is_fortran = name == "mpif.h" or name.endswith(".f90")

@@ -60,7 +60,9 @@ class Wrapper:
         """Adds what the parameter needs before and after the call, and returns its C argument."""
         name, kind, is_input = parameter.name, parameter.kind, parameter.direction == "in"
         if kind == "absent":
-            return "0"
+            # Given an argv, MPI_Info_create_env says the same before MPI_Init and after it.
+            return "(char*[]){NULL}" if (self.function.name, name) == (
+                "Info_create_env", "argv") else "0"
         if kind == "unused":
             self.before.append(f"(void){name};")
             return "&" + self.local("void*", parameter, "NULL")
@@ -103,7 +105,7 @@ class Wrapper:
         """How many elements of an array this process may read."""
         length, comm = str(parameter.length), "PMPI_Comm_f2c(*comm)"
         if length in COMMUNICATOR_SIZES:
-            size = f"{length}_of({comm})"
+            size = f"PMPIX_Count_partners({comm}, MPIX_{length.upper()})"
             if parameter.name == "sendtypes":
                 return f"{self.buffer_address('sendbuf')} == MPI_IN_PLACE ? 0 : {size}"
             return size

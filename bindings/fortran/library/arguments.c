@@ -33,34 +33,6 @@ void store_text(const char* text, char* result, int length) {
   memcpy(result, text, text_length);
 }
 
-int peers_of(MPI_Comm comm) {
-  int is_inter = false, size = 0;
-  if (comm == MPI_COMM_NULL || PMPI_Comm_test_inter(comm, &is_inter) != MPI_SUCCESS) return 0;
-  (is_inter ? PMPI_Comm_remote_size : PMPI_Comm_size)(comm, &size);
-  return size;
-}
-
-static int degree_of(MPI_Comm comm, bool is_incoming) {
-  int topology = MPI_UNDEFINED, degree = 0;
-  if (comm != MPI_COMM_NULL) PMPI_Topo_test(comm, &topology);
-  if (topology == MPI_CART) {
-    PMPI_Cartdim_get(comm, &degree);
-    degree *= 2;
-  } else if (topology == MPI_GRAPH) {
-    int rank = 0;
-    PMPI_Comm_rank(comm, &rank);
-    PMPI_Graph_neighbors_count(comm, rank, &degree);
-  } else if (topology == MPI_DIST_GRAPH) {
-    int indegree = 0, is_weighted = false;
-    PMPI_Dist_graph_neighbors_count(comm, &indegree, &degree, &is_weighted);
-    if (is_incoming) degree = indegree;
-  }
-  return degree;
-}
-
-int indegree_of(MPI_Comm comm) { return degree_of(comm, true); }
-int outdegree_of(MPI_Comm comm) { return degree_of(comm, false); }
-
 bool is_root(int root, MPI_Comm comm) {
   int rank = MPI_UNDEFINED;
   return comm != MPI_COMM_NULL && PMPI_Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root;

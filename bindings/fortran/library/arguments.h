@@ -13,11 +13,6 @@ char* name_from(Arena* arena, const char* text, int length);
 char* word_from(Arena* arena, const char* text, int length);
 void store_text(const char* text, char* result, int length);
 
-// The lengths of a collective's arrays. 0 for a communicator without them, which the call refuses.
-int peers_of(MPI_Comm comm);
-int indegree_of(MPI_Comm comm);
-int outdegree_of(MPI_Comm comm);
-
 // The arguments of a spawn, which only its root may read. A blank string ends an argv.
 bool is_root(int root, MPI_Comm comm);
 char** argv_from(Arena* arena, bool is_readable, const char* strings, int length);

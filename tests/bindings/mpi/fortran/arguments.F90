@@ -51,6 +51,9 @@ contains
     integer(aint) :: addresses(1)
     HANDLE(MPI_Datatype) :: absolute, types(1)
     integer :: counts(3)
+#if defined(WITH_MPIF_H) && defined(FOR_MPICH)
+    integer(aint), external :: MPI_Aint_add, MPI_Aint_diff  ! release 4.0 forgets these
+#endif
 
     values = [rank, 1]
     call MPI_Allreduce(MPI_IN_PLACE, values, 2, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, ierror)
@@ -196,6 +199,16 @@ contains
     call MPI_Type_extent(struct, narrow, ierror)
     EXPECT(narrow == 24)
     call MPI_Type_free(struct, ierror)
+#endif
+#if !defined(FOR_MPICH)
+    block
+      HANDLE(MPI_Info) :: environment
+      integer :: keys, early_keys
+      call MPI_Info_create_env(environment, ierror)
+      call MPI_Info_get_nkeys(environment, keys, ierror)
+      call MPI_Info_get_nkeys(early_environment, early_keys, ierror)
+      EXPECT(keys > 0 .and. keys == early_keys)
+    end block
 #endif
 #if !defined(WITH_MPIF_H)
     call MPI_Sizeof(start, bytes, ierror)

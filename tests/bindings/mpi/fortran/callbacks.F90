@@ -19,10 +19,6 @@ module callback_checks
       integer(c_int), value :: comm, key
       integer(c_intptr_t), value :: value
     end subroutine
-    subroutine wait_in_c(request) bind(C)
-      import
-      integer(c_int) :: request
-    end subroutine
   end interface
 contains
   subroutine append_digits(in, inout, count, datatype)
@@ -216,7 +212,7 @@ contains
     integer(MPI_OFFSET_KIND) :: offset
     integer :: stored(2)
 #if defined(WITH_MPI) && defined(FOR_MPICH)
-    external :: MPI_CONVERSION_FN_NULL  ! its module forgets this
+    external :: MPI_CONVERSION_FN_NULL  ! release 4.0 forgets this
 #endif
 
     call MPI_Register_datarep("shifted ", MPI_CONVERSION_FN_NULL, write_with_state, extent_in_file, &

@@ -11,6 +11,7 @@ module checks
 #endif
   integer, parameter :: aint = MPI_ADDRESS_KIND
   integer :: ierror, rank, ranks, next, previous
+  HANDLE(MPI_Info) :: early_environment
 contains
   subroutine expect_at(condition, file, line)
     logical, intent(in) :: condition
@@ -23,6 +24,9 @@ contains
 
   subroutine start_checks()
     integer :: provided
+#if !defined(FOR_MPICH)
+    call MPI_Info_create_env(early_environment, ierror)
+#endif
     call MPI_Init_thread(MPI_THREAD_FUNNELED, provided, ierror)
     EXPECT(ierror == MPI_SUCCESS .and. provided >= MPI_THREAD_FUNNELED)
     call MPI_Comm_rank(MPI_COMM_WORLD, rank, ierror)

@@ -3,8 +3,15 @@
 
 module f08_checks
   use checks
-  use callback_checks, only: wait_in_c
   implicit none
+
+  ! in_c.c
+  interface
+    subroutine wait_in_c(request) bind(C)
+      import
+      integer(c_int) :: request
+    end subroutine
+  end interface
 contains
   ! Every count, of sections with random bounds and strides, as the source and as the destination.
   subroutine check_random_sections()
@@ -89,9 +96,10 @@ contains
     call MPI_Send(given(1, :), 1, every_other, next, 0, MPI_COMM_WORLD)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     EXPECT(all(sums(1, :) == [1, 0, 5, 0, 9, 0]) .and. all(sums(2:, :) == 0))
-    call MPI_Irecv(sums(2, :), 1, every_other, MPI_PROC_NULL, 0, MPI_COMM_WORLD, request)
+    call MPI_Isendrecv(given(2, :), 1, every_other, next, 0, sums(2, :), 1, every_other, previous, 0, &
+                       MPI_COMM_WORLD, request)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
-    EXPECT(all(sums(2, :) == 0))
+    EXPECT(all(sums(2, :) == [3, 0, 3, 0, 3, 0] * previous))
     call MPI_Type_free(every_other)
   end subroutine
 
@@ -130,15 +138,21 @@ contains
   subroutine check_refused_sections()
     integer, asynchronous :: table(2, 4)
     type(MPI_Datatype) :: pair
+    type(MPI_Request) :: request
     type(MPI_Win) :: win
+    call MPI_Type_contiguous(2, MPI_INTEGER, pair)
+    call MPI_Type_commit(pair)
     call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)
     call MPI_Send(table(1, :), 5, MPI_INTEGER, next, 0, MPI_COMM_WORLD, ierror)
     EXPECT(ierror == MPI_ERR_COUNT)
     call MPI_Win_create(table(1, :), 16_aint, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win, ierror)
     EXPECT(ierror == MPI_ERR_BUFFER .and. win == MPI_WIN_NULL)
+    call MPI_Irecv(table(1, :), 2, pair, previous, 0, MPI_COMM_WORLD, request)
+    call MPI_Request_free(request, ierror)
+    EXPECT(ierror == MPI_ERR_REQUEST)
+
+    ! A window's errors are fatal.
     call MPI_Win_create(table, 32_aint, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win)
-    call MPI_Type_contiguous(2, MPI_INTEGER, pair)
-    call MPI_Type_commit(pair)
     call MPI_Put(table(1, :), 2, pair, next, 0_aint, 2, pair, win)
     EXPECT(.false.)
   end subroutine

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/per_thread.hpp"
 #include "bindings/mpi/core/api.hpp"
 #include "bindings/mpi/core/object.hpp"
 
@@ -20,7 +21,9 @@ namespace {
 // Reading takes no lock: a chunk never moves, and a slot is written before its number is known.
 class HandleTable {
  public:
-  int add(AnyObject& object) {
+  // 0 if all are in use.
+  int take_number() {
+    const std::lock_guard lock(mutex_);
     int number = next_number_;
     if (!spare_numbers_.empty()) {
       number = spare_numbers_.back();
@@ -29,16 +32,15 @@ class HandleTable {
       return 0;
     } else {
       if (chunks_[number / kChunkSlots] == nullptr) chunks_[number / kChunkSlots] = new Chunk{};
-      // Room for every number, so that remove() cannot fail.
+      // Room for every number, so that give_back() cannot fail.
       if (spare_numbers_.capacity() < std::size_t(number)) spare_numbers_.reserve(2 * number);
       ++next_number_;
     }
-    slot(number) = &object;
     return number;
   }
 
-  void remove(int number) noexcept {
-    slot(number) = nullptr;
+  void give_back(int number) noexcept {
+    const std::lock_guard lock(mutex_);
     spare_numbers_.push_back(number);
   }
 
@@ -46,7 +48,9 @@ class HandleTable {
     return number < kSlots && chunks_[number / kChunkSlots] != nullptr ? slot(number) : nullptr;
   }
 
-  std::mutex mutex;  // for add() and remove()
+  AnyObject*& slot(unsigned number) {
+    return (*chunks_[number / kChunkSlots])[number % kChunkSlots];
+  }
 
  private:
   // MPICH's ABI leaves 26 bits for a handle's number.
@@ -54,16 +58,37 @@ class HandleTable {
   static constexpr int kChunkSlots = 1 << 13;
   using Chunk = std::array<AnyObject*, kChunkSlots>;
 
-  AnyObject*& slot(unsigned number) {
-    return (*chunks_[number / kChunkSlots])[number % kChunkSlots];
-  }
-
+  std::mutex mutex_;
   std::array<Chunk*, kSlots / kChunkSlots> chunks_{};
   int next_number_ = kFirstAddress;
   std::vector<int> spare_numbers_;
 };
 
 HandleTable& handle_table = *new HandleTable;
+
+// One thread's free numbers. In Fortran and MPICH's ABI every request has a number, and a steady
+// exchange of messages should take no lock for that.
+class SpareNumbers {
+ public:
+  SpareNumbers() = default;
+  SpareNumbers(const SpareNumbers&) = delete;
+  SpareNumbers& operator=(const SpareNumbers&) = delete;
+  ~SpareNumbers() {
+    while (count_ > 0) handle_table.give_back(numbers_[--count_]);
+  }
+
+  int take() { return count_ > 0 ? numbers_[--count_] : handle_table.take_number(); }
+
+  void give_back(int number) noexcept {
+    handle_table.slot(number) = nullptr;
+    if (count_ == numbers_.size()) return handle_table.give_back(number);
+    numbers_[count_++] = number;
+  }
+
+ private:
+  std::size_t count_ = 0;
+  std::array<int, 256> numbers_{};
+};
 
 // 0, which is no handle, if the handle is wrong.
 int to_integer(Kind kind, void* handle) {
@@ -92,18 +117,25 @@ void load_integers(const int* integers, MPI_Status& status) {
 }  // namespace
 
 int AnyObject::integer_handle() {
-  // The release store below publishes the table's slot.
-  if (const int number = integer_handle_.load(std::memory_order_acquire)) return number;
-  const std::lock_guard lock(handle_table.mutex);
-  if (integer_handle_.load(std::memory_order_relaxed) == 0) {
-    integer_handle_.store(handle_table.add(*this), std::memory_order_release);
+  // The release operations below publish the table's slot.
+  int number = integer_handle_.load(std::memory_order_acquire);
+  if (number != 0) return number;
+  auto& spares = per_thread<SpareNumbers>();
+  const int fresh = spares.take();
+  if (fresh == 0) return 0;
+  handle_table.slot(fresh) = this;
+  // A request is numbered by the thread that has just made it, and is spared the atomic exchange.
+  if (is_live(Kind::request)) {
+    integer_handle_.store(fresh, std::memory_order_release);
+  } else if (!integer_handle_.compare_exchange_strong(number, fresh, std::memory_order_acq_rel)) {
+    spares.give_back(fresh);
+    return number;
   }
-  return integer_handle_.load(std::memory_order_relaxed);
+  return fresh;
 }
 
 void AnyObject::give_back_integer_handle() noexcept {
-  const std::lock_guard lock(handle_table.mutex);
-  handle_table.remove(integer_handle_.load(std::memory_order_relaxed));
+  per_thread<SpareNumbers>().give_back(integer_handle_.load(std::memory_order_relaxed));
 }
 
 int api::Comm_toint(MPI_Comm comm) { return to_integer(Kind::comm, comm); }

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from support.jobs import output_of, run
-from support.needs import SOURCE_DIR
+from support.needs import SOURCE_DIR, need_program
 
 PROJECTS = SOURCE_DIR / "tests/package/projects"
 EXAMPLES = SOURCE_DIR / "examples"
@@ -18,7 +18,8 @@ def job_output(prefix, program):
 
 def test_nothing_names_the_checkout_or_the_first_prefix(prefix, build_dir):
     for name in ["bin/ringrun", "lib/libringrun.so", "lib/libmpi_abi.so.1", "include/mpi.h",
-                 "lib/ringrun/line_buffering.so"]:
+                 "lib/ringrun/line_buffering.so", "lib/ringrun/replace_mpi.so",
+                 "lib/ringrun/mpich/libmpich.so.12", "lib/ringrun/openmpi/libmpi.so.40"]:
         assert (prefix / name).exists()
     for path in filter(os.path.isfile, prefix.glob("[!s]*/**/*")):  # all but share/
         content = path.read_bytes()
@@ -45,6 +46,13 @@ def test_no_binary_loads_libraries_from_the_working_folder(prefix, build_dir):
 
 def test_modes_find_their_side_programs(prefix):
     assert "right" in output_of(prefix / "bin/ringrun", "bench", "--sizes", 8, "--iterations", 2)
+
+
+def test_replace_mpi_finds_its_libraries(prefix):
+    listed = output_of(prefix / "bin/ringrun", "--replace-mpi", "-np", 1, "ldd",
+                       need_program("NPmpich2"))
+    assert f"{prefix}/lib/ringrun/mpich/libmpi.so.12" in listed
+    assert f"{prefix}/lib/ringrun/../libmpi_abi.so.1" in listed
 
 
 def test_find_package(prefix, tmp_path):

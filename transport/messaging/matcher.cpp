@@ -37,9 +37,15 @@ Matcher::Mailbox& Matcher::mailbox(std::uint64_t context) {
 
 [[gnu::noinline]] void Matcher::note_watch(int watch) { finished_watches_.push_back(watch); }
 
+[[gnu::noinline]] void Matcher::Mailbox::add_source(int source) {
+  posted.resize(source + 1);
+  unexpected_from.resize(source + 1);
+  sources = source + 1;
+}
+
 UnexpectedMessage* Matcher::Mailbox::oldest_message(int source, int tag) {
   if (source == kAny) return unexpected.find(tag);
-  return source < std::ssize(unexpected_from) ? unexpected_from[source].find(tag) : nullptr;
+  return source < sources ? unexpected_from[source].find(tag) : nullptr;
 }
 
 void Matcher::Mailbox::remove(UnexpectedMessage& message) {
@@ -54,19 +60,23 @@ bool Matcher::Mailbox::is_empty() const {
 
 void Matcher::post(TaggedRequest& receive) {
   Mailbox& box = mailbox(receive.context);
-  if (!box.unexpected.empty()) {
-    if (box.held_messages > 0) [[unlikely]] {
-      receive.stage = Stage::deferred;
-      return box.deferred.push(receive);
-    }
-    if (UnexpectedMessage* message = box.oldest_message(receive.source, receive.tag)) {
-      box.remove(*message);
-      return deliver(*message, receive);
-    }
-  }
+  if (!box.unexpected.empty() && box.serves(receive)) return;
   receive.stage = Stage::posted;
   box.receives_from(receive.source).push(receive, receive.tag, ++events_);
   ++posted_count_;
+}
+
+[[gnu::noinline, gnu::flatten]] bool Matcher::Mailbox::serves(TaggedRequest& receive) {
+  if (held_messages > 0) [[unlikely]] {
+    receive.stage = Stage::deferred;
+    deferred.push(receive);
+    return true;
+  }
+  UnexpectedMessage* message = oldest_message(receive.source, receive.tag);
+  if (message == nullptr) return false;
+  remove(*message);
+  deliver(*message, receive);
+  return true;
 }
 
 void Matcher::deliver(UnexpectedMessage& message, TaggedRequest& receive) {
@@ -94,7 +104,6 @@ TaggedRequest* Matcher::claim(const FrameHeader& header) {
 void Matcher::keep(UnexpectedMessage& message, std::uint64_t number) {
   Mailbox& box = mailbox(message.header.context);
   const int source = source_of(message.header);
-  if (source >= std::ssize(box.unexpected_from)) box.unexpected_from.resize(source + 1);
   box.unexpected_from[source].push(message, message.header.tag, number);
   box.unexpected.push(message, message.header.tag, ++events_);
 }
@@ -124,7 +133,7 @@ void Matcher::extract(UnexpectedMessage& message) {
 
 UnexpectedMessage* Matcher::hold(std::uint64_t context, int source, int tag, std::uint64_t number) {
   Mailbox& box = mailbox(context);
-  if (source >= std::ssize(box.unexpected_from)) return nullptr;
+  if (source >= box.sources) return nullptr;
   UnexpectedMessage* message = box.unexpected_from[source].find(tag, number);
   if (message != nullptr) ++box.held_messages;
   return message;

@@ -64,13 +64,17 @@ class Matcher {
   // Queues for each source, so that a backlog from one costs the others nothing.
   struct Mailbox {
     RequestQueue& receives_from(int source) {
-      if (source >= std::ssize(posted)) posted.resize(source + 1);
+      if (source >= sources) add_source(source);
       return source == kAny ? posted_for_any : posted[source];
     }
+    void add_source(int source);
+    // Gives the receive an unexpected message, or defers it.
+    bool serves(TaggedRequest& receive);
     UnexpectedMessage* oldest_message(int source, int tag);
     void remove(UnexpectedMessage& message);
     bool is_empty() const;
 
+    int sources = 0;  // the length of the two vectors
     std::vector<RequestQueue> posted;
     RequestQueue posted_for_any;
     std::vector<FromSource> unexpected_from;

@@ -7,16 +7,12 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-// The send of a request that receives.
+// The send of a request that receives. It is never cancelled, since a status could not tell of it.
 class AccompanyingSend final : public RequestExtension {
  public:
   explicit AccompanyingSend(std::shared_ptr<Request> send) : send_(std::move(send)) {}
 
   ringrun_request* unfinished() const override { return send_->unfinished(); }
-  void cancel(Request& request) override {
-    request.cancel();
-    send_->cancel();
-  }
 
  private:
   std::shared_ptr<Request> send_;

@@ -5,7 +5,8 @@ on_both = pytest.mark.parametrize("transport", ["shm", "tcp"])
 
 
 @on_both
-@pytest.mark.parametrize("group", ["requests", "cancelling", "buffers", "partitions", "legal_types"])
+@pytest.mark.parametrize("group",
+                         ["requests", "cancelling", "buffers", "partitions", "legal_types"])
 def test_a_legal_program_is_never_accused(run_group, transport, group):
     assert run_group(group, "--transport", transport) == ""
 

@@ -5,7 +5,8 @@ on_both = pytest.mark.parametrize("transport", ["shm", "tcp"])
 
 
 @on_both
-@pytest.mark.parametrize("protocol", [[], ["--protocol", "rendezvous"]], ids=["usual", "rendezvous"])
+@pytest.mark.parametrize("protocol", [[], ["--protocol", "rendezvous"]],
+                         ids=["usual", "rendezvous"])
 @pytest.mark.parametrize("group", ["transfers", "memory"])
 def test_buffers_with_gaps(run_group, transport, protocol, group):
     assert run_group(group, "--transport", transport, *protocol) == ""

@@ -40,7 +40,8 @@ def read_named_constants(mpi_folder: Path) -> list[NamedConstant]:
     text = "".join((mpi_folder / name).read_text()
                    for name in ("include/mpi.h", "include/ringrun/mpi_constants.h", "layers.h"))
     text = re.sub(r"MPIX_([LU]B)\b", r"MPI_\1", text)
-    found = {name: NamedConstant(name, value) for name, value in (KINDS | REMOVED_COMBINERS).items()}
+    own = KINDS | REMOVED_COMBINERS
+    found = {name: NamedConstant(name, value) for name, value in own.items()}
     for name, value in re.findall(r"\b(MPIX?_\w+) (?:= )?(-?\d+)\b", text):
         found[name] = NamedConstant(name, int(value))
     for name, kind, value in re.findall(r"#define (\w+) \(\(MPI_(\w+)\)\(?(-?\w+)", text):

@@ -7,7 +7,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define EXPORT(function, name) \
-  extern EXPORTED __typeof__(function) name __attribute__((alias(#function)))
+  extern EXPORTED __typeof__(function)(name) __attribute__((alias(#function)))
 
 // A program has its own copy of a common block, which the loader then uses for the library too.
 // The linker wants ours to be as aligned as any compiler makes it.

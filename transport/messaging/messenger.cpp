@@ -30,6 +30,11 @@ void Messenger::attach(int rank, Link& link, const FlowLimits& limits) {
   (peers_[rank] ? *peers_[rank] : add_peer(rank)).attach(link, limits);
 }
 
+void Messenger::retire(int rank) {
+  peers_[rank]->progress(Drain::full);  // its link discards what is queued
+  std::erase(known_peers_, peers_[rank].get());
+}
+
 void Messenger::forget(std::uint64_t context) {
   matcher_.forget(context);
   for (Peer* known : known_peers_) known->forget(context);

@@ -31,6 +31,10 @@ class Messenger {
   void add_transport(Transport& transport) { transports_.push_back(&transport); }
   const std::vector<Transport*>& transports() const noexcept { return transports_; }
   void attach(int rank, Link& link, const FlowLimits& limits);
+  // For processes of other worlds, which come and go. No pass visits a retired peer, and no pass
+  // may be under way, beyond the connector's poll.
+  void add_ranks(int count) { peers_.resize(peers_.size() + count); }
+  void retire(int rank);
 
   // By world rank. First use starts to connect; traffic waits until the link is up.
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }

@@ -22,7 +22,7 @@ constexpr std::chrono::microseconds kLongestLoneYield{2};
 // An unexpected frame stays in its link this long, since its reader usually comes soon.
 constexpr std::chrono::microseconds kDrainAfter{50};
 constexpr std::chrono::milliseconds kSecondLookAfter{1};
-constexpr std::size_t kMostTransports = 3;
+constexpr std::size_t kMostTransports = 4;  // the fourth is TCP to other worlds
 
 }  // namespace
 

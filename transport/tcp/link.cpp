@@ -1,8 +1,10 @@
 #include "transport/tcp/link.hpp"
 
 #include <fmt/format.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -23,11 +25,18 @@ constexpr std::size_t kWordBytes = 8;
 constexpr std::size_t kPromptFrames = 4;
 // TCP_QUICKACK sends what is pending. An even value leaves later acknowledgements delayed.
 constexpr int kAcknowledgeOnce = 2;
+// In place of a payload's size, and of an error's number.
+constexpr std::uint32_t kGoodbyeMark = UINT32_MAX;
+constexpr int kSaidGoodbye = -1;
 
 constexpr std::size_t padding_after(std::size_t bytes) {
   return round_up(bytes, kWordBytes) - bytes;
 }
 bool would_block(int error_number) { return error_number == EAGAIN || error_number == EINTR; }
+
+std::string describe_break(int error_number) {
+  return error_number == 0 ? "it was closed" : std::system_category().message(error_number);
+}
 
 }  // namespace
 
@@ -40,11 +49,38 @@ TcpLink::TcpLink(Descriptor socket, int peer_rank, Protocol protocol)
       input_(Mapping::anonymous(sizeof(Prefix) + kBufferedFrameBytes + 2 * kReadAheadBytes)) {}
 
 void TcpLink::fail(int error_number) const {
-  const std::string reason =
-      error_number == 0 ? "it was closed" : std::system_category().message(error_number);
   throw Error(Fault::peer_failed,
-              fmt::format("the TCP connection to rank {} broke: {}", peer_rank_, reason), {},
-              peer_rank_);
+              fmt::format("the TCP connection to rank {} broke: {}", peer_rank_,
+                          describe_break(error_number)),
+              {}, peer_rank_);
+}
+
+[[gnu::cold]] void TcpLink::end_input(int error_number) {
+  if (!on_left_) fail(error_number == kSaidGoodbye ? EPROTO : error_number);
+  if (std::exchange(has_peer_left_, true)) return;
+  on_left_(error_number == kSaidGoodbye ? "" : describe_break(error_number));
+}
+
+bool TcpLink::say_goodbye() {
+  if (drained() && !std::exchange(has_said_goodbye_, true)) {
+    end_burst();
+    const Prefix goodbye{.payload_bytes = kGoodbyeMark};
+    unsent_bytes_ = sizeof goodbye;
+    unsent_ = {iovec{std::memcpy(output_.data(), &goodbye, sizeof goodbye), unsent_bytes_}};
+    push();
+  }
+  int unacknowledged_bytes = 0;
+  ::ioctl(descriptor(), SIOCOUTQ, &unacknowledged_bytes);
+  return has_peer_left_ || (drained() && unacknowledged_bytes == 0);
+}
+
+// A sender may still build frames, so the output buffer only loses its pages.
+void TcpLink::free_buffers() {
+  output_ = Mapping::anonymous(output_.size());
+  input_ = {};
+  input_begin_ = input_end_ = landed_bytes_ = 0;
+  landing_ = {};
+  readable_ = false;
 }
 
 void TcpLink::close() noexcept {
@@ -59,7 +95,8 @@ std::byte* TcpLink::reserve(std::size_t /*payload_bytes*/) {
 }
 
 void TcpLink::set_option(int name, int value) {
-  if (::setsockopt(descriptor(), IPPROTO_TCP, name, &value, sizeof value) != 0) fail(errno);
+  if (::setsockopt(descriptor(), IPPROTO_TCP, name, &value, sizeof value) != 0 && !on_left_)
+    fail(errno);
 }
 
 void TcpLink::end_burst() {
@@ -110,12 +147,13 @@ bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::s
 
 bool TcpLink::push() {
   const msghdr message{.msg_iov = unsent_.data(), .msg_iovlen = unsent_.size()};
-  const ssize_t sent = unsent_[0].iov_len == unsent_bytes_
-                           ? ::send(descriptor(), unsent_[0].iov_base, unsent_bytes_, MSG_NOSIGNAL)
-                           : ::sendmsg(descriptor(), &message, MSG_NOSIGNAL);
+  ssize_t sent = unsent_[0].iov_len == unsent_bytes_
+                     ? ::send(descriptor(), unsent_[0].iov_base, unsent_bytes_, MSG_NOSIGNAL)
+                     : ::sendmsg(descriptor(), &message, MSG_NOSIGNAL);
   if (sent < 0) {
     if (would_block(errno)) return false;
-    fail(errno);
+    if (!on_left_) fail(errno);
+    sent = static_cast<ssize_t>(unsent_bytes_);  // the input will show how the peer left
   }
   std::size_t left = sent;
   unsent_bytes_ -= left;
@@ -149,10 +187,9 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
                                ? ::recv(descriptor(), parts[1].iov_base, parts[1].iov_len, 0)
                                : ::recvmsg(descriptor(), &message, 0);
   readable_ = received == static_cast<ssize_t>(missing_bytes + parts[1].iov_len);
-  if (received == 0) fail(0);
-  if (received < 0) {
-    if (would_block(errno)) return false;
-    fail(errno);
+  if (received <= 0) {
+    if (received == 0 || !would_block(errno)) end_input(received == 0 ? 0 : errno);
+    return false;
   }
   const std::size_t landed = std::min<std::size_t>(received, missing_bytes);
   has_received_ = true;
@@ -175,7 +212,10 @@ Arrival TcpLink::peek(Frame& frame) {
   }
   Prefix prefix;
   std::memcpy(&prefix, input_.data() + input_begin_, sizeof prefix);
-  if (prefix.payload_bytes > kMaxDirectFrameBytes) fail(EPROTO);
+  if (prefix.payload_bytes > kMaxDirectFrameBytes) {
+    end_input(prefix.payload_bytes == kGoodbyeMark ? kSaidGoodbye : EPROTO);
+    return Arrival::none;
+  }
   frame = {prefix.header, nullptr, prefix.payload_bytes};
   const std::size_t frame_bytes = sizeof prefix + round_up(frame.payload_bytes, kWordBytes);
   if (frame.payload_bytes > kBufferedFrameBytes ||

@@ -3,6 +3,8 @@
 #include <sys/uio.h>
 
 #include <array>
+#include <functional>
+#include <string>
 
 #include "base/descriptor.hpp"
 #include "base/mapping.hpp"
@@ -41,6 +43,16 @@ class TcpLink final : public Link {
   // Sends what the kernel holds back of a burst.
   void end_burst();
 
+  // For a peer of another world, which may end before this rank does. The link then throws no
+  // error: it discards what it cannot send, and calls `on_left` once, after the peer's last frame.
+  // `failure` is empty if the peer said goodbye.
+  using OnLeft = std::function<void(const std::string& failure)>;
+  void let_peer_leave(OnLeft on_left) { on_left_ = std::move(on_left); }
+  // Call it until it returns true. The peer's host then has all that was sent, or the peer has
+  // left.
+  bool say_goodbye();
+  void free_buffers();  // after close()
+
  private:
   struct Prefix {
     FrameHeader header;
@@ -54,6 +66,7 @@ class TcpLink final : public Link {
   std::size_t buffered_bytes() const noexcept { return input_end_ - input_begin_; }
   bool fill(std::size_t wanted_bytes);
   [[noreturn]] void fail(int error_number) const;
+  void end_input(int error_number);
 
   Descriptor socket_;
   int peer_rank_;
@@ -74,6 +87,10 @@ class TcpLink final : public Link {
   // The oldest frame, once recv_into has taken it out of the input buffer.
   Frame landing_{};
   std::size_t landed_bytes_ = 0;
+
+  OnLeft on_left_;
+  bool has_peer_left_ = false;
+  bool has_said_goodbye_ = false;
 };
 
 }  // namespace ringrun::detail

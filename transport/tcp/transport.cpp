@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <array>
 
 #include "transport/tcp/link.hpp"
@@ -41,6 +42,15 @@ Link& TcpTransport::adopt(Descriptor socket, int rank) {
       *links_.emplace_back(std::make_unique<TcpLink>(std::move(socket), rank, protocol_));
   watch(link, EPOLL_CTL_ADD, false);
   return link;
+}
+
+void TcpTransport::retire(TcpLink& link) {
+  watch(link, EPOLL_CTL_DEL, false);
+  link.close();
+  link.free_buffers();
+  const auto found = std::ranges::find(links_, &link, &std::unique_ptr<TcpLink>::get);
+  retired_links_.push_back(std::move(*found));
+  links_.erase(found);
 }
 
 void TcpTransport::watch(TcpLink& link, int operation, bool for_writing) {

@@ -18,6 +18,8 @@ class TcpTransport final : public Transport {
 
   // `rank` is the peer's name in errors.
   Link& adopt(Descriptor socket, int rank);
+  // Closes a link whose peer has left, and stops polling it. It stays valid, and discards output.
+  void retire(TcpLink& link);
 
   bool poll() override;
   int descriptor() const noexcept override { return epoll_.get(); }
@@ -30,6 +32,7 @@ class TcpTransport final : public Transport {
   Protocol protocol_;
   Descriptor epoll_;
   std::vector<std::unique_ptr<TcpLink>> links_;
+  std::vector<std::unique_ptr<TcpLink>> retired_links_;
   std::vector<TcpLink*> watched_for_writing_;
 };
 

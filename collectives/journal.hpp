@@ -13,6 +13,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/error.hpp"
 #include "collectives/call_log.hpp"
 
 namespace ringrun::detail {
@@ -39,6 +40,7 @@ struct Wait {
   std::vector<int> peers;  // the world ranks that must send, or make room for a send
   bool any_peer = false;   // one of them will do
   std::uint64_t sequence = 0;
+  std::string outsiders{};  // whom it awaits that is no rank of this world: "a client"
 };
 
 class Journal {
@@ -58,6 +60,12 @@ class Journal {
   void use_mpi_names() noexcept { uses_mpi_names_.store(true, std::memory_order_relaxed); }
   bool uses_mpi_names() const noexcept { return uses_mpi_names_.load(std::memory_order_relaxed); }
 
+  // Processes of other worlds have numbers from the world's size up, which only this rank knows.
+  // set_wait() puts their names in place of the numbers, and so does this for an error's culprit.
+  Error with_outsider_named(const Error& error) const;
+  void name_outsider(int process, std::string name);
+  bool is_outsider(int process) const noexcept { return process >= first_outsider_.load(); }
+
   // Shows each log, oldest first, under the journal's lock. `closed` is for a freed communicator.
   void visit(const std::function<void(const CallLog& log, bool closed)>& visitor) const;
   // The world ranks of a communicator, in its order. Empty once its log is released.
@@ -66,6 +74,8 @@ class Journal {
   std::optional<CallId> mismatch() const;
 
  private:
+  void name_outsiders_in(Wait& wait) const;
+
   mutable std::mutex mutex_;
   std::list<CallLog> logs_;
   std::list<CallLog> closed_logs_;
@@ -75,6 +85,8 @@ class Journal {
   std::optional<Wait> wait_;
   std::optional<CallId> mismatch_;
   std::atomic<bool> uses_mpi_names_{false};
+  std::unordered_map<int, std::string> outsider_names_;
+  std::atomic<int> first_outsider_{INT32_MAX};
 };
 
 }  // namespace ringrun::detail

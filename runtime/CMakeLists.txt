@@ -3,6 +3,7 @@ ringrun_add_part(ringrun_algorithm_files
   SOURCES options/algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
 add_subdirectory(bootstrap)
 add_subdirectory(control)
+add_subdirectory(worlds)
 
 ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LINKS ringrun_base)
 
@@ -11,11 +12,13 @@ add_library(ringrun_rank OBJECT
   api/arrays.cpp api/boundary.cpp api/collectives.cpp api/communicators.cpp api/completion.cpp
   api/lifecycle.cpp api/messages.cpp api/submission.cpp array_copy.cpp composite_operation.cpp
   memory.cpp messages.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
+  other_worlds.cpp other_worlds_waits.cpp
   wiring/peer_info.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun_rank)
 target_include_directories(ringrun_rank PUBLIC include)
 target_link_libraries(ringrun_rank PUBLIC
-  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs)
+  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs
+  ringrun_worlds)
 
 add_library(ringrun SHARED)
 ringrun_configure(ringrun)

@@ -70,12 +70,14 @@ void warn_of_unreceived_messages(Runtime& runtime) {
   }
   const auto [count, oldest] = messenger.matcher().unreceived();
   if (count == 0) return;
-  log_warning(
-      fmt::format("rank {} never received {}{} bytes with tag {} from rank {}; every message needs "
-                  "a receive before MPI_Finalize",
-                  runtime.session().rank(),
-                  count == 1 ? "a message of " : fmt::format("{} messages, the first of ", count),
-                  oldest->header.length_bytes, oldest->header.tag, oldest->origin->peer().rank()));
+  const int sender = oldest->origin->peer().rank();
+  const std::string warning = fmt::format(
+      "rank {} never received {}{} bytes with tag {} from rank {}; every message needs "
+      "a receive before MPI_Finalize",
+      runtime.session().rank(),
+      count == 1 ? "a message of " : fmt::format("{} messages, the first of ", count),
+      oldest->header.length_bytes, oldest->header.tag, sender);
+  log_warning(runtime.journal().with_outsider_named({Fault::mismatch, warning, {}, sender}).what());
 }
 
 Wait describe_any(std::span<ringrun_request* const> requests, const Journal& journal) {

@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "runtime/messages.hpp"
 #include "runtime/options/algorithm_files.hpp"
+#include "runtime/other_worlds.hpp"
 
 namespace ringrun::detail {
 
@@ -101,7 +102,8 @@ void Runtime::load_settings() {
 }
 
 [[gnu::noinline]] void Runtime::fail_job() {
-  if (!wiring_.has_failed()) wiring_.job_failed(session_->report(current_error()));
+  if (!wiring_.has_failed())
+    wiring_.job_failed(session_->report(journal_.with_outsider_named(current_error())));
   // After the report, so that the coordinator knows the cause before a peer sees its link break.
   withdraw_buffers();
   throw Error(wiring_.verdict());
@@ -112,6 +114,7 @@ ContextId Runtime::propose_context_id() {
   constexpr std::size_t kMostBoards = 16'384;
   ContextId context_id{std::uint64_t(session_->rank() + 1) << 32 | ++context_ids_proposed_,
                        std::exchange(spare_board_offset_bytes_, 0)};
+  if (other_worlds_) context_id.context = other_worlds_->draw_context(context_ids_proposed_);
   const ShmTransport* shm = wiring_.shm();
   if (shm != nullptr && context_id.board_offset_bytes == 0 && communicators_.size() < kMostBoards) {
     context_id.board_offset_bytes =
@@ -129,12 +132,15 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
   std::map<int, int> hosts;
   std::vector<int> local_ranks;
   std::set<TransportKind> kinds;
+  bool spans_worlds = false;
   for (int rank = 0; rank < group.size(); ++rank) {
     const int world_rank = group.world_ranks[rank];
     if (world_rank == session_->rank()) group.rank = rank;
     if (world_rank != session_->rank()) kinds.insert(wiring_.transport_to(world_rank));
-    group.host_of_rank.push_back(
-        hosts.try_emplace(wiring_.host_of(world_rank), hosts.size()).first->second);
+    const bool is_outsider = wiring_.is_outsider(world_rank);
+    spans_worlds |= is_outsider;
+    const int host = is_outsider ? other_worlds_->host_of(world_rank) : wiring_.host_of(world_rank);
+    group.host_of_rank.push_back(hosts.try_emplace(host, hosts.size()).first->second);
     local_ranks.push_back(wiring_.local_rank_of(world_rank));
   }
   if (kinds == std::set{TransportKind::shm} && context_id.board_offset_bytes != 0) {
@@ -143,8 +149,10 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
                                           std::move(local_ranks), group.rank);
     group.heap = &shm.heap();
   }
+  const EngineSettings& settings = spans_worlds ? other_worlds_->engine_settings() : settings_;
   ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
-                                                   std::move(group), settings_, journal_);
+                                                   std::move(group), settings, journal_);
+  comm.spans_worlds = spans_worlds;
   comm.position = std::prev(communicators_.end());
   if (kinds.empty())
     kinds.insert(options_.transport == TransportKind::automatic ? TransportKind::shm
@@ -158,8 +166,16 @@ void Runtime::free_communicator(ringrun_comm& comm) {
   std::vector<FreedCommunicator> gone;
   const auto destroy_if_idle = [&](const ringrun_comm* freed) {
     if (!freed->engine.is_idle()) return false;
-    messenger_->forget(gone.emplace_back(freed->engine.as_freed()).context);
+    const FreedCommunicator last_state = freed->engine.as_freed();
+    const bool spans_worlds = freed->spans_worlds;
+    messenger_->forget(last_state.context);
     communicators_.erase(freed->position);
+    // A neighbour of another world may have finalized, so there is nobody to compare digests with.
+    if (spans_worlds) {
+      journal_.release(last_state.context);
+    } else {
+      gone.push_back(last_state);
+    }
     return true;
   };
   // The longer the list of busy ones, the rarer its sweeps, so that a free takes constant time.
@@ -169,6 +185,18 @@ void Runtime::free_communicator(ringrun_comm& comm) {
   }
   if (!destroy_if_idle(&comm)) freed_communicators_.push_back(&comm);
   for (const FreedCommunicator& freed : gone) free_check_->add(freed);
+}
+
+OtherWorlds& Runtime::other_worlds() {
+  if (!other_worlds_) other_worlds_ = std::make_unique<OtherWorlds>(*this, wiring_);
+  return *other_worlds_;
+}
+
+bool Runtime::is_connected_to(int outsider) const {
+  return std::ranges::any_of(communicators_, [outsider](const ringrun_comm& comm) {
+    return comm.spans_worlds && !comm.is_disconnected &&
+           std::ranges::count(comm.engine.group().world_ranks, outsider) > 0;
+  });
 }
 
 void Runtime::finalize() {
@@ -186,6 +214,7 @@ void Runtime::finalize() {
     wait_until(
         *loop_, journal_, [this] { return messenger_->connecting_ranks().empty(); },
         [this] { return Wait{.call = "finalize", .peers = messenger_->connecting_ranks()}; });
+    if (other_worlds_) other_worlds_->take_leave();
     // In MPI, a peer may also send a message that nobody receives, or cancel one.
     has_requests = requests_.has_unfinished() || journal_.uses_mpi_names();
     if (!has_requests) session_->finalize();
@@ -210,7 +239,8 @@ void Runtime::finalize() {
     loop_->wait(all_left);
   } catch (const Error& error) {
     // Ranks that finish first close their links, which is no fault. `outcome` reports a real death.
-    if (error.fault() != Fault::peer_failed && !wiring_.has_failed()) session_->report(error);
+    if (error.fault() != Fault::peer_failed && !wiring_.has_failed())
+      session_->report(journal_.with_outsider_named(error));
   }
   outcome.get();
   if (journal_.uses_mpi_names()) warn_of_unreceived_messages(*this);

@@ -17,12 +17,16 @@ struct ringrun_comm {
 
   ringrun_runtime& runtime;
   ringrun::detail::Communicator engine;
-  std::string transports;                      // between this rank and the others, as in "shm+tcp"
+  std::string transports;  // between this rank and the others, as in "shm+tcp"
+  bool spans_worlds = false;
+  bool is_disconnected = false;  // its members of other worlds may now end as they like
   std::list<ringrun_comm>::iterator position;  // in its runtime's list
   const char* element_name = nullptr;          // for its next collectives: see Call
 };
 
 namespace ringrun::detail {
+
+class OtherWorlds;
 
 // Identifies a new communicator. Its first rank chooses this for all.
 struct ContextId {
@@ -77,6 +81,8 @@ class Runtime {
   }
   ringrun_comm& add_communicator(const ContextId& context_id, std::vector<int> world_ranks);
   void free_communicator(ringrun_comm& comm);
+  OtherWorlds& other_worlds();  // made on first use
+  bool is_connected_to(int outsider) const;
 
   ringrun_comm& world() noexcept { return communicators_.front(); }
   const Options& options() const noexcept { return options_; }
@@ -114,6 +120,7 @@ class Runtime {
   SharedHeap::Owner private_heap_ = SharedHeap::create(nullptr);
   Wiring wiring_{options_, alarm_};
   std::unique_ptr<Session> session_;
+  std::unique_ptr<OtherWorlds> other_worlds_;
   RequestPool requests_;
   std::optional<Messenger> messenger_;
   std::optional<WaitLoop> loop_;

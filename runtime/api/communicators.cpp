@@ -179,7 +179,7 @@ void ringrun_private_mute_choice_warnings(ringrun_runtime* runtime) {
 }
 
 const char* ringrun_private_host_name(const ringrun_comm* comm, int rank) {
-  return has_rank(comm, rank)
+  return has_rank(comm, rank) && !comm->runtime.wiring().is_outsider(ringrun_world_rank(comm, rank))
              ? comm->runtime.session().host_name(ringrun_world_rank(comm, rank)).c_str()
              : "";
 }

@@ -73,6 +73,8 @@ LaunchInfo find_launch_info(const StoreBootstrap* bootstrap) {
         parse_integer(variable_text("RINGRUN_SIZE"), "RINGRUN_SIZE", 1, INT32_MAX));
     launch.rank = static_cast<int>(
         parse_integer(variable_text("RINGRUN_RANK"), "RINGRUN_RANK", 0, launch.size - 1));
+    if (const std::string world = variable_text(kWorldVariable); !world.empty())
+      launch.world_number = static_cast<int>(parse_integer(world, kWorldVariable, 0, INT32_MAX));
     return launch;
   }
   if (variable_text("RINGRUN_SIZE") == "1") return launch;

@@ -13,6 +13,9 @@
 namespace ringrun::detail::control {
 
 inline constexpr const char* kTicketVariable = "RINGRUN_TICKET";
+// 0 for the ranks that a job starts with, and then a number for each spawn.
+inline constexpr const char* kWorldVariable = "RINGRUN_WORLD";
+inline constexpr const char* kUniverseVariable = "RINGRUN_UNIVERSE_SIZE";
 
 struct Ticket {
   JobKey key;

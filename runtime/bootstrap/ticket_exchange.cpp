@@ -10,9 +10,7 @@
 #include "base/text.hpp"
 
 namespace ringrun::detail::control {
-namespace {
 
-// Equal for processes that share a loopback interface.
 std::string network_identity() {
   std::string identity = this_host_name();
   struct stat network {};
@@ -21,8 +19,6 @@ std::string network_identity() {
   std::getline(std::ifstream("/proc/sys/kernel/random/boot_id"), boot_id, '\0');
   return to_hex(JobKey::derived_from(identity + boot_id).secret);
 }
-
-}  // namespace
 
 Ticket agree_on_ticket(LaunchInfo& launch, const StartCoordinator& start_coordinator) {
   constexpr std::size_t kMostTicketBytes = 640;  // it must fit a PMI request

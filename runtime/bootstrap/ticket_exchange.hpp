@@ -7,6 +7,9 @@
 
 namespace ringrun::detail::control {
 
+// Hexadecimal digits that are equal for processes that share a loopback interface.
+std::string network_identity();
+
 // Runs on rank 0, and returns the port on which the coordinator listens at `address`.
 using StartCoordinator =
     std::function<std::uint16_t(const JobKey& key, const std::string& address)>;

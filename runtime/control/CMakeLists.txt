@@ -7,6 +7,7 @@ ringrun_add_part(ringrun_control
     diagnosis/wait_graph.cpp
     coordinator/coordinator.cpp coordinator/router.cpp
     rank/control_client.cpp rank/fork_guard.cpp rank/pairing.cpp
+    services/name_table.cpp services/service_messages.cpp services/spawn_order.cpp
     digest_writer.cpp messages.cpp session.cpp
   LINKS ringrun_bootstrap ringrun_options ringrun_journal ringrun_asio
         ringrun_json OpenSSL::SSL)

@@ -133,7 +133,11 @@ std::vector<std::uint64_t> choose_contexts(const Journal& journal, std::uint64_t
   return contexts;
 }
 
-Json write_history(const CallLog& log, bool closed, const Probe& probe, bool uses_mpi_names) {
+Json write_history(const CallLog& log, bool closed, const Probe& probe, const Journal& journal) {
+  const bool uses_mpi_names = journal.uses_mpi_names();
+  std::vector<int> members = log.members();
+  const auto outsiders =
+      std::erase_if(members, [&](int rank) { return journal.is_outsider(rank); });
   const std::uint64_t ended = log.ended();  // read first, so that it never exceeds begun()
   const std::uint64_t begun = log.begun();
   Json calls = Json::array();
@@ -147,7 +151,8 @@ Json write_history(const CallLog& log, bool closed, const Probe& probe, bool use
     }
   }
   return {{"context", log.context()},
-          {"members", write_ranks(log.members())},
+          {"members", write_ranks(members)},
+          {"outsiders", outsiders},
           {"begun", begun},
           {"ended", ended},
           {"closed", closed},
@@ -164,7 +169,7 @@ Json write_waiting(const std::optional<Wait>& wait) {
   return {{"seconds", seconds_waited(wait)}, {"call", wait->call},
           {"context", wait->context},        {"collective", wait->collective},
           {"peers", write_ranks(peers)},     {"any_peer", wait->any_peer},
-          {"sequence", wait->sequence}};
+          {"sequence", wait->sequence},      {"outsiders", wait->outsiders}};
 }
 
 }  // namespace
@@ -252,8 +257,7 @@ Json write_snapshot(const Journal& journal, const Json& survey) {
   for (const std::uint64_t context : contexts) by_context[context];
   journal.visit([&](const CallLog& log, bool closed) {
     const auto chosen = by_context.find(log.context());
-    if (chosen != by_context.end())
-      chosen->second = write_history(log, closed, probe, journal.uses_mpi_names());
+    if (chosen != by_context.end()) chosen->second = write_history(log, closed, probe, journal);
   });
 
   Json histories = Json::array();
@@ -281,7 +285,8 @@ Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
                         .collective = waiting.at("collective").get<bool>(),
                         .peers = read_ranks(waiting.at("peers"), size),
                         .any_peer = waiting.at("any_peer").get<bool>(),
-                        .sequence = read_unsigned(waiting.value("sequence", Json(0U)))};
+                        .sequence = read_unsigned(waiting.value("sequence", Json(0U))),
+                        .outsiders = waiting.value("outsiders", "")};
   }
   const Json::array_t& histories = read_array(message.at("histories"));
   require(histories.size() <= kMaxSnapshotCommunicators, "too many communicators");
@@ -292,7 +297,8 @@ Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
                                    .ended = read_unsigned(fields.at("ended")),
                                    .closed = fields.at("closed").get<bool>(),
                                    .recent = read_calls(fields.at("calls")),
-                                   .probed = read_calls(fields.value("probed", Json::array()))};
+                                   .probed = read_calls(fields.value("probed", Json::array())),
+                                   .outsiders = read_unsigned(fields.value("outsiders", Json(0U)))};
   }
   return snapshot;
 }

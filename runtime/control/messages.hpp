@@ -1,7 +1,7 @@
 // The messages between a rank and its coordinator. Each has a "type".
 //
 //   rank to coordinator                          coordinator to rank
-//   join      size, pid, host, mpi               welcome    one_host; raw: all hosts' names
+//   join      size, pid, host, mpi               welcome    one_host, round; raw: all hosts' names
 //   gather    raw: this rank's text              gathered   raw: all texts
 //   pair      peer, port, addresses              pair       the same, with the sender as peer
 //   beat      waited_seconds, marks, call        beat
@@ -11,6 +11,7 @@
 //   warning   topic, text
 //   abort     exit_status
 //   leave
+//   request   see services/service_messages.hpp  answer
 //
 // "marks" is a list of DigestBatch, and "call" is an optional CallId. The readers throw unless
 // every field has its type and every rank is below `size`.

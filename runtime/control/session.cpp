@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <cstdio>
 #include <mutex>
 #include <set>
@@ -17,6 +16,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "runtime/control/rank/control_client.hpp"
+#include "runtime/control/signals_blocked.hpp"
 
 namespace ringrun::detail {
 namespace control {
@@ -40,6 +40,7 @@ class SingletonSession final : public Session {
   int size() const noexcept override { return 1; }
   const std::string& host_name(int) const override { return host_; }
   bool has_coordinator() const noexcept override { return false; }
+  World world() const override { return {.key = key_, .id = key_.job}; }
   std::vector<std::string> all_gather(const std::string& text) override { return {text}; }
   void dial(int) override {}
   Error report(const Error& error) noexcept override { return error; }
@@ -47,27 +48,17 @@ class SingletonSession final : public Session {
     const std::lock_guard lock(mutex_);
     if (warned_topics_.insert(topic).second) log_warning(text);
   }
+  void ask(const ServiceRequest&, Reply reply) override {
+    reply(Answer::refuse("this process has no launcher"));
+  }
   void abort(int) noexcept override {}
   void finalize() override {}
 
  private:
   std::string host_ = own_host_name();
+  JobKey key_ = JobKey::random();
   std::mutex mutex_;
   std::set<std::string> warned_topics_;
-};
-
-// A new thread inherits the mask. The program's signals must reach the program's own threads.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
-  }
-  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
-
- private:
-  sigset_t saved_{};
 };
 
 struct ControlThread {
@@ -171,6 +162,7 @@ class JobSession final : public Session {
   int rank() const noexcept override { return rank_; }
   int size() const noexcept override { return size_; }
   const std::string& host_name(int rank) const override { return control_->hosts.at(rank); }
+  World world() const override { return control_->client->world(); }
 
   std::vector<std::string> all_gather(const std::string& text) override {
     refuse_in_child();
@@ -203,6 +195,11 @@ class JobSession final : public Session {
 
   void warn_once(const std::string& topic, const std::string& text) override {
     if (!forked()) post([topic, text](ControlClient& client) { client.warn_once(topic, text); });
+  }
+
+  void ask(const ServiceRequest& request, Reply reply) override {
+    refuse_in_child();
+    post([request, reply](ControlClient& client) { client.ask(request, reply); });
   }
 
   void abort(int exit_status) noexcept override {

@@ -9,7 +9,9 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "collectives/journal.hpp"
+#include "runtime/bootstrap/job_key.hpp"
 #include "runtime/bootstrap/key_value_store.hpp"
+#include "runtime/control/services/service.hpp"
 #include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
@@ -30,6 +32,16 @@ class SessionListener {
   virtual void job_failed(const Error& verdict) noexcept = 0;
 };
 
+enum class Launcher { none, ringrun, other };
+
+// The ranks that joined together. A job has more such worlds once it spawns.
+struct World {
+  Launcher launcher = Launcher::none;
+  control::JobKey key;   // all worlds of a job have the same secret
+  std::uint64_t id = 0;  // no other world has it, in any job
+  int number = 0;        // 0 unless it was spawned
+};
+
 // Any thread may call these. Those that wait throw the verdict if the job fails meanwhile.
 class Session {
  public:
@@ -48,6 +60,7 @@ class Session {
   virtual const std::string& host_name(int rank) const = 0;
   // Without one, as in a job of one with no launcher, nobody prints a verdict.
   virtual bool has_coordinator() const noexcept { return true; }
+  virtual World world() const = 0;
 
   // For start-up: every rank gives a short line of text, and gets all of them in rank order.
   virtual std::vector<std::string> all_gather(const std::string& text) = 0;
@@ -61,6 +74,9 @@ class Session {
 
   // Prints a warning, unless some rank of the job has given one on this topic. Returns at once.
   virtual void warn_once(const std::string& topic, const std::string& text) = 0;
+
+  // Returns at once. The reply comes on the control thread, unless the job fails first.
+  virtual void ask(const control::ServiceRequest& request, control::Reply reply) = 0;
 
   // Ends the job at the program's request, with this exit status. Returns when that is known.
   virtual void abort(int exit_status) noexcept = 0;

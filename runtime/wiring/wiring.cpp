@@ -18,12 +18,15 @@ bool Wiring::would_use_rdma(int rank) const noexcept {
 }
 
 TransportKind Wiring::transport_to(int rank) const noexcept {
+  if (is_outsider(rank)) return TransportKind::tcp;
   if (local_rank_of_[rank] >= 0) return TransportKind::shm;
   return would_use_rdma(rank) ? TransportKind::verbs : TransportKind::tcp;
 }
 
 void Wiring::connect(Messenger& messenger, int rank) {
-  if (local_rank_of_[rank] >= 0) {
+  if (is_outsider(rank)) {
+    outside_->connect(messenger, rank);
+  } else if (local_rank_of_[rank] >= 0) {
     messenger.attach(rank, shm_->link(local_rank_of_[rank], rank), kHostLimits);
   } else {
     session_->dial(rank);
@@ -32,16 +35,16 @@ void Wiring::connect(Messenger& messenger, int rank) {
 
 void Wiring::poll(Messenger& messenger) {
   if (has_failed()) throw Error(verdict());
-  if (has_paired_.load(std::memory_order_relaxed)) adopt_paired(messenger);
+  if (has_news_.load(std::memory_order_relaxed)) take_news(messenger);
   if (shm_ && shm_->has_link_opened_by_peer()) {
     while (const std::optional<int> local_rank = shm_->next_opened_by_peer())
       messenger.peer(world_rank_of_local_[*local_rank]);
   }
 }
 
-void Wiring::adopt_paired(Messenger& messenger) {
-  const std::lock_guard lock(mutex_);
-  has_paired_.store(false, std::memory_order_relaxed);
+void Wiring::take_news(Messenger& messenger) {
+  std::unique_lock lock(mutex_);
+  has_news_.store(false, std::memory_order_relaxed);
   for (auto& [rank, socket] : std::exchange(paired_, {})) {
     if (would_use_rdma(rank)) {
       messenger.attach(rank, verbs_->link(rank), kVerbsLimits);
@@ -51,6 +54,14 @@ void Wiring::adopt_paired(Messenger& messenger) {
       messenger.attach(rank, tcp_->adopt(std::move(socket), rank), kTcpLimits);
     }
   }
+  lock.unlock();
+  if (outside_ != nullptr) outside_->poll(messenger);
+}
+
+void Wiring::note_news() {
+  const std::lock_guard lock(mutex_);
+  has_news_.store(true, std::memory_order_relaxed);
+  alarm_.ring();
 }
 
 std::string Wiring::make_offer(int peer, const std::string& local_address) {
@@ -64,7 +75,7 @@ void Wiring::take_offer(int peer, std::string_view offer) {
 void Wiring::paired(int peer, Descriptor socket) {
   const std::lock_guard lock(mutex_);
   paired_.emplace_back(peer, std::move(socket));
-  has_paired_.store(true, std::memory_order_relaxed);
+  has_news_.store(true, std::memory_order_relaxed);
   alarm_.ring();
 }
 

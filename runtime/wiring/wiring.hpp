@@ -23,11 +23,18 @@ class Wiring final : public Connector, public SessionListener {
   void negotiate(Session& session, Messenger& messenger);
   void connect_rdma_neighbours(Messenger& messenger, WaitLoop& loop);
 
+  // A process of another world. Its link comes from `connector`, which is polled after note_news().
+  bool is_outsider(int rank) const noexcept { return std::size_t(rank) >= peer_infos_.size(); }
+  void reach_outsiders_through(Connector& connector) noexcept { outside_ = &connector; }
+  void note_news();  // from any thread
+
   TransportKind transport_to(int rank) const noexcept;
-  // Ranks of one host have the same number: that of the lowest rank among them.
+  // Ranks of one host have the same number: that of the lowest rank among them. Not for outsiders.
   int host_of(int rank) const noexcept { return host_of_[rank]; }
   // -1 unless the rank shares memory with this one.
-  int local_rank_of(int rank) const noexcept { return local_rank_of_[rank]; }
+  int local_rank_of(int rank) const noexcept {
+    return is_outsider(rank) ? -1 : local_rank_of_[rank];
+  }
   ShmTransport* shm() const noexcept { return shm_.get(); }
   VerbsTransport* verbs() const noexcept { return verbs_.get(); }
   std::uint64_t world_board_offset() const noexcept { return world_board_offset_; }
@@ -54,7 +61,7 @@ class Wiring final : public Connector, public SessionListener {
   void find_hosts(const std::vector<std::string>& outcomes);
   void choose_wait_policy();
   void log_transports() const;
-  void adopt_paired(Messenger& messenger);
+  void take_news(Messenger& messenger);
 
   const Options& options_;
   const Alarm& alarm_;
@@ -66,6 +73,7 @@ class Wiring final : public Connector, public SessionListener {
 
   std::unique_ptr<ShmTransport> shm_;
   std::unique_ptr<TcpTransport> tcp_;
+  Connector* outside_ = nullptr;
   std::vector<int> host_of_;
   std::vector<int> local_rank_of_;
   std::vector<int> world_rank_of_local_;
@@ -76,7 +84,7 @@ class Wiring final : public Connector, public SessionListener {
   std::mutex mutex_;  // for what the control thread hands over
   std::vector<std::pair<int, Descriptor>> paired_;
   std::optional<Error> verdict_;
-  std::atomic<bool> has_paired_{false};
+  std::atomic<bool> has_news_{false};
   std::atomic<bool> has_failed_{false};  // its release store publishes verdict_
 };
 

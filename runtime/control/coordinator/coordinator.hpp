@@ -29,6 +29,8 @@ class Coordinator {
   // Takes a channel whose dialler has Role::rank.
   void adopt(std::unique_ptr<Channel> channel);
 
+  void serve_requests(Router::OnRequest serve) { router_.serve_requests(std::move(serve)); }
+
   void rank_started(int rank, int pid);
   void rank_ended(int rank, int wait_status);  // as from waitpid
   void rank_stopped(int rank, int signal);

@@ -8,6 +8,7 @@
 #include "base/net/address.hpp"
 #include "base/text.hpp"
 #include "runtime/control/messages.hpp"
+#include "runtime/control/services/service_messages.hpp"
 
 namespace ringrun::detail::control {
 
@@ -72,7 +73,8 @@ void Router::admit(int rank, const nlohmann::json& join, const std::string& addr
   };
   const bool one_host = std::all_of(addresses_.begin(), addresses_.end(), is_loopback) ||
                         (all_equal(hosts) && all_equal(addresses_));
-  send_to_joined({{"type", "welcome"}, {"one_host", one_host}}, pack_texts(hosts));
+  send_to_joined({{"type", "welcome"}, {"one_host", one_host}, {"round", ++rounds_}},
+                 pack_texts(hosts));
 }
 
 void Router::receive(int rank, const nlohmann::json& message, std::string_view bytes) {
@@ -102,6 +104,8 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
     gather(rank, bytes);
   } else if (type == "pair" && phase != Phase::joining) {
     relay_pair(rank, message);
+  } else if (type == "request" && phase == Phase::running) {
+    take_request(rank, message, bytes);
   } else if (type == "report") {
     diagnoser_.reported(read_error_report(message, rank, size));
   } else if (type == "warning") {
@@ -128,6 +132,15 @@ void Router::gather(int rank, std::string_view text) {
   for (auto& given : gathered_) texts.push_back(std::exchange(given, std::nullopt).value_or(""));
   gathered_count_ = 0;
   send_to_joined({{"type", "gathered"}}, pack_texts(texts));
+}
+
+void Router::take_request(int rank, const nlohmann::json& message, std::string_view bytes) {
+  const ServiceRequest request = read_request(message, bytes);
+  const Reply reply = [this, rank, id = read_request_id(message)](const Answer& answer) {
+    send_(rank, write_answer(id, answer), answer.text);
+  };
+  if (!on_request_) return reply(Answer::refuse("this job's coordinator takes no requests"));
+  on_request_(rank, request, reply);
 }
 
 void Router::relay_pair(int rank, const nlohmann::json& message) {

@@ -117,6 +117,7 @@ void Diagnoser::warned(const std::string& topic, const std::string& text) {
 
 void Diagnoser::sent_digests(int rank, const DigestBatch& batch) {
   if (!evidence_.conflict) evidence_.conflict = digest_table_.record(rank, batch);
+  if (settings_.on_digests && active()) settings_.on_digests(rank, batch);
 }
 
 void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {

@@ -31,6 +31,9 @@ struct DiagnoserSettings {
   std::function<void(const std::string& text)> on_warning;
   // The end of such a state, for log_notice.
   std::function<void(const std::string& text)> on_notice;
+
+  // Optional. For an owner that compares the calls of several worlds.
+  std::function<void(int rank, const DigestBatch& batch)> on_digests{};
 };
 
 // What the diagnoser sends to all ranks that have joined.

@@ -65,7 +65,13 @@ std::string JobView::name_host(const std::string& host) const {
 std::string JobView::name_communicator(std::uint64_t context) const {
   const auto found = members.find(context);
   if (context == kWorldContext || found == members.end()) return "";
-  return " on the communicator of " + format_ranks(found->second);
+  std::string text = " on the communicator of " + format_ranks(found->second);
+  for (const int rank : found->second) {
+    const History* history = ranks[rank].history(context);
+    if (history != nullptr && history->outsiders > 0)
+      return fmt::format("{} and {} of other worlds", text, history->outsiders);
+  }
+  return text;
 }
 
 std::string JobView::name_call(std::uint64_t context, const ReportedCall& call) const {

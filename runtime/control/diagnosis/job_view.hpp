@@ -46,6 +46,7 @@ struct History {
   bool closed = false;
   std::vector<ReportedCall> recent;  // oldest first
   std::vector<ReportedCall> probed{};
+  std::uint64_t outsiders = 0;  // members from other worlds, which no membership lists
 
   const ReportedCall* find(std::uint64_t sequence) const;
 };
@@ -58,6 +59,7 @@ struct ReportedWait {
   std::vector<int> peers;
   bool any_peer = false;
   std::uint64_t sequence = 0;
+  std::string outsiders{};
 };
 
 // A rank's answer to a survey.

@@ -22,6 +22,7 @@ struct WaitNode {
   std::set<int> awaited;  // never one of `ranks`, unless a rank awaits its own message
   bool awaits_any = false;
   bool is_together = true;  // in a collective, init or finalize
+  std::string outsiders{};  // it awaits these too, and they are not in the graph
 };
 
 constexpr int kNoNode = -1;
@@ -92,6 +93,7 @@ WaitGraph build_wait_graph(const JobView& job) {
     node.ranks.push_back(rank);
     node.seconds = std::max(node.seconds, waiting.seconds);
     node.awaited.insert(waiting.peers.begin(), waiting.peers.end());
+    if (node.outsiders.empty()) node.outsiders = waiting.outsiders;
     if (node.awaits_any && node.awaited.size() > 1) node.awaited.erase(rank);
     graph.node_of[rank] = index;
   }
@@ -141,6 +143,11 @@ bool mentions(std::string_view text, std::string_view ranks) {
   return rest.empty() || rest.front() == ' ' || rest.front() == ')';
 }
 
+std::string for_outsiders(const WaitNode& node) {
+  const bool is_named = node.call.find(node.outsiders) != std::string::npos;
+  return is_named ? "" : " for " + node.outsiders;
+}
+
 std::string describe_node(const WaitNode& node) {
   std::string text =
       fmt::format("{}{} waited {} in {}", format_ranks(node.ranks),
@@ -148,7 +155,8 @@ std::string describe_node(const WaitNode& node) {
   const std::string awaited = format_ranks({node.awaited.begin(), node.awaited.end()});
   const bool named_in_call =
       !node.is_together && node.awaited.size() == 1 && mentions(node.call, awaited);
-  if (node.awaited.empty() || named_in_call) return text;
+  if (node.awaited.empty()) return text + for_outsiders(node);
+  if (named_in_call) return text;
   return text + (node.awaits_any && node.awaited.size() > 1 ? " for any of " : " for ") + awaited;
 }
 
@@ -278,6 +286,12 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   }
   const WaitNode& node = graph.nodes[nearest];
   if (!ends.empty()) return describe_late_ranks(job, ends, node, chain);
+  if (!node.outsiders.empty()) {
+    return Stall{Stall::Kind::stuck, node.ranks,
+                 fmt::format("{}{} waited {} in {}{}{}", job.name_ranks(node.ranks),
+                             verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
+                             node.call, for_outsiders(node), indent_lines(chain))};
+  }
   return Stall{
       Stall::Kind::stuck, node.ranks,
       fmt::format("{}{} waited {} in {}, though no rank is late{}{}", job.name_ranks(node.ranks),

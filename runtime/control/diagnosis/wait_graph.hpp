@@ -13,7 +13,7 @@ struct Stall {
   enum class Kind {
     late,   // the chains end at ranks that are in no call, are stopped, or do not answer
     cycle,  // ranks wait for each other in different calls
-    stuck,  // all ranks have made the call, and still nothing moves
+    stuck,  // all ranks have made the call, and still nothing moves, or they await outsiders
   };
   Kind kind = Kind::late;
   std::vector<int> culprits;

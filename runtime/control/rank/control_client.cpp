@@ -72,6 +72,9 @@ std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::stri
                                .on_verdict = print_verdict,
                                .on_warning = log_warning,
                                .on_notice = log_notice});
+  coordinator_->serve_requests([this](int, const ServiceRequest& request, const Reply& reply) {
+    reply(names_.serve(request));
+  });
   coordinator_listener_ = std::make_unique<Listener>(
       io_, ListenSettings{key, address, options_.port_range}, [this](Connection connection) {
         if (connection.dialler().role == Role::rank) coordinator_->adopt(connection.into_channel());
@@ -108,13 +111,15 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
   } else if (type == "survey") {
     send(write_snapshot(journal_, message));
   } else if (type == "welcome" && !pairing_) {
-    take_welcome(message.at("one_host").get<bool>(), bytes);
+    take_welcome(message.at("one_host").get<bool>(), message.value("round", 0), bytes);
   } else if (type == "gathered") {
     events_.on_gathered(unpack_texts(bytes, launch_.size));
   } else if (type == "pair" && pairing_) {
     pairing_->take_message(read_integer(message.at("peer"), 0, launch_.size - 1),
                            read_integer(message.at("port"), 0, UINT16_MAX),
                            message.at("addresses").get<std::vector<std::string>>());
+  } else if (type == "answer") {
+    requests_.take_answer(message, bytes);
   } else if (type == "finalized") {
     if (coordinator_) coordinator_->flush();
     if (launch_.pmi) launch_.pmi->finalize();
@@ -127,9 +132,11 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
   }
 }
 
-void ControlClient::take_welcome(bool one_host, std::string_view packed_hosts) {
+void ControlClient::take_welcome(bool one_host, int round, std::string_view packed_hosts) {
   coordinator_listener_.reset();  // all ranks have connected
   hosts_ = unpack_texts(packed_hosts, launch_.size);
+  world_ = {launch_.ticket ? Launcher::ringrun : Launcher::other, ticket_.key,
+            mix(ticket_.key.job, round), launch_.world_number};
   PairingSettings settings{
       .key = ticket_.key,
       .rank = launch_.rank,
@@ -231,6 +238,10 @@ void ControlClient::report(const Error& error) { send(write_error_report(error, 
 
 void ControlClient::warn_once(const std::string& topic, const std::string& text) {
   send({{"type", "warning"}, {"topic", topic}, {"text", text}});
+}
+
+void ControlClient::ask(const ServiceRequest& request, Reply reply) {
+  if (channel_ && !over_) requests_.send(*channel_, request, std::move(reply));
 }
 
 void ControlClient::abort(int exit_status) {

@@ -13,6 +13,8 @@
 #include "runtime/control/digest_writer.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/rank/pairing.hpp"
+#include "runtime/control/services/name_table.hpp"
+#include "runtime/control/services/service_messages.hpp"
 
 namespace ringrun::detail::control {
 
@@ -30,10 +32,14 @@ class ControlClient {
                 const Journal& journal, SessionListener& listener, ControlEvents events);
   ~ControlClient();
 
+  // Any thread may read it, once the welcome has come.
+  const World& world() const noexcept { return world_; }
+
   void gather(const std::string& text);
   void dial(int peer);
   void report(const Error& error);
   void warn_once(const std::string& topic, const std::string& text);
+  void ask(const ServiceRequest& request, Reply reply);
   void abort(int exit_status);
   void finalize();
   void leave();  // the last call, however the session ended
@@ -42,7 +48,7 @@ class ControlClient {
   std::uint16_t host_coordinator(const JobKey& key, const std::string& address);
   void join(std::unique_ptr<Channel> channel);
   void receive(const nlohmann::json& message, std::string_view bytes);
-  void take_welcome(bool one_host, std::string_view packed_hosts);
+  void take_welcome(bool one_host, int round, std::string_view packed_hosts);
   void send(const nlohmann::json& message, std::string_view bytes = {});
   void beat();
   void send_beat();
@@ -61,7 +67,10 @@ class ControlClient {
 
   std::unique_ptr<Coordinator> coordinator_;  // on rank 0, under other launchers
   std::unique_ptr<Listener> coordinator_listener_;
+  NameTable names_;  // that coordinator's
   Ticket ticket_;
+  World world_;
+  PendingRequests requests_;
   std::unique_ptr<Dialler> dialler_;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Pairing> pairing_;

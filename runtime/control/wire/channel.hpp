@@ -23,6 +23,7 @@ enum class Role : std::uint8_t {
   daemon = 2,    // to its launcher; the index is the launcher's to choose
   launcher = 3,  // to a standing daemon
   peer = 4,      // a rank to another, for a data socket; the index is the rank
+  client = 5,    // to a port, or to the launcher that the dialler started
 };
 
 struct Identity {

@@ -1,0 +1,36 @@
+// What a rank can ask of its launcher or coordinator.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace ringrun::detail::control {
+
+// The values are part of the protocol.
+enum class Service {
+  spawn,      // a SpawnOrder's words. Answered once the new world has asked for its parent
+  parent,     // no words. The answer is the port at which the world's parents wait
+  publish,    // a service's name, and a port's
+  unpublish,  // the same
+  lookup,     // a service's name. The answer is the port's
+  finish,     // no words. Answered once all worlds have ended; see ParentChannel
+};
+
+struct ServiceRequest {
+  Service service = Service::lookup;
+  std::vector<std::string> words;
+};
+
+struct Answer {
+  bool is_granted = false;
+  std::string text;  // what was asked for, or the reason for a refusal
+
+  static Answer grant(std::string text = {}) { return {true, std::move(text)}; }
+  static Answer refuse(std::string reason) { return {false, std::move(reason)}; }
+};
+
+// Called once, perhaps much later.
+using Reply = std::function<void(const Answer& answer)>;
+
+}  // namespace ringrun::detail::control

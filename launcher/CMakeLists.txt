@@ -21,7 +21,8 @@ ringrun_add_part(ringrun_launcher
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
           streams/output_queue.cpp
           job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
-          job/pmi_exchange.cpp
+          job/job_run_requests.cpp job/parent_channel.cpp job/pmi_exchange.cpp job/shared_calls.cpp
+          job/universe.cpp job/world_run.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for binding. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})

@@ -76,6 +76,12 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
   return JobRun(options, job).run();
 }
 
+JobResult run_job_for_parent(const LaunchOptions& options, std::vector<Host> hosts,
+                             Descriptor ticket_pipe) {
+  raise_descriptor_limit();
+  return JobRun(options, std::move(hosts), std::move(ticket_pipe)).run();
+}
+
 std::string describe_job(const LaunchOptions& options, const Job& job, bool as_json) {
   check_algorithm_options(options, job.placement);
   std::string text;

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "launcher/hosts/host.hpp"
 #include "launcher/start/launch_options.hpp"
 
@@ -69,6 +70,11 @@ struct JobResult {
 // standard error and returned. Workers read no standard input.
 // Jobs may follow each other, but not overlap.
 JobResult run_job(const LaunchOptions& options, const Job& job);
+
+// The same for a job that starts empty. Its worlds are spawned by the process that started this
+// one, which reads from `ticket_pipe` how to reach it.
+JobResult run_job_for_parent(const LaunchOptions& options, std::vector<Host> hosts,
+                             Descriptor ticket_pipe);
 
 // For --dry-run, in place of run_job(): makes the same checks, and says where the ranks would run.
 std::string describe_job(const LaunchOptions& options, const Job& job, bool as_json);

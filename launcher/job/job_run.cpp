@@ -1,12 +1,11 @@
 #include "launcher/job/job_run.hpp"
 
 #include <fmt/format.h>
-#include <sys/wait.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
-#include "base/net/socket.hpp"
 #include "base/wait_status.hpp"
 
 namespace ringrun::detail {
@@ -23,46 +22,40 @@ std::vector<int> signals_for_a_job() {
   return numbers;
 }
 
+// MPICH's variable.
+std::optional<int> given_universe_size() {
+  constexpr const char* kName = "MPIEXEC_UNIVERSE_SIZE";
+  const char* value = std::getenv(kName);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return parse_integer(value, kName, 1, kMostRanks);
+}
+
 }  // namespace
 
-JobRun::JobRun(const LaunchOptions& options, const Job& job)
+JobRun::JobRun(const LaunchOptions& options, std::vector<Host> hosts, OnLine on_line)
     : options_(options),
-      job_(job),
-      hosts_(hosts_with_ranks(job.placement)),
-      host_of_rank_(host_numbers_of_ranks(hosts_, job.placement.size())),
-      plans_(options, job, hosts_),
-      starters_(loop_.io(), options, hosts_,
-                [this](const std::string& text, int status) {
-                  coordinator_.fail({text, status});
-                }),
-      signals_(loop_.io(), signals_for_a_job(), [this](int number) { take_signal(number); }),
+      on_line_(std::move(on_line)),
+      universe_(std::move(hosts), options.oversubscription),
       output_(loop_, output_settings()),
       input_(loop_),
-      coordinator_(loop_.io(), coordinator_settings()),
-      daemons_(loop_.io(), hosts_,
-               {[this](int host, const DaemonMessage& message) { take_message(host, message); },
-                [this](int host, const std::string& what) { host_lost(host, what); }}),
-      pmi_(hosts_.size(), [this](const DaemonMessage& message) { daemons_.broadcast(message); }),
       time_limit_(loop_.io()),
+      mismatch_delay_(loop_.io()),
       verdict_delay_(loop_.io()),
       output_deadline_(loop_.io()),
-      suspend_deadline_(loop_.io()),
-      killed_ranks_delay_(loop_.io()) {}
+      suspend_deadline_(loop_.io()) {}
 
-control::CoordinatorSettings JobRun::coordinator_settings() {
-  control::CoordinatorSettings settings;
-  for (const int host : host_of_rank_) settings.hosts.push_back(hosts_[host].host->name);
-  settings.stall_timeout_seconds = options_.runtime.stall_timeout_seconds;
-  settings.on_verdict = [this](const control::Verdict& verdict) {
-    fail(verdict.text, verdict.exit_status);
-  };
-  settings.on_warning = [this](const std::string& text) {
-    output_.print_message("warning: " + text);
-  };
-  settings.on_notice = [this](const std::string& text) {
-    output_.print_message("notice: " + text);
-  };
-  return settings;
+JobRun::JobRun(const LaunchOptions& options, const Job& job)
+    : JobRun(options, job.placement.hosts, job.on_line) {
+  loop_.post([this, &first = add_world(options, job)] { first.run->start(key_); });
+}
+
+JobRun::JobRun(const LaunchOptions& options, std::vector<Host> hosts, Descriptor ticket_pipe)
+    : JobRun(options, std::move(hosts), OnLine()) {
+  next_world_ = 1;  // the parent's is the first
+  has_parent_ = true;
+  parent_.emplace(loop_.io(), options.runtime.port_range, std::move(ticket_pipe),
+                  ParentChannel::Events{std::bind_front(&JobRun::take_parent_request, this),
+                                        [this] { lose_parent(); }});
 }
 
 JobOutput::Settings JobRun::output_settings() {
@@ -76,21 +69,23 @@ JobOutput::Settings JobRun::output_settings() {
     if (number == EPIPE && !had_failed) verdict_is_due_ = false;
     if (finishing_) print_verdict();
   };
-  if (!job_.on_line) return settings;
+  if (!on_line_) return settings;
   settings.on_line = [this](int rank, std::string_view line) {
     try {
-      if (!callers_exception_) job_.on_line(rank, line);
+      if (!callers_exception_) on_line_(rank, line);
     } catch (...) {
       callers_exception_ = std::current_exception();
-      coordinator_.begin_shutdown();
-      end_ranks();
+      for (auto& [number, world] : worlds_) {
+        world.run->coordinator().begin_shutdown();
+        world.run->end(false);
+      }
     }
   };
   return settings;
 }
 
 JobResult JobRun::run() {
-  loop_.post([this] { listen_and_start(); });
+  signals_.emplace(loop_.io(), signals_for_a_job(), [this](int number) { take_signal(number); });
   if (options_.timeout_seconds > 0) {
     time_limit_.after(to_duration(options_.timeout_seconds), [this] { time_out(); });
   }
@@ -99,170 +94,141 @@ JobResult JobRun::run() {
   return result_;
 }
 
-void JobRun::listen_and_start() {
-  const bool is_local = std::ranges::all_of(
-      hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
-  const control::ListenSettings settings{
-      control::JobKey::random(), is_local ? loopback_address() : "", options_.runtime.port_range};
-  try {
-    listener_.emplace(loop_.io(), settings, [this](control::Connection connection) {
-      const control::Role role = connection.dialler().role;
-      if (role == control::Role::rank) coordinator_.adopt(connection.into_channel());
-      if (role == control::Role::daemon) daemons_.adopt(connection.into_channel());
-    });
-  } catch (const Error& error) {
-    return coordinator_.fail({error.what(), 1, error.fault()});
-  }
-  print_verbose(fmt::format("the launcher listens on port {}", listener_->port()));
-  starters_.start(settings.key, listener_->port());
+JobRun::World& JobRun::add_world(LaunchOptions options, Job job) {
+  const int number = next_world_;
+  const int universe_size = given_universe_size().value_or(universe_.size());
+  job.variables[control::kWorldVariable] = std::to_string(number);
+  job.variables[control::kUniverseVariable] =
+      std::to_string(std::max(universe_size, job.placement.size()));
+  auto run = std::make_shared<WorldRun>(loop_, output_, input_, number, std::move(options),
+                                        std::move(job), events_of(number));
+  universe_.occupy(run->job().placement);
+  shared_calls_.add_world(number, run->job().placement.size());
+  return worlds_[next_world_++] = {std::move(run)};
 }
 
-void JobRun::take_message(int host, const DaemonMessage& message) {
-  switch (message.type) {
-    case MessageType::hello:
-      starters_.note_progress(host, DaemonStage::connected);
-      return daemons_.send(host, plans_.plan_for(host));
-    case MessageType::ready: return host_ready(host, message);
-    case MessageType::refused:
-      return coordinator_.fail(
-          {fmt::format("{} {}", hosts_[host].describe(), message.text), message.value});
-    case MessageType::input_taken: return forward_input();
-    case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
-    case MessageType::pmi_in_use: pmi_.note_use(); break;
-    case MessageType::suspended:
-      if (hosts_to_suspend_ == 0) return;
-      if (--hosts_to_suspend_ == 0) stop_until_continued();
-      return;
-    case MessageType::lingering: return report_lingering();
-    case MessageType::killed:
-      if (message.rank != kNoRank) return take_rank_message(host, message);
-      return hosts_past_grace_.push_back(host);
-    case MessageType::leaving:
-      return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text));
-    case MessageType::finished:
-      starters_.note_progress(host, DaemonStage::finished);
-      daemons_.close(host);
-      return finish_if_hosts_are_done();
-    default: take_rank_message(host, message);
-  }
-  if (const auto early_exit = pmi_.early_exit(); early_exit && !ending_) {
-    blame_rank(early_exit->rank, early_exit->what, 1);
-  }
-  if (ranks_ended_ == job_.placement.size()) end_ranks();
+WorldRun::Events JobRun::events_of(int number) {
+  return {.on_verdict = [this, number](const auto& verdict) { take_verdict(number, verdict); },
+          .on_message =
+              [this, number](std::string_view level, const std::string& text) {
+                output_.print_message(fmt::format("{}{}{}", level, label_of(number), text));
+              },
+          .on_request = std::bind_front(&JobRun::take_rank_request, this, number),
+          .on_digests = std::bind_front(&JobRun::take_digests, this, number),
+          .on_host_suspended =
+              [this] {
+                if (hosts_to_suspend_ > 0 && --hosts_to_suspend_ == 0) stop_until_continued();
+              },
+          .on_lingering = [this] { report_lingering(); },
+          .on_hosts_done = [this, number] { hosts_done(number); },
+          .on_ended = [this, number] { loop_.post([this, number] { remove_world(number); }); }};
 }
 
-void JobRun::take_rank_message(int host, const DaemonMessage& message) {
-  if (message.rank < 0 || message.rank >= job_.placement.size() ||
-      host_of_rank_[message.rank] != host) {
-    throw Error(Fault::internal, "it spoke of a rank that is not its own");
-  }
-  switch (message.type) {
-    case MessageType::started:
-      coordinator_.rank_started(message.rank, message.value);
-      print_verbose("started " + coordinator_.describe_rank(message.rank));
-      if (!message.text.empty()) {
-        output_.print_message(
-            fmt::format("notice: {} {}", coordinator_.describe_rank(message.rank), message.text));
-      }
-      if (message.rank == plans_.input_rank()) forward_input();
-      return;
-    case MessageType::ended:
-      if (hosts_[host].method == StartMethod::slurm && WIFSIGNALED(message.value) &&
-          WTERMSIG(message.value) == SIGKILL)
-        return hold_killed_rank(message.rank, message.value);
-      ++ranks_ended_;
-      if (message.value == 0)
-        pmi_.note_clean_exit(message.rank, static_cast<PmiState>(message.detail));
-      return coordinator_.rank_ended(message.rank, message.value);
-    case MessageType::stopped: return coordinator_.rank_stopped(message.rank, message.value);
-    case MessageType::continued: return coordinator_.rank_continued(message.rank);
-    case MessageType::killed: return ranks_past_grace_.push_back(message.rank);
-    case MessageType::rank_fault: return blame_rank(message.rank, message.text, message.value);
-    case MessageType::output: {
-      const DaemonMessage credit{MessageType::credit, kNoRank, message.value,
-                                 static_cast<int>(message.text.size())};
-      return output_.take(message.rank, static_cast<OutputStream>(message.value), message.text,
-                          message.detail != 0,
-                          [this, host, credit] { daemons_.send(host, credit); });
-    }
-    default: throw Error(Fault::internal, "it sent a note that is not for the launcher");
-  }
+// Empty until the job spawns.
+std::string JobRun::label_of(int number) const {
+  const auto world = worlds_.find(number);
+  if (next_world_ == 1 || world == worlds_.end()) return "";
+  const std::vector<Program> programs = programs_of(world->second.run->job());
+  return fmt::format("world {} ({}{}): ", number, quote(programs[0].command[0]),
+                     programs.size() > 1 ? " and others" : "");
 }
 
-// Slurm ends a step by killing its processes one by one. So a rank's SIGKILL is reported late: if
-// its daemon dies meanwhile, the host is blamed and not the rank.
-void JobRun::hold_killed_rank(int rank, int wait_status) {
-  killed_ranks_.push_back(rank);
-  if (killed_ranks_.size() > 1) return;
-  killed_ranks_delay_.after(std::chrono::milliseconds(400), [this, wait_status] {
-    for (const int killed : std::exchange(killed_ranks_, {})) {
-      ++ranks_ended_;
-      coordinator_.rank_ended(killed, wait_status);
-    }
-    if (ranks_ended_ == job_.placement.size()) end_ranks();
-  });
+void JobRun::take_verdict(int number, const control::Verdict& verdict) {
+  if (has_failed()) return;
+  World& world = worlds_.at(number);
+  if (refuse_spawn(world, verdict.text)) return world.run->end(true);
+  if (world.run->has_lost_host()) world_of_lost_host_ = world.run;
+  fail_all_ranks(label_of(number) + verdict.text, verdict.exit_status);
 }
 
-void JobRun::host_ready(int host, const DaemonMessage& message) {
-  if (!message.text.empty()) {
-    output_.print_message(fmt::format("warning: {} {}", hosts_[host].describe(), message.text));
-  }
-  print_verbose(
-      fmt::format("{} is ready, at {}", hosts_[host].describe(), daemons_.address_of(host)));
-  if (host == 0) master_port_ = message.value;
-  if (++hosts_ready_ < hosts_.size() || ending_) return;
-  const std::string& master = daemons_.address_of(0);
-  daemons_.broadcast(
-      {MessageType::start, kNoRank, master_port_, 0, is_loopback(master) ? "" : master});
+// The verdict is held, since a coordinator that sees the difference too can name the calls.
+void JobRun::take_digests(int number, int rank, const control::DigestBatch& batch) {
+  constexpr std::chrono::milliseconds kMismatchDelay{2500};
+  if (mismatch_) return;
+  mismatch_ = shared_calls_.record(number, rank, batch);
+  if (mismatch_) mismatch_delay_.after(kMismatchDelay, [this] { fail_all_ranks(*mismatch_, 1); });
 }
 
-void JobRun::host_lost(int host, const std::string& what_happened) {
-  if (result_.passed()) lost_host_ = host;
-  coordinator_.host_lost(hosts_[host].host->name, what_happened);
-  finish_if_hosts_are_done();
+void JobRun::hosts_done(int number) {
+  World& world = worlds_.at(number);
+  universe_.vacate(world.run->job().placement);
+  if (!has_failed()) refuse_spawn(world, "its processes ended without calling MPI_Init");
+  const auto is_done = [](const auto& entry) { return entry.second.run->are_hosts_done(); };
+  if (!std::ranges::all_of(worlds_, is_done)) return;
+  finishing_ = !has_parent_ || has_failed();
+  output_.flush_last_lines(OutputStream::out);
+  output_.flush_last_lines(OutputStream::err);
+  if (!world_of_lost_host_) print_verdict();
 }
 
-void JobRun::forward_input() {
-  input_.read([this](std::string_view bytes) {
-    daemons_.send(host_of_rank_.at(plans_.input_rank()),
-                  {.type = MessageType::input, .text = bytes});
-  });
+void JobRun::remove_world(int number) {
+  note_killed(number);
+  worlds_.erase(number);
+  finish_if_over();
 }
 
-void JobRun::blame_rank(int rank, std::string_view what, int exit_status) {
-  coordinator_.fail({fmt::format("{} {}", coordinator_.describe_rank(rank), what), exit_status,
-                     Fault::peer_failed, rank});
-}
-
-void JobRun::print_verbose(const std::string& text) {
-  if (options_.runtime.verbose) output_.print_message(text);
+void JobRun::finish_if_over() {
+  if (!worlds_.empty()) return;
+  if (mismatch_) fail(*mismatch_, 1);
+  print_verdict();
+  for (const std::string& text : std::exchange(last_warnings_, {})) output_.print_message(text);
+  if (!has_parent_ || has_failed()) return output_.when_written([this] { loop_.stop(); });
+  if (!parents_finish_) return;
+  output_.when_written(
+      [reply = std::exchange(parents_finish_, nullptr)] { reply(control::Answer::grant()); });
 }
 
 void JobRun::time_out() {
   constexpr int kTimedOutStatus = 124;  // as timeout(1) gives
-  if (ending_) return;
-  coordinator_.request_status([this](const std::string& places) {
-    // Deferred, since this runs inside the coordinator.
-    loop_.post([this, places] {
-      if (ending_) return;
-      cancel(fmt::format("the job reached its time limit of {:g} s; {}", options_.timeout_seconds,
-                         places),
-             kTimedOutStatus);
-    });
+  request_status([this](const std::string& places) {
+    const auto is_running = [](const auto& entry) { return !entry.second.run->have_ranks_ended(); };
+    if (std::ranges::none_of(worlds_, is_running) || has_failed()) return;
+    cancel(fmt::format("the job reached its time limit of {:g} s; {}", options_.timeout_seconds,
+                       places),
+           kTimedOutStatus);
   });
 }
 
 void JobRun::take_signal(int number) {
   switch (number) {
-    case SIGCHLD: return starters_.reap();
+    case SIGCHLD:
+      for (auto& [world_number, world] : worlds_) world.run->reap();
+      return;
     case SIGPIPE: return;
     case SIGQUIT:
-      return coordinator_.request_status(
-          [this](const std::string& text) { output_.print_message("notice: " + text); });
+      return request_status([this](const std::string& text) {
+        if (!text.empty()) output_.print_message("notice: " + text);
+      });
     case SIGUSR1:
-    case SIGUSR2: return daemons_.broadcast({MessageType::forward_signal, kNoRank, number});
+    case SIGUSR2: return tell_daemons({MessageType::forward_signal, kNoRank, number});
     case SIGTSTP: return suspend();
     default: return interrupt(number);
+  }
+}
+
+void JobRun::tell_daemons(const DaemonMessage& message) {
+  for (auto& [number, world] : worlds_) world.run->tell_daemons(message);
+}
+
+void JobRun::request_status(std::function<void(const std::string&)> on_status) {
+  // Each world holds it until it has answered or ended.
+  struct Survey {
+    ~Survey() {
+      std::string text;
+      for (const auto& [number, part] : parts) text.append(text.empty() ? "" : "\n").append(part);
+      loop.post([on_status = std::move(on_status), text] { on_status(text); });
+    }
+
+    control::EventLoop& loop;
+    std::function<void(const std::string&)> on_status;
+    std::map<int, std::string> parts{};
+  };
+  const std::shared_ptr<Survey> survey(new Survey{loop_, std::move(on_status)});
+  for (const auto& entry : worlds_) {
+    entry.second.run->coordinator().request_status(
+        [this, survey, number = entry.first](const std::string& text) {
+          survey->parts[number] = label_of(number) + text;
+        });
   }
 }
 
@@ -275,7 +241,7 @@ void JobRun::interrupt(int signal_number) {
     cancel("the job was ended by " + signal_name(signal_number), 128 + signal_number);
   } else if (signal_number == SIGINT) {
     grace_is_cut_ = true;
-    daemons_.broadcast({MessageType::end, kNoRank, 1});
+    tell_daemons({MessageType::end, kNoRank, 1});
   }
 }
 
@@ -283,8 +249,10 @@ void JobRun::interrupt(int signal_number) {
 void JobRun::abandon_stuck_output() {
   output_.forget_progress();
   output_deadline_.after(kReaderTimeout, [this] {
-    if (ranks_ended_ == job_.placement.size() || daemons_.open_count() == 0 || grace_is_cut_ ||
-        control::Clock::now() > grace_ends_at_) {
+    const bool are_ranks_gone = std::ranges::all_of(worlds_, [](const auto& entry) {
+      return entry.second.run->have_ranks_ended() || entry.second.run->open_daemons() == 0;
+    });
+    if (are_ranks_gone || grace_is_cut_ || control::Clock::now() > grace_ends_at_) {
       output_.abandon_stuck_files();
     }
     abandon_stuck_output();
@@ -292,8 +260,9 @@ void JobRun::abandon_stuck_output() {
 }
 
 void JobRun::suspend() {
-  hosts_to_suspend_ = daemons_.open_count();
-  daemons_.broadcast({MessageType::suspend});
+  hosts_to_suspend_ = 0;
+  for (const auto& [number, world] : worlds_) hosts_to_suspend_ += world.run->open_daemons();
+  tell_daemons({MessageType::suspend});
   suspend_deadline_.after(std::chrono::seconds(hosts_to_suspend_ > 0 ? 1 : 0),
                           [this] { stop_until_continued(); });
 }
@@ -302,51 +271,38 @@ void JobRun::stop_until_continued() {
   hosts_to_suspend_ = 0;
   suspend_deadline_.cancel();
   ::raise(SIGSTOP);
-  daemons_.broadcast({MessageType::resume});
+  tell_daemons({MessageType::resume});
 }
 
 void JobRun::cancel(const std::string& reason, int exit_status) {
-  coordinator_.begin_shutdown();
+  for (auto& [number, world] : worlds_) world.run->coordinator().begin_shutdown();
   fail(reason, exit_status);
 }
 
 void JobRun::fail(const std::string& verdict, int exit_status) {
-  if (!result_.passed() || callers_exception_) return;
+  if (has_failed()) return;
   result_ = {exit_status, verdict};
   verdict_is_due_ = true;
   // Delayed, so that it follows the last output of a rank or of a lost host's starter.
-  verdict_delay_.after(std::chrono::milliseconds(lost_host_ ? 1000 : 250),
+  verdict_delay_.after(std::chrono::milliseconds(world_of_lost_host_ ? 1000 : 250),
                        [this] { print_verdict(); });
-  daemons_.wind_down(true);
-  end_ranks();
+  for (auto& [number, world] : worlds_) world.run->end(true);
+  if (has_parent_) loop_.post([this] { finish_if_over(); });  // it may have no world
 }
 
-void JobRun::end_ranks() {
-  if (std::exchange(ending_, true)) return;
-  starters_.start_no_more();
-  daemons_.wind_down(false);
-  // Deferred, so that the coordinator's message to the ranks goes out before their SIGTERM.
-  loop_.post([this] {
-    daemons_.broadcast({MessageType::end});
-    finish_if_hosts_are_done();
-  });
-}
-
-void JobRun::finish_if_hosts_are_done() {
-  if (!ending_ || daemons_.open_count() > 0 || std::exchange(finishing_, true)) return;
-  output_.flush_last_lines(OutputStream::out);
-  output_.flush_last_lines(OutputStream::err);
-  if (!lost_host_) print_verdict();
-  starters_.release([this] {
-    print_verdict();
-    report_killed();
-    output_.when_written([this] { loop_.stop(); });
-  });
+// Also makes the ranks' calls fail, in the worlds that have given no verdict themselves.
+void JobRun::fail_all_ranks(const std::string& verdict, int exit_status) {
+  if (has_failed()) return;
+  fail(verdict, exit_status);
+  for (auto& [number, world] : worlds_) {
+    control::Coordinator& coordinator = world.run->coordinator();
+    if (!coordinator.verdict()) coordinator.fail({verdict, exit_status});
+  }
 }
 
 void JobRun::print_verdict() {
   if (!std::exchange(verdict_is_due_, false)) return;
-  if (lost_host_) result_.verdict += starters_.output_tail(*lost_host_);
+  if (world_of_lost_host_) result_.verdict += world_of_lost_host_->lost_host_output();
   output_.flush_last_lines(OutputStream::err);
   output_.print_message("error: " + result_.verdict);
 }
@@ -358,20 +314,15 @@ void JobRun::report_lingering() {
       options_.grace_seconds, interrupted_ ? "Ctrl-C" : "Ctrl-C twice"));
 }
 
-void JobRun::report_killed() {
-  std::vector<int> parents;
-  for (const int host : hosts_past_grace_) {
-    parents.insert(parents.end(), hosts_[host].ranks.begin(), hosts_[host].ranks.end());
-  }
-  std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
-  if (!killed.empty() && !parents.empty()) killed += " and ";
-  if (!parents.empty()) killed += "processes left by " + format_ranks(parents);
+void JobRun::note_killed(int number) {
+  const std::string killed = worlds_.at(number).run->name_killed();
   if (killed.empty()) return;
-  output_.print_message(
-      grace_is_cut_ ? fmt::format("warning: SIGKILL ended {} at the second Ctrl-C", killed)
-                    : fmt::format("warning: SIGKILL ended {}, still running {:g} s after SIGTERM; "
-                                  "--grace gives more time",
-                                  killed, options_.grace_seconds));
+  const std::string when =
+      grace_is_cut_ ? " at the second Ctrl-C"
+                    : fmt::format(", still running {:g} s after SIGTERM; --grace gives more time",
+                                  options_.grace_seconds);
+  last_warnings_.push_back(
+      fmt::format("warning: {}SIGKILL ended {}{}", label_of(number), killed, when));
 }
 
 }  // namespace ringrun::detail

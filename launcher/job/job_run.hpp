@@ -1,93 +1,108 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <optional>
 
-#include "launcher/job/daemon_channels.hpp"
-#include "launcher/job/host_plans.hpp"
-#include "launcher/job/pmi_exchange.hpp"
+#include "launcher/job/parent_channel.hpp"
+#include "launcher/job/shared_calls.hpp"
+#include "launcher/job/universe.hpp"
+#include "launcher/job/world_run.hpp"
 #include "launcher/process/signal_watch.hpp"
-#include "launcher/start/starter_set.hpp"
-#include "launcher/streams/input_source.hpp"
-#include "launcher/streams/job_output.hpp"
-#include "runtime/control/coordinator/coordinator.hpp"
-#include "runtime/control/wire/connect.hpp"
+#include "runtime/control/services/name_table.hpp"
 
 namespace ringrun::detail {
 
-// One job, from the launcher's side. However it ends, it takes the same steps: the daemons end
-// their ranks and send the last output, the starters end, the output drains. The verdict is
-// printed without waiting for these.
+// One job, from the launcher's side: its worlds, signals, output and verdict. It is over when all
+// worlds have ended and the output has drained. The verdict is printed without waiting for that.
 class JobRun {
  public:
   JobRun(const LaunchOptions& options, const Job& job);
+  JobRun(const LaunchOptions& options, std::vector<Host> hosts, Descriptor ticket_pipe);
   JobResult run();
 
  private:
-  control::CoordinatorSettings coordinator_settings();
-  JobOutput::Settings output_settings();
-  void listen_and_start();
+  using OnLine = decltype(Job::on_line);
 
-  void take_message(int host, const DaemonMessage& message);
-  void take_rank_message(int host, const DaemonMessage& message);
-  void hold_killed_rank(int rank, int wait_status);
-  void host_ready(int host, const DaemonMessage& message);
-  void host_lost(int host, const std::string& what_happened);
-  void forward_input();
-  void blame_rank(int rank, std::string_view what, int exit_status);
-  void print_verbose(const std::string& text);
+  // A spawn whose ranks have not all joined. Until then their failure is only the spawn's.
+  struct PendingSpawn {
+    std::string parent_port;
+    control::Reply reply;
+  };
+  struct World {
+    std::shared_ptr<WorldRun> run;
+    std::optional<PendingSpawn> spawn;
+  };
+
+  JobRun(const LaunchOptions& options, std::vector<Host> hosts, OnLine on_line);
+  JobOutput::Settings output_settings();
+
+  World& add_world(LaunchOptions options, Job job);
+  WorldRun::Events events_of(int number);
+  std::string label_of(int number) const;
+  void take_verdict(int number, const control::Verdict& verdict);
+  void take_digests(int number, int rank, const control::DigestBatch& batch);
+  void hosts_done(int number);
+  void remove_world(int number);
+  void finish_if_over();
+
+  // In job_run_requests.cpp.
+  void take_rank_request(int number, int rank, const control::ServiceRequest& request,
+                         const control::Reply& reply);
+  void take_parent_request(const control::ServiceRequest& request, const control::Reply& reply);
+  void lose_parent();
+  void spawn(const control::ServiceRequest& request, int askers_host, const control::Reply& reply);
+  static bool refuse_spawn(World& world, const std::string& reason);
 
   void time_out();
   void take_signal(int number);
+  void tell_daemons(const DaemonMessage& message);
+  void request_status(std::function<void(const std::string& text)> on_status);
   void interrupt(int signal_number);
   void abandon_stuck_output();
   void suspend();
   void stop_until_continued();
 
+  bool has_failed() const { return !result_.passed() || callers_exception_; }
   void cancel(const std::string& reason, int exit_status);
   void fail(const std::string& verdict, int exit_status);
-  void end_ranks();
-  void finish_if_hosts_are_done();
+  void fail_all_ranks(const std::string& verdict, int exit_status);
   void print_verdict();
   void report_lingering();
-  void report_killed();
+  void note_killed(int number);
 
   const LaunchOptions& options_;
-  const Job& job_;
-  const std::vector<JobHost> hosts_;
-  const std::vector<int> host_of_rank_;
-  const HostPlans plans_;
+  const OnLine on_line_;
+  const control::JobKey key_ = control::JobKey::random();
+  Universe universe_;
+  control::NameTable names_;
+  SharedCalls shared_calls_;
+  std::optional<std::string> mismatch_;  // between worlds, while its verdict is held
 
   control::EventLoop loop_;
-  StarterSet starters_;
-  SignalWatch signals_;
+  std::optional<SignalWatch> signals_;  // from run() on, so that Ctrl-C ends a blocked set-up
   JobOutput output_;
   InputSource input_;
-  control::Coordinator coordinator_;
-  DaemonChannels daemons_;
-  PmiExchange pmi_;
-  std::optional<control::Listener> listener_;
+  std::map<int, World> worlds_;  // by number
+  int next_world_ = 0;
+  std::optional<ParentChannel> parent_;
+  bool has_parent_ = false;  // which may spawn more
+  control::Reply parents_finish_;
   control::Timer time_limit_;
+  control::Timer mismatch_delay_;
   control::Timer verdict_delay_;
   control::Timer output_deadline_;
   control::Timer suspend_deadline_;
-  control::Timer killed_ranks_delay_;
-  std::vector<int> killed_ranks_;
-  std::vector<int> ranks_past_grace_;
-  std::vector<int> hosts_past_grace_;  // where only the ranks' descendants were left
 
-  std::size_t hosts_ready_ = 0;
-  int master_port_ = 0;
-  int ranks_ended_ = 0;
   int hosts_to_suspend_ = 0;
-  bool ending_ = false;
   bool finishing_ = false;
   bool interrupted_ = false;
   control::Clock::time_point grace_ends_at_;  // once interrupted
   bool grace_is_cut_ = false;
   bool lingering_reported_ = false;
   bool verdict_is_due_ = false;
-  std::optional<int> lost_host_;  // the tail of its starter's output is added to the verdict
+  std::shared_ptr<WorldRun> world_of_lost_host_;  // its starter's output is added to the verdict
+  std::vector<std::string> last_warnings_;        // they follow the verdict
   JobResult result_;
   std::exception_ptr callers_exception_;
 };

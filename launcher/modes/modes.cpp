@@ -3,7 +3,7 @@
 namespace ringrun::detail {
 
 ModeFunction run_bench, run_tune, run_tcpbench, run_tcpbench_worker, run_rdmabench, run_verify,
-    run_standing_daemon, run_daemon_keygen, run_job_daemon;
+    run_standing_daemon, run_daemon_keygen, run_job_daemon, run_spawner;
 namespace doctor {
 ModeFunction run_doctor, run_doctor_worker;
 }
@@ -31,6 +31,7 @@ std::span<const Mode> mode_table() {
       {"daemon", "Start jobs on a host that has no sshd", run_standing_daemon},
       {"daemon keygen", "Make a key for standing daemons", run_daemon_keygen},
       {"daemon job", "", run_job_daemon},
+      {"daemon spawner", "", run_spawner},
       {"run", "Run a program whose name is that of a mode", run_launch},
   };
   return kModes;

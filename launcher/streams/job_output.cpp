@@ -17,8 +17,9 @@ bool standard_streams_share_a_file() {
 }
 
 // A line that is redrawn after '\r' gets its tag again.
-std::string with_tags(int rank, std::string_view text, bool at_line_start) {
-  const std::string tag = fmt::format("[{}] ", rank);
+std::string with_tags(const JobOutput::Source& source, std::string_view text, bool at_line_start) {
+  const std::string tag = source.world == 0 ? fmt::format("[{}] ", source.rank)
+                                            : fmt::format("[{}.{}] ", source.world, source.rank);
   std::string tagged;
   bool after_return = false;
   for (const char letter : text) {
@@ -46,15 +47,13 @@ JobOutput::Target& JobOutput::target_of(OutputStream stream) {
   return stream == OutputStream::err && err_ ? *err_ : out_;
 }
 
-void JobOutput::take(int rank, OutputStream stream, std::string_view text, bool is_last,
-                     control::Task on_done) {
+void JobOutput::take(Source source, std::string_view text, bool is_last, control::Task on_done) {
   constexpr std::size_t kMostKeptBytes = 8 * kKiB;
-  if (stream == OutputStream::out && settings_.on_line) {
+  if (source.stream == OutputStream::out && settings_.on_line) {
     on_done();
-    return pass_to_caller(rank, text);
+    return pass_to_caller(source.rank, text);
   }
-  const Source source{rank, stream};
-  Target& target = target_of(stream);
+  Target& target = target_of(source.stream);
   const bool may_add_newlines = settings_.tags_lines || target.is_terminal;
   if (is_last && !may_add_newlines && target.open_line != source && text.size() <= kMostKeptBytes) {
     unfinished_[source] = text;
@@ -74,12 +73,12 @@ void JobOutput::print(Source source, std::string_view text) {
       (is_tagged || source.rank == kNoRank || (target.is_terminal && text.front() != '\r'))) {
     target.file.write("\n");
   }
-  target.file.write(is_tagged ? with_tags(source.rank, text, !continues) : text);
+  target.file.write(is_tagged ? with_tags(source, text, !continues) : text);
   target.open_line = text.back() == '\n' ? std::nullopt : std::optional(source);
 }
 
 void JobOutput::pass_to_caller(int rank, std::string_view text) {
-  const Source source{rank, OutputStream::out};
+  const Source source{0, rank, OutputStream::out};
   for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos;) {
     auto start = unfinished_.extract(source);
     const std::string_view rest = text.substr(0, end);

@@ -19,11 +19,18 @@ class JobOutput {
     std::function<void(OutputStream stream, int error_number)> on_error;
   };
 
+  struct Source {
+    int world = 0;
+    int rank = kNoRank;
+    OutputStream stream = OutputStream::err;
+
+    auto operator<=>(const Source&) const = default;
+  };
+
   JobOutput(control::EventLoop& loop, Settings settings);
 
   // `is_last` marks a stream's end that has no newline. `on_done` says that more may be sent.
-  void take(int rank, OutputStream stream, std::string_view text, bool is_last,
-            control::Task on_done);
+  void take(Source source, std::string_view text, bool is_last, control::Task on_done);
   // Prints the unfinished last lines, which were held back so that no other line would join them.
   void flush_last_lines(OutputStream stream);
 
@@ -36,13 +43,6 @@ class JobOutput {
   void forget_progress();
 
  private:
-  struct Source {
-    int rank = kNoRank;
-    OutputStream stream = OutputStream::err;
-
-    auto operator<=>(const Source&) const = default;
-  };
-
   struct Target {
     Target(control::EventLoop& loop, int descriptor, std::function<void(int)> on_error)
         : file(loop, descriptor, std::move(on_error)), is_terminal(::isatty(descriptor) != 0) {}

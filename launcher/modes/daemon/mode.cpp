@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/net/address.hpp"
@@ -6,7 +7,9 @@
 #include "launcher/daemon/job_daemon.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/standing_daemon.hpp"
+#include "launcher/job/job.hpp"
 #include "launcher/modes/common/mode.hpp"
+#include "runtime/worlds/own_launcher.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -52,5 +55,13 @@ int run_daemon_keygen(CommandLine& command) {
 }
 
 int run_job_daemon(CommandLine&) { return serve_one_job(); }
+
+int run_spawner(CommandLine&) {
+  LaunchOptions options{.runtime = options_from_environment()};
+  // A task of srun shares the allocation with the others, so its children stay on its host.
+  if (std::getenv("SLURM_STEP_ID") != nullptr) options.host_list = "localhost";
+  return run_job_for_parent(options, find_hosts(options), Descriptor(kSpawnerTicketDescriptor))
+      .exit_status;
+}
 
 }  // namespace ringrun::detail

@@ -1,0 +1,31 @@
+// The launcher's end of OwnLauncher: it takes the requests of the process that started it.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runtime/control/services/service.hpp"
+#include "runtime/control/wire/connect.hpp"
+
+namespace ringrun::detail {
+
+class ParentChannel {
+ public:
+  struct Events {
+    std::function<void(const control::ServiceRequest& request, control::Reply reply)> on_request;
+    control::Task on_closed;  // also if the parent never connects
+  };
+
+  // Listens on loopback, and writes to the pipe where and with which key.
+  ParentChannel(asio::io_context& io, PortRange ports, Descriptor ticket_pipe, Events events);
+
+ private:
+  void adopt(control::Connection connection);
+
+  Events events_;
+  std::optional<control::Listener> listener_;
+  control::Timer deadline_;
+  std::unique_ptr<control::Channel> channel_;
+};
+
+}  // namespace ringrun::detail

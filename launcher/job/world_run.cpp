@@ -1,0 +1,227 @@
+#include "launcher/job/world_run.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "base/net/socket.hpp"
+
+namespace ringrun::detail {
+
+WorldRun::WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& input, int number,
+                   LaunchOptions options, Job job, Events events)
+    : loop_(loop),
+      output_(output),
+      input_(input),
+      number_(number),
+      options_(std::move(options)),
+      job_(std::move(job)),
+      events_(std::move(events)),
+      hosts_(hosts_with_ranks(job_.placement)),
+      host_of_rank_(host_numbers_of_ranks(hosts_, job_.placement.size())),
+      plans_(options_, job_, hosts_),
+      starters_(loop.io(), options_, hosts_,
+                [this](const std::string& text, int status) {
+                  coordinator_.fail({text, status});
+                }),
+      coordinator_(loop.io(), coordinator_settings()),
+      daemons_(loop.io(), hosts_,
+               {[this](int host, const DaemonMessage& message) { take_message(host, message); },
+                [this](int host, const std::string& what) { host_lost(host, what); }}),
+      pmi_(hosts_.size(), [this](const DaemonMessage& message) { daemons_.broadcast(message); }),
+      end_delay_(loop.io()),
+      killed_ranks_delay_(loop.io()) {
+  coordinator_.serve_requests(request_relay());
+}
+
+control::CoordinatorSettings WorldRun::coordinator_settings() {
+  control::CoordinatorSettings settings;
+  for (const int host : host_of_rank_) settings.hosts.push_back(hosts_[host].host->name);
+  settings.stall_timeout_seconds = options_.runtime.stall_timeout_seconds;
+  settings.on_verdict = events_.on_verdict;
+  settings.on_digests = events_.on_digests;
+  settings.on_warning = [this](const std::string& text) { events_.on_message("warning: ", text); };
+  settings.on_notice = [this](const std::string& text) { events_.on_message("notice: ", text); };
+  return settings;
+}
+
+control::Router::OnRequest WorldRun::request_relay() {
+  return [this](int rank, const control::ServiceRequest& request, const control::Reply& reply) {
+    events_.on_request(rank, request, [alive = weak_from_this(), reply](const auto& answer) {
+      if (!alive.expired()) reply(answer);
+    });
+  };
+}
+
+void WorldRun::start(const control::JobKey& key) {
+  const bool is_local = std::ranges::all_of(
+      hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
+  const control::ListenSettings settings{key, is_local ? loopback_address() : "",
+                                         options_.runtime.port_range};
+  try {
+    listener_.emplace(loop_.io(), settings, [this](control::Connection connection) {
+      const control::Role role = connection.dialler().role;
+      if (role == control::Role::rank) coordinator_.adopt(connection.into_channel());
+      if (role == control::Role::daemon) daemons_.adopt(connection.into_channel());
+    });
+  } catch (const Error& error) {
+    return coordinator_.fail({error.what(), 1, error.fault()});
+  }
+  print_verbose(fmt::format("the launcher listens on port {}", listener_->port()));
+  starters_.start(key, listener_->port());
+}
+
+void WorldRun::take_message(int host, const DaemonMessage& message) {
+  switch (message.type) {
+    case MessageType::hello:
+      starters_.note_progress(host, DaemonStage::connected);
+      return daemons_.send(host, plans_.plan_for(host));
+    case MessageType::ready: return host_ready(host, message);
+    case MessageType::refused:
+      return coordinator_.fail(
+          {fmt::format("{} {}", hosts_[host].describe(), message.text), message.value});
+    case MessageType::input_taken: return forward_input();
+    case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
+    case MessageType::pmi_in_use: pmi_.note_use(); break;
+    case MessageType::suspended: return events_.on_host_suspended();
+    case MessageType::lingering: return events_.on_lingering();
+    case MessageType::killed:
+      if (message.rank != kNoRank) return take_rank_message(host, message);
+      return hosts_past_grace_.push_back(host);
+    case MessageType::leaving:
+      return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text));
+    case MessageType::finished:
+      starters_.note_progress(host, DaemonStage::finished);
+      daemons_.close(host);
+      return finish_if_hosts_are_done();
+    default: take_rank_message(host, message);
+  }
+  if (const auto early_exit = pmi_.early_exit(); early_exit && !is_ending_) {
+    blame_rank(early_exit->rank, early_exit->what, 1);
+  }
+  if (have_ranks_ended()) end(false);
+}
+
+void WorldRun::take_rank_message(int host, const DaemonMessage& message) {
+  if (message.rank < 0 || message.rank >= job_.placement.size() ||
+      host_of_rank_[message.rank] != host) {
+    throw Error(Fault::internal, "it spoke of a rank that is not its own");
+  }
+  switch (message.type) {
+    case MessageType::started:
+      coordinator_.rank_started(message.rank, message.value);
+      print_verbose("started " + coordinator_.describe_rank(message.rank));
+      if (!message.text.empty()) {
+        events_.on_message(
+            "notice: ",
+            fmt::format("{} {}", coordinator_.describe_rank(message.rank), message.text));
+      }
+      if (message.rank == plans_.input_rank()) forward_input();
+      return;
+    case MessageType::ended:
+      if (hosts_[host].method == StartMethod::slurm && WIFSIGNALED(message.value) &&
+          WTERMSIG(message.value) == SIGKILL)
+        return hold_killed_rank(message.rank, message.value);
+      ++ranks_ended_;
+      if (message.value == 0)
+        pmi_.note_clean_exit(message.rank, static_cast<PmiState>(message.detail));
+      return coordinator_.rank_ended(message.rank, message.value);
+    case MessageType::stopped: return coordinator_.rank_stopped(message.rank, message.value);
+    case MessageType::continued: return coordinator_.rank_continued(message.rank);
+    case MessageType::killed: return ranks_past_grace_.push_back(message.rank);
+    case MessageType::rank_fault: return blame_rank(message.rank, message.text, message.value);
+    case MessageType::output: return take_output(host, message);
+    default: throw Error(Fault::internal, "it sent a note that is not for the launcher");
+  }
+}
+
+void WorldRun::take_output(int host, const DaemonMessage& message) {
+  const DaemonMessage credit{MessageType::credit, kNoRank, message.value,
+                             static_cast<int>(message.text.size())};
+  output_.take({number_, message.rank, static_cast<OutputStream>(message.value)}, message.text,
+               message.detail != 0, [alive = weak_from_this(), host, credit] {
+                 if (const auto world = alive.lock()) world->daemons_.send(host, credit);
+               });
+}
+
+// Slurm ends a step by killing its processes one by one. So a rank's SIGKILL is reported late: if
+// its daemon dies meanwhile, the host is blamed and not the rank.
+void WorldRun::hold_killed_rank(int rank, int wait_status) {
+  killed_ranks_.push_back(rank);
+  if (killed_ranks_.size() > 1) return;
+  killed_ranks_delay_.after(std::chrono::milliseconds(400), [this, wait_status] {
+    for (const int killed : std::exchange(killed_ranks_, {})) {
+      ++ranks_ended_;
+      coordinator_.rank_ended(killed, wait_status);
+    }
+    if (have_ranks_ended()) end(false);
+  });
+}
+
+void WorldRun::host_ready(int host, const DaemonMessage& message) {
+  if (!message.text.empty()) {
+    events_.on_message("warning: ", fmt::format("{} {}", hosts_[host].describe(), message.text));
+  }
+  print_verbose(
+      fmt::format("{} is ready, at {}", hosts_[host].describe(), daemons_.address_of(host)));
+  if (host == 0) master_port_ = message.value;
+  if (++hosts_ready_ < hosts_.size() || is_ending_) return;
+  const std::string& master = daemons_.address_of(0);
+  daemons_.broadcast(
+      {MessageType::start, kNoRank, master_port_, 0, is_loopback(master) ? "" : master});
+}
+
+void WorldRun::host_lost(int host, const std::string& what_happened) {
+  if (!has_failed_) lost_host_ = host;
+  coordinator_.host_lost(hosts_[host].host->name, what_happened);
+  finish_if_hosts_are_done();
+}
+
+void WorldRun::forward_input() {
+  input_.read([this, alive = weak_from_this()](std::string_view bytes) {
+    if (alive.expired()) return;
+    daemons_.send(host_of_rank_.at(plans_.input_rank()),
+                  {.type = MessageType::input, .text = bytes});
+  });
+}
+
+void WorldRun::blame_rank(int rank, std::string_view what, int exit_status) {
+  coordinator_.fail({fmt::format("{} {}", coordinator_.describe_rank(rank), what), exit_status,
+                     Fault::peer_failed, rank});
+}
+
+void WorldRun::print_verbose(const std::string& text) const {
+  if (options_.runtime.verbose) events_.on_message("", text);
+}
+
+void WorldRun::end(bool has_failed) {
+  has_failed_ |= has_failed;
+  daemons_.wind_down(has_failed);
+  if (std::exchange(is_ending_, true)) return;
+  starters_.start_no_more();
+  // Deferred, so that the coordinator's message to the ranks goes out before their SIGTERM.
+  end_delay_.after({}, [this] {
+    daemons_.broadcast({MessageType::end});
+    finish_if_hosts_are_done();
+  });
+}
+
+void WorldRun::finish_if_hosts_are_done() {
+  if (!is_ending_ || daemons_.open_count() > 0 || std::exchange(are_hosts_done_, true)) return;
+  events_.on_hosts_done();
+  starters_.release(events_.on_ended);
+}
+
+std::string WorldRun::name_killed() const {
+  std::vector<int> parents;
+  for (const int host : hosts_past_grace_) {
+    parents.insert(parents.end(), hosts_[host].ranks.begin(), hosts_[host].ranks.end());
+  }
+  std::string killed = ranks_past_grace_.empty() ? "" : format_ranks(ranks_past_grace_);
+  if (!killed.empty() && !parents.empty()) killed += " and ";
+  if (!parents.empty()) killed += "processes left by " + format_ranks(parents);
+  return killed;
+}
+
+}  // namespace ringrun::detail

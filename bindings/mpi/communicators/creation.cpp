@@ -185,6 +185,7 @@ void api::Comm_free(MPI_Comm& comm) {
   // A callback may clear the variable that holds the handle.
   MPI_Comm handle = comm;
   target.attributes.remove_all(handle);
+  if (handle == environment.parent) environment.parent = MPI_COMM_NULL;
   free_handle<Comm>(handle, MPI_COMM_NULL);
   comm = MPI_COMM_NULL;
 }

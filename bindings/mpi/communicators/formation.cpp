@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "bindings/mpi/communicators/introductions.hpp"
 #include "bindings/mpi/core/environment.hpp"
 #include "runtime/api/boundary.hpp"
+#include "runtime/other_worlds.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -14,6 +16,7 @@ struct Introduction {
   ContextId whole;
   ContextId group;
   std::uint64_t member_count = 0;
+  std::uint64_t spans_worlds = 0;  // then world ranks mean nothing to the other group
 };
 
 // These two need the engine's lock.
@@ -46,13 +49,47 @@ std::span<std::byte> bytes_in(Value* values, std::size_t count = 1) {
   return std::as_writable_bytes(std::span(values, count));
 }
 
+bool has_outsider(const std::vector<int>& processes) {
+  const Wiring& wiring = running_runtime()->wiring();
+  return std::ranges::any_of(processes, [&](int process) { return wiring.is_outsider(process); });
+}
+
+Ref<Comm> meet_over_bridge(const Comm& local, int leader, const Bridge& bridge) {
+  ringrun_runtime& runtime = local.native->runtime;
+  bool is_in_this_job = false;
+  runtime.with_engine([&] {
+    is_in_this_job =
+        local.rank == leader &&
+        runtime.other_worlds().is_in_this_job(ringrun_world_rank(bridge.comm->native, bridge.peer));
+  });
+  const auto trade = [&](std::string greeting) {
+    std::string answer;
+    runtime.with_engine([&] {
+      std::uint64_t sent_bytes = greeting.size();
+      std::uint64_t answer_bytes = 0;
+      swap_with_leader(bridge, bytes_in(&sent_bytes), bytes_in(&answer_bytes));
+      answer.resize(answer_bytes);
+      swap_with_leader(bridge, bytes_in(greeting.data(), sent_bytes),
+                       bytes_in(answer.data(), answer_bytes));
+    });
+    return answer;
+  };
+  return meet_other_group(local, leader, trade, is_in_this_job);
+}
+
 // Both groups put the two in the same order.
 std::vector<int> members_of_both(const std::vector<int>& local, const std::vector<int>& remote) {
   if (std::ranges::count(translate_ranks(local, remote), MPI_UNDEFINED) < std::ssize(remote)) {
     fail(MPI_ERR_COMM, "the two groups of an intercommunicator must have no member in common");
   }
-  std::vector<int> members = std::min(local, remote);
-  const std::vector<int>& second = std::max(local, remote);
+  bool is_local_first = local < remote;
+  if (has_outsider({local.front(), remote.front()})) {
+    ringrun_runtime& runtime = *running_runtime();
+    runtime.with_engine(
+        [&] { is_local_first = runtime.other_worlds().precedes(local.front(), remote.front()); });
+  }
+  std::vector<int> members = is_local_first ? local : remote;
+  const std::vector<int>& second = is_local_first ? remote : local;
   members.insert(members.end(), second.begin(), second.end());
   return members;
 }
@@ -82,6 +119,14 @@ void check_room_for_comm() {
 Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key) {
   check_room_for_comm();
   ringrun_comm* native = nullptr;
+  if (has_outsider(world_ranks)) {
+    ringrun_runtime& runtime = *running_runtime();
+    runtime.with_engine([&] {
+      const ContextId id{.context = runtime.other_worlds().derive_context(world_ranks, key)};
+      native = &runtime.add_communicator(id, std::move(world_ranks));
+    });
+    return comm_around(native);
+  }
   // The tag covers the members, so that one leader's different groups are not confused.
   for (const int member : world_ranks) key = mix(key, member);
   const auto tag = static_cast<int>(key >> 33);
@@ -97,6 +142,21 @@ Ref<Comm> form_intercomm(const std::vector<int>& local, const std::vector<int>& 
   return both;
 }
 
+Ref<Comm> add_intercomm(const ContextId& whole, const ContextId& group, std::vector<int> local,
+                        const std::vector<int>& remote) {
+  ringrun_runtime& runtime = *running_runtime();
+  std::vector<int> all = members_of_both(local, remote);
+  ringrun_comm* native = nullptr;
+  ringrun_comm* local_native = nullptr;
+  runtime.with_engine([&] {
+    native = &runtime.add_communicator(whole, std::move(all));
+    local_native = &runtime.add_communicator(group, std::move(local));
+  });
+  Ref<Comm> both = comm_around(native);
+  divide(*both, comm_around(local_native));
+  return both;
+}
+
 // Everything travels on `local` and the bridge, so calls of other threads cannot be confused with
 // it.
 Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) {
@@ -107,32 +167,31 @@ Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) 
   Introduction news;
   runtime.with_engine([&] {
     if (local.rank == leader) {
-      Introduction own{.whole = runtime.propose_context_id(), .member_count = members.size()};
+      const int other_leader = ringrun_world_rank(bridge.comm->native, bridge.peer);
+      Introduction own{.whole = runtime.propose_context_id(),
+                       .member_count = members.size(),
+                       .spans_worlds = local.native->spans_worlds || has_outsider({other_leader})};
       swap_with_leader(bridge, bytes_in(&own), bytes_in(&news));
-      remote.resize(news.member_count);
-      swap_with_leader(bridge, bytes_in(members.data(), members.size()),
-                       bytes_in(remote.data(), remote.size()));
+      news.spans_worlds |= own.spans_worlds;
+      if (news.spans_worlds == 0) {
+        remote.resize(news.member_count);
+        swap_with_leader(bridge, bytes_in(members.data(), members.size()),
+                         bytes_in(remote.data(), remote.size()));
+      }
       if (members < remote) {
         news.whole = own.whole;
       } else {
         runtime.withdraw_context_id(own.whole);
       }
-      news.group = runtime.propose_context_id();
+      if (news.spans_worlds == 0) news.group = runtime.propose_context_id();
     }
     tell_group(local, leader, bytes_in(&news));
+    if (news.spans_worlds != 0) return;
     remote.resize(news.member_count);
     tell_group(local, leader, bytes_in(remote.data(), remote.size()));
   });
-  std::vector<int> all = members_of_both(members, remote);
-  ringrun_comm* whole = nullptr;
-  ringrun_comm* group = nullptr;
-  runtime.with_engine([&] {
-    whole = &runtime.add_communicator(news.whole, std::move(all));
-    group = &runtime.add_communicator(news.group, std::move(members));
-  });
-  Ref<Comm> both = comm_around(whole);
-  divide(*both, comm_around(group));
-  return both;
+  if (news.spans_worlds != 0) return meet_over_bridge(local, leader, bridge);
+  return add_intercomm(news.whole, news.group, std::move(members), remote);
 }
 
 void publish_comm(const Ref<Comm>& made, const Comm& parent, MPI_Comm& result) {

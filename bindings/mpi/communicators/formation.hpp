@@ -6,6 +6,10 @@
 #include "bindings/mpi/core/comm.hpp"
 #include "bindings/mpi/core/task.hpp"
 
+namespace ringrun::detail {
+struct ContextId;
+}
+
 namespace ringrun::detail::mpi {
 
 // Takes over a communicator of the C API, which may be null.
@@ -21,6 +25,9 @@ Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key);
 // Collective over both groups.
 Ref<Comm> form_intercomm(const std::vector<int>& local, const std::vector<int>& remote,
                          std::uint64_t key);
+// Local. All members of both groups give the same `whole`, and those of one the same `group`.
+Ref<Comm> add_intercomm(const ContextId& whole, const ContextId& group, std::vector<int> local,
+                        const std::vector<int>& remote);
 
 // How a group's leader reaches the other's.
 struct Bridge {

@@ -20,6 +20,7 @@ struct Environment {
   int thread_level = MPI_THREAD_SINGLE;  // the highest that the world or a session has asked for
   int program_number = 0;                // among the job's programs
   int universe_size = 1;
+  std::atomic<MPI_Comm> parent = MPI_COMM_NULL;  // until it is freed
   std::thread::id main_thread;
   std::atomic<int> running_operators = 0;  // calls of users' functions, on all threads
 };

@@ -6,6 +6,7 @@
 
 #include "bindings/mpi/core/entry.hpp"
 #include "bindings/mpi/core/environment.hpp"
+#include "bindings/mpi/processes/parents.hpp"
 #include "bindings/mpi/requests/detached.hpp"
 #include "runtime/runtime.hpp"
 
@@ -57,10 +58,11 @@ void join_job() {
   check(ringrun_init(0, &environment.runtime));
   environment.runtime->journal().use_mpi_names();
   environment.thread_level = MPI_THREAD_SINGLE;
-  environment.universe_size = environment.runtime->session().size();
+  environment.universe_size = find_universe_size();
   if (const char* number = std::getenv("RINGRUN_APPNUM"))
     environment.program_number = std::atoi(number);
   environment_hints() = describe_environment(0, nullptr);
+  meet_parents();
 }
 
 }  // namespace

@@ -56,6 +56,23 @@ Task Backlog::flush() {
   co_await all_done;
 }
 
+void Backlog::finish_messages(std::uint64_t context) {
+  ringrun_runtime& runtime = *running_runtime();
+  // Another thread may sweep during a wait. The copy is destroyed without the lock.
+  std::deque<Entry> entries;
+  runtime.with_engine([&] {
+    entries = entries_;
+    for (const Entry& entry : entries) {
+      const ringrun_request* message = entry.request->unfinished();
+      if (message == nullptr || message->comm != nullptr || message->transfer.context != context)
+        continue;
+      wait_until(
+          runtime.loop(), runtime.journal(), [&] { return entry.request->unfinished() != message; },
+          [&] { return describe_wait(*message, runtime.journal()); });
+    }
+  });
+}
+
 void detach(std::unique_ptr<Request> freed) {
   if (freed->test()) return;
   // The progress thread may sweep it out, and must not touch the pool of spare requests.
@@ -72,6 +89,11 @@ void detach_send(std::shared_ptr<Request> send) { detached_sends.add(std::move(s
 void keep_until_done(std::shared_ptr<Request> request) { other_detached.add(std::move(request)); }
 
 void finish_detached_sends() { run_task(detached_sends.flush()); }
+
+void finish_detached_on(const ringrun_comm& comm) {
+  detached_sends.finish_messages(comm.engine.group().context);
+  other_detached.finish_messages(comm.engine.group().context);
+}
 
 void forget_detached() { detached_sends = other_detached = {}; }
 

@@ -21,6 +21,8 @@ class Backlog {
   // Ends when all that were added before it began are done. They must have no communicator, which
   // could not be freed within a task.
   Task flush();
+  // Blocks until its messages with this context are done. It takes the engine's lock.
+  void finish_messages(std::uint64_t context);
 
  private:
   struct Entry {
@@ -46,6 +48,8 @@ void keep_until_done(std::shared_ptr<Request> request);
 
 // Returns once the messages need no further call from this rank.
 void finish_detached_sends();
+// Returns once a communicator's freed and buffered messages are done, receives too.
+void finish_detached_on(const ringrun_comm& comm);
 // After the runtime has ended.
 void forget_detached();
 

@@ -238,8 +238,8 @@ void Channel::take_answer(const Frame& frame) {
 }
 
 void Channel::take_holders(const Frame& frame) {
-  holders_.resize(frame.payload_bytes / sizeof(int));
-  copy_data(holders_.data(), frame.payload, holders_.size() * sizeof(int));
+  const auto* const ranks = reinterpret_cast<const int*>(frame.payload);
+  holders_.assign(ranks, ranks + frame.payload_bytes / sizeof *ranks);
 }
 
 // The reply to the question counts as movement, so the wait is described again once it is here.

@@ -1,7 +1,6 @@
 // Many origins at one target.
 #include <cstring>
 #include <numeric>
-#include <span>
 #include <thread>
 
 #include "tests/bindings/mpi/rma/cases.hpp"
@@ -53,8 +52,7 @@ void check_pair(MPI_Datatype type) {
     MPI_Accumulate(offered.data(), kPairs, type, target, 0, kPairs, type, MPI_MAXLOC, window);
   }
   MPI_Win_fence(0, window);
-  // The gaps must be as they were.
-  EXPECT(std::ranges::equal(std::as_bytes(std::span(held)), std::as_bytes(std::span(expected))));
+  EXPECT(std::memcmp(held.data(), expected.data(), kPairs * sizeof(Pair)) == 0);
   MPI_Win_free(&window);
 }
 

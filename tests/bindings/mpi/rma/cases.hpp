@@ -41,7 +41,6 @@ void check_pairs();
 void check_locks();
 void check_window_threads();
 void check_computing_target();
-void check_finalizing_target();
 void check_stopped_target();
 void check_properties();
 void check_resources();

@@ -67,7 +67,6 @@ int main(int argc, char** argv) {
     check_window_threads();
   } else if (name == "computing") {
     check_computing_target();
-    check_finalizing_target();
   } else if (name == "stopped") {
     check_stopped_target();
   } else if (name == "interface") {

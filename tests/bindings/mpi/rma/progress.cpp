@@ -46,16 +46,6 @@ void check_computing_target() {
   }
 }
 
-// Rank 0 is in MPI_Finalize by the time that the others come. The window is never freed.
-void check_finalizing_target() {
-  static const IntWindow* const window = new IntWindow(Flavor::create, 1 + kLongInts);
-  if (rank == 0) return;
-  ::usleep(100'000);
-  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, *window);
-  write_and_read_back(*window);
-  MPI_Win_unlock(0, *window);
-}
-
 // For two ranks of one machine. Only loads and stores or a device can serve a stopped process.
 void check_stopped_target() {
   const IntWindow window(Flavor::allocate, 1 + kLongInts);

@@ -1,7 +1,6 @@
 // Random operations with random datatypes, in every kind of epoch. Each origin has a slice of every
 // target's part to itself, and repeats its operations with plain loops on a mirror of that slice.
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <numeric>
 #include <random>
@@ -12,6 +11,7 @@ namespace {
 
 constexpr int kSliceInts = 120'000;
 constexpr int kZoneInts = kSliceInts / 2;  // longer than any link's frame
+constexpr int kUntouched = -7;
 
 enum class Sync { fence, post_and_start, lock, lock_all, requests };
 
@@ -108,11 +108,9 @@ Shape RandomEpochs::make_shape(int elements) {
 LocalBuffer& RandomEpochs::make_buffer(int elements, bool is_source) {
   LocalBuffer& buffer = buffers_.emplace_back();
   buffer.shape = make_shape(elements);
-  buffer.ints.resize(3 * static_cast<std::size_t>(elements));
-  std::memset(buffer.ints.data(), 0x7f, buffer.ints.size() * sizeof(int));  // no result is so large
+  buffer.ints.assign(3 * static_cast<std::size_t>(elements), kUntouched);
   if (is_source) {
-    int value = below(1000);
-    for (const int index : buffer.shape.indices) buffer.ints[index] = value++;
+    for (const int index : buffer.shape.indices) buffer.ints[index] = below(1000);
   }
   buffer.expected = buffer.ints;
   return buffer;
@@ -122,7 +120,7 @@ int apply_operator(MPI_Op op, int held, int operand) {
   if (op == MPI_SUM) return held + operand;
   if (op == MPI_MAX) return std::max(held, operand);
   if (op == MPI_BXOR) return held ^ operand;
-  return operand;
+  return op == MPI_REPLACE ? operand : held;
 }
 
 void RandomEpochs::operate(int target, int zone, bool accumulates) {
@@ -136,14 +134,14 @@ void RandomEpochs::operate(int target, int zone, bool accumulates) {
   const MPI_Op operators[]{MPI_SUM, MPI_MAX, MPI_BXOR, MPI_REPLACE, MPI_NO_OP};
   const MPI_Op copy = fetches ? MPI_NO_OP : MPI_REPLACE;
   const MPI_Op op = accumulates ? operators[below(fetches ? 5 : 4)] : copy;
-  LocalBuffer& in = make_buffer(op != MPI_NO_OP ? elements : 1, true);
-  LocalBuffer& out = make_buffer(fetches ? elements : 1, false);
+  LocalBuffer& in = make_buffer(elements, true);
+  LocalBuffer& out = make_buffer(elements, false);
 
   int* const mirror = &mirror_[target * kSliceInts + start];
   for (int at = 0; at < elements; ++at) {
     int& held = mirror[shape.indices[at]];
     if (fetches) out.expected[out.shape.indices[at]] = held;
-    if (op != MPI_NO_OP) held = apply_operator(op, held, in.ints[in.shape.indices[at]]);
+    held = apply_operator(op, held, in.ints[in.shape.indices[at]]);
   }
 
   const auto call = [&](auto plain, auto with_request, auto... arguments) {
@@ -175,7 +173,7 @@ void RandomEpochs::swap_atomically(int target, int index) {
   const int guess = held + below(2);
   const bool compares = below(2) == 0;
   LocalBuffer& buffer = buffers_.emplace_back();
-  buffer.ints = {operand, guess, -1};
+  buffer.ints = {operand, guess, kUntouched};
   buffer.expected = {operand, guess, held};
   int* const ints = buffer.ints.data();
   if (compares) {
@@ -203,7 +201,7 @@ void RandomEpochs::operate_on(int target) {
 void RandomEpochs::check_buffers() {
   for (LocalBuffer& buffer : buffers_) {
     EXPECT(buffer.ints == buffer.expected);
-    std::memset(buffer.ints.data(), 0xff, buffer.ints.size() * sizeof(int));
+    std::ranges::fill(buffer.ints, kUntouched);
   }
   buffers_.clear();
 }

@@ -7,8 +7,9 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${mpi_dir}/table
                         ${RINGRUN_BUILD_PYTHON} -B -m generator ${mpi_dir} ${generated}
                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 
-# ringrun_add_fortran_library(name standard|mpich)
-function(ringrun_add_fortran_library name abi)
+# ringrun_add_fortran_library(name standard|mpich release)
+# The release is that of the gfortran that builds its programs, or 0 if that is not known.
+function(ringrun_add_fortran_library name abi release)
   set(procedures ${generated}/${abi}_procedures.c)
   add_library(${name} SHARED
     library/arguments.c library/buffers.c library/callbacks.c library/memory.c library/section.c
@@ -17,6 +18,7 @@ function(ringrun_add_fortran_library name abi)
   set_source_files_properties(${procedures} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   ringrun_configure(${name})
   target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/generated)
+  target_compile_definitions(${name} PRIVATE RINGRUN_GFORTRAN_RELEASE=${release})
   target_compile_options(${name} PRIVATE -fno-plt)
   # libmpi_abi keeps pointers to its callbacks and sentinels.
   target_link_options(${name} PRIVATE LINKER:-z,nodelete)
@@ -25,7 +27,7 @@ endfunction()
 
 # MPICH's Fortran ABI, for `ringrun --replace-mpi`. It needs no Fortran compiler.
 set(mpich_folder lib/ringrun/mpich)
-ringrun_add_fortran_library(ringrun_mpich_fortran mpich)
+ringrun_add_fortran_library(ringrun_mpich_fortran mpich 0)
 target_compile_definitions(ringrun_mpich_fortran PRIVATE RINGRUN_FORTRAN_FOR_MPICH)
 target_link_libraries(ringrun_mpich_fortran PRIVATE ringrun_mpich_layer)
 set_target_properties(ringrun_mpich_fortran PROPERTIES
@@ -61,7 +63,8 @@ set_target_properties(ringrun_fortran_modules PROPERTIES
   COMPILE_OPTIONS "" EXPORT_COMPILE_COMMANDS OFF)
 configure_file(${generated}/mpif.h ${PROJECT_BINARY_DIR}/include/mpif.h COPYONLY)
 
-ringrun_add_fortran_library(ringrun_fortran standard)
+string(REGEX MATCH "^[0-9]+" gfortran_release ${CMAKE_Fortran_COMPILER_VERSION})
+ringrun_add_fortran_library(ringrun_fortran standard ${gfortran_release})
 target_sources(ringrun_fortran PRIVATE $<TARGET_OBJECTS:ringrun_fortran_modules>)
 target_link_libraries(ringrun_fortran PUBLIC ringrun_mpi)
 add_library(ringrun::fortran ALIAS ringrun_fortran)

@@ -215,8 +215,8 @@ class Wrapper:
         if not has_ierror(function):
             return [f"{'return ' * bool(function.result)}{self.call()};"]
         if any("&buffers" in line for line in self.before):
-            lines = [f'Buffers buffers = {{.function = "{function.c_name}"}};', *self.before,
-                     *self.call_with_buffers(), *self.after]
+            lines = [f'Buffers buffers = {{"{function.c_name}", {int(keeps_buffers(function))}}};',
+                     *self.before, *self.call_with_buffers(), *self.after]
         else:
             lines = [*self.before, f"const int code = {self.call()};", *self.after]
         if any("&arena" in line for line in lines):

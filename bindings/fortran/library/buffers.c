@@ -1,5 +1,6 @@
 #include "bindings/fortran/library/buffers.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,6 +17,26 @@ typedef struct SectionCopy {
 static void refuse(Buffers* buffers, int code, const char* reason) {
   fprintf(stderr, "ringrun: %s: %s\n", buffers->function, reason);
   buffers->refusal = code;
+}
+
+// gfortran 12 and later count a variable's elements from 1 here, and a temporary's from 0. Some
+// arguments that a procedure passes on look the same, so this is no ground for an error.
+static bool looks_temporary(const Descriptor* buffer) {
+  return RINGRUN_GFORTRAN_RELEASE >= 12 && buffer->rank > 0 &&
+         buffer->dimensions[0].lower_bound == 0 &&
+         buffer->dimensions[buffer->rank - 1].upper_bound > 0;
+}
+
+static bool has_gaps(const Buffers* buffers, const Descriptor* buffer, Section* section) {
+  static atomic_bool has_warned;
+  if (buffers->outlive_the_call && looks_temporary(buffer) && !atomic_exchange(&has_warned, true)) {
+    fprintf(stderr,
+            "ringrun: warning: %s was given a temporary array, which may be gone before the "
+            "operation ends; gfortran makes one for an expression or a section such as a%%x, so "
+            "pass a(1)%%x with a vector datatype\n",
+            buffers->function);
+  }
+  return read_section(buffer, section);
 }
 
 // A buffer that is written is gathered too, since the call may leave parts of it as they are.
@@ -51,7 +72,7 @@ static void* copy_of(Buffers* buffers, const Section* section, Copying copying) 
 
 void* contiguous(Buffers* buffers, const Descriptor* buffer, Copying copying) {
   Section section;
-  if (!read_section(buffer, &section)) return buffer_at(buffer->address);
+  if (!has_gaps(buffers, buffer, &section)) return buffer_at(buffer->address);
   if (copying != kCopyNever) return copy_of(buffers, &section, copying);
   refuse(buffers, MPI_ERR_BUFFER, "the array section has gaps; pass a contiguous array");
   return NULL;
@@ -98,7 +119,7 @@ Message message_in(Buffers* buffers, const Descriptor* buffer, MPI_Count count,
                    MPI_Datatype datatype, Copying copying) {
   const Message as_given = {buffer_at(buffer->address), count, datatype};
   Section section;
-  if (!read_section(buffer, &section) || !has_items(count, datatype)) return as_given;
+  if (!has_gaps(buffers, buffer, &section) || !has_items(count, datatype)) return as_given;
   const MPI_Count extent = extent_if_aligned(buffers, &section, count, datatype);
   if (buffers->refusal != MPI_SUCCESS) return as_given;
   if (extent > 0) {
@@ -119,7 +140,7 @@ Message partition_in(Buffers* buffers, const Descriptor* buffer, MPI_Count count
   const Message as_given = {buffer_at(buffer->address), count, datatype};
   Section section;
   MPI_Count total = 0;
-  if (!read_section(buffer, &section) || !has_items(count, datatype) ||
+  if (!has_gaps(buffers, buffer, &section) || !has_items(count, datatype) ||
       __builtin_mul_overflow(count, partitions, &total)) {
     return as_given;
   }

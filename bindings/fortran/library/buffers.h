@@ -12,6 +12,7 @@ typedef enum {
 
 typedef struct {
   const char* function;
+  bool outlive_the_call;
   int refusal;  // an error code, if the call is not to be made
   int datatype_count;
   MPI_Datatype datatypes[2];

@@ -157,6 +157,20 @@ contains
     EXPECT(.false.)
   end subroutine
 
+  subroutine pass_a_temporary()
+    type :: particle
+      integer :: x, y
+    end type
+    type(particle), asynchronous :: particles(4)
+    integer, asynchronous :: from_zero(0:3)
+    type(MPI_Request) :: requests(3)
+    call MPI_Send(particles%x, 4, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD)
+    call MPI_Isend(from_zero, 4, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, requests(1))
+    call MPI_Irecv(particles%x, 4, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, requests(2))
+    call MPI_Irecv(particles%y, 4, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, requests(3))
+    call MPI_Waitall(3, requests, MPI_STATUSES_IGNORE)
+  end subroutine
+
   subroutine check_generics()
     integer(MPI_COUNT_KIND) :: bytes
     type(MPI_Datatype) :: large

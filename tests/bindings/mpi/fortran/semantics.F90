@@ -48,6 +48,8 @@ program semantics
       call check_copied_sections()
       call check_partitioned_sections()
       call check_sections_in_windows()
+    case ("temporary")
+      call pass_a_temporary()
     case ("refusals")
       call check_refused_sections()
 #endif

@@ -39,6 +39,12 @@ def test_a_section_that_cannot_be_served_is_refused_with_the_reason(run, ringrun
     assert "MPI_Put: an item of the datatype crosses a gap" in result.stderr
 
 
+def test_a_temporary_in_a_nonblocking_call_gets_one_warning(run, ringrun, ringfort, semantics):
+    need(int(run(ringfort, "-dumpversion").stdout.split(".")[0]) >= 12, "it needs gfortran 12")
+    errors = run(ringrun, "-np", 1, semantics("F08"), "temporary").stderr
+    assert re.fullmatch(r"ringrun: warning: MPI_Irecv was given a temporary array.*\n", errors)
+
+
 @pytest.mark.parametrize("flag", ["-std=f95", "-fsecond-underscore", "-no-pie"])
 def test_fixed_form(run, ringrun, compiled, ringfort, flag):
     assert run(ringrun, "-np", 3, compiled(ringfort, "fixed_form.f", flag)).stdout == "3 1.5\n"

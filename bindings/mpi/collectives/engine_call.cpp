@@ -17,9 +17,12 @@ class SideStager {
   SideStager(Call& call, const Comm& comm, PackStaging& staging, bool in_place)
       : call_(call),
         staging_(staging),
-        // In place, a reduce-scatter's result overwrites input that the engine has yet to read.
-        may_use_packer_(comm.native->engine.takes_packers() &&
-                        !(in_place && call.collective == Collective::reduce_scatter)) {}
+        scatters_in_place_(in_place && call.collective == Collective::reduce_scatter),
+        may_use_packer_(comm.native->engine.takes_packers()) {}
+
+  // In place, the engine would leave partial sums behind a reduce-scatter's result. Programs expect
+  // their input there, as other libraries leave it, so the result is delivered afterwards.
+  bool scatters_in_place() const { return scatters_in_place_; }
 
   bool is_piecewise(std::span<const Buffer> blocks) const {
     std::size_t bytes = 0;
@@ -41,12 +44,14 @@ class SideStager {
     return is_piecewise(blocks) ? add_stand_ins(blocks, false) : staging_.input(blocks);
   }
   RankBlocks output(std::span<const Buffer> blocks) {
+    if (scatters_in_place_) return {.base = staging_.staged_output(blocks.front())};
     return is_piecewise(blocks) ? add_stand_ins(blocks, true) : staging_.output(blocks);
   }
 
  private:
   Call& call_;
   PackStaging& staging_;
+  bool scatters_in_place_;
   bool may_use_packer_;
   std::shared_ptr<PiecewisePacker> packer_;
 };
@@ -58,8 +63,13 @@ class SideStager {
   SideStager stager(call, comm, staging, input.origin == output.origin);
   call.input = stager.is_piecewise({&input, 1}) ? stager.add_stand_ins({&input, 1}, false).base
                                                 : staging.input(input);
-  call.output = stager.is_piecewise({&output, 1}) ? stager.add_stand_ins({&output, 1}, true).base
-                                                  : staging.output(output);
+  if (stager.scatters_in_place()) {
+    call.output = staging.staged_output(output);
+  } else if (stager.is_piecewise({&output, 1})) {
+    call.output = stager.add_stand_ins({&output, 1}, true).base;
+  } else {
+    call.output = staging.output(output);
+  }
 }
 
 void begin_call(const UnevenCall& uneven, const Comm& comm, PackStaging& staging,
@@ -68,10 +78,7 @@ void begin_call(const UnevenCall& uneven, const Comm& comm, PackStaging& staging
   Operation operation{uneven.shape.call(0)};
   Call& call = operation.call;
   SideStager stager(call, comm, staging, uneven.in_place);
-  // In place, the engine takes only the blocks of a reduce-scatter that follow each other.
-  const bool copies_input =
-      uneven.in_place && (collective == Collective::all_to_all ||
-                          (call.reducer != nullptr && !uneven.inputs.front().type->dense));
+  const bool copies_input = uneven.in_place && collective == Collective::all_to_all;
   RankBlocks inputs =
       copies_input ? staging.packed_copy(uneven.inputs) : stager.input(uneven.inputs);
   const RankBlocks outputs = stager.output(uneven.outputs);

@@ -50,7 +50,7 @@ struct UnevenCall {
   bool in_place = false;
 };
 
-// Gives `call` its addresses, where some buffer is not one run of bytes.
+// Gives `call` its addresses, where the engine cannot use some buffer as it is.
 void stage_buffers(Call& call, Buffer input, Buffer output, const Comm& comm, PackStaging& staging);
 
 // `staging` lasts as long as the operation. Without a `request`, these return when that is done.
@@ -58,7 +58,9 @@ void stage_buffers(Call& call, Buffer input, Buffer output, const Comm& comm, Pa
                                               PackStaging& staging, ringrun_request** request) {
   Operation operation{even.shape.call(even.count)};
   Call& call = operation.call;
-  if (even.input.is_one_run() && even.output.is_one_run()) [[likely]] {
+  const bool scatters_in_place = even.shape.collective == Collective::reduce_scatter &&
+                                 even.input.origin == even.output.origin;
+  if (even.input.is_one_run() && even.output.is_one_run() && !scatters_in_place) [[likely]] {
     call.input = even.input.first_byte();
     call.output = even.output.first_byte();
   } else {

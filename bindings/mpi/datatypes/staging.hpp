@@ -68,6 +68,7 @@ class PackStaging {
     return buffer.is_one_run() ? buffer.first_byte() : staged_output(buffer);
   }
   const std::byte* packed_copy(const Buffer& buffer);
+  std::byte* staged_output(const Buffer& buffer);
 
   RankBlocks input(std::span<const Buffer> buffers);
   RankBlocks output(std::span<const Buffer> buffers);
@@ -105,7 +106,6 @@ class PackStaging {
   State& state();
   std::byte* allocate(std::size_t bytes);
   RankBlocks allocate_blocks(std::span<const Buffer> buffers);
-  std::byte* staged_output(const Buffer& buffer);
   void unpack_outputs(std::size_t bytes);
 
   std::unique_ptr<State, DeleteState> state_;

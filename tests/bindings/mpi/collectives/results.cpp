@@ -206,6 +206,7 @@ class Results {
     COLLECTIVE(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, unless(in_place_, mine),
                sum.data(), block, sum.type(), MPI_SUM, comm_);
     EXPECT(sum.holds(0, block, peer_sum_ + own_ * block * peer_count_, peer_count_));
+    EXPECT(!in_place_ || sum.holds(block, total - block, value_of(rank) + block));
 
     // The last rank takes the first one's block too.
     std::vector<int> counts(members, block);
@@ -215,6 +216,8 @@ class Results {
     COLLECTIVE(MPI_Reduce_scatter, MPI_Ireduce_scatter, unless(in_place_, mine), sum.data(),
                counts.data(), sum.type(), MPI_SUM, comm_);
     EXPECT(sum.holds(0, counts[own_], peer_sum_ + start * peer_count_, peer_count_));
+    EXPECT(!in_place_ ||
+           sum.holds(counts[own_], total - counts[own_], value_of(rank) + counts[own_]));
   }
 
   void scans() {

@@ -14,7 +14,8 @@ int fail_extension(const char* function, MPI_Comm comm) {
 }
 
 int store_text(char* result, size_t capacity, const char* text) {
-  const size_t length = strnlen(text, capacity - 1);
+  size_t length = strlen(text);
+  if (length >= capacity) length = capacity - 1;
   memcpy(result, text, length);
   result[length] = '\0';
   return (int)length;
@@ -57,17 +58,17 @@ static int copy_status(const char* function, const void* from, void* to) {
   return MPI_SUCCESS;
 }
 
-#define DEFINE_STATUS_COPY(name, From, To)              \
-  int by_hand_Status_##name(const From* from, To* to) { \
-    return copy_status("MPI_Status_" #name, from, to);  \
+#define DEFINE_STATUS_COPY(name, Source, Target)       \
+  int by_hand_Status_##name(Source from, Target to) {  \
+    return copy_status("MPI_Status_" #name, from, to); \
   }
 
-DEFINE_STATUS_COPY(c2f, TheirStatus, int)
-DEFINE_STATUS_COPY(c2f08, TheirStatus, TheirStatus)
-DEFINE_STATUS_COPY(f2c, int, TheirStatus)
-DEFINE_STATUS_COPY(f2f08, int, TheirStatus)
-DEFINE_STATUS_COPY(f082c, TheirStatus, TheirStatus)
-DEFINE_STATUS_COPY(f082f, TheirStatus, int)
+DEFINE_STATUS_COPY(c2f, const TheirStatus*, int*)
+DEFINE_STATUS_COPY(c2f08, const TheirStatus*, TheirStatus*)
+DEFINE_STATUS_COPY(f2c, const int*, TheirStatus*)
+DEFINE_STATUS_COPY(f2f08, const int*, TheirStatus*)
+DEFINE_STATUS_COPY(f082c, const TheirStatus*, TheirStatus*)
+DEFINE_STATUS_COPY(f082f, const TheirStatus*, int*)
 
 // A library says -1 if it does not have the standard ABI. mpi4py chooses its module by that.
 int by_hand_Abi_get_version(int* major, int* minor) {

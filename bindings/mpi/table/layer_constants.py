@@ -112,9 +112,8 @@ def constants_header(theirs: dict[str, Constant]) -> str:
     text = ""
     for name, constant in theirs.items():
         if constant.variable:
-            text += f"extern EXPORTED void* {constant.variable};\n"
-        value = f"(void*)&{constant.variable}" if constant.variable else constant.value
-        text += f"#define {macro_of(name)} ({value})\n"
+            text += f"extern EXPORTED char {constant.variable}[];\n"
+        text += f"#define {macro_of(name)} ({constant.variable or constant.value})\n"
     text += "".join(choice_conversions(kind, theirs) for kind in CHOICES)
     for kind, pattern in BIT_SETS.items():
         mapping = shared_values(pattern, theirs)
@@ -128,6 +127,6 @@ def predefined_handles(theirs: dict[str, Constant]) -> str:
     handles = {name: (kind, name) for name, kind in OUR_HANDLES.items()} | STAND_INS
     rows = [f"    {{KEY_OF({kind}, {macro_of(name)}), {ours}, k{kind}, {theirs[name].value}}},\n"
             for name, (kind, ours) in handles.items() if name in theirs]
-    variables = [f"void* {each.variable};\n" for each in theirs.values() if each.variable]
+    variables = [f"char {each.variable}[8];\n" for each in theirs.values() if each.variable]
     return (f"{''.join(variables)}\nconst Predefined kPredefined[] = {{\n{''.join(rows)}}};\n"
             f"const size_t kPredefinedCount = {len(rows)};\n\n")

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
 #include <thread>
 
 #include "runtime/worlds/porter.hpp"
@@ -172,8 +173,8 @@ void OtherWorlds::retire(Messenger& messenger, int process, const std::string& f
 // To close a socket that has unread input discards its unsent output, so the other host must have
 // all of it first. No event tells of that, and so this looks every millisecond.
 void OtherWorlds::say_goodbye() {
-  std::vector<int> remaining;
-  for (const auto& [id, process] : numbers_) remaining.push_back(process);
+  std::vector<int> remaining(outsiders_.size());
+  std::iota(remaining.begin(), remaining.end(), world_size_);
   const auto is_done = [this](int process) {
     TcpLink* link = outsider(process).link;
     return link == nullptr ||

@@ -117,7 +117,8 @@ WorldRun::Events JobRun::events_of(int number) {
           .on_digests = std::bind_front(&JobRun::take_digests, this, number),
           .on_host_suspended =
               [this] {
-                if (hosts_to_suspend_ > 0 && --hosts_to_suspend_ == 0) stop_until_continued();
+                if (hosts_to_suspend_ == 0) return;
+                if (--hosts_to_suspend_ == 0) stop_until_continued();
               },
           .on_lingering = [this] { report_lingering(); },
           .on_hosts_done = [this, number] { hosts_done(number); },

@@ -281,7 +281,8 @@ Placement place_by_rankfile(const LaunchOptions& options, Hostfile named,
   std::size_t size = 0;
   for (const int count : count_ranks(all, requests)) {
     placement.first_ranks.push_back(static_cast<int>(size));
-    if ((size += count) <= entries.size()) continue;
+    size += count;
+    if (size <= entries.size()) continue;
     throw Error(Fault::invalid_argument,
                 fmt::format("{}: rank {} has no line", path, entries.size()),
                 "add its line, or lower -np");

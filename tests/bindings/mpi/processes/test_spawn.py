@@ -139,3 +139,32 @@ def test_three_worlds_on_three_hosts(there, worlds):
 def test_a_crash_on_another_host_names_it(there, worlds):
     job = start_on_first_host(there, worlds, "fault", "crash").ends_with(137)
     assert re.match(r"world 1 \('.*'\): rank 1 \(h2, pid \d+\) was killed by SIGKILL", job.verdict)
+
+
+FOREIGN_PROGRAM = r"""
+#include <mpi.h>
+#include <stdio.h>
+
+int main(int argc, char** argv) {
+  char version[MPI_MAX_LIBRARY_VERSION_STRING];
+  int length;
+  MPI_Comm other;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_get_parent(&other);
+  if (other == MPI_COMM_NULL) {
+    MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other,
+                   MPI_ERRCODES_IGNORE);
+  }
+  MPI_Get_library_version(version, &length);
+  printf("%.7s\n", version);
+  MPI_Comm_disconnect(&other);
+  return MPI_Finalize();
+}
+"""
+
+
+def test_replace_mpi_reaches_the_children(here, peer, run, tmp_path):
+    source, built = tmp_path / "foreign.c", tmp_path / "foreign"
+    source.write_text(FOREIGN_PROGRAM)
+    run(peer("mpich5") / "bin" / "mpicc", source, "-o", built, MPICH_CC="cc")
+    assert here.start(1, "--replace-mpi", built).passes().lines == ["ringrun"] * 3

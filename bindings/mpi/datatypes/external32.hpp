@@ -17,7 +17,6 @@ void unpack_external32(const std::byte* external, const Buffer& to);
 
 // The type as laid out in a file of another representation, made of bytes. Displacements that were
 // given in elements scale with those, and ones in bytes stay. `size_of` gets pairs whole.
-// The type must be one that the program could have, and so not a deserialized one.
 Ref<Datatype> with_element_sizes(const Datatype& type,
                                  const std::function<MPI_Count(MPI_Datatype basic)>& size_of);
 

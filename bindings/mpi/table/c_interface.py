@@ -58,7 +58,7 @@ def implementation(function: Function) -> str:
     if "tells_width" in function.options:
         declared.append("bool is_large_count")
     result = function.c_result if function.result else "void"
-    return f"[[gnu::weak]] {result} {function.implementation}({', '.join(declared)});\n"
+    return f"{result} {function.implementation}({', '.join(declared)});\n"
 
 
 def error_target(function: Function) -> str:

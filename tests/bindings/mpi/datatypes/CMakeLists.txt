@@ -5,8 +5,6 @@ include_directories(${PROJECT_BINARY_DIR}/include ${PROJECT_BINARY_DIR}/generate
 ringrun_add_unit_test(mpi_datatypes_test
   SOURCES external32_test.cpp limits_test.cpp operators_test.cpp random_types_test.cpp type_maps.cpp
   LINKS ${mpi_type_parts})
-ringrun_add_fuzzer(mpi_datatype_fuzzer SEEDS tests/bindings/mpi/datatypes/seeds
-  SOURCES datatype_fuzzer.cpp LINKS ${mpi_type_parts})
 
 ringrun_add_test_program(mpi_typed_calls SOURCES typed_calls.cpp LINKS ringrun::mpi)
 ringrun_add_pytest(mpi_datatypes FILES test_typed_calls.py)

@@ -1,6 +1,5 @@
 // Large, deep and wrong datatypes, and the lives of their handles.
 #include "bindings/mpi/datatypes/external32.hpp"
-#include "bindings/mpi/datatypes/serialization.hpp"
 #include "direct_calls.hpp"
 
 namespace ringrun::detail::mpi {
@@ -37,11 +36,8 @@ TEST_CASE("a type that doubles at each level costs no more than its description"
     span_bytes = 3 * span_bytes + 2;
   }
   REQUIRE(type->size == (MPI_Count{2} << kLevels) - 1);
-  const auto form = serialize(*type);
-  CHECK(form.size() < 100 * kLevels);
-  const auto copy = deserialize(form);
   const auto in_file = with_element_sizes(*type, [](MPI_Datatype) { return 1; });
-  for (const Datatype* each : {&*type, copy.get(), in_file.get()}) {
+  for (const Datatype* each : {&*type, in_file.get()}) {
     TypeCursor cursor(*each, 1);
     cursor.seek(each->size - 1);
     CHECK(cursor.next(8).offset_bytes == span_bytes - 1);
@@ -49,15 +45,14 @@ TEST_CASE("a type that doubles at each level costs no more than its description"
   }
 }
 
-TEST_CASE("a deep type is walked, converted and serialized in linear time") {
+TEST_CASE("a deep type is walked and converted in linear time") {
   constexpr int kLevels = 20'000;
   OwnedType type(MPI_Type_contiguous, 1, MPI_CHAR);
   for (int level = 1; level <= kLevels; ++level) {
     type = struct_of({0, 2 * level}, {type.handle(), level % 2 == 0 ? MPI_CHAR : MPI_BYTE});
   }
-  const auto copy = deserialize(serialize(*type));
   const auto in_file = with_element_sizes(*type, [](MPI_Datatype) { return 1; });
-  for (const Datatype* each : {&*type, copy.get(), in_file.get()}) {
+  for (const Datatype* each : {&*type, in_file.get()}) {
     TypeCursor cursor(*each, 1);
     int level = 0;
     while (cursor.remaining_bytes() > 0 && cursor.next(1).offset_bytes == 2 * level) ++level;

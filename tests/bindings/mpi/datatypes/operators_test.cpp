@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "bindings/mpi/datatypes/quad.hpp"
-#include "bindings/mpi/datatypes/serialization.hpp"
 #include "bindings/mpi/operators/accumulate.hpp"
 #include "bindings/mpi/operators/api.hpp"
 #include "direct_calls.hpp"
@@ -97,7 +96,7 @@ TEST_CASE("any number and any integer make a pair") {
   api::Type_get_value_index(MPI_COMPLEX, MPI_INT, type);
   CHECK(type == MPI_DATATYPE_NULL);
   api::Type_get_value_index(MPI_FLOAT, MPI_UINT64_T, type);
-  CHECK(deserialize(serialize(type_of(type)))->basic == type);
+  CHECK(type_of(type).basic == type);
 
   // More than one piece, whose size is no multiple of a pair's.
   using Pairs = std::vector<std::pair<float, std::uint64_t>>;

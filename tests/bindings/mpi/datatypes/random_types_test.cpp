@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "bindings/mpi/datatypes/external32.hpp"
-#include "bindings/mpi/datatypes/serialization.hpp"
 #include "tests/support/catch.hpp"
 #include "type_maps.hpp"
 
@@ -218,18 +217,6 @@ TEST_CASE("a typed copy moves as much as both buffers hold") {
     expected.scatter(source.gather(from.offsets), to.offsets);
     copy_typed(from.in(source), to.in(target));
     REQUIRE((target == expected));
-  });
-}
-
-TEST_CASE("a datatype keeps its layout when it is serialized") {
-  for_random_elements(5000, 300, [](const Elements& elements, RandomTypes& random) {
-    const Bytes form = serialize(elements.type());
-    const Ref<Datatype> copy = deserialize(form);
-    check_bounds(*copy, elements.sample.map);
-    REQUIRE(copy->basic == elements.type().basic);
-    REQUIRE((offsets_of_runs(TypeCursor(*copy, elements.count), random) == elements.offsets));
-    REQUIRE_THROWS_AS(deserialize(std::span(form).first(random.between(0, form.size() - 1))),
-                      MpiError);
   });
 }
 

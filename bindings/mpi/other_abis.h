@@ -24,6 +24,10 @@ typedef struct __attribute__((packed, may_alias)) {
   int cancelled;
 } MPIX_Status_details;
 
+/* The objects that have an integer handle, in chunks by that number. A chunk may be null. */
+enum { MPIX_HANDLES_IN_CHUNK = 1 << 13 };
+extern RINGRUN_MPI_API void** ringrun_MPIX_Handle_chunks[];
+
 /* Calls the communicator's error handler as `function` would, and returns the code. */
 RINGRUN_MPI_API int ringrun_MPIX_Raise(const char* function, MPI_Comm comm, int code,
                                        const char* details);

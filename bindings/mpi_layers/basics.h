@@ -23,12 +23,12 @@
 typedef void AnyFunction(void);
 
 // APPLY(kind, its name in functions)
-#define FOR_EACH_KIND(APPLY)                                                                \
-  APPLY(Comm, Comm)                                                                         \
-  APPLY(Datatype, Type)                                                                     \
-  APPLY(Errhandler, Errhandler) APPLY(File, File) APPLY(Group, Group) APPLY(Info, Info)     \
-      APPLY(Message, Message) APPLY(Op, Op) APPLY(Request, Request) APPLY(Session, Session) \
-          APPLY(Win, Win)
+// clang-format off
+#define FOR_EACH_KIND(APPLY)                                                              \
+  APPLY(Comm, Comm) APPLY(Datatype, Type) APPLY(Errhandler, Errhandler) APPLY(File, File) \
+  APPLY(Group, Group) APPLY(Info, Info) APPLY(Message, Message) APPLY(Op, Op)             \
+  APPLY(Request, Request) APPLY(Session, Session) APPLY(Win, Win)
+// clang-format on
 
 #define ENUMERATE_KIND(kind, name) k##kind,
 typedef enum { FOR_EACH_KIND(ENUMERATE_KIND) } HandleKind;

@@ -1,6 +1,11 @@
 // Errors, Fortran's statuses, and what a program can ask about its library.
 #include "bindings/mpi_layers/layer.h"
 
+__attribute__((noinline)) int their_failure(int code) {
+  if (code < MPI_ERR_LASTCODE) return their_error_class(code);
+  return (int)((unsigned)code - MPI_ERR_LASTCODE + THEIR_ERR_LASTCODE);
+}
+
 int fail_memory(const char* function) {
   return their_error(ringrun_MPIX_Raise(function, MPI_COMM_NULL, MPI_ERR_NO_MEM,
                                         "there is no memory to convert the arguments"));

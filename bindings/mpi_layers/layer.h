@@ -12,11 +12,8 @@
 #include "abi.h"
 
 // The codes that a program adds start above MPI_ERR_LASTCODE in each ABI.
-static inline int their_error(int code) {
-  if (!UNLIKELY(code != MPI_SUCCESS)) return MPI_SUCCESS;
-  if (code < MPI_ERR_LASTCODE) return their_error_class(code);
-  return (int)((unsigned)code - MPI_ERR_LASTCODE + THEIR_ERR_LASTCODE);
-}
+__attribute__((cold)) int their_failure(int code);
+static inline int their_error(int code) { return code == MPI_SUCCESS ? code : their_failure(code); }
 static inline int our_error(int code) {
   if (code < THEIR_ERR_LASTCODE) return our_error_class(code);
   return (int)((unsigned)code - THEIR_ERR_LASTCODE + MPI_ERR_LASTCODE);
@@ -82,8 +79,13 @@ static inline MPI_Status* our_status(MPI_Status* ours, const TheirStatus* theirs
 
 static inline void store_status(TheirStatus* theirs, const MPI_Status* ours) {
   if (is_ignored(theirs)) return;
-  if (ours->MPI_SOURCE != kUnset) theirs->MPI_SOURCE = their_rank(ours->MPI_SOURCE);
-  if (ours->MPI_TAG != kUnset) theirs->MPI_TAG = their_tag(ours->MPI_TAG);
+  if (UNLIKELY((ours->MPI_SOURCE | ours->MPI_TAG) < 0)) {
+    if (ours->MPI_SOURCE != kUnset) theirs->MPI_SOURCE = their_rank(ours->MPI_SOURCE);
+    if (ours->MPI_TAG != kUnset) theirs->MPI_TAG = their_tag(ours->MPI_TAG);
+  } else {
+    theirs->MPI_SOURCE = ours->MPI_SOURCE;
+    theirs->MPI_TAG = ours->MPI_TAG;
+  }
   if (ours->MPI_ERROR != kUnset) theirs->MPI_ERROR = their_error(ours->MPI_ERROR);
   const MPIX_Status_details details = *(const MPIX_Status_details*)ours->MPI_internal;
   if (details.bytes != kUnset) store_details(theirs, details);

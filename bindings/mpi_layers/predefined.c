@@ -1,13 +1,13 @@
 #include "bindings/mpi_layers/predefined.h"
 
-uint8_t predefined_by_key[kSlots];
+PredefinedSlot predefined_by_key[kSlots];
 uint8_t predefined_by_ours[kFirstAddress];
 
 __attribute__((constructor)) static void index_predefined_handles(void) {
   for (size_t index = 0; index < kPredefinedCount; ++index) {
     size_t slot = first_slot_of(kPredefined[index].key);
-    while (predefined_by_key[slot] != 0) slot = (slot + 1) % kSlots;
-    predefined_by_key[slot] = index + 1;
+    while (predefined_by_key[slot].key != 0) slot = (slot + 1) % kSlots;
+    predefined_by_key[slot] = (PredefinedSlot){kPredefined[index].key, kPredefined[index].ours};
     uint8_t* by_ours = &predefined_by_ours[(uintptr_t)kPredefined[index].ours];
     if (*by_ours == 0) *by_ours = index + 1;
   }

@@ -8,12 +8,16 @@
 #include "base/per_thread.hpp"
 #include "bindings/mpi/core/api.hpp"
 #include "bindings/mpi/core/object.hpp"
+#include "bindings/mpi/other_abis.h"
 
 // The Fortran library sets these when it is loaded.
 MPI_Fint* MPI_F_STATUS_IGNORE = nullptr;
 MPI_Fint* MPI_F_STATUSES_IGNORE = nullptr;
 MPI_F08_status* MPI_F08_STATUS_IGNORE = nullptr;
 MPI_F08_status* MPI_F08_STATUSES_IGNORE = nullptr;
+
+// MPICH's ABI leaves 26 bits for a handle's number.
+void** ringrun_MPIX_Handle_chunks[(1 << 26) / MPIX_HANDLES_IN_CHUNK];
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -22,7 +26,7 @@ namespace {
 class HandleTable {
  public:
   // 0 if all are in use.
-  int take_number() {
+  [[gnu::noinline]] int take_number() {
     const std::lock_guard lock(mutex_);
     int number = next_number_;
     if (!spare_numbers_.empty()) {
@@ -31,7 +35,8 @@ class HandleTable {
     } else if (number == kSlots) {
       return 0;
     } else {
-      if (chunks_[number / kChunkSlots] == nullptr) chunks_[number / kChunkSlots] = new Chunk{};
+      void**& chunk = chunks_[number / kChunkSlots];
+      if (chunk == nullptr) chunk = new void* [kChunkSlots] {};
       // Room for every number, so that give_back() cannot fail.
       if (spare_numbers_.capacity() < std::size_t(number)) spare_numbers_.reserve(2 * number);
       ++next_number_;
@@ -39,27 +44,23 @@ class HandleTable {
     return number;
   }
 
-  void give_back(int number) noexcept {
+  [[gnu::noinline]] void give_back(int number) noexcept {
     const std::lock_guard lock(mutex_);
     spare_numbers_.push_back(number);
   }
 
-  AnyObject* find(unsigned number) {
+  void* find(unsigned number) {
     return number < kSlots && chunks_[number / kChunkSlots] != nullptr ? slot(number) : nullptr;
   }
 
-  AnyObject*& slot(unsigned number) {
-    return (*chunks_[number / kChunkSlots])[number % kChunkSlots];
-  }
+  void*& slot(unsigned number) { return chunks_[number / kChunkSlots][number % kChunkSlots]; }
 
  private:
-  // MPICH's ABI leaves 26 bits for a handle's number.
-  static constexpr int kSlots = 1 << 26;
-  static constexpr int kChunkSlots = 1 << 13;
-  using Chunk = std::array<AnyObject*, kChunkSlots>;
+  static constexpr auto& chunks_ = ringrun_MPIX_Handle_chunks;
+  static constexpr int kChunkSlots = MPIX_HANDLES_IN_CHUNK;
+  static constexpr int kSlots = std::size(chunks_) * kChunkSlots;
 
   std::mutex mutex_;
-  std::array<Chunk*, kSlots / kChunkSlots> chunks_{};
   int next_number_ = kFirstAddress;
   std::vector<int> spare_numbers_;
 };
@@ -74,7 +75,12 @@ class SpareNumbers {
   SpareNumbers(const SpareNumbers&) = delete;
   SpareNumbers& operator=(const SpareNumbers&) = delete;
   ~SpareNumbers() {
+    own_ = nullptr;
     while (count_ > 0) handle_table.give_back(numbers_[--count_]);
+  }
+
+  static SpareNumbers& own() {
+    return own_ != nullptr ? *own_ : *(own_ = &per_thread<SpareNumbers>());
   }
 
   int take() { return count_ > 0 ? numbers_[--count_] : handle_table.take_number(); }
@@ -86,6 +92,8 @@ class SpareNumbers {
   }
 
  private:
+  // It saves per_thread's call to the loader.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local SpareNumbers* own_ = nullptr;
   std::size_t count_ = 0;
   std::array<int, 256> numbers_{};
 };
@@ -120,7 +128,7 @@ int AnyObject::integer_handle() {
   // The release operations below publish the table's slot.
   int number = integer_handle_.load(std::memory_order_acquire);
   if (number != 0) return number;
-  auto& spares = per_thread<SpareNumbers>();
+  auto& spares = SpareNumbers::own();
   const int fresh = spares.take();
   if (fresh == 0) return 0;
   handle_table.slot(fresh) = this;
@@ -135,7 +143,7 @@ int AnyObject::integer_handle() {
 }
 
 void AnyObject::give_back_integer_handle() noexcept {
-  per_thread<SpareNumbers>().give_back(integer_handle_.load(std::memory_order_relaxed));
+  SpareNumbers::own().give_back(integer_handle_.load(std::memory_order_relaxed));
 }
 
 int api::Comm_toint(MPI_Comm comm) { return to_integer(Kind::comm, comm); }

@@ -24,6 +24,11 @@ BY_HAND = re.compile(
     r"|Comm_spawn(_multiple)?|Comm_split_type|T_pvar_handle_alloc|Abi_get_version"
     r"|Status_(c|f|f08)2(c|f|f08)")
 
+# The helpers are inlined in these. To do so in all would take too long to compile.
+FREQUENT = re.compile(r"I?s?([Ss]end|[Rr]ecv)(recv)?|Iprobe|(Wait|Test)(all|any)?|Start|Get_count"
+                      r"|I?([Aa]llreduce|[Bb]cast|[Bb]arrier)|Comm_(rank|size)"
+                      r"|Put|Get|Accumulate|Fetch_and_op|Compare_and_swap|Win_flush")
+
 NUMBERS = {*CHOICES, *BIT_SETS, "error"}
 PARTNERS = ("peers", "indegree", "outdegree")
 
@@ -184,6 +189,8 @@ def definitions(function: Function, abi: str) -> str:
         body = f"  return {by_hand}({', '.join(each.name for each in function.parameters)});\n"
     else:
         body = converting_body(function)
+    if FREQUENT.fullmatch(function.name):
+        text += "__attribute__((flatten))\n"
     text += f"static {prototype(f'layer_{function.name}', function)} {{\n{body}}}\n"
     return text + "".join(f"EXPORT_WITH_TWIN({name}, layer_{function.name});\n"
                           for name in exported_names(function, abi)) + "\n"

@@ -27,13 +27,17 @@ enum { kNumberBits = 26 };
 // MPI_REQUEST_NULL equals MPI_MESSAGE_NULL, so the key has the kind too.
 #define KEY_OF(kind, handle) ((uintptr_t)(k##kind + 1) << 32 | (uint32_t)(handle))
 
+// As MPI_Comm_fromint and its like, without a call.
+static inline void* object_of(uint32_t handle) {
+  const uint32_t number = handle & ((1 << kNumberBits) - 1);
+  void* const* chunk = ringrun_MPIX_Handle_chunks[number / MPIX_HANDLES_IN_CHUNK];
+  return chunk != NULL ? chunk[number % MPIX_HANDLES_IN_CHUNK] : NULL;
+}
+
 #define DEFINE_HANDLE(kind, name, null)                                                      \
   static inline MPI_##kind our_##kind(int handle) {                                          \
-    if ((uint32_t)handle >= OBJECT_BITS) {                                                   \
-      return ringrun_MPI_##name##_fromint(handle & ((1 << kNumberBits) - 1));                \
-    }                                                                                        \
-    const Predefined* predefined = find_by_key(KEY_OF(kind, handle));                        \
-    return predefined != NULL ? predefined->ours : NULL;                                     \
+    if ((uint32_t)handle >= OBJECT_BITS) return object_of(handle);                           \
+    return find_by_key(KEY_OF(kind, handle), NULL);                                          \
   }                                                                                          \
   static inline int their_##kind(MPI_##kind handle) {                                        \
     if (is_object(handle)) return OBJECT_BITS | (null) | ringrun_MPI_##name##_toint(handle); \

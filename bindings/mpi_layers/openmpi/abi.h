@@ -24,10 +24,7 @@ typedef struct __attribute__((packed, aligned(4))) {
 
 #define KEY_OF(kind, handle) ((uintptr_t)(handle))
 
-static inline void* our_handle(void* handle) {
-  const Predefined* predefined = find_by_key((uintptr_t)handle);
-  return predefined != NULL ? predefined->ours : handle;
-}
+static inline void* our_handle(void* handle) { return find_by_key((uintptr_t)handle, handle); }
 
 static inline void* their_handle(void* handle) {
   if (is_object(handle)) return handle;
@@ -40,9 +37,10 @@ static inline void* their_handle(void* handle) {
   static inline MPI_##kind our_##kind(void* handle) { return our_handle(handle); }     \
   static inline void* their_##kind(MPI_##kind handle) { return their_handle(handle); } \
   static inline int integer_of_##kind(void* handle) {                                  \
-    const Predefined* predefined = find_by_key((uintptr_t)handle);                     \
-    if (predefined != NULL) return predefined->integer;                                \
-    return is_object(handle) ? ringrun_MPI_##name##_toint(handle) : -1;                \
+    void* ours = our_handle(handle);                                                   \
+    if (is_object(ours)) return ringrun_MPI_##name##_toint(ours);                      \
+    const Predefined* predefined = find_by_ours(ours);                                 \
+    return predefined != NULL ? predefined->integer : -1;                              \
   }                                                                                    \
   static inline void* kind##_of_integer(int integer) {                                 \
     if (integer >= kFirstAddress) return ringrun_MPI_##name##_fromint(integer);        \

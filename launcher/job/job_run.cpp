@@ -96,7 +96,7 @@ JobResult JobRun::run() {
 
 JobRun::World& JobRun::add_world(LaunchOptions options, Job job) {
   const int number = next_world_;
-  const int universe_size = given_universe_size().value_or(universe_.size());
+  const int universe_size = given_universe_size().value_or(universe_.size(job.placement.size()));
   job.variables[control::kWorldVariable] = std::to_string(number);
   job.variables[control::kUniverseVariable] =
       std::to_string(std::max(universe_size, job.placement.size()));

@@ -26,8 +26,9 @@ Universe::Universe(std::vector<Host> hosts, Oversubscription oversubscription)
   for (const Host& host : hosts_) slots_ += host.slots;
 }
 
-int Universe::size() const noexcept {
-  return static_cast<int>(std::min<std::int64_t>(std::max(slots_, ranks_), kMostRanks));
+int Universe::size(int starting_ranks) const noexcept {
+  return static_cast<int>(
+      std::min<std::int64_t>(std::max(slots_, ranks_ + starting_ranks), kMostRanks));
 }
 
 int Universe::number_of_this_host() const {

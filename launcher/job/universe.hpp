@@ -15,7 +15,7 @@ class Universe {
   Universe(std::vector<Host> hosts, Oversubscription oversubscription);
 
   // MPI_UNIVERSE_SIZE: the slots, or the ranks that run if there are more.
-  int size() const noexcept;
+  int size(int starting_ranks = 0) const noexcept;
   int number_of_this_host() const;  // or 0
 
   // Fills free slots in the hosts' order, and then the hosts with the fewest ranks for each slot.

@@ -242,6 +242,10 @@ contains
   subroutine be_a_child()
     HANDLE(MPI_Comm) :: parent
     character(8) :: second
+    integer(aint) :: universe_size
+    logical :: found
+    call MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, universe_size, found, ierror)
+    EXPECT(found .and. universe_size >= 3 + ranks)
     call get_command_argument(2, second)
     EXPECT(command_argument_count() == 2 - rank .and. (rank == 1 .or. second == "a b"))
     call MPI_Comm_get_parent(parent, ierror)

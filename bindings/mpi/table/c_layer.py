@@ -126,6 +126,8 @@ def convert(parameter: Parameter, function: Function) -> Conversion:
         return convert_status(parameter, function) if kind == "Status" else convert_value(parameter)
     if kind == "string" and str(parameter.length).startswith("MPI_MAX_"):
         return convert_result_string(parameter, function)
+    if name == "location":  # of MPI_Get_address, to which every address is just a number
+        return Conversion(name)
     if kind in ("buffer", "weights") or (kind == "T_pvar_handle" and parameter.direction == "in"):
         return Conversion(f"our_{kind}({name})")
     if name == "buffer_addr":

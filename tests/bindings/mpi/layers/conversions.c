@@ -182,6 +182,9 @@ static void check_datatypes(void) {
   MPI_Type_get_contents(type, 12, 0, 1, integers, NULL, &element);
   EXPECT(bytes == (19 + 2) * 20 && combiner == MPI_COMBINER_DARRAY && element == MPI_CHAR);
   EXPECT(memcmp(integers, given, sizeof given) == 0);
+  MPI_Aint address = 0;
+  MPI_Get_address(MPI_IN_PLACE, &address);
+  EXPECT(address == (MPI_Aint)MPI_IN_PLACE);
   MPI_Type_size(MPI_DOUBLE_INT, &bytes);
   EXPECT(bytes == 12 && MPI_Type_f2c(MPI_Type_c2f(MPI_2INT)) == MPI_2INT);
 }

@@ -1,6 +1,7 @@
 #include "bindings/mpi_layers/layer.h"
 
 bool reserve_scratch(Scratch* copy, const void* theirs, MPI_Count length, size_t item_bytes) {
+  copy->room[0] = 0;  // an empty array is passed on too, which GCC takes for a read
   copy->items = theirs != NULL ? copy->room : NULL;
   copy->length = theirs != NULL && length > 0 ? length : 0;
   if (copy->length <= sizeof copy->room / item_bytes) return true;

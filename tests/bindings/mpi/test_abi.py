@@ -9,7 +9,8 @@ INCLUDE_DIR = SOURCE_DIR / "bindings/mpi/include"
 PROGRAMS_DIR = SOURCE_DIR / "tests/bindings/mpi"
 HEADER_TEXT = "".join(path.read_text() for path in sorted(INCLUDE_DIR.rglob("*.h")))
 # The standard has these, and leaves them out of its ABI.
-BEYOND_THE_ABI = re.compile(r"MPI_(Fint|Handler_function|F08_status|\w+_(c2f|f2c|c2f08|f082c|f2f08|f082f))$")
+BEYOND_THE_ABI = re.compile(
+    r"MPI_(Fint|Handler_function|F08_status|\w+_(c2f|f2c|c2f08|f082c|f2f08|f082f))$")
 
 
 def declared_in(header):

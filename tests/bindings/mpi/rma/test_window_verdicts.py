@@ -6,7 +6,8 @@ import pytest
 @pytest.mark.parametrize("how, words", [
     ("fence", ["error: rank 2 ", " is late", " in MPI_Win_fence"]),
     ("free", ["error: rank 2 ", "called MPI_Win_free", "ranks 0-1,3 called MPI_Win_fence"]),
-    ("range", ["error: rank 2 ", "MPI_Put: the access goes from byte 16 to 20", "MPI_ERR_RMA_RANGE"]),
+    ("range", ["error: rank 2 ", "MPI_Put: the access goes from byte 16 to 20",
+               "MPI_ERR_RMA_RANGE"]),
     ("lock", ["error: rank 2 ", " is late", " in MPI_Win_lock (lock at rank 0, held by rank 2)"]),
     ("cycle", ["wait in a cycle", " in MPI_Win_lock (lock at rank 0, held by rank 2)"]),
     ("start", ["error: rank 2 ", " is late", " in MPI_Win_start (MPI_Win_post of rank 2)"]),

@@ -56,7 +56,7 @@ std::optional<CallRecord> CallLog::find(std::uint64_t sequence) const {
 
 // Pages are used again, so that a steady loop allocates nothing.
 CallLog::Page& CallLog::page_for(std::uint64_t sequence, std::uint64_t digest) {
-  std::deque<Page>& pages = (archive_ ? *archive_ : archive_.emplace()).pages;
+  std::deque<Page>& pages = (archive_ ? *archive_ : archive_.emplace(Archive{})).pages;
   if (pages.empty()) {
     pages.emplace_back();
   } else if (pages.back().first_sequence + pages.back().calls.size() != sequence) {

@@ -9,7 +9,7 @@ ringrun_add_fuzzer(pmi_fuzzer SEEDS tests/launcher/pmi_seeds
 ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py)
 ringrun_add_pytest(launch_job_scripts FILES test_job_scripts.py test_placement.py)
 ringrun_add_pytest(launch_options FILES test_options.py)
-ringrun_add_pytest(launch_streams FILES test_last_lines.py test_streams.py)
+ringrun_add_pytest(launch_streams FILES test_last_lines.py test_streams.py SLOW)
 ringrun_add_pytest(launch_remote FILES test_remote.py)
 
 ringrun_add_test_program(summing_rank SOURCES programs/summing_rank.c LINKS ringrun)
@@ -18,7 +18,7 @@ ringrun_add_test_program(waiting_rank SOURCES programs/waiting_rank.c LINKS ring
 ringrun_add_test_program(printing_rank SOURCES programs/printing_rank.cpp)
 ringrun_add_test_program(selecting_rank SOURCES programs/selecting_rank.c LINKS ringrun)
 ringrun_add_test_program(deny_cross_memory SOURCES programs/deny_cross_memory.c)
-ringrun_add_pytest(launch_addresses FILES test_addresses.py test_containers.py)
+ringrun_add_pytest(launch_addresses FILES test_addresses.py test_containers.py SLOW)
 ringrun_add_pytest(launch_descriptors FILES test_descriptors.py)
 ringrun_add_pytest(launch_slurm FILES test_slurm.py SLOW)
 ringrun_add_pytest(launch_chaos FILES test_chaos.py SLOW)

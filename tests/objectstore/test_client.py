@@ -194,6 +194,14 @@ def test_a_static_destructor_can_store_an_object(server, bucket, folder, program
     assert (folder / "last").read_text() == "words"
 
 
+def test_no_thread_local_or_static_object_of_the_library_has_a_destructor(build_dir):
+    """It would run before the program's last calls."""
+    imports = subprocess.check_output(
+        ["nm", "--dynamic", "--undefined-only", build_dir / "lib/libringrun_store.so"], text=True)
+    assert "__cxa_throw" in imports
+    assert "__cxa_thread_atexit" not in imports and "__cxa_atexit" not in imports
+
+
 def test_memory_with_16_clients(ringrun, root):
     """scripts/benchmarks/store-http also writes 1 GiB from each; here that would take too long."""
     with open(root / "data/large", "wb") as file:

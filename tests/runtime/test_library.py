@@ -127,16 +127,15 @@ def test_a_steady_loop_stays_within_limits_on_files_and_addresses(scenario):
               *scenario(["-np", 3], "make_and_free"))
 
 
-@pytest.mark.parametrize("library", ["libringrun.so", "libmpi_abi.so", "libringrun_store.so"])
-def test_no_thread_local_or_static_object_has_a_destructor(build_dir, library):
+@pytest.mark.parametrize("library", ["libringrun.so", "libmpi_abi.so"])
+def test_no_thread_local_object_has_a_destructor(build_dir, library):
     """It would run before the program's last calls: see base/per_thread.hpp."""
     imports = output_of("nm", "--dynamic", "--undefined-only", build_dir / "lib" / library)
     assert "__cxa_throw" in imports and "__cxa_thread_atexit" not in imports
-    # Asio's error categories have empty ones, and come with the runtime.
-    assert library != "libringrun_store.so" or "__cxa_atexit" not in imports
 
 
 def test_no_static_object_of_the_mpi_binding_has_a_destructor(build_dir):
+    """The runtime has only Asio's error categories, whose destructors are empty."""
     objects = list((build_dir / "bindings/mpi").rglob("*.o"))
     imports = output_of("nm", "--undefined-only", "--print-file-name", *objects).splitlines()
     assert any("__cxa_throw" in line for line in imports)

@@ -239,7 +239,8 @@ void Channel::take_answer(const Frame& frame) {
 
 void Channel::take_holders(const Frame& frame) {
   const auto* const ranks = reinterpret_cast<const int*>(frame.payload);
-  holders_.assign(ranks, ranks + frame.payload_bytes / sizeof *ranks);
+  const std::size_t holder_count = frame.payload_bytes / sizeof *ranks;
+  holders_.assign(ranks, ranks + holder_count);
 }
 
 // The reply to the question counts as movement, so the wait is described again once it is here.

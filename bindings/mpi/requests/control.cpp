@@ -48,7 +48,10 @@ void api::Cancel(MPI_Request& request) {
 void api::Request_free(MPI_Request& request) {
   running_runtime();
   refuse_in_operator();
-  with_request(request, refuse_active_collective);
+  // MPI_Request_get_status leaves a request active, though its operation may have ended.
+  with_request(request, [](const Request& target) {
+    if (target.native != nullptr) refuse_active_collective(target);
+  });
   std::unique_ptr<Request> freed(&object_of<Request>(std::exchange(request, MPI_REQUEST_NULL)));
   RequestExtension* extension = freed->extension.get();
   extension != nullptr ? extension->dispose(std::move(freed)) : detach(std::move(freed));

@@ -68,6 +68,16 @@ void calls_between_groups_overlap() {
   MPI_Comm_free(&comm);
 }
 
+void a_call_that_is_known_to_have_ended_may_be_freed() {
+  int sum = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, world, &request);
+  for (int has_ended = 0; has_ended == 0;)
+    MPI_Request_get_status(request, &has_ended, MPI_STATUS_IGNORE);
+  MPI_Request_free(&request);
+  EXPECT(request == MPI_REQUEST_NULL && sum == size);
+}
+
 void errors_leave_the_communicator_usable() {
   const int periodic = 1;
   MPI_Comm ring = MPI_COMM_NULL;
@@ -98,5 +108,6 @@ void errors_leave_the_communicator_usable() {
 void check_ordering() {
   persistent_calls_start_in_any_order();
   calls_between_groups_overlap();
+  a_call_that_is_known_to_have_ended_may_be_freed();
   errors_leave_the_communicator_usable();
 }

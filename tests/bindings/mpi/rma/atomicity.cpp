@@ -1,6 +1,8 @@
 // Many origins at one target.
+#include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <span>
 #include <thread>
 
 #include "tests/bindings/mpi/rma/cases.hpp"
@@ -52,7 +54,8 @@ void check_pair(MPI_Datatype type) {
     MPI_Accumulate(offered.data(), kPairs, type, target, 0, kPairs, type, MPI_MAXLOC, window);
   }
   MPI_Win_fence(0, window);
-  EXPECT(std::memcmp(held.data(), expected.data(), kPairs * sizeof(Pair)) == 0);
+  // As bytes, since the gaps must be as they were.
+  EXPECT(std::ranges::equal(std::as_bytes(std::span(held)), std::as_bytes(std::span(expected))));
   MPI_Win_free(&window);
 }
 

@@ -37,9 +37,11 @@ class Search {
     if (take_watches() || (is_long_ && blocks ? read_between_steps() : read_all())) return;
     if (!has_pending_) return;
     if (blocks) {
-      wait_until(
-          runtime_.loop(), runtime_.journal(), [this] { return take_watches() || read_all(); },
-          [this] { return describe(); });
+      // The loop may ask again after a yes, and a request must not be listed twice.
+      const auto has_found = [this] {
+        return !memory_.found.empty() || take_watches() || read_all();
+      };
+      wait_until(runtime_.loop(), runtime_.journal(), has_found, [this] { return describe(); });
     } else if (wanted_ == Wanted::any) {
       runtime_.loop().step();
       if (!take_watches()) read_all();

@@ -1,9 +1,28 @@
 // Completing requests, their statuses and their errors.
+#include <chrono>
 #include <thread>
 
 #include "cases.hpp"
 
 namespace {
+
+// The messages come at every stage of the receiver's way to sleep.
+const Case a_late_message_is_listed_once("requests", [] {
+  for (int delay_us = 0; delay_us < 3000; delay_us += 20) {
+    MPI_Barrier(world);
+    if (rank % 2 == 1) {
+      std::this_thread::sleep_for(std::chrono::microseconds(delay_us));
+      MPI_Send(nullptr, 0, MPI_INT, other_rank(), 0, world);
+      continue;
+    }
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Irecv(nullptr, 0, MPI_INT, other_rank(), 0, world, &requests[0]);
+    int count = 0;
+    int indices[2] = {-1, -1};
+    MPI_Waitsome(2, requests, &count, indices, MPI_STATUSES_IGNORE);
+    EXPECT(count == 1 && indices[0] == 0);
+  }
+});
 
 const Case asking_leaves_requests_active("requests", [] {
   int values[2] = {-1, -1};

@@ -79,7 +79,7 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   if (is_stalled) condition.resumed();
 }
 
-void WaitLoop::step() {
+[[gnu::flatten]] void WaitLoop::step() {
   // A program that tests in a loop is waiting too, and the rank that it waits for may need its
   // core.
   constexpr int kStepsBeforeYielding = 8;

@@ -88,7 +88,7 @@ class BufferedMessage final : public RequestExtension {
 
 }  // namespace
 
-void begin_buffered_send(Request& request, const PointToPoint& send) {
+[[gnu::noinline]] void begin_buffered_send(Request& request, const PointToPoint& send) {
   request.extension.reset();
   const std::shared_ptr<Request> copied = begin_copied_send(request, send);
   if (copied == nullptr) return;

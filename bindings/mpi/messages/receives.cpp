@@ -92,8 +92,8 @@ void begin_matched_receive(Request& request, void* data, MPI_Count count, MPI_Da
   finish_receive(owner, transfer, receive.buffer, status);
 }
 
-void api::Irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
-                MPI_Comm comm, MPI_Request& request) {
+[[gnu::flatten]] void api::Irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source,
+                                 int tag, MPI_Comm comm, MPI_Request& request) {
   Comm& owner = comm_of(comm);
   const PointToPoint receive = incoming(owner, buf, count, datatype, source, tag);
   publish_request(owner, request, [&](Request& begun) { begin_receive(begun, receive); });

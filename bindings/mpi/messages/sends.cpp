@@ -24,8 +24,9 @@ void begin_in_mode(Request& request, const PointToPoint& send, SendMode mode) {
   });
 }
 
-void send_nonblocking(const void* data, MPI_Count count, MPI_Datatype type, int destination,
-                      int tag, MPI_Comm handle, SendMode mode, MPI_Request& result) {
+[[gnu::flatten]] void send_nonblocking(const void* data, MPI_Count count, MPI_Datatype type,
+                                       int destination, int tag, MPI_Comm handle, SendMode mode,
+                                       MPI_Request& result) {
   Comm& comm = comm_of(handle);
   const PointToPoint send = outgoing(comm, data, count, type, destination, tag);
   publish_request(comm, result, [&](Request& request) { begin_in_mode(request, send, mode); });

@@ -41,6 +41,12 @@ class CompletionCall {
   }
 
   void any(bool blocks, int& index, int& flag, MPI_Status* status) {
+    if (blocks || !are_few_and_pending(handles_)) return find_any(blocks, index, flag, status);
+    index = MPI_UNDEFINED;
+    flag = 0;
+  }
+
+  [[gnu::noinline]] void find_any(bool blocks, int& index, int& flag, MPI_Status* status) {
     const FoundRequests found = find_ready(handles_, Wanted::any, blocks);
     index = found.indices.empty() ? MPI_UNDEFINED : found.indices.front();
     flag = !found.has_active || !found.indices.empty();
@@ -118,7 +124,7 @@ using Inquiring = CompletionCall<const MPI_Request>;
 
 }  // namespace
 
-void api::Wait(MPI_Request& request, MPI_Status* status) {
+[[gnu::flatten]] void api::Wait(MPI_Request& request, MPI_Status* status) {
   int flag = 0;
   Retiring(1, &request).one(true, flag, status);
 }
@@ -131,7 +137,7 @@ void api::Request_get_status(MPI_Request request, int& flag, MPI_Status* status)
   Inquiring(1, &request).one(false, flag, status);
 }
 
-void api::Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
+[[gnu::flatten]] void api::Waitall(int count, MPI_Request* requests, MPI_Status* statuses) {
   int flag = 0;
   Retiring(count, requests).all(true, flag, statuses);
 }
@@ -150,7 +156,8 @@ void api::Waitany(int count, MPI_Request* requests, int& index, MPI_Status* stat
   Retiring(count, requests).any(true, index, flag, status);
 }
 
-void api::Testany(int count, MPI_Request* requests, int& index, int& flag, MPI_Status* status) {
+[[gnu::flatten]] void api::Testany(int count, MPI_Request* requests, int& index, int& flag,
+                                   MPI_Status* status) {
   Retiring(count, requests).any(false, index, flag, status);
 }
 

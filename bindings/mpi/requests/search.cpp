@@ -150,6 +150,33 @@ FoundRequests find_ready(std::span<const MPI_Request> handles, Wanted wanted, bo
   return search.result();
 }
 
+bool are_few_and_pending(std::span<const MPI_Request> handles) {
+  const auto are_pending = [handles] {
+    bool has_pending = false;
+    for (MPI_Request handle : handles) {
+      if (handle == MPI_REQUEST_NULL) continue;
+      const Request* request = find_object<Request>(handle);
+      if (request == nullptr || request->unfinished() == nullptr) return false;
+      has_pending = true;
+    }
+    return has_pending;
+  };
+  if (handles.size() > kStretch) return false;
+  Runtime& runtime = *running_runtime();
+  bool pending = false;
+  try {
+    runtime.with_engine([&] {
+      if (!are_pending()) return;
+      const std::uint64_t movements = runtime.messenger().movements();
+      runtime.loop().step();
+      pending = runtime.messenger().movements() == movements || are_pending();
+    });
+  } catch (const Error&) {
+    return false;
+  }
+  return pending;
+}
+
 bool are_all_ready(std::span<const MPI_Request> handles) {
   Search search(handles, Wanted::some);
   bool are_ready = false;

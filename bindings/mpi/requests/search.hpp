@@ -19,4 +19,8 @@ struct FoundRequests {
 FoundRequests find_ready(std::span<const MPI_Request> handles, Wanted wanted, bool blocks);
 bool are_all_ready(std::span<const MPI_Request> handles);
 
+// The usual answer to a program that polls a few requests: after a pass of progress, some are
+// active and none can end. It is quicker than find_ready(), which must follow if it returns false.
+bool are_few_and_pending(std::span<const MPI_Request> handles);
+
 }  // namespace ringrun::detail::mpi

@@ -20,6 +20,10 @@ ringrun_configure(ringrun_replay_seeds)
 add_custom_target(unit_tests)
 add_custom_target(threaded_tests)
 add_custom_target(fuzzers)
+# What the process tests of `scripts/test --quick` need.
+add_custom_target(quick_tests)
+add_dependencies(quick_tests
+  ringrun_cli ringrun_mpich_fortran ringrun_mpich_layer ringrun_openmpi_layer)
 
 # ringrun_add_unit_test(name [THREADED] SOURCES ... LINKS ...)
 # An in-process Catch2 program. It also runs under ASan and UBSan, and under TSan if THREADED.
@@ -39,16 +43,21 @@ function(ringrun_add_unit_test name)
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 600)
 endfunction()
 
-# ringrun_add_test_program(name SOURCES ... LINKS ...): a program for the process tests to start.
+# ringrun_add_test_program(name [SLOW] SOURCES ... LINKS ...): a program for the process tests to
+# start. `scripts/test --quick` does not build a SLOW one.
 function(ringrun_add_test_program name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  cmake_parse_arguments(ARG "SLOW" "" "SOURCES;LINKS" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   ringrun_configure(${name})
   target_link_libraries(${name} PRIVATE ${ARG_LINKS})
+  if(NOT ARG_SLOW)
+    add_dependencies(quick_tests ${name})
+  endif()
 endfunction()
 
 # ringrun_add_pytest(name FILES ... [SLOW] [SERIAL]): tests of real processes.
-# `scripts/test --quick` leaves out SLOW ones. SERIAL ones have deadlines, and so run alone.
+# `scripts/test --quick` leaves out SLOW ones, which wait long or need a side program.
+# SERIAL ones have deadlines, and so run alone.
 function(ringrun_add_pytest name)
   cmake_parse_arguments(ARG "SLOW;SERIAL" "" "FILES" ${ARGN})
   list(TRANSFORM ARG_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

@@ -6,9 +6,9 @@ ringrun_add_fuzzer(job_line_fuzzer SEEDS tests/launcher/job_line_seeds
 ringrun_add_fuzzer(pmi_fuzzer SEEDS tests/launcher/pmi_seeds
   SOURCES pmi_fuzzer.cpp LINKS ringrun_launcher)
 
-ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py)
+ringrun_add_pytest(launch FILES test_command.py test_endings.py test_pmi.py SLOW)
 ringrun_add_pytest(launch_job_scripts FILES test_job_scripts.py test_placement.py)
-ringrun_add_pytest(launch_options FILES test_options.py)
+ringrun_add_pytest(launch_options FILES test_options.py SLOW)
 ringrun_add_pytest(launch_streams FILES test_last_lines.py test_streams.py SLOW)
 ringrun_add_pytest(launch_remote FILES test_remote.py)
 

@@ -1,4 +1,4 @@
-ringrun_add_test_program(collectives_check
+ringrun_add_test_program(collectives_check SLOW
   SOURCES check/buffer.cpp check/case.cpp check/communicators.cpp check/main.cpp check/messages.cpp
           check/movements.cpp check/reductions.cpp
   LINKS ringrun ringrun_base)
@@ -13,6 +13,6 @@ endif()
 ringrun_add_test_program(all_reduce SOURCES ../../examples/all_reduce.cpp LINKS ringrun)
 ringrun_add_test_program(gradient_descent SOURCES ../../examples/gradient_descent.cpp LINKS ringrun)
 
-ringrun_add_pytest(collectives FILES test_collectives.py)
+ringrun_add_pytest(collectives FILES test_collectives.py SLOW)
 ringrun_add_pytest(library FILES test_library.py)
 ringrun_add_pytest(library_sizes FILES test_sizes.py SLOW)

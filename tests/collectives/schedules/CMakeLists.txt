@@ -13,7 +13,7 @@ ringrun_add_unit_test(schedules_test
 ringrun_add_fuzzer(topology_fuzzer SEEDS configs/topologies
   SOURCES topology_fuzzer.cpp LINKS ringrun_topology)
 
-ringrun_add_pytest(synth_and_verify FILES test_modes.py)
+ringrun_add_pytest(synth_and_verify FILES test_modes.py SLOW)
 ringrun_add_pytest(synth_predictions FILES test_predictions.py SLOW)
 if(TARGET ringrun)
   ringrun_add_pytest(schedules_on_the_engine FILES test_running.py SLOW)

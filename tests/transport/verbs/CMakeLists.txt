@@ -6,7 +6,7 @@ ringrun_add_unit_test(verbs_model_test THREADED
   SOURCES model_test.cpp
   LINKS ringrun_verbs_model)
 
-ringrun_add_test_program(verbs_device_test
+ringrun_add_test_program(verbs_device_test SLOW
   SOURCES device_test.cpp
   LINKS ringrun_catch ringrun_rdma_meter)
 

@@ -1,4 +1,4 @@
-ringrun_add_test_program(mpi_worlds
+ringrun_add_test_program(mpi_worlds SLOW
   SOURCES connecting.cpp exercises.cpp main.cpp spawning.cpp LINKS ringrun::mpi)
 ringrun_add_pytest(mpi_spawn FILES test_spawn.py SLOW)
 ringrun_add_pytest(mpi_ports FILES test_mpi_ports.py SLOW)

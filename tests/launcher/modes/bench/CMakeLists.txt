@@ -1,4 +1,4 @@
-ringrun_add_pytest(bench FILES test_bench.py test_compare.py test_tune.py)
+ringrun_add_pytest(bench FILES test_bench.py test_compare.py test_tune.py SLOW)
 add_library(corrupt_results MODULE corrupt_results.cpp)
 ringrun_configure(corrupt_results)
 target_link_libraries(corrupt_results PRIVATE ringrun ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@
 namespace ringrun::detail {
 
 inline constexpr int kTilesInFlight = 4;
+inline constexpr int kMostBoardSlots = 16;
 
 enum class Place : std::uint8_t {
   input,    // `index` is the first chunk
@@ -29,6 +31,9 @@ enum class Place : std::uint8_t {
   board,
   peer_input,   // chunks in the buffers of `peer`, which this rank has mapped; nothing waits for
   peer_output,  // these, so a schedule orders their use through the board
+  // Scratch chunks that `peer`, a rank of this host, writes at most once and others read. A reader
+  // first waits for a slot that `peer` wrote later, in an earlier step of the reader's lane.
+  shared,
 };
 
 constexpr bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
@@ -74,8 +79,12 @@ using Lane = std::vector<Step>;
 struct RankSchedule {
   std::int32_t chunks_per_block = 1;  // the same on every rank
   std::int32_t scratch_chunks = 0;
-  std::int32_t board_slots = 0;  // the same on every rank of a host
+  std::int32_t board_slots = 0;    // the same on every rank
+  std::int32_t shared_chunks = 0;  // likewise
+  // Only one, if the schedule uses the board and all ranks are on one host.
   std::vector<Lane> lanes;
+  // The ranks that wait for this one's slots. If unset, any rank of the host may.
+  std::optional<std::vector<std::int32_t>> board_readers{};
 
   friend bool operator==(const RankSchedule&, const RankSchedule&) = default;
 };

@@ -11,6 +11,7 @@ namespace ringrun::detail {
 
 enum class DataPath : std::uint8_t {
   links,           // any placement
+  host_boards,     // the ranks of each host share memory
   board,           // all ranks share memory
   mapped_buffers,  // and all their buffers come from the library's allocator
 };

@@ -43,6 +43,7 @@ inline Operand output(int chunk = 0) { return {Place::output, chunk}; }
 inline Operand scratch(int chunk = 0) { return {Place::scratch, chunk}; }
 inline Operand link(int peer, int channel = 0) { return {Place::link, channel, peer}; }
 inline Operand slot(int owner, int index = 0) { return {Place::board, index, owner}; }
+inline Operand shared(int owner, int chunk = 0) { return {Place::shared, chunk, owner}; }
 
 // A step that names no input or output chunk, and moves as much as `chunk` holds.
 inline Step sized_like(int chunk, std::vector<Operand> sources, std::vector<Operand> sinks) {

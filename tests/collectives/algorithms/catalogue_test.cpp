@@ -81,7 +81,7 @@ TEST_CASE("The table has a fitting algorithm for every kind of call") {
                     1 + static_cast<int>(random() >> (50 + random() % 14))};
     call.hosts = random() % 2 == 0 ? 1 : 1 + static_cast<int>(random() % call.ranks);
     call.oversubscribed = random() % 2 == 0;
-    call.data_path = call.hosts == 1 ? static_cast<DataPath>(random() % 3) : DataPath::links;
+    call.data_path = call.hosts == 1 ? static_cast<DataPath>(random() % 4) : DataPath::links;
     call.order =
         reduces(call.collective) ? static_cast<ReductionOrder>(random() % 3) : ReductionOrder::any;
     const bool has_v_form =

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "transport/active_list.hpp"
+
 namespace ringrun::detail {
 
 enum class TransportKind : std::uint8_t { automatic, shm, tcp, verbs };
@@ -73,6 +75,18 @@ class Link {
   virtual void recv_into(std::byte* destination) = 0;
   virtual void release() = 0;
 
+  // A reader stops asking a link once peek() has given `none`. So when peek() has more to show, or
+  // an error to throw, the link or its transport calls note_news(), in the next poll() at the
+  // latest. Room to send and the end of a zero-copy send are no news: who awaits them keeps asking.
+  void note_news() noexcept {
+    if (reader_ != nullptr) reader_->activate();
+  }
+  // The first reader may come after the first frame, so this counts as news.
+  void report_news_to(ActiveList::Member& reader) noexcept {
+    reader_ = &reader;
+    note_news();
+  }
+
   // Whether every frame sent will arrive even if this rank makes no further call.
   virtual bool drained() const noexcept = 0;
 
@@ -89,6 +103,7 @@ class Link {
  private:
   std::size_t max_frame_bytes_;
   std::size_t max_eager_bytes_;
+  ActiveList::Member* reader_ = nullptr;
 };
 
 // What the links of one kind share. It outlives them, and is used by the same thread.
@@ -100,7 +115,8 @@ class Transport {
   virtual ~Transport() = default;
 
   // Notices arrivals, completes zero-copy sends and sends what is queued. Returns whether anything
-  // moved.
+  // moved. Its cost follows the links that have something to do, never the number of links. The
+  // same holds for the other calls here.
   virtual bool poll() = 0;
 
   // Wakes peers that were sent something since the last poll(). For a caller that will not poll.

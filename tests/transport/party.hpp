@@ -84,7 +84,9 @@ class Party {
   using Allocate = std::function<std::byte*(std::size_t bytes, bool special)>;
 
   Party(Transport& transport, Link& link, Allocate allocate)
-      : transport_(transport), link_(link), allocate_(std::move(allocate)) {}
+      : transport_(transport), link_(link), allocate_(std::move(allocate)) {
+    link.report_news_to(reader_);
+  }
 
   Transport& transport() const { return transport_; }
   Link& link() const { return link_; }
@@ -113,9 +115,13 @@ class Party {
     return poll_zero_copy_sends() || moved;
   }
 
+  // Like the engine, it reads only a link that has had news.
   bool receive() {
     bool moved = false;
-    while (receive_frame()) moved = true;
+    links_with_news_.visit<ActiveList::Member>([&](ActiveList::Member&) {
+      while (receive_frame()) moved = true;
+      return false;
+    });
     return moved;
   }
 
@@ -230,6 +236,8 @@ class Party {
   Transport& transport_;
   Link& link_;
   Allocate allocate_;
+  ActiveList links_with_news_;
+  ActiveList::Member reader_{links_with_news_};
 
   std::vector<TestMessage> outbound_;
   Cursor sent_;

@@ -27,6 +27,7 @@ class LoopbackLink final : public Link {
     queued_bytes_ += payload_bytes;
     frames_.push(*reserved_);
     reserved_ = nullptr;
+    note_news();
   }
 
   bool send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) override {

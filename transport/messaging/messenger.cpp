@@ -6,51 +6,40 @@ Messenger::Messenger(int own_rank, int ranks, Connector& connector)
     : connector_(connector), own_rank_(own_rank), peers_(ranks) {
   // So that a short call allocates nothing.
   activities_.reserve(8);
-  freed_notices_.reserve(64);
-}
-
-Peer& Messenger::add_peer(int rank) {
-  peers_[rank] =
-      std::make_unique<Peer>(rank, matcher_, pool_, movements_, freed_notices_, window_handler_);
-  known_peers_.push_back(peers_[rank].get());
-  return *peers_[rank];
+  commons_.freed_notices.reserve(64);
 }
 
 Peer& Messenger::connect(int rank) {
-  Peer& added = add_peer(rank);
   if (rank == own_rank_) {
-    added.attach(loopback_, kLoopbackLimits);
+    attach(rank, loopback_, kLoopbackLimits);
   } else {
+    peers_[rank] = std::make_unique<Peer>(rank, commons_);
+    connecting_.insert(rank);
     connector_.connect(*this, rank);
   }
-  return added;
+  return *peers_[rank];
 }
 
 void Messenger::attach(int rank, Link& link, const FlowLimits& limits) {
-  (peers_[rank] ? *peers_[rank] : add_peer(rank)).attach(link, limits);
+  if (!peers_[rank]) peers_[rank] = std::make_unique<Peer>(rank, commons_);
+  peers_[rank]->attach(link, limits);
+  connecting_.erase(rank);
 }
 
 void Messenger::retire(int rank) {
   peers_[rank]->progress(Drain::full);  // its link discards what is queued
-  std::erase(known_peers_, peers_[rank].get());
 }
 
 void Messenger::forget(std::uint64_t context) {
-  matcher_.forget(context);
-  for (Peer* known : known_peers_) known->forget(context);
-}
-
-std::vector<int> Messenger::connecting_ranks() const {
-  std::vector<int> ranks;
-  for (const Peer* known : known_peers_) {
-    if (known->link() == nullptr) ranks.push_back(known->rank());
+  commons_.matcher.forget(context);
+  if (const auto found = commons_.peers_with_streams.extract(context)) {
+    for (Peer* peer : found.mapped()) peer->forget(context);
   }
-  return ranks;
 }
 
 void Messenger::pass(Drain drain) {
   connector_.poll(*this);
-  for (Transport* transport : transports_) movements_ += transport->poll() ? 1 : 0;
+  for (Transport* transport : transports_) commons_.movements += transport->poll() ? 1 : 0;
 
   is_idle_ = drain == Drain::full;
   for (std::size_t index = 0; index < activities_.size();) {
@@ -63,13 +52,13 @@ void Messenger::pass(Drain drain) {
   }
   is_idle_ = false;
 
-  for (Peer* known : known_peers_) known->progress(drain);
+  commons_.active_peers.visit<Peer>([drain](Peer& peer) { return peer.progress(drain); });
 }
 
 void Messenger::close() noexcept {
   activities_.clear();
-  for (Peer* known : known_peers_) {
-    if (known->link() != nullptr) known->link()->close();
+  for (const std::unique_ptr<Peer>& peer : peers_) {
+    if (peer && peer->link() != nullptr) peer->link()->close();
   }
 }
 

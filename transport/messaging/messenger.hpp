@@ -1,7 +1,8 @@
-// A rank's peers and transports, and one pass of progress over them all.
+// A rank's peers and transports, and one pass of progress over those that are active.
 #pragma once
 
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "transport/messaging/activity.hpp"
@@ -31,20 +32,20 @@ class Messenger {
   void add_transport(Transport& transport) { transports_.push_back(&transport); }
   const std::vector<Transport*>& transports() const noexcept { return transports_; }
   void attach(int rank, Link& link, const FlowLimits& limits);
-  // For processes of other worlds, which come and go. No pass visits a retired peer, and no pass
-  // may be under way, beyond the connector's poll.
+  // For processes of other worlds, which come and go. No pass may be under way, beyond the
+  // connector's poll.
   void add_ranks(int count) { peers_.resize(peers_.size() + count); }
   void retire(int rank);
 
   // By world rank. First use starts to connect; traffic waits until the link is up.
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
-  Matcher& matcher() noexcept { return matcher_; }
+  Matcher& matcher() noexcept { return commons_.matcher; }
   void forget(std::uint64_t context);
-  std::vector<FreedNotice>& freed_notices() noexcept { return freed_notices_; }
+  std::vector<FreedNotice>& freed_notices() noexcept { return commons_.freed_notices; }
   // Null until the rank makes its first window.
-  std::unique_ptr<WindowHandler>& window_handler() noexcept { return window_handler_; }
+  std::unique_ptr<WindowHandler>& window_handler() noexcept { return commons_.window_handler; }
   // The world ranks whose links are still coming up.
-  std::vector<int> connecting_ranks() const;
+  std::vector<int> connecting_ranks() const { return {connecting_.begin(), connecting_.end()}; }
 
   void start(Activity& activity) { activities_.push_back(&activity); }
 
@@ -55,27 +56,22 @@ class Messenger {
   void flush() {
     for (Transport* transport : transports_) transport->flush();
   }
-  void note_movement() noexcept { ++movements_; }
-  std::uint64_t movements() const noexcept { return movements_; }
+  void note_movement() noexcept { ++commons_.movements; }
+  std::uint64_t movements() const noexcept { return commons_.movements; }
 
   // After this nothing touches a caller's buffer, and no pass may follow.
   void close() noexcept;
 
  private:
-  Peer& add_peer(int rank);
   Peer& connect(int rank);
 
   Connector& connector_;
-  std::uint64_t movements_ = 0;
   bool is_idle_ = false;
-  std::vector<FreedNotice> freed_notices_;
-  std::unique_ptr<WindowHandler> window_handler_;
-  UnexpectedPool pool_;
-  Matcher matcher_{pool_};
-  LoopbackLink loopback_{pool_};
+  PeerCommons commons_;
+  LoopbackLink loopback_{commons_.pool};
   int own_rank_;
   std::vector<std::unique_ptr<Peer>> peers_;
-  std::vector<Peer*> known_peers_;
+  std::set<int> connecting_;
   std::vector<Transport*> transports_;
   std::vector<Activity*> activities_;
 };

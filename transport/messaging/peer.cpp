@@ -17,36 +17,42 @@ constexpr int kFramesPerProgress = 32;
 }  // namespace
 
 Peer::~Peer() {
-  if (keeping_ != nullptr) pool_.give_back(*keeping_);
+  if (keeping_ != nullptr) commons_.pool.give_back(*keeping_);
 }
 
 void Peer::attach(Link& link, const FlowLimits& limits) noexcept {
   link_ = &link;
   limits_ = limits;
+  link.report_news_to(*this);
   note_movement();
 }
 
 [[gnu::noinline]] Stream& Peer::stream(std::uint64_t context, std::uint16_t channel) {
-  return streams_.try_emplace({context, channel}, *this, pool_, context, channel).first->second;
+  const auto [found, is_new] =
+      streams_.try_emplace({context, channel}, *this, commons_.pool, context, channel);
+  if (is_new) commons_.peers_with_streams[context].push_back(this);
+  return found->second;
 }
 
 void Peer::forget(std::uint64_t context) {
   streams_.erase(streams_.lower_bound({context, 0}), streams_.upper_bound({context, UINT16_MAX}));
 }
 
-[[gnu::flatten]] void Peer::progress(Drain drain) {
-  if (link_ == nullptr) return;
+[[gnu::flatten]] bool Peer::progress(Drain drain) {
+  if (link_ == nullptr) return false;
   Frame frame;
+  Arrival arrival = Arrival::none;
   for (int taken = 0; taken < kFramesPerProgress; ++taken) {
-    const Arrival arrival = peek(frame);
+    arrival = peek(frame);
     if (arrival == Arrival::none) break;
-    const bool had_receives = matcher_.has_receives();
+    const bool had_receives = commons_.matcher.has_receives();
     if (!take(frame, arrival, had_receives ? Drain::full : drain)) break;
     // The caller has what it waited for, and a look for more could cost a cache miss.
-    if (had_receives && !matcher_.has_receives()) break;
+    if (had_receives && !commons_.matcher.has_receives()) break;
   }
   if (!controls_.empty()) push_controls();
   if (tagged_.has_sends()) tagged_.push_sends();
+  return arrival != Arrival::none || !controls_.empty() || tagged_.has_sends();
 }
 
 bool Peer::take(const Frame& frame, Arrival arrival, Drain drain) {
@@ -62,10 +68,10 @@ bool Peer::take(const Frame& frame, Arrival arrival, Drain drain) {
     has_received_hello_ = true;
     link_->release();
   } else if (header.kind == kFreedFrame) {
-    freed_notices_.push_back({rank_, header.context, header.signature});
+    commons_.freed_notices.push_back({rank_, header.context, header.signature});
     link_->release();
-  } else if (header.kind == kWindowFrame && window_handler_) {
-    window_handler_->take(*this, frame, arrival);
+  } else if (header.kind == kWindowFrame && commons_.window_handler) {
+    commons_.window_handler->take(*this, frame, arrival);
   } else if (!tagged_.take(frame, arrival,
                            drain != Drain::lazy || header.length_bytes <= kCheapCopyBytes)) {
     return false;
@@ -82,7 +88,7 @@ bool Peer::keep_stream_frame(const Frame& frame, Arrival arrival, Drain drain) {
       note_movement();  // forces another pass, in which the reader takes the frame
       return false;
     }
-    keeping_ = &pool_.take(frame.header, frame.payload_bytes);
+    keeping_ = &commons_.pool.take(frame.header, frame.payload_bytes);
   }
   if (arrival == Arrival::header) {
     link_->recv_into(keeping_->data());
@@ -105,6 +111,7 @@ void Peer::consume(std::size_t bytes, bool is_last_part) {
 [[gnu::noinline]] void Peer::send_control(const FrameHeader& header) {
   if (!controls_.empty() || link_ == nullptr || !link_->send_from(header, nullptr, 0)) {
     controls_.push_back(header);
+    activate();
   }
 }
 

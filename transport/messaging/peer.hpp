@@ -7,6 +7,7 @@
 
 #include <map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "transport/messaging/stream.hpp"
@@ -21,19 +22,25 @@ enum class Drain : std::uint8_t {
   full,  // all
 };
 
-class Peer {
+// What all of a rank's peers have in common.
+struct PeerCommons {
+  ActiveList active_peers;
+  std::uint64_t movements = 0;  // counted up whenever a frame goes or is taken
+  UnexpectedPool pool;
+  Matcher matcher{pool};
+  std::vector<FreedNotice> freed_notices;
+  std::unique_ptr<WindowHandler> window_handler;
+  std::unordered_map<std::uint64_t, std::vector<Peer*>> peers_with_streams;  // by context
+};
+
+// It is active while its link may have a frame, and while it has sends that have not ended.
+class Peer : public ActiveList::Member {
  public:
-  // `movements` is counted up whenever a frame goes or is taken.
-  Peer(int rank, Matcher& matcher, UnexpectedPool& pool, std::uint64_t& movements,
-       std::vector<FreedNotice>& freed_notices,
-       const std::unique_ptr<WindowHandler>& window_handler)
-      : rank_(rank),
-        matcher_(matcher),
-        pool_(pool),
-        movements_(movements),
-        freed_notices_(freed_notices),
-        window_handler_(window_handler),
-        tagged_(*this, matcher, pool) {}
+  Peer(int rank, PeerCommons& commons)
+      : Member(commons.active_peers),
+        rank_(rank),
+        commons_(commons),
+        tagged_(*this, commons.matcher, commons.pool) {}
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -51,8 +58,9 @@ class Peer {
   void forget(std::uint64_t context);
   TaggedEndpoint& tagged() noexcept { return tagged_; }
 
-  // Sends what is queued, and hands each frame that has arrived to its stream or receive.
-  void progress(Drain drain);
+  // Sends what is queued, and hands each frame that has arrived to its stream or receive. Returns
+  // whether it is still active.
+  bool progress(Drain drain);
 
   // For streams and the tagged endpoint.
   Arrival peek(Frame& frame);
@@ -60,7 +68,7 @@ class Peer {
   void consume(std::size_t bytes, bool is_last_part);
   bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
   void send_control(const FrameHeader& header);
-  void note_movement() noexcept { ++movements_; }
+  void note_movement() noexcept { ++commons_.movements; }
   [[noreturn]] void refuse_frame(const FrameHeader& header) const;
 
  private:
@@ -68,11 +76,7 @@ class Peer {
   void push_controls();
 
   int rank_;
-  Matcher& matcher_;
-  UnexpectedPool& pool_;
-  std::uint64_t& movements_;
-  std::vector<FreedNotice>& freed_notices_;
-  const std::unique_ptr<WindowHandler>& window_handler_;
+  PeerCommons& commons_;
   Link* link_ = nullptr;
   FlowLimits limits_ = kHostLimits;
   std::vector<FrameHeader> controls_;     // frames without payload that found the link full

@@ -32,6 +32,7 @@ FrameHeader opening(FrameKind kind, const TaggedRequest& request) {
   }
   request.stage = TaggedRequest::Stage::queued;
   waiting_.push(request);
+  peer_.activate();
 }
 
 void TaggedEndpoint::push_sends() {
@@ -128,6 +129,7 @@ void TaggedEndpoint::await_completion(TaggedRequest& request) {
     matcher_.finish(request);
   } else {
     completing_.push(request);
+    peer_.activate();
   }
 }
 
@@ -149,6 +151,7 @@ void TaggedEndpoint::take_grant(const FrameHeader& header) {
   request.bytes = std::min<std::size_t>(request.bytes, header.length_bytes);
   request.peer_unpacks = header.flags != 0;
   granted_.push(request);
+  peer_.activate();
 }
 
 void TaggedEndpoint::take_credit(const FrameHeader& header) {

@@ -44,6 +44,9 @@ std::optional<int> ShmTransport::next_opened_by_peer() {
 bool ShmTransport::poll() {
   flush();
   bool moved = false;
+  for (const auto& link : links_) {
+    if (link) link->note_news();
+  }
   if (std::exchange(has_zero_copy_sends_, false)) {
     for (const auto& link : links_) {
       if (link) moved |= link->poll_zero_copy_sends();

@@ -40,8 +40,9 @@ std::string describe_break(int error_number) {
 
 }  // namespace
 
-TcpLink::TcpLink(Descriptor socket, int peer_rank, Protocol protocol)
+TcpLink::TcpLink(Descriptor socket, int peer_rank, Protocol protocol, ActiveList& busy_links)
     : Link(kBufferedFrameBytes),
+      Member(busy_links),
       socket_(std::move(socket)),
       peer_rank_(peer_rank),
       protocol_(protocol),
@@ -146,6 +147,7 @@ bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::s
 }
 
 bool TcpLink::push() {
+  activate();
   const msghdr message{.msg_iov = unsent_.data(), .msg_iovlen = unsent_.size()};
   ssize_t sent = unsent_[0].iov_len == unsent_bytes_
                      ? ::send(descriptor(), unsent_[0].iov_base, unsent_bytes_, MSG_NOSIGNAL)
@@ -193,6 +195,7 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
   }
   const std::size_t landed = std::min<std::size_t>(received, missing_bytes);
   has_received_ = true;
+  activate();
   landed_bytes_ += landed;
   input_end_ += received - landed;
   return true;

@@ -19,9 +19,11 @@ namespace ringrun::detail {
 // Nagle's algorithm, until the rank next polls. It marks those frames, and a reader that runs out
 // after a marked one acknowledges at once. So a burst's tail is at most one round trip late, even
 // if its sender makes no further call.
-class TcpLink final : public Link {
+//
+// It is a member of `busy_links` from when it sends or receives until a poll finds it drained.
+class TcpLink final : public Link, public ActiveList::Member {
  public:
-  TcpLink(Descriptor socket, int peer_rank, Protocol protocol);
+  TcpLink(Descriptor socket, int peer_rank, Protocol protocol, ActiveList& busy_links);
 
   std::byte* reserve(std::size_t payload_bytes) override;
   void commit(const FrameHeader& header, std::size_t payload_bytes) override;
@@ -35,7 +37,10 @@ class TcpLink final : public Link {
 
   int descriptor() const noexcept { return socket_.get(); }
   // peek() asks the socket only after this, and until the socket runs dry.
-  void set_readable() noexcept { readable_ = true; }
+  void set_readable() noexcept {
+    readable_ = true;
+    note_news();
+  }
   // Whether any bytes came since this was last asked, be it only part of a frame.
   bool take_has_received() noexcept { return std::exchange(has_received_, false); }
   // Writes more of the waiting frame. Returns whether any went.

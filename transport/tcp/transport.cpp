@@ -38,8 +38,8 @@ Link& TcpTransport::adopt(Descriptor socket, int rank) {
       ::fcntl(socket.get(), F_SETFL, O_NONBLOCK) != 0) {
     throw_system_error(fmt::format("set up the connection to rank {}", rank));
   }
-  TcpLink& link =
-      *links_.emplace_back(std::make_unique<TcpLink>(std::move(socket), rank, protocol_));
+  TcpLink& link = *links_.emplace_back(
+      std::make_unique<TcpLink>(std::move(socket), rank, protocol_, busy_links_));
   watch(link, EPOLL_CTL_ADD, false);
   return link;
 }
@@ -63,13 +63,15 @@ void TcpTransport::watch(TcpLink& link, int operation, bool for_writing) {
 
 bool TcpTransport::poll() {
   bool moved = false;
-  for (const auto& link : links_) {
-    link->end_burst();
-    if (!link->drained() && has_room(*link)) moved |= link->push();
-    moved |= link->take_has_received();
-    if (links_.size() <= kFewSockets) link->set_readable();
-  }
-  if (links_.size() > kFewSockets) {
+  busy_links_.visit<TcpLink>([&moved](TcpLink& link) {
+    link.end_burst();
+    if (!link.drained() && has_room(link)) moved |= link.push();
+    moved |= link.take_has_received();
+    return !link.drained();
+  });
+  if (links_.size() <= kFewSockets) {
+    for (const auto& link : links_) link->set_readable();
+  } else {
     std::array<epoll_event, 64> events;
     const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
     for (int index = 0; index < count; ++index) {
@@ -80,11 +82,13 @@ bool TcpTransport::poll() {
 }
 
 void TcpTransport::arm() {
-  for (const auto& link : links_) {
-    if (link->drained()) continue;
-    watch(*link, EPOLL_CTL_MOD, true);
-    watched_for_writing_.push_back(link.get());
-  }
+  busy_links_.visit<TcpLink>([this](TcpLink& link) {
+    if (!link.drained()) {
+      watch(link, EPOLL_CTL_MOD, true);
+      watched_for_writing_.push_back(&link);
+    }
+    return true;
+  });
 }
 
 void TcpTransport::disarm() {

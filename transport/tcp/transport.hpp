@@ -31,6 +31,7 @@ class TcpTransport final : public Transport {
 
   Protocol protocol_;
   Descriptor epoll_;
+  ActiveList busy_links_;
   std::vector<std::unique_ptr<TcpLink>> links_;
   std::vector<std::unique_ptr<TcpLink>> retired_links_;
   std::vector<TcpLink*> watched_for_writing_;

@@ -185,6 +185,7 @@ class DeviceTransport final : public VerbsTransport {
       try {
         VerbsLink* const owner = link_at(WorkId::unpack(completion.wr_id).link);
         if (owner == nullptr) continue;
+        owner->note_news();
         owner->complete(completion);
         if (owner->holds_write()) holding_links_.push_back(owner);
       } catch (const Error&) {

@@ -9,6 +9,9 @@ TO_64M = (*TO_4M, 16 * M, 64 * M)
 FROM_128K = TO_64M[TO_64M.index(128 * K):]
 SPARSE = (16, 256, 4 * K, 32 * K, 256 * K, 2 * M, 8 * M)
 BETWEEN = (24, 56, 200, 1400, 6000, 23_000, 90_000, 370_000, 1_500_000, 6_000_000)
+COLLECTIVES = ("allreduce", "reduce_scatter", "allgather", "bcast", "alltoall")
+MOST_TIMES_THE_FLOOR = 1.5
+HEADLINE = ["allreduce", "floor", "others-bcast", "hosts", "launch"]
 
 
 @dataclass(frozen=True)
@@ -18,26 +21,30 @@ class Case:
     test: str  # of the program, or "launch"
     sizes: tuple[int, ...]
     ranks: int = 2
-    transport: str = "shm"
+    transport: str = "shm"  # or tcp, or hosts: TCP between two, and shared memory within each
     buffers: str = "plain"  # or collbench's alloc and read
     targets: tuple[float, float] | None = None  # for the geometric mean, and for the worst size
     program: str = "collbench"  # or mpibench
+    repeats: int = 1  # launches in each round
 
 
 CASES = [
-    Case("allreduce", "all-reduce", "allreduce", TO_64M, targets=(1.8, 1.1)),
+    Case("allreduce", "all-reduce", "allreduce", TO_64M, targets=(2, 1.2)),
+    Case("floor", "all-reduce against bare loops", "allreduce", (8,), repeats=9),
     Case("alloc", "all-reduce in MPI_Alloc_mem buffers", "allreduce", FROM_128K, buffers="alloc",
          targets=(3, 2)),
     *(Case(f"crowded-{ranks}", "all-reduce", "allreduce", SPARSE, ranks, targets=(1.5, 1))
       for ranks in (4, 8)),
     Case("tcp", "all-reduce", "allreduce", (*TO_4M, 16 * M), transport="tcp", targets=(1.25, 0.95)),
-    *(Case(f"others-{test}", test, test, SPARSE, targets=(1.4, 0.9))
-      for test in ("reduce_scatter", "allgather", "bcast", "alltoall")),
+    *(Case(f"others-{test}", test, test, SPARSE,
+           targets=(1.7, 1) if test == "bcast" else (1.4, 0.9)) for test in COLLECTIVES[1:]),
+    *(Case(f"hosts-{test}", test, test, SPARSE, 4, "hosts", targets=(1.8, 1))
+      for test in COLLECTIVES),
     *(Case(f"{test}-{transport}", title, test, SPARSE[:-1], transport=transport, targets=(1.1, 0.9))
       for test, title in (("pingpong", "ping-pong"), ("stream", "streaming"))
       for transport in ("shm", "tcp")),
     *(Case(f"launch-{ranks}", "launch to exit with one all-reduce", "launch", (8,), ranks,
-           targets=(5, 5)) for ranks in (4, 64)),
+           targets=(10, 10)) for ranks in (4, 64)),
     Case("read", "all-reduce and reading the result", "allreduce", (*TO_4M, 16 * M),
          buffers="read"),
     Case("read-alloc", "all-reduce in MPI_Alloc_mem buffers and reading the result", "allreduce",
@@ -58,9 +65,9 @@ CASES = [
 
 
 def select_cases(names: list[str]) -> list[Case]:
-    """A name is a case's own, or else the part before its dash. None stands for all."""
+    """A name is a case's own, or else the part before its dash, or "headline". None means all."""
     chosen: list[Case] = []
-    for name in names:
+    for name in (part for name in names for part in (HEADLINE if name == "headline" else [name])):
         matches = [case for case in CASES if case.name == name] or [
             case for case in CASES if case.name.startswith(f"{name}-")]
         if not matches:

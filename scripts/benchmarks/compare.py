@@ -1,7 +1,9 @@
 """Times one MPI program on ringrun and on each installed peer, in interleaved rounds."""
 import argparse
+import contextlib
 import json
 import math
+import os
 import shlex
 import statistics
 import subprocess
@@ -11,8 +13,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import checks
 import libraries
-from cases import CASES, Case, select_cases
+from cases import CASES, MOST_TIMES_THE_FLOOR, Case, select_cases
+from hosts import TwoHosts
 from libraries import Library, RunFailed
 
 
@@ -65,7 +69,7 @@ def print_table(rows: list[list[str]]) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/compare", description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", metavar="CASE", help="by default all; see --list")
+    add("cases", nargs="*", metavar="CASE", help="by default all; see --list, or give headline")
     add("--list", action="store_true", help="name the cases")
     add("--build", type=Path, metavar="DIR", help="a finished build; by default, build/release")
     add("--peers", default=",".join(libraries.PEER_KEYS), metavar="LIST",
@@ -80,10 +84,18 @@ def parse_options() -> argparse.Namespace:
     add("--output", type=Path, metavar="DIR",
         help="for the plots and results.json; by default compare/ in the build")
     options = parser.parse_args()
+    named = bool(options.cases)
     try:
         options.cases = select_cases(options.cases)
     except ValueError as error:
         parser.error(str(error))
+    if os.geteuid() != 0 and not options.list:
+        local = [case for case in options.cases if case.transport != "hosts"]
+        if named and not local:
+            parser.error("the hosts- cases need root, to make network namespaces")
+        if local != options.cases:
+            print("the hosts- cases are left out, since they need root", file=sys.stderr)
+        options.cases = local
     options.peers = [] if options.peers == "none" else options.peers.split(",")
     if not set(options.peers) <= set(libraries.PEER_KEYS):
         parser.error(f"--peers takes {', '.join(libraries.PEER_KEYS)} or none")
@@ -106,46 +118,68 @@ def prepare_build(build_dir: Path | None) -> Path:
     return build_dir.resolve()
 
 
-def run_job(library: Library, program: str, results: list[Result], seconds: float) -> None:
-    """One launch measures all these cases, which share their ranks and transport."""
-    first = results[0].case
-    words = [*library.launcher(first.ranks, first.transport), program]
-    if first.test == "launch":
-        start = time.perf_counter()
-        libraries.output_of([*words, "once"])
-        figures = [(time.perf_counter() - start) * 1e6] * len(first.sizes)
-    else:
-        for case in (result.case for result in results):
+@dataclass
+class Job:
+    """One library's launch, which measures cases that share their ranks and transport."""
+    library: Library
+    start: list[str]  # up to the program's arguments
+    results: list[Result]
+
+    def run(self, seconds: float) -> None:
+        cases = [result.case for result in self.results]
+        if cases[0].test == "launch":
+            began = time.perf_counter()
+            libraries.output_of([*self.start, "once"])
+            figures = [(time.perf_counter() - began) * 1e6] * len(cases[0].sizes)
+        else:
+            printed = libraries.output_of([*self.start, *self.arguments(cases, seconds)])
+            tests = tuple(f"{case.test} " for case in cases)
+            figures = [float(line.split()[2]) for line in printed.splitlines()
+                       if line.startswith(tests)]
+        points = [(result, size) for result in self.results for size in result.case.sizes]
+        for (result, size), figure in zip(points, figures, strict=True):
+            result.times[self.library.name][size].append(figure)
+
+    def arguments(self, cases: list[Case], seconds: float) -> list[str]:
+        if self.library.key == "floor":
+            return [str(size) for size in cases[0].sizes]
+        words = []
+        for case in cases:
             words += [case.test, ",".join(map(str, case.sizes)), str(seconds)]
             words += [case.buffers, "+"] if case.program == "collbench" else ["+"]
-        tests = tuple(f"{result.case.test} " for result in results)
-        figures = [float(line.split()[2]) for line in libraries.output_of(words[:-1]).splitlines()
-                   if line.startswith(tests)]
-    points = [(result, size) for result in results for size in result.case.sizes]
-    for (result, size), figure in zip(points, figures, strict=True):
-        result.times[library.name][size].append(figure)
+        return words[:-1]
 
 
-def measure(contenders: list[Library], folder: Path, options: argparse.Namespace) -> list[Result]:
-    programs = {(library.key, name): library.build(folder, name) for library in contenders
-                for name in {case.program for case in options.cases}}
+def prepare_job(library: Library, results: list[Result], folder: Path, bed: TwoHosts | None) -> Job:
+    case = results[0].case
+    program = library.build(folder, "floor" if library.key == "floor" else case.program)
+    start = [*library.launcher(case.ranks, case.transport), program]
+    if bed and case.transport == "hosts":
+        start = [*bed.entry, *start]
+        checks.check_paths(library, start, case.ranks, bed)
+    checks.check_component(library, start, [result.case for result in results])
+    return Job(library, start, results)
+
+
+def measure(contenders: list[Library], folder: Path, bed: TwoHosts | None,
+            options: argparse.Namespace) -> list[Result]:
     results = [Result(case) for case in options.cases]
-    jobs: dict[tuple[int, str, str], list[Result]] = defaultdict(list)
+    groups: dict[tuple[int, str, str], list[Result]] = defaultdict(list)
     for result in results:
         case = result.case
-        runs_alone = case.test == "launch" or case.program != "collbench"
-        jobs[case.ranks, case.transport, case.name if runs_alone else ""].append(result)
+        runs_alone = case.test == "launch" or case.program != "collbench" or case.repeats > 1
+        groups[case.ranks, case.transport, case.name if runs_alone else ""].append(result)
+    rivals = [[prepare_job(library, own, folder, bed) for library in contenders
+               if (own := [result for result in group if library.runs(result.case)])]
+              for group in groups.values()]
 
     start = time.monotonic()
     for round_index in range(options.rounds):
-        # A different library goes first each time.
-        turn = round_index % len(contenders)
-        for job in jobs.values():
-            case = job[0].case
-            for library in contenders[turn:] + contenders[:turn]:
-                fits = library.yields or case.test == "launch" or case.ranks <= libraries.CORES
-                if fits and case.test not in library.lacks:
-                    run_job(library, programs[library.key, case.program], job, options.time)
+        for jobs in rivals:
+            # A different library goes first each time.
+            turn = round_index % len(jobs)
+            for job in (jobs[turn:] + jobs[:turn]) * jobs[0].results[0].case.repeats:
+                job.run(options.time)
         print(f"round {round_index + 1} of {options.rounds} ended after "
               f"{time.monotonic() - start:.0f} s", file=sys.stderr)
     return results
@@ -164,7 +198,7 @@ def print_result(result: Result) -> None:
 def print_summary(results: list[Result]) -> None:
     rows = [["case", "mean", "worst", "at", "quick rounds", "slow rounds", "targets", ""]]
     for result in results:
-        if not (ratios := result.ratios()):
+        if not (ratios := result.ratios()) or result.case.name == "floor":
             continue
         mean, worst = statistics.geometric_mean(ratios), min(ratios)
         verdict = ["-", ""]
@@ -175,13 +209,25 @@ def print_summary(results: list[Result]) -> None:
         quartiles = [f"{statistics.geometric_mean(result.ratios(at)):.2f}x" for at in (0.25, 0.75)]
         rows.append([result.case.name, f"{mean:.2f}x", f"{worst:.2f}x",
                      format_size(result.case.sizes[ratios.index(worst)]), *quartiles, *verdict])
-    if pooled := [ratio for result in results if result.case.program == "mpibench"
-                  for ratio in result.ratios()]:
-        rows.append(["all mpi- points", f"{statistics.geometric_mean(pooled):.2f}x",
-                     f"{min(pooled):.2f}x", *["-"] * 4, ""])
+    for group in ("hosts-", "mpi-"):
+        if pooled := [ratio for result in results if result.case.name.startswith(group)
+                      for ratio in result.ratios()]:
+            rows.append([f"all {group} points", f"{statistics.geometric_mean(pooled):.2f}x",
+                         f"{min(pooled):.2f}x", *["-"] * 4, ""])
     if len(rows) > 1:
         print(f"\nThe best peer's time over ringrun's, on {libraries.CORES} CPUs")
         print_table(rows)
+
+
+def print_floor(result: Result) -> None:
+    """Neighbouring runs are compared, since they mostly find the machine in the same state."""
+    ours, floor = result.times["ringrun"], result.times[libraries.floor().name]
+    for size in result.case.sizes:
+        ratios = [own / least for own, least in zip(ours[size], floor[size], strict=True)]
+        median = statistics.median(ratios)
+        print(f"\nAt {format_size(size)} ringrun takes {median:.2f} times as long as bare loops "
+              f"(quartiles {quantile(ratios, 0.25):.2f} and {quantile(ratios, 0.75):.2f}); target "
+              f"{MOST_TIMES_THE_FLOOR:g}: {'met' if median <= MOST_TIMES_THE_FLOOR else 'MISSED'}")
 
 
 def save(results: list[Result], build_dir: Path, folder: Path, rounds: int) -> None:
@@ -208,17 +254,22 @@ def main() -> None:
     folder = options.output or build_dir / "compare"
     for needed in (folder, build_dir / "compare"):
         needed.mkdir(parents=True, exist_ok=True)
-    contenders = [libraries.ringrun(build_dir, options.ringrun_options)]
+    contenders = [libraries.ringrun(build_dir, options.ringrun_options), libraries.floor()]
     for key in options.peers:
         if peer := libraries.find_peer(key):
             contenders.append(peer)
         else:
             print(f"{key} is left out; to add it: {libraries.how_to_install(key)}", file=sys.stderr)
 
-    results = measure(contenders, build_dir / "compare", options)
+    needs_hosts = any(case.transport == "hosts" for case in options.cases)
+    with contextlib.ExitStack() as stack:
+        bed = stack.enter_context(TwoHosts()) if needs_hosts else None
+        results = measure(contenders, build_dir / "compare", bed, options)
     for result in results:
         print_result(result)
     print_summary(results)
+    for result in (result for result in results if libraries.floor().name in result.times):
+        print_floor(result)
     save(results, build_dir, folder, options.rounds)
 
 

@@ -98,6 +98,7 @@ struct Schedule {
   bool in_place = false;      // right when the buffers alias
   bool out_of_place = false;  // right when they do not
   std::vector<RankSchedule> ranks;
+  std::vector<int> host_of_rank{};  // empty: all ranks may share memory
 };
 
 }  // namespace ringrun::detail

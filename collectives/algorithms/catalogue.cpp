@@ -97,7 +97,8 @@ Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of
                     .collective = algorithm.collective,
                     .root = root,
                     .in_place = true,
-                    .out_of_place = algorithm.collective != Collective::broadcast};
+                    .out_of_place = algorithm.collective != Collective::broadcast,
+                    .host_of_rank = {host_of_rank.begin(), host_of_rank.end()}};
   for (int rank = 0; rank < std::ssize(host_of_rank); ++rank) {
     schedule.ranks.push_back(algorithm.generate({algorithm.collective, rank, root, host_of_rank}));
   }

@@ -1,4 +1,4 @@
 ringrun_add_part(ringrun_verifier
-  SOURCES chunk_map.cpp deadlock.cpp findings.cpp precedence.cpp replay.cpp shape.cpp
+  SOURCES boards.cpp chunk_map.cpp deadlock.cpp findings.cpp precedence.cpp replay.cpp shape.cpp
           step_graph.cpp symbols.cpp verifier.cpp
   LINKS ringrun_base)

@@ -25,6 +25,7 @@ ChunkMap::ChunkMap(const Schedule& schedule, bool in_place)
     }
     first.scratch = allocate(schedule.ranks[rank].scratch_chunks);
     first.board = allocate(schedule.ranks[rank].board_slots);
+    first.shared = allocate(schedule.ranks[rank].shared_chunks);
   }
 }
 
@@ -32,6 +33,7 @@ int ChunkMap::cell(const Operand& operand, int rank) const {
   const Buffers& first = first_cell_[owner_of(operand, rank)];
   if (is_input(operand.place)) return first.input + operand.index;
   if (is_output(operand.place)) return first.output + operand.index;
+  if (operand.place == Place::shared) return first.shared + operand.index;
   return (operand.place == Place::scratch ? first.scratch : first.board) + operand.index;
 }
 

@@ -36,6 +36,7 @@ class ChunkMap {
     int output;
     int scratch;
     int board;
+    int shared;
   };
 
   const Schedule& schedule_;

@@ -67,6 +67,7 @@ class Replay {
 
   std::string chunk_name(const Operand& operand, int offset) const {
     std::string text = operand.place == Place::board ? "board slot " : "scratch chunk ";
+    if (operand.place == Place::shared) text = "shared chunk ";
     if (is_input(operand.place)) text = "input chunk ";
     if (is_output(operand.place)) text = "output chunk ";
     text += std::to_string(operand.index + offset);

@@ -56,10 +56,14 @@ class ShapeCheck {
     if (schedule_.root < 0 || schedule_.root >= ranks_) {
       fail(fmt::format("the root, {}, is not a rank", schedule_.root));
     }
+    if (!schedule_.host_of_rank.empty() && std::ssize(schedule_.host_of_rank) != ranks_) {
+      fail("the schedule must give a host for every rank, or for none");
+    }
     std::int64_t chunks = 0;
     for (at_.rank = 0; at_.rank < ranks_; ++at_.rank) {
       const RankSchedule& rank = schedule_.ranks[at_.rank];
-      if (rank.chunks_per_block < 1 || rank.scratch_chunks < 0 || rank.board_slots < 0) {
+      if (rank.chunks_per_block < 1 || rank.scratch_chunks < 0 || rank.board_slots < 0 ||
+          rank.shared_chunks < 0) {
         fail("a block needs at least one chunk, and no count may be negative");
       } else if (rank.chunks_per_block != schedule_.ranks[0].chunks_per_block) {
         fail(fmt::format("has {} chunks in a block, but rank 0 has {}", rank.chunks_per_block,
@@ -67,7 +71,7 @@ class ShapeCheck {
       }
       chunks += chunks_in(input_blocks(schedule_.collective, ranks_)) +
                 chunks_in(output_blocks(schedule_.collective, ranks_)) + rank.scratch_chunks +
-                rank.board_slots;
+                rank.board_slots + rank.shared_chunks;
     }
     refuse_above_limit(chunks, "its buffers have");
   }
@@ -88,7 +92,7 @@ class ShapeCheck {
       chunks_used_ += std::int64_t{step.chunks} * std::int64_t(operands->size());
     }
     for (const Operand& sink : step.sinks) {
-      if (sink.place == Place::board && sink.peer != at_.rank) {
+      if (is_on_board(sink.place) && sink.peer != at_.rank) {
         fail(fmt::format("writes on the board of rank {}, which is not its own", sink.peer));
       }
     }
@@ -118,6 +122,8 @@ class ShapeCheck {
       check_range("board", operand, std::max(chunks, 1), schedule_.ranks[owner].board_slots);
     } else if (chunks == 0) {
       return;
+    } else if (operand.place == Place::shared) {
+      check_range("shared scratch", operand, chunks, schedule_.ranks[owner].shared_chunks);
     } else if (operand.place == Place::scratch) {
       check_range("scratch", operand, chunks, schedule_.ranks[owner].scratch_chunks);
     } else if (is_input(operand.place)) {

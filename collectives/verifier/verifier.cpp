@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "collectives/verifier/boards.hpp"
 #include "collectives/verifier/replay.hpp"
 #include "collectives/verifier/shape.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 void run_stages(const Schedule& schedule, Schedule* imported, Findings& findings,
                 ScheduleFacts& facts) {
   check_shape(schedule, findings);
+  if (findings.any()) return;
+  check_use_of_boards(schedule, findings);
   if (findings.any()) return;
   const StepGraph graph(schedule, findings);
   if (findings.any()) return;

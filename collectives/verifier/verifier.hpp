@@ -57,6 +57,7 @@ struct Verification {
 //   which frees that stream, and then waits for room to send.
 // - Two uses of a chunk, one of them a write, are always ordered, however much streams buffer.
 // - Peers use a rank's buffers only after it has begun and before it ends.
+// - Ranks share memory only within a host, and keep the board's rules, which schedule.hpp gives.
 // Only the root has the output of a reduce or gather, and the input of a scatter.
 Verification verify_schedule(const Schedule& schedule);
 

@@ -13,7 +13,7 @@ Schedule out_of_place(Collective collective, const std::vector<std::vector<Lane>
                       int chunks_per_block = 1) {
   Schedule schedule{.collective = collective, .out_of_place = true};
   for (const std::vector<Lane>& lanes : ranks) {
-    schedule.ranks.push_back({chunks_per_block, 2, 2, lanes});
+    schedule.ranks.push_back({chunks_per_block, 2, 2, 0, lanes});
   }
   return schedule;
 }

@@ -7,6 +7,7 @@
 #include <openssl/rand.h>
 
 #include "base/error.hpp"
+#include "base/names.hpp"
 #include "base/text.hpp"
 #include "objectstore/protocol/http.hpp"
 

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <clocale>
 
+#include "base/names.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -53,12 +54,6 @@ std::optional<std::uint64_t> parse_position(std::string_view text) {
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return lower;
-}
 
 bool is_among(std::string_view word, std::string_view words) {
   const std::vector<std::string_view> all = split(words, ' ');

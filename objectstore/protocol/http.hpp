@@ -23,7 +23,6 @@ inline constexpr const char* kPathStyleHeader = "x-amz-ringrun-path-style";
 // Marks the 503 of a server at its limit of connections. Any request can be repeated after it.
 inline constexpr const char* kBusyHeader = "x-ringrun-busy";
 
-std::string lower_case(std::string_view text);  // of ASCII letters, in any locale
 // `words` has blanks between them.
 bool is_among(std::string_view word, std::string_view words);
 

@@ -6,6 +6,8 @@
 #include <array>
 #include <climits>
 
+#include "base/names.hpp"
+
 namespace ringrun::detail::store {
 namespace {
 

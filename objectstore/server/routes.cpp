@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/names.hpp"
 #include "objectstore/protocol/digest.hpp"
 
 namespace ringrun::detail::store {

@@ -10,6 +10,8 @@ using namespace ringrun::detail;
 struct ringrun_store {
   store::Client client;
   std::optional<store::TransferResult> latest;
+  std::vector<store::ListEntry> listing;
+  std::vector<ringrun_store_object> listed_objects;  // they point into `listing`
 };
 
 namespace {
@@ -90,6 +92,17 @@ ringrun_store_status ringrun_store_open(const char* endpoint, const char* access
 
 void ringrun_store_close(ringrun_store* handle) { delete handle; }
 
+const char* ringrun_store_endpoint(const ringrun_store* handle) {
+  return handle != nullptr ? handle->client.endpoint().c_str() : "";
+}
+
+ringrun_store_status ringrun_store_create_bucket(ringrun_store* handle, const char* bucket) {
+  return guarded([&] {
+    const store::ObjectName name = checked_name(handle, bucket, "");
+    handle->client.create_bucket(name.bucket);
+  });
+}
+
 ringrun_store_status ringrun_store_size(ringrun_store* handle, const char* bucket, const char* key,
                                         uint64_t* bytes) {
   return guarded([&] {
@@ -121,6 +134,33 @@ ringrun_store_status ringrun_store_put(ringrun_store* handle, const char* bucket
   });
 }
 
+ringrun_store_status ringrun_store_delete(ringrun_store* handle, const char* bucket,
+                                          const char* key) {
+  return guarded([&] {
+    const store::ObjectName name = checked_name(handle, bucket, key);
+    handle->client.remove_existing(name);
+  });
+}
+
+ringrun_store_status ringrun_store_list(ringrun_store* handle, const char* bucket,
+                                        const char* prefix, const ringrun_store_object** objects,
+                                        size_t* count) {
+  return guarded([&] {
+    const store::ObjectName name = checked_name(handle, bucket, prefix);
+    require(objects != nullptr && count != nullptr, "the place for the listing is NULL");
+    *objects = nullptr;
+    *count = 0;
+    handle->listing = handle->client.objects_under(name);
+    handle->listed_objects.clear();
+    for (const store::ListEntry& entry : handle->listing) {
+      handle->listed_objects.push_back(
+          {entry.key.c_str(), entry.bytes, entry.modified.c_str(), entry.etag.c_str()});
+    }
+    *objects = handle->listed_objects.data();
+    *count = handle->listed_objects.size();
+  });
+}
+
 const char* ringrun_store_data_path(const ringrun_store* handle) {
   if (handle == nullptr || !handle->latest) return "";
   return handle->latest->by_rdma() ? "rdma" : "http";
@@ -128,4 +168,8 @@ const char* ringrun_store_data_path(const ringrun_store* handle) {
 
 const char* ringrun_store_http_reason(const ringrun_store* handle) {
   return handle != nullptr && handle->latest ? handle->latest->http_reason.c_str() : "";
+}
+
+uint64_t ringrun_store_object_bytes(const ringrun_store* handle) {
+  return handle != nullptr && handle->latest ? handle->latest->object_bytes : 0;
 }

@@ -60,6 +60,13 @@ void Client::check_name(const ObjectName& name) {
   }
 }
 
+void Client::check_bucket(const std::string& bucket) {
+  if (bucket.empty() || bucket.find('/') != std::string::npos) {
+    throw Error(Fault::invalid_argument, quote(bucket) + " does not name a bucket",
+                "give a name without a slash");
+  }
+}
+
 void Client::report_progress(std::uint64_t done, std::uint64_t total) const {
   if (settings_.on_progress) settings_.on_progress(done, total);
 }
@@ -76,8 +83,20 @@ void Client::remove(const ObjectName& name) {
   connection_.send_or_throw({"DELETE", name.path()}, "delete " + quote(name.url()));
 }
 
+void Client::remove_existing(const ObjectName& name) {
+  check_name(name);
+  const Reply head = connection_.send({"HEAD", name.path()});
+  if (head.status == 404) throw ReplyError("delete " + quote(name.url()), head);
+  remove(name);
+}
+
+bool Client::has_bucket(const std::string& bucket) {
+  check_bucket(bucket);
+  return connection_.send({"HEAD", '/' + bucket}).succeeded();
+}
+
 void Client::create_bucket(const std::string& bucket) {
-  if (connection_.send({"HEAD", '/' + bucket}).succeeded()) return;
+  if (has_bucket(bucket)) return;
   connection_.send_or_throw({"PUT", '/' + bucket}, "create the bucket " + quote(bucket));
 }
 
@@ -93,6 +112,7 @@ std::vector<ListEntry> Client::list_buckets() {
 
 void Client::list(const ObjectName& prefix, bool recursive,
                   const std::function<void(const ListEntry&)>& visit) {
+  check_bucket(prefix.bucket);
   HttpCall call{"GET",
                 '/' + prefix.bucket,
                 {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix.key}}};
@@ -108,6 +128,21 @@ void Client::list(const ObjectName& prefix, bool recursive,
       throw Error(Fault::system, "the server's listing does not advance");
     }
   }
+}
+
+std::vector<ListEntry> Client::objects_under(const ObjectName& prefix) {
+  std::vector<ListEntry> objects;
+  list(prefix, true, [&](const ListEntry& entry) {
+    if (entry.is_prefix || !entry.key.starts_with(prefix.key) ||
+        entry.key.find('\0') != std::string::npos) {
+      throw Error(Fault::system,
+                  fmt::format("the server's listing of {} has {}, which is no object in it",
+                              quote(prefix.url()), quote(entry.key)),
+                  "check that the endpoint is an S3 server");
+    }
+    objects.push_back(entry);
+  });
+  return objects;
 }
 
 std::optional<double> Client::server_cpu_seconds() {

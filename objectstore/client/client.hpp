@@ -47,6 +47,8 @@ class Client {
 
   explicit Client(ClientSettings settings);
 
+  const std::string& endpoint() const { return settings_.connection.endpoint; }
+
   std::uint64_t size_of(const ObjectName& name);
   // As pread() does, it fills the buffer unless the object ends first. All the bytes are of one
   // version of the object.
@@ -61,11 +63,16 @@ class Client {
                             std::uint64_t expected_bytes);
 
   void remove(const ObjectName& name);
+  // Throws if there is no such object, where remove() succeeds.
+  void remove_existing(const ObjectName& name);
+  bool has_bucket(const std::string& bucket);
   void create_bucket(const std::string& bucket);
   std::vector<ListEntry> list_buckets();
   // `prefix.key` need not be a whole key. Unless `recursive`, keys are rolled up at slashes.
   void list(const ObjectName& prefix, bool recursive,
             const std::function<void(const ListEntry&)>& visit);
+  // At any depth. Every key starts with `prefix.key` and has no NUL, whatever the server sends.
+  std::vector<ListEntry> objects_under(const ObjectName& prefix);
 
   // The processor time that the server has used, if it is one of ours.
   std::optional<double> server_cpu_seconds();
@@ -79,6 +86,7 @@ class Client {
 
   // Refuses an empty key, with which a request would act on the bucket itself.
   static void check_name(const ObjectName& name);
+  static void check_bucket(const std::string& bucket);
   void report_progress(std::uint64_t done, std::uint64_t total) const;
 
   ClientSettings settings_;

@@ -9,6 +9,7 @@ from ._communicator import ANY_SOURCE, ANY_TAG, Communicator
 from ._errors import Error, Status
 from ._request import Envelope, Request
 from ._runtime import Runtime
+from ._store import Store, StoredObject
 from ._torch_plugin import register_torch_backend
 
 __all__ = [
@@ -20,5 +21,7 @@ __all__ = [
     "Request",
     "Runtime",
     "Status",
+    "Store",
+    "StoredObject",
     "register_torch_backend",
 ]

@@ -100,7 +100,7 @@ def _library_in(folder: Path) -> Path | None:
     return min(folder.glob("libringrun.so*"), default=None)
 
 
-def _find_library() -> Path:
+def find_library() -> Path:
     if setting := os.environ.get("RINGRUN_LIBRARY"):
         return _library_in(Path(setting)) or Path(setting)
     for folder in _library_folders():
@@ -116,7 +116,7 @@ def _find_library() -> Path:
 @functools.cache
 def library() -> ctypes.CDLL:
     """Its functions release the interpreter's lock while they run."""
-    path = _find_library()
+    path = find_library()
     try:
         loaded = ctypes.CDLL(str(path.absolute()))
         for name, arguments in _ARGUMENTS.items():

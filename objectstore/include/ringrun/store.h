@@ -47,6 +47,12 @@ RINGRUN_STORE_API ringrun_store_status ringrun_store_open(const char* endpoint,
                                                           const char* secret_key, unsigned flags,
                                                           ringrun_store** store);
 RINGRUN_STORE_API void ringrun_store_close(ringrun_store* store);
+/* The one that was given, or that the environment named. */
+RINGRUN_STORE_API const char* ringrun_store_endpoint(const ringrun_store* store);
+
+/* Does nothing if the bucket exists. */
+RINGRUN_STORE_API ringrun_store_status ringrun_store_create_bucket(ringrun_store* store,
+                                                                   const char* bucket);
 
 RINGRUN_STORE_API ringrun_store_status ringrun_store_size(ringrun_store* store, const char* bucket,
                                                           const char* key, uint64_t* bytes);
@@ -67,10 +73,30 @@ RINGRUN_STORE_API ringrun_store_status ringrun_store_put(ringrun_store* store, c
                                                          const char* key, const void* data,
                                                          size_t bytes);
 
+/* Unlike S3's own delete, it gives RINGRUN_STORE_ERROR_NOT_FOUND for a missing key. */
+RINGRUN_STORE_API ringrun_store_status ringrun_store_delete(ringrun_store* store,
+                                                            const char* bucket, const char* key);
+
+typedef struct ringrun_store_object {
+  const char* key;
+  uint64_t bytes;
+  const char* modified; /* such as "2026-01-01T00:00:00.000Z" */
+  const char* etag;
+} ringrun_store_object;
+
+/* All the objects whose keys start with `prefix`, at any depth, in the order of their keys. The
+ * array is the handle's, and valid until its next listing. */
+RINGRUN_STORE_API ringrun_store_status ringrun_store_list(ringrun_store* store, const char* bucket,
+                                                          const char* prefix,
+                                                          const ringrun_store_object** objects,
+                                                          size_t* count);
+
 /* Of the handle's latest successful get or put: "rdma" or "http", and for "http" the reason. Both
  * are empty before the first, and valid until the next. */
 RINGRUN_STORE_API const char* ringrun_store_data_path(const ringrun_store* store);
 RINGRUN_STORE_API const char* ringrun_store_http_reason(const ringrun_store* store);
+/* The size of the whole object, in the version that this get or put read or wrote. */
+RINGRUN_STORE_API uint64_t ringrun_store_object_bytes(const ringrun_store* store);
 
 #ifdef __cplusplus
 }

@@ -4,7 +4,7 @@ ringrun_add_pytest(store_defaults SLOW
   FILES test_acknowledged.py test_addressing.py test_connections.py test_links.py
         test_permissions.py)
 ringrun_add_pytest(store_clients SLOW
-  FILES test_client.py test_python_store.py test_real_clients.py)
+  FILES test_client.py test_folders.py test_python_store.py test_real_clients.py)
 ringrun_add_pytest(store_launch FILES test_launch_options.py)
 
 ringrun_add_unit_test(store_test THREADED

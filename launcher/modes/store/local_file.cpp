@@ -31,12 +31,17 @@ bool is_local_folder(const std::string& path) {
   return path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+std::string last_part(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 SourceFile::SourceFile(const std::string& path)
     : path_(path),
       file_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   struct stat status {};
   if (!file_ || ::fstat(file_.get(), &status) != 0) refuse_path("read", path);
-  if (S_ISDIR(status.st_mode)) refuse_path("read", path, EISDIR);
+  if (S_ISDIR(status.st_mode)) {
+    throw Error(Fault::invalid_argument, fmt::format("cannot read {}: Is a directory", quote(path)),
+                "give -r to put all its files");
+  }
   if (S_ISREG(status.st_mode)) expected_bytes_ = status.st_size;
 }
 
@@ -63,19 +68,29 @@ DestinationFile::DestinationFile(const std::string& path) : path_(path) {
   } else if (path.empty() || (!exists && errno != ENOENT)) {
     refuse_path("write", path);
   } else {
+    find_target(exists);
     open_temporary(exists);
   }
   if (!file_) refuse_path("write", path);
 }
 
-// As cp does, it writes through a symbolic link, and refuses a dangling one or a read-only file.
-void DestinationFile::open_temporary(bool replaces) {
-  if (replaces) {
-    if (::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse_path("write", path_);
-    Descriptor old(::open(path_.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!old) old.reset(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-    if (old) old_permissions_ = read_permissions(old.get());
-    if (!old_permissions_) refuse_path("write", path_);
+DestinationFile::DestinationFile(Descriptor folder, const std::string& path)
+    : path_(path), folder_(std::move(folder)) {
+  struct stat old {};
+  const bool exists =
+      ::fstatat(folder_.get(), last_part(path).c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0;
+  if (!exists && errno != ENOENT) refuse_path("write", path);
+  if (exists && !S_ISREG(old.st_mode)) {
+    throw Error(Fault::invalid_argument,
+                fmt::format("cannot write {}: it is not a regular file", quote(path)),
+                "remove the link or folder of that name");
+  }
+  open_temporary(exists);
+}
+
+// As cp does, it writes through a symbolic link, and refuses a dangling one.
+void DestinationFile::find_target(bool exists) {
+  if (exists) {
     const std::unique_ptr<char, void (*)(void*)> real(::realpath(path_.c_str(), nullptr),
                                                       std::free);
     if (!real) refuse_path("write", path_);
@@ -83,15 +98,31 @@ void DestinationFile::open_temporary(bool replaces) {
   } else if (struct stat link{}; ::lstat(path_.c_str(), &link) == 0) {
     refuse_path("write through the link", path_, ENOENT);
   }
-  const std::string name = folder_part(path_) + ".ringrun-" + random_hex(8);
+  folder_.reset(::open(folder_part(path_).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!folder_) refuse_path("write", path_);
+}
+
+// As cp does, it refuses a read-only file.
+void DestinationFile::open_temporary(bool replaces) {
+  const int folder = folder_.get();
+  if (replaces) {
+    const std::string name = last_part(path_);
+    if (::faccessat(folder, name.c_str(), W_OK, AT_EACCESS) != 0) refuse_path("write", path_);
+    Descriptor old(::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
+    if (!old) old.reset(::openat(folder, name.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC));
+    if (old) old_permissions_ = read_permissions(old.get());
+    if (!old_permissions_) refuse_path("write", path_);
+  }
+  const std::string name = ".ringrun-" + random_hex(8);
   // Private until commit(): whoever opened it under a wider mode would keep that access.
-  file_.reset(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                     replaces ? S_IRUSR | S_IWUSR : kNewFileMode));
-  if (file_) temporary_path_ = name;
+  file_.reset(::openat(folder, name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                       replaces ? S_IRUSR | S_IWUSR : kNewFileMode));
+  if (!file_) refuse_path("write", path_);
+  temporary_name_ = name;
 }
 
 DestinationFile::~DestinationFile() {
-  if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
+  if (!temporary_name_.empty()) ::unlinkat(folder_.get(), temporary_name_.c_str(), 0);
 }
 
 void DestinationFile::write(std::string_view data) {
@@ -110,14 +141,15 @@ void DestinationFile::commit() {
                                              std::system_category().message(error)));
     }
   };
-  if (temporary_path_.empty()) return require(::close(file_.release()) == 0);
+  if (temporary_name_.empty()) return require(::close(file_.release()) == 0);
   if (old_permissions_) require(apply_permissions(file_.get(), *old_permissions_));
   // Otherwise a crash could leave the name on a file whose data never reached the disk.
   require(sync_descriptor(file_.get()) && ::close(file_.release()) == 0);
-  require(::rename(temporary_path_.c_str(), path_.c_str()) == 0);
-  temporary_path_.clear();
+  const std::string name = last_part(path_);
+  require(::renameat(folder_.get(), temporary_name_.c_str(), folder_.get(), name.c_str()) == 0);
+  temporary_name_.clear();
   // A folder that can be written but not read cannot be synced.
-  const Descriptor folder(::open(folder_part(path_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor folder(::openat(folder_.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   require(folder ? sync_descriptor(folder.get()) : errno == EACCES);
 }
 

@@ -30,6 +30,8 @@ class SourceFile {
 class DestinationFile {
  public:
   explicit DestinationFile(const std::string& path);
+  // The last part of `path` in `folder`, where it must be a regular file or nothing, and no link.
+  DestinationFile(Descriptor folder, const std::string& path);
   DestinationFile(const DestinationFile&) = delete;
   DestinationFile& operator=(const DestinationFile&) = delete;
   ~DestinationFile();
@@ -38,14 +40,17 @@ class DestinationFile {
   void commit();
 
  private:
+  void find_target(bool exists);
   void open_temporary(bool replaces);
 
   std::string path_;
-  std::string temporary_path_;  // empty for a device or a pipe
+  Descriptor folder_;
+  std::string temporary_name_;  // empty for a device or a pipe
   std::optional<Permissions> old_permissions_;
   Descriptor file_;
 };
 
 bool is_local_folder(const std::string& path);
+std::string last_part(const std::string& path);
 
 }  // namespace ringrun::detail::store

@@ -45,6 +45,20 @@ PathChoice path_choice_of(const Options& options) {
   return options.transport == TransportKind::verbs ? PathChoice::rdma : PathChoice::http;
 }
 
+ObjectName as_folder(ObjectName name) {
+  if (!name.key.empty() && !name.key.ends_with('/')) name.key += '/';
+  return name;
+}
+
+std::vector<ListEntry> objects_in_folder(Client& client, const ObjectName& folder) {
+  std::vector<ListEntry> objects = client.objects_under(folder);
+  if (objects.empty() && !folder.key.empty()) {
+    throw Error(Fault::system, "there is no object in " + quote(folder.url()),
+                "check the name with `ringrun store ls`, and for one object leave out -r");
+  }
+  return objects;
+}
+
 void StoreClientOptions::declare(CommandLine& command) {
   command.text("--endpoint,--endpoint-url", "URL",
                "The server; by default AWS_ENDPOINT_URL, or http://127.0.0.1:9000", endpoint);

@@ -9,7 +9,7 @@
 
 namespace ringrun::detail::store {
 
-ModeFunction run_serve, run_get, run_put, run_ls, run_bench, run_bench_worker;
+ModeFunction run_serve, run_get, run_put, run_ls, run_rm, run_bench, run_bench_worker;
 
 // The launch options, with the store's own meaning of --transport. Call it after the mode's flags.
 void add_store_options(CommandLine& command, LaunchOptions& options);
@@ -17,6 +17,11 @@ void add_store_options(CommandLine& command, LaunchOptions& options);
 int print_hosts(const CommandLine& command,
                 const std::vector<std::string>& hosts = {this_host_name()});
 PathChoice path_choice_of(const Options& options);
+
+// The keys below "a/b", which are those that start with "a/b/" and not those of "a/b2".
+ObjectName as_folder(ObjectName name);
+// Throws if it has none, since the name is then most likely mistyped.
+std::vector<ListEntry> objects_in_folder(Client& client, const ObjectName& folder);
 
 struct StoreClientOptions {
   LaunchOptions launch;

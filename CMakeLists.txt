@@ -20,6 +20,8 @@ include(scripts/cmake/Dependencies.cmake)
 # A folder links only those above it.
 add_subdirectory(base)
 
+add_subdirectory(gpu)
+
 add_subdirectory(transport)
 
 add_subdirectory(collectives)

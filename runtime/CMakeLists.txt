@@ -17,8 +17,8 @@ add_library(ringrun_rank OBJECT
 ringrun_configure(ringrun_rank)
 target_include_directories(ringrun_rank PUBLIC include)
 target_link_libraries(ringrun_rank PUBLIC
-  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_tcp ringrun_verbs
-  ringrun_worlds)
+  ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_gpu ringrun_tcp
+  ringrun_verbs ringrun_worlds)
 
 add_library(ringrun SHARED)
 ringrun_configure(ringrun)

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "collectives/engine/communicator.hpp"
+#include "gpu/cuda_abi.hpp"
 #include "runtime/progress_thread.hpp"
 #include "runtime/requests.hpp"
 #include "runtime/wiring/wiring.hpp"
@@ -20,8 +21,9 @@ struct ringrun_comm {
   std::string transports;  // between this rank and the others, as in "shm+tcp"
   bool spans_worlds = false;
   bool is_disconnected = false;  // its members of other worlds may now end as they like
-  std::list<ringrun_comm>::iterator position;  // in its runtime's list
-  const char* element_name = nullptr;          // for its next collectives: see Call
+  std::list<ringrun_comm>::iterator position;    // in its runtime's list
+  const char* element_name = nullptr;            // for its next collectives: see Call
+  ringrun::detail::cu::Stream stream = nullptr;  // calls on device memory follow its work
 };
 
 namespace ringrun::detail {

@@ -151,6 +151,12 @@ ringrun_status ringrun_comm_free(ringrun_comm* comm) {
   });
 }
 
+ringrun_status ringrun_comm_set_stream(ringrun_comm* comm, void* stream) {
+  return guarded([&] {
+    required(comm, "comm_set_stream", "communicator").stream = static_cast<cu::Stream>(stream);
+  });
+}
+
 ringrun_status ringrun_private_last_choice(ringrun_comm* comm, ringrun_private_choice* choice) {
   return guarded([&] {
     const Runtime& runtime = required(comm, "private_last_choice", "communicator").runtime;

@@ -10,6 +10,7 @@ target_compile_features(ringrun INTERFACE cxx_std_20)
 
 install(TARGETS ringrun ringrun_cli EXPORT ringrun
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS ringrun_marker LIBRARY DESTINATION lib)
 install(DIRECTORY runtime/include/ DESTINATION include)
 install(FILES LICENSE DESTINATION share/doc/ringrun RENAME copyright)
 install(DIRECTORY docs examples DESTINATION share/doc/ringrun OPTIONAL)

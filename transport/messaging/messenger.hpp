@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "transport/messaging/activity.hpp"
@@ -52,6 +53,10 @@ class Messenger {
   void pass(Drain drain);
   // For an activity: whether this pass is one of a rank that has nothing else to do.
   bool is_idle() const noexcept { return is_idle_; }
+  // For an activity that awaits what no descriptor signals, such as a GPU: the wait loop then
+  // sleeps only briefly after this pass.
+  void poll_again_soon() noexcept { wants_polling_ = true; }
+  bool take_wish_for_polling() noexcept { return std::exchange(wants_polling_, false); }
   // Wakes sleeping peers that were sent something since the last pass.
   void flush() {
     for (Transport* transport : transports_) transport->flush();
@@ -67,6 +72,7 @@ class Messenger {
 
   Connector& connector_;
   bool is_idle_ = false;
+  bool wants_polling_ = false;
   PeerCommons commons_;
   LoopbackLink loopback_{commons_.pool};
   int own_rank_;

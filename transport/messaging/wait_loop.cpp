@@ -22,6 +22,9 @@ constexpr std::chrono::microseconds kLongestLoneYield{2};
 // An unexpected frame stays in its link this long, since its reader usually comes soon.
 constexpr std::chrono::microseconds kDrainAfter{50};
 constexpr std::chrono::milliseconds kSecondLookAfter{1};
+// Between two polls of a GPU. So a nap adds at most an eighth to a wait.
+constexpr int kWaitedPerNap = 8;
+constexpr std::chrono::milliseconds kLongestNap{1};
 constexpr std::size_t kMostTransports = 4;  // the fourth is TCP to other worlds
 
 }  // namespace
@@ -73,7 +76,8 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
       is_stalled = true;
       condition.stalled(idle_since);
     }
-    sleep(condition, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after);
+    sleep(condition, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after,
+          std::min<std::chrono::nanoseconds>(idle_time / kWaitedPerNap, kLongestNap));
   }
   messenger_.flush();
   if (is_stalled) condition.resumed();
@@ -111,6 +115,7 @@ void WaitLoop::pause(bool yields) {
 }
 
 void WaitLoop::tell_other_waiters() {
+  if (has_sleeper_ && messenger_.take_wish_for_polling()) alarm_.ring();
   if (movements_told_ == messenger_.movements()) return;
   movements_told_ = messenger_.movements();
   // The thread that sleeps in poll() must check its condition again. It then wakes the others.
@@ -130,7 +135,8 @@ void WaitLoop::follow_sleeper(std::chrono::milliseconds timeout) {
   }
 }
 
-void WaitLoop::sleep(WaitCondition& condition, std::chrono::milliseconds timeout) {
+void WaitLoop::sleep(WaitCondition& condition, std::chrono::milliseconds timeout,
+                     std::chrono::nanoseconds nap) {
   if (condition.is_met()) return;
   if (has_sleeper_) return follow_sleeper(timeout);
 
@@ -138,11 +144,13 @@ void WaitLoop::sleep(WaitCondition& condition, std::chrono::milliseconds timeout
   // A sender on this host looks for sleepers with no fence after its store, since that would make
   // it wait for the line on every message. So it can miss a rank that arms within the microsecond
   // in which the store is under way. That rank looks once more, still armed, a millisecond later.
-  if (sleeps_undisturbed(condition, kSecondLookAfter)) sleeps_undisturbed(condition, timeout);
+  if (sleeps_undisturbed(condition, kSecondLookAfter, nap))
+    sleeps_undisturbed(condition, timeout, nap);
   for (Transport* transport : messenger_.transports()) transport->disarm();
 }
 
-bool WaitLoop::sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout) {
+bool WaitLoop::sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout,
+                                  std::chrono::nanoseconds nap) {
   const std::uint64_t movements = messenger_.movements();
   messenger_.pass(Drain::full);
   if (condition.is_met() || messenger_.movements() != movements) return false;
@@ -155,13 +163,16 @@ bool WaitLoop::sleeps_undisturbed(WaitCondition& condition, std::chrono::millise
   messenger_.flush();
   movements_told_ = movements;
   has_sleeper_ = true;
+  const bool naps = messenger_.take_wish_for_polling();
+  const timespec nap_time{0, nap.count()};
   unlock();
-  const int ready = ::poll(sources.data(), source_count, static_cast<int>(timeout.count()));
+  const int ready = naps ? ::ppoll(sources.data(), source_count, &nap_time, nullptr)
+                         : ::poll(sources.data(), source_count, static_cast<int>(timeout.count()));
   lock();
   has_sleeper_ = false;
   if (threaded_) followers_.notify_all();
   if (sources[0].revents != 0) alarm_.silence();
-  return ready == 0 && messenger_.movements() == movements;
+  return ready == 0 && !naps && messenger_.movements() == movements;
 }
 
 }  // namespace ringrun::detail

@@ -102,8 +102,11 @@ class WaitLoop {
   void unlock_threaded();
   void tell_other_waiters();
   void pause(bool yields);
-  void sleep(WaitCondition& condition, std::chrono::milliseconds timeout);
-  bool sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout);
+  // `nap` replaces `timeout` if an activity wants to be polled.
+  void sleep(WaitCondition& condition, std::chrono::milliseconds timeout,
+             std::chrono::nanoseconds nap);
+  bool sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout,
+                          std::chrono::nanoseconds nap);
   void follow_sleeper(std::chrono::milliseconds timeout);
 
   Messenger& messenger_;

@@ -110,6 +110,12 @@ RINGRUN_API ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ra
 /* Requests that are under way still complete. */
 RINGRUN_API ringrun_status ringrun_comm_free(ringrun_comm* comm);
 
+/* Orders the communicator's later calls on device memory within a cudaStream_t or CUstream. Such a
+ * call sees all work that was queued there before it, without the program waiting for that. Work
+ * that is queued once the call or its request has completed sees the result. At first the stream is
+ * NULL, the default stream of the buffer's GPU. */
+RINGRUN_API ringrun_status ringrun_comm_set_stream(ringrun_comm* comm, void* stream);
+
 /* ---- Types and operators ---- */
 
 typedef int ringrun_type;

@@ -1,0 +1,24 @@
+add_library(ringrun_cuda_model SHARED model/contexts.cpp model/memory.cpp model/streams.cpp)
+ringrun_configure(ringrun_cuda_model)
+target_link_libraries(ringrun_cuda_model PRIVATE Threads::Threads)
+set_target_properties(ringrun_cuda_model PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-model)
+
+# For test programs: see support/cuda.h. An in-process test loads RINGRUN_CUDA_MODEL first.
+ringrun_add_part(ringrun_test_cuda SOURCES ../support/cuda.cpp LINKS ${CMAKE_DL_LIBS})
+target_compile_definitions(ringrun_test_cuda
+  INTERFACE RINGRUN_CUDA_MODEL="$<TARGET_FILE:ringrun_cuda_model>")
+add_dependencies(ringrun_test_cuda ringrun_cuda_model)
+
+find_path(RINGRUN_CUDA_INCLUDE_DIR cuda.h HINTS /usr/local/cuda/include)
+if(RINGRUN_CUDA_INCLUDE_DIR)
+  add_library(ringrun_cuda_abi_check OBJECT abi_check.cpp)
+  ringrun_configure(ringrun_cuda_abi_check)
+  target_include_directories(ringrun_cuda_abi_check SYSTEM PRIVATE ${RINGRUN_CUDA_INCLUDE_DIR})
+else()
+  message(STATUS "No cuda.h: the declarations of the CUDA driver are not checked against it")
+endif()
+
+ringrun_add_unit_test(gpu_layer_test SOURCES layer_test.cpp LINKS ringrun_gpu ringrun_test_cuda)
+ringrun_add_test_program(late_driver SOURCES late_driver.cpp LINKS ringrun_gpu ringrun_test_cuda)
+ringrun_add_pytest(gpu_driver FILES test_gpu_driver.py)

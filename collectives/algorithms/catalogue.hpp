@@ -17,9 +17,10 @@ enum class DataPath : std::uint8_t {
 };
 
 enum class ReductionOrder : std::uint8_t {
-  any,         // for commutative operators only
-  rank_order,  // operands keep their order, in some grouping
-  one_pass,    // ((rank 0 op rank 1) op rank 2) ... with no rounding between; also every data mover
+  any,            // for commutative operators only
+  rank_order,     // operands keep their order, in some grouping
+  left_to_right,  // ((rank 0 op rank 1) op rank 2) ..., with partial results that travel
+  one_pass,       // the same with no rounding between; also every data mover
 };
 
 struct Algorithm {

@@ -30,7 +30,9 @@ Generator doubling_all_reduce, doubling_scan, halving_doubling_all_reduce, disse
 Generator tree_broadcast, tree_reduce, tree_all_reduce;
 Generator bruck_all_gather, bruck_all_to_all;
 Generator pairwise_all_gather, pairwise_all_to_all, pairwise_reduce_scatter;
-Generator linear_gather, linear_scatter;
+Generator linear_gather, linear_scatter, tree_gather, tree_scatter, relayed_gather, relayed_scatter;
+Generator chain_all_reduce, chain_reduce_scatter, chain_reduce;
+Generator gathered_all_reduce, gathered_reduce_scatter, gathered_reduce, gathered_scan;
 Generator ordered_all_reduce, ordered_reduce_scatter, ordered_reduce, ordered_scan;
 Generator hierarchical_ring_all_reduce, hierarchical_doubling_all_reduce;
 Generator one_shot_reduction, one_shot_reduce_scatter, one_shot_all_gather, one_shot_all_to_all;

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "collectives/algorithms/gather_tree.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -34,6 +35,30 @@ bool suits_one_shot(Traits call) {
   return call.bytes * (call.ranks - 2) <= (call.oversubscribed ? 32 : 4) * kKiB || call.ranks == 1;
 }
 
+bool has_tiny_blocks(Traits call) {
+  return call.bytes / most_blocks(call.collective, call.ranks) <= algorithms::kTreeBlockBytes;
+}
+bool suits_gather_tree(Traits call) { return call.ranks > 8 && has_tiny_blocks(call); }
+bool suits_relays(Traits call) { return call.ranks > 64; }
+bool suits_gathered(Traits call) { return call.ranks > 2 && has_tiny_blocks(call); }
+bool suits_bruck(Traits call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }
+
+// Whether every rank may talk to every other.
+bool is_small_job(Traits call) { return call.ranks <= 32; }
+
+// Compares it with a chain by how often the message passes the link of the busiest host.
+bool suits_ordered(Traits call) {
+  if (!is_small_job(call)) return false;
+  if (call.hosts == 1 || call.ranks == 2 || (call.ranks <= 8 && is_short(call))) return true;
+  const double others = call.ranks - double(call.ranks) / call.hosts;
+  const double partials = call.partial_width * call.runs_of_a_host;
+  const double results = call.hosts > 2 ? 1 : 0;  // between two hosts they go the other way
+  if (call.collective == Collective::all_reduce)
+    return 2 * others / call.hosts < partials + results;
+  if (call.collective == Collective::reduce) return others < partials + results;
+  return others / call.hosts < partials + results * call.partial_width / call.hosts;
+}
+
 // For each collective, the first rule that holds and whose algorithm applies is taken.
 constexpr Rule kRules[] = {
     {Collective::all_reduce, "direct", repays_mapping},
@@ -48,13 +73,19 @@ constexpr Rule kRules[] = {
     {Collective::all_reduce, "halving_doubling",
      [](Traits call) { return call.ranks >= 4 && has_short_blocks(call); }},
     {Collective::all_reduce, "ring"},
-    {Collective::all_reduce, "ordered"},
+    {Collective::all_reduce, "gathered", suits_gathered},
+    {Collective::all_reduce, "ordered", suits_ordered},
+    {Collective::all_reduce, "chain"},
+    {Collective::all_reduce, "gathered"},
 
     {Collective::reduce_scatter, "direct", repays_mapping},
     {Collective::reduce_scatter, "one_shot"},
     {Collective::reduce_scatter, "pairwise",
      [](Traits call) { return has_short_blocks(call) && call.ranks <= 32; }},
     {Collective::reduce_scatter, "ring"},
+    {Collective::reduce_scatter, "gathered", suits_bruck},
+    {Collective::reduce_scatter, "ordered", suits_ordered},
+    {Collective::reduce_scatter, "chain"},
     {Collective::reduce_scatter, "ordered"},
 
     {Collective::all_gather, "direct", repays_mapping},
@@ -76,16 +107,22 @@ constexpr Rule kRules[] = {
     {Collective::reduce, "sliced"},
     {Collective::reduce, "tree", has_short_blocks},
     {Collective::reduce, "ring"},
-    {Collective::reduce, "ordered"},
+    {Collective::reduce, "gathered", suits_gathered},
+    {Collective::reduce, "ordered", suits_ordered},
+    {Collective::reduce, "chain"},
+    {Collective::reduce, "gathered"},
 
     {Collective::gather, "one_shot"},
+    {Collective::gather, "tree", suits_gather_tree},
+    {Collective::gather, "relayed", suits_relays},
     {Collective::gather, "linear"},
     {Collective::scatter, "one_shot"},
+    {Collective::scatter, "tree", suits_gather_tree},
+    {Collective::scatter, "relayed", suits_relays},
     {Collective::scatter, "linear"},
 
     {Collective::all_to_all, "one_shot"},
-    {Collective::all_to_all, "bruck",
-     [](Traits call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }},
+    {Collective::all_to_all, "bruck", suits_bruck},
     {Collective::all_to_all, "pairwise"},
 
     {Collective::barrier, "one_shot"},
@@ -93,14 +130,18 @@ constexpr Rule kRules[] = {
 
     {Collective::scan, "one_shot", suits_one_shot},
     {Collective::scan, "recursive_doubling", is_short},
+    {Collective::scan, "gathered", suits_gathered},
     {Collective::scan, "ring"},
     {Collective::scan, "one_shot"},
-    {Collective::scan, "ordered"},
+    {Collective::scan, "ordered", is_small_job},
+    {Collective::scan, "gathered"},
     {Collective::exclusive_scan, "one_shot", suits_one_shot},
     {Collective::exclusive_scan, "recursive_doubling", is_short},
+    {Collective::exclusive_scan, "gathered", suits_gathered},
     {Collective::exclusive_scan, "ring"},
     {Collective::exclusive_scan, "one_shot"},
-    {Collective::exclusive_scan, "ordered"},
+    {Collective::exclusive_scan, "ordered", is_small_job},
+    {Collective::exclusive_scan, "gathered"},
 };
 
 std::string_view obstacle_to(const Algorithm* algorithm, Traits call) {
@@ -111,8 +152,8 @@ std::string_view obstacle_to(const Algorithm* algorithm, Traits call) {
     return "needs ranks that share memory, and elements that fit the board";
   }
   if (algorithm->order < call.order) {
-    return call.order == ReductionOrder::one_pass ? "is not reproducible"
-                                                  : "does not keep rank order";
+    return call.order > ReductionOrder::rank_order ? "is not reproducible"
+                                                   : "does not keep rank order";
   }
   return call.uneven && !algorithm->uneven ? "needs blocks of one size" : "";
 }

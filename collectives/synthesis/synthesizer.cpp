@@ -261,6 +261,8 @@ class Synthesizer {
     for (const std::vector<int>& hosts : placements()) {
       for (const Algorithm& algorithm : catalogue()) {
         if (algorithm.collective != collective_ || algorithm.data_path != DataPath::links) continue;
+        // Its reduce-scatter has n log n steps on each rank, which are too many to simulate.
+        if (algorithm.name == "gathered" && ranks_ > 64) continue;
         request_.show(fmt::format("simulating the built-in {}", algorithm.name), 0, 0);
         const bool ring = algorithm.name == "ring" && result_.ring_us;
         const std::optional<double> time_us =

@@ -16,10 +16,13 @@ ALGORITHMS = {
     "scatter_gather": "bcast",
     "recursive_doubling": "allreduce,scan,exscan,barrier",
     "halving_doubling": "allreduce",
-    "tree": "allreduce,bcast,reduce",
+    "tree": "allreduce,bcast,reduce,gather,scatter",
     "bruck": "allgather,alltoall",
     "pairwise": "allgather,alltoall,reduce_scatter",
     "linear": "gather,scatter",
+    "relayed": "gather,scatter",
+    "chain": "allreduce,reduce_scatter,reduce",
+    "gathered": "allreduce,reduce_scatter,reduce,scan,exscan",
     "ordered": "allreduce,reduce_scatter,reduce,scan,exscan",
     "hierarchical": "allreduce",
     "hierarchical_doubling": "allreduce",
@@ -29,11 +32,14 @@ ALGORITHMS = {
     "direct": "allreduce,reduce_scatter,allgather,bcast",
 }
 REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
+REPRODUCIBLE_ALGORITHMS = {"chain", "gathered", "ordered", "ring"}
 # The calls that an algorithm may leave to another.
 EXCUSES = {
     "ring": "noncommutative",
     "halving_doubling": "noncommutative",
-    "tree": "noncommutative",
+    "tree": "noncommutative,uneven",
+    "relayed": "uneven",
+    "gathered": "uneven",
     "bruck": "uneven",
     "pairwise": "noncommutative",
     "hierarchical": "noncommutative",
@@ -158,7 +164,7 @@ def test_an_algorithm_that_cannot_serve_a_call_is_warned_of_once(ringrun, progra
 def test_reproducible_results_are_those_of_rank_order(check, ranks, transport):
     ways = check(["-np", ranks, "--transport", transport, "--reproducible"], 120,
                  "--only", REDUCTIONS)
-    assert {way.algorithm for way in ways} <= {"ordered", *ONE_HOST_ALGORITHMS}
+    assert {way.algorithm for way in ways} <= {*REPRODUCIBLE_ALGORITHMS, *ONE_HOST_ALGORITHMS}
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
@@ -191,4 +197,4 @@ def test_several_hosts(check, cluster, slots, options):
     if "--algorithm" in options:
         assert_algorithm_ran(ways, options[-1], "allreduce", EXCUSES[options[-1]])
     if "--reproducible" in options:
-        assert_algorithm_ran(ways, "ordered", REDUCTIONS)
+        assert "gathered" in {way.algorithm for way in ways}

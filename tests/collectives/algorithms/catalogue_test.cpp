@@ -83,7 +83,7 @@ TEST_CASE("The table has a fitting algorithm for every kind of call") {
     call.oversubscribed = random() % 2 == 0;
     call.data_path = call.hosts == 1 ? static_cast<DataPath>(random() % 4) : DataPath::links;
     call.order =
-        reduces(call.collective) ? static_cast<ReductionOrder>(random() % 3) : ReductionOrder::any;
+        reduces(call.collective) ? static_cast<ReductionOrder>(random() % 4) : ReductionOrder::any;
     const bool has_v_form =
         input_blocks(call.collective, 2) + output_blocks(call.collective, 2) > 2;
     call.uneven = has_v_form && random() % 2 == 0;
@@ -113,7 +113,7 @@ TEST_CASE("A forced algorithm comes before a tuned one, and each only where it a
   CHECK(select_algorithm(call, "ring", tuned).name == "ring");
   CHECK(select_algorithm(call, "one_shot", tuned).name == "tree");
   call.order = ReductionOrder::one_pass;
-  CHECK(select_algorithm(call, "ring", tuned).name == "ordered");
+  CHECK(select_algorithm(call, "ring", tuned).name == "gathered");
   call = {Collective::all_reduce, 1000, 5, 2};
   CHECK(select_algorithm(call, "", tuned).name == select_algorithm(call).name);
 }

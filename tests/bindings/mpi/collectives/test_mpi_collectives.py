@@ -23,8 +23,9 @@ def test_long_strided_blocks(check, ranks, transport):
 
 
 @pytest.mark.parametrize("algorithm", [
-    "bruck", "direct", "halving_doubling", "hierarchical", "linear", "one_shot", "ordered",
-    "pairwise", "recursive_doubling", "ring", "scatter_gather", "sliced", "tree"])
+    "bruck", "chain", "direct", "gathered", "halving_doubling", "hierarchical", "linear",
+    "one_shot", "ordered", "pairwise", "recursive_doubling", "relayed", "ring", "scatter_gather",
+    "sliced", "tree"])
 def test_every_algorithm_takes_strided_buffers(check, algorithm):
     check("long_in_one_group", 3, "--algorithm", algorithm)
 

@@ -36,6 +36,7 @@ enum class Place : std::uint8_t {
   shared,
 };
 
+constexpr bool uses_board(Place place) { return place == Place::board || place == Place::shared; }
 constexpr bool is_input(Place place) { return place == Place::input || place == Place::peer_input; }
 constexpr bool is_output(Place place) {
   return place == Place::output || place == Place::peer_output;

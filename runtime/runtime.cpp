@@ -68,7 +68,8 @@ void Runtime::start(bool threaded) {
 
   std::vector<int> everyone(session_->size());
   std::iota(everyone.begin(), everyone.end(), 0);
-  add_communicator({kWorldContext, wiring_.world_board_offset()}, std::move(everyone));
+  if (ShmTransport* shm = wiring_.shm()) banks_.emplace(shm->segment(), shm->local_rank());
+  add_communicator({kWorldContext, 1}, std::move(everyone));
   if (session_->rank() != 0) return;
   warn_of_unfit_files(options_, settings_.imported, settings_.tuning, session_->size(),
                       std::ranges::max(world().engine.group().host_of_rank) + 1);
@@ -113,16 +114,30 @@ ContextId Runtime::propose_context_id() {
   // Each board is a mapping, and Linux allows a process 65,530 of those by default.
   constexpr std::size_t kMostBoards = 16'384;
   ContextId context_id{std::uint64_t(session_->rank() + 1) << 32 | ++context_ids_proposed_,
-                       std::exchange(spare_board_offset_bytes_, 0)};
+                       communicators_.size() < kMostBoards};
   if (other_worlds_) context_id.context = other_worlds_->draw_context(context_ids_proposed_);
-  const ShmTransport* shm = wiring_.shm();
-  if (shm != nullptr && context_id.board_offset_bytes == 0 && communicators_.size() < kMostBoards) {
-    context_id.board_offset_bytes =
-        shm->segment()
-            .reserve_if_plentiful(Board::bytes_for(shm->segment().local_size()))
-            .offset_bytes;
+  if (const ShmTransport* shm = wiring_.shm()) {
+    const int ranks = shm->segment().local_size();
+    if (!shm->segment().has_plenty_for(Board::bytes_for(ranks) + BankPool::usual_bytes(ranks)))
+      context_id.may_have_boards = 0;
   }
   return context_id;
+}
+
+void Runtime::add_board(Group& group) {
+  std::vector<int> local_ranks;
+  int member = 0;
+  for (int rank = 0; rank < group.size(); ++rank) {
+    if (group.host_of_rank[rank] != group.host_of_rank[group.rank]) continue;
+    if (rank < group.rank) ++member;
+    group.board_ranks.push_back(rank);
+    local_ranks.push_back(wiring_.local_rank_of(group.world_ranks[rank]));
+  }
+  if (local_ranks.size() == 1) return;
+  ShmTransport& shm = *wiring_.shm();
+  if (std::ssize(local_ranks) == group.size()) group.heap = &shm.heap();
+  group.board =
+      std::make_shared<Board>(shm, *banks_, group.context, std::move(local_ranks), member);
 }
 
 ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector<int> world_ranks) {
@@ -130,7 +145,6 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
               .world_ranks = std::move(world_ranks),
               .messenger = &*messenger_};
   std::map<int, int> hosts;
-  std::vector<int> local_ranks;
   std::set<TransportKind> kinds;
   bool spans_worlds = false;
   for (int rank = 0; rank < group.size(); ++rank) {
@@ -141,14 +155,10 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
     spans_worlds |= is_outsider;
     const int host = is_outsider ? other_worlds_->host_of(world_rank) : wiring_.host_of(world_rank);
     group.host_of_rank.push_back(hosts.try_emplace(host, hosts.size()).first->second);
-    local_ranks.push_back(wiring_.local_rank_of(world_rank));
   }
-  if (kinds == std::set{TransportKind::shm} && context_id.board_offset_bytes != 0) {
-    ShmTransport& shm = *wiring_.shm();
-    group.board = std::make_unique<Board>(shm, context_id.board_offset_bytes,
-                                          std::move(local_ranks), group.rank);
-    group.heap = &shm.heap();
-  }
+  group.has_boards = context_id.may_have_boards != 0 && !spans_worlds &&
+                     wiring_.hosts_share_memory() && std::ssize(hosts) < group.size();
+  if (group.has_boards) add_board(group);
   const EngineSettings& settings = spans_worlds ? other_worlds_->engine_settings() : settings_;
   ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
                                                    std::move(group), settings, journal_);
@@ -184,6 +194,7 @@ void Runtime::free_communicator(ringrun_comm& comm) {
     std::erase_if(freed_communicators_, destroy_if_idle);
   }
   if (!destroy_if_idle(&comm)) freed_communicators_.push_back(&comm);
+  if (banks_) banks_->recall();  // so that boards do not outlive their communicators for long
   for (const FreedCommunicator& freed : gone) free_check_->add(freed);
 }
 

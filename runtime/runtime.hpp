@@ -33,7 +33,7 @@ class OtherWorlds;
 // Identifies a new communicator. Its first rank chooses this for all.
 struct ContextId {
   std::uint64_t context = 0;
-  std::uint64_t board_offset_bytes = 0;  // 0: it has no board, and uses links
+  std::uint64_t may_have_boards = 0;  // as wide as it is, so that no padding is sent
 };
 
 class Runtime {
@@ -78,9 +78,6 @@ class Runtime {
     if (progress_thread_) progress_thread_->wake();
   }
   ContextId propose_context_id();
-  void withdraw_context_id(const ContextId& context_id) noexcept {
-    spare_board_offset_bytes_ = context_id.board_offset_bytes;
-  }
   ringrun_comm& add_communicator(const ContextId& context_id, std::vector<int> world_ranks);
   void free_communicator(ringrun_comm& comm);
   OtherWorlds& other_worlds();  // made on first use
@@ -106,6 +103,7 @@ class Runtime {
 
   void start(bool threaded);
   void load_settings();
+  void add_board(Group& group);
   SharedHeap& heap() noexcept {
     return wiring_.shm() != nullptr ? wiring_.shm()->heap() : *private_heap_;
   }
@@ -127,11 +125,11 @@ class Runtime {
   std::optional<Messenger> messenger_;
   std::optional<WaitLoop> loop_;
   std::optional<FreeCheck> free_check_;
+  std::optional<BankPool> banks_;  // if this rank shares memory
   std::list<ringrun_comm> communicators_;
   std::vector<ringrun_comm*> freed_communicators_;  // destroyed once they are idle
   std::size_t frees_since_sweep_ = 0;
   std::uint32_t context_ids_proposed_ = 0;
-  std::uint64_t spare_board_offset_bytes_ = 0;
   std::multimap<const void*, std::size_t> registrations_;
   std::unique_ptr<ProgressThread> progress_thread_;
 };

@@ -1,8 +1,8 @@
 add_subdirectory(verbs)
 
 ringrun_add_part(ringrun_shm
-  SOURCES shm/arena.cpp shm/copier.cpp shm/doorbell.cpp shm/free_ranges.cpp
-          shm/heap.cpp shm/link.cpp shm/segment.cpp shm/transport.cpp
+  SOURCES shm/arena.cpp shm/bank_pool.cpp shm/copier.cpp shm/doorbell.cpp shm/free_ranges.cpp
+          shm/heap.cpp shm/link.cpp shm/meeting.cpp shm/segment.cpp shm/transport.cpp
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging

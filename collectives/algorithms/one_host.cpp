@@ -5,20 +5,70 @@
 namespace ringrun::detail::algorithms {
 namespace {
 
-// The shares of the first `count` ranks: this rank's own chunk, and slot `index` of the others.
-std::vector<Operand> posted_shares(const Participant& self, int count, int index) {
+// The shares of the first `count` ranks: this rank's own input, and the others' slots.
+std::vector<Operand> posted_shares(const Participant& self, int count) {
   std::vector<Operand> shares;
   shares.reserve(count);
   for (int rank = 0; rank < count; ++rank) {
-    shares.push_back(rank == self.rank ? input(index) : slot(rank, index));
+    shares.push_back(rank == self.rank ? input() : slot(rank));
   }
   return shares;
 }
 
-Lane post_each_peers_chunk(const Participant& self) {
-  Lane lane;
-  for_each_peer(self, [&](int peer) { lane.push_back({{input(peer)}, {slot(self.rank, peer)}}); });
-  return lane;
+// How a rank gives each peer its chunk of the input. Among a few, each chunk has a slot and can be
+// read at once. Among many that would take flags by the square, so one flag announces them all.
+class Deal {
+ public:
+  explicit Deal(const Participant& self) : self_(self) {}
+
+  // A slot that the deal leaves free.
+  Operand free_slot_of(int rank) const { return slot(rank, has_slots() ? rank : 1); }
+
+  void post(Lane& lane) const {
+    const int own = self_.rank;
+    if (has_slots()) {
+      for_each_peer(self_, [&](int peer) { lane.push_back({{input(peer)}, {slot(own, peer)}}); });
+      return;
+    }
+    if (own > 0) lane.push_back({{input()}, {shared(own)}, own});
+    if (const int rest = self_.ranks() - own - 1; rest > 0)
+      lane.push_back({{input(own + 1)}, {shared(own, own + 1)}, rest});
+    lane.push_back({{}, {slot(own)}, 0});
+  }
+
+  // This rank's chunk from `dealer`, for a later step.
+  Operand take(Lane& lane, int dealer) const {
+    if (dealer == self_.rank) return input(dealer);
+    if (has_slots()) return slot(dealer, self_.rank);
+    lane.push_back({{slot(dealer)}, {}, 0});
+    return shared(dealer, self_.rank);
+  }
+  std::vector<Operand> take_all(Lane& lane) const {
+    std::vector<Operand> shares;
+    shares.reserve(self_.ranks());
+    for (int dealer = 0; dealer < self_.ranks(); ++dealer) shares.push_back(take(lane, dealer));
+    return shares;
+  }
+
+  RankSchedule schedule_of(Lane lane, int chunks_per_block = 1) const {
+    return {.chunks_per_block = chunks_per_block,
+            .board_slots = has_slots() ? self_.ranks() : 2,
+            .shared_chunks = has_slots() ? 0 : self_.ranks(),
+            .lanes = {std::move(lane)}};
+  }
+
+ private:
+  static constexpr int kMostSlots = 8;
+
+  bool has_slots() const { return self_.ranks() <= kMostSlots; }
+
+  const Participant& self_;
+};
+
+// Only the root reads, so no other rank has to wait for a third.
+RankSchedule read_by_root(const Participant& self, RankSchedule schedule) {
+  schedule.board_readers.emplace(self.rank == self.root ? 0 : 1, self.root);
+  return schedule;
 }
 
 void add_barrier(Lane& lane, const Participant& self, int index) {
@@ -70,28 +120,37 @@ RankSchedule one_shot_reduction(const Participant& self) {
   }
   Lane lane;
   if (is_needed) lane.push_back({{input()}, {slot(self.rank)}});
-  if (shares > 0) lane.push_back({posted_shares(self, shares, 0), {output()}});
-  return {.board_slots = 1, .lanes = {lane}};
+  if (shares > 0) lane.push_back({posted_shares(self, shares), {output()}});
+  const RankSchedule schedule{.board_slots = 1, .lanes = {lane}};
+  return self.collective == Collective::reduce ? read_by_root(self, schedule) : schedule;
 }
 
 // All-reduce and reduce: each rank reduces one slice, and those that want the result collect them.
 RankSchedule sliced_reduction(const Participant& self) {
   const bool everyone_collects = self.collective == Collective::all_reduce;
   const bool collects = everyone_collects || self.rank == self.root;
-  Lane lane = post_each_peers_chunk(self);
-  lane.push_back({posted_shares(self, self.ranks(), self.rank), {}});
-  if (collects) lane.back().sinks.push_back(output(self.rank));
-  if (everyone_collects || !collects) lane.back().sinks.push_back(slot(self.rank, self.rank));
+  const Deal deal(self);
+  Lane lane;
+  deal.post(lane);
+  Step reduction{deal.take_all(lane), {}};
+  if (collects) reduction.sinks.push_back(output(self.rank));
+  if (everyone_collects || !collects) reduction.sinks.push_back(deal.free_slot_of(self.rank));
+  lane.push_back(reduction);
   if (collects) {
-    for_each_peer(self, [&](int peer) { lane.push_back({{slot(peer, peer)}, {output(peer)}}); });
+    for_each_peer(self, [&](int peer) {
+      lane.push_back({{deal.free_slot_of(peer)}, {output(peer)}});
+    });
   }
-  return {.chunks_per_block = self.ranks(), .board_slots = self.ranks(), .lanes = {lane}};
+  return deal.schedule_of(lane, self.ranks());
 }
 
 RankSchedule one_shot_reduce_scatter(const Participant& self) {
-  Lane lane = post_each_peers_chunk(self);
-  lane.push_back({posted_shares(self, self.ranks(), self.rank), {output()}});
-  return {.board_slots = self.ranks(), .lanes = {lane}};
+  const Deal deal(self);
+  Lane lane;
+  deal.post(lane);
+  const std::vector<Operand> shares = deal.take_all(lane);
+  lane.push_back({shares, {output()}});
+  return deal.schedule_of(lane);
 }
 
 RankSchedule one_shot_all_gather(const Participant& self) {
@@ -101,10 +160,15 @@ RankSchedule one_shot_all_gather(const Participant& self) {
 }
 
 RankSchedule one_shot_all_to_all(const Participant& self) {
-  Lane lane = post_each_peers_chunk(self);
+  const Deal deal(self);
+  Lane lane;
+  deal.post(lane);
   lane.push_back({{input(self.rank)}, {output(self.rank)}});
-  for_each_peer(self, [&](int peer) { lane.push_back({{slot(peer, self.rank)}, {output(peer)}}); });
-  return {.board_slots = self.ranks(), .lanes = {lane}};
+  for_each_peer(self, [&](int peer) {
+    const Operand block = deal.take(lane, peer);
+    lane.push_back({{block}, {output(peer)}});
+  });
+  return deal.schedule_of(lane);
 }
 
 RankSchedule one_shot_broadcast(const Participant& self) {
@@ -118,14 +182,16 @@ RankSchedule one_shot_gather(const Participant& self) {
   Lane lane{{{input()}, {is_root ? output(self.root) : slot(self.rank)}}};
   if (is_root)
     for_each_peer(self, [&](int peer) { lane.push_back({{slot(peer)}, {output(peer)}}); });
-  return {.board_slots = 1, .lanes = {lane}};
+  return read_by_root(self, {.board_slots = 1, .lanes = {lane}});
 }
 
 RankSchedule one_shot_scatter(const Participant& self) {
-  const bool is_root = self.rank == self.root;
-  Lane lane = is_root ? post_each_peers_chunk(self) : Lane{};
-  lane.push_back({{is_root ? input(self.root) : slot(self.root, self.rank)}, {output()}});
-  return {.board_slots = self.ranks(), .lanes = {lane}};
+  const Deal deal(self);
+  Lane lane;
+  if (self.rank == self.root) deal.post(lane);
+  const Operand block = deal.take(lane, self.root);
+  lane.push_back({{block}, {output()}});
+  return deal.schedule_of(lane);
 }
 
 RankSchedule one_shot_barrier(const Participant& self) {

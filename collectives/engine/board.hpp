@@ -1,15 +1,18 @@
-// A communicator's slots in shared memory, each with one writer and any number of readers.
+// The slots in shared memory of a communicator's ranks on one host, each with one writer and any
+// number of readers.
 //
 // Members go through the same rounds, one for each tile of each call that uses the board. A round
-// uses the next bank of flags and of data, so a writer may run ahead until it reaches a bank that
-// some member has not finished with. From there its short one-way posts go to its Overflow.
+// uses the next bank of flags, and a writer with more data than its flags hold borrows a data bank.
+// So it may run ahead until it comes to a bank that some reader has not finished with. From there
+// its short one-way posts go to its Overflow.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,155 +21,209 @@
 
 #include "base/processor.hpp"
 #include "collectives/engine/overflow.hpp"
+#include "transport/shm/bank_pool.hpp"
 #include "transport/shm/transport.hpp"
 
 namespace ringrun::detail {
 
-class Board {
+// Owned by a shared_ptr: it outlives its communicator while its data banks are still being read.
+class Board final : public BankBorrower, public std::enable_shared_from_this<Board> {
  public:
   static constexpr std::uint64_t kFlagBanks = 16;
-  static constexpr std::uint64_t kDataBanks = 4;
-  static constexpr std::size_t kBankBytes = 256 << 10;  // for all the slots of one member
+  static constexpr std::size_t kDataBanks = BankPool::kUsualBanks;
   static constexpr std::size_t kInlineBytes = 48;
   static constexpr std::uint64_t kCallsPerMilestone = 1024;
 
-  // A short chunk travels in the cache line of its flag.
   struct alignas(kSpacingBytes) Flag {
     std::atomic<std::uint64_t> round;  // its release store publishes the slot
     std::uint64_t signature;
-    std::byte data[kInlineBytes];
+    std::byte data[kInlineBytes];  // a short chunk, or else the BankId of the owner's data bank
+
+    BankId bank() const noexcept {
+      BankId id;
+      std::memcpy(&id, data, sizeof id);
+      return id;
+    }
+  };
+
+  // The members that read a writer's posts in some round.
+  struct Readers {
+    std::vector<int> members;
+    std::vector<int> local_ranks;
+    std::uint64_t finished_round = 0;  // by all of them, as far as is known
   };
 
   static std::uint64_t bytes_for(int members) noexcept;
 
-  // All members give the same offset of a fresh extent, and the same local ranks.
-  Board(ShmTransport& transport, std::uint64_t offset_bytes, std::vector<int> local_ranks,
+  // All members give the same key, which no other board of the host has, and the same local ranks.
+  Board(ShmTransport& transport, BankPool& banks, std::uint64_t key, std::vector<int> local_ranks,
         int member);
   Board(const Board&) = delete;
   Board& operator=(const Board&) = delete;
   ~Board();
 
-  // A member has a slot for each member, and at least two. Offsets count from a bank's start.
-  std::size_t flag_offset(int owner, int slot) const noexcept {
-    return (slot * local_ranks_.size() + owner) * sizeof(Flag);
-  }
-  std::size_t slot_of(std::size_t flag_offset) const noexcept {
-    return flag_offset / sizeof(Flag) / local_ranks_.size();
-  }
-  static std::size_t data_offset(int owner) noexcept { return owner * kDataBanks * kBankBytes; }
+  int members() const noexcept { return static_cast<int>(local_ranks_.size()); }
+  BankPool& banks() const noexcept { return banks_; }
+  // The result lasts as long as the board.
+  Readers& readers(std::vector<int> members);
 
-  std::byte* flag_bank() const noexcept { return later_flag_bank(0); }
-  std::byte* data_bank() const noexcept { return data_ + data_rounds_ % kDataBanks * kBankBytes; }
+  // The first that this member has not finished. It may be in kDataBanks rounds at once.
+  std::uint64_t round() const noexcept { return round_; }
+  std::byte* flag_bank(std::uint64_t round) const noexcept {
+    return flags_ + round % kFlagBanks * flag_bank_bytes_;
+  }
+  // From the start of a flag bank. The banks of a slot lie together, so unused slots cost nothing.
+  std::size_t flag_offset(int owner, int slot) const noexcept {
+    return slot * kFlagBanks * flag_bank_bytes_ + owner * sizeof(Flag);
+  }
+
+  // A writer opens a round before it writes. That fails while readers still need the round's banks.
+  bool is_open(std::uint64_t round) const noexcept { return round <= opened_round_; }
+  bool open(std::uint64_t round, Readers& readers, bool needs_data_bank) {
+    Use& flags = flag_uses_[round % kFlagBanks];
+    if (!await(flags) || (needs_data_bank && !borrow_bank({&readers, round}))) return false;
+    flags = {&readers, round};
+    opened_round_ = round;
+    stop_waiting();
+    return true;
+  }
+  BankId own_bank(std::uint64_t round) const noexcept { return own_banks_[round % kDataBanks]; }
+
+  void post(std::uint64_t round, std::size_t flag_offset, std::uint64_t signature) {
+    auto& flag = *reinterpret_cast<Flag*>(flag_bank(round) + flag_offset);
+    flag.signature = signature;
+    flag.round.store(round, std::memory_order_release);
+    prefetch_for_writing(flag_bank(round + kFlagPrefetchRounds) + flag_offset);
+    transport_.published_to(flag_uses_[round % kFlagBanks].readers->local_ranks);
+  }
+  void post_bank(std::uint64_t round, std::size_t flag_offset, std::uint64_t signature) {
+    std::memcpy(flag_bank(round) + flag_offset + offsetof(Flag, data),
+                &own_banks_[round % kDataBanks], sizeof(BankId));
+    post(round, flag_offset, signature);
+  }
+
+  // The flag, once its owner has posted it in that round.
+  const Flag* find_post(std::uint64_t round, std::size_t flag_offset) const noexcept {
+    const auto& flag = *reinterpret_cast<const Flag*>(flag_bank(round) + flag_offset);
+    return flag.round.load(std::memory_order_acquire) == round ? &flag : nullptr;
+  }
+  // Prefetches the next round's flag, which a writer that runs ahead has posted already.
+  void expect_next_post(std::uint64_t round, std::size_t flag_offset) const noexcept {
+    __builtin_prefetch(flag_bank(round + 1) + flag_offset);
+  }
 
   // A read moves a cache line to the reader, which can then write that line most cheaply. So two
-  // members that read each other's slots swap those slots at each use of a bank.
-  bool is_data_bank_mirrored() const noexcept { return data_rounds_ / kDataBanks % 2 != 0; }
-
-  // Whether all members have finished the round that last used this one's banks.
-  bool may_write(bool needs_data_bank) noexcept {
-    std::uint64_t needed_round = round_ - std::min(round_, kFlagBanks);
-    if (needs_data_bank)
-      needed_round = std::max(needed_round, last_round_of_[data_rounds_ % kDataBanks]);
-    return needed_round <= all_finished_ || catch_up(needed_round);
+  // members that have read each other's banks keep those. Both call this, and then finish.
+  void exchange_bank_for(BankId others) {
+    --loan_count_;
+    banks_.give(others);
   }
-
-  void post(std::size_t flag_offset, std::uint64_t signature) {
-    auto& flag = *reinterpret_cast<Flag*>(flag_bank() + flag_offset);
-    flag.signature = signature;
-    flag.round.store(round_, std::memory_order_release);
-    prefetch_for_writing(later_flag_bank(kFlagPrefetchRounds) + flag_offset);
-    transport_.published_to(local_ranks_);
-  }
-
-  // The flag, once its owner has posted it in this round.
-  const Flag* find_post(int owner, std::size_t flag_offset) noexcept {
-    const auto& flag = *reinterpret_cast<const Flag*>(flag_bank() + flag_offset);
-    if (flag.round.load(std::memory_order_acquire) != round_) return nullptr;
-    // A post shows that its owner has finished the last round, which saves reading its counter.
-    known_finished_[owner] = round_ - 1;
-    return &flag;
-  }
-
-  // Prefetches the next round's flag, which a writer that runs ahead has posted already.
-  void expect_next_post(std::size_t flag_offset) const noexcept {
-    __builtin_prefetch(later_flag_bank(1) + flag_offset);
-  }
-
-  // All members agree on whether the round had a use for its data bank.
-  void finish_round(bool used_data_bank) {
-    if (used_data_bank) last_round_of_[data_rounds_++ % kDataBanks] = round_;
+  void finish_round() {
     own_finished_->store(round_++, std::memory_order_release);  // for catch_up()
-    transport_.published_to(local_ranks_);
+    if (header_.waiting_writers.load(std::memory_order_relaxed) != 0) [[unlikely]]
+      transport_.published_to(local_ranks_);
   }
+  // For a member that has heard from all others in that round. It saves reading their counters.
+  void note_all_reached(std::uint64_t round) noexcept { all_finished_ = round - 1; }
 
-  // The members that made the latest may_write() fail.
+  // The rest is for a writer whose latest open() has failed. Before it sleeps, it asks to be woken.
+  void start_waiting() noexcept;
   std::vector<int> laggards() const;
   // Whether the first of them is another, or has come further, than when this was last asked.
   bool has_laggard_moved() noexcept { return std::exchange(laggard_seen_, laggard_) != laggard_; }
   // It counts as stalled from this call until it moves.
   void note_laggard_stalled() noexcept { stalled_laggard_ = laggard_; }
   bool is_laggard_stalled() const noexcept { return stalled_laggard_ == laggard_; }
+  // Posts all the slots of round(), which lie side by side in `slots`. Fails if there is no room.
+  bool post_to_overflow(std::uint64_t signature, std::span<const std::byte> slots,
+                        const Readers& readers);
 
-  // Posts all of this round's slots, which lie side by side in `slots`. Fails if there is no room.
-  bool post_to_overflow(std::uint64_t signature, std::span<const std::byte> slots);
-  bool has_overflowed_this_round() const noexcept {
-    return overflow_states_[member_].last_round.load(std::memory_order_relaxed) == round_;
+  bool has_overflows() const noexcept {
+    return header_.has_overflows.load(std::memory_order_relaxed);
   }
-  // A quick test: this line changes only while its owner overflows.
-  bool may_have_overflowed(int owner) const noexcept {
-    return overflow_states_[owner].last_round.load(std::memory_order_acquire) >= round_;
-  }
-  const Overflow::Post* find_in_overflow(int owner);
+  const Overflow::Post* find_in_overflow(std::uint64_t round, int owner);
 
   // Leaves a digest for the members that come to this call later. Returns false if the one before
   // left another. Milestones are kCallsPerMilestone or more calls apart.
   bool agrees_at_milestone(std::uint64_t sequence, std::uint64_t digest) noexcept;
 
+  bool return_idle_banks() override;
+
  private:
-  struct alignas(kSpacingBytes) Counter {
-    std::atomic<std::uint64_t> value;
-  };
-
-  struct alignas(kSpacingBytes) OverflowState {
-    std::atomic<std::uint64_t> last_round;  // its release store publishes the offset
-    std::uint64_t offset_bytes;             // in the segment; 0 until the first overflow
-  };
-
-  using Position = std::pair<std::size_t, std::uint64_t>;  // a member, and its last finished round
-
-  // More than the members can be apart.
+  // More than a writer and its readers can be apart.
   static constexpr std::size_t kMilestones = 2 * Overflow::kRounds / kCallsPerMilestone;
   // Prefetching goes past the next round's flag, which a reader may be polling already.
   static constexpr std::uint64_t kFlagPrefetchRounds = 3;
 
-  std::byte* later_flag_bank(std::uint64_t rounds) const noexcept {
-    return flags_ + (round_ + rounds) % kFlagBanks * flag_bank_bytes_;
+  struct alignas(kSpacingBytes) Header {
+    std::byte meeting[Segment::kMeetingBytes];
+    // Read in every round, and seldom written.
+    std::atomic<std::uint32_t> waiting_writers;
+    std::atomic<bool> has_overflows;
+    std::atomic<std::int32_t> members_gone;
+    alignas(kSpacingBytes) std::atomic<std::uint64_t> milestones[kMilestones];
+  };
+
+  struct MemberState {
+    alignas(kSpacingBytes) std::atomic<std::uint64_t> finished_round;
+    // Its release store publishes the offset.
+    alignas(kSpacingBytes) std::atomic<std::uint64_t> last_overflow_round;
+    std::uint64_t overflow_offset_bytes;  // in the segment; 0 until the first overflow
+  };
+
+  // Who reads a bank, and in which round.
+  struct Use {
+    Readers* readers = nullptr;
+    std::uint64_t round = 0;
+  };
+  struct Loan {
+    BankId bank;
+    Use use;
+  };
+
+  using Position = std::pair<int, std::uint64_t>;  // a member, and its last finished round
+
+  bool is_over(const Use& use) noexcept { return use.round <= all_finished_ || catch_up(use); }
+  bool await(const Use& use) noexcept {
+    if (is_over(use)) return true;
+    awaited_ = use;
+    return false;
   }
-  static std::size_t flag_bank_bytes(std::size_t members) noexcept;
-  static std::size_t milestones_start_bytes(std::size_t members) noexcept;
-  static std::size_t data_start_bytes(std::size_t members) noexcept;
-  bool catch_up(std::uint64_t needed_round) noexcept;
+  void stop_waiting() noexcept {
+    if (!is_waiting_) return;
+    is_waiting_ = false;
+    header_.waiting_writers.fetch_sub(1, std::memory_order_relaxed);
+  }
+  bool catch_up(const Use& use) noexcept;
+  bool borrow_bank(const Use& use);
+  BankId end_oldest_loan() noexcept;
   Overflow& overflow_of(int owner);
 
   ShmTransport& transport_;
+  BankPool& banks_;
   std::vector<int> local_ranks_;
   int member_;
   Extent extent_;
   Mapping mapping_;
-  Counter* finished_;  // each member's last finished round, and then the number that have left
+  Header& header_;
+  std::span<MemberState> states_;
   std::atomic<std::uint64_t>* own_finished_;
-  OverflowState* overflow_states_;
   std::byte* flags_;
-  std::size_t flag_bank_bytes_;
-  std::byte* data_;
+  std::size_t flag_bank_bytes_;  // of one slot
 
   std::uint64_t round_ = 1;
-  std::uint64_t data_rounds_ = 0;
-  std::array<std::uint64_t, kDataBanks> last_round_of_{};
+  std::uint64_t opened_round_ = 0;
   std::uint64_t all_finished_ = 0;
-  std::uint64_t awaited_round_ = 0;
-  std::vector<std::uint64_t> known_finished_;
-  Position laggard_;  // that stopped the latest catch_up()
+  bool is_waiting_ = false;
+  bool is_known_to_pool_ = false;
+  std::array<Use, kFlagBanks> flag_uses_{};     // the latest in which this member wrote each
+  std::array<BankId, kDataBanks> own_banks_{};  // of the rounds that are open
+  std::array<Loan, kDataBanks> loans_{};        // oldest first
+  std::size_t loan_count_ = 0;
+  std::map<std::vector<int>, Readers> readers_;
+  std::vector<std::uint64_t> known_finished_;  // by member
+  Use awaited_;                                // by the latest open() that failed
+  Position laggard_;                           // that stopped the latest catch_up()
   std::optional<Position> laggard_seen_;
   std::optional<Position> stalled_laggard_;
   std::vector<std::unique_ptr<Overflow>> overflows_;  // by member; each is mapped on first use

@@ -5,6 +5,13 @@
 #include "collectives/call_name.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+bool are_in_heap(const std::array<HeapAddress, 2>& buffers) {
+  return buffers[0].extent.bytes != 0 && buffers[1].extent.bytes != 0;
+}
+
+}  // namespace
 
 Communicator::Communicator(Group group, const EngineSettings& settings, Journal& journal)
     : group_(std::move(group)),
@@ -70,14 +77,15 @@ void Communicator::begin(const Call& call) {
   own = {group_.heap->locate(call.input, block_bytes * input_blocks(call.collective, size())),
          group_.heap->locate(exposed_output_.data(), exposed_output_.size())};
   phase_ = Phase::locating_buffers;
-  executor_.start(planner_.exchange_of_heap_addresses(), reinterpret_cast<const std::byte*>(&own),
+  executor_.start(are_in_heap(own) ? planner_.exchange_of_heap_addresses()
+                                   : planner_.refusal_of_heap_addresses(call),
+                  reinterpret_cast<const std::byte*>(&own),
                   reinterpret_cast<std::byte*>(heap_addresses_.data()), nullptr);
 }
 
 [[gnu::noinline]] bool Communicator::map_peers_buffers() {
-  for (const auto& [input, output] : heap_addresses_) {
-    if (input.extent.bytes == 0 || output.extent.bytes == 0) return false;
-  }
+  if (!are_in_heap(heap_addresses_[rank()]) || !std::ranges::all_of(heap_addresses_, are_in_heap))
+    return false;
   const auto reach = [this](const HeapAddress& address) {
     return views_.emplace_back(group_.heap->view(address.extent))->data() + address.offset_bytes;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/copy.hpp"
+#include "collectives/engine/executor_board.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -20,9 +21,10 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
   reducer_ = reducer;
   input_ = address_of(input);
   output_ = address_of(output);
-  has_used_rendezvous_ = false;
+  has_used_rendezvous_ = has_overflowed_ = false;
+  if (plan.uses_board) first_round_ = group_.board->round();
   if (!plan.takes_fast_path || plan.scratch_bank_bytes != 0 ||
-      operands_.size() < plan.most_operands)
+      operands_.size() < plan.most_operands || bases_.size() < plan.bases)
     prepare_lanes();
   cursors_[0] = {};
 }
@@ -30,6 +32,7 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
 [[gnu::noinline]] void Executor::prepare_lanes() {
   const Plan& plan = *plan_;
   if (operands_.size() < plan.most_operands) operands_.resize(plan.most_operands);
+  if (bases_.size() < plan.bases) bases_.resize(plan.bases);
   const std::size_t scratch_bytes = plan.scratch_bank_bytes * plan.scratch_banks;
   if (scratch_.size() < scratch_bytes) {
     scratch_ = Mapping::anonymous(round_up(scratch_bytes, page_bytes()));
@@ -40,7 +43,7 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
 }
 
 void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* output) {
-  bases_.resize(kPeerBases + 2 * group_.size());
+  bases_.resize(std::max<std::size_t>(bases_.size(), kPeerBases + 2 * group_.size()));
   bases_[kPeerBases + 2 * peer] = address_of(input);
   bases_[kPeerBases + 2 * peer + 1] = address_of(output);
 }
@@ -50,12 +53,17 @@ bool Executor::advance() {
   select_tile(0);
   Cursor& cursor = cursors_[0];
   for (const Action& action : std::span(plan_->actions).subspan(cursor.index)) {
-    if (!run_local(action, cursor, action.bytes)) return false;
+    const Entry entry = enter_board(action, cursor);
+    if (entry == Entry::blocked) return false;
+    if (entry == Entry::entered) {
+      run_local(action, action.bytes);
+      post_flags(action, first_round_);
+    }
     ++cursor.index;
     cursor.flags_seen = 0;
     group_.messenger->note_movement();
   }
-  if (plan_->uses_board) group_.board->finish_round(plan_->uses_data_bank);
+  if (plan_->uses_board) finish_round();
   return true;
 }
 
@@ -89,8 +97,8 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
       cursor = {cursor.tile, cursor.index + 1};
       group_.messenger->note_movement();
     }
-    if (plan.uses_board) group_.board->finish_round(plan.uses_data_bank);
     cursor = {cursor.tile + 1, plan.lane_starts[lane]};
+    if (plan.uses_board) finish_rounds();
     group_.messenger->note_movement();
   }
   return true;
@@ -102,11 +110,15 @@ void Executor::select_tile(std::size_t tile) noexcept {
   bases_[kInputBase] = input_ + offset_bytes;
   bases_[kOutputBase] = output_ + offset_bytes;
   bases_[kScratchBase] = address_of(scratch_.data()) + bank * plan_->scratch_bank_bytes;
-  if (plan_->uses_board) {
-    bases_[kFlagBase] = address_of(group_.board->flag_bank());
-    bases_[kDataBase] = address_of(group_.board->data_bank());
-    mirror_mask_ = group_.board->is_data_bank_mirrored() ? -1 : 0;
-  }
+  if (plan_->uses_board)
+    bases_[kFlagBase] = address_of(group_.board->flag_bank(first_round_ + tile));
+}
+
+// A round ends when the last lane leaves its tile.
+void Executor::finish_rounds() {
+  const std::size_t tile = group_.board->round() - first_round_;
+  if (std::ranges::all_of(cursors_, [tile](const Cursor& cursor) { return cursor.tile > tile; }))
+    finish_round();
 }
 
 bool Executor::has_prerequisites_done(const Action& action, std::size_t tile) const noexcept {
@@ -125,17 +137,31 @@ std::byte** Executor::resolve(const Action& action, std::size_t offset_bytes) no
   for (std::uint32_t index = 0; index < action.sources + action.sinks; ++index) {
     const Location& location = locations[index];
     operands[index] =
-        reinterpret_cast<std::byte*>(bases_[location.base] + location.offset_bytes +
-                                     (location.mirror_shift_bytes & mirror_mask_) + offset_bytes);
+        reinterpret_cast<std::byte*>(bases_[location.base] + location.offset_bytes + offset_bytes);
   }
   return operands;
 }
 
 bool Executor::run(const Action& action, Cursor& cursor, std::size_t bytes) {
-  if (action.from != nullptr || action.to != nullptr) return run_linked(action, cursor, bytes);
-  if (action.packing == Packing::none) return run_local(action, cursor, bytes);
-  if (bytes > 0) run_packing(action, bytes);
+  const Entry entry = enter_board(action, cursor);
+  if (entry != Entry::entered) return entry == Entry::overflowed;
+  if (action.from != nullptr || action.to != nullptr) {
+    if (!run_linked(action, cursor, bytes)) return false;
+  } else if (!zero_copy_sends_.empty() && !may_write_sinks(action, bytes)) {
+    return false;
+  } else if (action.packing == Packing::none) {
+    run_local(action, bytes);
+  } else if (bytes > 0) {
+    run_packing(action, bytes);
+  }
+  post_flags(action, first_round_ + cursor.tile);
   return true;
+}
+
+bool Executor::may_write_sinks(const Action& action, std::size_t bytes) {
+  std::byte* const* operands = resolve(action, 0);
+  return bytes == 0 || may_overwrite(operands + action.sources, action.sinks, bytes,
+                                     action.sources == 1 ? operands[0] : nullptr);
 }
 
 [[gnu::noinline]] void Executor::run_packing(const Action& action, std::size_t bytes) {
@@ -147,44 +173,14 @@ bool Executor::run(const Action& action, Cursor& cursor, std::size_t bytes) {
   }
 }
 
-bool Executor::run_local(const Action& action, Cursor& cursor, std::size_t bytes) {
-  Board* board = group_.board.get();
-  const bool is_one_way = has_root(plan_->facts.collective);
-  const SlotFlag* flags = plan_->flags.data() + action.first_flag;
-  for (; cursor.flags_seen < action.awaited_flags; ++cursor.flags_seen) {
-    const SlotFlag& awaited = flags[cursor.flags_seen];
-    const Board::Flag* flag = board->find_post(awaited.owner, awaited.offset_bytes);
-    if (flag == nullptr && board->may_have_overflowed(awaited.owner) &&
-        find_in_overflow(awaited, cursor))
-      continue;
-    for (; flag == nullptr && spins_left_ > 0; --spins_left_) {
-      relax_processor();
-      flag = board->find_post(awaited.owner, awaited.offset_bytes);
-    }
-    if (flag == nullptr) return false;
-    if (is_one_way) board->expect_next_post(awaited.offset_bytes);
-    agreement_.check(flag->signature, group_.world_ranks[awaited.owner]);
+void Executor::run_local(const Action& action, std::size_t bytes) {
+  if (bytes == 0) return;
+  std::byte** operands = resolve(action, 0);
+  if (action.sources == 1 && action.sinks == 1 && action.posted_flags == 1) {
+    copiers_[has_root(plan_->facts.collective) ? 1 : 0].copy(operands[1], operands[0], bytes);
+  } else {
+    combine(operands, action.sources, action.sinks, bytes);
   }
-  if (action.posted_flags != 0 && !board->may_write(action.bytes > Board::kInlineBytes))
-    return plan_->overflow_bytes && post_to_overflow();
-  if (cursor.reads_overflow) [[unlikely]] {
-    combine_from_overflow(action, cursor, bytes);
-  } else if (bytes > 0) {
-    std::byte** operands = resolve(action, 0);
-    const std::byte* copied = action.sources == 1 ? operands[0] : nullptr;
-    if (!zero_copy_sends_.empty() &&
-        !may_overwrite(operands + action.sources, action.sinks, bytes, copied))
-      return false;
-    if (copied != nullptr && action.sinks == 1 && action.posted_flags == 1) {
-      copiers_[is_one_way ? 1 : 0].copy(operands[1], copied, bytes);
-    } else {
-      combine(operands, action.sources, action.sinks, bytes);
-    }
-  }
-  for (std::uint32_t index = 0; index < action.posted_flags; ++index) {
-    board->post(flags[action.awaited_flags + index].offset_bytes, agreement_.signature());
-  }
-  return true;
 }
 
 void Executor::combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
@@ -219,19 +215,20 @@ std::vector<int> Executor::awaited_ranks() const {
     if (cursor.tile == plan_->tiles || cursor.index == plan_->lane_starts[lane + 1]) continue;
     const Action& action = plan_->actions[cursor.index];
     if (!has_prerequisites_done(action, cursor.tile)) continue;
-    if (action.from != nullptr && action.from->is_awaited()) {
+    const std::uint64_t round = first_round_ + cursor.tile;
+    if (cursor.flags_seen < action.awaited_flags) {
+      for (std::uint32_t index = cursor.flags_seen; index < action.awaited_flags; ++index) {
+        const SlotFlag& flag = plan_->flags[action.first_flag + index];
+        if (group_.board->find_post(round, flag.offset_bytes) == nullptr)
+          ranks.push_back(flag.world_rank);
+      }
+    } else if (action.opens_round && !group_.board->is_open(round)) {
+      for (const int member : group_.board->laggards())
+        ranks.push_back(group_.world_ranks[group_.board_ranks[member]]);
+    } else if (action.from != nullptr && action.from->is_awaited()) {
       ranks.push_back(action.from->peer().rank());
     } else if (action.to != nullptr) {
       ranks.push_back(action.to->peer().rank());
-    }
-    for (std::uint32_t index = cursor.flags_seen; index < action.awaited_flags; ++index) {
-      const SlotFlag& flag = plan_->flags[action.first_flag + index];
-      if (group_.board->find_post(flag.owner, flag.offset_bytes) == nullptr) {
-        ranks.push_back(group_.world_ranks[flag.owner]);
-      }
-    }
-    if (action.posted_flags != 0 && cursor.flags_seen == action.awaited_flags) {
-      for (const int member : group_.board->laggards()) ranks.push_back(group_.world_ranks[member]);
     }
   }
   for (const Peer* peer : plan_->peers) {

@@ -44,7 +44,6 @@ class Executor {
     std::size_t sent_bytes = 0;
     bool builds_frames = false;  // results are written straight into the link's buffer
     bool has_taken_empty_frame = false;
-    bool reads_overflow = false;  // one of the posts seen is there
   };
 
   // Bytes that a link is still reading, and that must not be overwritten yet.
@@ -59,19 +58,25 @@ class Executor {
   bool advance_lanes();
   bool advance_lane(std::size_t lane, std::size_t tile_limit);
   void select_tile(std::size_t tile) noexcept;
+  void finish_rounds();
   bool has_prerequisites_done(const Action& action, std::size_t tile) const noexcept;
   std::byte** resolve(const Action& action, std::size_t offset_bytes) noexcept;
   bool run(const Action& action, Cursor& cursor, std::size_t bytes);
   void run_packing(const Action& action, std::size_t bytes);
-  bool run_local(const Action& action, Cursor& cursor, std::size_t bytes);
+  bool may_write_sinks(const Action& action, std::size_t bytes);
+  void run_local(const Action& action, std::size_t bytes);
   void combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,
                std::size_t bytes) const;
   bool has_drained();
 
-  // In executor_overflow.cpp.
-  bool post_to_overflow();
-  bool find_in_overflow(const SlotFlag& awaited, Cursor& cursor);
-  void combine_from_overflow(const Action& action, Cursor& cursor, std::size_t bytes);
+  // In executor_board.hpp and executor_board.cpp.
+  enum class Entry : std::uint8_t { blocked, entered, overflowed };
+  Entry enter_board(const Action& action, Cursor& cursor);
+  bool await_post(const SlotFlag& awaited, std::uint64_t round);
+  void post_flags(const Action& action, std::uint64_t round);
+  void finish_round();
+  Entry wait_or_overflow();
+  bool find_in_overflow(const SlotFlag& awaited, std::uint64_t round);
 
   // In executor_links.cpp.
   bool run_linked(const Action& action, Cursor& cursor, std::size_t bytes);
@@ -98,7 +103,9 @@ class Executor {
   std::vector<Cursor> cursors_;
   std::vector<ZeroCopySend> zero_copy_sends_;
   Mapping scratch_;
-  std::ptrdiff_t mirror_mask_ = 0;
+  std::uint64_t first_round_ = 0;        // of the board, for tile 0
+  bool has_overflowed_ = false;          // so this plan posts nothing more
+  BankId awaited_bank_;                  // the latest
   std::array<SharedCopier, 2> copiers_;  // to the board: for exchanges, and for one-way traffic
 };
 

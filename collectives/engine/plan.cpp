@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collectives/engine/board_layout.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -14,6 +16,15 @@ struct Chunk {
 };
 
 bool is_buffer(Place place) { return is_input(place) || is_output(place); }
+
+// A link may send without a copy from the only source, or else from the first sink in memory.
+bool sends_from_board(const Step& step) {
+  if (step.sources.size() == 1 && step.sources.front().place != Place::link)
+    return uses_board(step.sources.front().place);
+  const auto sink = std::ranges::find_if(
+      step.sinks, [](const Operand& operand) { return operand.place != Place::link; });
+  return sink != step.sinks.end() && uses_board(sink->place);
+}
 
 // For each step of a lane, whether what it sends has yet to be reduced. The receiver's steps are
 // not known here, so this guesses from the sender's. A wrong answer only costs a copy.
@@ -118,13 +129,16 @@ class PlanBuilder {
     plan_.frame_unit_bytes = has_huge_elements_ ? 1 : plan_.element_bytes;
   }
 
-  Plan build(std::size_t most_tile_bytes) {
+  Plan build(std::size_t most_tile_bytes, bool may_exchange_banks) {
     choose_tiles(most_tile_bytes);
+    if (plan_.uses_board)
+      board_.emplace(schedule_, group_, plan_, stride_bytes_, may_exchange_banks);
     std::vector<std::vector<std::uint32_t>> last_actions;
     for (const Lane& lane : schedule_.lanes) {
       plan_.lane_starts.push_back(plan_.actions.size());
       last_actions.emplace_back();
       first_free_relay_ = scratch_chunks_;
+      if (board_) board_->begin_lane();
       const std::vector<bool> partial = find_partial_results(collective_, lane);
       for (std::size_t index = 0; index < lane.size(); ++index) {
         add_step(lane[index], partial[index]);
@@ -147,13 +161,13 @@ class PlanBuilder {
 
   void choose_tiles(std::size_t most_tile_bytes) {
     const std::size_t element = plan_.element_bytes;
-    const std::size_t unit = kCacheLineBytes % element == 0 ? kCacheLineBytes : element;
+    const bool fills_lines = kCacheLineBytes % element == 0 && most_tile_bytes >= kCacheLineBytes;
+    const std::size_t unit = fills_lines ? kCacheLineBytes : element;
     const std::size_t tile_bytes = std::max(most_tile_bytes / unit, std::size_t{1}) * unit;
     const std::size_t largest_bytes = layout_.largest_chunk_bytes();
     plan_.tiles = largest_bytes <= tile_bytes ? 1 : (largest_bytes - 1) / tile_bytes + 1;
     plan_.tile_bytes = plan_.tiles == 1 ? SIZE_MAX : tile_bytes;  // joined chunks may be longer
     stride_bytes_ = std::min(tile_bytes, largest_bytes);
-    plan_.uses_data_bank = largest_bytes > Board::kInlineBytes;
     scratch_chunks_ =
         schedule_.scratch_chunks + (has_huge_elements_ ? 2 * schedule_.lanes.size() : 0);
     plan_.scratch_banks = schedule_.lanes.size() > 1 && plan_.tiles > 1 ? kTilesInFlight : 1;
@@ -204,15 +218,20 @@ class PlanBuilder {
         draft.action.link_source = draft.sources.size();
         draft.action.from = &stream_to(source);
       }
-      draft.sources.push_back(locate(source, position, draft.action.bytes, draft.awaited));
+      draft.sources.push_back(uses_board(source.place) ? board_->read(source, position, step,
+                                                                      draft.action, draft.awaited)
+                                                       : locate(source, position));
     }
     for (const Operand& sink : step.sinks) {
       if (sink.place == Place::link) {
         draft.action.to = &stream_to(sink);
       } else {
-        draft.sinks.push_back(locate(sink, position, draft.action.bytes, draft.posted));
+        draft.sinks.push_back(uses_board(sink.place)
+                                  ? board_->write(sink, position, draft.action, draft.posted)
+                                  : locate(sink, position));
       }
     }
+    draft.action.always_builds_frames = draft.action.to != nullptr && sends_from_board(step);
     return draft;
   }
 
@@ -222,34 +241,14 @@ class PlanBuilder {
     return peer.stream(group_.context, link.index);
   }
 
-  Location locate(const Operand& operand, int position, std::size_t bytes,
-                  std::vector<SlotFlag>& flags) const {
+  Location locate(const Operand& operand, int position) const {
     const std::size_t index = operand.index + position;
-    if (is_buffer(operand.place)) {
-      const bool is_own = operand.place == Place::input || operand.place == Place::output;
-      const std::uint32_t first = is_own ? kInputBase : kPeerBases + 2 * operand.peer;
-      return {first + (is_input(operand.place) ? 0 : 1),
-              layout_.chunk(operand.place, index).offset_bytes};
-    }
     if (operand.place == Place::scratch) return in_scratch(index);
     if (operand.place == Place::link) return {};
-    const std::size_t flag = group_.board->flag_offset(operand.peer, static_cast<int>(index));
-    flags.push_back({operand.peer, static_cast<std::uint32_t>(flag)});
-    if (bytes <= Board::kInlineBytes)
-      return {kFlagBase, std::ptrdiff_t(flag + offsetof(Board::Flag, data))};
-    const std::ptrdiff_t offset_bytes = slot_offset(operand.peer, index);
-    return {kDataBase, offset_bytes, mirror_offset(operand.peer, index) - offset_bytes};
-  }
-
-  std::ptrdiff_t slot_offset(std::size_t owner, std::size_t index) const {
-    return Board::data_offset(owner) + index * round_up(stride_bytes_, kSpacingBytes);
-  }
-
-  // The slot of the opposite direction. With a slot for each rank, slot i is meant for rank i.
-  std::ptrdiff_t mirror_offset(std::size_t owner, std::size_t index) const {
-    if (group_.size() == 2) return slot_offset(1 - owner, schedule_.board_slots - 1 - index);
-    return schedule_.board_slots == group_.size() ? slot_offset(index, owner)
-                                                  : slot_offset(owner, index);
+    const bool is_own = operand.place == Place::input || operand.place == Place::output;
+    const std::uint32_t first = is_own ? kInputBase : kPeerBases + 2 * operand.peer;
+    return {first + (is_input(operand.place) ? 0 : 1),
+            layout_.chunk(operand.place, index).offset_bytes};
   }
 
   Location in_scratch(std::size_t index) const {
@@ -296,7 +295,7 @@ class PlanBuilder {
       unpackings.push_back(relay_action(Packing::unpacks, in_scratch(relay), sink));
       sink = in_scratch(relay++);
     }
-    draft.action.always_builds_frames = relay > first_free_relay_;
+    draft.action.always_builds_frames |= relay > first_free_relay_;
     scratch_chunks_ = std::max(scratch_chunks_, relay);
     append(draft);
     for (const DraftAction& unpacking : unpackings) append(unpacking);
@@ -329,13 +328,14 @@ class PlanBuilder {
   std::size_t first_free_relay_ = 0;  // of the lane that is being added
   std::size_t stride_bytes_ = 0;      // of a scratch chunk or a slot
   Plan plan_;
+  std::optional<BoardLayout> board_;
 };
 
 }  // namespace
 
 Plan make_plan(const RankSchedule& schedule, const Call& call, Group& group,
-               std::size_t most_tile_bytes) {
-  return PlanBuilder(schedule, call, group).build(most_tile_bytes);
+               std::size_t most_tile_bytes, bool may_exchange_banks) {
+  return PlanBuilder(schedule, call, group).build(most_tile_bytes, may_exchange_banks);
 }
 
 }  // namespace ringrun::detail

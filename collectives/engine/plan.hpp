@@ -24,31 +24,32 @@ struct Group {
   std::vector<int> world_ranks;
   std::vector<int> host_of_rank;  // numbered from 0, with no gaps
   Messenger* messenger = nullptr;
-  std::unique_ptr<Board> board;  // if all share memory
-  SharedHeap* heap = nullptr;    // likewise
+  bool has_boards = false;       // the ranks of each host share memory; the same on all ranks
+  std::shared_ptr<Board> board;  // of this host, if it has other ranks
+  std::vector<int> board_ranks;  // its members, in order
+  SharedHeap* heap = nullptr;    // if all ranks share memory
 
   int size() const noexcept { return static_cast<int>(world_ranks.size()); }
 };
 
-// The addresses that change from call to call and from tile to tile. Each peer then has two more.
-enum Base : std::uint32_t {
-  kInputBase,
-  kOutputBase,
-  kScratchBase,
-  kFlagBase,
-  kDataBase,
-  kPeerBases
-};
+// The addresses that change from call to call and from tile to tile. After these come two for each
+// peer whose buffers are mapped, then each lane's own data bank and each post that it awaits.
+enum Base : std::uint32_t { kInputBase, kOutputBase, kScratchBase, kFlagBase, kPeerBases };
 
 struct Location {
   std::uint32_t base = kInputBase;
   std::ptrdiff_t offset_bytes = 0;
-  std::ptrdiff_t mirror_shift_bytes = 0;  // added while the board's data bank is mirrored
 };
 
 struct SlotFlag {
-  int owner = 0;
   std::uint32_t offset_bytes = 0;
+  int member = 0;
+  int world_rank = 0;
+  bool names_bank = false;  // or else it holds the data itself
+  // For one that is awaited: the base that receives the address of the bank or the data.
+  std::uint32_t base = 0;
+  // Added to the address of a post in the overflow, to give the base in its place.
+  std::ptrdiff_t overflow_shift_bytes = 0;
 };
 
 // The action at `index` among all of the plan's, which belongs to `lane`.
@@ -76,6 +77,8 @@ struct Action {
   std::uint32_t first_flag = 0;
   std::uint32_t awaited_flags = 0;
   std::uint32_t posted_flags = 0;
+  bool opens_round = false;  // it posts, or uses this rank's data bank
+  std::uint32_t own_bank_base = 0;
 
   std::uint32_t first_prerequisite = 0;
   std::uint32_t prerequisites = 0;
@@ -84,7 +87,8 @@ struct Action {
   Stream* to = nullptr;
   // The receiver will reduce this data, so it has no buffer to receive it into directly.
   bool sends_partial_result = false;
-  // It sends from scratch that the lane reuses at once, and so may not leave that to the link.
+  // It sends from scratch or a board that will soon be reused, and so may not leave that to the
+  // link.
   bool always_builds_frames = false;
   Packing packing = Packing::none;
   std::uint64_t step_bytes = 0;  // over all chunks and tiles; both ends of a stream compare it
@@ -108,13 +112,17 @@ struct Plan {
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
   bool takes_fast_path = false;      // one lane, one tile, no links and no packing
   bool uses_board = false;
-  bool uses_data_bank = false;
+  bool uses_data_bank = false;   // of this rank
+  bool exchanges_banks = false;  // see Board::exchange_bank_for
+  Board::Readers* readers = nullptr;
   std::size_t scratch_bank_bytes = 0;
   std::size_t scratch_banks = 1;
   std::size_t least_window_bytes = 0;
-  // Set if all its posts are plain copies of the input, which may then go to the board's overflow.
+  bool posts_only_input = false;  // each post is a plain copy of the input's chunk of that number
+  // Set if the input may then go to the board's overflow.
   std::optional<std::size_t> overflow_bytes;
   std::size_t most_operands = 0;
+  std::uint32_t bases = kPeerBases;
 
   std::vector<Action> actions;
   std::vector<std::uint32_t> lane_starts;  // and after them, the number of actions
@@ -126,8 +134,9 @@ struct Plan {
   std::size_t lanes() const noexcept { return lane_starts.size() - 1; }
 };
 
-// All ranks must give the same `most_tile_bytes`.
+// All ranks must give the same last two. Two ranks may exchange banks if each only reads the
+// other's.
 Plan make_plan(const RankSchedule& schedule, const Call& call, Group& group,
-               std::size_t most_tile_bytes);
+               std::size_t most_tile_bytes, bool may_exchange_banks = false);
 
 }  // namespace ringrun::detail

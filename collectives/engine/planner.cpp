@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/text.hpp"
+#include "collectives/engine/board_layout.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -25,19 +26,30 @@ constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 // Ranks with cores of their own synchronize cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
+// The banks of many ranks must share a cache and the host's memory, so each is used only in part.
+constexpr int kMostRanksWithWholeBanks = 8;
+constexpr std::size_t kPartBankBytes = 64 * kKiB;
+constexpr std::size_t kLargestPartialSumBytes = 16;  // of an average
 
 // With blocks up to this size, a rank that only sends runs far ahead of one that is busy elsewhere.
 constexpr std::size_t kRunAheadBlockBytes = 8 * kKiB;
 // What a rank then holds unread on its links, for all its senders together.
 constexpr std::size_t kRunAheadWindowBytes = 32 * kMiB;
 static_assert(kRunAheadWindowBytes / kFrameChargeBytes <= Overflow::kRounds);
-static_assert(Board::kBankBytes < Overflow::kBlockBytes);
+static_assert(BankPool::kBankBytes < Overflow::kBlockBytes);
 
 // A broadcast needs several tiles, so that the readers can copy one while the root writes the next.
 std::size_t board_tile_bytes(const Call& call) {
   if (call.collective != Collective::broadcast) return kBoardTileBytes;
   return std::clamp(std::bit_floor(call.count * call.element_bytes() / Board::kDataBanks),
                     kLeastBoardTileBytes, kBoardTileBytes);
+}
+
+std::size_t bank_bytes_for(std::span<const int> host_of_rank, int hosts) {
+  std::vector<int> ranks_of_host(hosts);
+  for (const int host : host_of_rank) ++ranks_of_host[host];
+  return std::ranges::max(ranks_of_host) <= kMostRanksWithWholeBanks ? BankPool::kBankBytes
+                                                                     : kPartBankBytes;
 }
 
 // The counts of a v form, if all ranks know them.
@@ -86,8 +98,10 @@ CallFacts facts_of(const Call& call, std::uint64_t method, bool is_lenient) {
 void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
   const std::size_t block_bytes = call.count * call.element_bytes();
   if (plan.synchronizes || block_bytes > kRunAheadBlockBytes || plan.tiles > 1) return;
-  if (plan.algorithm == "one_shot" && !call.packs(call.input))
-    plan.overflow_bytes = block_bytes * input_blocks(call.collective, ranks);
+  const std::size_t input_bytes = block_bytes * input_blocks(call.collective, ranks);
+  if (plan.posts_only_input && call.uneven == nullptr && !call.packs(call.input) &&
+      input_bytes <= BankPool::kBankBytes)
+    plan.overflow_bytes = input_bytes;
   const bool has_one_sender =
       call.collective == Collective::broadcast || call.collective == Collective::scatter;
   plan.least_window_bytes =
@@ -124,7 +138,8 @@ Planner::Planner(Group& group, const EngineSettings& settings, const Journal& jo
       settings_(settings),
       journal_(journal),
       forced_algorithm_(settings.algorithm),
-      hosts_(std::ranges::max(group.host_of_rank) + 1) {}
+      hosts_(std::ranges::max(group.host_of_rank) + 1),
+      bank_bytes_(bank_bytes_for(group.host_of_rank, hosts_)) {}
 
 void Planner::force_algorithm(std::string_view name) {
   forced_algorithm_ = name;
@@ -191,10 +206,8 @@ CallTraits Planner::traits_of(const Call& call) const {
   const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
   const bool wants_board =
       !settings_.prefers_links || (forced != nullptr && forced->data_path != DataPath::links);
-  const bool slots_hold_an_element =
-      round_up(call.element_bytes(), kSpacingBytes) * ranks <= Board::kBankBytes / 2;
-  if (group_.board != nullptr && wants_board && slots_hold_an_element)
-    traits.data_path = DataPath::board;
+  if (group_.has_boards && wants_board)
+    traits.data_path = hosts_ == 1 ? DataPath::board : DataPath::host_boards;
 
   if (call.reducer != nullptr && settings_.reproducible) {
     traits.order = ReductionOrder::one_pass;
@@ -202,6 +215,19 @@ CallTraits Planner::traits_of(const Call& call) const {
     traits.order = ReductionOrder::rank_order;
   }
   return traits;
+}
+
+// Leaves the boards out of `traits` if the first choice has no room there for an element.
+const Algorithm& Planner::select_fitting(CallTraits& traits, const Call& call,
+                                         std::string_view forced,
+                                         std::span<const TuningRule> tuned) {
+  const Algorithm& algorithm = select_algorithm(traits, forced, tuned);
+  if (algorithm.data_path == DataPath::links ||
+      most_board_tile_bytes(schedule_of(algorithm, call), BankPool::kBankBytes) >=
+          std::max(call.element_bytes(), kLargestPartialSumBytes))
+    return algorithm;
+  traits.data_path = DataPath::links;
+  return select_algorithm(traits, forced, tuned);
 }
 
 Choice Planner::make_choice(const Call& call) {
@@ -213,7 +239,7 @@ Choice Planner::make_choice(const Call& call) {
     plan_imported(*imported, call, choice);
   } else {
     choice.plan =
-        plan_built_in(select_algorithm(traits, forced_algorithm_, settings_.tuning), call);
+        plan_built_in(select_fitting(traits, call, forced_algorithm_, settings_.tuning), call);
     if (traits.data_path == DataPath::board) {
       traits.data_path = DataPath::mapped_buffers;
       const Algorithm& best = select_algorithm(traits, forced_algorithm_, settings_.tuning);
@@ -254,27 +280,35 @@ void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Ch
   choice.padded_count = padded.count;
 }
 
-Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
+const RankSchedule& Planner::schedule_of(const Algorithm& algorithm, const Call& call) {
   if (schedules_.size() == kMostSchedules) schedules_.clear();
   const auto [entry, is_new] = schedules_.try_emplace({&algorithm, call.root});
   RankSchedule& schedule = entry->second;
   if (is_new)
     schedule = algorithm.generate({call.collective, group_.rank, call.root, group_.host_of_rank});
+  return schedule;
+}
 
+Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
+  const RankSchedule& schedule = schedule_of(algorithm, call);
   const bool is_pair = group_.size() == 2;
   const bool is_tcp_pair = is_pair && settings_.is_over_tcp(group_.world_ranks[1 - group_.rank]);
   std::size_t tile_bytes = kLinkTileBytes;
   if (algorithm.data_path == DataPath::mapped_buffers) {
     tile_bytes = SIZE_MAX;
-  } else if (algorithm.data_path == DataPath::board) {
-    tile_bytes = Board::kBankBytes / schedule.board_slots / kSpacingBytes * kSpacingBytes;
-    if (!settings_.oversubscribed) tile_bytes = std::min(tile_bytes, board_tile_bytes(call));
+  } else if (algorithm.data_path != DataPath::links && hosts_ == 1) {
+    if (!settings_.oversubscribed) tile_bytes = board_tile_bytes(call);
   } else if (is_pair) {
     tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
   } else if (algorithm.wide) {
     tile_bytes = std::clamp(kWideTilesBytes / group_.size(), kLeastLinkTileBytes, kLinkTileBytes);
   }
-  Plan plan = make_plan(schedule, call, group_, tile_bytes);
+  // A tile has at least one element, which may then take more of the bank.
+  if (algorithm.data_path != DataPath::links && algorithm.data_path != DataPath::mapped_buffers)
+    tile_bytes = std::min(tile_bytes, most_board_tile_bytes(schedule, bank_bytes_));
+  const bool is_exchange =
+      is_pair && algorithm.name == "one_shot" && needs_every_rank(call.collective);
+  Plan plan = make_plan(schedule, call, group_, tile_bytes, is_exchange);
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name), journal_.uses_mpi_names());
   plan.algorithm = algorithm.name;
@@ -288,7 +322,10 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
 
 const Plan& Planner::vote() {
   const Call call{.collective = Collective::all_reduce, .count = 1};
-  if (!vote_) vote_ = plan_built_in(select_algorithm(traits_of(call)), call);
+  if (!vote_) {
+    CallTraits traits = traits_of(call);
+    vote_ = plan_built_in(select_fitting(traits, call, {}, {}), call);
+  }
   return *vote_;
 }
 
@@ -296,6 +333,20 @@ const Plan& Planner::exchange_of_heap_addresses() {
   const Call call{.collective = Collective::all_gather, .count = 2 * sizeof(HeapAddress)};
   if (!exchange_) exchange_ = plan_built_in(*find_algorithm("one_shot", call.collective), call);
   return *exchange_;
+}
+
+// It waits for nobody that the call itself would not wait for, so a broadcast's root goes on.
+const Plan& Planner::refusal_of_heap_addresses(const Call& call) {
+  using namespace algorithms;
+  // A short broadcast's root reads no post, so its readers must be the ones to see a mismatch.
+  const int awaited = has_root(call.collective) ? call.root : group_.rank;
+  if (refusal_ && refusal_->first == awaited) return refusal_->second;
+  Lane lane{{{input()}, {slot(group_.rank)}}};
+  if (awaited != group_.rank) lane.push_back({{slot(awaited)}, {}, 0});
+  const Call post{.collective = Collective::all_gather, .count = 2 * sizeof(HeapAddress)};
+  Plan plan = make_plan({.board_slots = 1, .lanes = {lane}}, post, group_, SIZE_MAX);
+  plan.synchronizes = false;
+  return refusal_.emplace(awaited, std::move(plan)).second;
 }
 
 [[gnu::noinline]] void Planner::note_unmapped_buffers(const Call& call) {

@@ -63,6 +63,8 @@ class Planner {
   // The engine's own small collectives. A vote is an all-reduce of one byte.
   const Plan& vote();
   const Plan& exchange_of_heap_addresses();
+  // What a rank does in place of that exchange if its own buffers are not in the heap.
+  const Plan& refusal_of_heap_addresses(const Call& call);
 
  private:
   struct Shape {
@@ -99,6 +101,9 @@ class Planner {
   const Choice& choose_uneven(const Call& call, const Shape& shape);
   Choice make_choice(const Call& call);
   CallTraits traits_of(const Call& call) const;
+  const Algorithm& select_fitting(CallTraits& traits, const Call& call, std::string_view forced,
+                                  std::span<const TuningRule> tuned);
+  const RankSchedule& schedule_of(const Algorithm& algorithm, const Call& call);
   const LoadedSchedule* nearest_imported(const CallTraits& traits) const;
   void plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice);
   Plan plan_built_in(const Algorithm& algorithm, const Call& call);
@@ -111,6 +116,7 @@ class Planner {
   const Journal& journal_;
   std::string forced_algorithm_;
   int hosts_;
+  std::size_t bank_bytes_;  // what a round may use of a data bank
   std::array<const Entry*, kCollectiveNames.size()> latest_{};
   std::unordered_map<Shape, Choice, ShapeHash> choices_;
   std::map<Collective, UnevenChoice> uneven_choices_;                   // the latest of each
@@ -118,6 +124,7 @@ class Planner {
   std::unordered_map<Shape, UnevenChoice, ShapeHash> segment_choices_;
   std::optional<Plan> vote_;
   std::optional<Plan> exchange_;
+  std::optional<std::pair<int, Plan>> refusal_;               // after the rank whose post it awaits
   std::map<std::pair<Collective, int>, std::string> logged_;  // by the size's power of two
 };
 

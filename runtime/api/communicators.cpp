@@ -37,8 +37,6 @@ ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
     if (all[rank].color == color) members.push_back(rank);
   }
   std::ranges::stable_sort(members, {}, [&all](int rank) { return all[rank].key; });
-  if (color < 0 || members.front() != group.rank)
-    parent.runtime.withdraw_context_id(own.context_id);
   if (color < 0) return nullptr;
   const ContextId context_id = all[members.front()].context_id;
   for (int& member : members) member = group.world_ranks[member];

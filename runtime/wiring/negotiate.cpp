@@ -8,7 +8,6 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
-#include "collectives/engine/board.hpp"
 #include "runtime/wiring/cpu_migrator.hpp"
 #include "runtime/wiring/wiring.hpp"
 
@@ -35,8 +34,7 @@ class AllPeersUp final : public WaitCondition {
 void Wiring::negotiate(Session& session, Messenger& messenger) {
   session_ = &session;
   rank_ = session.rank();
-  const bool may_share = session.size() > 1 && (options_.transport == TransportKind::automatic ||
-                                                options_.transport == TransportKind::shm);
+  const bool may_share = session.size() > 1 && hosts_share_memory();
   PeerInfo own = PeerInfo::of_this_process(options_);
   std::optional<Doorbell> doorbell;
   if (may_share) {
@@ -48,8 +46,8 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
   check_options_agree();
   open_rdma();
 
-  const std::uint64_t board_offset = doorbell ? open_shared_memory(std::move(*doorbell)) : 0;
-  find_hosts(session.all_gather(shm_ ? std::to_string(board_offset) : ""));
+  if (doorbell) open_shared_memory(std::move(*doorbell));
+  find_hosts(session.all_gather(shm_ ? "mapped" : ""));
   choose_wait_policy();
 
   bool needs_tcp = false;
@@ -98,9 +96,8 @@ void Wiring::open_rdma() {
                                 connects_to_all ? std::max(peers, 1) : neighbours);
 }
 
-// The lowest rank of a shared-memory domain makes the segment and hands it to the others. Returns,
-// on that rank, the offset of a board for them all.
-std::uint64_t Wiring::open_shared_memory(Doorbell doorbell) {
+// The lowest rank of a shared-memory domain makes the segment and hands it to the others.
+void Wiring::open_shared_memory(Doorbell doorbell) {
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
     if (peer_infos_[rank].shm_domain == peer_infos_[rank_].shm_domain)
       world_rank_of_local_.push_back(rank);
@@ -108,18 +105,17 @@ std::uint64_t Wiring::open_shared_memory(Doorbell doorbell) {
   const int local_size = static_cast<int>(world_rank_of_local_.size());
   const int local_rank = static_cast<int>(std::ranges::find(world_rank_of_local_, rank_) -
                                           world_rank_of_local_.begin());
-  if (local_size == 1) return 0;
+  if (local_size == 1) return;
 
   Descriptor file =
       local_rank == 0 ? Segment::create_file() : doorbell.await_handover(kHandoverTimeout);
-  if (!file) return 0;
+  if (!file) return;
   for (int other = 1; local_rank == 0 && other < local_size; ++other) {
     const PeerInfo& info = peer_infos_[world_rank_of_local_[other]];
     doorbell.hand_over(file.get(), info.doorbell_name, info.doorbell_password);
   }
   shm_ = std::make_unique<ShmTransport>(Segment(std::move(file), local_size), local_rank,
                                         std::move(doorbell), options_.protocol);
-  return local_rank == 0 ? shm_->segment().reserve(Board::bytes_for(local_size)).offset_bytes : 0;
 }
 
 void Wiring::find_hosts(const std::vector<std::string>& outcomes) {
@@ -136,7 +132,6 @@ void Wiring::find_hosts(const std::vector<std::string>& outcomes) {
     if (!outcomes[world_rank_of_local_[local_rank]].empty())
       local_rank_of_[world_rank_of_local_[local_rank]] = local_rank;
   }
-  world_board_offset_ = std::stoull(outcomes[world_rank_of_local_.front()]);
 }
 
 void Wiring::choose_wait_policy() {

@@ -37,7 +37,11 @@ class Wiring final : public Connector, public SessionListener {
   }
   ShmTransport* shm() const noexcept { return shm_.get(); }
   VerbsTransport* verbs() const noexcept { return verbs_.get(); }
-  std::uint64_t world_board_offset() const noexcept { return world_board_offset_; }
+  // Whether the ranks of every host do.
+  bool hosts_share_memory() const noexcept {
+    return options_.transport == TransportKind::automatic ||
+           options_.transport == TransportKind::shm;
+  }
   bool is_oversubscribed() const noexcept { return is_oversubscribed_; }
   const WaitPolicy& policy() const noexcept { return policy_; }
 
@@ -57,7 +61,7 @@ class Wiring final : public Connector, public SessionListener {
   void check_options_agree() const;
   bool would_use_rdma(int rank) const noexcept;
   void open_rdma();
-  std::uint64_t open_shared_memory(Doorbell doorbell);
+  void open_shared_memory(Doorbell doorbell);
   void find_hosts(const std::vector<std::string>& outcomes);
   void choose_wait_policy();
   void log_transports() const;
@@ -77,7 +81,6 @@ class Wiring final : public Connector, public SessionListener {
   std::vector<int> host_of_;
   std::vector<int> local_rank_of_;
   std::vector<int> world_rank_of_local_;
-  std::uint64_t world_board_offset_ = 0;
   bool is_oversubscribed_ = false;
   WaitPolicy policy_;
 

@@ -119,6 +119,11 @@ def test_algorithms(check_algorithm, algorithm, ranks, transport):
     check_algorithm(algorithm, ALGORITHMS[algorithm], ranks, transport, 60)
 
 
+@pytest.mark.parametrize("algorithm", ["one_shot", "sliced"])
+def test_more_ranks_than_a_board_has_slots(check_algorithm, algorithm):
+    check_algorithm(algorithm, ALGORITHMS[algorithm], 17, "shm", 40)
+
+
 @pytest.mark.parametrize("algorithm", filter(reductions_of, ALGORITHMS))
 def test_averages_are_the_exact_mean_of_extreme_values(check_algorithm, algorithm):
     collectives = reductions_of(algorithm)

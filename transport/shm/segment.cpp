@@ -66,10 +66,10 @@ Extent Segment::reserve(std::uint64_t bytes) const {
   return {heap_start + taken, whole_pages};
 }
 
-Extent Segment::reserve_if_plentiful(std::uint64_t bytes) const {
+bool Segment::has_plenty_for(std::uint64_t bytes) const noexcept {
   const std::uint64_t end =
       ring(local_size_, 0).offset_bytes + header().reserved_bytes.load(std::memory_order_relaxed);
-  return end + bytes <= file_bytes_ / 2 ? reserve(bytes) : Extent{};
+  return end + bytes <= file_bytes_ / 2;
 }
 
 Mapping Segment::map(Extent extent) const {

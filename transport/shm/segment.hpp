@@ -33,6 +33,8 @@ struct alignas(kSpacingBytes) LocalRankState {
 
 class Segment {
  public:
+  static constexpr std::size_t kMeetingBytes = 32;
+
   static Descriptor create_file();
   Segment(Descriptor file, int local_size);
 
@@ -49,15 +51,24 @@ class Segment {
 
   // A fresh extent of zeros, which costs nothing until it is touched.
   Extent reserve(std::uint64_t bytes) const;
-  // The same, for optional uses: empty if over half of the file would then be taken.
-  Extent reserve_if_plentiful(std::uint64_t bytes) const;
+  // Optional uses leave half of the file to the others.
+  bool has_plenty_for(std::uint64_t bytes) const noexcept;
+  Extent reserve_if_plentiful(std::uint64_t bytes) const {
+    return has_plenty_for(bytes) ? reserve(bytes) : Extent{};
+  }
+  // The same fresh extent for each of the `parties`, two or more, that give this key. None waits
+  // for another. Its first kMeetingBytes are taken.
+  Extent meet(std::uint64_t key, std::uint64_t bytes, int parties) const;
   Mapping map(Extent extent) const;
   void discard(Extent extent) const noexcept;
 
  private:
+  static constexpr std::size_t kMeetingChains = 1024;
+
   struct alignas(kSpacingBytes) Header {
     std::atomic<std::uint64_t> reserved_bytes;
     std::atomic<std::uint32_t> sleepers;
+    alignas(kSpacingBytes) std::uint64_t meetings[kMeetingChains];
   };
 
   Header& header() const noexcept { return *reinterpret_cast<Header*>(control_.data()); }

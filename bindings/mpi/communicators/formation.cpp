@@ -178,11 +178,7 @@ Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) 
         swap_with_leader(bridge, bytes_in(members.data(), members.size()),
                          bytes_in(remote.data(), remote.size()));
       }
-      if (members < remote) {
-        news.whole = own.whole;
-      } else {
-        runtime.withdraw_context_id(own.whole);
-      }
+      if (members < remote) news.whole = own.whole;
       if (news.spans_worlds == 0) news.group = runtime.propose_context_id();
     }
     tell_group(local, leader, bytes_in(&news));

@@ -62,10 +62,7 @@ std::vector<Card> Meeting::gather_cards() const {
 std::string Meeting::negotiate(const std::vector<Card>& cards, const GreetingTrade& trade,
                                bool seals_greeting, Outcome& outcome) const {
   ContextId proposal;
-  runtime_.with_engine([&] {
-    proposal = runtime_.propose_context_id();
-    runtime_.withdraw_context_id(proposal);  // its board is of no use to another world
-  });
+  runtime_.with_engine([&] { proposal = runtime_.propose_context_id(); });
   std::string greeting;
   control::append_number(greeting, proposal.context);
   const std::string answer =

@@ -24,8 +24,7 @@ struct Wish {
 
 struct SplitCall {
   Wish wish;
-  const char* subject;   // for verdicts, and so that no collective of the program's matches it
-  bool may_lead = true;  // whether the new communicator might take this rank's proposal
+  const char* subject;  // for verdicts, and so that no collective of the program's matches it
   bool keeps_groups = true;
 };
 
@@ -37,7 +36,7 @@ Task gather_wishes(ringrun_comm& parent, SplitCall& call, std::vector<Wish>& wis
                        .count = sizeof(Wish),
                        .element_name = call.subject}};
   parent.runtime.with_engine([&] {
-    if (call.may_lead) call.wish.proposal = parent.runtime.propose_context_id();
+    call.wish.proposal = parent.runtime.propose_context_id();
     parent.engine.submit(gathering, false);
     parent.runtime.messenger().flush();
   });
@@ -91,11 +90,9 @@ Task split_into(const Comm& parent, SplitCall call, Comm& part) {
       ranks_of_color(wishes, call.wish.color, boundary, size - boundary);
   const std::vector<int>& group = own < boundary ? first : second;
   const bool gets_part = !first.empty() && (!has_groups || !second.empty());
-  const bool leads = gets_part && (own == first.front() || (has_groups && own == group.back()));
   ringrun_comm* whole = nullptr;
   ringrun_comm* local = nullptr;
   native.runtime.with_engine([&] {
-    if (call.may_lead && !leads) native.runtime.withdraw_context_id(call.wish.proposal);
     if (!gets_part) return;
     std::vector<int> members = first;
     members.insert(members.end(), second.begin(), second.end());
@@ -131,8 +128,7 @@ Ref<Comm> merge_groups(const Comm& intercomm, int key) {
 }
 
 Task duplicate_ranks(const Comm& parent, Comm& copy) {
-  const bool may_lead = parent.rank == 0 || (parent.is_inter() && parent.rank == parent.size - 1);
-  return split_into(parent, {.subject = "context", .may_lead = may_lead}, copy);
+  return split_into(parent, {.subject = "context"}, copy);
 }
 
 }  // namespace ringrun::detail::mpi

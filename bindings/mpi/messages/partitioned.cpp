@@ -39,9 +39,7 @@ class Partition final : public MessagePacker {
 
 std::uint64_t fresh_pair_context(Runtime& runtime) {
   const std::lock_guard lock(runtime.loop());
-  const ContextId fresh = runtime.propose_context_id();
-  runtime.withdraw_context_id(fresh);  // it needs no board
-  return context_in(MessageSpace::partitioned, fresh.context);
+  return context_in(MessageSpace::partitioned, runtime.propose_context_id().context);
 }
 
 // The engine's lock guards what changes, since any thread may mark or ask about a partition.

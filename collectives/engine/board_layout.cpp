@@ -1,0 +1,133 @@
+#include "collectives/engine/board_layout.hpp"
+
+#include <algorithm>
+
+namespace ringrun::detail {
+namespace {
+
+bool any_step(const RankSchedule& schedule, auto holds) {
+  return std::ranges::any_of(schedule.lanes,
+                             [&](const Lane& lane) { return std::ranges::any_of(lane, holds); });
+}
+
+bool writes_board(const Step& step) {
+  return std::ranges::any_of(step.sinks, uses_board, &Operand::place);
+}
+
+bool names_peers_buffer(const Step& step) {
+  const auto is_peers = [](Place place) {
+    return place == Place::peer_input || place == Place::peer_output;
+  };
+  return std::ranges::any_of(step.sources, is_peers, &Operand::place) ||
+         std::ranges::any_of(step.sinks, is_peers, &Operand::place);
+}
+
+// Whether the whole input, posted at once, can stand for all that the rank writes on the board.
+bool posts_only_input(const RankSchedule& schedule) {
+  // A signal must say no more than that the shared chunks are there.
+  const bool may_signal = schedule.shared_chunks > 0 && !any_step(schedule, [](const Step& step) {
+                            return std::ranges::any_of(step.sources, [](const Operand& source) {
+                              return source.place != Place::input;
+                            });
+                          });
+  return schedule.chunks_per_block == 1 && !any_step(schedule, [&](const Step& step) {
+           if (!writes_board(step)) return false;
+           if (step.sinks.size() != 1) return true;
+           if (step.chunks == 0) return !may_signal;
+           if (schedule.shared_chunks > 0 && step.sinks.front().place == Place::board) return true;
+           return step.sources != std::vector<Operand>{{Place::input, step.sinks.front().index}};
+         });
+}
+
+}  // namespace
+
+std::size_t most_board_tile_bytes(const RankSchedule& schedule, std::size_t bank_bytes) {
+  const std::size_t even_bytes =
+      bank_bytes / std::max(schedule.board_slots + schedule.shared_chunks, 1);
+  if (even_bytes >= kSpacingBytes) return even_bytes / kSpacingBytes * kSpacingBytes;
+  return (bank_bytes - schedule.board_slots * kSpacingBytes) / schedule.shared_chunks;
+}
+
+BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan& plan,
+                         std::size_t stride_bytes, bool may_exchange_banks)
+    : schedule_(schedule),
+      group_(group),
+      plan_(plan),
+      stride_bytes_(stride_bytes),
+      has_data_in_flags_(plan.tiles == 1 && stride_bytes <= Board::kInlineBytes &&
+                         schedule.shared_chunks == 0) {
+  plan.uses_data_bank = !has_data_in_flags_ && any_step(schedule, [](const Step& step) {
+    return step.chunks > 0 && writes_board(step);
+  });
+  plan.exchanges_banks = may_exchange_banks && plan.uses_data_bank;
+  plan.posts_only_input = posts_only_input(schedule);
+  if (any_step(schedule, names_peers_buffer)) plan.bases += 2 * group.size();
+
+  std::vector<int> readers = schedule.board_readers.value_or(group.board_ranks);
+  for (int& reader : readers) reader = member_of(reader);
+  plan.readers = &group.board->readers(std::move(readers));
+}
+
+void BoardLayout::begin_lane() {
+  own_bank_base_ = plan_.bases++;
+  bank_base_of_.clear();
+}
+
+Location BoardLayout::read(const Operand& source, int position, const Step& step, Action& action,
+                           std::vector<SlotFlag>& awaited) {
+  const int index = source.index + position;
+  if (source.place == Place::shared) {
+    if (source.peer == group_.rank) return in_own_bank(shared_offset(index), action);
+    return {bank_base_of_.at(source.peer), shared_offset(index)};
+  }
+  SlotFlag& flag = awaited.emplace_back(flag_of(source.peer, index));
+  flag.base = plan_.bases++;
+  bank_base_of_[source.peer] = flag.base;
+  const std::ptrdiff_t offset_bytes = has_data_in_flags_ ? 0 : slot_offset(source.peer, index);
+  flag.overflow_shift_bytes =
+      step.chunks == 0 ? -shared_offset(0) : std::ptrdiff_t(index * stride_bytes_) - offset_bytes;
+  if (step.chunks == 0 && schedule_.shared_chunks == 0) flag.names_bank = false;
+  return {flag.base, offset_bytes};
+}
+
+Location BoardLayout::write(const Operand& sink, int position, Action& action,
+                            std::vector<SlotFlag>& posted) {
+  const int index = sink.index + position;
+  if (sink.place == Place::shared) return in_own_bank(shared_offset(index), action);
+  const SlotFlag& flag = posted.emplace_back(flag_of(sink.peer, index));
+  const Location in_bank = in_own_bank(slot_offset(sink.peer, index), action);
+  if (!has_data_in_flags_) return in_bank;
+  return {kFlagBase, std::ptrdiff_t(flag.offset_bytes + offsetof(Board::Flag, data))};
+}
+
+int BoardLayout::member_of(int rank) const {
+  const std::vector<int>& ranks = group_.board_ranks;
+  return static_cast<int>(std::ranges::lower_bound(ranks, rank) - ranks.begin());
+}
+
+SlotFlag BoardLayout::flag_of(int owner, int slot) const {
+  const int member = member_of(owner);
+  return {.offset_bytes = static_cast<std::uint32_t>(group_.board->flag_offset(member, slot)),
+          .member = member,
+          .world_rank = group_.world_ranks[owner],
+          .names_bank = !has_data_in_flags_};
+}
+
+Location BoardLayout::in_own_bank(std::ptrdiff_t offset_bytes, Action& action) const {
+  action.opens_round = true;
+  action.own_bank_base = own_bank_base_;
+  return {own_bank_base_, offset_bytes};
+}
+
+// In an exchange the second rank counts backwards, so that each writes the lines that it last read.
+std::ptrdiff_t BoardLayout::slot_offset(int owner, int slot) const {
+  if (plan_.exchanges_banks && owner == 1) slot = schedule_.board_slots - 1 - slot;
+  return std::ptrdiff_t(slot * round_up(stride_bytes_, kSpacingBytes));
+}
+
+std::ptrdiff_t BoardLayout::shared_offset(int chunk) const {
+  return std::ptrdiff_t(schedule_.board_slots * round_up(stride_bytes_, kSpacingBytes) +
+                        chunk * stride_bytes_);
+}
+
+}  // namespace ringrun::detail

@@ -1,0 +1,35 @@
+// A writer that finds the board's banks taken, and the readers of what it then posts elsewhere.
+#include "collectives/engine/executor.hpp"
+
+namespace ringrun::detail {
+
+// A reader that still moves is waited for, since the banks are in the cache and the overflow is
+// not.
+[[gnu::noinline]] Executor::Entry Executor::wait_or_overflow() {
+  Board& board = *group_.board;
+  const bool is_idle = group_.messenger->is_idle();
+  if (plan_->overflow_bytes) {
+    if (!board.is_laggard_stalled() && board.has_laggard_moved()) {
+      group_.messenger->note_movement();
+      return Entry::blocked;
+    }
+    if (is_idle) board.note_laggard_stalled();
+    const std::span input(reinterpret_cast<const std::byte*>(input_), *plan_->overflow_bytes);
+    has_overflowed_ = board.is_laggard_stalled() &&
+                      board.post_to_overflow(agreement_.signature(), input, *plan_->readers);
+    if (has_overflowed_) return Entry::overflowed;
+  }
+  if (is_idle) board.start_waiting();
+  return Entry::blocked;
+}
+
+[[gnu::noinline]] bool Executor::find_in_overflow(const SlotFlag& awaited, std::uint64_t round) {
+  const Overflow::Post* post = group_.board->find_in_overflow(round, awaited.member);
+  if (post == nullptr) return false;
+  agreement_.check(post->signature, awaited.world_rank);
+  bases_[awaited.base] =
+      reinterpret_cast<std::uintptr_t>(post->data()) + awaited.overflow_shift_bytes;
+  return true;
+}
+
+}  // namespace ringrun::detail

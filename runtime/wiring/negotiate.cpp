@@ -90,10 +90,7 @@ void Wiring::open_rdma() {
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank)
     peers += rank != rank_ && would_use_rdma(rank) ? 1 : 0;
   if (peers == 0 && options_.transport != TransportKind::verbs) return;
-  const bool connects_to_all = std::size_t(peers) <= kMostEagerRdmaPeers;
-  const int neighbours = std::max<int>(kMostEagerRdmaPeers, 2 * std::bit_width(peer_infos_.size()));
-  verbs_ = VerbsTransport::open(options_.verbs, options_.protocol,
-                                connects_to_all ? std::max(peers, 1) : neighbours);
+  verbs_ = VerbsTransport::open(options_.verbs, options_.protocol, peers);
 }
 
 // The lowest rank of a shared-memory domain makes the segment and hands it to the others.

@@ -3,6 +3,7 @@ find_library(IBVERBS_LIBRARY ibverbs REQUIRED)
 
 ringrun_add_part(ringrun_verbs
   SOURCES address.cpp device.cpp queue_pair.cpp survey.cpp system_api.cpp
-          geometry.cpp link_access.cpp link_receive.cpp link_send.cpp link_setup.cpp registry.cpp transport.cpp
+          dispatcher.cpp endpoint.cpp geometry.cpp link.cpp link_access.cpp link_areas.cpp
+          link_receive.cpp link_send.cpp pool.cpp registry.cpp transport.cpp
   LINKS ringrun_base ${IBVERBS_LIBRARY})
 target_include_directories(ringrun_verbs SYSTEM PUBLIC ${IBVERBS_INCLUDE_DIR})

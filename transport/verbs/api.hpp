@@ -36,6 +36,7 @@ class VerbsApi {
   virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) = 0;
   virtual int get_cq_event(ibv_comp_channel* channel) = 0;
   virtual void ack_cq_events(ibv_cq* queue, unsigned events) = 0;
+  virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) = 0;
   virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) = 0;
   virtual int modify_qp(ibv_qp* pair, ibv_qp_attr& attributes, int mask) = 0;
 
@@ -44,6 +45,7 @@ class VerbsApi {
   virtual void destroy(ibv_mr* region) noexcept = 0;
   virtual void destroy(ibv_comp_channel* channel) noexcept = 0;
   virtual void destroy(ibv_cq* queue) noexcept = 0;
+  virtual void destroy(ibv_srq* queue) noexcept = 0;
   virtual void destroy(ibv_qp* pair) noexcept = 0;
 };
 

@@ -13,6 +13,8 @@
 namespace ringrun::detail {
 namespace {
 
+constexpr std::chrono::milliseconds kStopTimeout{10};
+
 void make_non_blocking(int descriptor) {
   const int flags = ::fcntl(descriptor, F_GETFL);
   if (flags < 0 || ::fcntl(descriptor, F_SETFL, flags | O_NONBLOCK) != 0) {
@@ -67,11 +69,13 @@ void Device::read_events() {
   while (api_->get_async_event(context(), event) == 0) {
     const ibv_event_type type = event.event_type;
     const bool is_own_port = event.element.port_num == port_.number;
+    if (type == IBV_EVENT_QP_LAST_WQE_REACHED) stopped_pairs_.push_back(event.element.qp->qp_num);
     // An event that is not acknowledged blocks the destruction of its object.
     api_->ack_async_event(event);
     if (failed_) continue;
     switch (type) {
       case IBV_EVENT_DEVICE_FATAL:
+      case IBV_EVENT_SRQ_ERR:
       case IBV_EVENT_CQ_ERR: failed_ = true; [[fallthrough]];
       case IBV_EVENT_QP_FATAL:
       case IBV_EVENT_QP_REQ_ERR:
@@ -101,6 +105,29 @@ std::string Device::latest_trouble() {
   const std::lock_guard lock(events_mutex_);
   read_events();
   return trouble_;
+}
+
+std::vector<std::uint32_t> Device::stopped_pairs() {
+  const std::lock_guard lock(events_mutex_);
+  return stopped_pairs_;
+}
+
+void Device::await_stop(std::uint32_t pair_number) {
+  const auto deadline = std::chrono::steady_clock::now() + kStopTimeout;
+  const std::lock_guard lock(events_mutex_);
+  for (;;) {
+    const bool is_late = std::chrono::steady_clock::now() >= deadline;
+    read_events();
+    if (!reports_stops_ || std::ranges::count(stopped_pairs_, pair_number) > 0) return;
+    reports_stops_ = !is_late;
+    pollfd source{event_descriptor(), POLLIN, 0};
+    ::poll(&source, 1, 1);
+  }
+}
+
+void Device::forget_stop(std::uint32_t pair_number) noexcept {
+  const std::lock_guard lock(events_mutex_);
+  std::erase(stopped_pairs_, pair_number);
 }
 
 MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access)

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "transport/verbs/api.hpp"
 #include "transport/verbs/settings.hpp"
@@ -37,6 +38,13 @@ class Device {
   // The latest report that could explain a failed request, such as "port error", or nothing.
   std::string latest_trouble();
 
+  // A queue pair on a shared receive queue has stopped once it is in the error state and has
+  // completed the last receive that it took. These are the numbers reported so far.
+  std::vector<std::uint32_t> stopped_pairs();
+  // Waits briefly for that report. Some devices never give it, and are not waited for again.
+  void await_stop(std::uint32_t pair_number);
+  void forget_stop(std::uint32_t pair_number) noexcept;
+
   // Throws "cannot <action> on <device>", and blames the locked-memory limit where that may be why.
   [[noreturn]] void throw_refusal(const std::string& action, int error_number) const;
 
@@ -53,6 +61,8 @@ class Device {
   std::mutex events_mutex_;
   std::string trouble_;
   bool failed_ = false;
+  std::vector<std::uint32_t> stopped_pairs_;
+  bool reports_stops_ = true;
 };
 
 enum class Access : std::uint8_t {

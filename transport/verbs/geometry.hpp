@@ -1,10 +1,9 @@
-// The sizes of a link's buffers, and where they lie in its pool of pinned memory.
+// The sizes of frames and buffers, and how many of each fit a device's pool of pinned memory.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "transport/link.hpp"
 
@@ -15,33 +14,48 @@ inline constexpr std::size_t kSlotPayloadOffset = 64;
 inline constexpr std::size_t kSlotHeaderOffset = kSlotPayloadOffset - sizeof(FrameHeader);
 
 inline constexpr std::uint32_t kMaxWindow = 16;
-// Receives beyond the window: for two credit messages and one grant, which spend no credit.
-inline constexpr std::uint32_t kSpareReceives = 3;
-inline constexpr std::uint32_t kSendDepth = 64;
-inline constexpr std::uint32_t kCompletionsPerLink = kSendDepth + kMaxWindow + kSpareReceives;
+inline constexpr std::uint32_t kMaxSendDepth = 64;
+inline constexpr std::uint32_t kMaxFragments = 8;  // of a frame, each of the eager size
+inline constexpr std::uint32_t kMaxInlineBytes = 220;
 
-// A pool is `window` send slots, then `window` staging slots, then the receive buffers.
 struct Geometry {
   std::uint32_t window;       // frames sent and not yet released; a power of two
   std::uint32_t eager_bytes;  // the payload of a receive buffer
   std::uint32_t frame_bytes;  // the payload of a send slot or a staging slot
 
-  std::uint32_t receives() const noexcept { return window + kSpareReceives; }
+  // The most that one peer can have unread: its window, two credit messages and a grant.
+  std::uint32_t receives() const noexcept { return window + 3; }
   std::size_t slot_bytes() const noexcept { return kSlotPayloadOffset + frame_bytes; }
   std::size_t buffer_bytes() const noexcept { return kSlotPayloadOffset + eager_bytes; }
-  std::size_t staging_offset() const noexcept { return window * slot_bytes(); }
-  std::size_t buffers_offset() const noexcept { return 2 * staging_offset(); }
-  std::size_t pool_bytes() const noexcept;
-  // With an allowance for the link's queues, which hardware pins too.
+  std::size_t area_bytes() const noexcept { return window * slot_bytes(); }
+};
+
+struct PoolDemand {
+  std::uint32_t peers;
+  Protocol protocol;
+  std::optional<std::size_t> locked_limit_bytes;
+  std::uint32_t max_message_bytes;
+  std::uint32_t max_shared_receives;  // 0 if the device has no shared receive queue
+};
+
+struct PoolPlan {
+  Geometry geometry;
+  std::uint32_t links;       // that it has room for; more may follow while the limit lasts
+  std::uint32_t send_depth;  // of each link: at least two windows, and two frames' fragments
+  std::uint32_t send_slots;
+  std::uint32_t areas;     // each a window of staging slots
+  std::uint32_t receives;  // of the shared queue, or else of each link's own
+  bool shares_receives;
+
+  // What a completion queue must hold. A shared queue's receives may all end on any of them.
+  std::size_t completions(std::size_t served_links) const noexcept {
+    return served_links * send_depth + (shares_receives ? 1 : served_links) * receives;
+  }
+  // With all links open, and with the queues themselves at the size that mlx5 gives them.
   std::size_t pinned_bytes() const noexcept;
 };
 
-// The largest geometry with which `peers` links fit the limit. Smaller ones follow, for links that
-// are opened after memory has run short. Throws, with the need and the remedy, if none fits.
-std::vector<Geometry> plan_geometries(std::optional<std::size_t> locked_limit_bytes, int peers,
-                                      Protocol protocol, std::uint32_t max_message_bytes);
-
-// What is left of the limit for the program's own registrations.
-std::size_t spare_locked_bytes(std::size_t locked_limit_bytes, const Geometry& geometry, int peers);
+// Throws, with the need and the remedy, if the limit is too low for the smallest pool.
+PoolPlan plan_pool(const PoolDemand& demand);
 
 }  // namespace ringrun::detail

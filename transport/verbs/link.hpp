@@ -1,71 +1,60 @@
-// One peer's link. link_setup.cpp makes the connection; link_send.cpp and link_receive.cpp are the
-// data path, and link_access.cpp has the reads and writes of one-sided communication.
+// One peer's link. link.cpp has its beginning and end; link_send.cpp and link_receive.cpp are the
+// data path, link_areas.cpp moves staging areas between peers, and link_access.cpp has the reads
+// and writes of one-sided communication.
 //
-// Every frame takes the next of `window` slots and spends a credit, which the receiver returns when
-// it releases the frame. A small frame is sent into a posted buffer, and a large one is written
-// into the peer's staging slot of the same number. Either consumes a receive.
+// Every frame takes the next of `window` places and spends a credit, which the receiver returns
+// when it releases the frame. A small frame is sent into a posted buffer. A large one is written
+// into that place of the staging area which the peer has lent, and consumes a receive too. While no
+// area is lent, it is sent in fragments, which the peer joins in memory that is not pinned.
 //
 // A frame larger than a slot is announced. The receiver grants its destination if that is
-// registered, and the sender writes there; otherwise the sender cuts it into staged pieces. Nothing
-// else is sent meanwhile, so the pieces never wait for slots that later frames hold.
+// registered, and the sender writes there; otherwise the sender cuts it into pieces. Nothing else
+// is sent meanwhile, so the pieces never wait for places that later frames hold.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <string>
 #include <string_view>
 
-#include "base/mapping.hpp"
 #include "transport/link.hpp"
-#include "transport/verbs/geometry.hpp"
-#include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/dispatcher.hpp"
+#include "transport/verbs/endpoint.hpp"
 #include "transport/verbs/registry.hpp"
 #include "transport/verbs/transport.hpp"
 
 namespace ringrun::detail {
 
-// A completion of a failed request holds little but its id, so the id encodes all that is needed.
-struct WorkId {
-  std::uint32_t link;
-  bool is_receive;
-  std::uint32_t index;  // a receive's buffer, or the low bits of a send's sequence number
-
-  static constexpr std::uint32_t kIndexMask = (1U << 31) - 1;
-
-  std::uint64_t pack() const noexcept {
-    return std::uint64_t{link} << 32 | std::uint64_t{is_receive} << 31 | (index & kIndexMask);
-  }
-  static WorkId unpack(std::uint64_t id) noexcept {
-    return {static_cast<std::uint32_t>(id >> 32), (id >> 31 & 1) != 0,
-            static_cast<std::uint32_t>(id) & kIndexMask};
-  }
-};
-
 enum class Message : std::uint8_t {
-  // These take a slot and spend a credit.
+  // These take a place and spend a credit.
   eager,         // a frame, in the receive buffer
+  announcement,  // a direct frame's header and size, likewise
   staged,        // a frame, in the staging slot
-  announcement,  // a direct frame's header and size
-  piece,         // a part of a direct frame, in the staging slot
+  fragment,      // a part of a frame. Each gives the whole size, and only the last spends a credit
+  staged_piece,  // a part of a direct frame, in the staging slot
+  sent_piece,    // the same, in the receive buffer
   written,       // the last write of a direct frame into its granted destination
-  // These use the spare receives.
+  // These spend none.
   grant,
   credit,
+  loan,      // of the staging area with this number
+  recall,    // of the area that was lent
+  returned,  // it will not be written again
 };
 
 // The 32 bits that travel with every message.
 struct Immediate {
   Message message;
   std::uint32_t credits;
-  std::uint32_t payload_bytes;
+  std::uint32_t value;  // the bytes of the payload, or the area of a loan
 
   static_assert(kMaxWindow < 1 << 5);
   std::uint32_t pack() const noexcept {
-    return static_cast<std::uint32_t>(message) << 29 | credits << 24 | payload_bytes;
+    return static_cast<std::uint32_t>(message) << 28 | credits << 23 | value;
   }
   static Immediate unpack(std::uint32_t bits) noexcept {
-    return {static_cast<Message>(bits >> 29), bits >> 24 & 31, bits & 0xffffff};
+    return {static_cast<Message>(bits >> 28), bits >> 23 & 31, bits & 0x7fffff};
   }
 };
 
@@ -75,43 +64,11 @@ struct Grant {
   std::uint64_t key;
 };
 
-// This end of a link until the peer's offer is known: its memory and its queue pair, with every
-// receive already posted.
-struct Endpoint {
-  Endpoint(Device& device, CompletionQueue& completions, const Geometry& sizes, std::uint32_t index,
-           std::string_view local_address);
-
-  std::string offer() const;
-  std::size_t buffer_offset(std::uint32_t buffer) const noexcept {
-    return geometry.buffers_offset() + buffer * geometry.buffer_bytes();
-  }
-  void post_receive(std::uint32_t buffer) {
-    pair.post_receive(WorkId{link_index, true, buffer}.pack(),
-                      region.span(buffer_offset(buffer) + kSlotHeaderOffset,
-                                  sizeof(FrameHeader) + geometry.eager_bytes));
-  }
-
-  Geometry geometry;
-  std::uint32_t link_index;
-  Mapping pool;
-  MemoryRegion region;
-  QueuePair pair;  // last, so that it is destroyed before its memory
-};
-
-// What both ends agree on, from their two offers.
-struct Agreement {
-  Geometry geometry;  // no larger than either end's
-  RemoteMemory peer_staging;
-};
-
-// Connects the endpoint's queue pair. Throws for a malformed offer.
-Agreement accept_offer(Endpoint& endpoint, std::string_view offer);
-
 class VerbsLink final : public Link, public RemoteAccess {
  public:
-  // The endpoint, the registry and the counters must outlive the link.
+  // All that it is given by reference, but the agreement, must outlive it.
   VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
-            const Registry& registry, VerbsTraffic& traffic);
+            Dispatcher& dispatcher, const Registry& registry, VerbsTraffic& traffic);
 
   std::byte* reserve(std::size_t payload_bytes) override;
   void commit(const FrameHeader& header, std::size_t payload_bytes) override;
@@ -128,14 +85,10 @@ class VerbsLink final : public Link, public RemoteAccess {
   std::uint64_t ticket() const noexcept override { return latest_access_; }
   bool has_ended(std::uint64_t ticket) const noexcept override { return retired_ >= ticket; }
 
-  // Throws the link's first failure, once.
-  void complete(const ibv_wc& completion);
-
-  // A grant that is posted after a write waits for all of it, and the two directions would take
-  // turns. So a write that is granted while the peer too awaits a grant is held back: until
-  // recv_into, or until the transport's next poll calls resume_write().
-  bool holds_write() const noexcept { return holds_write_; }
-  void resume_write();
+  // For the dispatcher.
+  const Endpoint& endpoint() const noexcept { return endpoint_; }
+  void complete(const ibv_wc& completion);  // throws the link's first failure, once
+  bool resume();                            // returns whether it posted anything
 
  private:
   struct Outbound {  // the direct frame being sent
@@ -151,89 +104,126 @@ class VerbsLink final : public Link, public RemoteAccess {
     bool in_pieces;
   };
 
-  struct Arrived {
-    Message message;
-    std::uint32_t payload_bytes;
-    std::uint32_t buffer;  // the receive that it consumed
-    const std::byte* slot;
+  struct Posted {  // what ends with a request of the send queue
+    std::optional<std::uint32_t> slot;
+    std::byte* landing = nullptr;  // where a read into that slot is copied
+    std::uint32_t landing_bytes = 0;
+    bool ends_zero_copy_send = false;
   };
 
-  struct Landing {  // an RDMA read into a send slot, which is copied out when it completes
-    std::byte* destination;
-    std::uint32_t slot;
-    std::uint32_t bytes;
+  struct Arrived {
+    Message message = Message::eager;
+    std::uint32_t payload_bytes = 0;
+    const std::byte* slot = nullptr;      // in one of these two, or else in the staging area
+    std::optional<std::uint32_t> buffer;  // a receive buffer that it holds
+    std::unique_ptr<std::byte[]> aside;
   };
 
   void check_health() const {
     if (failure_) throw Error(*failure_);
   }
+  void defer();
+  void give_back_to_pool() noexcept;
   [[noreturn]] void fail(const Error& error);
   [[noreturn]] void fail_protocol(std::string_view offence);
 
   // Sending
-  bool has_queue_room() const noexcept { return posted_ - retired_ < kSendDepth; }
-  bool has_slot() const noexcept;
-  std::uint32_t next_slot() const noexcept { return slots_used_ & (geometry_.window - 1); }
-  std::size_t slot_offset() const noexcept { return next_slot() * geometry_.slot_bytes(); }
-  RemoteMemory peer_slot(std::size_t offset_bytes) const noexcept;
+  bool has_queue_room(std::uint32_t requests = 1) const noexcept {
+    return posted_ - retired_ + requests <= send_depth_;
+  }
+  Posted& latest_post() noexcept { return posts_[(posted_ - 1) % kMaxSendDepth]; }
+  bool is_eager(std::size_t payload_bytes) const noexcept;
   bool fits_inline(std::size_t payload_bytes) const noexcept;
+  RemoteMemory peer_slot(std::size_t offset_bytes) const noexcept;
+  std::byte* reserve_slot() noexcept;
+  std::byte* reserve_source(std::size_t payload_bytes) noexcept;
+  ibv_sge source_span(const void* header, std::size_t header_bytes, std::size_t payload_bytes);
+  void end_source_with_latest_post(bool is_inline) noexcept;
   void post(SendRequest request);
-  void post_in_slot(Message message, std::size_t payload_bytes, SendRequest request);
+  void post_message(Message message, std::uint32_t value, SendRequest request);
+  void post_with_credit(Message message, std::size_t payload_bytes, const SendRequest& request);
+  void post_control(Message message, std::uint32_t value = 0);
   void post_frame(const FrameHeader& header, std::size_t payload_bytes, const ibv_sge* zero_copy);
-  void post_control(Message message, const Grant* grant);
-  void end_zero_copy_with_latest_post() noexcept;
-  void announce(const FrameHeader& header, ibv_sge source);
+  void post_fragments(SendRequest request);
+  void announce(const FrameHeader& header, ibv_sge source, std::byte* payload);
   bool post_next_part(Outbound& frame, Grant& grant);
+  void push_grant(Grant grant);
   void push_pending();
   void retire_through(std::uint32_t index) noexcept;
 
   // One-sided access
   std::size_t access(ibv_wr_opcode opcode, std::byte* data, std::size_t bytes, RemoteMemory remote);
   std::size_t post_access(SendRequest request, ibv_sge span);
-  void land(Landing& landing) noexcept;
 
   // Receiving
-  void arrive(std::uint32_t buffer, Immediate immediate);
-  const Arrived& oldest() const noexcept {
-    return arrived_[slots_released_ & (geometry_.window - 1)];
-  }
-  bool has_unanswered_announcement() const noexcept;
-  void take_part();
+  Arrived& place(std::uint32_t count) noexcept { return arrived_[count & (geometry_.window - 1)]; }
+  void arrive(const std::byte* received, Immediate immediate);
+  void take_grant(const std::byte* received);
+  void take_frame(const std::byte* received, Immediate immediate);
+  void take_fragment(const std::byte* received, std::uint32_t frame_bytes);
+  void take_part(const std::byte* received, Immediate immediate);
+  std::byte* set_aside(Arrived& frame);
   void release_oldest();
-  void repost(std::uint32_t buffer);
+  void repost(std::uint32_t buffer, bool was_held);
+
+  // Staging areas
+  const std::byte* use_staging_slot();
+  void ask_for_area();
+  void take_area_message(Immediate immediate);
+  void free_area_if_unused() noexcept;
+  void push_area_messages();
 
   Endpoint& endpoint_;
+  Pool& pool_;
+  Dispatcher& dispatcher_;
   const Geometry geometry_;
-  const RemoteMemory peer_staging_;
+  const std::uint32_t send_depth_;
   const int peer_;
   const Protocol protocol_;
   const Registry& registry_;
   VerbsTraffic& traffic_;
   std::optional<Error> failure_;
+  bool is_deferred_ = false;
 
   // Send requests are numbered from 0. Those below `retired_` are known to be complete.
   std::uint64_t posted_ = 0;
   std::uint64_t retired_ = 0;
   std::uint32_t unsignalled_ = 0;  // since the latest signalled one
   std::uint32_t signalled_in_flight_ = 0;
-  std::array<bool, kSendDepth> ends_zero_copy_send_{};
   std::uint32_t credits_;
-  std::uint32_t slots_used_ = 0;
-  std::array<std::uint64_t, kMaxWindow> slot_free_at_{};  // the `retired_` that frees each
-  std::uint64_t grant_free_at_ = 0;
+  std::uint32_t places_used_ = 0;
+  std::optional<std::uint32_t> reserved_slot_;
+  std::uint32_t slots_held_ = 0;
   std::optional<Outbound> outbound_;
+  // A grant that is posted after a write waits for all of it, and the two directions would take
+  // turns. So a write that is granted while the peer too awaits a grant is held back: until
+  // recv_into, or until the next poll.
   bool holds_write_ = false;
-
   std::uint64_t latest_access_ = 0;  // the `retired_` that ends it
-  std::uint32_t slots_borrowed_ = 0;
-  std::array<Landing, kSendDepth> landings_{};
 
-  std::uint32_t slots_arrived_ = 0;
-  std::uint32_t slots_released_ = 0;
-  std::array<Arrived, kMaxWindow> arrived_{};
+  std::optional<std::uint32_t> arriving_;  // the receive buffer being read, unless a frame keeps it
+  std::uint32_t places_arrived_ = 0;
+  std::uint32_t places_released_ = 0;
+  std::uint32_t missing_fragment_bytes_ = 0;
   std::uint32_t credits_owed_ = 0;
   std::optional<Grant> grant_owed_;
   std::optional<Inbound> inbound_;
+
+  PeerAreas peer_areas_;
+  std::optional<std::uint32_t> own_area_;  // that the peer has, or whose frames are still unread
+  std::uint32_t staged_unread_ = 0;
+  std::uint32_t misses_ = 0;  // long frames that came while the peer had no area
+  std::uint64_t missing_since_ = 0;
+  bool is_area_returned_ = false;
+  bool owes_loan_ = false;
+  bool owes_recall_ = false;
+  bool owes_return_ = false;
+
+  // The device copies an inline request as it is posted, so its source need not be pinned.
+  alignas(
+      kSlotPayloadOffset) std::array<std::byte, kSlotHeaderOffset + kMaxInlineBytes> inline_slot_{};
+  std::array<Arrived, kMaxWindow> arrived_{};
+  std::array<Posted, kMaxSendDepth> posts_{};
 };
 
 }  // namespace ringrun::detail

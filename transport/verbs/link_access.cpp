@@ -1,8 +1,7 @@
-// Memory that is not registered passes through the link's send slots, so that one-sided access pins
+// Memory that is not registered passes through the pool's send slots, so that one-sided access pins
 // nothing of its own. It borrows only a slot's memory: no credit is spent, and no receive consumed.
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "base/text.hpp"
 #include "transport/verbs/link.hpp"
@@ -10,8 +9,6 @@
 namespace ringrun::detail {
 namespace {
 
-// The rest of the send queue is kept for frames, grants and credits.
-constexpr std::uint64_t kAccessDepth = kSendDepth / 2;
 // Frames that are posted later wait for all of a part.
 constexpr std::size_t kAccessPartBytes = 512 * kKiB;
 
@@ -28,7 +25,8 @@ std::size_t VerbsLink::read(std::byte* data, std::size_t bytes, RemoteMemory sou
 std::size_t VerbsLink::access(ibv_wr_opcode opcode, std::byte* data, std::size_t bytes,
                               RemoteMemory remote) {
   check_health();
-  if (posted_ - retired_ >= kAccessDepth) return 0;
+  // The rest of the send queue is kept for frames, grants and credits.
+  if (posted_ - retired_ >= send_depth_ / 2) return 0;
   const bool writes = opcode == IBV_WR_RDMA_WRITE;
   SendRequest request{.opcode = opcode, .remote = remote};
 
@@ -45,19 +43,19 @@ std::size_t VerbsLink::access(ibv_wr_opcode opcode, std::byte* data, std::size_t
                        region->span(static_cast<std::size_t>(data - region->data()), bytes));
   }
 
-  const std::uint32_t slot = slots_borrowed_ & (geometry_.window - 1);
-  if (retired_ < slot_free_at_[slot]) return 0;
-  ++slots_borrowed_;
+  std::byte* const room = reserve_slot();
+  if (room == nullptr) return 0;
   const auto part_bytes =
       static_cast<std::uint32_t>(std::min<std::size_t>(bytes, geometry_.frame_bytes));
-  const std::size_t start = slot * geometry_.slot_bytes() + kSlotPayloadOffset;
-  if (writes) {
-    std::memcpy(endpoint_.pool.data() + start, data, part_bytes);
-  } else {
-    landings_[posted_ % kSendDepth] = {data, slot, part_bytes};
+  if (writes) std::memcpy(room, data, part_bytes);
+  post_access(request,
+              pool_.send_slots.span(reserved_slot_.value_or(0), kSlotPayloadOffset, part_bytes));
+  end_source_with_latest_post(false);
+  if (!writes) {
+    latest_post().landing = data;
+    latest_post().landing_bytes = part_bytes;
   }
-  slot_free_at_[slot] = posted_ + 1;
-  return post_access(request, endpoint_.region.span(start, part_bytes));
+  return part_bytes;
 }
 
 std::size_t VerbsLink::post_access(SendRequest request, ibv_sge span) {
@@ -66,11 +64,6 @@ std::size_t VerbsLink::post_access(SendRequest request, ibv_sge span) {
   latest_access_ = posted_;
   traffic_.accessed_bytes += span.length;
   return span.length;
-}
-
-void VerbsLink::land(Landing& landing) noexcept {
-  const std::size_t start = landing.slot * geometry_.slot_bytes() + kSlotPayloadOffset;
-  std::memcpy(landing.destination, endpoint_.pool.data() + start, std::exchange(landing.bytes, 0));
 }
 
 }  // namespace ringrun::detail

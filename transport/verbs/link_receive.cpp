@@ -1,8 +1,7 @@
-#include <endian.h>
-
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
-#include "base/text.hpp"
 #include "transport/verbs/link.hpp"
 
 namespace ringrun::detail {
@@ -17,76 +16,111 @@ Value read_from(const std::byte* place) noexcept {
 
 }  // namespace
 
-void VerbsLink::complete(const ibv_wc& completion) {
-  if (failure_) return;  // what follows a failure or close() was only flushed
-  if (completion.status != IBV_WC_SUCCESS) {
-    fail(endpoint_.pair.failure(completion, format_ranks({peer_}), peer_));
-  }
-  const WorkId id = WorkId::unpack(completion.wr_id);
-  if (!id.is_receive) {
-    retire_through(id.index);
-  } else if ((completion.wc_flags & IBV_WC_WITH_IMM) != 0) {
-    arrive(id.index, Immediate::unpack(be32toh(completion.imm_data)));
-  } else {
-    fail_protocol("a message without an immediate");
-  }
-  push_pending();
-}
-
-// A receive is posted again before the peer can learn that it was read, so the peer's messages
-// always find one.
-void VerbsLink::arrive(std::uint32_t buffer, Immediate immediate) {
+void VerbsLink::arrive(const std::byte* received, Immediate immediate) {
   credits_ += immediate.credits;
   if (credits_ > geometry_.window) fail_protocol("more credits than it was owed");
-  const std::byte* const received = endpoint_.pool.data() + endpoint_.buffer_offset(buffer);
-
-  if (immediate.message >= Message::grant) {
-    if (immediate.message == Message::grant) {
-      if (!outbound_ || outbound_->grant) fail_protocol("a grant that nobody asked for");
-      outbound_->grant = read_from<Grant>(received + kSlotHeaderOffset);
-      holds_write_ = has_unanswered_announcement();
-    }
-    repost(buffer);
+  const Message message = immediate.message;
+  if (message >= Message::grant) {
+    if (message == Message::grant) take_grant(received);
+    if (message > Message::credit) take_area_message(immediate);
     return;
   }
 
-  if (slots_arrived_ - slots_released_ == geometry_.window) fail_protocol("a frame without credit");
-  const bool is_in_buffer =
-      immediate.message == Message::eager || immediate.message == Message::announcement;
-  if (immediate.payload_bytes > (is_in_buffer ? geometry_.eager_bytes : geometry_.frame_bytes)) {
+  if (places_arrived_ - places_released_ == geometry_.window) {
+    fail_protocol("a frame without credit");
+  }
+  const bool is_in_buffer = message <= Message::announcement || message == Message::sent_piece;
+  if (immediate.value > (is_in_buffer ? geometry_.eager_bytes : geometry_.frame_bytes)) {
     fail_protocol("a frame that is too long");
   }
-  const std::uint32_t slot = slots_arrived_++ & (geometry_.window - 1);
-  const std::byte* const staged =
-      endpoint_.pool.data() + endpoint_.geometry.staging_offset() + slot * geometry_.slot_bytes();
-  arrived_[slot] = {immediate.message, immediate.payload_bytes, buffer,
-                    is_in_buffer ? received : staged};
-  if (immediate.message == Message::piece || immediate.message == Message::written) take_part();
+  if (missing_fragment_bytes_ > 0 &&
+      (message != Message::fragment || immediate.value != place(places_arrived_).payload_bytes)) {
+    fail_protocol("a frame amid the fragments of another");
+  }
+  if (message <= Message::staged) {
+    take_frame(received, immediate);
+  } else if (message == Message::fragment) {
+    take_fragment(received, immediate.value);
+  } else {
+    take_part(received, immediate);
+  }
+  note_news();
 }
 
-// Nothing follows an announcement until it is answered, so it is the newest arrival.
-bool VerbsLink::has_unanswered_announcement() const noexcept {
-  return slots_arrived_ != slots_released_ &&
-         arrived_[(slots_arrived_ - 1) & (geometry_.window - 1)].message == Message::announcement;
+void VerbsLink::take_grant(const std::byte* received) {
+  if (!outbound_ || outbound_->grant) fail_protocol("a grant that nobody asked for");
+  outbound_->grant = read_from<Grant>(received + kSlotHeaderOffset);
+  // Nothing follows an announcement until it is answered, so it is the newest arrival.
+  holds_write_ = places_arrived_ != places_released_ &&
+                 place(places_arrived_ - 1).message == Message::announcement;
+  if (holds_write_) defer();
 }
 
-// The parts of a direct frame follow its announcement at once, so each is the oldest arrival.
-void VerbsLink::take_part() {
-  const Arrived& part = oldest();
-  if (!inbound_ || slots_arrived_ - slots_released_ != 1 ||
-      inbound_->in_pieces != (part.message == Message::piece) ||
-      part.payload_bytes > inbound_->missing_bytes) {
+void VerbsLink::take_frame(const std::byte* received, Immediate immediate) {
+  Arrived& frame = place(places_arrived_);
+  frame.message = immediate.message;
+  frame.payload_bytes = immediate.value;
+  if (immediate.message == Message::staged) {
+    frame.slot = use_staging_slot();
+    ++staged_unread_;
+  } else if (endpoint_.receives.try_hold()) {
+    frame.slot = received;
+    frame.buffer = std::exchange(arriving_, std::nullopt);
+  } else {
+    std::memcpy(set_aside(frame) + kSlotHeaderOffset, received + kSlotHeaderOffset,
+                sizeof(FrameHeader) + frame.payload_bytes);
+  }
+  ++places_arrived_;
+}
+
+// A message lands at the header's place, and only the first fragment has a header.
+void VerbsLink::take_fragment(const std::byte* received, std::uint32_t frame_bytes) {
+  Arrived& frame = place(places_arrived_);
+  const std::byte* part = received + kSlotHeaderOffset;
+  if (missing_fragment_bytes_ == 0) {
+    frame.message = Message::fragment;
+    frame.payload_bytes = missing_fragment_bytes_ = frame_bytes;
+    std::memcpy(set_aside(frame) + kSlotHeaderOffset, part, sizeof(FrameHeader));
+    part += sizeof(FrameHeader);
+  }
+  const std::uint32_t part_bytes = std::min(missing_fragment_bytes_, geometry_.eager_bytes);
+  std::memcpy(frame.aside.get() + kSlotPayloadOffset + (frame_bytes - missing_fragment_bytes_),
+              part, part_bytes);
+  missing_fragment_bytes_ -= part_bytes;
+  if (missing_fragment_bytes_ > 0) return;
+  ++places_arrived_;
+  ask_for_area();
+}
+
+std::byte* VerbsLink::set_aside(Arrived& frame) {
+  frame.aside =
+      std::make_unique_for_overwrite<std::byte[]>(kSlotPayloadOffset + frame.payload_bytes);
+  frame.slot = frame.aside.get();
+  traffic_.set_aside_bytes += frame.payload_bytes;
+  return frame.aside.get();
+}
+
+// The parts of a direct frame follow its announcement at once, so no frame is unread before them.
+void VerbsLink::take_part(const std::byte* received, Immediate immediate) {
+  if (!inbound_ || places_arrived_ != places_released_ ||
+      inbound_->in_pieces == (immediate.message == Message::written) ||
+      immediate.value > inbound_->missing_bytes) {
     fail_protocol("data that was not granted");
   }
   Inbound& frame = *inbound_;
   if (frame.in_pieces) {
+    const bool is_staged = immediate.message == Message::staged_piece;
     std::memcpy(frame.destination + (frame.bytes - frame.missing_bytes),
-                part.slot + kSlotPayloadOffset, part.payload_bytes);
-    frame.missing_bytes -= part.payload_bytes;
+                is_staged ? use_staging_slot() + kSlotPayloadOffset : received + kSlotHeaderOffset,
+                immediate.value);
+    frame.missing_bytes -= immediate.value;
+    if (!is_staged) ask_for_area();
   } else {
     frame.missing_bytes = 0;
   }
-  release_oldest();
+  ++places_arrived_;
+  ++places_released_;
+  ++credits_owed_;
 }
 
 Arrival VerbsLink::peek(Frame& frame) {
@@ -96,9 +130,9 @@ Arrival VerbsLink::peek(Frame& frame) {
     frame = {inbound_->header, inbound_->destination, inbound_->bytes};
     return Arrival::frame;
   }
-  if (slots_arrived_ == slots_released_) return Arrival::none;
+  if (places_arrived_ == places_released_) return Arrival::none;
 
-  const Arrived& arrived = oldest();
+  const Arrived& arrived = place(places_released_);
   frame.header = read_from<FrameHeader>(arrived.slot + kSlotHeaderOffset);
   if (arrived.message == Message::announcement) {
     frame.payload = nullptr;
@@ -137,14 +171,21 @@ void VerbsLink::release() {
 }
 
 void VerbsLink::release_oldest() {
-  repost(oldest().buffer);
-  ++slots_released_;
+  Arrived& frame = place(places_released_++);
   ++credits_owed_;
+  if (const auto buffer = std::exchange(frame.buffer, std::nullopt)) {
+    repost(*buffer, true);
+  } else if (frame.message == Message::staged) {
+    --staged_unread_;
+    free_area_if_unused();
+  } else {
+    frame.aside.reset();
+  }
 }
 
-void VerbsLink::repost(std::uint32_t buffer) {
+void VerbsLink::repost(std::uint32_t buffer, bool was_held) {
   try {
-    endpoint_.post_receive(buffer);
+    was_held ? endpoint_.receives.release(buffer) : endpoint_.receives.post(buffer);
   } catch (const Error& error) {
     fail(error);
   }

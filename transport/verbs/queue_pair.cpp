@@ -73,11 +73,12 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
 
   // No query gives the inline limit: a device only refuses what is past it.
   for (std::uint32_t wish = shape.inline_bytes; !pair_; wish /= 2) {
-    ibv_qp_init_attr attributes{
-        .send_cq = completions.get(),
-        .recv_cq = completions.get(),
-        .cap = {shape.send_depth, shape.receive_depth, shape.gather_spans, 1, wish},
-        .qp_type = IBV_QPT_RC};
+    ibv_qp_init_attr attributes{.send_cq = completions.get(),
+                                .recv_cq = completions.get(),
+                                .srq = shape.shared_receives,
+                                .cap = {shape.send_depth, shape.receive_depth, shape.gather_spans,
+                                        shape.shared_receives != nullptr ? 0U : 1U, wish},
+                                .qp_type = IBV_QPT_RC};
     pair_ = {device.api().create_qp(device.domain(), attributes), {&device.api()}};
     if (!pair_ && wish == 0) device.throw_refusal("make a queue pair", errno);
     inline_bytes_ = std::min(wish, attributes.cap.max_inline_data);
@@ -103,6 +104,11 @@ int QueuePair::move_to(ibv_qp_attr& attributes, int mask) {
     if (error != ETIMEDOUT || attempt == kTransitionAttempts) return error;
     std::this_thread::sleep_for(kTransitionPause);
   }
+}
+
+bool QueuePair::stop() {
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
+  return move_to(attributes, 0) == 0;
 }
 
 ibv_ah_attr QueuePair::route() const {

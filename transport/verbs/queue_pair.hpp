@@ -24,6 +24,7 @@ struct QueuePairShape {
   bool peer_may_read = true;
   // Whether a send that finds no receive posted tries again for ever, or fails.
   bool waits_for_receives = false;
+  ibv_srq* shared_receives = nullptr;  // with a receive depth of 0
 };
 
 struct SendRequest {
@@ -62,6 +63,8 @@ class QueuePair {
   // Report a connection's first failure: those after it only say that they were flushed.
   Error failure(const ibv_wc& completion, std::string_view peer_name, int culprit = kNoRank) const;
 
+  // Moves it to the error state, in which its requests are flushed. Returns whether it could.
+  bool stop();
   // Destroys the queue pair early. Only describe() and failure() may follow.
   void close() noexcept { pair_.reset(); }
 

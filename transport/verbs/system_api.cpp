@@ -77,6 +77,9 @@ class SystemVerbs final : public VerbsApi {
     return ibv_get_cq_event(channel, &queue, &user_context);
   }
   void ack_cq_events(ibv_cq* queue, unsigned events) override { ibv_ack_cq_events(queue, events); }
+  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override {
+    return ibv_create_srq(domain, &attributes);
+  }
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) override {
     return ibv_create_qp(domain, &attributes);
   }
@@ -89,6 +92,7 @@ class SystemVerbs final : public VerbsApi {
   void destroy(ibv_mr* region) noexcept override { ibv_dereg_mr(region); }
   void destroy(ibv_comp_channel* channel) noexcept override { ibv_destroy_comp_channel(channel); }
   void destroy(ibv_cq* queue) noexcept override { ibv_destroy_cq(queue); }
+  void destroy(ibv_srq* queue) noexcept override { ibv_destroy_srq(queue); }
   void destroy(ibv_qp* pair) noexcept override { ibv_destroy_qp(pair); }
 };
 

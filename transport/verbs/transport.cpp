@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <exception>
 #include <map>
 #include <mutex>
 
@@ -16,21 +15,27 @@
 namespace ringrun::detail {
 namespace {
 
-constexpr std::size_t kCompletionBatch = 32;
-// A rank that never sleeps must still learn of a failed device, at the price of a system call.
-constexpr std::uint32_t kIdlePollsPerEventCheck = 1 << 16;
+PoolDemand demand_on(const Device& device, int peers, Protocol protocol) {
+  const ibv_device_attr& limits = device.limits();
+  // A completion queue must hold the whole shared queue, and have room left for sends.
+  const int most_shared = limits.max_srq > 0 ? std::min(limits.max_srq_wr, limits.max_cqe / 2) : 0;
+  return {.peers = static_cast<std::uint32_t>(peers),
+          .protocol = protocol,
+          .locked_limit_bytes = device.api().locked_limit_bytes(),
+          .max_message_bytes = device.port().max_message_bytes,
+          .max_shared_receives = static_cast<std::uint32_t>(most_shared)};
+}
 
+// All that it holds belongs to one device.
 class DeviceTransport final : public VerbsTransport {
  public:
   DeviceTransport(const VerbsSettings& settings, Protocol protocol, int expected_peers,
                   std::string_view local_address, VerbsApi& api)
       : device_(settings, local_address, api),
         protocol_(protocol),
-        geometries_(plan_geometries(api.locked_limit_bytes(), expected_peers, protocol,
-                                    device_.port().max_message_bytes)),
-        links_per_queue_(std::clamp<std::size_t>(device_.limits().max_cqe / kCompletionsPerLink, 1,
-                                                 expected_peers)),
-        registry_(device_, registration_allowance(expected_peers)),
+        pool_(device_, plan_pool(demand_on(device_, expected_peers, protocol))),
+        dispatcher_(device_, pool_),
+        registry_(device_, registration_allowance()),
         events_(Descriptor::checked(::epoll_create1(EPOLL_CLOEXEC), "make an epoll set")) {
     watch(device_.event_descriptor());
   }
@@ -39,10 +44,10 @@ class DeviceTransport final : public VerbsTransport {
     const std::lock_guard lock(mutex_);
     if (indices_.contains(peer)) throw_out_of_order(peer);
     const auto index = static_cast<std::uint32_t>(connections_.size());
-    if (index / links_per_queue_ == queues_.size()) {
-      watch(queues_.emplace_back(device_, links_per_queue_ * kCompletionsPerLink).descriptor());
-    }
-    connections_.push_back({make_endpoint(index, local_address), nullptr});
+    if (index == served_links_) add_completion_queue();
+    connections_.push_back(
+        {std::make_unique<Endpoint>(device_, queues_.back(), pool_, index, local_address),
+         nullptr});
     indices_[peer] = index;
     return connections_.back().endpoint->offer();
   }
@@ -54,15 +59,15 @@ class DeviceTransport final : public VerbsTransport {
     lock.unlock();  // connecting can take seconds
     std::unique_ptr<VerbsLink> link;
     try {
-      link = std::make_unique<VerbsLink>(*connection.endpoint,
-                                         accept_offer(*connection.endpoint, offer), peer, protocol_,
-                                         registry_, traffic_);
+      link = std::make_unique<VerbsLink>(*connection.endpoint, connection.endpoint->accept(offer),
+                                         peer, protocol_, dispatcher_, registry_, traffic_);
     } catch (const Error& error) {
       throw Error(error.fault(),
                   fmt::format("no RDMA link to {}: {}", format_ranks({peer}), error.what()), {},
                   peer);
     }
     lock.lock();
+    dispatcher_.add(*link);
     connection.link = std::move(link);
   }
 
@@ -75,10 +80,10 @@ class DeviceTransport final : public VerbsTransport {
 
   VerbsLink& link(int peer) override {
     const std::lock_guard lock(mutex_);
-    const std::uint32_t index = index_of(peer);
-    adopt_links();
-    if (links_[index] == nullptr) throw_out_of_order(peer);
-    return *links_[index];
+    VerbsLink* const found = connections_[index_of(peer)].link.get();
+    if (found == nullptr) throw_out_of_order(peer);
+    dispatcher_.adopt();
+    return *found;
   }
 
   void register_memory(const void* data, std::size_t bytes) override { registry_.add(data, bytes); }
@@ -90,30 +95,10 @@ class DeviceTransport final : public VerbsTransport {
   RemoteAccess& remote_access(int peer) override { return link(peer); }
   VerbsTraffic traffic() const noexcept override { return traffic_; }
 
-  bool poll() override {
-    bool moved = !holding_links_.empty();
-    while (!holding_links_.empty()) {
-      VerbsLink* const held = holding_links_.back();
-      holding_links_.pop_back();
-      held->resume_write();
-    }
-    for (std::size_t queue = 0; queue < polled_queues_.size(); ++queue) {
-      moved |= poll_queue(*polled_queues_[queue]);
-    }
-    if (!moved && ++idle_polls_ % kIdlePollsPerEventCheck == 0) device_.check_events();
-    return moved;
-  }
-
+  bool poll() override { return dispatcher_.poll(); }
   int descriptor() const noexcept override { return events_.get(); }
-
-  void arm() override {
-    for (CompletionQueue* queue : polled_queues_) queue->arm();
-  }
-
-  void disarm() override {
-    for (CompletionQueue* queue : polled_queues_) queue->disarm();
-    device_.check_events();
-  }
+  void arm() override { dispatcher_.arm(); }
+  void disarm() override { dispatcher_.disarm(); }
 
  private:
   struct Connection {
@@ -126,10 +111,10 @@ class DeviceTransport final : public VerbsTransport {
                 fmt::format("the RDMA link to {} was set up out of order", format_ranks({peer})));
   }
 
-  std::optional<std::size_t> registration_allowance(int expected_peers) const {
+  std::optional<std::size_t> registration_allowance() const {
     const std::optional<std::size_t> limit_bytes = device_.api().locked_limit_bytes();
     if (!limit_bytes) return {};
-    return spare_locked_bytes(*limit_bytes, geometries_.front(), expected_peers);
+    return *limit_bytes - std::min(*limit_bytes, pool_.plan.pinned_bytes());
   }
 
   void watch(int source) {
@@ -145,76 +130,34 @@ class DeviceTransport final : public VerbsTransport {
     return found->second;
   }
 
-  std::unique_ptr<Endpoint> make_endpoint(std::uint32_t index, std::string_view local_address) {
-    for (std::size_t choice = 0;; ++choice) {
-      try {
-        return std::make_unique<Endpoint>(device_, queues_.back(), geometries_[choice], index,
-                                          local_address);
-      } catch (const Error& error) {
-        if (error.fault() != Fault::out_of_memory || choice + 1 == geometries_.size()) throw;
-      }
-    }
-  }
-
-  // Copies what the control thread has made into the owner's own tables. The mutex must be held.
-  void adopt_links() {
-    links_.resize(connections_.size());
-    for (std::size_t index = 0; index < links_.size(); ++index) {
-      links_[index] = connections_[index].link.get();
-    }
-    while (polled_queues_.size() < queues_.size()) {
-      polled_queues_.push_back(&queues_[polled_queues_.size()]);
-    }
-  }
-
-  // A peer may send before the owner has asked for its link.
-  VerbsLink* link_at(std::uint32_t index) {
-    if (index >= links_.size() || links_[index] == nullptr) {
-      const std::lock_guard lock(mutex_);
-      adopt_links();
-    }
-    return links_.at(index);
-  }
-
-  bool poll_queue(CompletionQueue& queue) {
-    std::array<ibv_wc, kCompletionBatch> batch;
-    const std::span<ibv_wc> completions = queue.poll(batch);
-    // The other links' completions must not be lost with the first that fails.
-    std::exception_ptr failure;
-    for (const ibv_wc& completion : completions) {
-      try {
-        VerbsLink* const owner = link_at(WorkId::unpack(completion.wr_id).link);
-        if (owner == nullptr) continue;
-        owner->note_news();
-        owner->complete(completion);
-        if (owner->holds_write()) holding_links_.push_back(owner);
-      } catch (const Error&) {
-        if (!failure) failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
-    return !completions.empty();
+  // The first serves the links that were planned. Each further one doubles the number, as far as
+  // the device allows, so that a poll has few to visit.
+  void add_completion_queue() {
+    const PoolPlan& plan = pool_.plan;
+    const std::size_t room =
+        static_cast<std::size_t>(device_.limits().max_cqe) - plan.completions(0);
+    const std::size_t most = room / (plan.completions(1) - plan.completions(0));
+    const std::size_t links =
+        std::max<std::size_t>(std::min(queues_.empty() ? plan.links : served_links_, most), 1);
+    watch(queues_.emplace_back(device_, plan.completions(links)).descriptor());
+    dispatcher_.add(queues_.back());
+    served_links_ += links;
   }
 
   Device device_;
   const Protocol protocol_;
-  const std::vector<Geometry> geometries_;
-  const std::size_t links_per_queue_;
+  Pool pool_;
+  Dispatcher dispatcher_;
   Registry registry_;
   Descriptor events_;
   VerbsTraffic traffic_;
 
   // Shared with the control thread. Deques keep their elements in place.
   mutable std::mutex mutex_;
-  std::deque<CompletionQueue> queues_;  // one, unless more peers come than were expected
+  std::deque<CompletionQueue> queues_;
+  std::size_t served_links_ = 0;
   std::deque<Connection> connections_;
   std::map<int, std::uint32_t> indices_;
-
-  // The owner's alone.
-  std::vector<CompletionQueue*> polled_queues_;
-  std::vector<VerbsLink*> links_;
-  std::vector<VerbsLink*> holding_links_;  // that held a write in the latest poll
-  std::uint32_t idle_polls_ = 0;
 };
 
 }  // namespace

@@ -17,17 +17,19 @@ namespace ringrun::detail {
 
 // Payload bytes sent, by the way they went.
 struct VerbsTraffic {
-  std::uint64_t eager_bytes = 0;     // SEND_WITH_IMM into a posted buffer
-  std::uint64_t staged_bytes = 0;    // RDMA_WRITE_WITH_IMM into a staging slot
-  std::uint64_t direct_bytes = 0;    // RDMA writes from one registered buffer into another
-  std::uint64_t accessed_bytes = 0;  // RDMA writes and reads of a peer's exposed memory
+  std::uint64_t eager_bytes = 0;       // SEND_WITH_IMM into a posted buffer
+  std::uint64_t staged_bytes = 0;      // RDMA_WRITE_WITH_IMM into a staging slot
+  std::uint64_t fragmented_bytes = 0;  // SEND_WITH_IMM in parts, for want of a staging slot
+  std::uint64_t direct_bytes = 0;      // RDMA writes from one registered buffer into another
+  std::uint64_t accessed_bytes = 0;    // RDMA writes and reads of a peer's exposed memory
+  std::uint64_t set_aside_bytes = 0;   // not sent but received, and copied once more than usual
 };
 
 // The first failure of a link is thrown by poll() too.
 class VerbsTransport : public Transport {
  public:
-  // Sizes the links' buffers so that `expected_peers` of them fit the locked-memory limit. More may
-  // follow while it lasts. Throws if there is no usable port or too little locked memory.
+  // Sizes the pool so that links to `expected_peers` fit the locked-memory limit. More may follow
+  // while it lasts. Throws if there is no usable port or too little locked memory.
   // `local_address`, if known, picks among equally fast ports the one that has this IP address.
   static std::unique_ptr<VerbsTransport> open(const VerbsSettings& settings, Protocol protocol,
                                               int expected_peers,

@@ -11,6 +11,7 @@
 #include "base/mapping.hpp"
 #include "launcher/modes/rdmabench/pair_check.hpp"
 #include "tests/transport/verbs/remote_access_check.hpp"
+#include "tests/transport/verbs/star.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
 
 namespace ringrun::detail {
@@ -42,6 +43,33 @@ TEST_CASE("verbs links conform on the device", "[conformance]") {
 TEST_CASE("RDMA reads and writes share a link with its frames on the device") {
   DevicePair pair(Protocol::automatic);
   conformance::check_remote_access(pair, 1, 20);
+}
+
+TEST_CASE("more peers than the pool was made for share it on the device") {
+  conformance::Star star(Protocol::automatic);
+  star.open_hub(system_verbs(), 1);
+  for (int peer = 0; peer < 4; ++peer) star.add_peer(system_verbs());
+  // The shared queue runs dry while the hub computes.
+  for (auto& ray : star.rays) ray.plan_inward({.bytes = 100, .in_place = true}, 16);
+  star.repeat(100, [](auto& ray) {
+    ray.outer.step();
+    ::poll(nullptr, 0, 1);
+  });
+  star.run();
+
+  // The last peer begins with fragments, and is then lent the first one's area.
+  conformance::Star::Ray& last = star.rays.back();
+  for (int round = 0; round < 40; ++round) {
+    last.plan_inward({.bytes = 20000, .in_place = true});
+    star.run();
+  }
+  REQUIRE(last.transport->traffic().fragmented_bytes > 0);
+  REQUIRE(last.transport->traffic().staged_bytes > 0);
+
+  star.run_mixture(1, 20);
+  star.rays.front().inner.link().close();
+  last.plan_inward({.bytes = 100, .in_place = true}, 40);
+  star.run(last);
 }
 
 TEST_CASE("links outlive fork() and system()") {

@@ -8,15 +8,20 @@
 // - Fields that a completion need not have hold rubbish.
 // - InfiniBand routes by LID, and RoCE by GID, its type and the hop limit.
 // - No receive posted, a completion queue overrun or an unacknowledged event is a violation.
+// - A long message takes its shared receive well before it completes. A queue pair that breaks
+//   flushes only that one, as late as its last-receive event, and its number is reused at once.
+// - Queues count against the locked-memory limit.
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <deque>
 #include <list>
 #include <map>
 #include <mutex>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "transport/verbs/api.hpp"
@@ -42,8 +47,11 @@ struct DeviceSpec {
   bool needs_global_route = false;
   std::uint32_t inline_bytes = 220;
   std::uint32_t max_message_bytes = 1U << 30;
-  int max_completions = 1 << 16;
-  int transition_timeouts = 1;  // so many moves to RTR fail before one succeeds
+  int max_completions = 1 << 22;
+  std::uint32_t max_shared_receives = 32767;  // 0 if it has no shared receive queue
+  bool reports_last_receive = true;
+  bool discards_completions = true;  // of a queue pair that is destroyed
+  int transition_timeouts = 1;       // so many moves to RTR fail before one succeeds
 };
 
 // One host's sparse RoCE table, with link-local and version 1 entries before the useful one.
@@ -66,6 +74,7 @@ struct Region : ibv_mr {
 };
 
 struct Pair;
+struct SharedQueue;
 
 struct Landing {
   std::byte* place;
@@ -76,12 +85,14 @@ struct Landing {
 struct Completion {
   ibv_wc entry;
   Pair* pair;
+  SharedQueue* shared = nullptr;  // in which it frees a place
   std::uint64_t frees_sends_below = 0;
   std::vector<Landing> landings;
 };
 
 struct Queue : ibv_cq {
   std::deque<Completion> entries;
+  std::uint32_t depths = 0;  // of its pairs' own queues
   bool armed = false;
   unsigned unacknowledged_events = 0;
 };
@@ -97,13 +108,20 @@ struct Receive {
   ibv_sge span;
 };
 
+struct SharedQueue : ibv_srq {
+  std::uint32_t depth;
+  std::uint32_t places_used = 0;  // from posting until the completion is polled
+  int pairs = 0;
+  std::deque<Receive> receives;
+};
+
 struct Pair : ibv_qp {
   ibv_qp_cap limits;
   ibv_qp_attr setup;
   std::deque<Send> sends;  // from posting until a poll frees them
   std::uint64_t sends_freed = 0;
   std::uint64_t sends_executed = 0;
-  std::deque<Receive> receives;
+  std::deque<Receive> receives;        // its own, or the shared one that it has taken
   std::vector<Landing> landings;       // wait for the next receive's completion
   std::vector<Landing> read_landings;  // and for the next send's
 };
@@ -116,6 +134,8 @@ class Fabric {
   void advance();
 
   bool drops_packets = false;
+  bool may_find_no_receive = false;  // for tests in which the peers outnumber the receives
+  int not_ready_answers = 0;
   std::vector<std::string> violations;
   std::map<ibv_wr_opcode, int> requests;
   int signalled_requests = 0;
@@ -127,22 +147,26 @@ class Fabric {
 
   static int post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** refused);
   static int post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** refused);
+  static int post_shared_receive(ibv_srq* shared_queue, ibv_recv_wr* work, ibv_recv_wr** refused);
   static int poll(ibv_cq* completion_queue, int most, ibv_wc* entries);
   static int notify(ibv_cq* completion_queue, int solicited_only);
 
   void require(bool condition, const char* rule);
   bool covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const;
   Pair* find_peer(const Pair& pair);
-  ibv_wc_status deliver(Pair& pair, const Send& send);
+  std::optional<ibv_wc_status> find_receive(const Pair& pair, Pair& peer, const Send& send);
+  std::optional<ibv_wc_status> deliver(Pair& pair, const Send& send);
   ibv_wc_status read(Pair& pair, Pair& peer, const Send& send);
   void execute(Pair& pair);
   void complete(ibv_cq* completion_queue, Completion completion);
   void break_pair(Pair& pair);
+  void flush_receives(Pair& pair);
   void free_sends(Pair& pair, std::uint64_t end);
 
   std::mutex mutex_;
   std::mt19937 random_;
-  std::list<Region> regions_;
+  std::map<std::uint32_t, Region> regions_;  // by local key, of which the remote one is the inverse
+  std::map<std::uint32_t, std::list<Pair>::iterator> pair_of_number_;
   std::uint32_t next_number_ = 0x100;
 };
 
@@ -154,11 +178,13 @@ class Host final : public VerbsApi {
 
   std::optional<std::size_t> lock_limit_bytes;
   std::size_t locked_bytes = 0;
+  std::size_t most_locked_bytes = 0;
+  std::list<SharedQueue> shared_queues;
   std::span<const std::byte> read_only;
 
   Fabric& fabric() const { return fabric_; }
   void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
-  static void raise_event(PeerInfo& info, ibv_event_type type);
+  static void raise_event(PeerInfo& info, ibv_event_type type, ibv_qp* pair = nullptr);
 
   std::vector<ibv_device*> devices() override;
   std::optional<std::size_t> locked_limit_bytes() override { return lock_limit_bytes; }
@@ -174,13 +200,15 @@ class Host final : public VerbsApi {
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override;
   int get_cq_event(ibv_comp_channel* channel) override;
   void ack_cq_events(ibv_cq* queue, unsigned events) override;
+  ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override;
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) override;
   int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) override;
   void destroy(ibv_context* context) noexcept override;
   void destroy(ibv_pd* domain) noexcept override;
   void destroy(ibv_mr* region) noexcept override;
   void destroy(ibv_comp_channel* channel) noexcept override;
-  void destroy(ibv_cq* queue) noexcept override;
+  void destroy(ibv_cq* completion_queue) noexcept override;
+  void destroy(ibv_srq* shared_queue) noexcept override;
   void destroy(ibv_qp* queue_pair) noexcept override;
 
  private:
@@ -191,7 +219,14 @@ class Host final : public VerbsApi {
   std::list<Queue> queues_;
   int unacknowledged_events_ = 0;
   int objects_ = 0;
+  std::optional<std::uint32_t> freed_number_;
 };
+
+template <typename Object>
+Object* refuse(int error_number) {
+  errno = error_number;
+  return nullptr;
+}
 
 inline PeerInfo& card_of(const ibv_context* context) {
   return *static_cast<PeerInfo*>(context->device);

@@ -10,13 +10,6 @@ namespace ringrun::detail::model {
 namespace {
 
 constexpr int kGidTableEntries = 16;
-constexpr std::size_t kQueuePairPinnedBytes = 32 << 10;
-
-template <typename Object>
-Object* refuse(int error_number) {
-  errno = error_number;
-  return nullptr;
-}
 
 // The verbs manual lists these as required, and a kernel refuses the others that are unrelated.
 int required_mask(ibv_qp_state state) {
@@ -57,9 +50,10 @@ Host::Host(Fabric& fabric, const std::vector<DeviceSpec>& devices) : fabric_(fab
 
 Host::~Host() { fabric_.require(objects_ == 0 && locked_bytes == 0, "every object is destroyed"); }
 
-void Host::raise_event(PeerInfo& info, ibv_event_type type) {
+void Host::raise_event(PeerInfo& info, ibv_event_type type, ibv_qp* pair) {
   ibv_async_event event{};
   event.element.port_num = 1;
+  if (pair != nullptr) event.element.qp = pair;
   event.event_type = type;
   info.events.push_back(event);
   for (const int descriptor : info.event_descriptors) ::eventfd_write(descriptor, 1);
@@ -68,6 +62,7 @@ void Host::raise_event(PeerInfo& info, ibv_event_type type) {
 bool Host::pin(std::size_t bytes) {
   if (lock_limit_bytes && locked_bytes + bytes > *lock_limit_bytes) return false;
   locked_bytes += bytes;
+  most_locked_bytes = std::max(most_locked_bytes, locked_bytes);
   return true;
 }
 
@@ -84,6 +79,7 @@ ibv_context* Host::open_device(ibv_device* device) {
   context->async_fd = ::eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
   context->ops.post_send = Fabric::post_send;
   context->ops.post_recv = Fabric::post_receive;
+  context->ops.post_srq_recv = Fabric::post_shared_receive;
   context->ops.poll_cq = Fabric::poll;
   context->ops.req_notify_cq = Fabric::notify;
   card_of(context).event_descriptors.push_back(context->async_fd);
@@ -95,6 +91,8 @@ int Host::query_device(ibv_context* context, ibv_device_attr& attributes) {
   attributes.phys_port_cnt = 1;
   attributes.max_qp_wr = 1024;
   attributes.max_cqe = card_of(context).spec.max_completions;
+  attributes.max_srq_wr = static_cast<int>(card_of(context).spec.max_shared_receives);
+  attributes.max_srq = attributes.max_srq_wr > 0 ? 1024 : 0;
   attributes.max_qp_rd_atom = attributes.max_qp_init_rd_atom = 4;
   return 0;
 }
@@ -128,8 +126,13 @@ int Host::get_async_event(ibv_context* context, ibv_async_event& event) {
   eventfd_t count = 0;
   if (::eventfd_read(context->async_fd, &count) != 0) return -1;
   const std::lock_guard lock(fabric_.mutex_);
-  event = card_of(context).events.front();
-  card_of(context).events.pop_front();
+  std::deque<ibv_async_event>& events = card_of(context).events;
+  if (events.empty()) return -1;  // it went with its queue pair
+  event = events.front();
+  events.pop_front();
+  if (event.event_type == IBV_EVENT_QP_LAST_WQE_REACHED) {
+    fabric_.flush_receives(*static_cast<Pair*>(event.element.qp));
+  }
   ++unacknowledged_events_;
   return 0;
 }
@@ -138,7 +141,7 @@ void Host::ack_async_event(ibv_async_event& /*event*/) { --unacknowledged_events
 
 ibv_pd* Host::alloc_pd(ibv_context* context) {
   ++objects_;
-  return new ibv_pd{context, 0};
+  return new ibv_pd{context, 0};  // its handle counts what uses it
 }
 
 ibv_mr* Host::reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) {
@@ -152,26 +155,16 @@ ibv_mr* Host::reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned acc
       round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
   if (!pin(pinned_bytes)) return refuse<ibv_mr>(ENOMEM);
   const std::uint32_t key = fabric_.next_number_++;
-  return &fabric_.regions_.emplace_back(
-      Region{{domain->context, domain, data, bytes, 0, key, ~key}, access, pinned_bytes});
+  ++domain->handle;
+  Region& region = fabric_.regions_[key];
+  region = {{domain->context, domain, data, bytes, 0, key, ~key}, access, pinned_bytes};
+  return &region;
 }
 
 ibv_comp_channel* Host::create_comp_channel(ibv_context* context) {
   const std::lock_guard lock(fabric_.mutex_);
   ++objects_;
   return new ibv_comp_channel{context, ::eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE), 0};
-}
-
-ibv_cq* Host::create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) {
-  const std::lock_guard lock(fabric_.mutex_);
-  if (entries > card_of(context).spec.max_completions) return refuse<ibv_cq>(EINVAL);
-  ++objects_;
-  Queue& queue = queues_.emplace_back();
-  queue.context = context;
-  queue.channel = channel;
-  queue.cqe = entries;
-  ++channel->refcnt;
-  return &queue;
 }
 
 int Host::get_cq_event(ibv_comp_channel* channel) {
@@ -187,35 +180,15 @@ void Host::ack_cq_events(ibv_cq* queue, unsigned events) {
   static_cast<Queue*>(queue)->unacknowledged_events -= events;
 }
 
-ibv_qp* Host::create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) {
-  const std::lock_guard lock(fabric_.mutex_);
-  if (attributes.cap.max_inline_data > card_of(domain->context).spec.inline_bytes) {
-    return refuse<ibv_qp>(EINVAL);
-  }
-  if (!pin(kQueuePairPinnedBytes)) return refuse<ibv_qp>(ENOMEM);
-  Pair& pair = fabric_.pairs.emplace_back();
-  pair.context = domain->context;
-  pair.pd = domain;
-  pair.send_cq = attributes.send_cq;
-  pair.recv_cq = attributes.recv_cq;
-  pair.qp_num = fabric_.next_number_++;
-  pair.state = IBV_QPS_RESET;
-  pair.limits = attributes.cap;
-
-  int depths = 0;
-  for (const Pair& other : fabric_.pairs) {
-    if (other.send_cq == pair.send_cq)
-      depths += other.limits.max_send_wr + other.limits.max_recv_wr;
-  }
-  fabric_.require(depths <= pair.send_cq->cqe, "a completion queue holds a flush of all its pairs");
-  return &pair;
-}
-
 int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
   const std::lock_guard lock(fabric_.mutex_);
   Pair& pair = *static_cast<Pair*>(queue_pair);
   DeviceSpec& spec = card_of(pair.context).spec;
   ibv_qp_attr& setup = pair.setup;
+  if (attributes.qp_state == IBV_QPS_ERR && mask == IBV_QP_STATE) {
+    fabric_.break_pair(pair);
+    return 0;
+  }
   if (attributes.qp_state != pair.state + 1 || mask != required_mask(attributes.qp_state)) {
     return EINVAL;
   }
@@ -254,10 +227,7 @@ void Host::destroy(ibv_context* context) noexcept {
 }
 
 void Host::destroy(ibv_pd* domain) noexcept {
-  const auto uses_it = [&](const auto& object) { return object.pd == domain; };
-  fabric_.require(std::ranges::none_of(fabric_.regions_, uses_it) &&
-                      std::ranges::none_of(fabric_.pairs, uses_it),
-                  "a domain outlives its regions and queue pairs");
+  fabric_.require(domain->handle == 0, "a domain outlives its regions and queues");
   delete domain;
   --objects_;
 }
@@ -265,7 +235,8 @@ void Host::destroy(ibv_pd* domain) noexcept {
 void Host::destroy(ibv_mr* region) noexcept {
   const std::lock_guard lock(fabric_.mutex_);
   locked_bytes -= static_cast<Region*>(region)->pinned_bytes;
-  fabric_.regions_.remove_if([&](const Region& each) { return &each == region; });
+  --region->pd->handle;
+  fabric_.regions_.erase(std::uint32_t{region->lkey});
 }
 
 void Host::destroy(ibv_comp_channel* channel) noexcept {
@@ -273,27 +244,6 @@ void Host::destroy(ibv_comp_channel* channel) noexcept {
   ::close(channel->fd);
   delete channel;
   --objects_;
-}
-
-void Host::destroy(ibv_cq* queue) noexcept {
-  fabric_.require(static_cast<Queue*>(queue)->unacknowledged_events == 0,
-                  "completion events are acknowledged");
-  fabric_.require(
-      std::ranges::none_of(fabric_.pairs, [&](const Pair& pair) { return pair.send_cq == queue; }),
-      "a completion queue outlives its queue pairs");
-  --queue->channel->refcnt;
-  queues_.remove_if([&](const Queue& each) { return &each == queue; });
-  --objects_;
-}
-
-void Host::destroy(ibv_qp* queue_pair) noexcept {
-  const std::lock_guard lock(fabric_.mutex_);
-  // Its completions stay behind, as they do on some devices.
-  for (Completion& completion : static_cast<Queue*>(queue_pair->send_cq)->entries) {
-    if (completion.pair == queue_pair) completion = {completion.entry, nullptr};
-  }
-  locked_bytes -= kQueuePairPinnedBytes;
-  fabric_.pairs.remove_if([&](const Pair& each) { return &each == queue_pair; });
 }
 
 }  // namespace ringrun::detail::model

@@ -1,60 +1,13 @@
 // The transport on the strict model, and the choice of port and path.
-#include "tests/transport/verbs/model.hpp"
-
 #include <atomic>
 #include <thread>
 
+#include "tests/transport/verbs/model_pair.hpp"
 #include "tests/transport/verbs/remote_access_check.hpp"
-#include "tests/transport/verbs/verbs_pair.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
 namespace ringrun::detail {
 namespace {
-
-using conformance::Scene;
-using model::DeviceSpec;
-using model::infiniband_device;
-using model::roce_device;
-
-class ModelPair : public conformance::VerbsPair {
- public:
-  explicit ModelPair(const DeviceSpec& first = roce_device("10.0.0.1"),
-                     const DeviceSpec& second = roce_device("10.0.0.2"), unsigned seed = 1)
-      : fabric(seed),
-        hosts{std::make_unique<model::Host>(fabric, std::vector{first}),
-              std::make_unique<model::Host>(fabric, std::vector{second})},
-        ends{End{hosts[0].get()}, End{hosts[1].get()}} {}
-
-  ~ModelPair() override {
-    disconnect();
-    hosts = {};
-    for (const std::string& rule : fabric.violations) FAIL_CHECK("this rule was broken: " << rule);
-  }
-
-  Scene connect(Protocol protocol = Protocol::automatic) {
-    VerbsPair::connect(protocol, ends[0], ends[1]);
-    return Scene(*this);
-  }
-
-  // Returns the description of the path that the frames took.
-  std::string exchange(int messages = 10, Protocol protocol = Protocol::automatic) {
-    Scene scene = connect(protocol);
-    conformance::plan_mixture(scene, 4, messages);
-    scene.run();
-    return transport(0).describe(1);
-  }
-
-  void advance() override { fabric.advance(); }
-
-  model::Fabric fabric;
-  std::array<std::unique_ptr<model::Host>, 2> hosts;
-  std::array<End, 2> ends;
-};
-
-DeviceSpec changed(DeviceSpec spec, const std::function<void(DeviceSpec&)>& change) {
-  change(spec);
-  return spec;
-}
 
 TEST_CASE("verbs links conform on the model") {
   const auto protocol = GENERATE(Protocol::automatic, Protocol::eager, Protocol::rendezvous);
@@ -84,6 +37,7 @@ TEST_CASE("no schedule of the device or of the ranks breaks a rule") {
   ModelPair pair(changed(roce_device("10.0.0.1"), vary), changed(roce_device("10.0.0.2"), vary),
                  seed);
   // The second end takes itself for one of many, and so offers a smaller window.
+  pair.hosts[1]->lock_limit_bytes = 16 * kMiB;
   pair.ends[1].expected_peers = 1 << (seed % 12);
   Scene scene = pair.connect(static_cast<Protocol>(seed % 3));
   conformance::plan_mixture(scene, seed, 200);
@@ -108,7 +62,8 @@ TEST_CASE("RDMA reads and writes share a link with its frames") {
   };
   ModelPair pair(changed(roce_device("10.0.0.1"), vary), changed(roce_device("10.0.0.2"), vary),
                  seed);
-  pair.ends[1].expected_peers = 1 << seed;
+  pair.hosts[0]->lock_limit_bytes = 8 * kMiB;
+  pair.ends[0].expected_peers = 1 << seed;
   pair.connect(static_cast<Protocol>(seed % 3));
   conformance::check_remote_access(pair, seed, 30);
 }
@@ -143,7 +98,7 @@ TEST_CASE("the most messages that can be unread at once all find a receive") {
   work(1);
   for (int frame = 0; frame < 20; ++frame) scene.plan(1, {.bytes = 8});
   work(1);
-  REQUIRE(pair.fabric.pairs.front().receives.size() <= 1);
+  REQUIRE(pair.hosts[0]->shared_queues.front().receives.size() <= 1);
   scene.run();
 }
 
@@ -209,7 +164,6 @@ TEST_CASE("small frames go inline, are seldom signalled, and carry the credits")
   REQUIRE(pair.fabric.requests[IBV_WR_SEND_WITH_IMM] == 320);
   REQUIRE(pair.fabric.inline_requests == 320);
   REQUIRE(pair.fabric.signalled_requests == 320 / 16);
-  REQUIRE(pair.fabric.pairs.front().setup.rnr_retry == 0);
 }
 
 TEST_CASE("each pair agrees on its own path") {
@@ -391,10 +345,15 @@ TEST_CASE("links fit the locked-memory limit") {
   model::Host& host = *pair.hosts[0];
   SECTION("8 MiB serves any usual number of peers, and more than were expected") {
     host.lock_limit_bytes = 8 * kMiB;
-    const int peers = GENERATE(1, 3, 15, 63, 120);
+    const int peers = GENERATE(1, 3, 15, 63, 120, 500, 1024);
     const auto transport = VerbsTransport::open({}, Protocol::automatic, peers, {}, host);
     const int links = peers < 60 ? 2 * peers + 1 : peers;
     for (int peer = 0; peer < links; ++peer) REQUIRE_NOTHROW(transport->make_offer(peer, ""));
+  }
+  SECTION("a limit that is too low for all peers still serves those that are used") {
+    host.lock_limit_bytes = kMiB;
+    const auto transport = VerbsTransport::open({}, Protocol::automatic, 5000, {}, host);
+    for (int peer = 0; peer < 32; ++peer) REQUIRE_NOTHROW(transport->make_offer(peer, ""));
   }
   SECTION("64 KiB does not") {
     host.lock_limit_bytes = 64 * kKiB;

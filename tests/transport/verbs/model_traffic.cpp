@@ -58,12 +58,12 @@ void Fabric::require(bool condition, const char* rule) {
 }
 
 bool Fabric::covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const {
-  return std::ranges::any_of(regions_, [&](const Region& region) {
-    const auto start = reinterpret_cast<std::uintptr_t>(region.addr);
-    return (remote ? region.rkey : region.lkey) == span.lkey && region.pd == domain &&
-           (region.access & access) == access && span.addr >= start &&
-           span.addr + span.length <= start + region.length;
-  });
+  const auto found = regions_.find(remote ? ~span.lkey : span.lkey);
+  if (found == regions_.end()) return false;
+  const Region& region = found->second;
+  const auto start = reinterpret_cast<std::uintptr_t>(region.addr);
+  return region.pd == domain && (region.access & access) == access && span.addr >= start &&
+         span.addr + span.length <= start + region.length;
 }
 
 int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*refused*/) {
@@ -100,10 +100,20 @@ int Fabric::post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** /*
   Fabric& fabric = fabric_of(queue_pair->context);
   const std::lock_guard lock(fabric.mutex_);
   Pair& pair = *static_cast<Pair*>(queue_pair);
-  if (pair.state == IBV_QPS_RESET) return EINVAL;
+  if (pair.state == IBV_QPS_RESET || pair.srq != nullptr) return EINVAL;
   if (pair.receives.size() == pair.limits.max_recv_wr) return ENOMEM;
   pair.receives.push_back({work->wr_id, work->num_sge == 0 ? ibv_sge{} : *work->sg_list});
-  if (pair.state == IBV_QPS_ERR) fabric.break_pair(pair);
+  if (pair.state == IBV_QPS_ERR) fabric.flush_receives(pair);
+  return 0;
+}
+
+int Fabric::post_shared_receive(ibv_srq* shared_queue, ibv_recv_wr* work,
+                                ibv_recv_wr** /*refused*/) {
+  const std::lock_guard lock(fabric_of(shared_queue->context).mutex_);
+  SharedQueue& queue = *static_cast<SharedQueue*>(shared_queue);
+  if (queue.places_used == queue.depth) return ENOMEM;
+  ++queue.places_used;
+  queue.receives.push_back({work->wr_id, *work->sg_list});
   return 0;
 }
 
@@ -134,6 +144,7 @@ int Fabric::poll(ibv_cq* completion_queue, int most, ibv_wc* entries) {
     }
     if (completion.pair != nullptr)
       fabric.free_sends(*completion.pair, completion.frees_sends_below);
+    if (completion.shared != nullptr) --completion.shared->places_used;
     entries[count] = completion.entry;
   }
   return count;
@@ -156,24 +167,48 @@ void Fabric::complete(ibv_cq* completion_queue, Completion completion) {
   if (std::exchange(queue.armed, false)) ::eventfd_write(queue.channel->fd, 1);
 }
 
-void Fabric::break_pair(Pair& pair) {
-  pair.state = IBV_QPS_ERR;
+void Fabric::flush_receives(Pair& pair) {
   for (; !pair.receives.empty(); pair.receives.pop_front()) {
-    complete(pair.recv_cq,
-             {bare_completion(pair, pair.receives.front().id, IBV_WC_WR_FLUSH_ERR), &pair});
+    complete(pair.recv_cq, {bare_completion(pair, pair.receives.front().id, IBV_WC_WR_FLUSH_ERR),
+                            &pair, static_cast<SharedQueue*>(pair.srq)});
+  }
+}
+
+void Fabric::break_pair(Pair& pair) {
+  if (std::exchange(pair.state, IBV_QPS_ERR) == IBV_QPS_ERR) return;
+  PeerInfo& card = card_of(pair.context);
+  if (pair.srq != nullptr && card.spec.reports_last_receive) {
+    Host::raise_event(card, IBV_EVENT_QP_LAST_WQE_REACHED, &pair);
+  } else {
+    flush_receives(pair);
   }
 }
 
 Pair* Fabric::find_peer(const Pair& pair) {
-  for (Pair& peer : pairs) {
-    if (peer.qp_num != pair.setup.dest_qp_num) continue;
-    require(peer.state >= IBV_QPS_RTR, "nothing is sent before the peer is ready");
-    const bool answers = (peer.state == IBV_QPS_RTR || peer.state == IBV_QPS_RTS) &&
-                         peer.setup.rq_psn == pair.setup.sq_psn && reaches(pair, peer) &&
-                         reaches(peer, pair);
-    return answers && !drops_packets ? &peer : nullptr;
+  const auto found = pair_of_number_.find(pair.setup.dest_qp_num);
+  if (found == pair_of_number_.end()) return nullptr;
+  Pair& peer = *found->second;
+  require(peer.state >= IBV_QPS_RTR, "nothing is sent before the peer is ready");
+  const bool answers = (peer.state == IBV_QPS_RTR || peer.state == IBV_QPS_RTS) &&
+                       peer.setup.rq_psn == pair.setup.sq_psn && reaches(pair, peer) &&
+                       reaches(peer, pair);
+  return answers && !drops_packets ? &peer : nullptr;
+}
+
+// Nothing, while the request must be tried again.
+std::optional<ibv_wc_status> Fabric::find_receive(const Pair& pair, Pair& peer, const Send& send) {
+  if (!peer.receives.empty()) return IBV_WC_SUCCESS;
+  SharedQueue* const shared = static_cast<SharedQueue*>(peer.srq);
+  if (shared != nullptr && !shared->receives.empty()) {
+    peer.receives.push_back(shared->receives.front());
+    shared->receives.pop_front();
+    const bool has_more_packets = send.work.opcode != IBV_WR_RDMA_WRITE_WITH_IMM &&
+                                  send.payload.size() > 128U << pair.setup.path_mtu;
+    return has_more_packets ? std::nullopt : std::optional(IBV_WC_SUCCESS);
   }
-  return nullptr;
+  require(may_find_no_receive, "every message finds a receive posted");
+  ++not_ready_answers;
+  return pair.setup.rnr_retry == 7 ? std::nullopt : std::optional(IBV_WC_RNR_RETRY_EXC_ERR);
 }
 
 ibv_wc_status Fabric::read(Pair& pair, Pair& peer, const Send& send) {
@@ -205,7 +240,7 @@ ibv_wc_status Fabric::read(Pair& pair, Pair& peer, const Send& send) {
   return IBV_WC_SUCCESS;
 }
 
-ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
+std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
   const std::vector<std::byte>& payload = send.payload;
   if (payload.size() > card_of(pair.context).spec.max_message_bytes) return IBV_WC_LOC_LEN_ERR;
   for (const ibv_sge& span : send.spans) {
@@ -218,9 +253,9 @@ ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
   const ibv_wr_opcode opcode = send.work.opcode;
   if (opcode == IBV_WR_RDMA_READ) return read(pair, *peer, send);
   const auto length = static_cast<std::uint32_t>(payload.size());
-  if (opcode != IBV_WR_RDMA_WRITE && peer->receives.empty()) {
-    require(false, "every message finds a receive posted");
-    return IBV_WC_RNR_RETRY_EXC_ERR;
+  if (opcode != IBV_WR_RDMA_WRITE) {
+    if (const auto status = find_receive(pair, *peer, send); status != IBV_WC_SUCCESS)
+      return status;
   }
   const bool is_write = opcode == IBV_WR_RDMA_WRITE || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
   const ibv_sge target =
@@ -251,16 +286,19 @@ ibv_wc_status Fabric::deliver(Pair& pair, const Send& send) {
   entry.wc_flags = opcode == IBV_WR_SEND ? 0 : IBV_WC_WITH_IMM;
   entry.imm_data = send.work.imm_data;
   peer->receives.pop_front();
-  complete(peer->recv_cq, {entry, peer, 0, std::exchange(peer->landings, {})});
+  complete(peer->recv_cq, {entry, peer, static_cast<SharedQueue*>(peer->srq), 0,
+                           std::exchange(peer->landings, {})});
   return IBV_WC_SUCCESS;
 }
 
 void Fabric::execute(Pair& pair) {
-  const Send& send = pair.sends[pair.sends_executed++ - pair.sends_freed];
-  const ibv_wc_status status =
+  const Send& send = pair.sends[pair.sends_executed - pair.sends_freed];
+  const std::optional<ibv_wc_status> status =
       pair.state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR : deliver(pair, send);
+  if (!status) return;
+  ++pair.sends_executed;
   if (status != IBV_WC_SUCCESS || (send.work.send_flags & IBV_SEND_SIGNALED) != 0) {
-    complete(pair.send_cq, {bare_completion(pair, send.work.wr_id, status), &pair,
+    complete(pair.send_cq, {bare_completion(pair, send.work.wr_id, *status), &pair, nullptr,
                             pair.sends_executed, std::exchange(pair.read_landings, {})});
   }
   if (status != IBV_WC_SUCCESS) break_pair(pair);
@@ -269,9 +307,14 @@ void Fabric::execute(Pair& pair) {
 void Fabric::advance() {
   const std::lock_guard lock(mutex_);
   for (Pair& pair : pairs) {
+    const auto has_work = [&] {
+      return pair.sends_executed - pair.sends_freed < pair.sends.size();
+    };
+    if (!has_work()) continue;
     // Mostly a trickle, and sometimes a burst that outruns any reposting.
-    std::size_t turns = random_() % 16 == 0 ? pair.sends.size() : random_() % 3;
-    while (turns-- > 0 && pair.sends_executed - pair.sends_freed < pair.sends.size()) execute(pair);
+    std::size_t turns = random_() % 16 == 0 ? 2 * pair.sends.size() : random_() % 3;
+    const int answers_before = not_ready_answers;
+    while (turns-- > 0 && has_work() && not_ready_answers == answers_before) execute(pair);
   }
 }
 

@@ -16,6 +16,7 @@ class VerbsPair : public LinkPair {
     VerbsSettings settings;
     std::string address = "127.0.0.1";
     int expected_peers = 1;
+    int idle_links = 0;  // opened first, so that they have the staging areas
   };
 
   void connect(Protocol protocol, const End& first, const End& second) {
@@ -25,6 +26,7 @@ class VerbsPair : public LinkPair {
       const End& end = ends.at(side);
       transports_.at(side) =
           VerbsTransport::open(end.settings, protocol, end.expected_peers, {}, *end.api);
+      for (int idle = 0; idle < end.idle_links; ++idle) transport(side).make_offer(2 + idle, "");
       offers.at(side) = transport(side).make_offer(1 - side, end.address);
     }
     for (const int side : {0, 1}) transport(side).take_offer(1 - side, offers.at(1 - side));

@@ -42,6 +42,11 @@ void Journal::release(std::uint64_t context) {
   if (released_logs_.size() > kReleasedLogsKept) released_logs_.pop_front();
 }
 
+void Journal::abandon(std::uint64_t context) {
+  const std::lock_guard lock(mutex_);
+  abandoned_contexts_.insert(context);
+}
+
 void Journal::set_wait(std::optional<Wait> wait) {
   if (wait && CallName::current() != nullptr)
     wait->call = name_wait(CallName::current(), wait->call);
@@ -90,7 +95,9 @@ void Journal::note_mismatch(const CallId& call) {
 void Journal::visit(const std::function<void(const CallLog&, bool)>& visitor) const {
   const std::lock_guard lock(mutex_);
   for (const std::list<CallLog>* logs : {&logs_, &closed_logs_, &released_logs_}) {
-    for (const CallLog& log : *logs) visitor(log, logs != &logs_);
+    for (const CallLog& log : *logs) {
+      if (!abandoned_contexts_.contains(log.context())) visitor(log, logs != &logs_);
+    }
   }
 }
 

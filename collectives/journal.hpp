@@ -11,6 +11,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "base/error.hpp"
@@ -49,6 +50,8 @@ class Journal {
   // A closed log is still reported. Of the logs that are also released, only the latest few are.
   void close(const CallLog& log);
   void release(std::uint64_t context);
+  // Hides an open log from visit(), so that its calls are no longer compared with other ranks'.
+  void abandon(std::uint64_t context);
   // On the thread that waits, whose CallName goes into the text: "MPI_Recv from rank 2 with tag 5",
   // "MPI_Win_lock (lock held by rank 2)".
   void set_wait(std::optional<Wait> wait);
@@ -59,6 +62,10 @@ class Journal {
   // of a reduction may differ between ranks where that cannot change its result.
   void use_mpi_names() noexcept { uses_mpi_names_.store(true, std::memory_order_relaxed); }
   bool uses_mpi_names() const noexcept { return uses_mpi_names_.load(std::memory_order_relaxed); }
+
+  // This rank's wait in finalize is then no stall: the others may work on as long as they like.
+  void make_finalize_patient() noexcept { is_finalize_patient_.store(true); }
+  bool is_finalize_patient() const noexcept { return is_finalize_patient_.load(); }
 
   // Processes of other worlds have numbers from the world's size up, which only this rank knows.
   // set_wait() puts their names in place of the numbers, and so does this for an error's culprit.
@@ -82,9 +89,11 @@ class Journal {
   std::list<CallLog> released_logs_;
   // By context, for the logs that are not released.
   std::unordered_map<std::uint64_t, std::list<CallLog>::iterator> positions_;
+  std::unordered_set<std::uint64_t> abandoned_contexts_;
   std::optional<Wait> wait_;
   std::optional<CallId> mismatch_;
   std::atomic<bool> uses_mpi_names_{false};
+  std::atomic<bool> is_finalize_patient_{false};
   std::unordered_map<int, std::string> outsider_names_;
   std::atomic<int> first_outsider_{INT32_MAX};
 };

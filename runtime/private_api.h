@@ -59,6 +59,22 @@ RINGRUN_API ringrun_status ringrun_private_copy(ringrun_comm* comm,
                                                 void* packed, int unpacks,
                                                 ringrun_request** request);
 
+/* Waits until ringrun_test would complete the request, or until the waits of `comm` are ended. */
+RINGRUN_API ringrun_status ringrun_private_await(ringrun_comm* comm, ringrun_request* request);
+/* Cancels the communicator's receives, and makes ringrun_private_await return at once on it, now
+ * and from now on. */
+RINGRUN_API ringrun_status ringrun_private_end_waits(ringrun_comm* comm);
+
+/* Ends the job because a call of this rank has run out of time. The verdict names the rank that the
+ * call waits for, and ends with `message`. Any thread may call while others wait. */
+RINGRUN_API void ringrun_private_time_out(ringrun_comm* comm, const char* message);
+
+/* Lets the other ranks work on for any time while this one waits in ringrun_finalize. */
+RINGRUN_API void ringrun_private_make_finalize_patient(ringrun_runtime* runtime);
+/* Finalizes when the process exits with status 0. If that fails, it prints the error, and the
+ * status becomes 1. With any other status the rank leaves at once. */
+RINGRUN_API void ringrun_private_finalize_at_exit(ringrun_runtime* runtime);
+
 /* Whether the calling thread is in an operator's function that a collective has called. */
 RINGRUN_API int ringrun_private_is_in_operator(ringrun_runtime* runtime);
 

@@ -54,6 +54,7 @@ class RequestPool {
   ringrun_request& take(ringrun_runtime& runtime);
   void give_back(ringrun_request& request) noexcept;
   bool has_unfinished() noexcept;
+  std::deque<ringrun_request>& all() noexcept { return all_; }  // the spare ones too
 
  private:
   std::deque<ringrun_request> all_;

@@ -21,6 +21,7 @@ struct ringrun_comm {
   std::string transports;  // between this rank and the others, as in "shm+tcp"
   bool spans_worlds = false;
   bool is_disconnected = false;  // its members of other worlds may now end as they like
+  bool has_ended_waits = false;  // see ringrun_private_end_waits
   std::list<ringrun_comm>::iterator position;    // in its runtime's list
   const char* element_name = nullptr;            // for its next collectives: see Call
   ringrun::detail::cu::Stream stream = nullptr;  // calls on device memory follow its work
@@ -68,6 +69,9 @@ class Runtime {
 
   // Ends the sleep of a thread that waits. It needs no lock.
   void wake_waiters() const noexcept { alarm_.ring(); }
+
+  // Ends the job, and with that every wait. It needs no lock.
+  void report_failure(const Error& error) noexcept { wiring_.job_failed(session_->report(error)); }
 
   // These need the engine's lock.
   Messenger& messenger() noexcept { return *messenger_; }

@@ -3,6 +3,7 @@
 
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/text.hpp"
@@ -90,6 +91,22 @@ ringrun_status ringrun_finalize(ringrun_runtime* runtime) {
     if (runtime->is_in_operator()) Runtime::refuse_call_in_operator();
     std::unique_ptr<ringrun_runtime>(runtime)->finalize();
   });
+}
+
+void ringrun_private_make_finalize_patient(ringrun_runtime* runtime) {
+  runtime->journal().make_finalize_patient();
+}
+
+// Only on_exit() learns the status. A failing rank that finalized would be blamed for that, and
+// might be ended before it has exited.
+void ringrun_private_finalize_at_exit(ringrun_runtime* runtime) {
+  const auto finalize = [](int exit_status, void* open) {
+    if (exit_status != 0 || ringrun_finalize(static_cast<ringrun_runtime*>(open)) == RINGRUN_OK)
+      return;
+    std::fprintf(stderr, "ringrun.Error: %s\n", ringrun_error_message());
+    leave_at_once(1);
+  };
+  if (::on_exit(finalize, runtime) != 0) finalize(0, runtime);
 }
 
 void ringrun_abandon(ringrun_runtime* runtime) {

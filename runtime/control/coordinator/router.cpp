@@ -90,7 +90,7 @@ void Router::receive(int rank, const nlohmann::json& message, std::string_view b
       diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>(),
                            read_call_id(message).value_or(CallId{}));
       send_(rank, {{"type", "beat"}}, {});
-    } else if (diagnoser_.finalizing(rank)) {
+    } else if (diagnoser_.finalizing(rank, message.value("patient", false))) {
       for (int member = 0; member < size; ++member) send_(member, {{"type", "finalized"}}, {});
     }
   } else if (type == "snapshot") {

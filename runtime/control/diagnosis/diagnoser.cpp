@@ -83,7 +83,8 @@ bool Diagnoser::joined(int rank, int pid, const std::string& host) {
   return true;
 }
 
-bool Diagnoser::finalizing(int rank) {
+bool Diagnoser::finalizing(int rank, bool is_patient) {
+  job_.ranks[rank].is_patient = is_patient;
   if (!enter_phase(rank, Phase::finalizing)) return false;
   for (RankView& member : job_.ranks) member.phase = Phase::finalized;
   ranks_in_phase_ = 0;
@@ -350,7 +351,8 @@ void Diagnoser::watch_overtaken_ranks() {
 void Diagnoser::watch_waits() {
   if (reviewing_waits_ || !active()) return;
   for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
-    reviewing_waits_ = waited_seconds(rank) >= next_review_seconds(rank);
+    reviewing_waits_ =
+        !job_.ranks[rank].waits_patiently() && waited_seconds(rank) >= next_review_seconds(rank);
   }
   if (reviewing_waits_ && status_requests_.empty()) begin_survey();
 }

@@ -70,7 +70,7 @@ class Diagnoser {
   void answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members);
   void reported(ErrorReport report);
   void aborted(int rank, int exit_status);
-  bool finalizing(int rank);
+  bool finalizing(int rank, bool is_patient = false);
   void left(int rank, bool sent_leave = false);
 
   void fail(const Verdict& verdict);

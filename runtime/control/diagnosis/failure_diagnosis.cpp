@@ -83,6 +83,22 @@ Verdict blame_reporter(const JobView& job, const ErrorReport& report) {
           .culprit = report.rank};
 }
 
+// The reporter's call has run out of time, so the fault lies with whoever it waits for.
+std::optional<Verdict> diagnose_timeout(const JobView& job, const ErrorReport& report,
+                                        const DiagnosisProgress& progress) {
+  if (!unanswered(job).empty() && progress.seconds < kSilentRanksSeconds && !progress.all_ended)
+    return std::nullopt;
+  if (const auto disagreement = find_disagreement(job)) return disagreement->verdict;
+  const std::optional<Snapshot>& snapshot = job.ranks[report.rank].snapshot;
+  const std::optional<Stall> stall =
+      snapshot && snapshot->waiting ? find_stall(job, snapshot->waiting->seconds) : std::nullopt;
+  if (!stall) return blame_reporter(job, report);
+  return Verdict{
+      .text = stall->text + indent_lines({fmt::format("rank {}: {}", report.rank, report.text)}),
+      .fault = Fault::timeout,
+      .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank};
+}
+
 // For when the call itself is no longer in the histories, or they do not show the difference.
 Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
                               const ErrorReport* report) {
@@ -131,6 +147,8 @@ std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evid
   for (const ErrorReport& report : evidence.reports) {
     if (report.fault == Fault::mismatch) {
       if (mismatch == nullptr) mismatch = &report;
+    } else if (report.fault == Fault::timeout && report.culprit == kNoRank) {
+      if (evidence.lost_ranks.empty()) return diagnose_timeout(job, report, progress);
     } else if (report.culprit == report.rank ||
                (report.culprit == kNoRank && evidence.lost_ranks.empty())) {
       return blame_reporter(job, report);

@@ -85,7 +85,10 @@ struct RankView {
   int stop_signal = 0;               // while it is stopped
   double phase_seconds = 0;          // how long it has been joining or finalizing
   std::optional<Snapshot> snapshot;  // if it answered the latest survey
+  bool is_patient = false;
 
+  // Its wait in finalize is no stall, however long it lasts.
+  bool waits_patiently() const { return phase == Phase::finalizing && is_patient; }
   bool joined() const { return phase != Phase::outside && phase != Phase::finalized; }
   bool can_answer() const { return joined() && !left && !wait_status && stop_signal == 0; }
   const History* history(std::uint64_t context) const;

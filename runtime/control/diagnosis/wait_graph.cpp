@@ -254,6 +254,8 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   std::vector<bool> seen(graph.nodes.size());
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     if (graph.nodes[index].seconds < least_seconds) continue;
+    const auto is_patient = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
+    if (std::ranges::all_of(graph.nodes[index].ranks, is_patient)) continue;
     if (deadlocked[index]) return describe_cycle(job, graph, deadlocked, index);
     reached.push_back(index);
     seen[index] = true;

@@ -254,7 +254,10 @@ void ControlClient::finalize() {
   for (bool more = true; more;) {
     const nlohmann::json batches = write_digest_batches(digest_writer_.take_batches());
     more = digest_writer_.has_batches();
-    send({{"type", more ? "beat" : "finalize"}, {"waited_seconds", 0}, {"marks", batches}});
+    send({{"type", more ? "beat" : "finalize"},
+          {"waited_seconds", 0},
+          {"marks", batches},
+          {"patient", journal_.is_finalize_patient()}});
   }
 }
 

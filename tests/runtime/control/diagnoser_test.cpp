@@ -218,6 +218,32 @@ TEST_CASE("a late rank is reported after 30 s, and again when that has doubled")
   CHECK(job.verdicts == 0);
 }
 
+TEST_CASE("a call that has run out of time is blamed on the rank that it waits for") {
+  SimulatedJob job;
+  const bool waits = GENERATE(true, false);
+  if (waits) job.others_wait_for(2);
+  job.pass(2);
+  job.diagnoser.reported({1, Fault::timeout, kNoRank, "its 2 s are up"});
+  job.pass(0.2);
+  CHECK(job.verdict().fault == Fault::timeout);
+  CHECK(job.verdict().culprit == (waits ? 2 : 1));
+  CHECK_THAT(job.verdict().text, Mentions(waits ? "rank 2 (h2, pid 4711) is late" : "failed"));
+  CHECK_THAT(job.verdict().text, Mentions("its 2 s are up"));
+}
+
+TEST_CASE("a patient wait in finalize is no stall, but a wait for that rank is") {
+  SimulatedJob job(2);
+  const bool is_patient = GENERATE(true, false);
+  for (const int rank : {1, 2, 3}) job.diagnoser.finalizing(rank, is_patient);
+  job.pass(40);
+  CHECK(job.verdicts == int(!is_patient));
+  if (!is_patient) return;
+  CHECK(job.warnings.empty());
+  job.scene.wait_to_receive(0, {1}, 0);
+  job.pass(3);
+  CHECK_THAT(job.verdict().text, Mentions("wait in a cycle"));
+}
+
 TEST_CASE("a rank that never joins is late too") {
   SimulatedJob job(2, 3);
   job.pass(2.5);

@@ -64,6 +64,10 @@ RINGRUN_API ringrun_status ringrun_private_await(ringrun_comm* comm, ringrun_req
 /* Cancels the communicator's receives, and makes ringrun_private_await return at once on it, now
  * and from now on. */
 RINGRUN_API ringrun_status ringrun_private_end_waits(ringrun_comm* comm);
+/* Completes the communicator's collectives with no result, and tells no other rank. Its calls are
+ * no longer compared with theirs. It may not be freed, and of its calls only ringrun_comm_subset
+ * still works. Keep the buffers until the runtime ends: a frame may be on its way. */
+RINGRUN_API ringrun_status ringrun_private_abandon(ringrun_comm* comm);
 
 /* Ends the job because a call of this rank has run out of time. The verdict names the rank that the
  * call waits for, and ends with `message`. Any thread may call while others wait. */

@@ -217,7 +217,7 @@ void Runtime::finalize() {
     // The ranks compare journals next, and a queued collective is not journalled until it starts.
     for (const ringrun_comm& comm : communicators_) {
       wait_until(
-          *loop_, journal_, [&comm] { return comm.engine.is_idle(); },
+          *loop_, journal_, [&comm] { return comm.engine.is_idle() || comm.engine.is_abandoned(); },
           [&comm] { return comm.engine.describe_wait(); });
     }
     // Freeing a communicator may have begun a connection, whose peer would report an exit as a

@@ -126,6 +126,13 @@ void Communicator::withdraw_buffers() noexcept {
   views_.clear();
 }
 
+void Communicator::abandon() {
+  withdraw_buffers();
+  group_.messenger->abandon(*this, group_.context);
+  while (!is_idle()) operations_.pop().done = true;
+  operations_.push(barricade_);
+}
+
 FreedCommunicator Communicator::as_freed() const noexcept {
   const auto& world_ranks = group_.world_ranks;
   return {.context = group_.context,

@@ -42,6 +42,11 @@ class Communicator final : public Activity {
   // For a job that has failed: keeps peers from the buffers of the operation that is running.
   void withdraw_buffers() noexcept;
 
+  // Gives up its operations for good, and marks them done. Any later one is only queued, until this
+  // is called again. A frame that is already under way may still read or write their buffers.
+  void abandon();
+  bool is_abandoned() const noexcept { return operations_.front() == &barricade_; }
+
   // What is left to check once this idle communicator is freed.
   FreedCommunicator as_freed() const noexcept;
 
@@ -82,6 +87,7 @@ class Communicator final : public Activity {
   Averager averager_{group_, planner_, executor_};
 
   Queue<Operation> operations_;
+  Operation barricade_;  // heads the queue once it is abandoned
   std::list<QueuedNote> notes_;
   const Choice* choice_ = nullptr;
   Phase phase_ = Phase::running;

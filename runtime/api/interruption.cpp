@@ -31,6 +31,15 @@ ringrun_status ringrun_private_end_waits(ringrun_comm* comm) {
   });
 }
 
+ringrun_status ringrun_private_abandon(ringrun_comm* comm) {
+  return guarded([&] {
+    comm->runtime.with_engine([&] {
+      comm->runtime.journal().abandon(comm->engine.group().context);
+      comm->engine.abandon();
+    });
+  });
+}
+
 void ringrun_private_time_out(ringrun_comm* comm, const char* message) {
   guarded([&] { comm->runtime.report_failure(Error(Fault::timeout, message)); });
 }

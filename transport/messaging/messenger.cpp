@@ -55,6 +55,12 @@ void Messenger::pass(Drain drain) {
   commons_.active_peers.visit<Peer>([drain](Peer& peer) { return peer.progress(drain); });
 }
 
+void Messenger::abandon(Activity& activity, std::uint64_t context) {
+  std::erase(activities_, &activity);
+  for (Peer* peer : commons_.peers_with_streams[context]) peer->stop_awaiting(context);
+  note_movement();
+}
+
 void Messenger::close() noexcept {
   activities_.clear();
   for (const std::unique_ptr<Peer>& peer : peers_) {

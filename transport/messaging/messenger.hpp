@@ -51,6 +51,8 @@ class Messenger {
   void start(Activity& activity) { activities_.push_back(&activity); }
 
   void pass(Drain drain);
+  // Stops the activity for good. Frames for its context's streams are then taken as unexpected.
+  void abandon(Activity& activity, std::uint64_t context);
   // For an activity: whether this pass is one of a rank that has nothing else to do.
   bool is_idle() const noexcept { return is_idle_; }
   // For an activity that awaits what no descriptor signals, such as a GPU: the wait loop then

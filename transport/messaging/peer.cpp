@@ -38,6 +38,12 @@ void Peer::forget(std::uint64_t context) {
   streams_.erase(streams_.lower_bound({context, 0}), streams_.upper_bound({context, UINT16_MAX}));
 }
 
+void Peer::stop_awaiting(std::uint64_t context) {
+  const auto end = streams_.upper_bound({context, UINT16_MAX});
+  for (auto next = streams_.lower_bound({context, 0}); next != end; ++next)
+    next->second.stop_awaiting();
+}
+
 [[gnu::flatten]] bool Peer::progress(Drain drain) {
   if (link_ == nullptr) return false;
   Frame frame;

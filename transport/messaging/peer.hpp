@@ -56,6 +56,7 @@ class Peer : public ActiveList::Member {
 
   Stream& stream(std::uint64_t context, std::uint16_t channel);
   void forget(std::uint64_t context);
+  void stop_awaiting(std::uint64_t context);
   TaggedEndpoint& tagged() noexcept { return tagged_; }
 
   // Sends what is queued, and hands each frame that has arrived to its stream or receive. Returns

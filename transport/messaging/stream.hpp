@@ -42,6 +42,7 @@ class Stream {
 
   // For Peer, which hands out the link's frames.
   bool is_awaited() const noexcept { return awaited_; }
+  void stop_awaiting() noexcept { awaited_ = false; }
   void keep(UnexpectedMessage& unexpected) noexcept { kept_.push(unexpected); }
   void take_credit(std::uint64_t bytes) noexcept { unconsumed_bytes_ -= bytes; }
 

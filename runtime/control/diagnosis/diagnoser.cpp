@@ -366,6 +366,8 @@ void Diagnoser::review_waits() {
                    .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank});
     }
   }
+  if (const auto deadlock = find_wait_for_finalized(job_))
+    return fail({.text = deadlock->text, .fault = Fault::mismatch});
   double due_seconds = 0;
   for (int rank = 0; rank < job_.size(); ++rank) {
     const double next = next_review_seconds(rank);

@@ -301,6 +301,21 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
                   node.is_together ? "; check the network between them" : "", indent_lines(chain))};
 }
 
+std::optional<Stall> find_wait_for_finalized(const JobView& job) {
+  constexpr double kLeastSeconds = 1;
+  const auto may_act = [](const RankView& view) {
+    return !view.waits_patiently() &&
+           !(view.snapshot && view.snapshot->waiting && view.snapshot->waiting->collective);
+  };
+  if (std::ranges::any_of(job.ranks, may_act)) return std::nullopt;
+  std::optional<Stall> stall = find_stall(job, kLeastSeconds);
+  const auto has_finalized = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
+  if (stall && stall->kind == Stall::Kind::cycle &&
+      std::ranges::any_of(stall->culprits, has_finalized))
+    return stall;
+  return std::nullopt;
+}
+
 std::string describe_status(const JobView& job) {
   const WaitGraph graph = build_wait_graph(job);
   std::map<int, std::string> by_lowest_rank;

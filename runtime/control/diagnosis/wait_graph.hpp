@@ -23,6 +23,10 @@ struct Stall {
 // Explains the waits of `least_seconds` and more, if there are any. A cycle takes precedence.
 std::optional<Stall> find_stall(const JobView& job, double least_seconds);
 
+// A cycle that nothing can end: all ranks wait in collectives or patiently in finalize. The calls
+// cannot show that ranks disagree if one has abandoned the communicator.
+std::optional<Stall> find_wait_for_finalized(const JobView& job);
+
 // One line for each set of ranks that are at the same place.
 std::string describe_status(const JobView& job);
 

@@ -244,6 +244,17 @@ TEST_CASE("a patient wait in finalize is no stall, but a wait for that rank is")
   CHECK_THAT(job.verdict().text, Mentions("wait in a cycle"));
 }
 
+TEST_CASE("a wait for a rank that has abandoned the communicator and finalized ends the job") {
+  SimulatedJob job;
+  job.others_wait_for(2);
+  job.scene.snapshot(2).histories.clear();
+  job.pass(4);
+  CHECK(job.verdicts == 0);
+  job.diagnoser.finalizing(2, true);
+  job.pass(2);
+  CHECK_THAT(job.verdict().text, Mentions("in finalize"));
+}
+
 TEST_CASE("a rank that never joins is late too") {
   SimulatedJob job(2, 3);
   job.pass(2.5);

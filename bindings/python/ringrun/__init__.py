@@ -10,7 +10,7 @@ from ._errors import Error, Status
 from ._request import Envelope, Request
 from ._runtime import Runtime
 from ._store import Store, StoredObject
-from ._torch_plugin import register_torch_backend
+from ._torch_plugin import compile_torch_backend, register_torch_backend
 
 __all__ = [
     "ANY_SOURCE",
@@ -23,5 +23,6 @@ __all__ = [
     "Status",
     "Store",
     "StoredObject",
+    "compile_torch_backend",
     "register_torch_backend",
 ]

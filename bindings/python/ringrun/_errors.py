@@ -32,3 +32,8 @@ class Error(RuntimeError):
     def ends_job(self) -> bool:
         """False if later calls can still succeed."""
         return self.status not in (Status.INVALID_ARGUMENT, Status.TRUNCATED)
+
+
+def native_error(message: bytes, status: int, culprit: int) -> Error:
+    kind = Status(min(status, Status.INTERNAL))
+    return Error(message.decode(errors="replace"), kind, culprit if culprit >= 0 else None)

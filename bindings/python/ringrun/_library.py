@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ctypes import c_char_p, c_int, c_size_t, c_ssize_t, c_uint, c_void_p
 from pathlib import Path
 
-from ._errors import Error, Status
+from ._errors import Error, Status, native_error
 
 THREADS = 1
 PROGRESS_THREAD = 2
@@ -70,7 +70,10 @@ _ARGUMENTS = {
     "test": "ppp",
     "cancel": "p",
     "private_copy": "ppzpip",
+    "private_finalize_at_exit": "p",
+    "private_make_finalize_patient": "p",
     "private_name_elements": "pp",
+    "private_time_out": "pp",
 }
 
 
@@ -134,10 +137,8 @@ def library() -> ctypes.CDLL:
 
 def latest_error(status: int) -> Error:
     """The error of the call that has just returned `status` to this thread."""
-    message = library().ringrun_error_message().decode(errors="replace")
-    culprit = library().ringrun_error_culprit()
-    kind = Status(min(status, Status.INTERNAL))
-    return Error(message, kind, culprit if culprit >= 0 else None)
+    message = library().ringrun_error_message()
+    return native_error(message, status, library().ringrun_error_culprit())
 
 
 def checked_int(value: int, what: str) -> int:

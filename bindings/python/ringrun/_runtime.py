@@ -75,6 +75,7 @@ class Runtime:
             raise latest_error(status)
         self._handle = handle.value
         self._table = RequestTable()
+        self._retained: list[object] = []  # owners of memory that it may use until it ends
         self._communicators: weakref.WeakSet[Communicator] = weakref.WeakSet()
         self.world = Communicator(library().ringrun_world(handle), self._table, self._communicators)
         _close_at_exit(self)
@@ -105,10 +106,10 @@ class Runtime:
     ) -> None:
         # A rank that is failing must not wait for the others. They learn of it when the process
         # ends, by when its traceback has been printed.
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            self.close()
-        else:
+        if is_failure(error):
             self._leave_open()
+        else:
+            self.close()
 
     def _take_handle(self) -> int | None:
         handle, self._handle = self._handle, None
@@ -123,10 +124,20 @@ class Runtime:
         """Leaves the runtime to the end of the process, since other threads may be inside it."""
         self._take_handle()
         # It may still write to the buffers of its requests while the interpreter shuts down.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._table))
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+
+    def _close_when_process_exits(self) -> None:
+        """The status of sys.exit() is known only then, and a rank that fails must not wait."""
+        if self._table.job_failed:
+            return self.close()
+        self._table.drain()
+        library().ringrun_private_finalize_at_exit(self._handle)
+        self._leave_open()
 
 
 _open_runtimes: list[Runtime] = []
+# Called at exit, before the runtimes end, with whether the program is failing.
+exit_hooks: list[Callable[[bool], None]] = []
 
 
 def _flush_output() -> None:
@@ -137,18 +148,34 @@ def _flush_output() -> None:
             pass  # it is missing or closed, and the exit status still has to be set
 
 
-def exits_by_exception() -> bool:
+def is_failure(error: BaseException | None) -> bool:
+    return error is not None and not (isinstance(error, SystemExit) and not error.code)
+
+
+def _skips_exit() -> bool:
+    """Whether multiprocessing forked this process, which then ends with os._exit()."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing is None or multiprocessing.parent_process() is None:
+        return False
+    return getattr(multiprocessing.current_process(), "_start_method", None) != "spawn"
+
+
+def _exits_by_exception() -> bool:
     interactive = hasattr(sys, "ps1")
     return getattr(sys, "last_value", None) is not None and not interactive
 
 
 def _close_all() -> None:
+    for hook in exit_hooks:
+        hook(_exits_by_exception())
     for runtime in reversed(_open_runtimes.copy()):
-        if exits_by_exception():
-            runtime._leave_open()
-            continue
         try:
-            runtime.close()
+            if _exits_by_exception():
+                runtime._leave_open()
+            elif _skips_exit():
+                runtime.close()
+            else:
+                runtime._close_when_process_exits()
         except Error as error:
             # An exception here would leave the exit status at 0.
             print(f"ringrun.Error: {error}", file=sys.stderr)
@@ -158,9 +185,7 @@ def _close_all() -> None:
 
 def _close_at_exit(runtime: Runtime) -> None:
     _open_runtimes.append(runtime)
-    # A process that multiprocessing forked ends without running atexit's functions.
-    multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing and multiprocessing.parent_process() is not None:
+    if _skips_exit():
         sys.modules["multiprocessing.util"].Finalize(None, _close_all, exitpriority=-1000)
 
 

@@ -1,43 +1,19 @@
-"""The backend as pip installs it, with conda-forge's PyTorch. No script here imports ringrun."""
-import functools
+"""The backend as pip installs it, with conda-forge's PyTorch."""
 import json
-import os
-import shutil
+import re
 from pathlib import Path
 
 import pytest
 
-from support.needs import SOURCE_DIR
-from support.ports import reserved_port
+from support.needs import SOURCE_DIR, need
+from support.store import KEYS, Server
 
 JOBS_DIR = Path(__file__).parent
 
 
-@pytest.fixture(scope="module")
-def python(peer):
-    return peer("pytorch") / "bin/python"
-
-
-@pytest.fixture(scope="module")
-def site_dir(run, python, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("package")
-    shutil.copytree(SOURCE_DIR / "bindings/python", folder / "source")  # pip builds in place
-    run(python, "-m", "pip", "install", "--no-index", "--no-build-isolation",
-        "--disable-pip-version-check", "--target", folder / "site", folder / "source")
-    return folder / "site"
-
-
 @pytest.fixture
-def run_torch(run, site_dir, build_dir):
-    return functools.partial(run, PYTHONPATH=site_dir, OMP_NUM_THREADS=1, GLOO_SOCKET_IFNAME="lo",
-                             PATH=f"{build_dir}/bin:{os.environ['PATH']}")
-
-
-@pytest.fixture
-def torchrun(python):
-    with reserved_port() as port:
-        yield [python, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1",
-               "--master-port", port, "--nproc-per-node"]
+def ending(python, tmp_path):
+    return lambda name: [python, JOBS_DIR / "torch_endings.py", name, tmp_path]
 
 
 def test_the_package_is_typed_and_has_the_projects_version(run, ringrun, site_dir):
@@ -66,10 +42,57 @@ def test_a_fault_raises_an_exception_that_names_the_rank(run_torch, torchrun):
                                 ("gathers_another_dtype", 3, "type torch.float8_e5m2"),
                                 ("disagrees_during_backward", 3, "barrier"),
                                 ("is_late", 3, "barrier"),
+                                ("misses_a_groups_timeout", 3, "its timeout is 0.5 s"),
+                                ("misses_a_calls_timeout", 3, "its timeout is 0.5 s"),
+                                ("is_polled_for", 3, "is late"),
+                                ("misses_a_monitored_barrier", 3, "is late"),
                                 ("vanishes", 2, "")]:
         errors = [line for line in lines if line.startswith(fault + ": ")]
         assert len(errors) == ranks, lines
         assert all("rank 1 " in error and words in error for error in errors), errors
+    assert sum(line.startswith("stays_away: ") for line in lines) == 1
+    assert not [line for line in lines if line.startswith(("is_late_where_allowed", "aborts"))]
+
+
+@pytest.mark.parametrize("transport", ["shm", "tcp"])
+def test_groups_come_and_go_and_tools_see_them(run_torch, ringrun, python, tmp_path, transport):
+    done = run_torch(ringrun, "-np", 2, "--transport", transport, python,
+                     JOBS_DIR / "torch_lives.py", tmp_path, TORCH_FR_BUFFER_SIZE=100)
+    assert done.stdout == "passed\n" * 2
+
+
+def test_a_rank_that_destroys_its_group_shows_its_traceback(run_torch, ringrun, ending):
+    errors = run_torch(ringrun, "-np", 2, *ending("raises"), status=1).stderr
+    assert "ValueError: bad sample" in errors
+    assert re.search("ringrun: error: rank 1 .* exited with status 1", errors)
+
+
+def test_the_status_of_sys_exit_is_the_jobs(run_torch, ringrun, ending):
+    run_torch(ringrun, "-np", 2, *ending("exits"), status=3)
+
+
+def test_a_last_save_outlasts_all_timeouts(run_torch, ringrun, ending, tmp_path):
+    done = run_torch("sh", "-c", 'echo $$ >"$0"; exec "$@"', tmp_path / "launcher",
+                     ringrun, "-np", 2, "--stall-timeout", 3, *ending("saves"))
+    assert done.stdout == "saved\n"
+    assert "running, last called all_reduce #5" in done.stderr  # the answer to SIGQUIT
+
+
+def test_torchrun_restarts_a_job_that_died_while_it_formed(run_torch, torchrun, ending):
+    done = run_torch(*torchrun, 2, "--max-restarts", 1, "--no-python", *ending("restarts"))
+    assert done.stdout.count("attempt 1") == 2 and "the first attempt fails" in done.stderr
+
+
+def test_the_backend_is_compiled_once_or_refused_clearly(run_torch, python, tmp_path):
+    run_torch(python, JOBS_DIR / "torch_compiling.py", tmp_path)
+
+
+def test_checkpoints_in_the_store(run_torch, ringrun, python, build_dir, tmp_path):
+    need(list(build_dir.glob("lib/libringrun_store.so*")), "the store was not built")
+    with Server(ringrun, tmp_path / "store") as server:
+        done = run_torch(ringrun, "-np", 2, python, JOBS_DIR / "torch_checkpoints.py",
+                         server.endpoint, server.root, **KEYS)
+    assert done.stdout == "passed\n" * 2
 
 
 def test_the_example_learns(run_torch, ringrun, python):

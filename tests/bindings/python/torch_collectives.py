@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 from torch.distributed import ReduceOp
+from torch.multiprocessing.reductions import StorageWeakRef
 
 dist.init_process_group("ringrun")
 rank, size = dist.get_rank(), dist.get_world_size()
@@ -50,7 +51,7 @@ def reductions():
     data = torch.tensor(1 << rank)
     dist.all_reduce(data, ReduceOp.BOR)
     assert data == 2**size - 1
-    data = torch.tensor([2 * rank + 1j]).conj()
+    data = torch.tensor([2 * rank - 1j])
     dist.group.WORLD.allreduce([data], ReduceOp.AVG).wait()
     assert data == size - 1 - 1j
 
@@ -229,14 +230,40 @@ def forked_data_loaders_do_no_harm():
         expect(batch, expected)
 
 
-def other_devices_are_refused():
-    refused(ValueError, "only CPU tensors", dist.all_reduce, torch.ones(1, device="meta"))
+def bad_arguments_leave_the_group_usable():
+    data = torch.ones(size)
+    refused(TypeError, "f32 by BAND", dist.all_reduce, data, ReduceOp.BAND)
+    refused(ValueError, "must have", dist.all_gather_into_tensor, data, torch.ones(2))
+    refused(ValueError, "each of", dist.all_to_all, [data], [data])
+    refused(ValueError, "cannot split", dist.all_to_all_single, data, data, None, [2] * size)
+    refused(RuntimeError, "overlap", dist.all_gather_into_tensor, data, data[after:after + 1],
+            async_op=True)
+    dist.all_to_all_single(data.fill_(rank), data)
+    expect(data, torch.arange(1.0 * size))
+
+
+def a_dropped_call_frees_its_tensor():
+    data = torch.ones(300_000)
+    storage = StorageWeakRef(data.untyped_storage())
+    for _ in range(8):
+        dist.all_reduce(data, async_op=True)
+        dist.barrier()
+        data = torch.ones(300_000)
+    assert storage.expired()
+
+
+def a_callback_may_wait_for_a_further_call():
+    def again(future):
+        return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()[0]
+
+    assert dist.all_reduce(torch.ones(1), async_op=True).get_future().then(again).wait() == size**2
 
 
 for check in (reductions, collectives_in_every_layout, calls_take_effect_in_order,
               lazy_views_and_bad_outputs, objects_and_functional_collectives, messages,
               subgroups, an_asynchronous_call_advances_while_its_rank_makes_no_call,
-              forked_data_loaders_do_no_harm, other_devices_are_refused):
+              forked_data_loaders_do_no_harm, bad_arguments_leave_the_group_usable,
+              a_dropped_call_frees_its_tensor, a_callback_may_wait_for_a_further_call):
     check()
 
 dist.destroy_process_group()

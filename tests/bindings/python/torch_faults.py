@@ -1,11 +1,15 @@
 """Rank 1 commits one fault after another, in groups that torchrun's store forms anew."""
 import os
+import time
 from datetime import timedelta
 
 import torch
 import torch.distributed as dist
 
+import ringrun
+
 rank = int(os.environ["RANK"])
+SHORT = timedelta(seconds=0.5)
 
 
 def join(**options):
@@ -39,15 +43,77 @@ def disagrees_during_backward():
     loss.backward()
 
 
-def is_late():
-    join(timeout=timedelta(seconds=4))
-    store = dist.group.WORLD.get_group_store()
+def comes_last(call):
+    """Rank 1 never makes the call, and learns of the verdict in a group of its own."""
+    alone = dist.new_group([1])
+    store = dist.PrefixStore(fault.__name__, dist.group.WORLD.get_group_store())
     if rank == 1:
         store.wait(["timed out"], timedelta(minutes=5))
+        while True:  # until the verdict has come here too
+            dist.all_reduce(torch.ones(1), group=alone)
     try:
-        dist.barrier()
+        call()
     finally:
         store.set("timed out", "yes")
+
+
+def is_late():
+    join(timeout=timedelta(seconds=4))
+    comes_last(dist.barrier)
+
+
+def misses_a_groups_timeout():
+    join()
+    group = dist.new_group()
+    group.set_timeout(SHORT)
+    comes_last(lambda: dist.all_reduce(torch.ones(1), group=group))
+
+
+def misses_a_calls_timeout():
+    join()
+    options = dist.AllreduceOptions()
+    options.timeout = SHORT
+    comes_last(lambda: dist.group.WORLD.allreduce([torch.ones(1)], options).get_future().wait())
+
+
+def is_polled_for():
+    def poll():
+        work = dist.barrier(async_op=True, timeout=SHORT)
+        while not work.is_completed():
+            time.sleep(0.01)
+        work.wait()
+
+    join()
+    comes_last(poll)
+
+
+def misses_a_monitored_barrier():
+    join()
+    comes_last(lambda: dist.monitored_barrier(timeout=SHORT))
+
+
+def stays_away():
+    """Ranks that were in no call destroy their group without an error."""
+    join()
+    group = dist.new_group()
+    if rank == 0:
+        dist.barrier(group, timeout=SHORT)
+
+
+def is_late_where_allowed():
+    join()
+    patient = dist.new_group(timeout=timedelta(minutes=5))
+    dist.group.WORLD.set_timeout(SHORT)
+    time.sleep(1.0 * (rank == 1))
+    dist.barrier(patient)
+
+
+def aborts():
+    join()
+    if rank == 1:
+        dist.all_reduce(torch.ones(1), async_op=True)
+    dist.distributed_c10d._abort_process_group()
+    join()
 
 
 def vanishes():
@@ -58,9 +124,12 @@ def vanishes():
 
 
 for fault in (disagrees, broadcasts_another_dtype, gathers_another_dtype,
-              disagrees_during_backward, is_late, vanishes):
+              disagrees_during_backward, is_late, misses_a_groups_timeout, misses_a_calls_timeout,
+              is_polled_for, misses_a_monitored_barrier, stays_away, is_late_where_allowed, aborts,
+              vanishes):
     try:
         fault()
     except RuntimeError as error:
-        os.write(1, f"{fault.__name__}: {str(error).splitlines()[0]}\n".encode())
+        assert isinstance(error, ringrun.Error) or fault is disagrees_during_backward
+        os.write(1, f"{fault.__name__}: {' '.join(str(error).splitlines())}\n".encode())
     dist.destroy_process_group()

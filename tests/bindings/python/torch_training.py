@@ -1,4 +1,7 @@
-"""Trains the same models over Gloo and over ringrun. Rank 0 prints the losses as JSON."""
+"""Trains the same models over Gloo and over ringrun. Rank 0 prints the losses as JSON.
+
+With "cuda" as the second argument, ringrun trains on a GPU. Gloo stays on the CPU as the reference.
+"""
 import json
 import os
 import sys
@@ -15,21 +18,21 @@ def with_ddp(network):
 
 
 def with_fsdp2(network):
-    mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+    mesh = init_device_mesh(network[0].weight.device.type, (dist.get_world_size(),))
     for module in (network[0], network[2], network):
         fully_shard(module, mesh=mesh)
     return network
 
 
-def train(wrap, folder):
+def train(wrap, device, folder):
     torch.manual_seed(0)
     model = wrap(torch.nn.Sequential(torch.nn.Linear(8, 33), torch.nn.Tanh(),
-                                     torch.nn.Linear(33, 33), torch.nn.Linear(33, 1)))
+                                     torch.nn.Linear(33, 33), torch.nn.Linear(33, 1)).to(device))
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05)
     torch.manual_seed(1 + dist.get_rank())
     losses = []
     for step in range(12):
-        inputs = torch.randn(16, 8)
+        inputs = torch.randn(16, 8).to(device)
         loss = torch.nn.functional.mse_loss(model(inputs), inputs.sum(dim=1, keepdim=True))
         optimizer.zero_grad()
         loss.backward()
@@ -43,11 +46,16 @@ def train(wrap, folder):
     return {"losses": losses, "saved weights": weights.flatten().tolist()}
 
 
+devices = {"ringrun": "cpu", "gloo": "cpu"}
+if sys.argv[2:] == ["cuda"]:
+    devices["ringrun"] = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
+    torch.cuda.set_device(devices["ringrun"])
 results = {}
-for backend in ("ringrun", "gloo"):
+for backend, device in devices.items():
     dist.init_process_group(backend)
-    results[backend] = {wrap.__name__: train(wrap, f"{sys.argv[1]}/{backend}-{wrap.__name__}")
-                        for wrap in (with_ddp, with_fsdp2)}
+    results[backend] = {
+        wrap.__name__: train(wrap, device, f"{sys.argv[1]}/{backend}-{wrap.__name__}")
+        for wrap in (with_ddp, with_fsdp2)}
     # A group may have another backend than the default one.
     mixed = dist.new_group(backend="gloo" if backend == "ringrun" else "ringrun")
     total = torch.ones(1)

@@ -5,7 +5,8 @@ add_subdirectory(bootstrap)
 add_subdirectory(control)
 add_subdirectory(worlds)
 
-ringrun_add_part(ringrun_cpus SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp LINKS ringrun_base)
+ringrun_add_part(ringrun_cpus
+  SOURCES wiring/cpu_migrator.cpp wiring/cpus.cpp wiring/locality.cpp LINKS ringrun_base)
 
 # All of a rank. libringrun and libmpi_abi each have a copy.
 add_library(ringrun_rank OBJECT

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 #include <csignal>
 #include <cstring>
 
@@ -27,6 +28,20 @@ int free_port(PortRange ports) {
     if (try_listen(any.with_port(port))) return port;
   }
   return ports.first;
+}
+
+// As far as the ranks' environments tell.
+int most_threads_of(const std::vector<SpawnRequest>& requests) {
+  int most = 1;
+  for (const SpawnRequest& request : requests) {
+    const auto given = request.environment.find("OMP_NUM_THREADS");
+    if (given == request.environment.end()) continue;
+    const std::string_view text = trim(given->second);
+    int threads = 1;
+    std::from_chars(text.data(), text.data() + text.size(), threads);
+    most = std::max(most, threads);
+  }
+  return most;
 }
 
 // Makes a folder the working one while it lives. An empty name changes nothing.
@@ -68,10 +83,9 @@ void HostJob::prepare(HostPlan plan) {
   try {
     enter_directory();
     for (const Program& program : plan_.programs) requests_.push_back(prepare_program(program));
-    BindingPlan binding =
-        plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
-    cpus_ = std::move(binding.cpus);
-    warn(binding.warning);
+    binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores,
+                            most_threads_of(requests_));
+    warn(binding_.warning);
     ticket_file_.emplace(ticket_);
     may_start_ = true;
     send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
@@ -175,7 +189,8 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
   request.environment["PMI_FD"] = std::to_string(pmi_number);
   line_buffering_.set_output(request.environment, out);
   set_rank_identity(request.environment, plan_, local_rank);
-  request.cpus = cpus_[local_rank];
+  request.cpus = binding_.cpus[local_rank];
+  set_locality(request.environment, binding_, local_rank);
   ranks_.start(rank, request);
 }
 
@@ -185,7 +200,7 @@ void HostJob::report_rank(DaemonMessage message) {
   std::string cpus;
   if (message.type == MessageType::started && plan_.binding.is_reported) {
     const CpuList& list =
-        cpus_.at(std::ranges::lower_bound(plan_.ranks, message.rank) - plan_.ranks.begin());
+        binding_.cpus.at(std::ranges::lower_bound(plan_.ranks, message.rank) - plan_.ranks.begin());
     cpus = list.empty() ? "is not bound"
                         : fmt::format("is bound to {} {}", list.size() == 1 ? "CPU" : "CPUs",
                                       fmt::join(list, ","));

@@ -44,7 +44,7 @@ class HostJob {
   std::vector<SpawnRequest> requests_;  // for each of the plan's programs
   std::string directory_;               // the job's, as $PWD; empty if it is inherited
   std::vector<std::string> warnings_;
-  std::vector<CpuList> cpus_;
+  BindingPlan binding_;
   std::optional<control::TicketFile> ticket_file_;
   std::optional<PmiServer> pmi_;
   std::optional<PipeWriter> input_;

@@ -1,5 +1,6 @@
 #include "launcher/daemon/rank_environment.hpp"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -110,6 +111,13 @@ void set_rank_identity(Environment& environment, const HostPlan& plan, int local
   set({"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_NODE_RANK", "MV2_COMM_WORLD_LOCAL_RANK"},
       local_rank);
   set({"OMPI_COMM_WORLD_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"}, std::ssize(plan.ranks));
+}
+
+void set_locality(Environment& environment, const BindingPlan& binding, int local_rank) {
+  environment.erase(Locality::kVariable);
+  if (binding.cpus[local_rank].empty()) return;
+  const Locality& locality = binding.localities[local_rank];
+  environment[Locality::kVariable] = fmt::format("{},{}", locality.numa_node, locality.l3_cache);
 }
 
 }  // namespace ringrun::detail

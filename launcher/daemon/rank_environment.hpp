@@ -16,5 +16,6 @@ void set_rendezvous(Environment& environment, const HostPlan& plan, const Progra
                     const std::string& address, int port, const std::string& job_id);
 
 void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank);
+void set_locality(Environment& environment, const BindingPlan& binding, int local_rank);
 
 }  // namespace ringrun::detail

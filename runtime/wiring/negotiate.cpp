@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "runtime/wiring/cpu_migrator.hpp"
+#include "runtime/wiring/locality.hpp"
 #include "runtime/wiring/wiring.hpp"
 
 namespace ringrun::detail {
@@ -36,6 +37,7 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
   rank_ = session.rank();
   const bool may_share = session.size() > 1 && hosts_share_memory();
   PeerInfo own = PeerInfo::of_this_process(options_);
+  if (session.size() > kHostFanIn) own.locality = find_locality(own.cpus);
   std::optional<Doorbell> doorbell;
   if (may_share) {
     own.doorbell_name = doorbell.emplace().name();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "collectives/locality.hpp"
 #include "runtime/options/options.hpp"
 #include "runtime/wiring/cpus.hpp"
 #include "transport/verbs/survey.hpp"
@@ -16,13 +17,14 @@ struct PeerInfo {
   TransportKind transport = TransportKind::automatic;
   Protocol protocol = Protocol::automatic;
   Rdma rdma = Rdma::none;
+  Locality locality;
   std::uint64_t machine = 0;     // equal for ranks that run on one kernel
   std::uint64_t shm_domain = 0;  // equal if they also share a network and a user
   std::uint64_t doorbell_name = 0;
   std::uint64_t doorbell_password = 0;
   CpuSet cpus;
 
-  // All but the doorbell.
+  // All but the doorbell and the locality.
   static PeerInfo of_this_process(const Options& options);
 
   std::string encode() const;

@@ -31,6 +31,7 @@ class Wiring final : public Connector, public SessionListener {
   TransportKind transport_to(int rank) const noexcept;
   // Ranks of one host have the same number: that of the lowest rank among them. Not for outsiders.
   int host_of(int rank) const noexcept { return host_of_[rank]; }
+  Locality locality_of(int rank) const noexcept { return peer_infos_[rank].locality; }  // likewise
   // -1 unless the rank shares memory with this one.
   int local_rank_of(int rank) const noexcept {
     return is_outsider(rank) ? -1 : local_rank_of_[rank];

@@ -147,6 +147,35 @@ def test_flags_bind_the_ranks(mpiexec, tmp_path, topology, line, wanted, warning
     assert warning in job.errors and bool(warning) == bool(job.errors)
 
 
+# Even CPUs are in one NUMA node and odd ones in the other, so that each has a CPU that is real.
+TWO_NODES = "package:2 [numa] l3:2 core:2 pu:1(indexes=0,2,4,6,1,3,5,7)"
+TWO_CACHES = "package:1 [numa] l3:2 core:2 pu:1(indexes=0,2,1,3)"
+SHARED_MEMORY_NODE = "package:1 [numa] l3:2 [numa] core:2 pu:1(indexes=0,2,1,3)"
+EVEN, ODD = "CPUs 0,2,4,6", "CPUs 1,3,5,7"
+
+
+@pytest.mark.parametrize("topology, line, wanted", [
+    (TWO_NODES, "-n 2", [(EVEN, "0,-1"), (ODD, "1,-1")]),
+    (TWO_NODES, "-n 5", [(EVEN, "0,-1")] * 3 + [(ODD, "1,-1")] * 2),
+    (TWO_NODES, "-n 2 -x OMP_NUM_THREADS=4,2", [(EVEN, "0,-1"), (ODD, "1,-1")]),
+    (TWO_NODES, "-n 2 -x OMP_NUM_THREADS=5", [(None, "")] * 2),
+    (TWO_NODES, "-n 1", [(None, "")]),
+    (TWO_NODES, "-n 9", [(None, "")] * 9),
+    (TWO_NODES, "-n 2 --bind none", [(None, "")] * 2),
+    (TWO_NODES, "-n 2 --bind-to-none", [(None, "")] * 2),
+    (TWO_CACHES, "-n 2", [(None, "")] * 2),
+    (TWO_CACHES, "-n 2 --bind l3cache", [("CPUs 0,2", "0,0"), ("CPUs 1,3", "0,1")]),
+    (SHARED_MEMORY_NODE, "-n 2", [("CPUs 0,2", "0,0"), ("CPUs 1,3", "1,1")]),
+])
+def test_ranks_get_a_numa_node_by_default_and_learn_where_they_sit(mpiexec, topology, line, wanted):
+    need({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1 are not both allowed")
+    job = mpiexec(f"{line} --report-bindings sh -c 'echo $RANK:$RINGRUN_LOCALITY'",
+                  env={"HWLOC_SYNTHETIC": topology, "RINGRUN_LOCALITY": "7,7"}).passes()
+    bound = dict(re.findall(r"rank (\d+) .* is bound to (.*)", job.errors))
+    told = dict(text.split(":") for text in job.lines)
+    assert [(bound.get(rank), told[rank]) for rank in sorted(told)] == wanted
+
+
 def test_bindings_are_reported(mpiexec):
     job = mpiexec("-n 1 --bind-to hwthread --report-bindings grep Cpus_allowed_list "
                   "/proc/self/status").passes()

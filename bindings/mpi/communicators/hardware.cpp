@@ -1,11 +1,6 @@
 // Splitting a communicator by the hardware that its ranks are bound to.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
-#include <filesystem>
-#include <fstream>
-#include <set>
 
 #include "base/names.hpp"
 #include "bindings/mpi/communicators/api.hpp"
@@ -13,7 +8,7 @@
 #include "bindings/mpi/communicators/hints.hpp"
 #include "bindings/mpi/communicators/splitting.hpp"
 #include "bindings/mpi/core/api.hpp"
-#include "runtime/wiring/cpus.hpp"
+#include "runtime/wiring/locality.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -38,30 +33,14 @@ constexpr std::array<Resource, 7> kResources{{
     {"hwloc://PU", ""},
 }};
 
-// A number that the CPUs of one such resource share, or MPI_UNDEFINED.
-int instance_of(const Resource& resource, int cpu) {
-  const std::filesystem::path folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);
-  if (resource.cpu_list == nullptr) {
-    std::error_code unreadable;
-    for (const auto& entry : std::filesystem::directory_iterator(folder, unreadable)) {
-      const std::string name = entry.path().filename();
-      if (name.starts_with("node")) return std::stoi(name.substr(4));
-    }
-    return MPI_UNDEFINED;
-  }
-  if (*resource.cpu_list == '\0') return cpu;
-  int lowest_cpu = 0;
-  return std::ifstream(folder / resource.cpu_list) >> lowest_cpu ? lowest_cpu : MPI_UNDEFINED;
-}
-
-// MPI_UNDEFINED unless this process is bound within one.
+// A number that the CPUs of one such resource share. MPI_UNDEFINED unless this process is bound
+// within one.
 int own_instance_of(const Resource& resource) {
   const CpuSet cpus = allowed_cpus();
-  std::set<int> instances;
-  for (std::size_t cpu = 0; cpu < cpus.size() && instances.size() < 2; ++cpu) {
-    if (cpus[cpu]) instances.insert(instance_of(resource, static_cast<int>(cpu)));
-  }
-  return instances.size() == 1 ? *instances.begin() : MPI_UNDEFINED;
+  if (resource.cpu_list == nullptr) return enclosing_numa_node(cpus).value_or(MPI_UNDEFINED);
+  if (*resource.cpu_list != '\0')
+    return enclosing_part(cpus, resource.cpu_list).value_or(MPI_UNDEFINED);
+  return cpus.count() == 1 ? lowest_cpu(cpus) : MPI_UNDEFINED;
 }
 
 // By hwloc's name in lower case and without its prefix, or by one that other libraries take.

@@ -4,6 +4,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/error.hpp"
+#include "runtime/wiring/locality.hpp"
 #include "tests/support/catch.hpp"
 
 namespace ringrun::detail {
@@ -19,6 +21,7 @@ class FakeRoot {
     std::filesystem::create_directories(std::filesystem::path(path_ + file).parent_path());
     std::ofstream(path_ + file) << text;
   }
+  Locality locality(const CpuSet& cpus) const { return find_locality(cpus, path_); }
   std::optional<double> quota() const { return cpu_quota(path_); }
 
  private:
@@ -43,6 +46,22 @@ TEST_CASE("The CPU quota is the least of all control groups above the process") 
   CHECK_FALSE(root.quota());
   root.write("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   CHECK(root.quota() == 0.5);
+}
+
+TEST_CASE("A rank that no daemon has bound finds its NUMA node and L3 cache from its CPUs") {
+  const FakeRoot root;
+  CHECK(root.locality(0b1000) == Locality{});
+  root.write("/sys/devices/system/cpu/cpu3/node1/cpulist", "1-3,6-7\n");
+  root.write("/sys/devices/system/cpu/cpu3/cache/index3/shared_cpu_list", "2,3,7\n");
+  CHECK(root.locality(0b1000'1000) == Locality{1, 2});
+  CHECK(root.locality(0b0100'1000) == Locality{1, Locality::kUnbound});
+  CHECK(root.locality(0b0001'1000) == Locality{});
+
+  ::setenv(Locality::kVariable, "4,-1", 1);
+  CHECK(root.locality(0b1000) == Locality{4, Locality::kUnbound});
+  ::setenv(Locality::kVariable, "4", 1);
+  CHECK_THROWS_AS(root.locality(0b1000), Error);
+  ::unsetenv(Locality::kVariable);
 }
 
 TEST_CASE("Ranks share CPUs when their masks have too few") {

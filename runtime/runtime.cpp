@@ -159,6 +159,8 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
   group.has_boards = context_id.may_have_boards != 0 && !spans_worlds &&
                      wiring_.hosts_share_memory() && std::ssize(hosts) < group.size();
   if (group.has_boards) add_board(group);
+  for (int rank = 0; !spans_worlds && rank < group.size(); ++rank)
+    group.localities.push_back(wiring_.locality_of(group.world_ranks[rank]));
   const EngineSettings& settings = spans_worlds ? other_worlds_->engine_settings() : settings_;
   ringrun_comm& comm = communicators_.emplace_back(static_cast<ringrun_runtime&>(*this),
                                                    std::move(group), settings, journal_);

@@ -59,8 +59,26 @@ std::span<const Algorithm> catalogue() {
       {"ordered", reduce, ordered_reduce, links, one_pass, kWide},
       {"ordered", scan, ordered_scan, links, one_pass, kWide},
       {"ordered", exclusive_scan, ordered_scan, links, one_pass, kWide},
-      {"hierarchical", all_reduce, hierarchical_ring_all_reduce, links, any, kWide},
+      {"hierarchical", all_reduce, hierarchical_all_reduce, links, any, kWide},
+      {"hierarchical", reduce_scatter, hierarchical_reduce_scatter, host_boards, any, kNarrow,
+       kUneven},
+      {"hierarchical", all_gather, hierarchical_all_gather, host_boards, one_pass, kNarrow,
+       kUneven},
+      {"hierarchical", broadcast, hierarchical_broadcast, host_boards},
+      {"hierarchical", reduce, hierarchical_reduce, host_boards, any},
       {"hierarchical_doubling", all_reduce, hierarchical_doubling_all_reduce, links, any},
+      {"hierarchical_doubling", reduce_scatter, hierarchical_doubling_reduce_scatter, host_boards,
+       any, kWide},
+      {"hierarchical_doubling", all_gather, hierarchical_doubling_all_gather, host_boards, one_pass,
+       kWide},
+      {"hierarchical_doubling", barrier, hierarchical_doubling_barrier, host_boards},
+      {"hierarchical_tree", broadcast, hierarchical_tree_broadcast, host_boards},
+      {"hierarchical_tree", reduce, hierarchical_tree_reduce, host_boards, any},
+      {"hierarchical_tree", gather, hierarchical_tree_gather, host_boards, one_pass, kWide},
+      {"hierarchical_tree", scatter, hierarchical_tree_scatter, host_boards, one_pass, kWide},
+      {"hierarchical_tree", scan, hierarchical_tree_scan, host_boards, rank_order},
+      {"hierarchical_tree", exclusive_scan, hierarchical_tree_scan, host_boards, rank_order},
+      {"hierarchical_grid", all_to_all, hierarchical_grid_all_to_all, host_boards, one_pass, kWide},
       {"one_shot", all_reduce, one_shot_reduction, board},
       {"one_shot", reduce, one_shot_reduction, board},
       {"one_shot", scan, one_shot_reduction, board},
@@ -104,7 +122,9 @@ void check_algorithm_name(std::string_view name, std::string_view what) {
               fmt::format("give one of {}", fmt::join(names, ", ")));
 }
 
-Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank, int root) {
+Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank, int root,
+                        std::span<const Locality> localities, bool has_boards) {
+  has_boards |= algorithm.data_path != DataPath::links;
   Schedule schedule{.name = std::string(algorithm.name),
                     .collective = algorithm.collective,
                     .root = root,
@@ -112,7 +132,8 @@ Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of
                     .out_of_place = algorithm.collective != Collective::broadcast,
                     .host_of_rank = {host_of_rank.begin(), host_of_rank.end()}};
   for (int rank = 0; rank < std::ssize(host_of_rank); ++rank) {
-    schedule.ranks.push_back(algorithm.generate({algorithm.collective, rank, root, host_of_rank}));
+    schedule.ranks.push_back(algorithm.generate(
+        {algorithm.collective, rank, root, host_of_rank, localities, has_boards}));
   }
   return schedule;
 }

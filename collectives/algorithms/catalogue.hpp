@@ -10,7 +10,7 @@
 namespace ringrun::detail {
 
 enum class DataPath : std::uint8_t {
-  links,           // any placement
+  links,           // any placement; the generator may use boards where there are some
   host_boards,     // the ranks of each host share memory
   board,           // all ranks share memory
   mapped_buffers,  // and all their buffers come from the library's allocator
@@ -40,8 +40,8 @@ std::vector<std::string_view> algorithm_names();  // each once
 // Throws Fault::invalid_argument, naming `what`, if no algorithm is called `name`.
 void check_algorithm_name(std::string_view name, std::string_view what);
 
-// All ranks' steps, for the verifier and the simulator.
-Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank,
-                        int root = 0);
+// All ranks' steps, for the verifier and the simulator. An algorithm that needs boards has them.
+Schedule whole_schedule(const Algorithm& algorithm, std::span<const int> host_of_rank, int root = 0,
+                        std::span<const Locality> localities = {}, bool has_boards = false);
 
 }  // namespace ringrun::detail

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "collectives/locality.hpp"
 #include "collectives/schedule.hpp"
 
 namespace ringrun::detail {
@@ -14,8 +15,13 @@ struct Participant {
   Collective collective = Collective::barrier;
   int rank = 0;
   int root = 0;
-  std::span<const int> host_of_rank;  // hosts are numbered from 0, with no gaps
+  std::span<const int> host_of_rank;       // hosts are numbered from 0, with no gaps
+  std::span<const Locality> localities{};  // of each rank, or empty
+  bool has_boards = false;                 // the ranks of each host may use theirs
 
+  Locality locality_of(int other) const {
+    return localities.empty() ? Locality{} : localities[other];
+  }
   int ranks() const { return static_cast<int>(host_of_rank.size()); }
   int wrap(int number) const { return (number % ranks() + ranks()) % ranks(); }
 };
@@ -34,7 +40,12 @@ Generator linear_gather, linear_scatter, tree_gather, tree_scatter, relayed_gath
 Generator chain_all_reduce, chain_reduce_scatter, chain_reduce;
 Generator gathered_all_reduce, gathered_reduce_scatter, gathered_reduce, gathered_scan;
 Generator ordered_all_reduce, ordered_reduce_scatter, ordered_reduce, ordered_scan;
-Generator hierarchical_ring_all_reduce, hierarchical_doubling_all_reduce;
+Generator hierarchical_all_reduce, hierarchical_reduce_scatter, hierarchical_all_gather;
+Generator hierarchical_broadcast, hierarchical_reduce;
+Generator hierarchical_doubling_all_reduce, hierarchical_doubling_reduce_scatter;
+Generator hierarchical_doubling_all_gather, hierarchical_doubling_barrier;
+Generator hierarchical_tree_broadcast, hierarchical_tree_reduce, hierarchical_tree_gather;
+Generator hierarchical_tree_scatter, hierarchical_tree_scan, hierarchical_grid_all_to_all;
 Generator one_shot_reduction, one_shot_reduce_scatter, one_shot_all_gather, one_shot_all_to_all;
 Generator one_shot_broadcast, one_shot_gather, one_shot_scatter, one_shot_barrier;
 Generator sliced_reduction;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "collectives/algorithms/gather_tree.hpp"
+#include "collectives/tiles.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -31,15 +32,25 @@ bool repays_mapping(Traits call) {
 
 // One shot reads the message ranks - 1 times and slicing reads it twice, but slicing makes the
 // ranks synchronize twice, which costs most when they share a core.
-bool suits_one_shot(Traits call) {
-  return call.bytes * (call.ranks - 2) <= (call.oversubscribed ? 32 : 4) * kKiB || call.ranks == 1;
+bool suits_one_shot_among(int ranks, Traits call) {
+  return call.bytes * (ranks - 2) <= (call.oversubscribed ? 32 : 4) * kKiB || ranks == 1;
 }
+bool suits_one_shot(Traits call) { return suits_one_shot_among(call.ranks, call); }
 
-bool has_tiny_blocks(Traits call) {
-  return call.bytes / most_blocks(call.collective, call.ranks) <= algorithms::kTreeBlockBytes;
+// Slicing makes every rank wait for all others, which programs do not expect of a short reduce.
+bool must_run_ahead(Traits call) { return call.bytes <= 4 * kKiB; }
+
+std::uint64_t block_bytes(Traits call) {
+  return call.bytes / most_blocks(call.collective, call.ranks);
 }
+bool has_tiny_blocks(Traits call) { return block_bytes(call) <= algorithms::kTreeBlockBytes; }
 bool suits_gather_tree(Traits call) { return call.ranks > 8 && has_tiny_blocks(call); }
-bool suits_relays(Traits call) { return call.ranks > 64; }
+// A relay that serves other hosts than its own makes their blocks cross the network twice.
+bool suits_relays(Traits call) {
+  const std::int64_t most = call.most_host_ranks;
+  const bool has_relay_in_each_host = most * call.hosts == call.ranks && most >= call.hosts;
+  return call.ranks > 64 && (has_short_blocks(call) || has_relay_in_each_host);
+}
 bool suits_gathered(Traits call) { return call.ranks > 2 && has_tiny_blocks(call); }
 bool suits_bruck(Traits call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }
 
@@ -59,9 +70,44 @@ bool suits_ordered(Traits call) {
   return others / call.hosts < partials + results * call.partial_width / call.hosts;
 }
 
+// With up to twice the fan-in, reading every rank's flag takes less than the further steps of a
+// tree.
+bool is_big_host(Traits call) {
+  return call.data_path >= DataPath::board && call.ranks > 2 * kHostFanIn;
+}
+bool has_levels(Traits call) { return is_big_host(call) || has_hierarchy(call); }
+
+// Passing blocks on in bundles copies them again. Within a host that pays while a block is shorter
+// than the cache line that it would take alone. Between hosts it saves messages, as long as one
+// tile holds all `copies` of `bytes` that a rank posts, even when its length is rounded down by
+// half.
+bool suits_bundles(Traits call, std::uint64_t bytes, int copies) {
+  if (is_big_host(call)) return block_bytes(call) < 64;
+  return has_hierarchy(call) && 2 * bytes * copies <= board_bank_bytes(call.most_host_ranks);
+}
+bool suits_leaders(Traits call) { return suits_bundles(call, call.bytes, 2); }
+bool suits_leader_tree(Traits call) {
+  return has_tiny_blocks(call) && suits_bundles(call, block_bytes(call) * call.most_host_ranks, 2);
+}
+// The ranks of a row divide the messages to the other hosts, of which Bruck's would send log n.
+bool suits_grid(Traits call) {
+  const int senders = call.most_host_ranks <= kHostFanIn ? call.ranks / call.hosts : 1;
+  return call.hosts <= 16 * senders && suits_bundles(call, call.bytes, 6);
+}
+// A tree groups the operands anew, which an operator that does not commute might show.
+bool suits_scan_tree(Traits call) {
+  return has_levels(call) && is_short(call) && call.order == ReductionOrder::any;
+}
+
+// So few ranks always fit the boards, where a pipeline has three steps and not one for each rank.
+bool is_tiny_cluster(Traits call) { return has_hierarchy(call) && call.ranks <= 14; }
+
 // For each collective, the first rule that holds and whose algorithm applies is taken.
 constexpr Rule kRules[] = {
     {Collective::all_reduce, "direct", repays_mapping},
+    {Collective::all_reduce, "hierarchical_doubling",
+     [](Traits call) { return is_big_host(call) && suits_one_shot_among(kHostFanIn, call); }},
+    {Collective::all_reduce, "hierarchical", is_big_host},
     {Collective::all_reduce, "one_shot", suits_one_shot},
     {Collective::all_reduce, "sliced"},
     {Collective::all_reduce, "hierarchical_doubling",
@@ -79,9 +125,13 @@ constexpr Rule kRules[] = {
     {Collective::all_reduce, "gathered"},
 
     {Collective::reduce_scatter, "direct", repays_mapping},
+    {Collective::reduce_scatter, "hierarchical", is_big_host},
     {Collective::reduce_scatter, "one_shot"},
+    {Collective::reduce_scatter, "hierarchical_doubling", suits_leaders},
+    {Collective::reduce_scatter, "hierarchical", is_tiny_cluster},
     {Collective::reduce_scatter, "pairwise",
      [](Traits call) { return has_short_blocks(call) && call.ranks <= 32; }},
+    {Collective::reduce_scatter, "hierarchical", has_hierarchy},
     {Collective::reduce_scatter, "ring"},
     {Collective::reduce_scatter, "gathered", suits_bruck},
     {Collective::reduce_scatter, "ordered", suits_ordered},
@@ -89,21 +139,31 @@ constexpr Rule kRules[] = {
     {Collective::reduce_scatter, "ordered"},
 
     {Collective::all_gather, "direct", repays_mapping},
+    {Collective::all_gather, "hierarchical_doubling", suits_leaders},
     {Collective::all_gather, "one_shot"},
+    {Collective::all_gather, "hierarchical", is_tiny_cluster},
     {Collective::all_gather, "bruck",
      [](Traits call) { return call.ranks >= 4 && call.bytes <= 4 * kLatencyBytes; }},
+    {Collective::all_gather, "hierarchical", has_hierarchy},
     {Collective::all_gather, "ring"},
 
     {Collective::broadcast, "direct", repays_mapping},
+    {Collective::broadcast, "hierarchical_tree",
+     [](Traits call) { return is_big_host(call) || (has_hierarchy(call) && is_short(call)); }},
+    {Collective::broadcast, "hierarchical", has_hierarchy},
     {Collective::broadcast, "one_shot"},
     {Collective::broadcast, "tree", is_short},
     {Collective::broadcast, "scatter_gather",
      [](Traits call) { return call.hosts == call.ranks && has_short_blocks(call); }},
     {Collective::broadcast, "ring"},
 
+    {Collective::reduce, "hierarchical_tree",
+     [](Traits call) { return is_big_host(call) && must_run_ahead(call); }},
+    {Collective::reduce, "hierarchical_tree",
+     [](Traits call) { return has_hierarchy(call) && call.bytes / call.hosts <= kLatencyBytes; }},
+    {Collective::reduce, "hierarchical", has_levels},
     {Collective::reduce, "one_shot", suits_one_shot},
-    // Slicing makes every rank wait for all others, which programs do not expect of a short reduce.
-    {Collective::reduce, "one_shot", [](Traits call) { return call.bytes <= 4 * kKiB; }},
+    {Collective::reduce, "one_shot", must_run_ahead},
     {Collective::reduce, "sliced"},
     {Collective::reduce, "tree", has_short_blocks},
     {Collective::reduce, "ring"},
@@ -112,22 +172,27 @@ constexpr Rule kRules[] = {
     {Collective::reduce, "chain"},
     {Collective::reduce, "gathered"},
 
+    {Collective::gather, "hierarchical_tree", suits_leader_tree},
     {Collective::gather, "one_shot"},
     {Collective::gather, "tree", suits_gather_tree},
     {Collective::gather, "relayed", suits_relays},
     {Collective::gather, "linear"},
+    {Collective::scatter, "hierarchical_tree", suits_leader_tree},
     {Collective::scatter, "one_shot"},
     {Collective::scatter, "tree", suits_gather_tree},
     {Collective::scatter, "relayed", suits_relays},
     {Collective::scatter, "linear"},
 
+    {Collective::all_to_all, "hierarchical_grid", suits_grid},
     {Collective::all_to_all, "one_shot"},
     {Collective::all_to_all, "bruck", suits_bruck},
     {Collective::all_to_all, "pairwise"},
 
+    {Collective::barrier, "hierarchical_doubling", has_levels},
     {Collective::barrier, "one_shot"},
     {Collective::barrier, "recursive_doubling"},
 
+    {Collective::scan, "hierarchical_tree", suits_scan_tree},
     {Collective::scan, "one_shot", suits_one_shot},
     {Collective::scan, "recursive_doubling", is_short},
     {Collective::scan, "gathered", suits_gathered},
@@ -135,6 +200,7 @@ constexpr Rule kRules[] = {
     {Collective::scan, "one_shot"},
     {Collective::scan, "ordered", is_small_job},
     {Collective::scan, "gathered"},
+    {Collective::exclusive_scan, "hierarchical_tree", suits_scan_tree},
     {Collective::exclusive_scan, "one_shot", suits_one_shot},
     {Collective::exclusive_scan, "recursive_doubling", is_short},
     {Collective::exclusive_scan, "gathered", suits_gathered},

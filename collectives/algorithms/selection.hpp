@@ -18,6 +18,7 @@ struct CallTraits {
   bool uneven = false;
   DataPath data_path = DataPath::links;        // the best that the ranks can use
   ReductionOrder order = ReductionOrder::any;  // the weakest that the operator allows
+  int most_host_ranks = 1;
   // These two decide what a chain costs.
   int runs_of_a_host = 1;  // the most runs of consecutive ranks that one host holds
   int partial_width = 1;   // the bytes of a partial result over those of an element

@@ -39,6 +39,23 @@ bool posts_only_input(const RankSchedule& schedule) {
          });
 }
 
+// Whether one step writes all that the rank posts, at the start of its slots or shared chunks, and
+// only copies the rank's own memory. That is how a rank inside a tree passes data on.
+bool posts_one_copy(const RankSchedule& schedule) {
+  if (schedule.lanes.size() != 1 || schedule.chunks_per_block != 1) return false;
+  const Lane& lane = schedule.lanes.front();
+  auto step = std::ranges::find_if(lane, writes_board);
+  if (step == lane.end() || step->sources.size() != 1 || step->sinks.size() != 1) return false;
+  const Place source = step->sources.front().place;
+  const Operand sink = step->sinks.front();
+  if (source == Place::link || uses_board(source) || sink.index != 0) return false;
+  const bool is_announced = sink.place == Place::shared;
+  if (!is_announced && step->chunks != 1) return false;
+  if (is_announced && (++step == lane.end() || step->chunks != 0 || !step->sources.empty()))
+    return false;
+  return std::none_of(step + 1, lane.end(), writes_board);
+}
+
 }  // namespace
 
 std::size_t most_board_tile_bytes(const RankSchedule& schedule, std::size_t bank_bytes) {
@@ -61,6 +78,7 @@ BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan&
   });
   plan.exchanges_banks = may_exchange_banks && plan.uses_data_bank;
   plan.posts_only_input = posts_only_input(schedule);
+  plan.posts_one_copy = posts_one_copy(schedule);
   if (any_step(schedule, names_peers_buffer)) plan.bases += 2 * group.size();
 
   std::vector<int> readers = schedule.board_readers.value_or(group.board_ranks);

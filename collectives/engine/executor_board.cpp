@@ -14,9 +14,11 @@ namespace ringrun::detail {
       return Entry::blocked;
     }
     if (is_idle) board.note_laggard_stalled();
-    const std::span input(reinterpret_cast<const std::byte*>(input_), *plan_->overflow_bytes);
+    const auto [base, offset_bytes] = plan_->overflow_source;
+    const std::span posts(reinterpret_cast<const std::byte*>(bases_[base] + offset_bytes),
+                          *plan_->overflow_bytes);
     has_overflowed_ = board.is_laggard_stalled() &&
-                      board.post_to_overflow(agreement_.signature(), input, *plan_->readers);
+                      board.post_to_overflow(agreement_.signature(), posts, *plan_->readers);
     if (has_overflowed_) return Entry::overflowed;
   }
   if (is_idle) board.start_waiting();

@@ -12,6 +12,7 @@
 #include "collectives/engine/board.hpp"
 #include "collectives/engine/operation.hpp"
 #include "collectives/journal.hpp"
+#include "collectives/locality.hpp"
 #include "collectives/schedule.hpp"
 #include "transport/messaging/messenger.hpp"
 
@@ -22,7 +23,8 @@ struct Group {
   std::uint64_t context = 0;
   int rank = 0;
   std::vector<int> world_ranks;
-  std::vector<int> host_of_rank;  // numbered from 0, with no gaps
+  std::vector<int> host_of_rank;       // numbered from 0, with no gaps
+  std::vector<Locality> localities{};  // of each rank, or empty
   Messenger* messenger = nullptr;
   bool has_boards = false;       // the ranks of each host share memory; the same on all ranks
   std::shared_ptr<Board> board;  // of this host, if it has other ranks
@@ -119,8 +121,10 @@ struct Plan {
   std::size_t scratch_banks = 1;
   std::size_t least_window_bytes = 0;
   bool posts_only_input = false;  // each post is a plain copy of the input's chunk of that number
-  // Set if the input may then go to the board's overflow.
+  bool posts_one_copy = false;    // its only post is a plain copy of the rank's own memory
+  // Set if the input, or that memory, may then go to the board's overflow.
   std::optional<std::size_t> overflow_bytes;
+  Location overflow_source;
   std::size_t most_operands = 0;
   std::uint32_t bases = kPeerBases;
 

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "collectives/engine/board_layout.hpp"
+#include "collectives/tiles.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -17,7 +18,6 @@ constexpr std::size_t kMostSchedules = 64;
 
 // Long enough to fill a fast link for a round trip, and short enough to stay in a core's cache.
 constexpr std::size_t kLinkTileBytes = 256 * kKiB;
-constexpr std::size_t kLeastLinkTileBytes = 16 * kKiB;
 constexpr std::size_t kWideTilesBytes = 2 * kMiB;  // a tile for each rank
 // Two ranks have no pipeline of hops to fill, so they take longer tiles: half of an RDMA window, or
 // two long TCP frames, of which one travels while the other is reduced.
@@ -26,9 +26,7 @@ constexpr std::size_t kPairTcpFrameBytes = 512 * kKiB;
 // Ranks with cores of their own synchronize cheaply, and gain from banks that stay in their caches.
 constexpr std::size_t kBoardTileBytes = 64 * kKiB;
 constexpr std::size_t kLeastBoardTileBytes = 8 * kKiB;
-// The banks of many ranks must share a cache and the host's memory, so each is used only in part.
-constexpr int kMostRanksWithWholeBanks = 8;
-constexpr std::size_t kPartBankBytes = 64 * kKiB;
+static_assert(board_bank_bytes(1) == BankPool::kBankBytes);
 constexpr std::size_t kLargestPartialSumBytes = 16;  // of an average
 
 // With blocks up to this size, a rank that only sends runs far ahead of one that is busy elsewhere.
@@ -45,11 +43,15 @@ std::size_t board_tile_bytes(const Call& call) {
                     kLeastBoardTileBytes, kBoardTileBytes);
 }
 
-std::size_t bank_bytes_for(std::span<const int> host_of_rank, int hosts) {
+int most_ranks_of_a_host(std::span<const int> host_of_rank, int hosts) {
   std::vector<int> ranks_of_host(hosts);
   for (const int host : host_of_rank) ++ranks_of_host[host];
-  return std::ranges::max(ranks_of_host) <= kMostRanksWithWholeBanks ? BankPool::kBankBytes
-                                                                     : kPartBankBytes;
+  return std::ranges::max(ranks_of_host);
+}
+
+bool has_room_for_element(const RankSchedule& schedule, const Call& call) {
+  return most_board_tile_bytes(schedule, BankPool::kBankBytes) >=
+         std::max(call.element_bytes(), kLargestPartialSumBytes);
 }
 
 // The counts of a v form, if all ranks know them.
@@ -100,8 +102,13 @@ void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
   if (plan.synchronizes || block_bytes > kRunAheadBlockBytes || plan.tiles > 1) return;
   const std::size_t input_bytes = block_bytes * input_blocks(call.collective, ranks);
   if (plan.posts_only_input && call.uneven == nullptr && !call.packs(call.input) &&
-      input_bytes <= BankPool::kBankBytes)
+      input_bytes <= BankPool::kBankBytes) {
     plan.overflow_bytes = input_bytes;
+  } else if (plan.posts_one_copy && call.uneven == nullptr && call.packer == nullptr) {
+    const Action& post = *std::ranges::find_if(plan.actions, &Action::opens_round);
+    plan.overflow_source = plan.locations[post.first_location];
+    plan.overflow_bytes = post.bytes;
+  }
   const bool has_one_sender =
       call.collective == Collective::broadcast || call.collective == Collective::scatter;
   plan.least_window_bytes =
@@ -139,7 +146,7 @@ Planner::Planner(Group& group, const EngineSettings& settings, const Journal& jo
       journal_(journal),
       forced_algorithm_(settings.algorithm),
       hosts_(std::ranges::max(group.host_of_rank) + 1),
-      bank_bytes_(bank_bytes_for(group.host_of_rank, hosts_)) {}
+      most_host_ranks_(most_ranks_of_a_host(group.host_of_rank, hosts_)) {}
 
 void Planner::force_algorithm(std::string_view name) {
   forced_algorithm_ = name;
@@ -202,6 +209,7 @@ CallTraits Planner::traits_of(const Call& call) const {
       call.uneven == nullptr ? call.count * blocks : std::reduce(counts.begin(), counts.end());
   CallTraits traits{call.collective, count * call.element_bytes(), ranks,
                     hosts_,          settings_.oversubscribed,     call.uneven != nullptr};
+  traits.most_host_ranks = most_host_ranks_;
 
   const Algorithm* forced = find_algorithm(forced_algorithm_, call.collective);
   const bool wants_board =
@@ -223,8 +231,7 @@ const Algorithm& Planner::select_fitting(CallTraits& traits, const Call& call,
                                          std::span<const TuningRule> tuned) {
   const Algorithm& algorithm = select_algorithm(traits, forced, tuned);
   if (algorithm.data_path == DataPath::links ||
-      most_board_tile_bytes(schedule_of(algorithm, call), BankPool::kBankBytes) >=
-          std::max(call.element_bytes(), kLargestPartialSumBytes))
+      has_room_for_element(schedule_of(algorithm, call), call))
     return algorithm;
   traits.data_path = DataPath::links;
   return select_algorithm(traits, forced, tuned);
@@ -280,23 +287,31 @@ void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Ch
   choice.padded_count = padded.count;
 }
 
+// An algorithm that can do without boards uses them where they suit the call.
 const RankSchedule& Planner::schedule_of(const Algorithm& algorithm, const Call& call) {
-  if (schedules_.size() == kMostSchedules) schedules_.clear();
-  const auto [entry, is_new] = schedules_.try_emplace({&algorithm, call.root});
-  RankSchedule& schedule = entry->second;
-  if (is_new)
-    schedule = algorithm.generate({call.collective, group_.rank, call.root, group_.host_of_rank});
-  return schedule;
+  const auto generated = [&](bool has_boards) -> const RankSchedule& {
+    if (schedules_.size() == kMostSchedules) schedules_.clear();
+    const auto [entry, is_new] = schedules_.try_emplace({&algorithm, call.root, has_boards});
+    if (is_new) {
+      entry->second = algorithm.generate({call.collective, group_.rank, call.root,
+                                          group_.host_of_rank, group_.localities, has_boards});
+    }
+    return entry->second;
+  };
+  if (algorithm.data_path != DataPath::links) return generated(true);
+  return generated(group_.has_boards && !settings_.prefers_links &&
+                   has_room_for_element(generated(true), call));
 }
 
 Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
   const RankSchedule& schedule = schedule_of(algorithm, call);
   const bool is_pair = group_.size() == 2;
   const bool is_tcp_pair = is_pair && settings_.is_over_tcp(group_.world_ranks[1 - group_.rank]);
+  const bool uses_boards = schedule.board_slots > 0;
   std::size_t tile_bytes = kLinkTileBytes;
   if (algorithm.data_path == DataPath::mapped_buffers) {
     tile_bytes = SIZE_MAX;
-  } else if (algorithm.data_path != DataPath::links && hosts_ == 1) {
+  } else if (uses_boards && hosts_ == 1) {
     if (!settings_.oversubscribed) tile_bytes = board_tile_bytes(call);
   } else if (is_pair) {
     tile_bytes = is_tcp_pair ? 2 * kPairTcpFrameBytes : kPairTileBytes;
@@ -304,8 +319,9 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
     tile_bytes = std::clamp(kWideTilesBytes / group_.size(), kLeastLinkTileBytes, kLinkTileBytes);
   }
   // A tile has at least one element, which may then take more of the bank.
-  if (algorithm.data_path != DataPath::links && algorithm.data_path != DataPath::mapped_buffers)
-    tile_bytes = std::min(tile_bytes, most_board_tile_bytes(schedule, bank_bytes_));
+  if (uses_boards && algorithm.data_path != DataPath::mapped_buffers)
+    tile_bytes =
+        std::min(tile_bytes, most_board_tile_bytes(schedule, board_bank_bytes(most_host_ranks_)));
   const bool is_exchange =
       is_pair && algorithm.name == "one_shot" && needs_every_rank(call.collective);
   Plan plan = make_plan(schedule, call, group_, tile_bytes, is_exchange);

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 
 #include "collectives/algorithms/selection.hpp"
@@ -116,11 +117,12 @@ class Planner {
   const Journal& journal_;
   std::string forced_algorithm_;
   int hosts_;
-  std::size_t bank_bytes_;  // what a round may use of a data bank
+  int most_host_ranks_;
   std::array<const Entry*, kCollectiveNames.size()> latest_{};
   std::unordered_map<Shape, Choice, ShapeHash> choices_;
-  std::map<Collective, UnevenChoice> uneven_choices_;                   // the latest of each
-  std::map<std::pair<const Algorithm*, int>, RankSchedule> schedules_;  // by root
+  std::map<Collective, UnevenChoice> uneven_choices_;  // the latest of each
+  // By root, and by whether there are boards.
+  std::map<std::tuple<const Algorithm*, int, bool>, RankSchedule> schedules_;
   std::unordered_map<Shape, UnevenChoice, ShapeHash> segment_choices_;
   std::optional<Plan> vote_;
   std::optional<Plan> exchange_;

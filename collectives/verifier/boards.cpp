@@ -52,7 +52,10 @@ class BoardCheck {
                        rank.board_slots, rank.shared_chunks, first.board_slots,
                        first.shared_chunks));
     }
-    if (is_one_host_ && rank.lanes.size() > 1 && uses_board(rank)) {
+    if (rank.board_slots > kMostBoardSlots)
+      fail(fmt::format("has {} board slots, and the limit is {}", rank.board_slots,
+                       kMostBoardSlots));
+    if (is_one_host_ && rank.lanes.size() > 1 && has_board_steps(rank)) {
       fail("uses the board with all ranks on one host, and so may have only one lane");
     }
     if (!rank.board_readers) return;
@@ -64,10 +67,10 @@ class BoardCheck {
     std::ranges::sort(readers_[at_.rank]);
   }
 
-  static bool uses_board(const RankSchedule& rank) {
+  static bool has_board_steps(const RankSchedule& rank) {
     const auto names_board = [](const Step& step) {
-      return std::ranges::any_of(step.sources, is_on_board, &Operand::place) ||
-             std::ranges::any_of(step.sinks, is_on_board, &Operand::place);
+      return std::ranges::any_of(step.sources, uses_board, &Operand::place) ||
+             std::ranges::any_of(step.sinks, uses_board, &Operand::place);
     };
     return std::ranges::any_of(
         rank.lanes, [&](const Lane& lane) { return std::ranges::any_of(lane, names_board); });
@@ -83,7 +86,7 @@ class BoardCheck {
       }
     }
     for (const Operand& source : step.sources) {
-      if (is_on_board(source.place) && source.peer != at_.rank) check_read(source);
+      if (uses_board(source.place) && source.peer != at_.rank) check_read(source);
     }
     for (const Operand& source : step.sources) {
       if (source.place == Place::board) awaited_in_lane_[source.peer] = lanes_begun_;

@@ -92,7 +92,7 @@ class ShapeCheck {
       chunks_used_ += std::int64_t{step.chunks} * std::int64_t(operands->size());
     }
     for (const Operand& sink : step.sinks) {
-      if (is_on_board(sink.place) && sink.peer != at_.rank) {
+      if (uses_board(sink.place) && sink.peer != at_.rank) {
         fail(fmt::format("writes on the board of rank {}, which is not its own", sink.peer));
       }
     }

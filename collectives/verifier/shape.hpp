@@ -9,11 +9,9 @@ constexpr bool is_peer_buffer(Place place) {
   return place == Place::peer_input || place == Place::peer_output;
 }
 
-constexpr bool is_on_board(Place place) { return place == Place::board || place == Place::shared; }
-
 // The rank whose memory an operand of a step of `rank` names.
 constexpr int owner_of(const Operand& operand, int rank) {
-  return is_peer_buffer(operand.place) || is_on_board(operand.place) ? operand.peer : rank;
+  return is_peer_buffer(operand.place) || uses_board(operand.place) ? operand.peer : rank;
 }
 
 bool has_step(const RankSchedule& rank, StepRef ref);

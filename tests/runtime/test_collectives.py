@@ -1,4 +1,5 @@
 """Every call gives what the scalar reference gives: see check/main.cpp."""
+import os
 import re
 import zlib
 
@@ -8,7 +9,7 @@ from support.checker import (ONE_HOST_ALGORITHMS, assert_algorithm_ran, assert_p
                              ways_in)
 from support.cluster import Cluster
 from support.jobs import output_of, run
-from support.needs import need_root
+from support.needs import need, need_root
 
 TRANSPORTS = ["shm", "tcp"]
 ALGORITHMS = {
@@ -24,13 +25,16 @@ ALGORITHMS = {
     "chain": "allreduce,reduce_scatter,reduce",
     "gathered": "allreduce,reduce_scatter,reduce,scan,exscan",
     "ordered": "allreduce,reduce_scatter,reduce,scan,exscan",
-    "hierarchical": "allreduce",
-    "hierarchical_doubling": "allreduce",
+    "hierarchical": "allreduce,reduce_scatter,allgather,bcast,reduce",
+    "hierarchical_doubling": "allreduce,reduce_scatter,allgather,barrier",
+    "hierarchical_tree": "bcast,reduce,gather,scatter,scan,exscan",
+    "hierarchical_grid": "alltoall",
     "one_shot": "allreduce,reduce_scatter,allgather,bcast,reduce,gather,scatter,alltoall,scan,"
                 "exscan,barrier",
     "sliced": "allreduce,reduce",
     "direct": "allreduce,reduce_scatter,allgather,bcast",
 }
+COMPOSED = [name for name in ALGORITHMS if name.startswith("hierarchical")]
 REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
 REPRODUCIBLE_ALGORITHMS = {"chain", "gathered", "ordered", "ring"}
 # The calls that an algorithm may leave to another.
@@ -43,7 +47,9 @@ EXCUSES = {
     "bruck": "uneven",
     "pairwise": "noncommutative",
     "hierarchical": "noncommutative",
-    "hierarchical_doubling": "noncommutative",
+    "hierarchical_doubling": "noncommutative,uneven",
+    "hierarchical_tree": "noncommutative,uneven",
+    "hierarchical_grid": "uneven",
     "one_shot": "uneven",
     "direct": "uneven,empty",
 }
@@ -114,7 +120,7 @@ def check_algorithm(check):
 @pytest.mark.parametrize("algorithm, ranks, transport", [
     (algorithm, ranks, transport) for algorithm in ALGORITHMS
     for ranks, transport in [(2, "shm"), (7, "shm"),
-                             (4, "shm" if algorithm in ONE_HOST_ALGORITHMS else "tcp")]])
+                             (4, "shm" if algorithm in {*ONE_HOST_ALGORITHMS, *COMPOSED} else "tcp")]])
 def test_algorithms(check_algorithm, algorithm, ranks, transport):
     check_algorithm(algorithm, ALGORITHMS[algorithm], ranks, transport, 60)
 
@@ -122,6 +128,20 @@ def test_algorithms(check_algorithm, algorithm, ranks, transport):
 @pytest.mark.parametrize("algorithm", ["one_shot", "sliced"])
 def test_more_ranks_than_a_board_has_slots(check_algorithm, algorithm):
     check_algorithm(algorithm, ALGORITHMS[algorithm], 17, "shm", 40)
+
+
+@pytest.mark.parametrize("algorithm", ["hierarchical", "hierarchical_doubling"])
+def test_composed_all_reduces_need_no_board(check_algorithm, algorithm):
+    check_algorithm(algorithm, "allreduce", 4, "tcp", 40)
+
+
+def test_a_big_host_follows_its_numa_nodes(check):
+    need({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1 are not both allowed")
+    # Each node has one CPU that is real.
+    cpus = ",".join(map(str, [*range(0, 20, 2), *range(1, 20, 2)]))
+    topology = f"HWLOC_SYNTHETIC=package:2 [numa] core:10 pu:1(indexes={cpus})"
+    ways = check(["-np", 19], 100, "16K", "--world", prefix=["env", topology])
+    assert set(COMPOSED) <= {way.algorithm for way in ways}
 
 
 @pytest.mark.parametrize("algorithm", filter(reductions_of, ALGORITHMS))
@@ -195,11 +215,26 @@ def cluster(ringrun):
     (2, ["-np", 5, "--map-by", "host"]),
     (2, ["--reproducible"]),
     (3, ["-np", 8, "--algorithm", "hierarchical"]),
+    (2, ["-np", 3, "--algorithm", "hierarchical"]),
     (2, ["-np", 5, "--algorithm", "hierarchical_doubling"]),
+    (3, ["-np", 7, "--map-by", "host", "--algorithm", "hierarchical_tree"]),
+    (3, ["-np", 7, "--algorithm", "hierarchical_grid"]),
 ], ids=str)
 def test_several_hosts(check, cluster, slots, options):
     ways = check([*cluster.launch_options(slots), *options], 150, prefix=cluster[0].command([]))
     if "--algorithm" in options:
-        assert_algorithm_ran(ways, options[-1], "allreduce", EXCUSES[options[-1]])
+        assert_algorithm_ran(ways, options[-1], ALGORITHMS[options[-1]], EXCUSES[options[-1]])
     if "--reproducible" in options:
         assert "gathered" in {way.algorithm for way in ways}
+
+
+def test_big_hosts_in_a_cluster(check, cluster):
+    ways = check([*cluster.launch_options(10), "-np", 21], 60, "64K", prefix=cluster[0].command([]))
+    assert set(COMPOSED) <= {way.algorithm for way in ways}
+
+
+@pytest.mark.parametrize("collective", ["broadcast", "scatter", "gather", "reduce", "scan"])
+def test_a_sender_runs_ahead_of_a_rank_on_another_host(ringrun, program, cluster, collective):
+    output_of(*cluster[0].command([]), ringrun, *cluster.launch_options(2), "-np", 4, "--map-by",
+              "host", "--stall-timeout", 20, program("scenario"), "run_ahead_of_a_receive",
+              collective)

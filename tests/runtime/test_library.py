@@ -109,6 +109,12 @@ def test_a_rank_that_only_sends_runs_thousands_of_calls_ahead(scenario, options,
                         collective))
 
 
+@pytest.mark.parametrize("collective", ["broadcast", "scatter", "gather", "reduce", "scan"])
+def test_ranks_inside_a_tree_on_the_board_run_ahead_too(scenario, collective):
+    output_of(*scenario(["-np", 10, "--stall-timeout", 20, "--algorithm", "hierarchical_tree"],
+                        "run_ahead_of_a_receive", collective))
+
+
 def test_ranks_run_ahead_by_turns_and_wait_when_there_is_no_room(scenario):
     output_of(*scenario(["-np", 3], "run_ahead_by_turns"))
 

@@ -71,6 +71,10 @@ TEST_CASE("The verifier holds a schedule to the rules of the board") {
     schedule.ranks[2].shared_chunks = 0;
     problem = "rank 2: has 1 board slots and 0 shared chunks";
   }
+  SECTION("more slots than a board has") {
+    for (RankSchedule& rank : schedule.ranks) rank.board_slots = kMostBoardSlots + 1;
+    problem = "the limit is 16";
+  }
   SECTION("two lanes on one host") {
     schedule.host_of_rank.clear();
     schedule.ranks[0].lanes.emplace_back();

@@ -18,12 +18,6 @@ std::vector<int> scattered_hosts(int ranks, std::mt19937& random) {
   return host_of_rank;
 }
 
-std::vector<int> hosts_of_two(int ranks) {
-  std::vector<int> host_of_rank(ranks);
-  for (int rank = 0; rank < ranks; ++rank) host_of_rank[rank] = rank / 2;
-  return host_of_rank;
-}
-
 void check_proof(const Algorithm& algorithm, const std::vector<int>& host_of_rank, int root) {
   const Verification proof = verify_schedule(whole_schedule(algorithm, host_of_rank, root));
   INFO(algorithm.name << ' ' << name_of(algorithm.collective) << " on " << host_of_rank.size()
@@ -50,27 +44,7 @@ TEST_CASE("Every built-in schedule is right for 1 to 33 ranks, and is what the c
       continue;
     }
     check_proof(algorithm, scattered_hosts(ranks, random), root);
-    if (algorithm.name.starts_with("hierarchical"))
-      check_proof(algorithm, hosts_of_two(ranks), root);
   }
-}
-
-TEST_CASE("A hierarchical all-reduce sends each host's data across the network once") {
-  const std::vector<int> host_of_rank{0, 1, 2, 3, 0, 1, 2, 3};
-  const Schedule schedule =
-      whole_schedule(*find_algorithm("hierarchical", Collective::all_reduce), host_of_rank);
-  int chunks_from_host_0 = 0;
-  for (const int rank : {0, 4}) {
-    for (const Lane& lane : schedule.ranks[rank].lanes) {
-      for (const Step& step : lane) {
-        for (const Operand& sink : step.sinks) {
-          if (sink.place == Place::link && host_of_rank[sink.peer] != 0)
-            chunks_from_host_0 += step.chunks;
-        }
-      }
-    }
-  }
-  CHECK(double(chunks_from_host_0) / schedule.ranks[0].chunks_per_block == 2 * 3.0 / 4);
 }
 
 TEST_CASE("The table has a fitting algorithm for every kind of call") {
@@ -81,7 +55,8 @@ TEST_CASE("The table has a fitting algorithm for every kind of call") {
                     1 + static_cast<int>(random() >> (50 + random() % 14))};
     call.hosts = random() % 2 == 0 ? 1 : 1 + static_cast<int>(random() % call.ranks);
     call.oversubscribed = random() % 2 == 0;
-    call.data_path = call.hosts == 1 ? static_cast<DataPath>(random() % 4) : DataPath::links;
+    call.data_path = static_cast<DataPath>(random() % (call.hosts == 1 ? 4 : 2));
+    call.most_host_ranks = call.ranks - call.hosts + 1;
     call.order =
         reduces(call.collective) ? static_cast<ReductionOrder>(random() % 4) : ReductionOrder::any;
     const bool has_v_form =

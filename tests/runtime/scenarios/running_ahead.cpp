@@ -58,7 +58,8 @@ void run_ahead_of_a_receive(const std::string& collective) {
   for (const auto& [count, calls] : {std::pair(2, 20'000), {0, 100}, {25, 3000}, {1024, 1000}}) {
     std::array<int, 1> token{};
     if (world.rank() == last) world.recv(token, 0);
-    for (int number = 0; number < calls; ++number)
+    // With more ranks, one call takes more of the room.
+    for (int number = 0; number < calls * 3 / world.size(); ++number)
       call_and_check(world, collective, root, count, number);
     if (world.rank() == 0) world.send(token, last);
   }

@@ -23,7 +23,8 @@ def test_long_strided_blocks(check, ranks, transport):
 
 
 @pytest.mark.parametrize("algorithm", [
-    "bruck", "chain", "direct", "gathered", "halving_doubling", "hierarchical", "linear",
+    "bruck", "chain", "direct", "gathered", "halving_doubling", "hierarchical",
+    "hierarchical_doubling", "hierarchical_grid", "hierarchical_tree", "linear",
     "one_shot", "ordered", "pairwise", "recursive_doubling", "relayed", "ring", "scatter_gather",
     "sliced", "tree"])
 def test_every_algorithm_takes_strided_buffers(check, algorithm):

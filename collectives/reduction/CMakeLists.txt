@@ -7,3 +7,6 @@ if(NOT RINGRUN_SANITIZE)
   # Unoptimised vector code is slower than a plain loop, which would hurt every debug build.
   target_compile_options(ringrun_reduction PRIVATE -O2)
 endif()
+
+ringrun_add_part(ringrun_device_reduction SOURCES device_reducer.cpp LINKS ringrun_gpu)
+include(DeviceKernels.cmake)

@@ -4,6 +4,8 @@
 // two, which is exact for large values, and added again.
 #pragma once
 
+#include <algorithm>
+
 #include "collectives/reduction/scalar.hpp"
 
 namespace ringrun::detail::reduction {
@@ -33,7 +35,7 @@ constexpr bool kSumMayOverflow =
 
 // A power of two above the number of shares. Dividing them by it keeps their sum finite.
 template <typename Format>
-SumOf<Format> headroom(int shares) {
+RINGRUN_ALSO_ON_GPU SumOf<Format> headroom(int shares) {
   return SumOf<Format>(2 * std::bit_floor(std::uint64_t(shares)));
 }
 
@@ -43,17 +45,28 @@ SumOf<Format> load_sum(const std::byte* sums, std::size_t index) {
 }
 
 template <typename Format>
-typename Format::Stored mean_of(SumOf<Format> sum, int shares) {
+RINGRUN_ALSO_ON_GPU typename Format::Stored mean_of(SumOf<Format> sum, int shares) {
   return Format::encode(typename Format::Value(sum / SumOf<Format>(shares)));
 }
 
 template <typename Format>
-typename Format::Stored mean_of_scaled(SumOf<Format> scaled_sum, int shares) {
+RINGRUN_ALSO_ON_GPU typename Format::Stored mean_of_scaled(SumOf<Format> scaled_sum, int shares) {
   if (!std::isfinite(scaled_sum)) return Format::encode(scaled_sum);
   // The mean of finite values is finite, however their sum was rounded.
   constexpr auto kLargest = std::numeric_limits<SumOf<Format>>::max();
   const auto mean = scaled_sum / SumOf<Format>(shares) * headroom<Format>(shares);
   return Format::encode(std::clamp(mean, -kLargest, kLargest));
+}
+
+// For an element whose plain sum is not finite.
+template <typename Format>
+[[gnu::noinline]] RINGRUN_ALSO_ON_GPU typename Format::Stored scaled_mean_at(
+    const std::byte* const* sources, int shares, std::size_t index) {
+  SumOf<Format> sum = 0;
+  for (int source = 0; source < shares; ++source) {
+    sum += load_element<Format>(sources[source], index) / headroom<Format>(shares);
+  }
+  return mean_of_scaled<Format>(sum, shares);
 }
 
 template <typename Format>
@@ -63,13 +76,7 @@ typename Format::Stored mean_at(const std::byte* const* sources, int shares, std
     sum += load_element<Format>(sources[source], index);
   }
   if constexpr (kSumMayOverflow<Format>) {
-    if (!std::isfinite(sum)) {
-      sum = 0;
-      for (int source = 0; source < shares; ++source) {
-        sum += load_element<Format>(sources[source], index) / headroom<Format>(shares);
-      }
-      return mean_of_scaled<Format>(sum, shares);
-    }
+    if (!std::isfinite(sum)) return scaled_mean_at<Format>(sources, shares, index);
   }
   return mean_of<Format>(sum, shares);
 }

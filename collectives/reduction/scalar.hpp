@@ -1,11 +1,10 @@
 // What each reduction means, one element at a time. Short buffers and the tails of long ones run
-// this code, and the vector code must give the same bits.
+// this code, and so do the GPU's kernels. The vector code must give the same bits.
 //
 // A *format* says how a stored element becomes a value to compute with, and back. An *operator*
 // combines two values.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -15,12 +14,18 @@
 #include <limits>
 #include <type_traits>
 
+#ifdef __CUDACC__
+#define RINGRUN_ALSO_ON_GPU __host__ __device__
+#else
+#define RINGRUN_ALSO_ON_GPU
+#endif
+
 namespace ringrun::detail::reduction {
 
 // Which NaN an instruction returns depends on the processor and on the order of its operands, which
 // compilers swap freely. So every format stores one NaN only: the positive quiet one.
 template <typename T>
-T with_plain_nan(T value) {
+RINGRUN_ALSO_ON_GPU T with_plain_nan(T value) {
   if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(value)) return std::numeric_limits<T>::quiet_NaN();
   }
@@ -36,8 +41,8 @@ template <typename T>
 struct Native {
   using Stored = T;
   using Value = T;
-  static Value decode(Stored stored) { return stored; }
-  static Stored encode(Value value) { return with_plain_nan(value); }
+  RINGRUN_ALSO_ON_GPU static Value decode(Stored stored) { return stored; }
+  RINGRUN_ALSO_ON_GPU static Stored encode(Value value) { return with_plain_nan(value); }
 };
 
 // An integer read as 0 or 1, which turns the bitwise operators into the logical ones.
@@ -45,15 +50,17 @@ template <typename T>
 struct Boolean {
   using Stored = T;
   using Value = T;
-  static Value decode(Stored stored) { return stored != 0; }
-  static Stored encode(Value value) { return value; }
+  RINGRUN_ALSO_ON_GPU static Value decode(Stored stored) { return stored != 0; }
+  RINGRUN_ALSO_ON_GPU static Stored encode(Value value) { return value; }
 };
 
 struct Bf16 {
   using Stored = std::uint16_t;
   using Value = float;
-  static Value decode(Stored stored) { return std::bit_cast<float>(std::uint32_t{stored} << 16); }
-  static Stored encode(Value value) {
+  RINGRUN_ALSO_ON_GPU static Value decode(Stored stored) {
+    return std::bit_cast<float>(std::uint32_t{stored} << 16);
+  }
+  RINGRUN_ALSO_ON_GPU static Stored encode(Value value) {
     return Stored(shift_rounding(std::bit_cast<std::uint32_t>(with_plain_nan(value)), 16));
   }
 };
@@ -69,7 +76,7 @@ struct Fp16 {
   static constexpr int kExtraFractionBits = 23 - 10;
   static constexpr std::uint32_t kExtraBias = (127 - 15) << 23;
 
-  static Value decode(Stored stored) {
+  RINGRUN_ALSO_ON_GPU static Value decode(Stored stored) {
     const std::uint32_t magnitude = stored & ~kSign;
     std::uint32_t bits = (magnitude << kExtraFractionBits) + kExtraBias;
     if (magnitude >= kInfinity) bits += kExtraBias;
@@ -79,7 +86,7 @@ struct Fp16 {
     return std::bit_cast<float>(bits | (stored & kSign) << 16);
   }
 
-  static Stored encode(Value value) {
+  RINGRUN_ALSO_ON_GPU static Stored encode(Value value) {
     if (std::isnan(value)) return kNan;
     const std::uint32_t sign = std::signbit(value) ? kSign : 0;
     const float magnitude = std::fabs(value);
@@ -89,14 +96,15 @@ struct Fp16 {
                             std::bit_cast<std::uint32_t>(0.5F)));
     }
     const std::uint32_t rebiased = std::bit_cast<std::uint32_t>(magnitude) - kExtraBias;
-    return Stored(sign | std::min(shift_rounding(rebiased, kExtraFractionBits), kInfinity));
+    const std::uint32_t rounded = shift_rounding(rebiased, kExtraFractionBits);
+    return Stored(sign | (rounded < kInfinity ? rounded : kInfinity));
   }
 };
 
 template <typename Function>
 struct StandardOperator {
   template <typename T>
-  static T apply(T left, T right) {
+  RINGRUN_ALSO_ON_GPU static T apply(T left, T right) {
     return T(Function{}(left, right));
   }
 };
@@ -109,7 +117,7 @@ using Sum = StandardOperator<std::plus<>>;
 
 struct Product {
   template <typename T>
-  static T apply(T left, T right) {
+  RINGRUN_ALSO_ON_GPU static T apply(T left, T right) {
     // Left to itself, a 16-bit factor would be promoted to int and could overflow.
     using Wide = std::common_type_t<T, unsigned>;
     return T(Wide(left) * Wide(right));
@@ -119,7 +127,7 @@ struct Product {
 // In Minimum and Maximum a NaN wins, and -0 is less than +0.
 struct Minimum {
   template <typename T>
-  static T apply(T left, T right) {
+  RINGRUN_ALSO_ON_GPU static T apply(T left, T right) {
     if constexpr (std::is_floating_point_v<T>) {
       if (std::isnan(right) || (left == right && std::signbit(right))) return right;
     }
@@ -129,7 +137,7 @@ struct Minimum {
 
 struct Maximum {
   template <typename T>
-  static T apply(T left, T right) {
+  RINGRUN_ALSO_ON_GPU static T apply(T left, T right) {
     if constexpr (std::is_floating_point_v<T>) {
       if (std::isnan(right) || (left == right && std::signbit(left))) return right;
     }
@@ -138,7 +146,8 @@ struct Maximum {
 };
 
 template <typename Format>
-typename Format::Value load_element(const std::byte* buffer, std::size_t index) {
+RINGRUN_ALSO_ON_GPU typename Format::Value load_element(const std::byte* buffer,
+                                                        std::size_t index) {
   typename Format::Stored stored;
   std::memcpy(&stored, buffer + index * sizeof stored, sizeof stored);
   return Format::decode(stored);

@@ -1,0 +1,113 @@
+// Runs ringrun's kernels from their own source, compiled for the host, one thread after another.
+// This file is built so that a misaligned load or store traps, as it does on a GPU.
+#include <cstring>
+
+#include "collectives/reduction/device_kernels.hpp"
+#include "tests/gpu/model/model.hpp"
+
+using ringrun::detail::DeviceBatch;
+
+struct CUmod_st {
+  unsigned long long context_id;
+};
+
+struct CUfunc_st {
+  unsigned long long context_id;
+  void (*run_thread)(const DeviceBatch&, unsigned, std::size_t, std::size_t);
+  std::size_t element_bytes;
+};
+
+namespace model {
+namespace {
+
+using namespace ringrun::detail::reduction;
+
+CUfunc_st find_kernel(std::string_view name) {
+#define FIND_KERNEL(type, op, Format, Operator) \
+  if (name == "ringrun_" #type "_" #op)         \
+    return {current_context()->id, run_thread<Format, Operator>, sizeof(Format::Stored)};
+  RINGRUN_DEVICE_KERNELS(FIND_KERNEL)
+  constexpr cu::Result kNotFound = 500;
+  throw Failure{kNotFound};
+}
+
+struct Access {
+  cu::Address first;
+  cu::Address end;
+  unsigned job;
+  bool writes;
+};
+
+// Threads run in any order. So what one job writes no other may touch, and within a job a sink is
+// either the same memory as another operand or apart from it.
+void check_for_races(const std::vector<Access>& accesses) {
+  for (const Access& writer : accesses) {
+    for (const Access& other : accesses) {
+      if (writer.writes && writer.first < other.end && other.first < writer.end &&
+          (writer.job != other.job || writer.first != other.first))
+        violation("the threads of a kernel race");
+    }
+  }
+}
+
+void run_kernel(const CUfunc_st& kernel, DeviceBatch batch, unsigned jobs, std::size_t threads) {
+  std::vector<Access> accesses;
+  for (unsigned index = 0; index < jobs; ++index) {
+    const DeviceBatch::Job& job = batch.jobs[index];
+    const std::size_t bytes = job.elements * kernel.element_bytes;
+    for (int number = 0; number < job.sources + job.sinks; ++number) {
+      std::byte*& operand = batch.operands[job.first_operand + number];
+      const cu::Address address = cu::address_of(operand);
+      operand = storage_of(address, bytes);
+      if (block_at(address)->context->id != kernel.context_id)
+        violation("a kernel is given memory of another context");
+      accesses.push_back({address, address + bytes, index, number >= job.sources});
+    }
+  }
+  check_for_races(accesses);
+  for (unsigned job = 0; job < jobs; ++job) {
+    for (std::size_t thread = threads; thread-- > 0;)
+      kernel.run_thread(batch, job, thread, threads);
+  }
+}
+
+}  // namespace
+
+CUDA_API cuModuleLoadData(cu::Module* module, const void* image) {
+  return entry(__func__, [&] {
+    constexpr std::uint32_t kFatbinMagic = 0xBA55ED50;
+    constexpr cu::Result kNoBinaryForGpu = 209;
+    static auto* const all = new std::deque<CUmod_st>;
+    require(std::memcmp(image, &kFatbinMagic, sizeof kFatbinMagic) == 0 &&
+            cu::address_of(image) % 8 == 0);
+    require(!is_without("kernels"), kNoBinaryForGpu);
+    all->push_back({current_context()->id});
+    *module = &all->back();
+  });
+}
+
+CUDA_API cuModuleGetFunction(cu::Function* function, cu::Module module, const char* name) {
+  return entry(__func__, [&] {
+    static auto* const all = new std::deque<CUfunc_st>;
+    require(module->context_id == current_context()->id, cu::kInvalidHandle);
+    *function = &all->emplace_back(find_kernel(name));
+  });
+}
+
+CUDA_API cuLaunchKernel(cu::Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        cu::Stream stream, void** arguments, void** extra) {
+  return entry(__func__, [&] {
+    require(function->context_id == current_context()->id &&
+                resolve(stream)->context == current_context(),
+            cu::kInvalidHandle);
+    require(grid_x > 0 && grid_y > 0 && grid_y <= DeviceBatch::kJobs && grid_z == 1 &&
+            block_x > 0 && block_x <= DeviceBatch::kThreadsPerBlock && block_y == 1 &&
+            block_z == 1 && shared_bytes == 0 && extra == nullptr);
+    enqueue(resolve(stream), {[=, batch = *static_cast<DeviceBatch*>(arguments[0])] {
+              run_kernel(*function, batch, grid_y, std::size_t{grid_x} * block_x);
+            }});
+  });
+}
+
+}  // namespace model

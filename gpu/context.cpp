@@ -123,6 +123,13 @@ void Context::copy(Lane lane, void* to, const void* from, std::size_t bytes) con
         "copy a buffer");
 }
 
+void Context::give_back(cu::Result (*release)(cu::Address), cu::Address address) const noexcept {
+  if (!is_alive() || driver().push_context(handle_) != cu::kSuccess) return;
+  release(address);
+  cu::Context ours = nullptr;
+  driver().pop_context(&ours);
+}
+
 Event::Event(Context& context, cu::Stream stream) : Event() {
   const Context::Scope scope(context);
   context_ = &context;

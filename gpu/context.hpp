@@ -56,6 +56,8 @@ class Context {
 
   // Queues a copy. Each end is device memory or pinned.
   void copy(Lane lane, void* to, const void* from, std::size_t bytes) const;
+  // For a destructor: calls `release` in the context, unless that is gone and has freed it all.
+  void give_back(cu::Result (*release)(cu::Address), cu::Address address) const noexcept;
 
  private:
   friend class Event;

@@ -43,11 +43,7 @@ DeviceBuffer::DeviceBuffer(Context& context, std::size_t bytes)
 }
 
 DeviceBuffer::~DeviceBuffer() {
-  if (data_ == nullptr || !context_->is_alive()) return;
-  if (driver().push_context(context_->handle()) != cu::kSuccess) return;
-  driver().free(cu::address_of(data_));
-  cu::Context ours = nullptr;
-  driver().pop_context(&ours);
+  if (data_ != nullptr) context_->give_back(driver().free, cu::address_of(data_));
 }
 
 std::optional<DmaBuf> export_dma_buf(const Allocation& allocation) {

@@ -80,10 +80,19 @@ void Upload::finish() {
 }
 
 void copy_and_wait(void* to, const void* from, std::size_t bytes) {
-  if (bytes == 0) return;
+  if (bytes == 0 || to == from) return;
   Context* target = locate(to).context;
   Context* source = locate(from).context;
-  if (target != nullptr && source != nullptr) {
+  if (target != nullptr && to < from && from < static_cast<std::byte*>(to) + bytes) {
+    // The driver has no memmove.
+    const PinnedBuffer piece(*target, std::min(bytes, kPieces * kPieceBytes));
+    for (std::size_t done = 0; done < bytes; done += piece.size()) {
+      const std::size_t part = std::min(piece.size(), bytes - done);
+      target->copy(Lane::compute, piece.data(), static_cast<const std::byte*>(from) + done, part);
+      target->copy(Lane::compute, static_cast<std::byte*>(to) + done, piece.data(), part);
+    }
+    Event::after(*target, Lane::compute).wait();
+  } else if (target != nullptr && source != nullptr) {
     target->copy(Lane::compute, to, from, bytes);
     Event::after(*target, Lane::compute).wait();
   } else if (target != nullptr) {
@@ -93,7 +102,7 @@ void copy_and_wait(void* to, const void* from, std::size_t bytes) {
   } else if (source != nullptr) {
     Download(*source, from, bytes).read(0, to, bytes);
   } else {
-    std::memcpy(to, from, bytes);
+    std::memmove(to, from, bytes);
   }
 }
 

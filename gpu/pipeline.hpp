@@ -70,7 +70,8 @@ class Upload {
   std::array<Piece, kPieces> pieces_;
 };
 
-// Copies between any two kinds of memory, and returns when that is done. They must not overlap.
+// Copies between any two kinds of memory, and returns when that is done. If the two overlap, `to`
+// is the lower.
 void copy_and_wait(void* to, const void* from, std::size_t bytes);
 
 }  // namespace ringrun::detail::gpu

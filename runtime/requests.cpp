@@ -24,6 +24,7 @@ namespace ringrun::detail {
 
 void RequestPool::give_back(ringrun_request& request) noexcept {
   request.task.reset();
+  request.device.reset();
   if (std::exchange(request.is_in_use, false)) spare_.push_back(&request);
 }
 

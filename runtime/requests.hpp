@@ -39,6 +39,7 @@ struct ringrun_request {
   ringrun::detail::Reducer reducer;
   ringrun::detail::UnevenBlocks uneven;
   std::unique_ptr<ringrun::detail::LocalTask> task;
+  std::shared_ptr<ringrun::detail::DeviceCall> device;
 
   // A message has these.
   ringrun::detail::TaggedRequest transfer;

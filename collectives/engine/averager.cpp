@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "collectives/engine/device/device_call.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -36,6 +37,10 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
   const std::size_t segments = std::max(divide_up(longest_block_count_, most_count), 1UL);
   full_segment_count_ = round_up(divide_up(longest_block_count_, segments), kSegmentUnitElements);
   first_element_ = 0;
+  if (call.device != nullptr) {
+    call.device->open_segments(call, group_, divide_up(longest_block_count_, full_segment_count_),
+                               full_segment_count_ * call.element_bytes());
+  }
   sum_segment();
 }
 
@@ -73,16 +78,22 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 
 bool Averager::start_next_segment() {
   first_element_ += full_segment_count_;
-  if (first_element_ >= longest_block_count_) return false;
+  if (first_element_ >= longest_block_count_) {
+    if (call_->device != nullptr) call_->device->window().drain();
+    return false;
+  }
   sum_segment();
   return true;
 }
 
 void Averager::sum_segment() {
   phase_ = Phase::summing;
-  // A schedule from a file may be unable to skip the gaps between the segment's blocks.
+  if (call_->device != nullptr) call_->device->window().wait_for_tile(segment());
+  // A schedule from a file may be unable to skip the gaps between the segment's blocks, and in a
+  // window the blocks lie otherwise than in the buffer.
   const bool needs_packing =
       kernels_->sum.element_bytes != call_->element_bytes() ||
+      (call_->device != nullptr && blocks() > 1) ||
       (choice_->imported != nullptr && blocks() > 1 && full_segment_count_ < longest_block_count_);
   describe_segment(needs_packing);
   if (needs_packing) {
@@ -172,6 +183,8 @@ const std::byte* Averager::segment_input(int block) const noexcept {
   const std::size_t block_offset_bytes = call_->uneven == nullptr
                                              ? block * call_->count * call_->element_bytes()
                                              : call_->uneven->input.offsets_bytes[block];
+  if (call_->device != nullptr && segment_count(block) > 0)
+    return call_->device->segment_of(kInputSide, call_->input + block_offset_bytes, segment());
   return call_->input + block_offset_bytes +
          std::min(first_element_, block_count(block)) * call_->element_bytes();
 }
@@ -181,7 +194,10 @@ std::size_t Averager::mean_count() const noexcept {
 }
 
 std::byte* Averager::means() const noexcept {
-  return mean_count() == 0 ? nullptr : call_->output + first_element_ * call_->element_bytes();
+  if (mean_count() == 0) return nullptr;
+  if (call_->device != nullptr)
+    return call_->device->segment_of(kOutputSide, call_->output, segment());
+  return call_->output + first_element_ * call_->element_bytes();
 }
 
 int Averager::shares() const noexcept {

@@ -42,6 +42,7 @@ class Averager {
   // A reduce-scatter's input has a block for each rank, and any other has one.
   int blocks() const noexcept { return input_blocks(call_->collective, group_.size()); }
   int own_block() const noexcept { return blocks() == 1 ? 0 : group_.rank; }
+  std::size_t segment() const noexcept { return first_element_ / full_segment_count_; }
   std::size_t block_count(int block) const noexcept;
   std::size_t segment_count(int block) const noexcept;
   const std::byte* segment_input(int block) const noexcept;

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "collectives/schedule.hpp"
-
 namespace ringrun::detail {
 
 static_assert(Board::kDataBanks >= kTilesInFlight);
 
 std::uint64_t Board::bytes_for(int members) noexcept {
   return sizeof(Header) +
-         members * (sizeof(MemberState) + kMostBoardSlots * kFlagBanks * sizeof(Flag));
+         members * (sizeof(MemberState) + kMostBoardSlots * kFlagBanks * sizeof(Flag)) +
+         std::min(members, kMostIpcMembers) * kIpcOfferBytes;
 }
 
 Board::Board(ShmTransport& transport, BankPool& banks, std::uint64_t key,

@@ -21,6 +21,7 @@
 
 #include "base/processor.hpp"
 #include "collectives/engine/overflow.hpp"
+#include "collectives/schedule.hpp"
 #include "transport/shm/bank_pool.hpp"
 #include "transport/shm/transport.hpp"
 
@@ -51,6 +52,14 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     std::vector<int> members;
     std::vector<int> local_ranks;
     std::uint64_t finished_round = 0;  // by all of them, as far as is known
+  };
+
+  // For calls on device memory: see device/ipc_call.hpp. A larger board has no offers.
+  static constexpr int kMostIpcMembers = 32;
+  static constexpr std::size_t kIpcOfferBytes = 11 * kSpacingBytes;
+  struct IpcState {
+    std::atomic<std::uint64_t> step;
+    std::atomic<std::uint64_t> last_success;  // a call's sequence number
   };
 
   static std::uint64_t bytes_for(int members) noexcept;
@@ -147,6 +156,12 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   // left another. Milestones are kCallsPerMilestone or more calls apart.
   bool agrees_at_milestone(std::uint64_t sequence, std::uint64_t digest) noexcept;
 
+  IpcState& ipc_state(int member) const noexcept { return states_[member].ipc; }
+  std::byte* ipc_offer(int member) const noexcept {
+    return flags_ + kMostBoardSlots * kFlagBanks * flag_bank_bytes_ + member * kIpcOfferBytes;
+  }
+  void wake_members() { transport_.published_to(local_ranks_); }
+
   bool return_idle_banks() override;
 
  private:
@@ -169,6 +184,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     // Its release store publishes the offset.
     alignas(kSpacingBytes) std::atomic<std::uint64_t> last_overflow_round;
     std::uint64_t overflow_offset_bytes;  // in the segment; 0 until the first overflow
+    IpcState ipc;
   };
 
   // Who reads a bank, and in which round.

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "collectives/call_name.hpp"
+#include "collectives/engine/device/device_call.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -15,8 +16,11 @@ bool are_in_heap(const std::array<HeapAddress, 2>& buffers) {
 
 Communicator::Communicator(Group group, const EngineSettings& settings, Journal& journal)
     : group_(std::move(group)),
+      settings_(settings),
       agreement_(group_, settings, journal),
-      planner_(group_, settings, journal) {}
+      planner_(group_, settings, journal),
+      ipc_step_(group_.heap != nullptr ? &group_.board->ipc_state(group_.rank).step
+                                       : &unread_ipc_step_) {}
 
 // Inlines the whole path of a short call, except for the functions that are marked noinline.
 [[gnu::flatten]] void Communicator::submit(Operation& operation, bool may_spin) {
@@ -40,7 +44,7 @@ void Communicator::note_outside_call(Collective collective) {
 }
 
 bool Communicator::advance() {
-  while (executor_.advance()) {
+  while (device_ == nullptr ? executor_.advance() : advance_on_device()) {
     const Call& call = operations_.front()->call;
     if (phase_ == Phase::locating_buffers) {
       const bool is_mapped = map_peers_buffers();
@@ -60,8 +64,19 @@ bool Communicator::advance() {
 }
 
 void Communicator::begin(const Call& call) {
+  if (call.device != nullptr) [[unlikely]] {
+    device_ = call.device;
+    phase_ = Phase::awaiting_stream;
+    return;
+  }
   choice_ = &planner_.choose(call);
   agreement_.begin(call, choice_->plan);
+  // Ranks with device memory wait to hear this. No other reads the line, so the store is cheap.
+  ipc_step_->store(ipc_step_word(calls_begun(), IpcStep::declined), std::memory_order_release);
+  start_plan(call);
+}
+
+void Communicator::start_plan(const Call& call) {
   if (choice_->mapped_plan) {
     locate_buffers(call);
   } else {
@@ -105,22 +120,28 @@ void Communicator::run(const Call& call, const Plan& plan) {
     return averager_.start(call, *choice_);
   }
   executor_.set_packer(call.packer);
-  if (choice_->imported == nullptr)
+  if (choice_->imported == nullptr && device_ == nullptr)
     return executor_.start(plan, call.input, call.output, call.reducer);
-  const Call staged = staging_.copy_in(call, *choice_, rank(), size());
+  const Call staged =
+      choice_->imported == nullptr ? call : staging_.copy_in(call, *choice_, rank(), size());
+  if (device_ != nullptr) return device_->start_plan(plan, staged, group_, executor_);
   executor_.start(plan, staged.input, staged.output, call.reducer);
 }
 
 void Communicator::finish(const Call& call) {
   if (choice_->imported != nullptr && phase_ == Phase::running)
     staging_.copy_out(call, rank(), size());
-  if (call.final_output != nullptr)
+  if (device_ != nullptr) {
+    finish_on_device(call);
+  } else if (call.final_output != nullptr) {
     std::memmove(call.final_output, call.output, call.count * call.element_bytes());
+  }
   views_.clear();
   agreement_.end();
 }
 
 void Communicator::withdraw_buffers() noexcept {
+  if (device_ != nullptr) withdraw_from_device();
   if (views_.empty()) return;
   group_.heap->unshare(exposed_output_);
   views_.clear();
@@ -143,10 +164,15 @@ FreedCommunicator Communicator::as_freed() const noexcept {
 }
 
 Wait Communicator::describe_wait() const {
+  return device_ != nullptr ? describe_wait_on_device()
+                            : describe_wait_for(executor_.awaited_ranks());
+}
+
+Wait Communicator::describe_wait_for(std::vector<int> peers) const {
   return {.call = agreement_.call_name(),
           .context = group_.context,
           .collective = true,
-          .peers = executor_.awaited_ranks(),
+          .peers = std::move(peers),
           .sequence = agreement_.call_id().sequence};
 }
 

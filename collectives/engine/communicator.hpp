@@ -59,8 +59,9 @@ class Communicator final : public Activity {
   }
 
  private:
-  // In order. Most operations skip the first, and each ends with one of the last two.
-  enum class Phase : std::uint8_t { locating_buffers, running, averaging };
+  // In order. Most operations skip the first two, and each ends with one of the last two.
+  enum class Phase : std::uint8_t { awaiting_stream, locating_buffers, running, averaging };
+  struct DeviceState;
 
   // An outside call that waits for the operations before it to be logged.
   struct QueuedNote final : LocalTask {
@@ -74,12 +75,26 @@ class Communicator final : public Activity {
   };
 
   void begin(const Call& call);
+  void start_plan(const Call& call);
   void locate_buffers(const Call& call);
   bool map_peers_buffers();
   void run(const Call& call, const Plan& plan);
   void finish(const Call& call);
+  Wait describe_wait_for(std::vector<int> peers) const;
+
+  // In communicator_device.cpp.
+  bool advance_on_device();
+  bool advance_phase_on_device(const Call& call);
+  void copy_own_block(const Call& call);
+  void try_ipc(const Call& call);
+  void log_window(const Call& call, std::string_view reason);
+  void log_device_path(const Call& call, std::string_view path);
+  void finish_on_device(const Call& call);
+  void withdraw_from_device() noexcept;
+  Wait describe_wait_on_device() const;
 
   Group group_;
+  const EngineSettings& settings_;
   Agreement agreement_;
   Planner planner_;
   Executor executor_{group_, agreement_};
@@ -96,6 +111,11 @@ class Communicator final : public Activity {
   // While a mapped plan runs: the peers' buffers, and this rank's output, which the peers write.
   std::vector<std::shared_ptr<const Mapping>> views_;
   std::span<std::byte> exposed_output_;
+
+  DeviceCall* device_ = nullptr;  // of the operation that is running
+  std::shared_ptr<DeviceState> device_state_;
+  std::atomic<std::uint64_t> unread_ipc_step_{0};
+  std::atomic<std::uint64_t>* ipc_step_;  // on the board, if the ranks could use CUDA IPC
 };
 
 }  // namespace ringrun::detail

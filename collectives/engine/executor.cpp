@@ -49,7 +49,7 @@ void Executor::set_peer_buffers(int peer, const std::byte* input, std::byte* out
 }
 
 bool Executor::advance() {
-  if (!plan_->takes_fast_path) return advance_lanes();
+  if (!plan_->takes_fast_path) return advance_up_to(plan_->tiles);
   select_tile(0);
   Cursor& cursor = cursors_[0];
   for (const Action& action : std::span(plan_->actions).subspan(cursor.index)) {
@@ -67,17 +67,17 @@ bool Executor::advance() {
   return true;
 }
 
-[[gnu::noinline]] bool Executor::advance_lanes() {
+[[gnu::noinline]] bool Executor::advance_up_to(std::size_t tiles) {
   const std::size_t lanes = plan_->lanes();
-  if (lanes == 1) return advance_lane(0, plan_->tiles) && has_drained();
-
-  std::size_t slowest_tile = plan_->tiles;
-  for (std::size_t lane = 0; lane < lanes; ++lane)
-    slowest_tile = std::min(slowest_tile, cursors_[lane].tile);
-  const std::size_t tile_limit = std::min(plan_->tiles, slowest_tile + kTilesInFlight);
+  const std::size_t tile_limit =
+      lanes == 1 ? tiles : std::min(tiles, finished_tiles() + kTilesInFlight);
   bool all_arrived = true;
   for (std::size_t lane = 0; lane < lanes; ++lane) all_arrived &= advance_lane(lane, tile_limit);
   return all_arrived && tile_limit == plan_->tiles && has_drained();
+}
+
+std::size_t Executor::finished_tiles() const noexcept {
+  return std::ranges::min_element(cursors_, {}, &Cursor::tile)->tile;
 }
 
 // Returns whether the lane has reached the limit.
@@ -105,10 +105,9 @@ bool Executor::advance_lane(std::size_t lane, std::size_t tile_limit) {
 }
 
 void Executor::select_tile(std::size_t tile) noexcept {
-  const std::size_t offset_bytes = tile * plan_->tile_bytes;
   const std::size_t bank = plan_->scratch_banks == 1 ? 0 : tile % kTilesInFlight;
-  bases_[kInputBase] = input_ + offset_bytes;
-  bases_[kOutputBase] = output_ + offset_bytes;
+  bases_[kInputBase] = input_ + (tile & plan_->input_tile_mask) * plan_->tile_bytes;
+  bases_[kOutputBase] = output_ + (tile & plan_->output_tile_mask) * plan_->tile_bytes;
   bases_[kScratchBase] = address_of(scratch_.data()) + bank * plan_->scratch_bank_bytes;
   if (plan_->uses_board)
     bases_[kFlagBase] = address_of(group_.board->flag_bank(first_round_ + tile));

@@ -25,6 +25,12 @@ class Executor {
 
   // Goes as far as it can without waiting. Returns true once the buffers are the caller's again.
   bool advance();
+  // The same on these first tiles alone, for a plan that does not take the fast path.
+  bool advance_up_to(std::size_t tiles);
+  std::size_t finished_tiles() const noexcept;
+  bool is_sending_from(std::byte* data, std::size_t bytes) {
+    return !may_overwrite(&data, 1, bytes, nullptr);
+  }
 
   // Lets advance() poll flags this many times, which is quicker than passes of the wait loop.
   void allow_spins(int spins) noexcept { spins_left_ = spins; }
@@ -55,7 +61,6 @@ class Executor {
   };
 
   void prepare_lanes();
-  bool advance_lanes();
   bool advance_lane(std::size_t lane, std::size_t tile_limit);
   void select_tile(std::size_t tile) noexcept;
   void finish_rounds();

@@ -9,6 +9,8 @@
 
 namespace ringrun::detail {
 
+class DeviceCall;
+
 // The blocks of a v form's buffer that has one for each rank. Empty where this rank has none.
 struct Blocks {
   std::vector<std::size_t> counts;
@@ -51,6 +53,7 @@ struct Call {
   Spelling spelling{};                 // submit() fills in its function, unless it has one
   // Not for an average, a reduce-scatter in place, or a communicator with imported schedules.
   const Packer* packer = nullptr;
+  DeviceCall* device = nullptr;  // set if a buffer is in a GPU's memory
 
   bool packs(const std::byte* buffer) const noexcept {
     return packer != nullptr && packer->is_stand_in(buffer);

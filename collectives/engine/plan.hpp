@@ -108,6 +108,9 @@ struct Plan {
 
   std::size_t tiles = 1;
   std::size_t tile_bytes = 0;
+  // A buffer that is a Window holds only some tiles, in a ring.
+  std::size_t input_tile_mask = SIZE_MAX;
+  std::size_t output_tile_mask = SIZE_MAX;
   std::size_t element_bytes = 1;
   std::size_t frame_unit_bytes = 1;  // frames hold whole elements, unless these are huge
   std::size_t long_frame_bytes = 0;  // overrides a peer's lower limit on a frame's length

@@ -52,6 +52,7 @@ class Planner {
                                                                             : look_up(call);
   }
   void force_algorithm(std::string_view name);
+  bool is_algorithm_forced() const noexcept { return !forced_algorithm_.empty(); }
   bool has_imported_schedules() const noexcept { return !settings_.imported.empty(); }
 
   // Plans the sum of one segment of an average, with the algorithm of the `whole` call. The result

@@ -3,14 +3,21 @@
 #include <algorithm>
 #include <cstring>
 
+#include "gpu/pipeline.hpp"
+
 namespace ringrun::detail {
 namespace {
 
-void copy_blocks(std::byte* to, std::size_t to_stride_bytes, const std::byte* from,
-                 std::size_t from_stride_bytes, std::size_t blocks) {
+void copy_bytes(const Call& call, std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (call.device != nullptr) return gpu::copy_and_wait(to, from, bytes);
+  std::memcpy(to, from, bytes);
+}
+
+void copy_blocks(const Call& call, std::byte* to, std::size_t to_stride_bytes,
+                 const std::byte* from, std::size_t from_stride_bytes, std::size_t blocks) {
   for (std::size_t block = 0; block < blocks; ++block) {
-    std::memcpy(to + block * to_stride_bytes, from + block * from_stride_bytes,
-                std::min(to_stride_bytes, from_stride_bytes));
+    copy_bytes(call, to + block * to_stride_bytes, from + block * from_stride_bytes,
+               std::min(to_stride_bytes, from_stride_bytes));
   }
 }
 
@@ -41,7 +48,7 @@ void copy_blocks(std::byte* to, std::size_t to_stride_bytes, const std::byte* fr
   if (!is_padded && runs_in_place && call.has_output(rank) && inputs <= outputs) {
     staged.input = call.output + input_start;
     if (call.has_input(rank) && !is_in_place)
-      std::memcpy(call.output + input_start, call.input, inputs * block_bytes);
+      copy_bytes(call, call.output + input_start, call.input, inputs * block_bytes);
     return staged;
   }
 
@@ -51,14 +58,15 @@ void copy_blocks(std::byte* to, std::size_t to_stride_bytes, const std::byte* fr
   std::byte* input = space_.data() + (runs_in_place ? input_start : 0);
   staged.input = input;
   result_ = staged.output = space_.data() + (runs_in_place ? output_start : inputs * stride_bytes_);
-  if (call.has_input(rank)) copy_blocks(input, stride_bytes_, call.input, block_bytes, inputs);
+  if (call.has_input(rank))
+    copy_blocks(call, input, stride_bytes_, call.input, block_bytes, inputs);
   return staged;
 }
 
 [[gnu::noinline]] void Staging::copy_out(const Call& call, int rank, int ranks) {
   const bool had_the_result = call.collective == Collective::broadcast && rank == call.root;
   if (result_ == nullptr || !call.has_output(rank) || had_the_result) return;
-  copy_blocks(call.output, call.count * call.element_bytes(), result_, stride_bytes_,
+  copy_blocks(call, call.output, call.count * call.element_bytes(), result_, stride_bytes_,
               output_blocks(call.collective, ranks));
 }
 

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "collectives/reduction/device_reducer.hpp"
+#include "gpu/memory.hpp"
 #include "runtime/api/boundary.hpp"
 #include "runtime/operators.hpp"
 #include "runtime/private_api.h"
@@ -200,6 +202,8 @@ ringrun_status ringrun_reduce_local(const void* left, void* right, size_t count,
     check_buffer(right, count, "reduce_local", "right buffer");
     if (count == 0) return;
     auto* result = static_cast<std::byte*>(right);
+    if (gpu::is_device_memory(left) || gpu::is_device_memory(right))
+      return reduce_on_device(reducer, static_cast<const std::byte*>(left), result, count);
     const std::byte* sources[]{static_cast<const std::byte*>(left), result};
     reducer.reduce(reducer, sources, 2, &result, 1, count);
   });

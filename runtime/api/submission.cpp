@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "collectives/engine/device/device_call.hpp"
 #include "runtime/api/boundary.hpp"
 
 namespace ringrun::detail {
@@ -27,11 +28,13 @@ std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collectiv
   return bytes;
 }
 
-[[gnu::noinline]] ringrun_request& start_request(ringrun_comm& comm, const Call& call) {
+[[gnu::noinline]] ringrun_request& start_request(ringrun_comm& comm, const Call& call,
+                                                 std::shared_ptr<DeviceCall> device = {}) {
   ringrun_runtime& runtime = comm.runtime;
   ringrun_request& pending = runtime.requests().take(runtime);
   pending.comm = &comm;
   pending.operation = {call};
+  pending.device = std::move(device);
   if (call.reducer != nullptr) pending.operation.call.reducer = &(pending.reducer = *call.reducer);
   if (call.uneven != nullptr) pending.operation.call.uneven = &(pending.uneven = *call.uneven);
   comm.engine.submit(pending.operation, false);
@@ -40,8 +43,31 @@ std::size_t checked_product(std::size_t count, std::size_t unit_bytes, Collectiv
   return pending;
 }
 
+// Returns false, having done nothing, if all of the call's buffers are in host memory.
+[[gnu::noinline]] bool submit_if_on_device(ringrun_comm& comm, Operation& operation,
+                                           ringrun_request** request) {
+  if (comm.runtime.is_forked_copy() || gpu::driver_if_loaded() == nullptr) return false;
+  std::shared_ptr<DeviceCall> device;
+  try {
+    const auto residences =
+        locate_on_device(operation.call, comm.engine.rank(), comm.engine.size());
+    if (!residences[kInputSide].allocation && !residences[kOutputSide].allocation) return false;
+    device = std::make_shared<DeviceCall>(residences, comm.stream);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::invalid_argument) throw;
+    comm.runtime.with_engine([] { throw; });  // a failed GPU fails the job
+  }
+  operation.call.device = device.get();
+  comm.runtime.with_engine([&] {
+    if (request == nullptr) return run_to_end(comm, operation);
+    *request = &start_request(comm, operation.call, device);
+  });
+  return true;
+}
+
 void submit(ringrun_comm& comm, Operation& operation, ringrun_request** request) {
   operation.call.element_name = comm.element_name;
+  if (gpu::may_have_driver() && submit_if_on_device(comm, operation, request)) return;
   comm.runtime.with_engine([&] {
     if (request == nullptr) return run_to_end(comm, operation);
     *request = &start_request(comm, operation.call);

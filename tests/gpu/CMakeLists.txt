@@ -1,5 +1,9 @@
-add_library(ringrun_cuda_model SHARED model/contexts.cpp model/memory.cpp model/streams.cpp)
+add_library(ringrun_cuda_model SHARED
+  model/contexts.cpp model/kernels.cpp model/memory.cpp model/streams.cpp)
 ringrun_configure(ringrun_cuda_model)
+# Traps need no sanitizer's library.
+set_source_files_properties(model/kernels.cpp PROPERTIES COMPILE_OPTIONS
+  "-O1;-ffp-contract=off;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")
 target_link_libraries(ringrun_cuda_model PRIVATE Threads::Threads)
 set_target_properties(ringrun_cuda_model PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-model)
@@ -22,3 +26,7 @@ endif()
 ringrun_add_unit_test(gpu_layer_test SOURCES layer_test.cpp LINKS ringrun_gpu ringrun_test_cuda)
 ringrun_add_test_program(late_driver SOURCES late_driver.cpp LINKS ringrun_gpu ringrun_test_cuda)
 ringrun_add_pytest(gpu_driver FILES test_gpu_driver.py)
+
+ringrun_add_test_program(device_scenarios SLOW
+  SOURCES device_scenarios.cpp LINKS ringrun ringrun_base ringrun_test_cuda)
+ringrun_add_pytest(gpu_collectives FILES test_gpu_collectives.py test_gpu_verdicts.py SLOW)

@@ -18,6 +18,7 @@ def job_output(prefix, program):
 
 def test_nothing_names_the_checkout_or_the_first_prefix(prefix, build_dir):
     for name in ["bin/ringrun", "lib/libringrun.so", "lib/libmpi_abi.so.1", "include/mpi.h",
+                 "lib/libringrun_marker.so",
                  "lib/ringrun/line_buffering.so", "lib/ringrun/replace_mpi.so",
                  "lib/ringrun/mpich/libmpich.so.12", "lib/ringrun/openmpi/libmpi.so.40"]:
         assert (prefix / name).exists()

@@ -1,7 +1,7 @@
 ringrun_add_test_program(collectives_check SLOW
   SOURCES check/buffer.cpp check/case.cpp check/communicators.cpp check/main.cpp check/messages.cpp
           check/movements.cpp check/reductions.cpp
-  LINKS ringrun ringrun_base)
+  LINKS ringrun ringrun_base ringrun_test_cuda)
 ringrun_add_test_program(scenario
   SOURCES scenarios/bad_input.cpp scenarios/lifetimes.cpp scenarios/main.cpp
           scenarios/memory.cpp scenarios/numbers.cpp scenarios/operators.cpp

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 #include "launcher/modes/common/worker_channel.hpp"
 
@@ -32,6 +33,8 @@ void send_measurement(const Measurement& measurement) {
   send_to_mode("measurement", nlohmann::json(measurement));
 }
 
+void send_refusal(const std::string& why) { send_to_mode("refusal", why); }
+
 double percentile(std::vector<double> values, double fraction) {
   const auto rank = std::ptrdiff_t(std::ceil(fraction * double(values.size())));
   const auto nth = values.begin() + std::max<std::ptrdiff_t>(rank, 1) - 1;
@@ -50,9 +53,15 @@ Job make_bench_job(LaunchOptions options, const BenchSettings& settings) {
 
 void run_bench_job(const LaunchOptions& options, const Job& job,
                    const std::function<void(const Measurement&)>& on_measurement) {
-  run_workers(options, job, [&on_measurement](const WorkerMessage& message) {
-    on_measurement(nlohmann::json(message.body).get<Measurement>());
+  std::string refusal;
+  run_workers(options, job, [&](const WorkerMessage& message) {
+    if (message.kind == "refusal") {
+      message.body.get_to(refusal);
+    } else {
+      on_measurement(nlohmann::json(message.body).get<Measurement>());
+    }
   }).throw_if_failed();
+  if (!refusal.empty()) throw Error(Fault::invalid_argument, refusal);
 }
 
 }  // namespace ringrun::detail

@@ -31,7 +31,9 @@ struct Measurement {
   std::string point() const;  // "allreduce of 512 KiB"
 };
 
-void send_measurement(const Measurement& measurement);  // in a worker
+void send_measurement(const Measurement& measurement);
+// For workers that cannot do what was asked. The mode ends with this error, as for bad usage.
+void send_refusal(const std::string& why);  // in a worker
 
 // The value below which this fraction of the values lie. There is at least one.
 double percentile(std::vector<double> values, double fraction);

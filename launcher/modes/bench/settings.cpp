@@ -65,9 +65,10 @@ void declare_how_to_call(CommandLine& command, BenchSettings& settings) {
   command.choice("--op", {"sum", "min", "max"}, "The operator; default sum", settings.op);
   command.integer("--root", "The root rank; default 0", settings.root, 0, kMostRanks - 1);
   command.flag("--in-place", "Use one buffer for input and output", settings.in_place);
-  command.choice("--memory", {"heap", "library", "registered"},
-                 "Buffers of the program's own (default), from ringrun_alloc, or registered",
-                 settings.memory);
+  command.choice(
+      "--memory", {"heap", "library", "registered", "cuda"},
+      "The program's own buffers (default), ringrun_alloc's, registered ones, or a GPU's",
+      settings.memory);
 }
 
 void declare_tuning_rounds(CommandLine& command, BenchSettings& settings) {

@@ -35,9 +35,10 @@ class BenchWorker {
 
   void run() {
     check_memory();
+    if (settings_.memory == "cuda" && !take_gpu()) return;
     for (const Collective collective : settings_.collectives) {
       for (const std::uint64_t bytes : settings_.sizes_of(collective)) {
-        Workload workload(runtime_, settings_, collective, bytes);
+        Workload workload(runtime_, settings_, gpu_, collective, bytes);
         if (settings_.tuning_rounds == 0) report(measure(workload), bytes);
         for (int round = 0; round < settings_.tuning_rounds; ++round) {
           try_each_algorithm(workload, bytes);
@@ -63,6 +64,28 @@ class BenchWorker {
                 fmt::format("{} buffers of {} do not fit in this host's {} of memory", buffers,
                             format_bytes(largest), format_bytes(memory)),
                 "give smaller --sizes");
+  }
+
+  // The ranks of a host take its GPUs in turn. If some rank finds none, the first tells the mode.
+  bool take_gpu() {
+    int local_rank = 0;
+    for (int rank = 0; rank < world_.rank(); ++rank) {
+      local_rank += world_.host_index(rank) == world_.host_index(world_.rank()) ? 1 : 0;
+    }
+    std::string obstacle;
+    try {
+      gpu_ = &gpu::Context::primary(local_rank % gpu::start_driver());
+    } catch (const Error& error) {
+      obstacle = error.what();
+    }
+    const int first_without =
+        world_.all_reduce_value(gpu_ == nullptr ? world_.rank() : world_.size(), ringrun::Op::min);
+    if (first_without == world_.rank()) {
+      send_refusal(fmt::format("--memory cuda needs a GPU, but on {} {}",
+                               ringrun_private_host_name(world_.handle(), world_.rank()),
+                               obstacle));
+    }
+    return first_without == world_.size();
   }
 
   // The slowest rank's times for at least `least_calls` calls, and for more until `seconds` pass.
@@ -142,6 +165,7 @@ class BenchWorker {
   ringrun::Communicator world_;
   ringrun::Communicator timed_;  // only the measured calls, so the rest keep their algorithms
   std::set<int> hosts_;
+  gpu::Context* gpu_ = nullptr;
   bool is_right_ = true;
 };
 

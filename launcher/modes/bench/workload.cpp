@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "gpu/pipeline.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -41,7 +43,7 @@ unsigned scrambled(std::uint64_t rank, std::uint64_t block, std::uint64_t index)
 }  // namespace
 
 Workload::Workload(const ringrun::Runtime& runtime, const BenchSettings& settings,
-                   Collective collective, std::uint64_t requested_bytes)
+                   gpu::Context* gpu, Collective collective, std::uint64_t requested_bytes)
     : collective_(collective),
       type_(find_named<DataType>(kDataTypeNames, settings.type).value_or(DataType::f64)),
       op_(find_named<ReduceOp>(kReduceOpNames, settings.op).value_or(ReduceOp::sum)),
@@ -55,24 +57,27 @@ Workload::Workload(const ringrun::Runtime& runtime, const BenchSettings& setting
           requested_bytes > 0 ? 1 : 0)),
       block_bytes_(count_ * bytes_of(type_)),
       phases_{make_phase(0), make_phase(1)} {
-  input_ = output_ = allocate(runtime, settings.memory);
+  input_ = output_ = allocate(runtime, settings.memory, gpu);
   if (!settings.in_place && collective != Collective::broadcast) {
-    output_ = allocate(runtime, settings.memory);
-  } else if (input_blocks_ < output_blocks_) {
-    input_ += rank_ * block_bytes_;
-  } else if (output_blocks_ < input_blocks_) {
-    output_ += rank_ * block_bytes_;
+    output_ = allocate(runtime, settings.memory, gpu);
+  } else if (input_blocks_ != output_blocks_) {
+    Buffer& own_block = input_blocks_ < output_blocks_ ? input_ : output_;
+    own_block.on_host += rank_ * block_bytes_;
+    own_block.given += rank_ * block_bytes_;
   }
 }
 
-std::byte* Workload::allocate(const ringrun::Runtime& runtime, const std::string& memory) {
+Workload::Buffer Workload::allocate(const ringrun::Runtime& runtime, const std::string& memory,
+                                    gpu::Context* gpu) {
   const std::size_t size = std::max<std::size_t>(bytes(), 1);
   if (memory == "library") {
-    return library_buffers_.emplace_back(runtime.allocate<std::byte>(size)).data();
+    std::byte* data = library_buffers_.emplace_back(runtime.allocate<std::byte>(size)).data();
+    return {data, data};
   }
   std::vector<std::byte>& buffer = heap_buffers_.emplace_back(size);
   if (memory == "registered") registrations_.push_back(runtime.register_memory(buffer));
-  return buffer.data();
+  return {buffer.data(),
+          gpu != nullptr ? device_buffers_.emplace_back(*gpu, size).data() : buffer.data()};
 }
 
 // The reduction of what these ranks put in this block; for one rank, its input.
@@ -124,17 +129,19 @@ Workload::Phase Workload::make_phase(int phase) const {
 
 void Workload::refill() {
   phase_ = 1 - phase_;
-  std::byte* block = input_;
+  std::byte* block = input_.on_host;
   for (const Pattern& pattern : phases_[phase_].inputs) {
     for (std::size_t at = 0; at < block_bytes_; at += pattern.size()) {
       std::memcpy(block + at, pattern.data(), std::min(pattern.size(), block_bytes_ - at));
     }
     block += block_bytes_;
   }
+  gpu::copy_and_wait(input_.given, input_.on_host, phases_[phase_].inputs.size() * block_bytes_);
 }
 
 bool Workload::is_right() const {
-  const std::byte* block = output_;
+  gpu::copy_and_wait(output_.on_host, output_.given, phases_[phase_].outputs.size() * block_bytes_);
+  const std::byte* block = output_.on_host;
   for (const Pattern& pattern : phases_[phase_].outputs) {
     for (std::size_t at = 0; at < block_bytes_; at += pattern.size()) {
       const std::size_t length = std::min(pattern.size(), block_bytes_ - at);
@@ -148,21 +155,23 @@ bool Workload::is_right() const {
 void Workload::call(ringrun_comm* comm) const {
   const auto type = ringrun_type(type_);
   const auto op = ringrun_op(op_);
+  const std::byte* input = input_.given;
+  std::byte* output = output_.given;
   const auto start = [&]() -> ringrun_status {
     using enum Collective;
     switch (collective_) {
-      case all_reduce: return ringrun_all_reduce(comm, input_, output_, count_, type, op, nullptr);
+      case all_reduce: return ringrun_all_reduce(comm, input, output, count_, type, op, nullptr);
       case reduce_scatter:
-        return ringrun_reduce_scatter(comm, input_, output_, count_, type, op, nullptr);
-      case all_gather: return ringrun_all_gather(comm, input_, output_, block_bytes_, nullptr);
-      case broadcast: return ringrun_broadcast(comm, output_, block_bytes_, root_, nullptr);
-      case reduce: return ringrun_reduce(comm, input_, output_, count_, type, op, root_, nullptr);
-      case gather: return ringrun_gather(comm, input_, output_, block_bytes_, root_, nullptr);
-      case scatter: return ringrun_scatter(comm, input_, output_, block_bytes_, root_, nullptr);
-      case all_to_all: return ringrun_all_to_all(comm, input_, output_, block_bytes_, nullptr);
-      case scan: return ringrun_scan(comm, input_, output_, count_, type, op, nullptr);
+        return ringrun_reduce_scatter(comm, input, output, count_, type, op, nullptr);
+      case all_gather: return ringrun_all_gather(comm, input, output, block_bytes_, nullptr);
+      case broadcast: return ringrun_broadcast(comm, output, block_bytes_, root_, nullptr);
+      case reduce: return ringrun_reduce(comm, input, output, count_, type, op, root_, nullptr);
+      case gather: return ringrun_gather(comm, input, output, block_bytes_, root_, nullptr);
+      case scatter: return ringrun_scatter(comm, input, output, block_bytes_, root_, nullptr);
+      case all_to_all: return ringrun_all_to_all(comm, input, output, block_bytes_, nullptr);
+      case scan: return ringrun_scan(comm, input, output, count_, type, op, nullptr);
       case exclusive_scan:
-        return ringrun_exclusive_scan(comm, input_, output_, count_, type, op, nullptr);
+        return ringrun_exclusive_scan(comm, input, output, count_, type, op, nullptr);
       case barrier: break;
     }
     return ringrun_barrier(comm, nullptr);

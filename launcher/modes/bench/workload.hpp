@@ -6,14 +6,16 @@
 #include <ringrun/ringrun.hpp>
 #include <vector>
 
+#include "gpu/memory.hpp"
 #include "launcher/modes/bench/settings.hpp"
 
 namespace ringrun::detail {
 
 class Workload {
  public:
-  Workload(const ringrun::Runtime& runtime, const BenchSettings& settings, Collective collective,
-           std::uint64_t requested_bytes);
+  // With a `gpu`, the calls take copies of the buffers in its memory.
+  Workload(const ringrun::Runtime& runtime, const BenchSettings& settings, gpu::Context* gpu,
+           Collective collective, std::uint64_t requested_bytes);
 
   Collective collective() const { return collective_; }
   std::size_t bytes() const { return block_bytes_ * std::max(input_blocks_, output_blocks_); }
@@ -32,7 +34,13 @@ class Workload {
     std::vector<Pattern> outputs;  // for each block that it gets
   };
 
-  std::byte* allocate(const ringrun::Runtime& runtime, const std::string& memory);
+  // Where the CPU fills and checks it, and what the calls are given.
+  struct Buffer {
+    std::byte* on_host = nullptr;
+    std::byte* given = nullptr;
+  };
+
+  Buffer allocate(const ringrun::Runtime& runtime, const std::string& memory, gpu::Context* gpu);
   Phase make_phase(int phase) const;
   Pattern combined(int first_rank, int end_rank, int block, int phase) const;
 
@@ -52,8 +60,9 @@ class Workload {
   std::vector<std::vector<std::byte>> heap_buffers_;
   std::vector<ringrun::Buffer<std::byte>> library_buffers_;
   std::vector<ringrun::Registration> registrations_;
-  std::byte* input_ = nullptr;
-  std::byte* output_ = nullptr;
+  std::vector<gpu::DeviceBuffer> device_buffers_;
+  Buffer input_;
+  Buffer output_;
 };
 
 }  // namespace ringrun::detail

@@ -14,6 +14,8 @@
  * In place. Pass the same pointer for input and output. Where one buffer has a block for each
  * rank and the other a single block, point the single one at this rank's block.
  *
+ * GPUs. Any buffer may be CUDA device memory: see ringrun_comm_set_stream.
+ *
  * Threads. One thread calls at a time, unless the runtime was started with RINGRUN_THREADS.
  */
 #ifndef RINGRUN_RINGRUN_H

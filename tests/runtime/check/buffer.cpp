@@ -7,6 +7,8 @@
 #include <cstring>
 #include <exception>
 
+#include "tests/support/cuda.h"
+
 namespace ringrun::check {
 namespace {
 
@@ -39,10 +41,15 @@ Buffer::Buffer(ringrun_runtime* runtime, Memory memory, std::size_t bytes, std::
   if (memory == Memory::registered) require_ok(ringrun_register(runtime, start, total_bytes_));
   actual_ = static_cast<std::uint8_t*>(std::memset(start, kUnwritten, total_bytes_));
   std::memset(expected_.get(), kUnwritten, total_bytes_);
+  given_ = actual_;
+  if (memory < Memory::device) return;
+  const auto kind = test_cuda_kind(int(memory) - int(Memory::device));
+  given_ = static_cast<std::uint8_t*>(test_cuda_alloc(kind, total_bytes_));
 }
 
 Buffer::~Buffer() {
   if (std::uncaught_exceptions() > 0) return;  // requests may still be using the memory
+  if (given_ != actual_) test_cuda_free(given_);
   if (memory_ == Memory::registered) require_ok(ringrun_deregister(runtime_, actual_));
   if (memory_ == Memory::library) {
     require_ok(ringrun_free(runtime_, actual_));
@@ -52,7 +59,7 @@ Buffer::~Buffer() {
 }
 
 void Buffer::fill(std::size_t offset, std::size_t bytes, const Pattern& pattern) {
-  repeat_pattern(data() + offset, bytes, pattern);
+  repeat_pattern(actual_ + front_bytes_ + offset, bytes, pattern);
   expect(offset, bytes, pattern);
 }
 
@@ -65,7 +72,15 @@ void Buffer::check_only(std::size_t offset, std::size_t bytes) {
   checked_bytes_ = bytes;
 }
 
+void Buffer::upload() const {
+  if (given_ == actual_) return;
+  test_cuda_copy_async(given_, actual_, total_bytes_, nullptr);
+  // Calls on host memory keep no stream order.
+  if (memory_ == Memory::pinned) test_cuda_finish(nullptr);
+}
+
 void Buffer::verify() const {
+  if (given_ != actual_) test_cuda_copy(actual_, given_, total_bytes_);
   verify_range(0, front_bytes_);
   verify_range(front_bytes_ + checked_offset_, front_bytes_ + checked_offset_ + checked_bytes_);
   verify_range(front_bytes_ + bytes_, total_bytes_);

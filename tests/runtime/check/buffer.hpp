@@ -22,7 +22,8 @@ inline void require_ok(ringrun_status status) {
   require(status == RINGRUN_OK, ringrun_error_message());
 }
 
-enum class Memory { heap, library, registered };
+// From `device` on, in the order of test_cuda_kind.
+enum class Memory { heap, library, registered, device, pooled, managed, pinned };
 
 // Memory between guard bytes, with a record of what it must hold after the call.
 class Buffer {
@@ -32,7 +33,9 @@ class Buffer {
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
 
-  std::uint8_t* data() const { return actual_ + front_bytes_; }
+  std::uint8_t* data() const { return given_ + front_bytes_; }
+  // As of verify(), where the CPU can read it.
+  const std::uint8_t* result() const { return actual_ + front_bytes_; }
 
   // Writes the pattern, which must then survive the call unless expect() says otherwise.
   void fill(std::size_t offset, std::size_t bytes, const Pattern& pattern);
@@ -40,6 +43,8 @@ class Buffer {
   // Leaves unchecked all but this range and the guards.
   void check_only(std::size_t offset, std::size_t bytes);
 
+  // Before the call. It only queues the copy to a GPU, which the library must wait for.
+  void upload() const;
   void verify() const;
 
  private:
@@ -53,6 +58,7 @@ class Buffer {
   std::size_t checked_offset_ = 0;
   std::size_t checked_bytes_;
   std::uint8_t* actual_ = nullptr;
+  std::uint8_t* given_ = nullptr;  // to the library: the same, unless it is CUDA's memory
   std::unique_ptr<std::uint8_t[]> expected_;
 };
 

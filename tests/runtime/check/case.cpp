@@ -47,15 +47,22 @@ std::size_t Case::choose_each(std::size_t choices) {
 
 Buffer& Case::add_buffer(std::size_t bytes) {
   constexpr Memory kKinds[] = {Memory::heap, Memory::heap, Memory::library, Memory::registered};
-  constexpr const char* kNames[] = {"heap", "library", "registered"};
+  constexpr const char* kNames[] = {"heap",   "library", "registered", "device",
+                                    "pooled", "managed", "pinned"};
   constexpr std::size_t kMisalignments[] = {0, 0, 0, 8, 1, 3, 17, 60};
   // Ranks hold different numbers of buffers, so this must not advance the shared sequence.
   Random random = layout.branch(0);
   if (random.one_in(4)) random = random.branch(rank).branch(buffers.size());
   const Memory drawn = kKinds[random.below(std::size(kKinds))];
-  const Memory memory = constraints.only_library_memory ? Memory::library : drawn;
+  Memory memory = constraints.only_library_memory ? Memory::library : drawn;
+  if (constraints.only_device_memory) memory = Memory::device;
+  if (constraints.mixes_in_cuda_memory) {
+    Random own = layout.branch(1).branch(rank).branch(buffers.size());
+    memory = own.one_in(2) ? Memory::device : Memory(own.below(std::size(kNames)));
+  }
   if (bytes == 0) traits.insert("empty");
-  const std::size_t misalignment = kMisalignments[random.below(std::size(kMisalignments))];
+  std::size_t misalignment = kMisalignments[random.below(std::size(kMisalignments))];
+  if (constraints.only_device_memory && needs_alignment) misalignment &= 8;  // as kernels need
   describe(fmt::format("{} B of {} memory at +{}", bytes, kNames[int(memory)], misalignment));
   return buffers.emplace_back(runtime, memory, bytes, misalignment);
 }

@@ -51,6 +51,8 @@ struct Constraints {
   bool only_long_counts = false;
   bool only_library_memory = false;
   bool only_root_zero = false;
+  bool only_device_memory = false;
+  bool mixes_in_cuda_memory = false;
 };
 
 struct Case {
@@ -79,6 +81,7 @@ struct Case {
   Random layout;  // decides how each rank holds its buffers
   Constraints constraints;
   std::string_view kind;  // a collective's key, or "messages"
+  bool needs_alignment = false;
   std::string description;
   std::set<std::string> traits;  // what may keep an algorithm from serving the call
 

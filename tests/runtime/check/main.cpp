@@ -10,6 +10,7 @@
 #include "runtime/private_api.h"
 #include "tests/runtime/check/case.hpp"
 #include "tests/runtime/check/communicators.hpp"
+#include "tests/support/cuda.h"
 
 namespace ringrun::check {
 namespace {
@@ -22,6 +23,8 @@ constexpr const char* kUsage = R"(usage: collectives_check SEED CASES [MOST_BYTE
   --averages         no other operator
   --long             no count much below MOST_BYTES
   --library-memory   no buffers but those of ringrun_alloc
+  --device           no buffers but those of cuMemAlloc
+  --mixed-memory     each buffer of any kind, CUDA's among them
   --root-zero        no other root
   --tell-what-ran    print how rank 0 ran the collectives on the world, a line for each way:
                      ran COLLECTIVE TRAITS ALGORITHM TRANSPORT PROTOCOL
@@ -68,6 +71,10 @@ Settings parse_settings(const std::vector<std::string_view>& words) {
       settings.constraints.only_long_counts = true;
     } else if (word == "--library-memory") {
       settings.constraints.only_library_memory = true;
+    } else if (word == "--device") {
+      settings.constraints.only_device_memory = true;
+    } else if (word == "--mixed-memory") {
+      settings.constraints.mixes_in_cuda_memory = true;
     } else if (word == "--root-zero") {
       settings.constraints.only_root_zero = true;
     } else if (word == "--tell-what-ran") {
@@ -180,6 +187,7 @@ class Checker {
       const bool blocks = !overlaps || call.choose_each(8) == 0;
       call.describe(blocks ? "blocking" : "not blocking");
       begin(call.description);
+      for (const Buffer& buffer : call.buffers) buffer.upload();
       requests.push_back(nullptr);
       require_ok(call.start(blocks ? nullptr : &requests.back()));
       if (call.comm != ringrun_world(runtime_) || call.kind == "messages") continue;
@@ -247,6 +255,8 @@ void run(const Settings& settings) {
   require_ok(ringrun_init(settings.init_flags, &runtime));
   const int rank = ringrun_rank(ringrun_world(runtime));
   const int ranks = ringrun_size(ringrun_world(runtime));
+  if (settings.constraints.only_device_memory || settings.constraints.mixes_in_cuda_memory)
+    test_cuda_start(rank);
   Checker checker(settings, runtime);
   try {
     checker.run_random_rounds();

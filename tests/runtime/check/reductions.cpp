@@ -64,6 +64,7 @@ class Arithmetic {
     if (!call.edge && !call.constraints.only_averages && call.shape.one_in(6)) {
       user_ = &user_operator(call.shape.next());
       if (user_->combine != add_bytes) call.traits.insert("noncommutative");
+      if (call.constraints.only_device_memory) call.traits.insert("custom");
       call.describe(fmt::format("op {} of {} B", user_->name, element_bytes()));
       return;
     }
@@ -247,6 +248,7 @@ void prepare_reduce_scatter(Case& call, const Arithmetic& arithmetic) {
 }  // namespace
 
 void prepare_reduction(Case& call, Collective collective) {
+  call.needs_alignment = true;
   const Arithmetic arithmetic(call, collective == Collective::all_reduce || is_reproducible());
   if (collective == Collective::reduce_scatter) return prepare_reduce_scatter(call, arithmetic);
 
@@ -269,7 +271,7 @@ void prepare_reduction(Case& call, Collective collective) {
   if (reduced_ranks > 0) output.expect(0, bytes, arithmetic.result(reduced_ranks, 0));
   if (arithmetic.depends_on_order() && !is_reproducible()) {
     output.check_only(0, 0);
-    call.verify_more = [=, &output] { arithmetic.verify_rounded_sums(output.data(), count); };
+    call.verify_more = [=, &output] { arithmetic.verify_rounded_sums(output.result(), count); };
   }
 
   const bool omits_output = call.choose_each(2) == 0 && reduced_ranks == 0;

@@ -4,6 +4,7 @@
 
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
+#include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail::store {
 namespace {
@@ -22,8 +23,9 @@ struct UnexpectedBody {};
 }  // namespace
 
 struct RdmaPath::Session {
-  Session(const VerbsSettings& settings, const std::string& local_address, VerbsApi& api)
-      : device(settings, local_address, api),
+  Session(const RdmaPort& port, const VerbsSettings& settings, const std::string& local_address,
+          VerbsApi& api)
+      : device(port, settings, api),
         completions(device, 2),
         pair(device, completions, {.send_depth = 1}, local_address) {
     pair.post_receive(0, {});
@@ -82,18 +84,34 @@ std::optional<std::string> RdmaPath::connect() {
     return false;
   };
   std::unique_ptr<Session> session;
+  std::vector<RdmaPort> ports;
+  RdmaPort usual_port;
   const auto find_device = [&] {
-    if (!find_rdma(settings_.verbs, api_)) problem = "this host has no RDMA device";
+    ports = survey_rdma_ports(api_);
+    if (ports.empty() && settings_.verbs.device.empty()) {
+      const std::string reasons = explain_unsupported_devices(api_);
+      problem = reasons.empty() ? "this host has no RDMA device" : reasons;
+    } else {
+      usual_port = choose_port(ports, settings_.verbs);
+    }
   };
-  const auto open_session = [&] {
-    session = std::make_unique<Session>(settings_.verbs, connection_.local_address(), api_);
+  const auto connect_from = [&](const RdmaPort& port) {
+    problem.reset();
+    return on_device([&] {
+             session = std::make_unique<Session>(port, settings_.verbs, connection_.local_address(),
+                                                 api_);
+           }) &&
+           ask({.method = "POST",
+                .path = kRdmaConnectPath,
+                .headers = {{kRdmaAddressHeader, session->pair.address()}},
+                .may_repeat = false});
   };
-  // The status request also shows which of this host's addresses leads to the server.
-  if (!on_device(find_device) || !ask({"GET", kRdmaStatusPath}) || !on_device(open_session) ||
-      !ask({.method = "POST",
-            .path = kRdmaConnectPath,
-            .headers = {{kRdmaAddressHeader, session->pair.address()}},
-            .may_repeat = false})) {
+  // The status request also shows which of this host's addresses leads to the server. The port with
+  // that address comes first, but the server may have none of its kind.
+  if (!on_device(find_device) || !ask({"GET", kRdmaStatusPath})) return problem;
+  const RdmaPort near_port = choose_port(ports, settings_.verbs, connection_.local_address());
+  if (!connect_from(near_port) &&
+      (near_port.name() == usual_port.name() || !connect_from(usual_port))) {
     return problem;
   }
   session->id = reply.header(kRdmaSessionHeader);

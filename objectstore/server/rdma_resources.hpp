@@ -27,7 +27,7 @@ struct TileRing {
   MemoryRegion region;
 };
 
-// The device, and the rings that all sessions share. Rings are made as they are needed, up to a
+// A device, and the rings that all its sessions share. Rings are made as they are needed, up to a
 // fixed number or the locked-memory limit; beyond that a transfer waits for one.
 class TilePool {
  public:
@@ -37,7 +37,7 @@ class TilePool {
   };
   using Lease = std::unique_ptr<TileRing, Return>;
 
-  TilePool(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api);
+  TilePool(const RdmaPort& port, const VerbsSettings& settings, VerbsApi& api);
   Device& device() { return device_; }
   Lease acquire();
 
@@ -53,13 +53,15 @@ class TilePool {
 struct RdmaSession {
   using Clock = std::chrono::steady_clock;
 
-  RdmaSession(Device& device, std::string_view local_address, std::string peer_name)
-      : completions(device, 2 * kTilesInRing),
-        pair(device, completions,
+  RdmaSession(TilePool& pool, std::string_view local_address, std::string peer_name)
+      : tiles(pool),
+        completions(pool.device(), 2 * kTilesInRing),
+        pair(pool.device(), completions,
              {.send_depth = kTilesInRing, .peer_may_write = false, .peer_may_read = false},
              local_address),
         peer(std::move(peer_name)) {}
 
+  TilePool& tiles;
   CompletionQueue completions;
   QueuePair pair;
   std::string peer;

@@ -4,11 +4,12 @@
 
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/server/rdma_resources.hpp"
+#include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail::store {
 
-TilePool::TilePool(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api)
-    : device_(settings, local_address, api) {
+TilePool::TilePool(const RdmaPort& port, const VerbsSettings& settings, VerbsApi& api)
+    : device_(port, settings, api) {
   free_.reserve(most_rings_);
   free_.push_back(rings_.emplace_back(std::make_unique<TileRing>(device_)).get());
 }
@@ -41,9 +42,12 @@ RdmaService::RdmaService(const RdmaSettings& settings, const std::string& listen
     return;
   }
   try {
-    VerbsApi& api = settings.api != nullptr ? *settings.api : system_verbs();
-    if (find_rdma(settings.verbs, api)) {
-      tiles_ = std::make_unique<TilePool>(settings.verbs, listen_address, api);
+    if (settings_.api == nullptr) settings_.api = &system_verbs();
+    ports_ = survey_rdma_ports(*settings_.api);
+    if (!ports_.empty() || !settings.verbs.device.empty()) {
+      tiles_ = &pool_on(choose_port(ports_, settings.verbs, listen_address));
+    } else if (const auto reasons = explain_unsupported_devices(*settings_.api); !reasons.empty()) {
+      unavailable_reason_ = "the server cannot use RDMA: " + reasons;
     } else {
       unavailable_reason_ = "the server has no RDMA device";
     }
@@ -53,6 +57,22 @@ RdmaService::RdmaService(const RdmaSettings& settings, const std::string& listen
 }
 
 RdmaService::~RdmaService() = default;
+
+TilePool& RdmaService::pool_on(const RdmaPort& port) {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<TilePool>& pool = pools_[port.name()];
+  if (!pool) pool = std::make_unique<TilePool>(port, settings_.verbs, *settings_.api);
+  return *pool;
+}
+
+// A client whose port carries its HTTP too is served by the port that HTTP arrived on, if any.
+TilePool& RdmaService::pool_for(std::string_view client_address, std::string_view local_address) {
+  const QueuePairAddress client = QueuePairAddress::parse(client_address);
+  const RdmaPort near_port = choose_port(ports_, settings_.verbs, local_address);
+  if (client.first_gid_is_proven && near_port.layer == client.layer) return pool_on(near_port);
+  const RdmaPort fastest = choose_port(ports_, settings_.verbs);
+  return fastest.layer == client.layer ? pool_on(fastest) : *tiles_;
+}
 
 std::string RdmaService::device_name() const {
   return tiles_ ? tiles_->device().port().name() : "";
@@ -77,12 +97,16 @@ Response RdmaService::connect(const Request& request) {
   check_room();
   lock.unlock();
 
-  const auto session = std::make_shared<RdmaSession>(tiles_->device(), request.local_address,
-                                                     "the client at " + request.peer_address);
+  const std::string_view client_address = field_or_empty(request.headers, kRdmaAddressHeader);
+  std::shared_ptr<RdmaSession> session;
   try {
-    session->pair.connect(field_or_empty(request.headers, kRdmaAddressHeader));
+    session = std::make_shared<RdmaSession>(pool_for(client_address, request.local_address),
+                                            request.local_address,
+                                            "the client at " + request.peer_address);
+    session->pair.connect(client_address);
   } catch (const Error& error) {
-    throw S3Error(error.fault() == Fault::system ? kRdmaFailed : kInvalidArgument, error.what());
+    throw S3Error(error.fault() == Fault::invalid_argument ? kInvalidArgument : kRdmaFailed,
+                  error.what());
   }
   const std::string id = random_hex(16);
   lock.lock();
@@ -116,7 +140,7 @@ std::optional<RdmaTransfer> RdmaService::begin_transfer(std::string_view token_t
   if (found->second->busy.exchange(true)) {
     throw S3Error(kOperationAborted, "the RDMA session is in the middle of another transfer");
   }
-  return RdmaTransfer(found->second, *tiles_, std::move(*token));
+  return RdmaTransfer(found->second, found->second->tiles, std::move(*token));
 }
 
 void RdmaService::drop_idle_sessions() {

@@ -11,7 +11,6 @@
 
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/server/exchange.hpp"
-#include "transport/verbs/settings.hpp"
 #include "transport/verbs/survey.hpp"
 
 namespace ringrun::detail::store {
@@ -68,10 +67,15 @@ class RdmaService {
   void drop_idle_sessions();
 
  private:
+  TilePool& pool_on(const RdmaPort& port);
+  TilePool& pool_for(std::string_view client_address, std::string_view local_address);
+
   RdmaSettings settings_;
   std::string unavailable_reason_;
-  std::unique_ptr<TilePool> tiles_;  // with the device, so it outlives the sessions
+  std::vector<RdmaPort> ports_;
+  TilePool* tiles_ = nullptr;  // on the usual port
   std::mutex mutex_;
+  std::map<std::string, std::unique_ptr<TilePool>> pools_;  // by port; they outlive the sessions
   std::map<std::string, std::shared_ptr<RdmaSession>, std::less<>> sessions_;
 };
 

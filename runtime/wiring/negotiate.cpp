@@ -19,6 +19,10 @@ constexpr std::chrono::seconds kHandoverTimeout{10};
 // Past this many, a rank connects at start-up only to those that rings and doubling use.
 constexpr std::size_t kMostEagerRdmaPeers = 32;
 
+bool may_use_rdma(TransportKind transport, int ranks) {
+  return transport == TransportKind::verbs || (transport == TransportKind::automatic && ranks > 1);
+}
+
 class AllPeersUp final : public WaitCondition {
  public:
   bool is_met() override {
@@ -38,6 +42,11 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
   const bool may_share = session.size() > 1 && hosts_share_memory();
   PeerInfo own = PeerInfo::of_this_process(options_);
   if (session.size() > kHostFanIn) own.locality = find_locality(own.cpus);
+  // A device that cannot be used matters only if a pair would use it, which is not known yet.
+  std::optional<RdmaChoice> rdma;
+  if (may_use_rdma(options_.transport, session.size())) {
+    own.rdma = rdma.emplace(options_.verbs).standing();
+  }
   std::optional<Doorbell> doorbell;
   if (may_share) {
     own.doorbell_name = doorbell.emplace().name();
@@ -46,7 +55,8 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
   for (const std::string& text : session.all_gather(own.encode()))
     peer_infos_.push_back(PeerInfo::decode(text));
   check_options_agree();
-  open_rdma();
+  open_rdma(rdma);
+  rdma.reset();
 
   if (doorbell) open_shared_memory(std::move(*doorbell));
   find_hosts(session.all_gather(shm_ ? "mapped" : ""));
@@ -87,12 +97,33 @@ void Wiring::check_options_agree() const {
   }
 }
 
-void Wiring::open_rdma() {
+void Wiring::open_rdma(const std::optional<RdmaChoice>& choice) {
+  if (!choice) return;
   int peers = 0;
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank)
     peers += rank != rank_ && would_use_rdma(rank) ? 1 : 0;
-  if (peers == 0 && options_.transport != TransportKind::verbs) return;
-  verbs_ = VerbsTransport::open(options_.verbs, options_.protocol, peers);
+  if (peers > 0 || options_.transport == TransportKind::verbs) {
+    verbs_ = VerbsTransport::open(options_.verbs, options_.protocol, peers, choice);
+  } else {
+    tell_why_not_rdma(*choice);
+  }
+}
+
+// Of the ranks with a device that they cannot use, the lowest speaks for the job.
+void Wiring::tell_why_not_rdma(const RdmaChoice& choice) const {
+  const auto has_idle_device = [this](int rank) {
+    const RdmaStanding standing = peer_infos_[rank].rdma;
+    return standing == RdmaStanding::unsupported || standing == RdmaStanding::unusable;
+  };
+  if (!has_idle_device(rank_)) return;
+  bool spans_hosts = false;
+  for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
+    if (rank < rank_ && has_idle_device(rank)) return;
+    spans_hosts |= peer_infos_[rank].shm_domain != peer_infos_[rank_].shm_domain;
+  }
+  if (!spans_hosts) return;
+  log_notice(fmt::format("{} is reached by TCP and not RDMA: {}; --transport tcp omits this notice",
+                         session_->host_name(rank_), choice.reason()));
 }
 
 // The lowest rank of a shared-memory domain makes the segment and hands it to the others.

@@ -7,24 +7,10 @@
 #include <cstring>
 #include <fstream>
 
-#include "base/error.hpp"
 #include "collectives/journal.hpp"
 
 namespace ringrun::detail {
 namespace {
-
-// A device that cannot be used matters only if a pair would use it, which is not known yet.
-PeerInfo::Rdma survey_rdma(const Options& options) {
-  if (options.transport == TransportKind::shm || options.transport == TransportKind::tcp)
-    return PeerInfo::Rdma::none;
-  try {
-    const std::optional<LinkLayer> layer = find_rdma(options.verbs);
-    if (!layer) return PeerInfo::Rdma::none;
-    return *layer == LinkLayer::infiniband ? PeerInfo::Rdma::infiniband : PeerInfo::Rdma::ethernet;
-  } catch (const Error&) {
-    return PeerInfo::Rdma::broken;
-  }
-}
 
 std::uint64_t identify_machine() {
   std::string name(256, '\0');
@@ -41,7 +27,6 @@ PeerInfo PeerInfo::of_this_process(const Options& options) {
   PeerInfo info;
   info.transport = options.transport;
   info.protocol = options.protocol;
-  info.rdma = survey_rdma(options);
   info.machine = identify_machine();
   info.shm_domain = mix(mix(info.machine, network.st_ino), ::geteuid());
   info.cpus = allowed_cpus();

@@ -7,16 +7,14 @@
 #include "collectives/locality.hpp"
 #include "runtime/options/options.hpp"
 #include "runtime/wiring/cpus.hpp"
-#include "transport/verbs/survey.hpp"
+#include "transport/verbs/standing.hpp"
 
 namespace ringrun::detail {
 
 struct PeerInfo {
-  enum class Rdma : std::uint8_t { none, infiniband, ethernet, broken };
-
   TransportKind transport = TransportKind::automatic;
   Protocol protocol = Protocol::automatic;
-  Rdma rdma = Rdma::none;
+  RdmaStanding rdma = RdmaStanding::none;
   Locality locality;
   std::uint64_t machine = 0;     // equal for ranks that run on one kernel
   std::uint64_t shm_domain = 0;  // equal if they also share a network and a user
@@ -24,7 +22,7 @@ struct PeerInfo {
   std::uint64_t doorbell_password = 0;
   CpuSet cpus;
 
-  // All but the doorbell and the locality.
+  // All but RDMA, the doorbell and the locality.
   static PeerInfo of_this_process(const Options& options);
 
   std::string encode() const;

@@ -9,12 +9,7 @@ bool Wiring::would_use_rdma(int rank) const noexcept {
     return options_.transport == TransportKind::verbs;
   const PeerInfo& own = peer_infos_[rank_];
   const PeerInfo& other = peer_infos_[rank];
-  if (own.shm_domain == other.shm_domain || own.rdma == PeerInfo::Rdma::none ||
-      other.rdma == PeerInfo::Rdma::none)
-    return false;
-  // A broken device counts, so that its rank reports the error instead of falling back to TCP.
-  return own.rdma == other.rdma || own.rdma == PeerInfo::Rdma::broken ||
-         other.rdma == PeerInfo::Rdma::broken;
+  return own.shm_domain != other.shm_domain && pair_uses_rdma(own.rdma, other.rdma);
 }
 
 TransportKind Wiring::transport_to(int rank) const noexcept {

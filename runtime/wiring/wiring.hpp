@@ -61,7 +61,8 @@ class Wiring final : public Connector, public SessionListener {
  private:
   void check_options_agree() const;
   bool would_use_rdma(int rank) const noexcept;
-  void open_rdma();
+  void open_rdma(const std::optional<RdmaChoice>& choice);
+  void tell_why_not_rdma(const RdmaChoice& choice) const;
   void open_shared_memory(Doorbell doorbell);
   void find_hosts(const std::vector<std::string>& outcomes);
   void choose_wait_policy();

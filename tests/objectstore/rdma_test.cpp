@@ -24,10 +24,18 @@ std::string numbered_text(std::size_t bytes) {
   return text.substr(0, bytes);
 }
 
+struct Devices {
+  std::vector<model::DeviceSpec> server{model::roce_device("10.0.0.1")};
+  std::vector<model::DeviceSpec> client{model::roce_device("10.0.0.2", 5)};
+};
+
 struct TwoHosts {
+  explicit TwoHosts(const Devices& devices = {})
+      : server_host(fabric, devices.server), client_host(fabric, devices.client) {}
+
   model::Fabric fabric;
-  model::Host server_host{fabric, {model::roce_device("10.0.0.1")}};
-  model::Host client_host{fabric, {model::roce_device("10.0.0.2", 5)}};
+  model::Host server_host;
+  model::Host client_host;
   Descriptor listener = listen_tcp("127.0.0.1", {});
   Address address = Address::local_end(listener.get());
   std::string url = "http://" + address.host_and_port();
@@ -38,7 +46,8 @@ struct TwoHosts {
 };
 
 struct ServedStore : TwoHosts {
-  explicit ServedStore(RdmaSettings rdma = {}, HttpSettings http = {}) {
+  explicit ServedStore(RdmaSettings rdma = {}, HttpSettings http = {}, const Devices& devices = {})
+      : TwoHosts(devices) {
     std::signal(SIGPIPE, SIG_IGN);
     rdma.api = &server_host;
     http.log = [](const auto&, bool) {};
@@ -138,7 +147,7 @@ TEST_CASE("an RDMA PUT that is cut off or damaged leaves the old object") {
 TEST_CASE("a window shrinks when the program has pinned most of its allowance") {
   ServedStore store;
   store.client_host.lock_limit_bytes = 4 * kMiB;
-  const Device device({}, {}, store.client_host);
+  const Device device({}, store.client_host);
   const std::string data = numbered_text(3 * kMiB);
   const MemoryRegion pinned(device, data.data(), data.size(), Access::source);
   store.root.add("a", data);
@@ -160,6 +169,28 @@ TEST_CASE("a fabric that drops packets leads to HTTP, and says so") {
   CHECK_THROWS_WITH(
       Client(store.client_settings(PathChoice::rdma)).read_whole({"data", "a"}, buffer),
       Mentions("RDMA was asked for"));
+}
+
+TEST_CASE("the store takes the ports that its HTTP takes, and else the fastest") {
+  const auto fast_infiniband = [](std::uint16_t lid) {
+    model::DeviceSpec spec = model::infiniband_device(lid);
+    spec.name = "fast";
+    spec.speed = 128;
+    return spec;
+  };
+  const model::DeviceSpec near = model::roce_device("127.0.0.1");
+  const bool server_has_near = GENERATE(true, false);
+  Devices devices{{fast_infiniband(1)}, {fast_infiniband(2), near}};
+  if (server_has_near) devices.server.push_back(near);
+  ServedStore store({}, {}, devices);
+  store.root.add("a", "data");
+  std::string buffer(4, '#');
+  Client client(store.client_settings(PathChoice::rdma));
+  client.read_whole({"data", "a"}, buffer);
+  CHECK(buffer == "data");
+  for (const model::Pair& pair : store.fabric.pairs) {
+    CHECK(model::card_of(pair.context).spec.name == (server_has_near ? "model0" : "fast"));
+  }
 }
 
 TEST_CASE("sessions are limited, and a closed one makes room") {
@@ -203,7 +234,7 @@ TEST_CASE("an object that is replaced between two windows is not read as a mixtu
 
 TEST_CASE("a plain 200 is not taken for an RDMA PUT's success") {
   TwoHosts hosts;
-  Device device({}, {}, hosts.server_host);
+  Device device({}, hosts.server_host);
   CompletionQueue completions(device, 128);
   const QueuePair pair(device, completions, {});
   std::string stored;

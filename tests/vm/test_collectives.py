@@ -14,6 +14,9 @@ VERBS = ["--transport", "verbs"]
 ALL_REDUCE = ["--collective", "allreduce", "--type", "f64", "--warmup", "0", "--json"]
 PROTOCOLS = ["eager", "rendezvous"]
 GRADIENT = ["--sizes", "512K", "--iterations", "2"]  # of 65,536 elements
+DOWN = ("rdma link delete rxe0 && ip link add spare type veth peer name unplugged &&"
+        " rdma link add rxe0 type rxe netdev spare")
+UP = "rdma link delete rxe0 && ip link delete spare && rdma link add rxe0 type rxe netdev eth0"
 
 
 def results_of(done):
@@ -136,14 +139,25 @@ def test_a_host_without_a_device_is_reached_by_tcp_unless_verbs_is_demanded(vms,
 
 
 def test_a_device_that_is_down_is_not_passed_over_in_silence(vms, ringrun, program):
-    down = ("rdma link delete rxe0 && ip link add spare type veth peer name unplugged &&"
-            " rdma link add rxe0 type rxe netdev spare")
-    restore = ("rdma link delete rxe0 && ip link delete spare &&"
-               " rdma link add rxe0 type rxe netdev eth0")
-    with vms[1].changed(down, restore):
+    with vms[1].changed(DOWN, UP):
         verdict = verdict_of(vms.launch([ringrun], ["-np", "2", program("all_reduce")]))
     for words in ["vm2", "rxe0 port 1 is down", "--transport tcp"]:
         assert words in verdict
+
+
+def test_devices_that_are_down_on_every_host_give_tcp_and_one_notice(vms, ringrun):
+    with vms[0].changed(DOWN, UP), vms[1].changed(DOWN, UP):
+        done = vms.launch([ringrun, "bench"], ["-np", "4", *ALL_REDUCE, *GRADIENT], slots=2)
+    assert set(results_of(done)[0]["transport"].split("+")) == {"shm", "tcp"}
+    assert done.stderr.count("vm1 is reached by TCP and not RDMA: rxe0 port 1 is down") == 1
+    assert done.stderr.count("not RDMA") == 1
+
+
+def test_a_device_whose_node_is_hidden_gives_tcp_and_says_why(vms, ringrun):
+    with vms[1].changed("mv /dev/infiniband /dev/hidden", "mv /dev/hidden /dev/infiniband"):
+        done = vms.launch([ringrun, "bench"], ["-np", "2", *ALL_REDUCE, *GRADIENT])
+    assert results_of(done)[0]["transport"] == "tcp"
+    assert "vm2 is reached by TCP and not RDMA: rxe0 has no /dev/infiniband/uverbs" in done.stderr
 
 
 def test_dropped_udp_4791_fails_the_start_naming_hosts_devices_and_gids(vms, ringrun, program):

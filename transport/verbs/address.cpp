@@ -115,6 +115,9 @@ QueuePairAddress address_of(const RdmaPort& port, const VerbsSettings& settings,
   std::erase_if(address.gids, [&](const Gid& gid) {
     return gid.index > UINT8_MAX || gid.index != settings.gid_index.value_or(gid.index);
   });
+  if (std::ranges::any_of(address.gids, &Gid::is_own_routable)) {
+    std::erase_if(address.gids, [](const Gid& gid) { return gid.is_foreign; });
+  }
   std::ranges::stable_sort(address.gids, std::greater{}, [&](const Gid& gid) {
     return std::tuple(gid.type == GidType::roce_v2, gid.is_address(local_address),
                       !gid.is_link_local(), gid.is_ipv4());

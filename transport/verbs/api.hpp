@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace ringrun::detail {
@@ -18,10 +19,13 @@ class VerbsApi {
  public:
   virtual ~VerbsApi() = default;
 
-  // Of devices that have reliable connections in InfiniBand's sense: no iWARP, no EFA.
   virtual std::vector<ibv_device*> devices() = 0;
   // How much memory this process may pin; nothing if there is no limit.
   virtual std::optional<std::size_t> locked_limit_bytes() = 0;
+  virtual void raise_locked_limit() = 0;  // the soft one to the hard one
+  // Whether an interface of this process's network namespace has that IP address.
+  virtual bool has_address(const std::string& address) = 0;
+  virtual std::string root() = 0;  // what comes before /sys and /dev
 
   virtual ibv_context* open_device(ibv_device* device) = 0;
   virtual int query_device(ibv_context* context, ibv_device_attr& attributes) = 0;

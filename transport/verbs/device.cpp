@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "transport/verbs/standing.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -35,14 +36,11 @@ unsigned flags_of(Access access) {
 
 }  // namespace
 
-Device::Device(const VerbsSettings& settings, std::string_view local_address, VerbsApi& api)
-    : api_(&api),
-      settings_(settings),
-      port_(choose_port(survey_rdma_ports(api), settings, local_address)) {
-  for (ibv_device* device : api.devices()) {
-    if (device->name == port_.device) context_ = {api.open_device(device), {api_}};
-  }
-  if (!context_) throw_refusal("open the device", errno);
+Device::Device(const VerbsSettings& settings, VerbsApi& api)
+    : Device(RdmaChoice(settings, api).port(), settings, api) {}
+
+Device::Device(RdmaPort port, VerbsSettings settings, VerbsApi& api)
+    : api_(&api), settings_(std::move(settings)), port_(std::move(port)) {
   if (const int error = api.query_device(context(), limits_)) {
     throw_refusal("query the device", error);
   }

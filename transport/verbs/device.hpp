@@ -20,19 +20,20 @@ namespace ringrun::detail {
 // Any thread may use it.
 class Device {
  public:
-  // Opens the port that choose_port() gives.
-  explicit Device(const VerbsSettings& settings, std::string_view local_address = {},
-                  VerbsApi& api = system_verbs());
+  // `port` is from a survey of `api`.
+  Device(RdmaPort port, VerbsSettings settings, VerbsApi& api = system_verbs());
+  // On the port that a rank would use.
+  explicit Device(const VerbsSettings& settings, VerbsApi& api = system_verbs());
 
   VerbsApi& api() const noexcept { return *api_; }
   const VerbsSettings& settings() const noexcept { return settings_; }
   const RdmaPort& port() const noexcept { return port_; }
   const ibv_device_attr& limits() const noexcept { return limits_; }
-  ibv_context* context() const noexcept { return context_.get(); }
+  ibv_context* context() const noexcept { return port_.context.get(); }
   ibv_pd* domain() const noexcept { return domain_.get(); }
 
   // Readable while the device has something to report outside the completion queues.
-  int event_descriptor() const noexcept { return context_->async_fd; }
+  int event_descriptor() const noexcept { return context()->async_fd; }
   // Reads those reports without blocking. Throws if the device or a completion queue has failed.
   void check_events();
   // The latest report that could explain a failed request, such as "port error", or nothing.
@@ -55,7 +56,6 @@ class Device {
   VerbsSettings settings_;
   RdmaPort port_;
   ibv_device_attr limits_{};
-  VerbsOwner<ibv_context> context_;
   VerbsOwner<ibv_pd> domain_;
 
   std::mutex events_mutex_;

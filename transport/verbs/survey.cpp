@@ -53,13 +53,17 @@ RdmaPort describe_port(const char* device, int number, const ibv_port_attr& attr
           .needs_global_route = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0};
 }
 
-Gid describe_gid(const ibv_gid_entry& entry) {
+Gid describe_gid(VerbsApi& api, const ibv_gid_entry& entry) {
   Gid gid{.index = static_cast<int>(entry.gid_index)};
   if (entry.gid_type == IBV_GID_TYPE_ROCE_V1) gid.type = GidType::roce_v1;
   if (entry.gid_type == IBV_GID_TYPE_ROCE_V2) gid.type = GidType::roce_v2;
   std::memcpy(gid.bytes.data(), entry.gid.raw, gid.bytes.size());
+  // The table has the addresses of all namespaces, and an interface's index holds only in its own.
+  gid.is_foreign =
+      gid.type != GidType::infiniband && !gid.is_link_local() && !api.has_address(gid.text());
   std::array<char, IF_NAMESIZE> name{};
-  if (entry.ndev_ifindex != 0 && ::if_indextoname(entry.ndev_ifindex, name.data()) != nullptr) {
+  if (!gid.is_foreign && entry.ndev_ifindex != 0 &&
+      ::if_indextoname(entry.ndev_ifindex, name.data()) != nullptr) {
     gid.interface = name.data();
   }
   return gid;
@@ -71,7 +75,8 @@ std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
     return std::vector{
         RdmaPort{.device = device->name, .state = fmt::format("inaccessible ({})", reason)}};
   };
-  const VerbsOwner<ibv_context> context(api.open_device(device), {&api});
+  const std::shared_ptr<ibv_context> context =
+      VerbsOwner<ibv_context>(api.open_device(device), {&api});
   if (!context) return unreadable(errno);
   ibv_device_attr limits{};
   if (const int error = api.query_device(context.get(), limits)) return unreadable(error);
@@ -83,6 +88,7 @@ std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
     const int error = api.query_port(context.get(), static_cast<std::uint8_t>(number), attributes);
     if (error != 0) return unreadable(error);
     ports.push_back(describe_port(device->name, number, attributes));
+    ports.back().context = context;
     table_entries += static_cast<std::size_t>(attributes.gid_tbl_len);
   }
   if (table_entries == 0) return ports;
@@ -94,7 +100,7 @@ std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
   for (const ibv_gid_entry& entry : table) {
     // An unused InfiniBand entry has the subnet's prefix and nothing after it.
     const bool is_empty = entry.gid_type == IBV_GID_TYPE_IB && entry.gid.global.interface_id == 0;
-    if (!is_empty) ports.at(entry.port_num - 1).gids.push_back(describe_gid(entry));
+    if (!is_empty) ports.at(entry.port_num - 1).gids.push_back(describe_gid(api, entry));
   }
   return ports;
 }
@@ -110,6 +116,11 @@ std::string objection_to(const RdmaPort& port, const VerbsSettings& settings) {
     entries += fmt::format("{}{} ({})", entries.empty() ? "" : ", ", gid.index, gid.text());
   }
   return fmt::format("has no GID {}, only {}", *settings.gid_index, entries);
+}
+
+bool is_allowed(const RdmaPort& port, const VerbsSettings& settings) {
+  return (settings.device.empty() || port.device == settings.device) &&
+         port.number == settings.port.value_or(port.number);
 }
 
 [[noreturn]] void throw_no_such_port(std::span<const RdmaPort> ports,
@@ -177,6 +188,9 @@ std::string RdmaPort::name() const { return fmt::format("{} port {}", device, nu
 std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api) {
   std::vector<RdmaPort> ports;
   for (ibv_device* device : api.devices()) {
+    // iWARP and EFA have no reliable connections in InfiniBand's sense.
+    if (device->transport_type != IBV_TRANSPORT_IB) continue;
+    if (ports.empty()) api.raise_locked_limit();
     for (RdmaPort& port : survey_device(api, device)) ports.push_back(std::move(port));
   }
   return ports;
@@ -186,34 +200,34 @@ RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& setti
                      std::string_view local_address) {
   const auto merit = [&](const RdmaPort& port) {
     const auto is_local = [&](const Gid& gid) { return gid.is_address(local_address); };
-    // An Ethernet port that nobody gave an address is often just a spare.
-    const bool is_configured =
-        port.layer == LinkLayer::infiniband || !std::ranges::all_of(port.gids, &Gid::is_link_local);
-    return std::tuple(is_configured, port.gigabits_per_second,
-                      std::ranges::any_of(port.gids, is_local));
+    const bool is_infiniband = port.layer == LinkLayer::infiniband;
+    // An Ethernet port that nobody gave an address is often just a spare. One with only foreign
+    // addresses still serves a container that shares the host's devices.
+    const bool has_address = is_infiniband || !std::ranges::all_of(port.gids, &Gid::is_link_local);
+    return std::tuple(std::ranges::any_of(port.gids, is_local), has_address,
+                      is_infiniband || std::ranges::any_of(port.gids, &Gid::is_own_routable),
+                      port.gigabits_per_second, is_infiniband);
   };
   const RdmaPort* best = nullptr;
-  std::string objections;
   for (const RdmaPort& port : ports) {
-    if (!settings.device.empty() && port.device != settings.device) continue;
-    if (settings.port && port.number != *settings.port) continue;
-    const std::string objection = objection_to(port, settings);
-    if (!objection.empty()) {
-      objections += fmt::format("{}{} {}", objections.empty() ? "" : "; ", port.name(), objection);
-    } else if (best == nullptr || merit(port) > merit(*best)) {
-      best = &port;
-    }
+    if (!is_allowed(port, settings) || !objection_to(port, settings).empty()) continue;
+    if (best == nullptr || merit(port) > merit(*best)) best = &port;
   }
   if (best != nullptr) return *best;
+  const std::string objections = objections_to(ports, settings);
   if (objections.empty()) throw_no_such_port(ports, settings);
   throw Error(Fault::system, "no RDMA port is usable: " + objections,
               "check `ibv_devinfo -v`, the cable and the subnet manager, or use --transport tcp");
 }
 
-std::optional<LinkLayer> find_rdma(const VerbsSettings& settings, VerbsApi& api) {
-  const std::vector<RdmaPort> ports = survey_rdma_ports(api);
-  if (ports.empty() && settings.device.empty()) return {};
-  return choose_port(ports, settings).layer;
+std::string objections_to(std::span<const RdmaPort> ports, const VerbsSettings& settings) {
+  std::string objections;
+  for (const RdmaPort& port : ports) {
+    const std::string objection = objection_to(port, settings);
+    if (!is_allowed(port, settings) || objection.empty()) continue;
+    objections += fmt::format("{}{} {}", objections.empty() ? "" : "; ", port.name(), objection);
+  }
+  return objections;
 }
 
 }  // namespace ringrun::detail

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,8 @@
 #include <vector>
 
 #include "transport/verbs/settings.hpp"
+
+struct ibv_context;
 
 namespace ringrun::detail {
 
@@ -27,12 +30,14 @@ struct Gid {
   int index = 0;  // in its own port's table, and meaningless elsewhere
   GidType type = GidType::infiniband;
   std::array<std::uint8_t, 16> bytes{};
-  std::string interface;  // the network interface behind a RoCE GID
+  std::string interface;    // the network interface behind a RoCE GID
+  bool is_foreign = false;  // its address is in another network namespace
 
   static std::optional<Gid> from_address(std::string_view numeric_address);
 
   bool is_ipv4() const noexcept;
   bool is_link_local() const noexcept;
+  bool is_own_routable() const noexcept { return !is_link_local() && !is_foreign; }
   bool is_address(std::string_view numeric_address) const;
   std::string text() const;  // "10.0.0.1", "fe80::1"
 };
@@ -49,22 +54,25 @@ struct RdmaPort {
   std::uint16_t lid = 0;
   bool needs_global_route = false;
   std::vector<Gid> gids;  // without the empty entries
+  // Opening a device is slow, so it stays open for as long as a copy of one of its ports exists.
+  std::shared_ptr<ibv_context> context;
 
   std::string name() const;  // "mlx5_0 port 1"
 };
 
-// Every port of every device, the unusable ones too. A host without a device gives none, at the
-// cost of one failed system call.
+// Every port of every InfiniBand or RoCE device, the unusable ones too. A host without a device
+// gives none, at the cost of one failed system call. One with a device has its locked-memory limit
+// raised as far as it may be, since Slurm passes on the soft limit of the login node.
 std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api = system_verbs());
 
-// The port that `settings` name. Where they leave a choice: the fastest active one that has an
-// address, and among equals the one with `local_address`. Throws if none is usable.
+// The port that `settings` name. Where they leave a choice: the one with `local_address`, or else
+// the fastest active one that has an address, and InfiniBand among equals. Throws if none is
+// usable. Ranks give no address, since their TCP connections often take a slower network.
 RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
                      std::string_view local_address = {});
 
-// The link layer of the port that would be chosen. Nothing if the host has no device and
-// `settings` name none; an Error if it has devices and none is usable.
-std::optional<LinkLayer> find_rdma(const VerbsSettings& settings, VerbsApi& api = system_verbs());
+// What is wrong with each of the ports that `settings` allow, such as "irdma0 port 1 is down".
+std::string objections_to(std::span<const RdmaPort> ports, const VerbsSettings& settings);
 
 // How much memory this process may pin; nothing if there is no limit.
 std::optional<std::size_t> locked_limit_bytes();

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/net/interfaces.hpp"
 #include "transport/verbs/api.hpp"
 #include "transport/verbs/survey.hpp"
 
@@ -36,7 +37,7 @@ std::vector<ibv_device*> list_devices() {
   static ibv_device** const list = ibv_get_device_list(nullptr);
   std::vector<ibv_device*> devices;
   for (ibv_device** entry = list; entry != nullptr && *entry != nullptr; ++entry) {
-    if ((*entry)->transport_type == IBV_TRANSPORT_IB) devices.push_back(*entry);
+    devices.push_back(*entry);
   }
   return devices;
 }
@@ -45,6 +46,14 @@ class SystemVerbs final : public VerbsApi {
  public:
   std::vector<ibv_device*> devices() override { return list_devices(); }
   std::optional<std::size_t> locked_limit_bytes() override { return detail::locked_limit_bytes(); }
+  void raise_locked_limit() override {
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == limit.rlim_max) return;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_MEMLOCK, &limit);
+  }
+  bool has_address(const std::string& address) override { return is_own_address(address); }
+  std::string root() override { return {}; }
 
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
   int query_device(ibv_context* context, ibv_device_attr& attributes) override {

@@ -30,8 +30,8 @@ PoolDemand demand_on(const Device& device, int peers, Protocol protocol) {
 class DeviceTransport final : public VerbsTransport {
  public:
   DeviceTransport(const VerbsSettings& settings, Protocol protocol, int expected_peers,
-                  std::string_view local_address, VerbsApi& api)
-      : device_(settings, local_address, api),
+                  const RdmaPort& port, VerbsApi& api)
+      : device_(port, settings, api),
         protocol_(protocol),
         pool_(device_, plan_pool(demand_on(device_, expected_peers, protocol))),
         dispatcher_(device_, pool_),
@@ -164,10 +164,11 @@ class DeviceTransport final : public VerbsTransport {
 
 std::unique_ptr<VerbsTransport> VerbsTransport::open(const VerbsSettings& settings,
                                                      Protocol protocol, int expected_peers,
-                                                     std::string_view local_address,
+                                                     const std::optional<RdmaChoice>& choice,
                                                      VerbsApi& api) {
-  return std::make_unique<DeviceTransport>(settings, protocol, std::max(expected_peers, 1),
-                                           local_address, api);
+  const RdmaPort port = choice ? choice->port() : RdmaChoice(settings, api).port();
+  return std::make_unique<DeviceTransport>(settings, protocol, std::max(expected_peers, 1), port,
+                                           api);
 }
 
 }  // namespace ringrun::detail

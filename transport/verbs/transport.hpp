@@ -1,17 +1,17 @@
 // Links over RDMA: one reliable connection for each peer. docs/rdma.md describes the protocol.
-// survey.hpp's find_rdma() says cheaply whether this host has a device, and of which link layer.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "transport/link.hpp"
 #include "transport/verbs/remote_access.hpp"
 #include "transport/verbs/settings.hpp"
-#include "transport/verbs/survey.hpp"
+#include "transport/verbs/standing.hpp"
 
 namespace ringrun::detail {
 
@@ -30,10 +30,10 @@ class VerbsTransport : public Transport {
  public:
   // Sizes the pool so that links to `expected_peers` fit the locked-memory limit. More may follow
   // while it lasts. Throws if there is no usable port or too little locked memory.
-  // `local_address`, if known, picks among equally fast ports the one that has this IP address.
+  // The port is chosen here, unless the caller has done that with the same settings.
   static std::unique_ptr<VerbsTransport> open(const VerbsSettings& settings, Protocol protocol,
                                               int expected_peers,
-                                              std::string_view local_address = {},
+                                              const std::optional<RdmaChoice>& choice = {},
                                               VerbsApi& api = system_verbs());
 
   // These three may be called on another thread while the owner uses the transport.

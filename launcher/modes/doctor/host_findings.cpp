@@ -62,7 +62,7 @@ std::vector<Finding> analyse_hosts(const Examination& examination) {
            fmt::format("{} runs ringrun {} and others run {}; install one version everywhere",
                        host.name, host.version, usual)});
     }
-    if (any_rdma && host.rdma_ports.empty()) {
+    if (any_rdma && host.rdma_ports.empty() && host.rdma_error.empty()) {
       findings.push_back({Severity::note, host.name, "",
                           host.name + " has no RDMA device, so jobs reach it over TCP"});
     }

@@ -11,7 +11,7 @@
 #include "launcher/modes/doctor/documents.hpp"
 #include "launcher/modes/doctor/path_check.hpp"
 #include "launcher/modes/rdmabench/pair_check.hpp"
-#include "transport/verbs/survey.hpp"
+#include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail::doctor {
 namespace {
@@ -35,20 +35,22 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
       gids.push_back(fmt::format("{}: {} ({})", gid.index, gid.text(), name_of(gid.type)));
     }
   }
-  if (ports.empty() && settings.device.empty()) return;
+  if (ports.empty()) host.rdma_error = explain_unsupported_devices();
+  if (ports.empty() && (settings.device.empty() || !host.rdma_error.empty())) return;
   const std::string chosen = choose_port(ports, settings).name();
   for (RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
 }
 
 HostFacts survey_host(const VerbsSettings& settings) {
   HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = network_interfaces()};
-  if (const auto limit = locked_limit_bytes()) {
-    host.locked_limit_bytes = static_cast<std::int64_t>(*limit);
-  }
   try {
     survey_rdma(settings, host);
   } catch (const Error& error) {
     host.rdma_error = error.what();
+  }
+  // After the survey, which raises it as a job's would.
+  if (const auto limit = locked_limit_bytes()) {
+    host.locked_limit_bytes = static_cast<std::int64_t>(*limit);
   }
   return host;
 }

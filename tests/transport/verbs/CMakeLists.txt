@@ -3,7 +3,7 @@ ringrun_configure(ringrun_verbs_model)
 target_link_libraries(ringrun_verbs_model PUBLIC ringrun_verbs)
 
 ringrun_add_unit_test(verbs_model_test THREADED
-  SOURCES model_test.cpp pool_test.cpp
+  SOURCES model_test.cpp path_test.cpp pool_test.cpp
   LINKS ringrun_verbs_model)
 
 ringrun_add_test_program(verbs_device_test SLOW

@@ -33,11 +33,13 @@ struct GidSpec {
   int index;
   ibv_gid_type type;
   std::string address;
+  bool is_foreign = false;  // of another network namespace
 };
 
 // A device with one port.
 struct DeviceSpec {
   std::string name = "model0";
+  ibv_transport_type transport = IBV_TRANSPORT_IB;
   LinkLayer layer = LinkLayer::ethernet;
   std::vector<GidSpec> gids;
   std::uint16_t lid = 0;
@@ -177,10 +179,13 @@ class Host final : public VerbsApi {
   ~Host() override;
 
   std::optional<std::size_t> lock_limit_bytes;
+  std::size_t hard_lock_limit_bytes = 0;  // if it is higher
   std::size_t locked_bytes = 0;
   std::size_t most_locked_bytes = 0;
   std::list<SharedQueue> shared_queues;
   std::span<const std::byte> read_only;
+  std::string root_folder = "/nonexistent";
+  int devices_opened = 0;
 
   Fabric& fabric() const { return fabric_; }
   void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
@@ -188,6 +193,9 @@ class Host final : public VerbsApi {
 
   std::vector<ibv_device*> devices() override;
   std::optional<std::size_t> locked_limit_bytes() override { return lock_limit_bytes; }
+  void raise_locked_limit() override;
+  bool has_address(const std::string& address) override;
+  std::string root() override { return root_folder; }
   ibv_context* open_device(ibv_device* device) override;
   int query_device(ibv_context* context, ibv_device_attr& attributes) override;
   int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) override;

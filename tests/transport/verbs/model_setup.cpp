@@ -45,6 +45,7 @@ Host::Host(Fabric& fabric, const std::vector<DeviceSpec>& devices) : fabric_(fab
   for (const DeviceSpec& spec : devices) {
     PeerInfo& info = peer_infos_.emplace_back(PeerInfo{{}, this, spec});
     std::snprintf(info.name, sizeof info.name, "%s", spec.name.c_str());
+    info.transport_type = spec.transport;
   }
 }
 
@@ -72,7 +73,20 @@ std::vector<ibv_device*> Host::devices() {
   return list;
 }
 
+void Host::raise_locked_limit() {
+  if (lock_limit_bytes) lock_limit_bytes = std::max(*lock_limit_bytes, hard_lock_limit_bytes);
+}
+
+bool Host::has_address(const std::string& address) {
+  return std::ranges::any_of(peer_infos_, [&](const PeerInfo& card) {
+    return std::ranges::any_of(card.spec.gids, [&](const GidSpec& gid) {
+      return !gid.is_foreign && gid.address == address;
+    });
+  });
+}
+
 ibv_context* Host::open_device(ibv_device* device) {
+  ++devices_opened;
   auto* context = new ibv_context{};
   ++objects_;
   context->device = device;

@@ -1,4 +1,4 @@
-// The transport on the strict model, and the choice of port and path.
+// The transport on the strict model.
 #include <atomic>
 #include <thread>
 
@@ -166,121 +166,9 @@ TEST_CASE("small frames go inline, are seldom signalled, and carry the credits")
   REQUIRE(pair.fabric.signalled_requests == 320 / 16);
 }
 
-TEST_CASE("each pair agrees on its own path") {
-  SECTION("GID indexes and MTUs differ, and a router is between") {
-    const auto narrow = [](DeviceSpec& spec) { spec.mtu = IBV_MTU_1024; };
-    ModelPair pair(roce_device("10.0.0.1"), changed(roce_device("10.9.0.2", 11), narrow));
-    REQUIRE(pair.exchange() ==
-            "model0 port 1 (GID 3, 10.0.0.1, RoCE v2) to "
-            "model0 port 1 (GID 11, 10.9.0.2, RoCE v2), MTU 1024");
-  }
-  SECTION("with several addresses, those that TCP used win, and otherwise the most alike") {
-    const auto add = [](const char* address) {
-      return [=](DeviceSpec& spec) { spec.gids.push_back({9, IBV_GID_TYPE_ROCE_V2, address}); };
-    };
-    ModelPair pair(changed(roce_device("10.0.0.1"), add("192.168.5.1")),
-                   changed(roce_device("10.9.0.2"), add("192.168.5.2")));
-    REQUIRE_THAT(pair.exchange(), Mentions("192.168.5.1") && Mentions("192.168.5.2"));
-    pair.ends[0].address = "10.0.0.1";
-    pair.ends[1].address = "::ffff:10.9.0.2";
-    REQUIRE_THAT(pair.exchange(), Mentions("10.0.0.1") && Mentions("10.9.0.2"));
-  }
-  SECTION("an IPv6 network") {
-    ModelPair pair(roce_device("fd00::1"), roce_device("fd00::2"));
-    REQUIRE_THAT(pair.exchange(), Mentions("fd00::1, RoCE v2"));
-  }
-  SECTION("the settings override the choice, and reach the device") {
-    ModelPair pair;
-    pair.ends[0].settings = {.gid_index = 2,
-                             .mtu_bytes = 512,
-                             .traffic_class = 106,
-                             .service_level = 3,
-                             .pkey_index = 1};
-    REQUIRE_THAT(pair.exchange(), Mentions("(GID 2, 10.0.0.2, RoCE v1), MTU 512"));
-    const ibv_qp_attr& setup = pair.fabric.pairs.front().setup;
-    REQUIRE(setup.ah_attr.grh.traffic_class == 106);
-    REQUIRE(setup.ah_attr.sl == 3);
-    REQUIRE(setup.pkey_index == 1);
-  }
-  SECTION("InfiniBand has a global route only where it needs one") {
-    const auto is_global = [](const DeviceSpec& second) {
-      ModelPair pair(infiniband_device(7), second);
-      REQUIRE_THAT(pair.exchange(), Mentions("LID 7") && Mentions("LID 9"));
-      return pair.fabric.pairs.front().setup.ah_attr.is_global != 0;
-    };
-    REQUIRE_FALSE(is_global(infiniband_device(9)));
-    REQUIRE(is_global(infiniband_device(9, "fec0:1::")));
-    REQUIRE(is_global(
-        changed(infiniband_device(9), [](DeviceSpec& spec) { spec.needs_global_route = true; })));
-  }
-  SECTION("InfiniBand and Ethernet have none") {
-    ModelPair pair(infiniband_device(7), roce_device("10.0.0.2"));
-    REQUIRE_THROWS_WITH(pair.connect(), Mentions("rank 1") && Mentions("as InfiniBand") &&
-                                            Mentions("10.0.0.2") && Mentions("--transport tcp"));
-  }
-}
-
-TEST_CASE("the port is chosen, or the error says why none is usable") {
-  const auto named = [](const char* name, DeviceSpec spec, int speed, bool active = true) {
-    spec.name = name;
-    spec.speed = static_cast<std::uint8_t>(speed);
-    spec.state = active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
-    return spec;
-  };
-  const auto unaddressed = [](DeviceSpec& spec) { spec.gids.resize(2); };
-  model::Fabric fabric;
-  model::Host host(fabric, {named("unplugged", infiniband_device(1), 128, false),
-                            named("spare", changed(roce_device("10.0.0.9"), unaddressed), 128),
-                            named("slow", roce_device("10.0.0.1"), 4),
-                            named("left", roce_device("10.1.0.1"), 32),
-                            named("right", roce_device("10.2.0.1"), 32)});
-  const std::vector<RdmaPort> ports = survey_rdma_ports(host);
-  REQUIRE(ports.at(0).gids.size() == 1);
-  REQUIRE(ports.at(3).gigabits_per_second == 100);
-  REQUIRE(choose_port(ports, {}).device == "left");
-  REQUIRE(choose_port(ports, {}, "10.0.0.1").device == "left");
-  REQUIRE(choose_port(ports, {}, "10.2.0.1").device == "right");
-  REQUIRE(choose_port(ports, {.device = "slow"}).device == "slow");
-  REQUIRE(find_rdma({}, host) == LinkLayer::ethernet);
-  REQUIRE_THROWS_WITH(find_rdma({.device = "unplugged"}, host),
-                      Mentions("unplugged port 1 is down"));
-  REQUIRE_THROWS_WITH(find_rdma({.device = "lft"}, host),
-                      Mentions("lft") && Mentions("left port 1"));
-  REQUIRE_THROWS_WITH(find_rdma({.port = 2}, host), Mentions("a port 2"));
-  REQUIRE_THROWS_WITH(find_rdma({.gid_index = 7}, host), Mentions("no GID 7, only 0 (fe80::1)"));
-
-  model::Host bare(fabric, {});
-  REQUIRE_FALSE(find_rdma({}, bare));
-  REQUIRE_THROWS_WITH(VerbsTransport::open({}, Protocol::automatic, 1, {}, bare),
-                      Mentions("no RDMA device") && Mentions("--transport tcp"));
-}
-
-TEST_CASE("an address survives its text, and no shorter or changed text passes for it") {
-  ModelPair pair;
-  Device device({}, {}, *pair.hosts[0]);
-  CompletionQueue completions(device, 128);
-  const std::string text = QueuePair(device, completions, {}, "10.0.0.1").address();
-  REQUIRE(QueuePairAddress::parse(text).text() == text);
-  for (std::size_t length = 0; length <= text.find("type="); ++length) {
-    REQUIRE_THROWS_AS(QueuePairAddress::parse(text.substr(0, length)), Error);
-  }
-  REQUIRE_THROWS_WITH(QueuePairAddress::parse("rc=2" + text.substr(4)), Mentions("same version"));
-  REQUIRE_THROWS_AS(QueuePairAddress::parse(text + "x"), Error);
-}
-
-TEST_CASE("an address of version 1 stays readable, since the store's clients send it") {
-  const QueuePairAddress address = QueuePairAddress::parse(
-      "rc=1;device=mlx5_0;port=2;ethernet=1;lid=0;grh=1;mtu=4096;message=1073741824;qp=17;psn=99;"
-      "reads=16;proven=1;gid=10.0.0.1;index=3;type=2;gid=fe80::1;index=0;type=1;");
-  REQUIRE(std::tuple(address.device, address.port, address.number, address.first_packet) ==
-          std::tuple("mlx5_0", 2, 17U, 99U));
-  REQUIRE(address.gids.at(0).type == GidType::roce_v2);
-  REQUIRE(address.gids.at(1).text() == "fe80::1");
-}
-
 TEST_CASE("a queue pair reads what its peer lets it, and no more") {
   ModelPair pair;
-  Device device({}, {}, *pair.hosts[0]);
+  Device device({}, *pair.hosts[0]);
   CompletionQueue completions(device, 256);
   std::array<char, 8> text{"far"};
   const MemoryRegion region(device, text.data(), text.size(), Access::remote);

@@ -39,6 +39,7 @@ bool reaches(const Pair& from, const Pair& to) {
   const GidSpec* const destination = source_gid(to);
   if (source == nullptr || destination == nullptr || source->type != destination->type)
     return false;
+  if (source->is_foreign || destination->is_foreign) return false;
   if (from.setup.dest_qp_num != to.qp_num || from.setup.path_mtu != to.setup.path_mtu) return false;
 
   const bool is_infiniband = target.layer == LinkLayer::infiniband;

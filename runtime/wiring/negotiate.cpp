@@ -103,7 +103,10 @@ void Wiring::open_rdma(const std::optional<RdmaChoice>& choice) {
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank)
     peers += rank != rank_ && would_use_rdma(rank) ? 1 : 0;
   if (peers > 0 || options_.transport == TransportKind::verbs) {
-    verbs_ = VerbsTransport::open(options_.verbs, options_.protocol, peers, choice);
+    VerbsSettings settings = options_.verbs;
+    for (int rank = 0; rank < rank_; ++rank)
+      settings.local_rank += peer_infos_[rank].machine == peer_infos_[rank_].machine ? 1 : 0;
+    verbs_ = VerbsTransport::open(settings, options_.protocol, peers, choice);
   } else {
     tell_why_not_rdma(*choice);
   }

@@ -14,6 +14,7 @@ def test_doctor_surveys_ports_and_measures_rdma_both_ways(vms, ringrun):
         (port,) = host["rdma_ports"]
         assert (port["name"], port["state"], port["mtu_bytes"]) == ("rxe0 port 1", "active", 4096)
         assert any("10.77.0." in gid for gid in port["gids"])
+        assert port["retransmissions"] >= 0
     assert [path["rdma_bits_per_second"] > 0 for path in document["paths"]] == [True, True]
     assert not any("unreachable" in finding["message"] for finding in document["findings"])
 

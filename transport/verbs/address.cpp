@@ -15,7 +15,6 @@ namespace {
 constexpr int kAddressVersion = 1;
 constexpr std::size_t kMaxOfferedGids = 8;
 constexpr std::size_t kMaxDeviceNameBytes = 64;
-constexpr int kSubnetPrefixBits = 64;
 constexpr std::int64_t kMax24Bits = (1 << 24) - 1;
 
 bool is_plain_letter(char letter) {
@@ -41,6 +40,35 @@ auto merit_of_pair(const Gid& one, const Gid& other, bool proven) {
                     std::min(one.bytes, other.bytes), std::max(one.bytes, other.bytes));
 }
 
+// A subnet prefix that carries a floating LID has the subnet's number in its last two bytes alone.
+bool share_subnet(const Gid& one, const Gid& other) {
+  const std::size_t first = one.floating_lid() != 0 || other.floating_lid() != 0 ? 6 : 0;
+  return std::equal(&one.bytes[first], &one.bytes[8], &other.bytes[first]);
+}
+
+std::string list_partitions(const QueuePairAddress& address) {
+  std::string list;
+  for (const Partition& partition : address.partitions) {
+    list += fmt::format("{}{:#06x}", list.empty() ? "" : ", ", partition.key);
+  }
+  return fmt::format("{} port {} ({})", address.device, address.port, list);
+}
+
+// An end that names none has the default key, or is of the first release and may have any.
+Partition agree_on_partition(const QueuePairAddress& local, const QueuePairAddress& remote) {
+  if (local.partitions.empty()) return {};
+  if (remote.partitions.empty()) {
+    return common_partition(local.partitions, std::array{Partition{}})
+        .value_or(local.partitions.front());
+  }
+  if (const auto common = common_partition(local.partitions, remote.partitions)) return *common;
+  throw Error(
+      Fault::system,
+      fmt::format("the RDMA ports {} and {} have no partition in which one is a full member",
+                  list_partitions(local), list_partitions(remote)),
+      "check --pkey-index and the subnet manager's partitions, or use --transport tcp");
+}
+
 std::string list_gids(const QueuePairAddress& address) {
   std::string list;
   for (const Gid& gid : address.gids) {
@@ -59,6 +87,9 @@ std::string QueuePairAddress::text() const {
       number_field("mtu", mtu_bytes) + number_field("message", max_message_bytes) +
       number_field("qp", number) + number_field("psn", first_packet) +
       number_field("reads", reads_served) + number_field("proven", first_gid_is_proven);
+  if (partitions.size() != 1 || partitions[0].key != kDefaultPartitionKey) {
+    for (const Partition& partition : partitions) result += number_field("pkey", partition.key);
+  }
   for (const Gid& gid : gids) {
     result += text_field("gid", gid.text()) + number_field("index", gid.index) +
               number_field("type", static_cast<std::uint64_t>(gid.type));
@@ -87,6 +118,10 @@ QueuePairAddress QueuePairAddress::parse(std::string_view text) {
   address.first_packet = fields.number<std::uint32_t>("psn", 0, kMax24Bits);
   address.reads_served = fields.number<int>("reads", 0, UINT8_MAX);
   address.first_gid_is_proven = fields.number<bool>("proven", 0, 1);
+  while (fields.rest().starts_with("pkey=")) {
+    if (address.partitions.size() == kMaxOfferedPartitions) fields.refuse("pkey");
+    address.partitions.push_back({.key = fields.number<std::uint16_t>("pkey", 1, UINT16_MAX)});
+  }
   do {
     std::optional<Gid> gid = Gid::from_address(fields.text("gid"));
     if (!gid || address.gids.size() == kMaxOfferedGids) fields.refuse("gid");
@@ -119,8 +154,8 @@ QueuePairAddress address_of(const RdmaPort& port, const VerbsSettings& settings,
     std::erase_if(address.gids, [](const Gid& gid) { return gid.is_foreign; });
   }
   std::ranges::stable_sort(address.gids, std::greater{}, [&](const Gid& gid) {
-    return std::tuple(gid.type == GidType::roce_v2, gid.is_address(local_address),
-                      !gid.is_link_local(), gid.is_ipv4());
+    return std::tuple(gid.floating_lid() != 0, gid.type == GidType::roce_v2,
+                      gid.is_address(local_address), !gid.is_link_local(), gid.is_ipv4());
   });
   const std::size_t most = port.layer == LinkLayer::infiniband ? 1 : kMaxOfferedGids;
   if (address.gids.size() > most) address.gids.resize(most);
@@ -150,9 +185,12 @@ Path agree_on_path(const QueuePairAddress& local, const QueuePairAddress& remote
                             list_gids(local), list_gids(remote)),
                 "choose ports on one fabric with --device and --gid-index, or use --transport tcp");
   }
+  const bool is_routed = !share_subnet(path.local_gid, path.remote_gid);
+  const std::uint16_t floating_lid = path.remote_gid.floating_lid();
+  path.remote_lid = is_routed && floating_lid != 0 ? floating_lid : remote.lid;
   path.global = local.layer == LinkLayer::ethernet || local.needs_global_route ||
-                remote.needs_global_route ||
-                common_prefix_bits(path.local_gid, path.remote_gid) < kSubnetPrefixBits;
+                remote.needs_global_route || is_routed;
+  path.partition = agree_on_partition(local, remote);
   return path;
 }
 

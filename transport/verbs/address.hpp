@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "transport/verbs/partition.hpp"
 #include "transport/verbs/survey.hpp"
 
 namespace ringrun::detail {
@@ -23,6 +24,9 @@ struct QueuePairAddress {
   int reads_served = 0;              // how many RDMA reads it answers at once
   std::vector<Gid> gids;             // candidates
   bool first_gid_is_proven = false;  // TCP has reached the peer from that address
+  // Candidates. The text has only their keys, and leaves out a lone default one: the first release
+  // had no such field, and refuses it.
+  std::vector<Partition> partitions;
 
   // One line of printable ASCII without spaces, of under 1 KiB. The store's clients send it, so
   // every version of it must stay readable.
@@ -31,13 +35,15 @@ struct QueuePairAddress {
   static QueuePairAddress parse(std::string_view text);
 };
 
-// Fills in the port's part of an address: all but the three fields of the queue pair.
+// Fills in the port's part of an address: all but the partitions and the fields of the queue pair.
 QueuePairAddress address_of(const RdmaPort& port, const VerbsSettings& settings,
                             std::string_view local_address);
 
 struct Path {
   Gid local_gid;
   Gid remote_gid;
+  std::uint16_t remote_lid = 0;
+  Partition partition;
   bool global = false;  // packets carry a global route header
   int mtu_bytes = 0;
   std::uint32_t max_message_bytes = 0;

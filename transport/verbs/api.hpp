@@ -31,13 +31,17 @@ class VerbsApi {
   virtual int query_device(ibv_context* context, ibv_device_attr& attributes) = 0;
   virtual int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) = 0;
   virtual ssize_t query_gid_table(ibv_context* context, std::span<ibv_gid_entry> entries) = 0;
+  // In host order, or nothing if there is no such entry.
+  virtual std::optional<std::uint16_t> query_pkey(ibv_context* context, std::uint8_t port,
+                                                  int index) = 0;
   virtual int get_async_event(ibv_context* context, ibv_async_event& event) = 0;
   virtual void ack_async_event(ibv_async_event& event) = 0;
 
   virtual ibv_pd* alloc_pd(ibv_context* context) = 0;
   virtual ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) = 0;
   virtual ibv_comp_channel* create_comp_channel(ibv_context* context) = 0;
-  virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) = 0;
+  virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
+                            int vector) = 0;
   virtual int get_cq_event(ibv_comp_channel* channel) = 0;
   virtual void ack_cq_events(ibv_cq* queue, unsigned events) = 0;
   virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) = 0;

@@ -40,7 +40,10 @@ Device::Device(const VerbsSettings& settings, VerbsApi& api)
     : Device(RdmaChoice(settings, api).port(), settings, api) {}
 
 Device::Device(RdmaPort port, VerbsSettings settings, VerbsApi& api)
-    : api_(&api), settings_(std::move(settings)), port_(std::move(port)) {
+    : api_(&api),
+      settings_(std::move(settings)),
+      port_(std::move(port)),
+      partitions_(offered_partitions(api, port_, settings_.pkey_index)) {
   if (const int error = api.query_device(context(), limits_)) {
     throw_refusal("query the device", error);
   }
@@ -153,8 +156,10 @@ CompletionQueue::CompletionQueue(Device& device, std::size_t entries)
                             entries, device.limits().max_cqe),
                 "use fewer or shallower queue pairs");
   }
-  queue_ = {device.api().create_cq(device.context(), static_cast<int>(entries), channel_.get()),
-            {&device.api()}};
+  const int vector = device.settings().local_rank % std::max(device.context()->num_comp_vectors, 1);
+  queue_ = {
+      device.api().create_cq(device.context(), static_cast<int>(entries), channel_.get(), vector),
+      {&device.api()}};
   if (!queue_) device.throw_refusal("make a completion queue", errno);
 }
 

@@ -2,6 +2,7 @@
 // Set-up throws Error. A Device must outlive whatever was made from it.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "transport/verbs/api.hpp"
+#include "transport/verbs/partition.hpp"
 #include "transport/verbs/settings.hpp"
 #include "transport/verbs/survey.hpp"
 
@@ -29,6 +31,9 @@ class Device {
   const VerbsSettings& settings() const noexcept { return settings_; }
   const RdmaPort& port() const noexcept { return port_; }
   const ibv_device_attr& limits() const noexcept { return limits_; }
+  const std::vector<Partition>& partitions() const noexcept { return partitions_; }
+  // No query gives the inline limit, so the first queue pair that meets it leaves it here.
+  std::atomic<std::uint32_t>& inline_limit_bytes() noexcept { return inline_limit_bytes_; }
   ibv_context* context() const noexcept { return port_.context.get(); }
   ibv_pd* domain() const noexcept { return domain_.get(); }
 
@@ -55,6 +60,8 @@ class Device {
   VerbsApi* api_;
   VerbsSettings settings_;
   RdmaPort port_;
+  std::vector<Partition> partitions_;
+  std::atomic<std::uint32_t> inline_limit_bytes_ = UINT32_MAX;
   ibv_device_attr limits_{};
   VerbsOwner<ibv_pd> domain_;
 

@@ -9,6 +9,9 @@
 namespace ringrun::detail {
 namespace {
 
+// Longer than a link takes to come back up, or a subnet manager to take over from another.
+constexpr double kLinkTimeoutSeconds = 30;
+
 // Where the peers outnumber the pool, a message may find no receive, and is then sent again until
 // the receiver has time for it. A dead receiver stops asking for that, and so still times out.
 QueuePairShape link_shape(const PoolPlan& plan, const ReceiveQueue& receives) {
@@ -17,6 +20,7 @@ QueuePairShape link_shape(const PoolPlan& plan, const ReceiveQueue& receives) {
           .gather_spans = 2,
           .inline_bytes = kMaxInlineBytes,
           .waits_for_receives = true,
+          .timeout_seconds = kLinkTimeoutSeconds,
           .shared_receives = receives.shared()};
 }
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <system_error>
 #include <thread>
@@ -13,18 +14,27 @@
 namespace ringrun::detail {
 namespace {
 
-// An acknowledgement may take 4.096 us x 2^18, about a second, which rides out congestion. A dead
-// path then fails within eight. Seven retries would be endless on Soft-RoCE.
-constexpr std::uint8_t kAckTimeoutExponent = 18;
-constexpr std::uint8_t kRetries = 6;
+constexpr std::uint8_t kRetries = 6;  // seven would be endless on Soft-RoCE
 constexpr std::uint8_t kEndlessReceiverRetries = 7;
 constexpr std::uint8_t kReceiverPauseCode = 12;  // 0.64 ms
 constexpr std::uint8_t kHopLimit = 255;
+// DSCP 26 with ECN, which is the class that RoCE fabrics commonly make lossless.
+constexpr int kRoceV2TrafficClass = 106;
 constexpr int kMaxReadsInFlight = 128;
 
 // Resolving a RoCE neighbour can time out once and succeed the next time.
 constexpr int kTransitionAttempts = 3;
 constexpr std::chrono::milliseconds kTransitionPause{50};
+
+// Each try waits 4.096 us x 2^exponent for its acknowledgement. An exponent of 0 would wait for
+// ever.
+std::uint8_t timeout_exponent(double seconds) {
+  constexpr double kUnitSeconds = 4.096e-6;
+  constexpr double kLeast = 14;
+  constexpr double kMost = 31;
+  const double exponent = std::round(std::log2(seconds / (kRetries + 1) / kUnitSeconds));
+  return static_cast<std::uint8_t>(std::clamp(exponent, kLeast, kMost));
+}
 
 // Stray packets of an earlier connection with the same numbers then fall outside the window.
 std::uint32_t random_packet_number() {
@@ -63,6 +73,7 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
                      std::string_view local_address)
     : device_(&device),
       waits_for_receives_(shape.waits_for_receives),
+      timeout_seconds_(device.settings().timeout_seconds.value_or(shape.timeout_seconds)),
       local_(address_of(device.port(), device.settings(), local_address)) {
   const auto max_depth = static_cast<std::uint32_t>(device.limits().max_qp_wr);
   if (const auto depth = std::max(shape.send_depth, shape.receive_depth); depth > max_depth) {
@@ -71,18 +82,8 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
                 fmt::format("use a depth of at most {}", max_depth));
   }
 
-  // No query gives the inline limit: a device only refuses what is past it.
-  for (std::uint32_t wish = shape.inline_bytes; !pair_; wish /= 2) {
-    ibv_qp_init_attr attributes{.send_cq = completions.get(),
-                                .recv_cq = completions.get(),
-                                .srq = shape.shared_receives,
-                                .cap = {shape.send_depth, shape.receive_depth, shape.gather_spans,
-                                        shape.shared_receives != nullptr ? 0U : 1U, wish},
-                                .qp_type = IBV_QPT_RC};
-    pair_ = {device.api().create_qp(device.domain(), attributes), {&device.api()}};
-    if (!pair_ && wish == 0) device.throw_refusal("make a queue pair", errno);
-    inline_bytes_ = std::min(wish, attributes.cap.max_inline_data);
-  }
+  create(completions, shape);
+  local_.partitions = device.partitions();
   local_.number = pair_->qp_num;
   local_.first_packet = random_packet_number();
   local_.reads_served = std::min(device.limits().max_qp_rd_atom, kMaxReadsInFlight);
@@ -90,7 +91,7 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT};
   if (shape.peer_may_write) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_WRITE;
   if (shape.peer_may_read) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_READ;
-  attributes.pkey_index = static_cast<std::uint16_t>(device.settings().pkey_index);
+  attributes.pkey_index = local_.partitions.front().index;
   attributes.port_num = static_cast<std::uint8_t>(local_.port);
   if (const int error =
           move_to(attributes, IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT)) {
@@ -106,6 +107,34 @@ int QueuePair::move_to(ibv_qp_attr& attributes, int mask) {
   }
 }
 
+bool QueuePair::try_create(CompletionQueue& completions, const QueuePairShape& shape,
+                           std::uint32_t inline_bytes) {
+  pair_.reset();
+  ibv_qp_init_attr attributes{.send_cq = completions.get(),
+                              .recv_cq = completions.get(),
+                              .srq = shape.shared_receives,
+                              .cap = {shape.send_depth, shape.receive_depth, shape.gather_spans,
+                                      shape.shared_receives != nullptr ? 0U : 1U, inline_bytes},
+                              .qp_type = IBV_QPT_RC};
+  pair_ = {device_->api().create_qp(device_->domain(), attributes), {&device_->api()}};
+  inline_bytes_ = std::min(inline_bytes, attributes.cap.max_inline_data);
+  return pair_ != nullptr;
+}
+
+// A device only refuses what is past its inline limit, so the limit is found by bisection.
+void QueuePair::create(CompletionQueue& completions, const QueuePairShape& shape) {
+  std::uint32_t refused = std::min(shape.inline_bytes, device_->inline_limit_bytes().load());
+  if (try_create(completions, shape, refused)) return;
+  const bool lacks_memory = errno == ENOMEM;
+  std::uint32_t accepted = 0;
+  while (refused - accepted > 1) {
+    const std::uint32_t middle = (accepted + refused) / 2;
+    (try_create(completions, shape, middle) ? accepted : refused) = middle;
+  }
+  if (!try_create(completions, shape, accepted)) device_->throw_refusal("make a queue pair", errno);
+  if (!lacks_memory) device_->inline_limit_bytes() = accepted;
+}
+
 bool QueuePair::stop() {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
   return move_to(attributes, 0) == 0;
@@ -113,7 +142,7 @@ bool QueuePair::stop() {
 
 ibv_ah_attr QueuePair::route() const {
   const VerbsSettings& settings = device_->settings();
-  ibv_ah_attr result{.dlid = remote_.lid,
+  ibv_ah_attr result{.dlid = path_.remote_lid,
                      .sl = static_cast<std::uint8_t>(settings.service_level),
                      .is_global = path_.global,
                      .port_num = static_cast<std::uint8_t>(local_.port)};
@@ -121,7 +150,8 @@ ibv_ah_attr QueuePair::route() const {
     std::memcpy(result.grh.dgid.raw, path_.remote_gid.bytes.data(), sizeof result.grh.dgid.raw);
     result.grh.sgid_index = static_cast<std::uint8_t>(path_.local_gid.index);
     result.grh.hop_limit = kHopLimit;
-    result.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class);
+    result.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class.value_or(
+        path_.local_gid.type == GidType::roce_v2 ? kRoceV2TrafficClass : 0));
   }
   return result;
 }
@@ -129,6 +159,9 @@ ibv_ah_attr QueuePair::route() const {
 void QueuePair::connect(std::string_view peer_address) {
   remote_ = QueuePairAddress::parse(peer_address);
   path_ = agree_on_path(local_, remote_);
+  const bool changes_partition = path_.partition.index != local_.partitions.front().index;
+  // A peer that named no partition has no choice to make, and may be unable to read ours.
+  if (remote_.partitions.empty()) local_.partitions.clear();
 
   ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
   attributes.path_mtu =
@@ -138,12 +171,15 @@ void QueuePair::connect(std::string_view peer_address) {
   attributes.rq_psn = remote_.first_packet;
   attributes.max_dest_rd_atomic = static_cast<std::uint8_t>(local_.reads_served);
   attributes.min_rnr_timer = kReceiverPauseCode;
-  int error = move_to(attributes, IBV_QP_PATH_MTU | IBV_QP_AV | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-                                      IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+  attributes.pkey_index = path_.partition.index;
+  const int partition_mask = changes_partition ? IBV_QP_PKEY_INDEX : 0;
+  int error =
+      move_to(attributes, partition_mask | IBV_QP_PATH_MTU | IBV_QP_AV | IBV_QP_DEST_QPN |
+                              IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
   if (error == 0) {
     attributes = {.qp_state = IBV_QPS_RTS};
     attributes.sq_psn = local_.first_packet;
-    attributes.timeout = kAckTimeoutExponent;
+    attributes.timeout = timeout_exponent(timeout_seconds_);
     attributes.retry_cnt = kRetries;
     attributes.rnr_retry = waits_for_receives_ ? kEndlessReceiverRetries : 0;
     attributes.max_rd_atomic = static_cast<std::uint8_t>(

@@ -24,6 +24,7 @@ struct QueuePairShape {
   bool peer_may_read = true;
   // Whether a send that finds no receive posted tries again for ever, or fails.
   bool waits_for_receives = false;
+  double timeout_seconds = 8;  // for which a request is tried, unless the settings say otherwise
   ibv_srq* shared_receives = nullptr;  // with a receive depth of 0
 };
 
@@ -69,6 +70,9 @@ class QueuePair {
   void close() noexcept { pair_.reset(); }
 
  private:
+  bool try_create(CompletionQueue& completions, const QueuePairShape& shape,
+                  std::uint32_t inline_bytes);
+  void create(CompletionQueue& completions, const QueuePairShape& shape);
   int move_to(ibv_qp_attr& attributes, int mask);  // returns an error number
   ibv_ah_attr route() const;
   [[noreturn]] void throw_post_failure(int error_number) const;
@@ -77,6 +81,7 @@ class QueuePair {
   VerbsOwner<ibv_qp> pair_;
   std::uint32_t inline_bytes_ = 0;
   bool waits_for_receives_;
+  double timeout_seconds_;
   QueuePairAddress local_;
   QueuePairAddress remote_;
   Path path_;

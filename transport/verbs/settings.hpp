@@ -11,9 +11,11 @@ struct VerbsSettings {
   std::optional<int> port;
   std::optional<int> gid_index;
   std::optional<int> mtu_bytes;
-  int traffic_class = 0;
+  std::optional<int> traffic_class;
   int service_level = 0;
-  int pkey_index = 0;
+  std::optional<int> pkey_index;
+  std::optional<double> timeout_seconds;  // for which a request is tried
+  int local_rank = 0;                     // spreads a host's ranks over the device's interrupts
 };
 
 }  // namespace ringrun::detail

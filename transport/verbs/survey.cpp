@@ -50,7 +50,8 @@ RdmaPort describe_port(const char* device, int number, const ibv_port_attr& attr
           .gigabits_per_second = gigabits_per_second_of(attributes),
           .max_message_bytes = attributes.max_msg_sz,
           .lid = attributes.lid,
-          .needs_global_route = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0};
+          .needs_global_route = (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0,
+          .partition_entries = attributes.pkey_tbl_len};
 }
 
 Gid describe_gid(VerbsApi& api, const ibv_gid_entry& entry) {
@@ -157,6 +158,10 @@ bool Gid::is_ipv4() const noexcept {
 bool Gid::is_link_local() const noexcept {
   if (is_ipv4()) return bytes[12] == 169 && bytes[13] == 254;
   return bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80;
+}
+
+std::uint16_t Gid::floating_lid() const noexcept {
+  return type == GidType::infiniband ? static_cast<std::uint16_t>(bytes[4] << 8 | bytes[5]) : 0;
 }
 
 std::optional<Gid> Gid::from_address(std::string_view numeric_address) {

@@ -38,6 +38,8 @@ struct Gid {
   bool is_ipv4() const noexcept;
   bool is_link_local() const noexcept;
   bool is_own_routable() const noexcept { return !is_link_local() && !is_foreign; }
+  // The LID by which InfiniBand routers know the port, which its GID carries; or 0.
+  std::uint16_t floating_lid() const noexcept;
   bool is_address(std::string_view numeric_address) const;
   std::string text() const;  // "10.0.0.1", "fe80::1"
 };
@@ -53,6 +55,7 @@ struct RdmaPort {
   std::uint32_t max_message_bytes = 0;
   std::uint16_t lid = 0;
   bool needs_global_route = false;
+  int partition_entries = 0;
   std::vector<Gid> gids;  // without the empty entries
   // Opening a device is slow, so it stays open for as long as a copy of one of its ports exists.
   std::shared_ptr<ibv_context> context;

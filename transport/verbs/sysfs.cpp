@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <memory>
 #include <vector>
 
@@ -62,6 +64,25 @@ std::string explain_unsupported_devices(VerbsApi& api) {
         fmt::format("{}{} {}", reasons.empty() ? "" : "; ", name, why_unsupported(api, name));
   }
   return reasons;
+}
+
+std::optional<std::int64_t> count_retransmissions(const RdmaPort& port, VerbsApi& api) {
+  // Each driver has its own names for timeouts, and for gaps that the receiver reported.
+  constexpr std::array kCounters{"local_ack_timeout_err", "packet_seq_err",
+                                 "roce_adp_retrans",                            // mlx5
+                                 "to_retransmits",        "seq_err_naks_rcvd",  // bnxt_re
+                                 "RetransSegs",                                 // irdma
+                                 "completer_retry_err",   "rcvd_seq_err"};      // Soft-RoCE
+  std::optional<std::int64_t> sum;
+  for (const char* counter : kCounters) {
+    const std::string text =
+        attribute_at(fmt::format("{}/sys/class/infiniband/{}/ports/{}/hw_counters/{}", api.root(),
+                                 port.device, port.number, counter));
+    std::int64_t count = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), count).ec != std::errc{}) continue;
+    sum = sum.value_or(0) + count;
+  }
+  return sum;
 }
 
 }  // namespace ringrun::detail

@@ -1,3 +1,4 @@
+#include <endian.h>
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -65,6 +66,12 @@ class SystemVerbs final : public VerbsApi {
   ssize_t query_gid_table(ibv_context* context, std::span<ibv_gid_entry> entries) override {
     return ibv_query_gid_table(context, entries.data(), entries.size(), 0);
   }
+  std::optional<std::uint16_t> query_pkey(ibv_context* context, std::uint8_t port,
+                                          int index) override {
+    __be16 key = 0;
+    if (ibv_query_pkey(context, port, index, &key) != 0) return {};
+    return be16toh(key);
+  }
   int get_async_event(ibv_context* context, ibv_async_event& event) override {
     return ibv_get_async_event(context, &event);
   }
@@ -77,8 +84,9 @@ class SystemVerbs final : public VerbsApi {
   ibv_comp_channel* create_comp_channel(ibv_context* context) override {
     return ibv_create_comp_channel(context);
   }
-  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override {
-    return ibv_create_cq(context, entries, nullptr, channel, 0);
+  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
+                    int vector) override {
+    return ibv_create_cq(context, entries, nullptr, channel, vector);
   }
   int get_cq_event(ibv_comp_channel* channel) override {
     ibv_cq* queue = nullptr;

@@ -43,7 +43,7 @@ class VerbsTransport : public Transport {
   // The two ends' devices and GIDs, and the MTU. Errors of the link already include this.
   virtual std::string describe(int peer) const = 0;
 
-  // Once both ends have taken their offers. A dead path fails the first frame within about 8 s.
+  // Once both ends have taken their offers. A dead path fails the first frame within about 30 s.
   virtual Link& link(int peer) = 0;
 
   // Lets links move these bytes with no copy until they are deregistered. Ranges may overlap or

@@ -41,6 +41,7 @@ std::string hosts_text(const Examination& examination) {
                {"link", kLeft},
                {"speed"},
                {"MTU"},
+               {"resent"},
                {"last GID", kLeft}});
   bool any_port = false;
   for (std::size_t index = 0; index < examination.hosts.size(); ++index) {
@@ -59,6 +60,7 @@ std::string hosts_text(const Examination& examination) {
       any_port = true;
       ports.add_row({host.name, port.name, port.state, port.link_layer,
                      link_speed_text(port.bits_per_second), std::to_string(port.mtu_bytes),
+                     port.retransmissions < 0 ? "-" : std::to_string(port.retransmissions),
                      port.gids.empty() ? "-" : port.gids.back()});
     }
   }

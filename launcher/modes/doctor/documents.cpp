@@ -26,6 +26,7 @@ void visit_fields(RdmaPortFacts& port, Visit&& visit) {
   visit("mtu_bytes", port.mtu_bytes);
   visit("bits_per_second", port.bits_per_second);
   visit("gids", port.gids);
+  visit("retransmissions", port.retransmissions);
 }
 
 template <typename Visit>
@@ -58,6 +59,7 @@ void visit_fields(PathFacts& path, Visit&& visit) {
   visit("lost_percent", path.lost_percent);
   visit("rdma_error", path.rdma_error);
   visit("rdma_bits_per_second", path.rdma_bits_per_second);
+  visit("rdma_retransmissions", path.rdma_retransmissions);
 }
 
 void to_json(Json& json, const HostFacts& host) { json = fields_to_json(host); }

@@ -27,6 +27,7 @@ PathFacts best_of(const PathFacts& first, const PathFacts& second) {
   }
   const PathFacts& rdma = second.rdma_bits_per_second > first.rdma_bits_per_second ? second : first;
   best.rdma_bits_per_second = rdma.rdma_bits_per_second;
+  best.rdma_retransmissions = rdma.rdma_retransmissions;
   best.rdma_error = rdma.rdma_error;
   best.confirmed = rates_agree(first.bits_per_second, second.bits_per_second) &&
                    rates_agree(first.rdma_bits_per_second, second.rdma_bits_per_second);

@@ -21,6 +21,7 @@ struct RdmaPortFacts {
   int mtu_bytes = 0;
   double bits_per_second = 0;
   std::vector<std::string> gids;
+  std::int64_t retransmissions = -1;  // since its driver was loaded; -1 if it does not count them
 };
 
 struct HostFacts {
@@ -54,7 +55,8 @@ struct PathFacts {
   double retransmit_percent = 0;
   double lost_percent = 0;  // of datagrams on the idle path
   std::string rdma_error;
-  double rdma_bits_per_second = 0;  // 0 if it was not tried
+  double rdma_bits_per_second = 0;        // 0 if it was not tried
+  std::int64_t rdma_retransmissions = 0;  // by the sender's port, meanwhile
 
   bool confirmed = false;  // a second measurement agreed with the first
 };

@@ -60,6 +60,12 @@ class PathAnalyser {
     if (baseline_ != nullptr) analyse_against_baseline();
     drop_links_of_faulty_hosts(first_by_threshold);
     analyse_minor_symptoms();
+    look_for(
+        {Severity::note, "RDMA retransmissions",
+         [](auto& path) { return path.rdma_retransmissions > 0; },
+         [](auto& path) { return fmt::format("the port counted {}", path.rdma_retransmissions); },
+         "on RoCE, give --traffic-class the class that the switches keep lossless"},
+        over_rdma_);
     return std::move(findings_);
   }
 

@@ -29,6 +29,7 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
     host.rdma_ports.push_back({port.name(), port.state, port.active, false,
                                std::string(name_of(port.layer)), port.mtu_bytes,
                                port.gigabits_per_second * 1e9});
+    host.rdma_ports.back().retransmissions = count_retransmissions(port).value_or(-1);
     std::vector<std::string>& gids = host.rdma_ports.back().gids;
     for (const Gid& gid : port.gids) {
       if (gids.size() == kMostGids) break;
@@ -131,6 +132,7 @@ class DoctorWorker {
     const RdmaPairReport report = check_rdma_pair(options_.verbs, partner, task_.seconds / 2);
     if (path == paths_.end()) return;
     path->second.rdma_error = report.problem;
+    path->second.rdma_retransmissions = report.retransmissions;
     if (report.problem.empty()) path->second.rdma_bits_per_second = report.bits_per_second_out;
   }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "launcher/modes/rdmabench/meter.hpp"
+#include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -15,6 +16,7 @@ void fill_report(RdmaPairReport& report, const VerbsSettings& settings, Lockstep
   RdmaTester tester(settings, {.most_bytes = kBytes, .depth = 32}, lockstep);
   report.path = tester.first_pair().describe();
   report.mtu_bytes = tester.first_pair().path().mtu_bytes;
+  const std::int64_t resent_before = count_retransmissions(tester.port()).value_or(0);
   const bool is_intact =
       check_payloads(tester, {RdmaOp::write, kBytes, Initiator::both}, 4).wrong == 0;
 
@@ -27,6 +29,7 @@ void fill_report(RdmaPairReport& report, const VerbsSettings& settings, Lockstep
   const RdmaLatency latency =
       measure_latency(tester, {RdmaOp::send, 8, Initiator::both}, {seconds / 8});
   report.median_us = tester.agree_on_seconds(latency.median_us / 1e6) * 1e6;
+  report.retransmissions = count_retransmissions(tester.port()).value_or(0) - resent_before;
   if (!is_intact) {
     report.problem =
         fmt::format("data arrived changed over RDMA from {}; check both hosts' memory and adapters",

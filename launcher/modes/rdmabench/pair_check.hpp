@@ -1,6 +1,7 @@
 // A short test of RDMA between two processes, for `ringrun doctor`.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 
@@ -23,7 +24,8 @@ struct RdmaPairReport {
   int mtu_bytes = 0;
   double bits_per_second_out = 0;  // RDMA writes of 64 KiB from this end to the partner
   double bits_per_second_in = 0;
-  double median_us = 0;  // half the round trip of a small send
+  double median_us = 0;              // half the round trip of a small send
+  std::int64_t retransmissions = 0;  // by this end's port, if it counts them
 };
 
 // Both ends call this at once. It spends about `seconds` on each direction, or 8 s on a dead path,

@@ -39,6 +39,7 @@ class RdmaTester {
   // Connects, and proves the path both ways.
   RdmaTester(const VerbsSettings& settings, const TesterShape& shape, Lockstep& lockstep);
 
+  const RdmaPort& port() const noexcept { return device_.port(); }
   const QueuePair& first_pair() const noexcept { return qps_.front().pair; }
 
   // Each of the following returns the same value at both ends.

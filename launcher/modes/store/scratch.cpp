@@ -24,15 +24,16 @@ std::vector<std::string> server_flags_for(const Options& options) {
   const VerbsSettings& verbs = options.verbs;
   std::vector<std::string> flags{"--transport=" + std::string(name_of(options.transport))};
   if (!verbs.device.empty()) flags.push_back("--device=" + verbs.device);
-  const auto add = [&flags](const char* flag, std::optional<int> value) {
+  const auto add = [&flags](const char* flag, const auto& value) {
     if (value) flags.push_back(fmt::format("{}{}", flag, *value));
   };
   add("--device-port=", verbs.port);
   add("--gid-index=", verbs.gid_index);
   add("--mtu=", verbs.mtu_bytes);
   add("--traffic-class=", verbs.traffic_class);
-  add("--service-level=", verbs.service_level);
+  add("--service-level=", std::optional(verbs.service_level));
   add("--pkey-index=", verbs.pkey_index);
+  add("--rdma-timeout=", verbs.timeout_seconds);
   if (const PortRange ports = options.port_range; ports.first != 0) {
     flags.push_back(fmt::format("--port-range={}-{}", ports.first, ports.last));
   }

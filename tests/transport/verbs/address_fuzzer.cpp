@@ -11,7 +11,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const Error&) {
     return 0;
   }
-  // Whatever is accepted can be written, read again and connected to itself.
+  // Whatever is accepted can be written, read again and connected to itself as a full member.
+  for (Partition& partition : address.partitions) partition.key |= 0x8000;
   const QueuePairAddress again = QueuePairAddress::parse(address.text());
   const Path path = agree_on_path(address, again);
   if (again.text() != address.text() || path.mtu_bytes != address.mtu_bytes) std::abort();

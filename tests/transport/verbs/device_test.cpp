@@ -22,9 +22,10 @@ using conformance::Scene;
 
 class DevicePair : public conformance::VerbsPair {
  public:
-  // A dead peer takes eight seconds to notice, so only one protocol waits for that.
+  // A dead peer takes seconds to notice, so only one protocol waits for that.
   explicit DevicePair(Protocol protocol) : waits_(protocol == Protocol::automatic) {
-    connect(protocol, {}, {});
+    const End end{.settings = {.timeout_seconds = 8}};
+    connect(protocol, end, end);
   }
 
   bool notices_closed_peer() const override { return waits_; }

@@ -6,7 +6,8 @@
 // - Half of a write, and all of a read or a short receive, land only when the completion is polled.
 //   A write with no immediate waits for the peer's next receive, or for a read that follows it.
 // - Fields that a completion need not have hold rubbish.
-// - InfiniBand routes by LID, and RoCE by GID, its type and the hop limit.
+// - InfiniBand routes by LID, or by floating LID across routers, within a partition. RoCE routes by
+//   GID, its type and the hop limit.
 // - No receive posted, a completion queue overrun or an unacknowledged event is a violation.
 // - A long message takes its shared receive well before it completes. A queue pair that breaks
 //   flushes only that one, as late as its last-receive event, and its number is reused at once.
@@ -43,6 +44,9 @@ struct DeviceSpec {
   LinkLayer layer = LinkLayer::ethernet;
   std::vector<GidSpec> gids;
   std::uint16_t lid = 0;
+  int routed_subnet = 0;           // if not 0, only its number says whether a router is between
+  std::uint16_t floating_lid = 0;  // by which other subnets then reach it
+  std::vector<std::uint16_t> partition_keys{0xffff};
   ibv_port_state state = IBV_PORT_ACTIVE;
   ibv_mtu mtu = IBV_MTU_4096;
   std::uint8_t speed = 32;
@@ -95,6 +99,7 @@ struct Completion {
 struct Queue : ibv_cq {
   std::deque<Completion> entries;
   std::uint32_t depths = 0;  // of its pairs' own queues
+  int vector = 0;
   bool armed = false;
   unsigned unacknowledged_events = 0;
 };
@@ -136,6 +141,7 @@ class Fabric {
   void advance();
 
   bool drops_packets = false;
+  double outage_seconds = 0;         // a request that is tried for less time than this fails
   bool may_find_no_receive = false;  // for tests in which the peers outnumber the receives
   int not_ready_answers = 0;
   std::vector<std::string> violations;
@@ -186,6 +192,7 @@ class Host final : public VerbsApi {
   std::span<const std::byte> read_only;
   std::string root_folder = "/nonexistent";
   int devices_opened = 0;
+  int pairs_refused = 0;
 
   Fabric& fabric() const { return fabric_; }
   void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
@@ -200,12 +207,15 @@ class Host final : public VerbsApi {
   int query_device(ibv_context* context, ibv_device_attr& attributes) override;
   int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) override;
   ssize_t query_gid_table(ibv_context* context, std::span<ibv_gid_entry> entries) override;
+  std::optional<std::uint16_t> query_pkey(ibv_context* context, std::uint8_t port,
+                                          int index) override;
   int get_async_event(ibv_context* context, ibv_async_event& event) override;
   void ack_async_event(ibv_async_event& event) override;
   ibv_pd* alloc_pd(ibv_context* context) override;
   ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) override;
   ibv_comp_channel* create_comp_channel(ibv_context* context) override;
-  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override;
+  ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
+                    int vector) override;
   int get_cq_event(ibv_comp_channel* channel) override;
   void ack_cq_events(ibv_cq* queue, unsigned events) override;
   ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override;

@@ -30,15 +30,17 @@ std::size_t shared_queue_bytes(std::size_t entries) {
 
 }  // namespace
 
-ibv_cq* Host::create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) {
+ibv_cq* Host::create_cq(ibv_context* context, int entries, ibv_comp_channel* channel, int vector) {
   const std::lock_guard lock(fabric_.mutex_);
   if (entries > card_of(context).spec.max_completions) return refuse<ibv_cq>(EINVAL);
+  if (vector >= context->num_comp_vectors) return refuse<ibv_cq>(EINVAL);
   if (!pin(completion_queue_bytes(entries))) return refuse<ibv_cq>(ENOMEM);
   ++objects_;
   Queue& queue = queues_.emplace_back();
   queue.context = context;
   queue.channel = channel;
   queue.cqe = entries;
+  queue.vector = vector;
   ++channel->refcnt;
   return &queue;
 }
@@ -60,6 +62,7 @@ ibv_srq* Host::create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) {
 ibv_qp* Host::create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) {
   const std::lock_guard lock(fabric_.mutex_);
   if (attributes.cap.max_inline_data > card_of(domain->context).spec.inline_bytes) {
+    ++pairs_refused;
     return refuse<ibv_qp>(EINVAL);
   }
   if (attributes.srq != nullptr) attributes.cap.max_recv_wr = 0;

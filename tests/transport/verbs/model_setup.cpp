@@ -91,6 +91,7 @@ ibv_context* Host::open_device(ibv_device* device) {
   ++objects_;
   context->device = device;
   context->async_fd = ::eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
+  context->num_comp_vectors = 4;
   context->ops.post_send = Fabric::post_send;
   context->ops.post_recv = Fabric::post_receive;
   context->ops.post_srq_recv = Fabric::post_shared_receive;
@@ -118,6 +119,7 @@ int Host::query_port(ibv_context* context, std::uint8_t /*port*/, ibv_port_attr&
   attributes.max_mtu = IBV_MTU_4096;
   attributes.active_mtu = spec.mtu;
   attributes.gid_tbl_len = kGidTableEntries;
+  attributes.pkey_tbl_len = static_cast<std::uint16_t>(spec.partition_keys.size());
   attributes.max_msg_sz = spec.max_message_bytes;
   attributes.lid = spec.lid;
   attributes.active_width = 2;
@@ -134,6 +136,12 @@ ssize_t Host::query_gid_table(ibv_context* context, std::span<ibv_gid_entry> ent
     entries[count++] = {gid_of(gid), static_cast<std::uint32_t>(gid.index), 1, gid.type, 0};
   }
   return count;
+}
+
+std::optional<std::uint16_t> Host::query_pkey(ibv_context* context, std::uint8_t /*port*/,
+                                              int index) {
+  const std::vector<std::uint16_t>& keys = card_of(context).spec.partition_keys;
+  return index < std::ssize(keys) ? std::optional(keys[index]) : std::nullopt;
 }
 
 int Host::get_async_event(ibv_context* context, ibv_async_event& event) {
@@ -203,7 +211,10 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
     fabric_.break_pair(pair);
     return 0;
   }
-  if (attributes.qp_state != pair.state + 1 || mask != required_mask(attributes.qp_state)) {
+  const bool sets_partition = (mask & IBV_QP_PKEY_INDEX) != 0;
+  if (attributes.qp_state == IBV_QPS_RTR) mask &= ~IBV_QP_PKEY_INDEX;  // which is optional there
+  if (attributes.qp_state != pair.state + 1 || mask != required_mask(attributes.qp_state) ||
+      (sets_partition && attributes.pkey_index >= spec.partition_keys.size())) {
     return EINVAL;
   }
   if (attributes.qp_state == IBV_QPS_INIT) {
@@ -215,6 +226,7 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
         (needs_global && attributes.ah_attr.is_global == 0)) {
       return EINVAL;
     }
+    if (sets_partition) setup.pkey_index = attributes.pkey_index;
     setup.ah_attr = attributes.ah_attr;
     setup.path_mtu = attributes.path_mtu;
     setup.dest_qp_num = attributes.dest_qp_num;
@@ -225,6 +237,8 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
     fabric_.require(attributes.retry_cnt < 7 && attributes.timeout != 0, "retries come to an end");
     fabric_.require(attributes.timeout >= 18, "the timeout rides out congestion");
     setup.sq_psn = attributes.sq_psn;
+    setup.timeout = attributes.timeout;
+    setup.retry_cnt = attributes.retry_cnt;
     setup.rnr_retry = attributes.rnr_retry;
     setup.max_rd_atomic = attributes.max_rd_atomic;
   }

@@ -1,5 +1,6 @@
 #include <sys/eventfd.h>
 
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -43,10 +44,17 @@ bool reaches(const Pair& from, const Pair& to) {
   if (from.setup.dest_qp_num != to.qp_num || from.setup.path_mtu != to.setup.path_mtu) return false;
 
   const bool is_infiniband = target.layer == LinkLayer::infiniband;
-  if (is_infiniband && route.dlid != target.lid) return false;
+  const DeviceSpec& origin = card_of(from.context).spec;
   const ibv_gid here = gid_of(*source);
   const ibv_gid there = gid_of(*destination);
-  const bool same_subnet = std::memcmp(here.raw, there.raw, is_infiniband ? 8 : 15) == 0;
+  const bool same_subnet = target.routed_subnet != 0
+                               ? origin.routed_subnet == target.routed_subnet
+                               : std::memcmp(here.raw, there.raw, is_infiniband ? 8 : 15) == 0;
+  const bool is_floating = !same_subnet && target.floating_lid != 0;
+  if (is_infiniband && route.dlid != (is_floating ? target.floating_lid : target.lid)) return false;
+  const int own_key = origin.partition_keys[from.setup.pkey_index];
+  const int other_key = target.partition_keys[to.setup.pkey_index];
+  if (((own_key ^ other_key) & 0x7fff) != 0 || ((own_key | other_key) & 0x8000) == 0) return false;
   if (route.is_global == 0) return same_subnet && !target.needs_global_route;
   return std::memcmp(route.grh.dgid.raw, there.raw, sizeof there.raw) == 0 &&
          (same_subnet || (route.grh.hop_limit > 1 && source->type != IBV_GID_TYPE_ROCE_V1));
@@ -193,7 +201,9 @@ Pair* Fabric::find_peer(const Pair& pair) {
   const bool answers = (peer.state == IBV_QPS_RTR || peer.state == IBV_QPS_RTS) &&
                        peer.setup.rq_psn == pair.setup.sq_psn && reaches(pair, peer) &&
                        reaches(peer, pair);
-  return answers && !drops_packets ? &peer : nullptr;
+  const double tried_seconds =
+      std::ldexp(4.096e-6, pair.setup.timeout) * (pair.setup.retry_cnt + 1);
+  return answers && !drops_packets && tried_seconds > outage_seconds ? &peer : nullptr;
 }
 
 // Nothing, while the request must be tried again.

@@ -59,15 +59,13 @@ TEST_CASE("each pair agrees on its own path") {
     REQUIRE_THAT(pair.exchange(), Mentions("fd00::1, RoCE v2"));
   }
   SECTION("the settings override the choice, and reach the device") {
-    ModelPair pair;
-    pair.ends[0].settings = {.gid_index = 2,
-                             .mtu_bytes = 512,
-                             .traffic_class = 106,
-                             .service_level = 3,
-                             .pkey_index = 1};
+    const auto two_keys = [](DeviceSpec& spec) { spec.partition_keys = {0x8001, 0xffff}; };
+    ModelPair pair(changed(roce_device("10.0.0.1"), two_keys));
+    pair.ends[0].settings = {
+        .gid_index = 2, .mtu_bytes = 512, .traffic_class = 41, .service_level = 3, .pkey_index = 1};
     REQUIRE_THAT(pair.exchange(), Mentions("(GID 2, 10.0.0.2, RoCE v1), MTU 512"));
     const ibv_qp_attr& setup = pair.fabric.pairs.front().setup;
-    REQUIRE(setup.ah_attr.grh.traffic_class == 106);
+    REQUIRE(setup.ah_attr.grh.traffic_class == 41);
     REQUIRE(setup.ah_attr.sl == 3);
     REQUIRE(setup.pkey_index == 1);
   }
@@ -116,7 +114,8 @@ TEST_CASE("the port is chosen, or the error says why none is usable") {
   REQUIRE_THROWS_WITH(RdmaChoice({.device = "lft"}, host).port(),
                       Mentions("lft") && Mentions("left port 1"));
   REQUIRE_THROWS_WITH(RdmaChoice({.port = 2}, host).port(), Mentions("a port 2"));
-  REQUIRE_THROWS_WITH(RdmaChoice({.gid_index = 7}, host).port(), Mentions("no GID 7, only 0 (fe80::1)"));
+  REQUIRE_THROWS_WITH(RdmaChoice({.gid_index = 7}, host).port(),
+                      Mentions("no GID 7, only 0 (fe80::1)"));
 
   model::Host bare(fabric, {});
   REQUIRE(RdmaChoice({}, bare).standing() == RdmaStanding::none);
@@ -155,7 +154,8 @@ TEST_CASE("InfiniBand wins a tie, wherever it is listed, and each device is open
   model::Host host(fabric, devices);
   const RdmaChoice choice({}, host);
   REQUIRE(choice.standing() == RdmaStanding::infiniband);
-  REQUIRE(VerbsTransport::open({}, Protocol::automatic, 1, choice, host)->describe(1) == "ib port 1");
+  REQUIRE(VerbsTransport::open({}, Protocol::automatic, 1, choice, host)->describe(1) ==
+          "ib port 1");
   REQUIRE(host.devices_opened == 2);
   REQUIRE(Device({}, host).port().device == "ib");  // as doctor and rdmabench open it
 }
@@ -164,7 +164,8 @@ TEST_CASE("devices that nobody set up fail a job only if another host has a usab
   using enum RdmaStanding;
   const bool is_down = GENERATE(true, false);
   model::Fabric fabric;
-  model::Host host(fabric, {{.name = "irdma0", .state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE}});
+  model::Host host(fabric,
+                   {{.name = "irdma0", .state = is_down ? IBV_PORT_DOWN : IBV_PORT_ACTIVE}});
   const RdmaChoice choice({}, host);
   REQUIRE(choice.reason() == (is_down ? "irdma0 port 1 is down" : "irdma0 port 1 has no GID"));
   REQUIRE_FALSE(pair_uses_rdma(choice.standing(), choice.standing()));
@@ -193,10 +194,10 @@ TEST_CASE("a host says why its devices cannot be driven") {
   const RdmaChoice choice({}, host);
   REQUIRE(choice.standing() == RdmaStanding::unsupported);
   REQUIRE_FALSE(pair_uses_rdma(choice.standing(), RdmaStanding::ethernet));
-  REQUIRE_THAT(choice.reason(), Mentions("cxgb4_0 is an iWARP") && Mentions("efa_0 has no reliable") &&
-                                    Mentions("hidden has no /dev/infiniband/uverbs2") &&
-                                    Mentions("new has no provider") &&
-                                    Mentions("unloaded is closed to programs"));
+  REQUIRE_THAT(choice.reason(),
+               Mentions("cxgb4_0 is an iWARP") && Mentions("efa_0 has no reliable") &&
+                   Mentions("hidden has no /dev/infiniband/uverbs2") &&
+                   Mentions("new has no provider") && Mentions("unloaded is closed to programs"));
   REQUIRE_THROWS_WITH(Device({}, host), Mentions(choice.reason()));
 }
 
@@ -207,6 +208,113 @@ TEST_CASE("a GID of another network namespace is passed over") {
   ModelPair pair(changed(roce_device("10.0.0.1"), add_foreign("192.168.5.1")),
                  changed(roce_device("10.9.0.2"), add_foreign("192.168.5.2")));
   REQUIRE_THAT(pair.exchange(), Mentions("10.0.0.1") && Mentions("10.9.0.2"));
+}
+
+TEST_CASE("the ends agree on a partition by its key") {
+  const auto member = [](std::uint16_t lid, const std::vector<std::uint16_t>& keys) {
+    return changed(infiniband_device(lid), [&](DeviceSpec& spec) { spec.partition_keys = keys; });
+  };
+  const auto indexes_in = [](ModelPair& pair) {
+    pair.exchange();
+    return std::vector<int>{pair.fabric.pairs.front().setup.pkey_index,
+                            pair.fabric.pairs.back().setup.pkey_index};
+  };
+  SECTION("index 0 is a limited member's, and the tables differ") {
+    ModelPair pair(member(7, {0x7fff, 0x8003, 0, 0x8005}), member(9, {0x7fff, 0x8005, 0x8004}));
+    REQUIRE(indexes_in(pair) == std::vector{3, 1});
+  }
+  SECTION("the tables have the same keys in opposite orders") {
+    ModelPair pair(member(7, {0x8003, 0x8005}), member(9, {0x8005, 0x8003}));
+    REQUIRE(indexes_in(pair) == std::vector{0, 1});
+  }
+  SECTION("a full member of the default partition reaches a limited one") {
+    ModelPair pair(member(7, {0xffff, 0x8003}), member(9, {0x8005, 0x7fff}));
+    REQUIRE(indexes_in(pair) == std::vector{0, 1});
+  }
+  SECTION("the index that one end is given settles the other's") {
+    ModelPair pair(member(7, {0x8003, 0x8005}), member(9, {0x8003, 0, 0x8005}));
+    pair.ends[0].settings.pkey_index = 1;
+    REQUIRE(indexes_in(pair) == std::vector{1, 2});
+    pair.ends[1].settings.pkey_index = 1;
+    REQUIRE_THROWS_WITH(pair.connect(), Mentions("no partition key at index 1"));
+  }
+  SECTION("two limited members cannot talk") {
+    ModelPair pair(member(7, {0x7fff}), member(9, {0x7fff, 0x8004}));
+    REQUIRE_THROWS_WITH(pair.connect(), Mentions("(0x7fff)") && Mentions("(0x8004, 0x7fff)"));
+  }
+  SECTION("a peer of the first release is answered in the text that it can read") {
+    ModelPair pair(member(7, {0x8003, 0x7fff}), member(9, {0xffff}));
+    Device device({}, *pair.hosts[0]);
+    CompletionQueue completions(device, 128);
+    QueuePair server(device, completions, {});
+    REQUIRE_THAT(server.address(), Mentions("pkey="));
+    server.connect(
+        "rc=1;device=mlx5_0;port=1;ethernet=0;lid=9;grh=0;mtu=4096;message=1073741824;qp=17;psn=9;"
+        "reads=4;proven=0;gid=fe80::9;index=0;type=0;");
+    REQUIRE_THAT(server.address(), !Mentions("pkey="));
+  }
+}
+
+TEST_CASE("across an InfiniBand router, packets go to the floating LID") {
+  const auto routed = [](std::uint16_t lid, int subnet) {
+    DeviceSpec spec = infiniband_device(lid);
+    const std::string digit = std::to_string(lid);
+    spec.gids[1].address = "fec0:0:b00" + digit + ":" + std::to_string(subnet) + "::" + digit;
+    spec.routed_subnet = subnet;
+    spec.floating_lid = 0xb000 + lid;
+    return spec;
+  };
+  const bool has_router = GENERATE(true, false);
+  ModelPair pair(routed(7, 1), routed(9, has_router ? 2 : 1));
+  pair.exchange();
+  const ibv_ah_attr& route = pair.fabric.pairs.front().setup.ah_attr;
+  REQUIRE(route.dlid == (has_router ? 0xb009 : 9));
+  REQUIRE((route.is_global != 0) == has_router);
+}
+
+TEST_CASE("a link rides out an outage of half a minute, or as long as it is told") {
+  ModelPair pair;
+  pair.fabric.outage_seconds = 29;
+  REQUIRE_NOTHROW(pair.exchange());
+  pair.fabric.outage_seconds = 100;
+  REQUIRE_THROWS_WITH(pair.exchange(), Mentions("does not answer"));
+  pair.ends[0].settings.timeout_seconds = pair.ends[1].settings.timeout_seconds = 120;
+  REQUIRE_NOTHROW(pair.exchange());
+}
+
+TEST_CASE("RoCE v2 takes the usual lossless class, and a port's retransmissions can be read") {
+  ModelPair pair;
+  pair.exchange();
+  REQUIRE(pair.fabric.pairs.front().setup.ah_attr.grh.traffic_class == 106);
+
+  model::Host& host = *pair.hosts[0];
+  const SystemFiles files(host);
+  const RdmaPort port = RdmaChoice({}, host).port();
+  REQUIRE_FALSE(count_retransmissions(port, host));
+  const std::string counters = "/sys/class/infiniband/model0/ports/1/hw_counters/";
+  files.write(counters + "local_ack_timeout_err", "3");
+  files.write(counters + "packet_seq_err", "40");
+  files.write(counters + "rx_write_requests", "500");
+  REQUIRE(count_retransmissions(port, host) == 43);
+}
+
+TEST_CASE("all of a device's inline size is used, and is searched for once") {
+  const std::uint32_t limit_bytes = GENERATE(0, 1, 96, 101, 219);
+  ModelPair pair(
+      changed(roce_device("10.0.0.1"), [&](auto& spec) { spec.inline_bytes = limit_bytes; }));
+  Device device({}, *pair.hosts[0]);
+  CompletionQueue completions(device, 128);
+  REQUIRE(QueuePair(device, completions, {.inline_bytes = 220}).inline_bytes() == limit_bytes);
+  pair.hosts[0]->pairs_refused = 0;
+  REQUIRE(QueuePair(device, completions, {.inline_bytes = 220}).inline_bytes() == limit_bytes);
+  REQUIRE(pair.hosts[0]->pairs_refused == 0);
+}
+
+TEST_CASE("the ranks of a host take different completion vectors") {
+  ModelPair pair;
+  Device device({.local_rank = 6}, *pair.hosts[0]);
+  const CompletionQueue completions(device, 128);
+  REQUIRE(static_cast<const model::Queue*>(completions.get())->vector == 2);
 }
 
 TEST_CASE("the soft locked-memory limit is raised to the hard one before the pool is planned") {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/mapping.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 #include "transport/verbs/sysfs.hpp"
@@ -125,7 +126,27 @@ std::optional<std::string> RdmaPath::connect() {
   return problem;
 }
 
+// Where pinning takes pages from a forked child, a window that shares one with other data is
+// copied.
 std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window) {
+  const auto start = reinterpret_cast<std::uintptr_t>(window.data());
+  if (window.empty() || (start | window.size()) % page_bytes() == 0 ||
+      !api_.hides_pinned_pages_from_children()) {
+    return send_in_place(std::move(call), window);
+  }
+  const bool is_put = call.method == "PUT";
+  const Mapping pages = Mapping::anonymous(window.size());
+  auto* const copy = reinterpret_cast<char*>(pages.data());
+  if (is_put) std::ranges::copy(window, copy);
+  std::optional<Reply> reply = send_in_place(std::move(call), {copy, window.size()});
+  if (!is_put && reply && reply->succeeded()) {
+    std::copy_n(copy, parse_unsigned(reply->header(kRdmaBytesHeader)).value_or(0),
+                const_cast<char*>(window.data()));
+  }
+  return reply;
+}
+
+std::optional<Reply> RdmaPath::send_in_place(HttpCall call, std::span<const char> window) {
   call.may_repeat = false;
   call.timeout_seconds = connection_.settings().timeout_seconds +
                          static_cast<double>(window.size()) / kSlowestBytesPerSecond;

@@ -51,6 +51,7 @@ class RdmaPath {
 
   // Returns why it failed, or nothing.
   std::optional<std::string> connect();
+  std::optional<Reply> send_in_place(HttpCall call, std::span<const char> window);
   std::optional<MemoryRegion> pin(std::span<const char> window, bool is_put);
   std::variant<Reply, Declined> send_once(const HttpCall& call, MemoryRegion region,
                                           std::size_t bytes);

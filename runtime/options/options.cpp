@@ -98,6 +98,10 @@ constexpr OptionSpec kOptionTable[] = {
      [](Options& to, Text value, Text what) {
        to.verbs.pkey_index = parse_int(value, what, 0, UINT16_MAX);
      }},
+    {"relaxed-ordering", "on|off", "Let an RDMA device reorder its writes to memory",
+     [](Options& to, Text value, Text what) {
+       to.verbs.relaxed_ordering = parse_switch(value, what);
+     }},
     {"rdma-timeout", "SECONDS", "How long a silent RDMA path is tried before it fails",
      [](Options& to, Text value, Text what) {
        to.verbs.timeout_seconds = parse_seconds(value, what);

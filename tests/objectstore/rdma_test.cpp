@@ -193,6 +193,20 @@ TEST_CASE("the store takes the ports that its HTTP takes, and else the fastest")
   }
 }
 
+TEST_CASE("on an old kernel, a forked child keeps the neighbours of a client's buffer") {
+  ServedStore store;
+  store.client_host.is_before_linux_5_13 = true;
+  store.root.add("old", "");
+  Client client(store.client_settings(PathChoice::rdma));
+  const std::string data = numbered_text(5000);
+  std::string buffer(6000, '#');
+  client.write({"data", "a"}, data);
+  client.read_whole({"data", "a"}, buffer);
+  CHECK(buffer == data + std::string(1000, '#'));
+  CHECK_FALSE(store.client_host.has_hidden(data.data()));
+  CHECK_FALSE(store.client_host.has_hidden(buffer.data()));
+}
+
 TEST_CASE("sessions are limited, and a closed one makes room") {
   ServedStore store({.most_sessions = 1});
   store.root.add("a", "data");

@@ -25,6 +25,8 @@ class VerbsApi {
   virtual void raise_locked_limit() = 0;  // the soft one to the hard one
   // Whether an interface of this process's network namespace has that IP address.
   virtual bool has_address(const std::string& address) = 0;
+  // Before Linux 5.13, a forked child lacks every page that a registration touches.
+  virtual bool hides_pinned_pages_from_children() = 0;
   virtual std::string root() = 0;  // what comes before /sys and /dev
 
   virtual ibv_context* open_device(ibv_device* device) = 0;

@@ -29,9 +29,16 @@ unsigned flags_of(Access access) {
     case Access::local: return IBV_ACCESS_LOCAL_WRITE;
     case Access::remote_read: return IBV_ACCESS_REMOTE_READ;
     case Access::remote_write: return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
-    case Access::remote: break;
+    case Access::remote:
+    case Access::window: break;
   }
   return IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+}
+
+// Some hosts reach under half of their bandwidth without it. A device that lacks it ignores it.
+unsigned ordering_of(const Device& device, Access access) {
+  const bool is_relaxed = device.settings().relaxed_ordering && access != Access::window;
+  return is_relaxed ? IBV_ACCESS_RELAXED_ORDERING : 0;
 }
 
 }  // namespace
@@ -132,9 +139,9 @@ void Device::forget_stop(std::uint32_t pair_number) noexcept {
 }
 
 MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access)
-    : region_(
-          device.api().reg_mr(device.domain(), const_cast<void*>(data), bytes, flags_of(access)),
-          {&device.api()}) {
+    : region_(device.api().reg_mr(device.domain(), const_cast<void*>(data), bytes,
+                                  flags_of(access) | ordering_of(device, access)),
+              {&device.api()}) {
   if (region_) return;
   const int error_number = errno;
   const std::string action = "register " + format_bytes(bytes);

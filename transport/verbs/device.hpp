@@ -72,12 +72,14 @@ class Device {
   bool reports_stops_ = true;
 };
 
+// The device may reorder its writes to all but a window, since a completion announces them.
 enum class Access : std::uint8_t {
   source,        // only sent from, so it may be read-only memory
   local,         // also received into, and the destination of RDMA reads
   remote_read,   // as source, and the peer may read it
   remote_write,  // as local, and the peer may write it
   remote,        // all of these
+  window,        // the same, and writes land in order
 };
 
 // Pinned memory. The caller keeps the memory itself mapped.

@@ -23,7 +23,14 @@ std::size_t Registry::checked_pinned_bytes(const void* data, std::size_t bytes) 
 
 void Registry::add(const void* data, std::size_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(data);
-  Entry entry{.bytes = bytes};
+  const std::size_t given_bytes = bytes;
+  Entry entry;
+  if (device_.api().hides_pinned_pages_from_children()) {
+    // Only whole pages are pinned, so that a child keeps whatever else lies on the others.
+    const std::size_t skipped_bytes = std::min(round_up(start, page_bytes()) - start, bytes);
+    data = static_cast<const std::byte*>(data) + skipped_bytes;
+    bytes = (bytes - skipped_bytes) / page_bytes() * page_bytes();
+  }
   if (bytes > 0) {
     entry.pinned_bytes = checked_pinned_bytes(data, bytes);
     try {
@@ -36,7 +43,7 @@ void Registry::add(const void* data, std::size_t bytes) {
     }
   }
   pinned_bytes_ += entry.pinned_bytes;
-  longest_bytes_ = std::max(longest_bytes_, bytes);
+  longest_bytes_ = std::max(longest_bytes_, given_bytes);
   entries_.emplace(start, std::move(entry));
 }
 
@@ -52,9 +59,9 @@ bool Registry::remove(const void* data) noexcept {
 
 std::uint32_t Registry::expose(void* data, std::size_t bytes) {
   const std::size_t pinned_bytes = checked_pinned_bytes(data, bytes);
-  MemoryRegion region(device_, data, bytes, Access::remote);
+  MemoryRegion region(device_, data, bytes, Access::window);
   const std::uint32_t key = region.remote_key();
-  exposed_.emplace(key, Entry{std::move(region), bytes, pinned_bytes});
+  exposed_.emplace(key, Entry{std::move(region), pinned_bytes});
   pinned_bytes_ += pinned_bytes;
   return key;
 }
@@ -70,8 +77,10 @@ const MemoryRegion* Registry::find(const std::byte* data, std::size_t bytes,
     const auto& [first_byte, entry] = *--place;
     const std::size_t reach_bytes = start - first_byte + bytes;
     if (reach_bytes > longest_bytes_) break;
-    if (entry.region && reach_bytes <= entry.bytes && (entry.writable || !to_write)) {
-      return &entry.region;
+    const MemoryRegion& region = entry.region;
+    if (region && start >= region.address() && start - region.address() + bytes <= region.size() &&
+        (entry.writable || !to_write)) {
+      return &region;
     }
   }
   return nullptr;

@@ -35,8 +35,7 @@ class Registry {
 
  private:
   struct Entry {
-    MemoryRegion region;  // none for a registration of no bytes
-    std::size_t bytes = 0;
+    MemoryRegion region;  // none if nothing was to be pinned
     std::size_t pinned_bytes = 0;
     bool writable = true;
   };

@@ -15,7 +15,8 @@ struct VerbsSettings {
   int service_level = 0;
   std::optional<int> pkey_index;
   std::optional<double> timeout_seconds;  // for which a request is tried
-  int local_rank = 0;                     // spreads a host's ranks over the device's interrupts
+  bool relaxed_ordering = true;
+  int local_rank = 0;  // spreads a host's ranks over the device's interrupts
 };
 
 }  // namespace ringrun::detail

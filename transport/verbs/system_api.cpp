@@ -54,6 +54,9 @@ class SystemVerbs final : public VerbsApi {
     ::setrlimit(RLIMIT_MEMLOCK, &limit);
   }
   bool has_address(const std::string& address) override { return is_own_address(address); }
+  bool hides_pinned_pages_from_children() override {
+    return ibv_is_fork_initialized() == IBV_FORK_ENABLED;
+  }
   std::string root() override { return {}; }
 
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }

@@ -34,6 +34,7 @@ std::vector<std::string> server_flags_for(const Options& options) {
   add("--service-level=", std::optional(verbs.service_level));
   add("--pkey-index=", verbs.pkey_index);
   add("--rdma-timeout=", verbs.timeout_seconds);
+  if (!verbs.relaxed_ordering) flags.emplace_back("--relaxed-ordering=off");
   if (const PortRange ports = options.port_range; ports.first != 0) {
     flags.push_back(fmt::format("--port-range={}-{}", ports.first, ports.last));
   }

@@ -5,6 +5,7 @@
 // - Buffers are read late, and must stay unchanged until that completion is polled.
 // - Half of a write, and all of a read or a short receive, land only when the completion is polled.
 //   A write with no immediate waits for the peer's next receive, or for a read that follows it.
+//   In memory with relaxed ordering, such writes land in reverse.
 // - Fields that a completion need not have hold rubbish.
 // - InfiniBand routes by LID, or by floating LID across routers, within a partition. RoCE routes by
 //   GID, its type and the hop limit.
@@ -146,6 +147,7 @@ class Fabric {
   int not_ready_answers = 0;
   std::vector<std::string> violations;
   std::map<ibv_wr_opcode, int> requests;
+  int relaxed_writes = 0;
   int signalled_requests = 0;
   int inline_requests = 0;
   std::list<Pair> pairs;
@@ -190,10 +192,13 @@ class Host final : public VerbsApi {
   std::size_t most_locked_bytes = 0;
   std::list<SharedQueue> shared_queues;
   std::span<const std::byte> read_only;
+  bool is_before_linux_5_13 = false;
   std::string root_folder = "/nonexistent";
   int devices_opened = 0;
   int pairs_refused = 0;
 
+  // Whether a forked child could ever have lacked this byte.
+  bool has_hidden(const void* byte) const;
   Fabric& fabric() const { return fabric_; }
   void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
   static void raise_event(PeerInfo& info, ibv_event_type type, ibv_qp* pair = nullptr);
@@ -202,6 +207,7 @@ class Host final : public VerbsApi {
   std::optional<std::size_t> locked_limit_bytes() override { return lock_limit_bytes; }
   void raise_locked_limit() override;
   bool has_address(const std::string& address) override;
+  bool hides_pinned_pages_from_children() override { return is_before_linux_5_13; }
   std::string root() override { return root_folder; }
   ibv_context* open_device(ibv_device* device) override;
   int query_device(ibv_context* context, ibv_device_attr& attributes) override;
@@ -237,6 +243,7 @@ class Host final : public VerbsApi {
   std::list<Queue> queues_;
   int unacknowledged_events_ = 0;
   int objects_ = 0;
+  std::vector<std::pair<std::uintptr_t, std::size_t>> hidden_pages_;
   std::optional<std::uint32_t> freed_number_;
 };
 

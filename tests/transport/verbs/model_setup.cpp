@@ -60,6 +60,12 @@ void Host::raise_event(PeerInfo& info, ibv_event_type type, ibv_qp* pair) {
   for (const int descriptor : info.event_descriptors) ::eventfd_write(descriptor, 1);
 }
 
+bool Host::has_hidden(const void* byte) const {
+  return std::ranges::any_of(hidden_pages_, [&](const auto& pages) {
+    return reinterpret_cast<std::uintptr_t>(byte) - pages.first < pages.second;
+  });
+}
+
 bool Host::pin(std::size_t bytes) {
   if (lock_limit_bytes && locked_bytes + bytes > *lock_limit_bytes) return false;
   locked_bytes += bytes;
@@ -176,6 +182,10 @@ ibv_mr* Host::reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned acc
   const std::size_t pinned_bytes =
       round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
   if (!pin(pinned_bytes)) return refuse<ibv_mr>(ENOMEM);
+  if (is_before_linux_5_13) {
+    const auto start = reinterpret_cast<std::uintptr_t>(data);
+    hidden_pages_.emplace_back(start - start % page_bytes(), pinned_bytes);
+  }
   const std::uint32_t key = fabric_.next_number_++;
   ++domain->handle;
   Region& region = fabric_.regions_[key];

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "base/mapping.hpp"
 #include "tests/transport/verbs/model_pair.hpp"
 #include "tests/transport/verbs/remote_access_check.hpp"
 #include "transport/verbs/queue_pair.hpp"
@@ -281,6 +282,45 @@ TEST_CASE("a registration lasts exactly from register to deregister") {
   REQUIRE(transport.deregister_memory(memory + kMiB));
   REQUIRE(transport.deregister_memory(memory + kMiB));
   REQUIRE_FALSE(transport.deregister_memory(memory + kMiB));
+}
+
+TEST_CASE("ordering is relaxed where a completion announces the data, unless that is turned off") {
+  const bool is_relaxed = GENERATE(true, false);
+  ModelPair pair;
+  pair.ends[1].settings.relaxed_ordering = is_relaxed;
+  Scene scene = pair.connect();
+  scene.plan(0, {.bytes = 20000});
+  scene.plan(0, {kMiB, false, true, true});
+  scene.run();
+  REQUIRE(pair.fabric.relaxed_writes == (is_relaxed ? 3 : 0));
+
+  // Nothing announces a write into a window, and the later of two must stay.
+  std::array<std::uint64_t, 3> values{1, 2, 0};
+  std::uint64_t exposed = 0;
+  const RemoteMemory remote{reinterpret_cast<std::uintptr_t>(&exposed),
+                            pair.transport(1).expose_memory(&exposed, sizeof exposed)};
+  RemoteAccess& access = pair.transport(0).remote_access(1);
+  const auto bytes_of = [&](int index) { return reinterpret_cast<std::byte*>(&values.at(index)); };
+  REQUIRE(access.write(bytes_of(0), 8, remote) + access.write(bytes_of(1), 8, remote) +
+              access.read(bytes_of(2), 8, remote) ==
+          24);
+  scene.until([&] { return !scene.step() && access.has_ended(access.ticket()); });
+  REQUIRE(values[2] == 2);
+}
+
+TEST_CASE("on an old kernel, a forked child keeps the neighbours of a registered buffer") {
+  const Mapping memory = Mapping::anonymous(2 * kMiB);
+  ModelPair pair;
+  for (const auto& host : pair.hosts) host->is_before_linux_5_13 = true;
+  pair.exchange(60);
+  std::byte* const buffer = memory.data() + 100;
+  pair.transport(0).register_memory(buffer, kMiB);
+  pair.transport(0).register_memory(buffer + kMiB, 100);
+  REQUIRE_FALSE(pair.hosts[0]->has_hidden(buffer - 1));
+  REQUIRE_FALSE(pair.hosts[0]->has_hidden(buffer + kMiB));
+  REQUIRE_FALSE(pair.link(0).moves_directly(buffer, kMiB / 2));
+  REQUIRE(pair.link(0).moves_directly(memory.data() + page_bytes(), kMiB - page_bytes()));
+  REQUIRE(pair.transport(0).deregister_memory(buffer));
 }
 
 TEST_CASE("links are added on another thread while the owner polls") {

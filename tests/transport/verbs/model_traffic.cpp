@@ -287,7 +287,10 @@ std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
   std::byte* const place = memory_at(target.addr);
   if (length > late_bytes)
     std::memcpy(place + late_bytes, &payload[late_bytes], length - late_bytes);
-  peer->landings.push_back(
+  const bool is_relaxed = is_write && covers(peer->pd, target, IBV_ACCESS_RELAXED_ORDERING, true);
+  relaxed_writes += is_relaxed ? 1 : 0;
+  peer->landings.insert(
+      is_relaxed ? peer->landings.begin() : peer->landings.end(),
       {place, {payload.data(), payload.data() + late_bytes}, opcode == IBV_WR_RDMA_WRITE});
   if (opcode == IBV_WR_RDMA_WRITE) return IBV_WC_SUCCESS;
 

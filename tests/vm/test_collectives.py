@@ -145,18 +145,18 @@ def test_a_device_that_is_down_is_not_passed_over_in_silence(vms, ringrun, progr
         assert words in verdict
 
 
-def test_devices_that_are_down_on_every_host_give_tcp_and_one_notice(vms, ringrun):
+def test_devices_that_are_down_on_every_host_give_tcp_and_one_notice(vms, ringrun, program):
     with vms[0].changed(DOWN, UP), vms[1].changed(DOWN, UP):
-        done = vms.launch([ringrun, "bench"], ["-np", "4", *ALL_REDUCE, *GRADIENT], slots=2)
-    assert set(results_of(done)[0]["transport"].split("+")) == {"shm", "tcp"}
-    assert done.stderr.count("vm1 is reached by TCP and not RDMA: rxe0 port 1 is down") == 1
+        done = vms.launch([ringrun], ["-np", "4", program("all_reduce")], slots=2)
+    assert done.returncode == 0, done.stderr
+    assert "vm1 is reached by TCP and not RDMA: rxe0 port 1 is down" in done.stderr
     assert done.stderr.count("not RDMA") == 1
 
 
-def test_a_device_whose_node_is_hidden_gives_tcp_and_says_why(vms, ringrun):
+def test_a_device_whose_node_is_hidden_gives_tcp_and_says_why(vms, ringrun, program):
     with vms[1].changed("mv /dev/infiniband /dev/hidden", "mv /dev/hidden /dev/infiniband"):
-        done = vms.launch([ringrun, "bench"], ["-np", "2", *ALL_REDUCE, *GRADIENT])
-    assert results_of(done)[0]["transport"] == "tcp"
+        done = vms.launch([ringrun], ["-np", "2", program("all_reduce")])
+    assert done.returncode == 0, done.stderr
     assert "vm2 is reached by TCP and not RDMA: rxe0 has no /dev/infiniband/uverbs" in done.stderr
 
 

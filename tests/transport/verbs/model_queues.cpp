@@ -90,6 +90,7 @@ ibv_qp* Host::create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) {
 }
 
 void Host::destroy(ibv_cq* completion_queue) noexcept {
+  const std::lock_guard lock(fabric_.mutex_);
   const Queue& queue = *static_cast<Queue*>(completion_queue);
   fabric_.require(queue.unacknowledged_events == 0, "completion events are acknowledged");
   fabric_.require(queue.depths == 0, "a completion queue outlives its queue pairs");
@@ -100,6 +101,7 @@ void Host::destroy(ibv_cq* completion_queue) noexcept {
 }
 
 void Host::destroy(ibv_srq* shared_queue) noexcept {
+  const std::lock_guard lock(fabric_.mutex_);
   const SharedQueue& queue = *static_cast<SharedQueue*>(shared_queue);
   fabric_.require(queue.pairs == 0, "a shared receive queue outlives its queue pairs");
   locked_bytes -= shared_queue_bytes(queue.depth);

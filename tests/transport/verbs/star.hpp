@@ -81,7 +81,7 @@ class Star {
     for (int count = 0; count < messages; ++count) {
       Ray& ray = rays[random() % rays.size()];
       const std::size_t most_bytes = std::array{200, 3000, 30000, 150000}.at(random() % 4);
-      const TestMessage message{random() % most_bytes, coin() && coin(), coin(), coin()};
+      const TestMessage message{random() % most_bytes, random() % 4 == 0, coin(), coin()};
       const int burst = random() % 16 == 0 ? 20 : 1;
       coin() ? ray.plan_inward(message, burst) : ray.plan_outward(message, burst);
     }

@@ -116,6 +116,16 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     const auto& flag = *reinterpret_cast<const Flag*>(flag_bank(round) + flag_offset);
     return flag.round.load(std::memory_order_acquire) == round ? &flag : nullptr;
   }
+  // The same, if it comes within so many `spins`, which are counted down.
+  const Flag* spin_for_post(std::uint64_t round, std::size_t flag_offset,
+                            int& spins) const noexcept {
+    const auto& flag = *reinterpret_cast<const Flag*>(flag_bank(round) + flag_offset);
+    for (; spins > 0; --spins) {
+      relax_processor();
+      if (flag.round.load(std::memory_order_acquire) == round) return &flag;
+    }
+    return nullptr;
+  }
   // Prefetches the next round's flag, which a writer that runs ahead has posted already.
   void expect_next_post(std::uint64_t round, std::size_t flag_offset) const noexcept {
     __builtin_prefetch(flag_bank(round + 1) + flag_offset);

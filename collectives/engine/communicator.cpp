@@ -1,5 +1,6 @@
 #include "collectives/engine/communicator.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "collectives/call_name.hpp"
@@ -27,13 +28,40 @@ Communicator::Communicator(Group group, const EngineSettings& settings, Journal&
   constexpr int kSpins = 64;
   const char*& function = operation.call.spelling.function;
   if (function == nullptr) function = CallName::current();
-  const bool was_idle = is_idle();
+  if (!is_idle()) return operations_.push(operation);
+  const Call& call = operation.call;
+  const int spins = may_spin ? kSpins : 0;
+  if (call.uneven != nullptr || call.final_output != nullptr || call.device != nullptr)
+    return enqueue(operation, spins);
+  choice_ = &planner_.choose(call);
+  const Plan& plan = choice_->plan;
+  const std::optional<ShortPlan>& short_plan = choice_->short_plan;
+  if (!short_plan || !short_plan->open(*group_.board, plan)) return enqueue(operation, spins);
+
+  announce(call);
+  short_plan->post(*group_.board, call, agreement_.signature());
+  phase_ = Phase::running_short;
+  latest_algorithm_ = plan.algorithm;
+  if (!short_plan->finish(*group_.board, plan, call, agreement_.signature(), spins))
+    return take_over(operation);
+  agreement_.end();
+  operation.done = true;
+}
+
+[[gnu::noinline, gnu::flatten]] void Communicator::enqueue(Operation& operation, int spins) {
   operations_.push(operation);
-  if (!was_idle) return;
   begin(operation.call);
-  executor_.allow_spins(may_spin ? kSpins : 0);
+  executor_.allow_spins(spins);
   if (advance()) group_.messenger->start(*this);
   executor_.allow_spins(0);
+}
+
+// From a short plan that has posted.
+[[gnu::noinline]] void Communicator::take_over(Operation& operation) {
+  operations_.push(operation);
+  run(operation.call, choice_->plan);
+  executor_.skip(choice_->short_plan->posting_actions());
+  if (advance()) group_.messenger->start(*this);
 }
 
 void Communicator::note_outside_call(Collective collective) {
@@ -70,10 +98,14 @@ void Communicator::begin(const Call& call) {
     return;
   }
   choice_ = &planner_.choose(call);
+  announce(call);
+  start_plan(call);
+}
+
+void Communicator::announce(const Call& call) {
   agreement_.begin(call, choice_->plan);
   // Ranks with device memory wait to hear this. No other reads the line, so the store is cheap.
   ipc_step_->store(ipc_step_word(calls_begun(), IpcStep::declined), std::memory_order_release);
-  start_plan(call);
 }
 
 void Communicator::start_plan(const Call& call) {

@@ -54,13 +54,19 @@ class Communicator final : public Activity {
   void force_algorithm(std::string_view name) { planner_.force_algorithm(name); }
   std::string_view latest_algorithm() const noexcept { return latest_algorithm_; }
   bool has_used_rendezvous() const noexcept {
-    return phase_ == Phase::averaging ? averager_.has_used_rendezvous()
-                                      : executor_.has_used_rendezvous();
+    if (phase_ == Phase::averaging) return averager_.has_used_rendezvous();
+    return phase_ == Phase::running && executor_.has_used_rendezvous();
   }
 
  private:
-  // In order. Most operations skip the first two, and each ends with one of the last two.
-  enum class Phase : std::uint8_t { awaiting_stream, locating_buffers, running, averaging };
+  // In order. Most operations skip the first two, and each ends with one of the last three.
+  enum class Phase : std::uint8_t {
+    awaiting_stream,
+    locating_buffers,
+    running_short,
+    running,
+    averaging
+  };
   struct DeviceState;
 
   // An outside call that waits for the operations before it to be logged.
@@ -74,7 +80,10 @@ class Communicator final : public Activity {
     Operation operation;
   };
 
+  void enqueue(Operation& operation, int spins);
+  void take_over(Operation& operation);
   void begin(const Call& call);
+  void announce(const Call& call);
   void start_plan(const Call& call);
   void locate_buffers(const Call& call);
   bool map_peers_buffers();

@@ -18,6 +18,8 @@ class Executor {
 
   // Every frame and post carries the agreement's signature, and is checked against it.
   void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer);
+  // For a plan of one lane and one tile, whose first actions have run elsewhere.
+  void skip(std::uint32_t actions) noexcept { cursors_[0].index = actions; }
   // For a plan of a call that has one.
   void set_packer(const Packer* packer) noexcept { packer_ = packer; }
   // For a plan that reaches into peers' buffers.

@@ -29,10 +29,7 @@ inline bool Executor::await_post(const SlotFlag& awaited, std::uint64_t round) {
   Board& board = *group_.board;
   const Board::Flag* flag = board.find_post(round, awaited.offset_bytes);
   if (flag == nullptr && board.has_overflows() && find_in_overflow(awaited, round)) return true;
-  for (; flag == nullptr && spins_left_ > 0; --spins_left_) {
-    relax_processor();
-    flag = board.find_post(round, awaited.offset_bytes);
-  }
+  if (flag == nullptr) flag = board.spin_for_post(round, awaited.offset_bytes, spins_left_);
   if (flag == nullptr) return false;
   if (!plan_->synchronizes) board.expect_next_post(round, awaited.offset_bytes);
   agreement_.check(flag->signature, awaited.world_rank);

@@ -253,6 +253,7 @@ Choice Planner::make_choice(const Call& call) {
       if (best.data_path == DataPath::mapped_buffers)
         choice.mapped_plan = plan_built_in(best, call);
     }
+    if (!choice.mapped_plan) choice.short_plan = ShortPlan::of(choice.plan);
     warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, traits));
   }
   if (!refusal.empty() && imported->schedule.collective == call.collective &&

@@ -10,7 +10,7 @@
 #include <unordered_map>
 
 #include "collectives/algorithms/selection.hpp"
-#include "collectives/engine/plan.hpp"
+#include "collectives/engine/short_plan.hpp"
 #include "collectives/msccl/load.hpp"
 
 namespace ringrun::detail {
@@ -38,6 +38,7 @@ struct Choice {
   std::optional<Plan> mapped_plan;
   const LoadedSchedule* imported = nullptr;  // if that is what `plan` runs
   std::size_t padded_count = 0;              // the elements in each block that `plan` expects
+  std::optional<ShortPlan> short_plan{};     // does the same as `plan`
 };
 
 class Planner {

@@ -82,6 +82,32 @@ void reduce_in_own_block(Call& call, std::size_t block_offset_bytes) {
   call.output += block_offset_bytes;
 }
 
+void check_even(ringrun_comm* comm, Call& call, Collective collective) {
+  const int rank = communicator(comm, collective, call.root).engine.rank();
+  const int ranks = comm->engine.size();
+  const std::size_t block_bytes = checked_product(call.count, call.element_bytes(), collective);
+  const auto bytes_in = [&](bool exists, int blocks) {
+    return exists ? checked_product(block_bytes, blocks, collective) : 0;
+  };
+  const std::size_t input_bytes = bytes_in(call.has_input(rank), input_blocks(collective, ranks));
+  const std::size_t output_bytes =
+      bytes_in(call.has_output(rank), output_blocks(collective, ranks));
+  check_buffer(call.input, input_bytes, name_of(collective), "input buffer");
+  check_buffer(call.output, output_bytes, name_of(collective), "output buffer");
+  if (collective == Collective::reduce_scatter) reduce_in_own_block(call, rank * block_bytes);
+
+  const auto input = reinterpret_cast<std::uintptr_t>(call.input);
+  const auto output = reinterpret_cast<std::uintptr_t>(call.output);
+  if (input < output + output_bytes && output < input + input_bytes && input_bytes > 0 &&
+      output_bytes > 0 &&
+      input + (output_bytes < input_bytes ? rank * block_bytes : 0) !=
+          output + (input_bytes < output_bytes ? rank * block_bytes : 0)) {
+    refuse_argument(
+        name_of(collective), "the input and the output overlap, but are not in place",
+        "pass separate buffers, or point the smaller at this rank's block of the larger");
+  }
+}
+
 // Returns the bytes of all blocks.
 std::size_t read_blocks(const BlockArrays& arrays, const Call& call, int ranks, Blocks& blocks) {
   required(arrays.counts, name_of(call.collective), "array of sizes");
@@ -109,30 +135,11 @@ void run_to_end(ringrun_comm& comm, Operation& operation) {
 
 [[gnu::flatten]] void submit_even(ringrun_comm* comm, Operation& operation,
                                   ringrun_request** request) {
-  Call& call = operation.call;
-  const Collective collective = call.collective;
-  const int rank = communicator(comm, collective, call.root).engine.rank();
-  const int ranks = comm->engine.size();
-  const std::size_t block_bytes = checked_product(call.count, call.element_bytes(), collective);
-  const auto bytes_in = [&](bool exists, int blocks) {
-    return exists ? checked_product(block_bytes, blocks, collective) : 0;
-  };
-  const std::size_t input_bytes = bytes_in(call.has_input(rank), input_blocks(collective, ranks));
-  const std::size_t output_bytes =
-      bytes_in(call.has_output(rank), output_blocks(collective, ranks));
-  check_buffer(call.input, input_bytes, name_of(collective), "input buffer");
-  check_buffer(call.output, output_bytes, name_of(collective), "output buffer");
-  if (collective == Collective::reduce_scatter) reduce_in_own_block(call, rank * block_bytes);
-
-  const auto input = reinterpret_cast<std::uintptr_t>(call.input);
-  const auto output = reinterpret_cast<std::uintptr_t>(call.output);
-  if (input < output + output_bytes && output < input + input_bytes && input_bytes > 0 &&
-      output_bytes > 0 &&
-      input + (output_bytes < input_bytes ? rank * block_bytes : 0) !=
-          output + (input_bytes < output_bytes ? rank * block_bytes : 0)) {
-    refuse_argument(
-        name_of(collective), "the input and the output overlap, but are not in place",
-        "pass separate buffers, or point the smaller at this rank's block of the larger");
+  // With the collective known, most checks fold away. That counts most in a short all-reduce.
+  if (operation.call.collective == Collective::all_reduce) {
+    check_even(comm, operation.call, Collective::all_reduce);
+  } else {
+    check_even(comm, operation.call, operation.call.collective);
   }
   submit(*comm, operation, request);
 }

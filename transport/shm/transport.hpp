@@ -36,6 +36,9 @@ class ShmTransport final : public Transport {
 
   // Says that something was published to these local ranks. flush() wakes those that sleep.
   void published_to(std::span<const int> local_ranks) {
+    // Only for the compiler: see WaitLoop::sleep.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (segment_.sleepers().load(std::memory_order_relaxed) == 0) return;
     if (readers_to_wake_.empty() || readers_to_wake_.back().data() != local_ranks.data())
       note_readers(local_ranks);
   }

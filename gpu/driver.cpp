@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <link.h>
 
+#include <cstring>
 #include <mutex>
 #include <utility>
 
@@ -56,7 +57,14 @@ void adopt(void* library) {
   has_driver_table.store(true, std::memory_order_release);
 }
 
-void* find_driver() { return ::dlopen(kDriverName, RTLD_LAZY | RTLD_NOLOAD); }
+void* find_driver() {
+  // For a library that is not loaded, dlopen would search folders, which may be on a network.
+  const auto is_driver = [](dl_phdr_info* info, std::size_t, void*) {
+    return int(std::strstr(info->dlpi_name, "libcuda.so") != nullptr);
+  };
+  if (::dl_iterate_phdr(is_driver, nullptr) == 0) return nullptr;
+  return ::dlopen(kDriverName, RTLD_LAZY | RTLD_NOLOAD);
+}
 
 // A thread that read `loader_watch` just before may still read the old marker's entry. Whatever it
 // finds there is right: its buffer is older than this look, which has found no driver.

@@ -1,6 +1,8 @@
 add_library(ringrun_cuda_model SHARED
   model/contexts.cpp model/kernels.cpp model/memory.cpp model/streams.cpp)
 ringrun_configure(ringrun_cuda_model)
+# That check takes the same type in two libraries for different ones.
+target_compile_options(ringrun_cuda_model PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 # Traps need no sanitizer's library.
 set_source_files_properties(model/kernels.cpp PROPERTIES COMPILE_OPTIONS
   "-O1;-ffp-contract=off;-fsanitize=alignment;-fsanitize-undefined-trap-on-error")

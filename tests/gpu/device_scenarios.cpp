@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <list>
 #include <map>
 #include <random>
 #include <ringrun/ringrun.hpp>
@@ -96,6 +97,24 @@ void freed_buffers(const Communicator& world) {
   }
   if (test_cuda_is_model() != 0)
     expect(test_cuda_count("open mappings") < world.size(), "old mappings are closed");
+}
+
+void many_buffers(const Communicator& world) {
+  const auto has_at_most = [](int mappings) {
+    return test_cuda_is_model() == 0 || test_cuda_count("open mappings") <= mappings;
+  };
+  std::list<OnGpu<int>> buffers;
+  while (buffers.size() < 300) buffers.emplace_back(std::vector{1});
+  for (int round = 0; round < 2; ++round) {
+    for (const OnGpu<int>& buffer : buffers) world.all_reduce(buffer.span, Op::sum);
+  }
+  for (const OnGpu<int>& buffer : buffers)
+    expect(buffer.read().front() == world.size() * world.size(), "each sum is right");
+  expect(has_at_most(256 * (world.size() - 1)), "the mappings are bounded");
+
+  buffers.erase(buffers.begin(), std::prev(buffers.end()));
+  for (int call = 0; call < 256; ++call) world.all_reduce(buffers.front().span, Op::max);
+  expect(has_at_most(world.size() - 1), "calls on a known buffer close those of freed ones");
 }
 
 void reset_gpu(const Communicator& world) {
@@ -223,20 +242,11 @@ int main(int /*count*/, char** arguments) {
 #define SCENARIO(name) \
   { #name, name }
   const std::map<std::string_view, void (*)(const Communicator&)> scenarios{
-      SCENARIO(one_sum),
-      SCENARIO(stream_order),
-      SCENARIO(capture_is_refused),
-      SCENARIO(freed_buffers),
-      SCENARIO(reset_gpu),
-      SCENARIO(same_bits),
-      SCENARIO(reduce_locally),
-      SCENARIO(costs),
-      SCENARIO(fault),
-      SCENARIO(stuck_stream),
-      SCENARIO(late_rank),
-      SCENARIO(other_count),
-      SCENARIO(other_block_size),
-      SCENARIO(one_rank_has_a_gpu)};
+      SCENARIO(one_sum),       SCENARIO(stream_order),     SCENARIO(capture_is_refused),
+      SCENARIO(freed_buffers), SCENARIO(many_buffers),     SCENARIO(reset_gpu),
+      SCENARIO(same_bits),     SCENARIO(reduce_locally),   SCENARIO(costs),
+      SCENARIO(fault),         SCENARIO(stuck_stream),     SCENARIO(late_rank),
+      SCENARIO(other_count),   SCENARIO(other_block_size), SCENARIO(one_rank_has_a_gpu)};
   const auto scenario = scenarios.at(arguments[1]);
   try {
     ringrun::Runtime runtime;

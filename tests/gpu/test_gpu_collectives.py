@@ -6,8 +6,9 @@ import zlib
 import pytest
 
 from support.checker import assert_algorithm_ran, ways_in
+from support.cluster import Cluster
 from support.jobs import output_of
-from support.needs import SOURCE_DIR
+from support.needs import SOURCE_DIR, need_root
 
 MIB = 1 << 20
 REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
@@ -71,6 +72,17 @@ def test_reproducible_results_are_those_of_rank_order(check, transport):
     check(4, ["--transport", transport, "--reproducible"], 60, "64K", "--device", only=REDUCTIONS)
 
 
+def test_several_hosts_with_several_ranks_each(ringrun, program, gpu_env):
+    need_root()
+    passed_on = [word for name, value in gpu_env.items() for word in ("-x", f"{name}={value}")]
+    with Cluster(2) as hosts:
+        cluster = hosts.start_daemons(ringrun)
+        printed = output_of(*cluster[0].command([]), ringrun, *cluster.launch_options(2),
+                            *passed_on, program("collectives_check"), 1, 60, "3M", "--mixed-memory",
+                            "--only", COLLECTIVES)
+    assert printed == "60 cases passed on 4 ranks\n"
+
+
 def test_with_a_progress_thread(check):
     check(3, [], 100, "64K", "--device", "--progress-thread")
 
@@ -91,7 +103,7 @@ def test_schedules_from_files(ringrun, check, tmp_path, collective):
 
 
 @needs_kernels
-@pytest.mark.parametrize("name", ["same_bits", "freed_buffers"])
+@pytest.mark.parametrize("name", ["same_bits", "freed_buffers", "many_buffers"])
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_kernels(scenario, name, ranks):
     passed(scenario(name, ranks))

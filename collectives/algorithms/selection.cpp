@@ -70,10 +70,10 @@ bool suits_ordered(Traits call) {
   return others / call.hosts < partials + results * call.partial_width / call.hosts;
 }
 
-// With up to twice the fan-in, reading every rank's flag takes less than the further steps of a
-// tree.
+// Reading every rank's flag takes less than the further steps of a tree with up to twice the
+// fan-in, and also where ranks share CPUs, since each step then waits for the scheduler.
 bool is_big_host(Traits call) {
-  return call.data_path >= DataPath::board && call.ranks > 2 * kHostFanIn;
+  return call.data_path >= DataPath::board && call.ranks > 2 * kHostFanIn && !call.oversubscribed;
 }
 bool has_levels(Traits call) { return is_big_host(call) || has_hierarchy(call); }
 
@@ -90,9 +90,14 @@ bool suits_leader_tree(Traits call) {
   return has_tiny_blocks(call) && suits_bundles(call, block_bytes(call) * call.most_host_ranks, 2);
 }
 // The ranks of a row divide the messages to the other hosts, of which Bruck's would send log n.
+// Besides its input, a rank posts a row's blocks for each host, and a few rows more.
 bool suits_grid(Traits call) {
-  const int senders = call.most_host_ranks <= kHostFanIn ? call.ranks / call.hosts : 1;
-  return call.hosts <= 16 * senders && suits_bundles(call, call.bytes, 6);
+  const int most = call.most_host_ranks;
+  const bool has_one_row = most <= kHostFanIn;
+  const int senders = has_one_row ? call.ranks / call.hosts : 1;
+  const std::uint64_t rows = call.hosts + (has_one_row ? most : 3);
+  return call.hosts <= 16 * senders &&
+         suits_bundles(call, call.bytes + block_bytes(call) * rows * most, 1);
 }
 // A tree groups the operands anew, which an operator that does not commute might show.
 bool suits_scan_tree(Traits call) {
@@ -100,7 +105,9 @@ bool suits_scan_tree(Traits call) {
 }
 
 // So few ranks always fit the boards, where a pipeline has three steps and not one for each rank.
-bool is_tiny_cluster(Traits call) { return has_hierarchy(call) && call.ranks <= 14; }
+bool is_tiny_cluster(Traits call) {
+  return has_hierarchy(call) && call.ranks <= 14 && call.most_host_ranks <= kHostFanIn;
+}
 
 // For each collective, the first rule that holds and whose algorithm applies is taken.
 constexpr Rule kRules[] = {

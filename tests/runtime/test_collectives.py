@@ -35,6 +35,7 @@ ALGORITHMS = {
     "direct": "allreduce,reduce_scatter,allgather,bcast",
 }
 COMPOSED = [name for name in ALGORITHMS if name.startswith("hierarchical")]
+BOARD_ALGORITHMS = {*ONE_HOST_ALGORITHMS, *COMPOSED}
 REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
 REPRODUCIBLE_ALGORITHMS = {"chain", "gathered", "ordered", "ring"}
 # The calls that an algorithm may leave to another.
@@ -120,7 +121,7 @@ def check_algorithm(check):
 @pytest.mark.parametrize("algorithm, ranks, transport", [
     (algorithm, ranks, transport) for algorithm in ALGORITHMS
     for ranks, transport in [(2, "shm"), (7, "shm"),
-                             (4, "shm" if algorithm in {*ONE_HOST_ALGORITHMS, *COMPOSED} else "tcp")]])
+                             (4, "shm" if algorithm in BOARD_ALGORITHMS else "tcp")]])
 def test_algorithms(check_algorithm, algorithm, ranks, transport):
     check_algorithm(algorithm, ALGORITHMS[algorithm], ranks, transport, 60)
 
@@ -135,13 +136,15 @@ def test_composed_all_reduces_need_no_board(check_algorithm, algorithm):
     check_algorithm(algorithm, "allreduce", 4, "tcp", 40)
 
 
-def test_a_big_host_follows_its_numa_nodes(check):
+@pytest.mark.parametrize("algorithm", COMPOSED)
+def test_a_big_host_follows_its_numa_nodes(check, algorithm):
     need({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1 are not both allowed")
     # Each node has one CPU that is real.
     cpus = ",".join(map(str, [*range(0, 20, 2), *range(1, 20, 2)]))
     topology = f"HWLOC_SYNTHETIC=package:2 [numa] core:10 pu:1(indexes={cpus})"
-    ways = check(["-np", 19], 100, "16K", "--world", prefix=["env", topology])
-    assert set(COMPOSED) <= {way.algorithm for way in ways}
+    ways = check(["-np", 19, "--algorithm", algorithm], 30, "16K", "--world", "--only",
+                 ALGORITHMS[algorithm], prefix=["env", topology])
+    assert algorithm in {way.algorithm for way in ways}
 
 
 @pytest.mark.parametrize("algorithm", filter(reductions_of, ALGORITHMS))

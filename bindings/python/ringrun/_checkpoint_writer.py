@@ -43,7 +43,7 @@ class _DataObjects:
 
     def add(self, data: torch.Tensor | io.BytesIO) -> Location:
         if isinstance(data, io.BytesIO):
-            return self._add_bytes(data.getbuffer(), data.getbuffer().nbytes)
+            return self._add_bytes(value := data.getvalue(), len(value))
         tensor = data.detach()
         if not is_plain(tensor):
             saved = io.BytesIO()
@@ -57,7 +57,7 @@ class _DataObjects:
 
     def flush(self) -> None:
         if self._shared.tell() > 0:
-            self._put(self._shared_name, self._shared.getbuffer())
+            self._put(self._shared_name, self._shared.getvalue())
             self._shared_name, self._shared = next(self._names), io.BytesIO()
 
     def _add_bytes(self, buffer: Any, size_bytes: int) -> Location:

@@ -1,4 +1,4 @@
-"""PyTorch with the package as pip installs it. The backend is compiled once for each build folder."""
+"""PyTorch with the package as pip installs it. A build folder compiles the backend once."""
 import functools
 import os
 import shutil

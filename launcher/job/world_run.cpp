@@ -39,7 +39,10 @@ control::CoordinatorSettings WorldRun::coordinator_settings() {
   control::CoordinatorSettings settings;
   for (const int host : host_of_rank_) settings.hosts.push_back(hosts_[host].host->name);
   settings.stall_timeout_seconds = options_.runtime.stall_timeout_seconds;
-  settings.on_verdict = events_.on_verdict;
+  settings.on_verdict = [this](const control::Verdict& verdict) {
+    if (verdict.is_programs_timeout) time_to_handle_verdict_ = std::chrono::seconds(2);
+    events_.on_verdict(verdict);
+  };
   settings.on_digests = events_.on_digests;
   settings.on_warning = [this](const std::string& text) { events_.on_message("warning: ", text); };
   settings.on_notice = [this](const std::string& text) { events_.on_message("notice: ", text); };
@@ -201,7 +204,7 @@ void WorldRun::end(bool has_failed) {
   if (std::exchange(is_ending_, true)) return;
   starters_.start_no_more();
   // Deferred, so that the coordinator's message to the ranks goes out before their SIGTERM.
-  end_delay_.after({}, [this] {
+  end_delay_.after(time_to_handle_verdict_, [this] {
     daemons_.broadcast({MessageType::end});
     finish_if_hosts_are_done();
   });

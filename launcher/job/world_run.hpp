@@ -83,6 +83,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   DaemonChannels daemons_;
   PmiExchange pmi_;
   std::optional<control::Listener> listener_;
+  std::chrono::seconds time_to_handle_verdict_{0};
   control::Timer end_delay_;
   control::Timer killed_ranks_delay_;
   std::vector<int> killed_ranks_;

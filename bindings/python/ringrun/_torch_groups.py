@@ -122,8 +122,9 @@ def group_named(key: int) -> None:
 
 
 def _records_calls() -> bool:
+    """Only on request, since a record costs over half as much as a short call."""
     names = ("TORCH_FR_BUFFER_SIZE", "TORCH_NCCL_TRACE_BUFFER_SIZE")
-    return next((os.environ[name] for name in names if name in os.environ), "") != "0"
+    return next((os.environ[name] for name in names if name in os.environ), "0") != "0"
 
 
 def end_group(key: int, is_aborted: bool) -> None:

@@ -92,11 +92,12 @@ std::optional<Verdict> diagnose_timeout(const JobView& job, const ErrorReport& r
   const std::optional<Snapshot>& snapshot = job.ranks[report.rank].snapshot;
   const std::optional<Stall> stall =
       snapshot && snapshot->waiting ? find_stall(job, snapshot->waiting->seconds) : std::nullopt;
-  if (!stall) return blame_reporter(job, report);
-  return Verdict{
-      .text = stall->text + indent_lines({fmt::format("rank {}: {}", report.rank, report.text)}),
-      .fault = Fault::timeout,
-      .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank};
+  Verdict verdict = blame_reporter(job, report);
+  verdict.is_programs_timeout = true;
+  if (!stall) return verdict;
+  verdict.text = stall->text + indent_lines({fmt::format("rank {}: {}", report.rank, report.text)});
+  verdict.culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank;
+  return verdict;
 }
 
 // For when the call itself is no longer in the histories, or they do not show the difference.

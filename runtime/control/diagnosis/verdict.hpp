@@ -13,6 +13,8 @@ struct Verdict {
   int exit_status = 1;
   Fault fault = Fault::peer_failed;
   int culprit = kNoRank;
+  // The program set the limit itself, and so gets a moment to handle the error before SIGTERM.
+  bool is_programs_timeout = false;
 
   Error to_error() const { return {fault, text, {}, culprit}; }
 };

@@ -71,6 +71,11 @@ def test_the_status_of_sys_exit_is_the_jobs(run_torch, ringrun, ending):
     run_torch(ringrun, "-np", 2, *ending("exits"), status=3)
 
 
+def test_a_timeout_can_be_handled_and_names_the_late_rank(run_torch, ringrun, ending):
+    done = run_torch(ringrun, "-np", 2, *ending("times_out"), status=1)
+    assert done.stdout == "handled\n" and re.search("error: rank 1 .* is late", done.stderr)
+
+
 def test_a_last_save_outlasts_all_timeouts(run_torch, ringrun, ending, tmp_path):
     done = run_torch("sh", "-c", 'echo $$ >"$0"; exec "$@"', tmp_path / "launcher",
                      ringrun, "-np", 2, "--stall-timeout", 3, *ending("saves"))

@@ -39,6 +39,16 @@ def exits():
     dist.all_reduce(torch.ones(1))
 
 
+def times_out():
+    dist.init_process_group("ringrun")
+    try:
+        time.sleep(60 * rank)
+        dist.barrier(timeout=timedelta(seconds=0.5))
+    except RuntimeError:
+        time.sleep(0.2)
+        print("handled", flush=True)
+
+
 def saves():
     meet("ready")
     dist.init_process_group("ringrun", timeout=timedelta(seconds=3))

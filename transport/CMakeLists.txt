@@ -1,8 +1,9 @@
 add_subdirectory(verbs)
 
 ringrun_add_part(ringrun_shm
-  SOURCES shm/arena.cpp shm/bank_pool.cpp shm/copier.cpp shm/doorbell.cpp shm/free_ranges.cpp
-          shm/heap.cpp shm/link.cpp shm/meeting.cpp shm/segment.cpp shm/transport.cpp
+  SOURCES shm/arena.cpp shm/bank_pool.cpp shm/copier.cpp shm/courier.cpp shm/doorbell.cpp
+          shm/free_ranges.cpp shm/heap.cpp shm/inbox.cpp shm/inbox_reader.cpp shm/link_receive.cpp
+          shm/link_send.cpp shm/meeting.cpp shm/ring_lender.cpp shm/segment.cpp shm/transport.cpp
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging

@@ -68,12 +68,19 @@ class Link {
   std::uint64_t zero_copy_begun() const noexcept { return zero_copy_begun_; }
   std::uint64_t zero_copy_ended() const noexcept { return zero_copy_ended_; }
 
+  // For a frame that was refused, and that a program may send while the peer is outside the
+  // library. A link whose room others have taken may, after a while, find more. It then returns
+  // true, and takes the next frame.
+  virtual bool stretch() { return false; }
+
   // Shows the oldest inbound frame, which stays until release(). Sending meanwhile is allowed.
   // After Arrival::header, peek repeats that answer until recv_into says where the payload goes,
   // then gives `none` while it travels, and then the frame with `payload` at that place.
   virtual Arrival peek(Frame& frame) = 0;
   virtual void recv_into(std::byte* destination) = 0;
   virtual void release() = 0;
+  // Whether other peers wait for room that this link's inbound frames take up.
+  virtual bool holds_up_others() const noexcept { return false; }
 
   // A reader stops asking a link once peek() has given `none`. So when peek() has more to show, or
   // an error to throw, the link or its transport calls note_news(), in the next poll() at the

@@ -76,7 +76,11 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
   }
   if (needs_tcp)
     messenger.add_transport(*(tcp_ = std::make_unique<TcpTransport>(options_.protocol)));
-  if (shm_) messenger.add_transport(*shm_);
+  if (shm_) {
+    shm_->on_new_sender(
+        [this, &messenger](int local_rank) { messenger.peer(world_rank_of_local_[local_rank]); });
+    messenger.add_transport(*shm_);
+  }
   if (verbs_) messenger.add_transport(*verbs_);
   if (options_.verbose && rank_ == host_of_[rank_]) log_transports();
 }

@@ -30,16 +30,8 @@ void Wiring::connect(Messenger& messenger, int rank) {
 
 void Wiring::poll(Messenger& messenger) {
   if (has_failed()) throw Error(verdict());
-  if (has_news_.load(std::memory_order_relaxed)) take_news(messenger);
-  if (shm_ && shm_->has_link_opened_by_peer()) {
-    while (const std::optional<int> local_rank = shm_->next_opened_by_peer())
-      messenger.peer(world_rank_of_local_[*local_rank]);
-  }
-}
-
-void Wiring::take_news(Messenger& messenger) {
   std::unique_lock lock(mutex_);
-  has_news_.store(false, std::memory_order_relaxed);
+  has_news_.store(has_failed(), std::memory_order_relaxed);  // a verdict is news for good
   for (auto& [rank, socket] : std::exchange(paired_, {})) {
     if (would_use_rdma(rank)) {
       messenger.attach(rank, verbs_->link(rank), kVerbsLimits);
@@ -79,6 +71,7 @@ void Wiring::job_failed(const Error& verdict) noexcept {
   if (has_failed()) return;
   verdict_.emplace(verdict);
   has_failed_.store(true, std::memory_order_release);
+  has_news_.store(true, std::memory_order_relaxed);
   alarm_.ring();
 }
 

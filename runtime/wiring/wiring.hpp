@@ -67,7 +67,6 @@ class Wiring final : public Connector, public SessionListener {
   void find_hosts(const std::vector<std::string>& outcomes);
   void choose_wait_policy();
   void log_transports() const;
-  void take_news(Messenger& messenger);
 
   const Options& options_;
   const Alarm& alarm_;
@@ -89,7 +88,6 @@ class Wiring final : public Connector, public SessionListener {
   std::mutex mutex_;  // for what the control thread hands over
   std::vector<std::pair<int, Descriptor>> paired_;
   std::optional<Error> verdict_;
-  std::atomic<bool> has_news_{false};
   std::atomic<bool> has_failed_{false};  // its release store publishes verdict_
 };
 

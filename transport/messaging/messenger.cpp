@@ -37,10 +37,7 @@ void Messenger::forget(std::uint64_t context) {
   }
 }
 
-void Messenger::pass(Drain drain) {
-  connector_.poll(*this);
-  for (Transport* transport : transports_) commons_.movements += transport->poll() ? 1 : 0;
-
+[[gnu::noinline]] void Messenger::advance(Drain drain) {
   is_idle_ = drain == Drain::full;
   for (std::size_t index = 0; index < activities_.size();) {
     if (activities_[index]->advance()) {

@@ -1,6 +1,7 @@
 // A rank's peers and transports, and one pass of progress over those that are active.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <set>
 #include <utility>
@@ -20,8 +21,12 @@ class Connector {
   virtual ~Connector() = default;
   // Leads to Messenger::attach, at once or in a later poll().
   virtual void connect(Messenger& messenger, int rank) = 0;
-  // Also throws the verdict once the job has failed.
+  // Also throws the verdict once the job has failed. A pass calls it only if it has news.
   virtual void poll(Messenger& messenger) = 0;
+  bool has_news() const noexcept { return has_news_.load(std::memory_order_relaxed); }
+
+ protected:
+  std::atomic<bool> has_news_{false};
 };
 
 class Messenger {
@@ -50,7 +55,15 @@ class Messenger {
 
   void start(Activity& activity) { activities_.push_back(&activity); }
 
-  void pass(Drain drain);
+  void pass(Drain drain) {
+    if (poll()) advance(drain);
+  }
+  // A pass and a flush().
+  void pass_and_flush(Drain drain) {
+    if (!poll()) return;
+    advance(drain);
+    flush();
+  }
   // Stops the activity for good. Frames for its context's streams are then taken as unexpected.
   void abandon(Activity& activity, std::uint64_t context);
   // For an activity: whether this pass is one of a rank that has nothing else to do.
@@ -71,6 +84,9 @@ class Messenger {
 
  private:
   Peer& connect(int rank);
+  // The two halves of a pass. The first returns whether the second has anything to do.
+  bool poll();
+  void advance(Drain drain);
 
   Connector& connector_;
   bool is_idle_ = false;
@@ -83,5 +99,15 @@ class Messenger {
   std::vector<Transport*> transports_;
   std::vector<Activity*> activities_;
 };
+
+inline bool Messenger::poll() {
+  if (connector_.has_news()) [[unlikely]] {
+    connector_.poll(*this);
+  }
+  bool moved = false;
+  for (Transport* transport : transports_) moved |= transport->poll();
+  if (moved) note_movement();
+  return moved || !commons_.active_peers.empty() || !activities_.empty();
+}
 
 }  // namespace ringrun::detail

@@ -52,13 +52,20 @@ void Peer::stop_awaiting(std::uint64_t context) {
     arrival = peek(frame);
     if (arrival == Arrival::none) break;
     const bool had_receives = commons_.matcher.has_receives();
-    if (!take(frame, arrival, had_receives ? Drain::full : drain)) break;
+    if (!take(frame, arrival, had_receives ? Drain::full : drain) &&
+        !take_if_in_the_way(frame, arrival))
+      break;
     // The caller has what it waited for, and a look for more could cost a cache miss.
     if (had_receives && !commons_.matcher.has_receives()) break;
   }
   if (!controls_.empty()) push_controls();
   if (tagged_.has_sends()) tagged_.push_sends();
   return arrival != Arrival::none || !controls_.empty() || tagged_.has_sends();
+}
+
+// A sender that waits for room may be the very one whose frame this rank needs first.
+[[gnu::noinline]] bool Peer::take_if_in_the_way(const Frame& frame, Arrival arrival) {
+  return link_->holds_up_others() && take(frame, arrival, Drain::full);
 }
 
 bool Peer::take(const Frame& frame, Arrival arrival, Drain drain) {

@@ -1,8 +1,8 @@
 // Everything that passes between this rank and one other, over their one link.
 //
 // A frame is best read in the link's own buffer. But an unexpected frame there blocks later frames,
-// and in the end its sender. So it is copied out when it blocks a reader, and before the rank
-// sleeps.
+// and in the end its sender. So it is copied out when it blocks a reader or another sender, and
+// before the rank sleeps.
 #pragma once
 
 #include <map>
@@ -73,6 +73,7 @@ class Peer : public ActiveList::Member {
   [[noreturn]] void refuse_frame(const FrameHeader& header) const;
 
  private:
+  bool take_if_in_the_way(const Frame& frame, Arrival arrival);
   bool keep_stream_frame(const Frame& frame, Arrival arrival, Drain drain);
   void push_controls();
 

@@ -62,14 +62,18 @@ bool TaggedEndpoint::open(TaggedRequest& request) {
       peer_.send_control({.kind = kLoanRequestFrame});
     return false;
   }
-  if (!push_payload(request, opening(kMessageFrame, request), kMessageRestFrame)) return false;
+  while (!push_payload(request, opening(kMessageFrame, request), kMessageRestFrame)) {
+    if (!peer_.link()->stretch()) return false;
+  }
   budget_spent_bytes_ += charge_bytes;
   request.stage = TaggedRequest::Stage::sent;
   return true;
 }
 
 [[gnu::noinline]] bool TaggedEndpoint::announce(TaggedRequest& request) {
-  if (!peer_.link()->send_from(opening(kAnnounceFrame, request), nullptr, 0)) return false;
+  while (!peer_.link()->send_from(opening(kAnnounceFrame, request), nullptr, 0)) {
+    if (!peer_.link()->stretch()) return false;
+  }
   request.stage = TaggedRequest::Stage::announced;
   peer_.note_movement();
   return true;

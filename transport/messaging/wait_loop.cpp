@@ -8,6 +8,7 @@
 #include <array>
 
 #include "base/processor.hpp"
+#include "transport/messaging/polling_detector.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -83,17 +84,15 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   if (is_stalled) condition.resumed();
 }
 
-[[gnu::flatten]] void WaitLoop::step() {
-  // A program that tests in a loop is waiting too, and the rank that it waits for may need its
-  // core.
-  constexpr int kStepsBeforeYielding = 8;
+// A program that tests in a loop is waiting too, and the rank that it waits for may need its CPU.
+[[gnu::noinline]] void WaitLoop::step_on_shared_cpu() {
+  static thread_local PollingDetector detector;
   const std::uint64_t movements = messenger_.movements();
-  driver_ = nullptr;
-  messenger_.pass(Drain::full);
-  messenger_.flush();
-  idle_steps_ =
-      messenger_.movements() != movements ? 0 : std::min(idle_steps_ + 1, kStepsBeforeYielding);
-  if (idle_steps_ == kStepsBeforeYielding && policy_.spin_until.count() == 0) pause(true);
+  const WaitClock::time_point start = WaitClock::now();
+  messenger_.pass_and_flush(Drain::full);
+  if (!detector.note_step(start, WaitClock::now(), messenger_.movements() != movements)) return;
+  pause(true);
+  detector.note_return(WaitClock::now());
 }
 
 void WaitLoop::pause(bool yields) {

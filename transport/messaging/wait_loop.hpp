@@ -91,7 +91,11 @@ class WaitLoop {
   bool spins() const noexcept { return policy_.spin_until.count() > 0 && !is_cpu_contended_; }
 
   // A pass for a caller that will not wait.
-  void step();
+  void step() {
+    driver_ = nullptr;
+    if (policy_.spin_until.count() == 0) return step_on_shared_cpu();
+    messenger_.pass_and_flush(Drain::full);
+  }
 
   // For a thread that makes progress only while no other does. It stays the driver until a pass is
   // made for another wait, or by step().
@@ -99,6 +103,7 @@ class WaitLoop {
   bool is_driver(const WaitCondition& condition) const noexcept { return driver_ == &condition; }
 
  private:
+  void step_on_shared_cpu();
   void unlock_threaded();
   void tell_other_waiters();
   void pause(bool yields);
@@ -115,7 +120,6 @@ class WaitLoop {
   bool threaded_;
   const WaitCondition* driver_ = nullptr;  // only compared, since it may be gone
   int lock_depth_ = 0;
-  int idle_steps_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
 
   std::recursive_mutex mutex_;

@@ -7,14 +7,12 @@
 
 #include <algorithm>
 
-#include "transport/shm/ring.hpp"
+#include "transport/shm/inbox.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 constexpr std::uint64_t kLargestFileBytes = std::uint64_t{1} << 62;
-
-std::uint64_t ring_stride_bytes() { return round_up(sizeof(Ring), page_bytes()); }
 
 [[noreturn]] void throw_segment_full() {
   throw Error(Fault::out_of_memory, "the host's shared memory has reached the limit on file size",
@@ -39,24 +37,19 @@ Segment::Segment(Descriptor file, int local_size)
   if (::fstat(file_.get(), &status) != 0) throw_system_error("inspect shared memory");
   file_bytes_ = status.st_size;
   const std::size_t count = local_size;
+  inboxes_offset_bytes_ = round_up(sizeof(Header) + count * sizeof(LocalRankState), page_bytes());
   const std::size_t control_bytes =
-      round_up(sizeof(Header) + count * sizeof(LocalRankState) + count * count, page_bytes());
-  if (control_bytes + count * count * ring_stride_bytes() > file_bytes_) throw_segment_full();
+      round_up(inboxes_offset_bytes_ + count * sizeof(Inbox), page_bytes());
+  if (control_bytes > file_bytes_) throw_segment_full();
   control_ = map({0, control_bytes});
 }
 
-std::atomic<bool>* Segment::openers_of(int index) const noexcept {
-  return reinterpret_cast<std::atomic<bool>*>(&state_of(local_size_)) +
-         std::size_t(index) * local_size_;
-}
-
-Extent Segment::ring(int from_local_rank, int to_local_rank) const noexcept {
-  const std::uint64_t index = std::uint64_t(from_local_rank) * local_size_ + to_local_rank;
-  return {control_.size() + index * ring_stride_bytes(), ring_stride_bytes()};
+Inbox& Segment::inbox_of(int index) const noexcept {
+  return reinterpret_cast<Inbox*>(control_.data() + inboxes_offset_bytes_)[index];
 }
 
 Extent Segment::reserve(std::uint64_t bytes) const {
-  const std::uint64_t heap_start = ring(local_size_, 0).offset_bytes;
+  const std::uint64_t heap_start = control_.size();
   const std::uint64_t heap_bytes = (file_bytes_ - heap_start) / page_bytes() * page_bytes();
   std::uint64_t taken = header().reserved_bytes.load(std::memory_order_relaxed);
   const std::uint64_t whole_pages = round_up(bytes, page_bytes());
@@ -68,7 +61,7 @@ Extent Segment::reserve(std::uint64_t bytes) const {
 
 bool Segment::has_plenty_for(std::uint64_t bytes) const noexcept {
   const std::uint64_t end =
-      ring(local_size_, 0).offset_bytes + header().reserved_bytes.load(std::memory_order_relaxed);
+      control_.size() + header().reserved_bytes.load(std::memory_order_relaxed);
   return end + bytes <= file_bytes_ / 2;
 }
 

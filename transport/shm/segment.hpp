@@ -28,8 +28,9 @@ struct alignas(kSpacingBytes) LocalRankState {
   const std::uint64_t* token_address;  // in the owner's memory, to try a cross-memory read on
 
   std::atomic<std::uint32_t> asleep;
-  alignas(kSpacingBytes) std::atomic<std::uint32_t> openers;  // counts the flags in openers_of()
 };
+
+struct Inbox;
 
 class Segment {
  public:
@@ -44,10 +45,7 @@ class Segment {
     return reinterpret_cast<LocalRankState*>(&header() + 1)[index];
   }
   std::atomic<std::uint32_t>& sleepers() const noexcept { return header().sleepers; }
-  // For each other local rank, whether it has opened its link to this one.
-  std::atomic<bool>* openers_of(int index) const noexcept;
-
-  Extent ring(int from_local_rank, int to_local_rank) const noexcept;
+  Inbox& inbox_of(int index) const noexcept;
 
   // A fresh extent of zeros, which costs nothing until it is touched.
   Extent reserve(std::uint64_t bytes) const;
@@ -76,7 +74,8 @@ class Segment {
   Descriptor file_;
   int local_size_;
   std::uint64_t file_bytes_ = 0;
-  Mapping control_;  // the header, each rank's state, and the openers' flags
+  Mapping control_;  // the header, each rank's state, and then their inboxes
+  std::size_t inboxes_offset_bytes_ = 0;
 };
 
 }  // namespace ringrun::detail

@@ -1,18 +1,20 @@
 // Links between the ranks of one host, and the way these wake each other.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "transport/link.hpp"
 #include "transport/shm/doorbell.hpp"
 #include "transport/shm/heap.hpp"
+#include "transport/shm/ring_lender.hpp"
 #include "transport/shm/segment.hpp"
 
 namespace ringrun::detail {
 
+class Courier;
 class ShmLink;
 
 class ShmTransport final : public Transport {
@@ -28,11 +30,9 @@ class ShmTransport final : public Transport {
 
   // Opens the link on first use. `rank` is the peer's name in errors.
   Link& link(int local_rank, int rank);
-  // Local ranks that have opened a link to this rank, which has not yet opened its end.
-  bool has_link_opened_by_peer() const noexcept {
-    return own_state_.openers.load(std::memory_order_relaxed) != openers_seen_;
-  }
-  std::optional<int> next_opened_by_peer();
+  // poll() calls this with a local rank whose frame has come before its link was opened. It must
+  // open that link.
+  void on_new_sender(std::function<void(int)> open_link) { open_link_ = std::move(open_link); }
 
   // Says that something was published to these local ranks. flush() wakes those that sleep.
   void published_to(std::span<const int> local_ranks) {
@@ -42,7 +42,6 @@ class ShmTransport final : public Transport {
     if (readers_to_wake_.empty() || readers_to_wake_.back().data() != local_ranks.data())
       note_readers(local_ranks);
   }
-  void watch_zero_copy_sends() noexcept { has_zero_copy_sends_ = true; }
 
   bool poll() override;
   void flush() override;
@@ -50,9 +49,23 @@ class ShmTransport final : public Transport {
   void arm() override;
   void disarm() override;
 
+  // For its links.
+  InboxReader& reader() noexcept { return reader_; }
+  RingLender& lender() noexcept { return lender_; }
+  Courier& courier();
+  ActiveList& unfinished_links() noexcept { return unfinished_links_; }
+  ActiveList& ring_holders() noexcept { return ring_holders_; }
+  bool has_spare_receipt() const noexcept { return !spare_receipts_.empty(); }
+  Inbox::Receipt& take_receipt() noexcept;
+  void give_back(Inbox::Receipt& receipt) noexcept { spare_receipts_.push_back(&receipt); }
+
  private:
+  bool poll_all();
+  void take_posts();
   void note_readers(std::span<const int> local_ranks);
   void wake_readers();
+  void wake_waiters();
+  void wake(int local_rank) const noexcept;
 
   Segment segment_;
   SharedHeap::Owner heap_ = SharedHeap::create(&segment_);
@@ -61,10 +74,15 @@ class ShmTransport final : public Transport {
   Doorbell doorbell_;
   Protocol protocol_;
   std::uint64_t token_ = random_word();
-  std::vector<std::unique_ptr<ShmLink>> links_;  // by local rank
   std::vector<std::span<const int>> readers_to_wake_;
-  std::uint32_t openers_seen_ = 0;
-  bool has_zero_copy_sends_ = false;
+  ActiveList unfinished_links_;  // with zero-copy sends, or a notice to send
+  ActiveList ring_holders_;      // links that have a ring of their peer's
+  InboxReader reader_;
+  RingLender lender_;
+  std::vector<Inbox::Receipt*> spare_receipts_;  // has room for all
+  std::vector<std::unique_ptr<ShmLink>> links_;  // by local rank
+  std::function<void(int)> open_link_;
+  std::unique_ptr<Courier> courier_;
 };
 
 }  // namespace ringrun::detail

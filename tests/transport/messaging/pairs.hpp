@@ -32,21 +32,25 @@ class ShmPair final : public conformance::LinkPair {
   std::array<std::unique_ptr<ShmTransport>, 2> ends_;
 };
 
+inline std::pair<Descriptor, Descriptor> connect_on_loopback() {
+  const Descriptor listener(::socket(AF_INET, SOCK_STREAM, 0));
+  Descriptor caller(::socket(AF_INET, SOCK_STREAM, 0));
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t bytes = sizeof address;
+  if (::bind(listener.get(), generic, bytes) != 0 || ::listen(listener.get(), 1) != 0 ||
+      ::getsockname(listener.get(), generic, &bytes) != 0 ||
+      ::connect(caller.get(), generic, bytes) != 0) {
+    throw_system_error("connect on loopback");
+  }
+  return {std::move(caller), Descriptor(::accept(listener.get(), nullptr, nullptr))};
+}
+
 class TcpPair final : public conformance::LinkPair {
  public:
   explicit TcpPair(Protocol protocol) : ends_{TcpTransport(protocol), TcpTransport(protocol)} {
-    const Descriptor listener(::socket(AF_INET, SOCK_STREAM, 0));
-    Descriptor caller(::socket(AF_INET, SOCK_STREAM, 0));
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t bytes = sizeof address;
-    if (::bind(listener.get(), generic, bytes) != 0 || ::listen(listener.get(), 1) != 0 ||
-        ::getsockname(listener.get(), generic, &bytes) != 0 ||
-        ::connect(caller.get(), generic, bytes) != 0) {
-      throw_system_error("connect on loopback");
-    }
-    links_ = {&ends_[0].adopt(std::move(caller), 1),
-              &ends_[1].adopt(Descriptor(::accept(listener.get(), nullptr, nullptr)), 0)};
+    auto [caller, callee] = connect_on_loopback();
+    links_ = {&ends_[0].adopt(std::move(caller), 1), &ends_[1].adopt(std::move(callee), 0)};
   }
 
   Transport& transport(int side) override { return ends_[side]; }

@@ -12,6 +12,7 @@
 #include "runtime/messages.hpp"
 #include "runtime/options/algorithm_files.hpp"
 #include "runtime/other_worlds.hpp"
+#include "runtime/shared_schedules.hpp"
 
 namespace ringrun::detail {
 
@@ -59,6 +60,9 @@ void Runtime::start(bool threaded) {
   messenger_.emplace(session_->rank(), session_->size(), wiring_);
   free_check_.emplace(*messenger_, journal_);
   wiring_.negotiate(*session_, *messenger_);
+  settings_.imported = load_schedules(options_.schedule_files, [this](const std::string& path) {
+    return load_shared_schedule(path, session_->rank(), wiring_, journal_);
+  });
   settings_.oversubscribed = wiring_.is_oversubscribed();
   settings_.is_over_tcp = [this](int rank) {
     return wiring_.transport_to(rank) == TransportKind::tcp;
@@ -88,7 +92,6 @@ void Runtime::load_settings() {
     session_->warn_once("types of a collective", warning);
   };
   if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
-  settings_.imported = load_schedules(options_.schedule_files);
 }
 
 [[gnu::noinline]] void Runtime::refuse_forked_copy() {

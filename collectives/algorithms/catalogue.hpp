@@ -33,6 +33,9 @@ struct Algorithm {
   bool uneven = false;  // it can run the collective's v form
 };
 
+// In a v form, the engine leaves out this algorithm's steps for empty blocks: see sparse_call.hpp.
+inline constexpr std::string_view kSparse = "sparse";
+
 std::span<const Algorithm> catalogue();
 const Algorithm* find_algorithm(std::string_view name, Collective collective);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "collectives/algorithms/gather_tree.hpp"
@@ -50,6 +52,10 @@ bool suits_relays(Traits call) {
   const std::int64_t most = call.most_host_ranks;
   const bool has_relay_in_each_host = most * call.hosts == call.ranks && most >= call.hosts;
   return call.ranks > 64 && (has_short_blocks(call) || has_relay_in_each_host);
+}
+// With fewer ranks, comparing the counts would cost about as much as the empty frames.
+bool suits_sparse(Traits call) {
+  return call.uneven && call.ranks > (has_root(call.collective) ? 16 : 8);
 }
 bool suits_gathered(Traits call) { return call.ranks > 2 && has_tiny_blocks(call); }
 bool suits_bruck(Traits call) { return call.ranks >= 8 && call.bytes / call.ranks <= 512; }
@@ -182,17 +188,20 @@ constexpr Rule kRules[] = {
     {Collective::gather, "hierarchical_tree", suits_leader_tree},
     {Collective::gather, "one_shot"},
     {Collective::gather, "tree", suits_gather_tree},
+    {Collective::gather, kSparse, suits_sparse},
     {Collective::gather, "relayed", suits_relays},
     {Collective::gather, "linear"},
     {Collective::scatter, "hierarchical_tree", suits_leader_tree},
     {Collective::scatter, "one_shot"},
     {Collective::scatter, "tree", suits_gather_tree},
+    {Collective::scatter, kSparse, suits_sparse},
     {Collective::scatter, "relayed", suits_relays},
     {Collective::scatter, "linear"},
 
     {Collective::all_to_all, "hierarchical_grid", suits_grid},
     {Collective::all_to_all, "one_shot"},
     {Collective::all_to_all, "bruck", suits_bruck},
+    {Collective::all_to_all, kSparse, suits_sparse},
     {Collective::all_to_all, "pairwise"},
 
     {Collective::barrier, "hierarchical_doubling", has_levels},
@@ -245,6 +254,14 @@ const Algorithm* from_table(Traits call) {
 }
 
 }  // namespace
+
+int most_runs_of_a_host(std::span<const int> host_of_rank) {
+  std::vector<int> runs(std::ranges::max(host_of_rank) + 1);
+  for (std::size_t rank = 0; rank < host_of_rank.size(); ++rank) {
+    if (rank == 0 || host_of_rank[rank] != host_of_rank[rank - 1]) ++runs[host_of_rank[rank]];
+  }
+  return std::ranges::max(runs);
+}
 
 bool applies(const Algorithm& algorithm, const CallTraits& traits) {
   return obstacle_to(&algorithm, traits).empty();

@@ -24,6 +24,8 @@ struct CallTraits {
   int partial_width = 1;   // the bytes of a partial result over those of an element
 };
 
+int most_runs_of_a_host(std::span<const int> host_of_rank);
+
 bool applies(const Algorithm& algorithm, const CallTraits& traits);
 // Empty if the algorithm called `name` applies. Otherwise the reason, as words that follow "it".
 std::string_view why_not_usable(std::string_view name, const CallTraits& traits);

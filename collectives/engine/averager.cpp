@@ -26,7 +26,7 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 [[gnu::noinline]] void Averager::start(const Call& call, const Choice& choice) {
   call_ = &call;
   choice_ = &choice;
-  kernels_ = call.reducer->mean;
+  kernels_ = choice.partial_kernels;
   has_used_rendezvous_ = false;
   longest_block_count_ =
       call.uneven == nullptr ? call.count : std::ranges::max(call.uneven->input.counts);
@@ -45,6 +45,7 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
 }
 
 [[gnu::noinline]] bool Averager::resume() {
+  if (phase_ == Phase::broadcasting) return finish_segment();
   if (phase_ != Phase::voting) {
     has_used_rendezvous_ |= executor_.has_used_rendezvous();
     if (choice_->imported != nullptr) staging_.copy_out(sum_, group_.rank, group_.size());
@@ -56,11 +57,11 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
                               means() + means_done_ * call_->element_bytes(),
                               mean_count() - means_done_, shares(), group_.size());
     }
-    return start_next_segment();
+    return finish_segment();
   }
 
   const bool all_get_the_same_sums =
-      call_->collective == Collective::all_reduce &&
+      call_->collective == Collective::all_reduce && !choice_->broadcasts_results &&
       (choice_->imported == nullptr || choice_->imported->facts.same_bits);
   if (phase_ == Phase::summing && kernels_->may_overflow() && !all_get_the_same_sums) {
     vote();
@@ -71,12 +72,21 @@ std::byte* with_room_for(Mapping& space, std::size_t bytes) {
     return true;
   }
   const std::size_t done = kernels_->divide(sums_, means(), mean_count(), shares());
-  if (done == mean_count()) return start_next_segment();
+  if (done == mean_count()) return finish_segment();
   sum_scaled_segment(done);
   return true;
 }
 
-bool Averager::start_next_segment() {
+// Returns whether it has restarted the executor.
+bool Averager::finish_segment() {
+  if (choice_->broadcasts_results && phase_ != Phase::broadcasting) {
+    phase_ = Phase::broadcasting;
+    const Call broadcast{.collective = Collective::broadcast,
+                         .root = last_rank(),
+                         .count = segment_count(0) * call_->element_bytes()};
+    executor_.start(planner_.inner_plan(broadcast), segment_output(), segment_output(), nullptr);
+    return true;
+  }
   first_element_ += full_segment_count_;
   if (first_element_ >= longest_block_count_) {
     if (call_->device != nullptr) call_->device->window().drain();
@@ -123,8 +133,8 @@ void Averager::sum_scaled_segment(std::size_t means_done) {
 void Averager::vote() {
   phase_ = Phase::voting;
   any_overflow_ = std::byte{!kernels_->are_finite(sums_, mean_count())};
-  executor_.start(planner_.vote(), &any_overflow_, &any_overflow_,
-                  &builtin_reducer(DataType::u8, ReduceOp::bit_or));
+  executor_.start(planner_.inner_plan({.collective = Collective::all_reduce, .count = 1}),
+                  &any_overflow_, &any_overflow_, &builtin_reducer(DataType::u8, ReduceOp::bit_or));
 }
 
 // Fills in all of `sum_` but its buffers. Packed blocks lie side by side.
@@ -133,6 +143,10 @@ void Averager::describe_segment(bool is_packed) {
           .root = call_->root,
           .count = segment_count(own_block()),
           .reducer = &kernels_->sum};
+  if (choice_->broadcasts_results) {
+    sum_.collective = Collective::reduce;
+    sum_.root = last_rank();
+  }
   const bool has_gaps = !is_packed && blocks() > 1 && full_segment_count_ < longest_block_count_;
   if (call_->uneven == nullptr && !has_gaps) return;
 
@@ -190,11 +204,16 @@ const std::byte* Averager::segment_input(int block) const noexcept {
 }
 
 std::size_t Averager::mean_count() const noexcept {
-  return call_->has_output(group_.rank) ? segment_count(own_block()) : 0;
+  const bool has_means =
+      choice_->broadcasts_results ? group_.rank == last_rank() : call_->has_output(group_.rank);
+  return has_means ? segment_count(own_block()) : 0;
 }
 
 std::byte* Averager::means() const noexcept {
-  if (mean_count() == 0) return nullptr;
+  return mean_count() == 0 ? nullptr : segment_output();
+}
+
+std::byte* Averager::segment_output() const noexcept {
   if (call_->device != nullptr)
     return call_->device->segment_of(kOutputSide, call_->output, segment());
   return call_->output + first_element_ * call_->element_bytes();

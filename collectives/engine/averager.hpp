@@ -5,6 +5,8 @@
 // is kept until then, so if a floating-point sum overflows, the segment can be scaled down and
 // summed again. All ranks must agree to do that. Where they all get the same sums, each can tell
 // by itself; otherwise they vote.
+//
+// Reproducible sums and products of 16-bit floats take the same stages, with no division.
 #pragma once
 
 #include <cstdint>
@@ -28,12 +30,12 @@ class Averager {
   bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
 
  private:
-  enum class Phase : std::uint8_t { summing, voting, summing_scaled };
+  enum class Phase : std::uint8_t { summing, voting, summing_scaled, broadcasting };
 
   void sum_segment();
   void sum_scaled_segment(std::size_t means_done);
   void vote();
-  bool start_next_segment();
+  bool finish_segment();
   void describe_segment(bool is_packed);
   template <typename Convert>
   void pack_segment(Mapping& space, Convert convert);
@@ -49,7 +51,9 @@ class Averager {
   // This rank's part of the segment's result, which is empty if it has no output.
   std::size_t mean_count() const noexcept;
   std::byte* means() const noexcept;
+  std::byte* segment_output() const noexcept;
   int shares() const noexcept;
+  int last_rank() const noexcept { return group_.size() - 1; }
 
   const Group& group_;
   Planner& planner_;

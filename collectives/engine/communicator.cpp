@@ -78,6 +78,8 @@ bool Communicator::advance() {
       const bool is_mapped = map_peers_buffers();
       if (!is_mapped) planner_.note_unmapped_buffers(call);
       run(call, is_mapped ? *choice_->mapped_plan : choice_->plan);
+    } else if (phase_ == Phase::comparing_counts) {
+      resume_sparse_call(call);
     } else if (phase_ == Phase::running || !averager_.resume()) {
       finish(call);
       operations_.pop().done = true;
@@ -147,10 +149,11 @@ void Communicator::start_plan(const Call& call) {
 void Communicator::run(const Call& call, const Plan& plan) {
   phase_ = Phase::running;
   latest_algorithm_ = plan.algorithm;
-  if (plan.needs_averager) {
-    phase_ = Phase::averaging;
-    return averager_.start(call, *choice_);
-  }
+  if (plan.needs_averager || plan.is_sparse) return start_in_stages(call, plan);
+  start_executor(call, plan);
+}
+
+void Communicator::start_executor(const Call& call, const Plan& plan) {
   executor_.set_packer(call.packer);
   if (choice_->imported == nullptr && device_ == nullptr)
     return executor_.start(plan, call.input, call.output, call.reducer);
@@ -158,6 +161,19 @@ void Communicator::run(const Call& call, const Plan& plan) {
       choice_->imported == nullptr ? call : staging_.copy_in(call, *choice_, rank(), size());
   if (device_ != nullptr) return device_->start_plan(plan, staged, group_, executor_);
   executor_.start(plan, staged.input, staged.output, call.reducer);
+}
+
+[[gnu::noinline]] void Communicator::start_in_stages(const Call& call, const Plan& plan) {
+  phase_ = plan.is_sparse ? Phase::comparing_counts : Phase::averaging;
+  if (!plan.is_sparse) return averager_.start(call, *choice_);
+  if (!sparse_) sparse_ = std::make_unique<SparseCall>(group_, planner_, executor_, agreement_);
+  sparse_->start(call, plan);
+}
+
+[[gnu::noinline]] void Communicator::resume_sparse_call(const Call& call) {
+  if (sparse_->resume()) return;
+  phase_ = Phase::running;
+  start_executor(call, choice_->plan);
 }
 
 void Communicator::finish(const Call& call) {

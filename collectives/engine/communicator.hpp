@@ -9,6 +9,7 @@
 #include "collectives/engine/executor.hpp"
 #include "collectives/engine/free_check.hpp"
 #include "collectives/engine/planner.hpp"
+#include "collectives/engine/sparse_call.hpp"
 #include "collectives/engine/staging.hpp"
 
 namespace ringrun::detail {
@@ -23,7 +24,7 @@ class Communicator final : public Activity {
   int rank() const noexcept { return group_.rank; }
   int size() const noexcept { return group_.size(); }
 
-  bool takes_packers() const noexcept { return !planner_.has_imported_schedules(); }
+  bool takes_packer(const Call& call) const { return planner_.takes_packer(call); }
 
   // Starts the operation if none is queued before it; the messenger's progress does the rest.
   // `may_spin` is for a caller that will block and has a CPU of its own: it allows a short spin.
@@ -59,10 +60,11 @@ class Communicator final : public Activity {
   }
 
  private:
-  // In order. Most operations skip the first two, and each ends with one of the last three.
+  // In order. Most operations skip the first three, and each ends with one of the last three.
   enum class Phase : std::uint8_t {
     awaiting_stream,
     locating_buffers,
+    comparing_counts,
     running_short,
     running,
     averaging
@@ -88,6 +90,9 @@ class Communicator final : public Activity {
   void locate_buffers(const Call& call);
   bool map_peers_buffers();
   void run(const Call& call, const Plan& plan);
+  void start_in_stages(const Call& call, const Plan& plan);
+  void start_executor(const Call& call, const Plan& plan);
+  void resume_sparse_call(const Call& call);
   void finish(const Call& call);
   Wait describe_wait_for(std::vector<int> peers) const;
 
@@ -109,6 +114,7 @@ class Communicator final : public Activity {
   Executor executor_{group_, agreement_};
   Staging staging_;
   Averager averager_{group_, planner_, executor_};
+  std::unique_ptr<SparseCall> sparse_;  // made on first use
 
   Queue<Operation> operations_;
   Operation barricade_;  // heads the queue once it is abandoned

@@ -51,7 +51,7 @@ struct Call {
   std::byte* final_output = nullptr;
   const char* element_name = nullptr;  // as in CallFacts
   Spelling spelling{};                 // submit() fills in its function, unless it has one
-  // Not for an average, a reduce-scatter in place, or a communicator with imported schedules.
+  // Only if Communicator::takes_packer() allows it, and not for a reduce-scatter in place.
   const Packer* packer = nullptr;
   DeviceCall* device = nullptr;  // set if a buffer is in a GPU's memory
 

@@ -103,8 +103,9 @@ struct Plan {
   CallFacts facts;
   std::string_view algorithm;
   bool synchronizes = true;  // once it ends, every rank is known to have made the call
-  // Set for an average whose steps reduce only some ranks each. The averager then runs the call.
+  // Set if partial results travel that need kernels of their own. The averager then runs the call.
   bool needs_averager = false;
+  bool is_sparse = false;  // a SparseCall comes first
 
   std::size_t tiles = 1;
   std::size_t tile_bytes = 0;

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "collectives/engine/board_layout.hpp"
+#include "collectives/engine/demands.hpp"
 #include "collectives/tiles.hpp"
 
 namespace ringrun::detail {
@@ -15,6 +16,8 @@ namespace {
 
 constexpr std::size_t kMostChoices = 512;
 constexpr std::size_t kMostSchedules = 64;
+// Each has a count for every rank, which a look-up may have to compare.
+constexpr std::size_t kMostUnevenChoices = 8;
 
 // Long enough to fill a fast link for a round trip, and short enough to stay in a core's cache.
 constexpr std::size_t kLinkTileBytes = 256 * kKiB;
@@ -115,29 +118,6 @@ void allow_running_ahead(Plan& plan, const Call& call, int ranks) {
       std::max(plan.least_window_bytes, kRunAheadWindowBytes / (has_one_sender ? 1 : ranks - 1));
 }
 
-bool is_average(const Call& call) {
-  return call.reducer != nullptr && call.reducer->mean != nullptr;
-}
-
-std::string why_not_imported(const LoadedSchedule& imported, const Call& call,
-                             const CallTraits& traits) {
-  const Schedule& schedule = imported.schedule;
-  const ScheduleFacts& facts = imported.facts;
-  if (schedule.collective != call.collective || std::ssize(schedule.ranks) != traits.ranks) {
-    return "is for " + describe_calls(schedule);
-  }
-  if (has_root(call.collective) && schedule.root != call.root) return "has another root";
-  if (traits.order == ReductionOrder::one_pass) return "is not reproducible";
-  if (traits.order == ReductionOrder::rank_order && !facts.keeps_rank_order)
-    return "does not keep rank order";
-  const bool runs_as_it_is = schedule.in_place && schedule.out_of_place && !facts.writes_input &&
-                             !facts.writes_input_in_place && facts.uneven_chunks &&
-                             facts.uneven_blocks;
-  if (traits.uneven && (call.has_private_counts() || !runs_as_it_is))
-    return "needs blocks of one size";
-  return "";
-}
-
 }  // namespace
 
 Planner::Planner(Group& group, const EngineSettings& settings, const Journal& journal)
@@ -146,6 +126,7 @@ Planner::Planner(Group& group, const EngineSettings& settings, const Journal& jo
       journal_(journal),
       forced_algorithm_(settings.algorithm),
       hosts_(std::ranges::max(group.host_of_rank) + 1),
+      runs_of_a_host_(most_runs_of_a_host(group.host_of_rank)),
       most_host_ranks_(most_ranks_of_a_host(group.host_of_rank, hosts_)) {}
 
 void Planner::force_algorithm(std::string_view name) {
@@ -153,6 +134,10 @@ void Planner::force_algorithm(std::string_view name) {
   latest_ = {};
   choices_.clear();
   uneven_choices_.clear();
+}
+
+bool Planner::takes_packer(const Call& call) const {
+  return settings_.imported.empty() && partial_kernels(call, settings_.reproducible) == nullptr;
 }
 
 [[gnu::noinline]] const Choice& Planner::look_up(const Call& call) {
@@ -174,12 +159,16 @@ void Planner::force_algorithm(std::string_view name) {
 }
 
 const Choice& Planner::choose_uneven(const Call& call, const Shape& shape) {
-  const auto [entry, is_new] = uneven_choices_.try_emplace(call.collective);
-  UnevenChoice& latest = entry->second;
-  if (is_new || latest.shape != shape || latest.blocks != *call.uneven) {
-    latest = {shape, *call.uneven, make_choice(call)};
+  const auto known = std::ranges::find_if(uneven_choices_, [&](const UnevenChoice& one) {
+    return one.shape == shape && one.blocks == *call.uneven;
+  });
+  if (known != uneven_choices_.end()) {
+    uneven_choices_.splice(uneven_choices_.begin(), uneven_choices_, known);
+  } else {
+    uneven_choices_.push_front({shape, *call.uneven, make_choice(call)});
+    if (uneven_choices_.size() > kMostUnevenChoices) uneven_choices_.pop_back();
   }
-  return latest.choice;
+  return uneven_choices_.front().choice;
 }
 
 const Choice& Planner::choose_for_segment(const Call& sum, const Choice& whole) {
@@ -217,11 +206,8 @@ CallTraits Planner::traits_of(const Call& call) const {
   if (group_.has_boards && wants_board)
     traits.data_path = hosts_ == 1 ? DataPath::board : DataPath::host_boards;
 
-  if (call.reducer != nullptr && settings_.reproducible) {
-    traits.order = ReductionOrder::one_pass;
-  } else if (call.reducer != nullptr && !call.reducer->commutative) {
-    traits.order = ReductionOrder::rank_order;
-  }
+  traits.runs_of_a_host = runs_of_a_host_;
+  demand_order(call, settings_.reproducible, traits);
   return traits;
 }
 
@@ -239,7 +225,8 @@ const Algorithm& Planner::select_fitting(CallTraits& traits, const Call& call,
 
 Choice Planner::make_choice(const Call& call) {
   CallTraits traits = traits_of(call);
-  Choice choice{.padded_count = call.count};
+  Choice choice{.padded_count = call.count,
+                .partial_kernels = partial_kernels(call, settings_.reproducible)};
   const LoadedSchedule* imported = nearest_imported(traits);
   const std::string refusal = imported != nullptr ? why_not_imported(*imported, call, traits) : "";
   if (imported != nullptr && refusal.empty()) {
@@ -247,6 +234,10 @@ Choice Planner::make_choice(const Call& call) {
   } else {
     choice.plan =
         plan_built_in(select_fitting(traits, call, forced_algorithm_, settings_.tuning), call);
+    // Between two hosts the results go the other way, beside the partial ones, and cost no time.
+    choice.broadcasts_results = call.collective == Collective::all_reduce &&
+                                choice.plan.algorithm == "chain" && traits.partial_width > 1 &&
+                                hosts_ > 2;
     if (traits.data_path == DataPath::board) {
       traits.data_path = DataPath::mapped_buffers;
       const Algorithm& best = select_algorithm(traits, forced_algorithm_, settings_.tuning);
@@ -256,8 +247,8 @@ Choice Planner::make_choice(const Call& call) {
     if (!choice.mapped_plan) choice.short_plan = ShortPlan::of(choice.plan);
     warn_of_unused_algorithm(call.collective, why_not_usable(forced_algorithm_, traits));
   }
-  if (!refusal.empty() && imported->schedule.collective == call.collective &&
-      std::ssize(imported->schedule.ranks) == traits.ranks) {
+  if (!refusal.empty() && imported->collective == call.collective &&
+      imported->ranks == traits.ranks) {
     warn("--schedule", call.collective, refusal);
   }
   if (settings_.log_choice && group_.rank == 0) log_choice(traits, choice, refusal);
@@ -268,22 +259,21 @@ Choice Planner::make_choice(const Call& call) {
 const LoadedSchedule* Planner::nearest_imported(const CallTraits& traits) const {
   const auto nearest =
       std::ranges::max_element(settings_.imported, {}, [&traits](const LoadedSchedule& one) {
-        return std::pair(one.schedule.collective == traits.collective,
-                         std::ssize(one.schedule.ranks) == traits.ranks);
+        return std::pair(one.collective == traits.collective, one.ranks == traits.ranks);
       });
   return nearest == settings_.imported.end() ? nullptr : &*nearest;
 }
 
 void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Choice& choice) {
-  const RankSchedule& own = imported.schedule.ranks[group_.rank];
+  const RankSchedule own = imported.steps_of(group_.rank);
   Call padded = call;
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
-  choice.plan = make_plan(own, padded, group_, imported_tile_bytes(imported.schedule));
+  choice.plan = make_plan(own, padded, group_, imported.tile_bytes);
   choice.plan.facts = facts_of(call, imported.digest, journal_.uses_mpi_names());
   choice.plan.algorithm = "schedule";
   choice.plan.synchronizes = needs_every_rank(call.collective) || group_.size() == 1;
   allow_running_ahead(choice.plan, call, group_.size());
-  choice.plan.needs_averager = is_average(call);
+  choice.plan.needs_averager = partial_kernels(call, false) != nullptr;
   choice.imported = &imported;
   choice.padded_count = padded.count;
 }
@@ -325,25 +315,29 @@ Plan Planner::plan_built_in(const Algorithm& algorithm, const Call& call) {
         std::min(tile_bytes, most_board_tile_bytes(schedule, board_bank_bytes(most_host_ranks_)));
   const bool is_exchange =
       is_pair && algorithm.name == "one_shot" && needs_every_rank(call.collective);
-  Plan plan = make_plan(schedule, call, group_, tile_bytes, is_exchange);
+  const bool is_sparse = algorithm.name == kSparse && call.has_private_counts();
+  Plan plan = is_sparse ? make_plan(direct_steps(schedule, call), call, group_, tile_bytes)
+                        : make_plan(schedule, call, group_, tile_bytes, is_exchange);
   if (is_tcp_pair) plan.long_frame_bytes = kPairTcpFrameBytes;
   plan.facts = facts_of(call, mix_text(0, algorithm.name), journal_.uses_mpi_names());
   plan.algorithm = algorithm.name;
+  plan.is_sparse = is_sparse;
   // With two ranks, every reducing step sees the data of both.
-  plan.needs_averager =
-      is_average(call) && algorithm.order != ReductionOrder::one_pass && group_.size() > 2;
+  plan.needs_averager = partial_kernels(call, settings_.reproducible) != nullptr &&
+                        algorithm.order != ReductionOrder::one_pass && group_.size() > 2 &&
+                        plan.facts.count != 0;
   plan.synchronizes = needs_every_rank(call.collective) || group_.size() == 1;
   allow_running_ahead(plan, call, group_.size());
   return plan;
 }
 
-const Plan& Planner::vote() {
-  const Call call{.collective = Collective::all_reduce, .count = 1};
-  if (!vote_) {
-    CallTraits traits = traits_of(call);
-    vote_ = plan_built_in(select_fitting(traits, call, {}, {}), call);
-  }
-  return *vote_;
+const Plan& Planner::inner_plan(const Call& call) {
+  const Shape shape = shape_of(call);
+  if (const auto known = inner_plans_.find(shape); known != inner_plans_.end())
+    return known->second;
+  if (inner_plans_.size() == kMostChoices) inner_plans_.clear();
+  CallTraits traits = traits_of(call);
+  return inner_plans_[shape] = plan_built_in(select_fitting(traits, call, {}, {}), call);
 }
 
 const Plan& Planner::exchange_of_heap_addresses() {

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -39,6 +40,9 @@ struct Choice {
   const LoadedSchedule* imported = nullptr;  // if that is what `plan` runs
   std::size_t padded_count = 0;              // the elements in each block that `plan` expects
   std::optional<ShortPlan> short_plan{};     // does the same as `plan`
+  // For the averager. With the second, it reduces an all-reduce to the last rank, which broadcasts.
+  const MeanKernels* partial_kernels = nullptr;
+  bool broadcasts_results = false;
 };
 
 class Planner {
@@ -54,7 +58,7 @@ class Planner {
   }
   void force_algorithm(std::string_view name);
   bool is_algorithm_forced() const noexcept { return !forced_algorithm_.empty(); }
-  bool has_imported_schedules() const noexcept { return !settings_.imported.empty(); }
+  bool takes_packer(const Call& call) const;
 
   // Plans the sum of one segment of an average, with the algorithm of the `whole` call. The result
   // lasts until the next call of this function, and `whole` stays valid.
@@ -63,8 +67,9 @@ class Planner {
   // For a call whose mapped plan could not run.
   void note_unmapped_buffers(const Call& call);
 
-  // The engine's own small collectives. A vote is an all-reduce of one byte.
-  const Plan& vote();
+  // For an even collective that is part of a call, by the built-in table. The result lasts until
+  // the next call of this function.
+  const Plan& inner_plan(const Call& call);
   const Plan& exchange_of_heap_addresses();
   // What a rank does in place of that exchange if its own buffers are not in the heap.
   const Plan& refusal_of_heap_addresses(const Call& call);
@@ -119,14 +124,15 @@ class Planner {
   const Journal& journal_;
   std::string forced_algorithm_;
   int hosts_;
+  int runs_of_a_host_;
   int most_host_ranks_;
   std::array<const Entry*, kCollectiveNames.size()> latest_{};
   std::unordered_map<Shape, Choice, ShapeHash> choices_;
-  std::map<Collective, UnevenChoice> uneven_choices_;  // the latest of each
+  std::list<UnevenChoice> uneven_choices_;  // the latest first
   // By root, and by whether there are boards.
   std::map<std::tuple<const Algorithm*, int, bool>, RankSchedule> schedules_;
   std::unordered_map<Shape, UnevenChoice, ShapeHash> segment_choices_;
-  std::optional<Plan> vote_;
+  std::unordered_map<Shape, Plan, ShapeHash> inner_plans_;
   std::optional<Plan> exchange_;
   std::optional<std::pair<int, Plan>> refusal_;               // after the rank whose post it awaits
   std::map<std::pair<Collective, int>, std::string> logged_;  // by the size's power of two

@@ -25,8 +25,8 @@ void copy_blocks(const Call& call, std::byte* to, std::size_t to_stride_bytes,
 
 [[gnu::noinline]] Call Staging::copy_in(const Call& call, const Choice& choice, int rank,
                                         int ranks) {
-  const Schedule& schedule = choice.imported->schedule;
-  const ScheduleFacts& facts = choice.imported->facts;
+  const LoadedSchedule& schedule = *choice.imported;
+  const ScheduleFacts& facts = schedule.facts;
   const std::size_t block_bytes = call.count * call.element_bytes();
   const std::size_t inputs = input_blocks(call.collective, ranks);
   const std::size_t outputs = output_blocks(call.collective, ranks);

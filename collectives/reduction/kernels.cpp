@@ -139,12 +139,29 @@ constexpr MeanKernels make_mean_kernels() {
 template <typename Format>
 constexpr MeanKernels kMeanKernels = make_mean_kernels<Format>();
 
+template <typename Format, typename Operator>
+constexpr MeanKernels kWidenedKernels{
+    .sum = {.reduce = reduce<Native<float>, Operator>,
+            .element_bytes = sizeof(float),
+            .name = std::is_same_v<Operator, Sum> ? "sum" : "product"},
+    .widen = widen<Format>,
+    .divide = narrow<Format>};
+
+template <typename Format, typename Operator>
+Kernels rounding_kernels() {
+  if constexpr (sizeof(typename Format::Stored) < sizeof(typename Format::Value)) {
+    return {.reduce = reduce<Format, Operator>, .widened = &kWidenedKernels<Format, Operator>};
+  } else {
+    return {reduce<Format, Operator>};
+  }
+}
+
 // `Wrapping` is the format for sums and products, in which an integer's sign makes no difference.
 template <typename Format, typename Wrapping = Format>
 Kernels arithmetic_kernels(ReduceOp op) {
   switch (op) {
-    case ReduceOp::sum: return {reduce<Wrapping, Sum>};
-    case ReduceOp::product: return {reduce<Wrapping, Product>};
+    case ReduceOp::sum: return rounding_kernels<Wrapping, Sum>();
+    case ReduceOp::product: return rounding_kernels<Wrapping, Product>();
     case ReduceOp::min: return {reduce<Format, Minimum>};
     case ReduceOp::max: return {reduce<Format, Maximum>};
     case ReduceOp::average: return {average<Format>, &kMeanKernels<Format>};

@@ -10,6 +10,7 @@ namespace ringrun::detail {
 struct Kernels {
   decltype(Reducer::reduce) reduce = nullptr;  // null if the operator does not fit the type
   const MeanKernels* mean = nullptr;
+  const MeanKernels* widened = nullptr;
 };
 
 struct InstructionSet {

@@ -100,6 +100,22 @@ std::size_t divide(const std::byte* sums, std::byte* means, std::size_t count, i
   return divide_elements<Format>(sums, means, index, count, shares);
 }
 
+// Takes the place of divide() for a result that is no average.
+template <typename Format>
+std::size_t narrow(const std::byte* sums, std::byte* elements, std::size_t count, int) {
+  std::size_t index = 0;
+  if constexpr (kAveragesVectors<Format>) {
+    const hn::ScalableTag<SumOf<Format>> d;
+    for (; index + hn::Lanes(d) <= count; index += hn::Lanes(d)) {
+      const auto values = with_plain_nans(d, load_bits(d, sums + index * sizeof(SumOf<Format>)));
+      store_bits(encode(Format{}, d, values), elements + index * sizeof(typename Format::Stored));
+    }
+  }
+  for (; index < count; ++index)
+    store_element(Format::encode(load_sum<Format>(sums, index)), elements, index);
+  return count;
+}
+
 template <typename Format>
 bool are_finite(const std::byte* sums, std::size_t count) {
   std::size_t index = 0;

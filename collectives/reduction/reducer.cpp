@@ -25,7 +25,10 @@ using ReducerTable = std::array<std::array<Reducer, kReduceOpNames.size()>, kDat
       const Kernels kernels = best.kernels(DataType(type), ReduceOp(op));
       table[type][op] = {.reduce = kernels.reduce,
                          .mean = kernels.mean,
+                         .widened = kernels.widened,
                          .element_bytes = bytes_of(DataType(type)),
+                         .is_exact = DataType(type) <= DataType::u64 ||
+                                     ReduceOp(op) == ReduceOp::min || ReduceOp(op) == ReduceOp::max,
                          .type = DataType(type),
                          .name = kReduceOpNames[op].data()};
     }

@@ -26,9 +26,13 @@ struct Reducer {
   // Only for an average. `reduce` then gives the mean of its sources, so it needs all ranks' data
   // at once. An algorithm that passes on partial results uses these kernels instead.
   const MeanKernels* mean = nullptr;
+  // Only for sums and products of 16-bit floats: the same stages, with no division. They keep the
+  // partial results in FP32, and so give the bits of one pass.
+  const MeanKernels* widened = nullptr;
 
   std::size_t element_bytes = 1;
   bool commutative = true;
+  bool is_exact = false;  // every order gives the same bits
   DataType type = DataType::custom;
   const char* name = "";  // the operator's, in storage that is never freed
 

@@ -16,12 +16,11 @@ std::string describe_job_shape(int ranks, int hosts) {
 }
 
 void warn_of_unfit_schedule(const std::string& path, const LoadedSchedule& loaded, int ranks) {
-  const Schedule& schedule = loaded.schedule;
-  if (std::ssize(schedule.ranks) != ranks) {
+  if (loaded.ranks != ranks) {
     log_warning(fmt::format(
         "the schedule {} is for {}, so calls of all this job's {} get the built-in choice; make "
         "one for them with `ringrun synth`",
-        quote(path), describe_calls(schedule), ranks));
+        quote(path), describe_calls(loaded), ranks));
   } else if (!loaded.facts.same_bits) {
     log_notice(fmt::format(
         "the schedule {} reduces in another order on each rank, so floating-point results may "

@@ -22,6 +22,7 @@ ALGORITHMS = {
     "pairwise": "allgather,alltoall,reduce_scatter",
     "linear": "gather,scatter",
     "relayed": "gather,scatter",
+    "sparse": "alltoall,gather,scatter",
     "chain": "allreduce,reduce_scatter,reduce",
     "gathered": "allreduce,reduce_scatter,reduce,scan,exscan",
     "ordered": "allreduce,reduce_scatter,reduce,scan,exscan",
@@ -37,7 +38,6 @@ ALGORITHMS = {
 COMPOSED = [name for name in ALGORITHMS if name.startswith("hierarchical")]
 BOARD_ALGORITHMS = {*ONE_HOST_ALGORITHMS, *COMPOSED}
 REDUCTIONS = "allreduce,reduce,reduce_scatter,scan,exscan"
-REPRODUCIBLE_ALGORITHMS = {"chain", "gathered", "ordered", "ring"}
 # The calls that an algorithm may leave to another.
 EXCUSES = {
     "ring": "noncommutative",
@@ -192,7 +192,15 @@ def test_an_algorithm_that_cannot_serve_a_call_is_warned_of_once(ringrun, progra
 def test_reproducible_results_are_those_of_rank_order(check, ranks, transport):
     ways = check(["-np", ranks, "--transport", transport, "--reproducible"], 120,
                  "--only", REDUCTIONS)
-    assert {way.algorithm for way in ways} <= {*REPRODUCIBLE_ALGORITHMS, *ONE_HOST_ALGORITHMS}
+    assert transport == "shm" or "gathered" in {way.algorithm for way in ways}
+
+
+@pytest.mark.parametrize("algorithm", ["chain", "gathered", "ordered"])
+def test_each_reproducible_algorithm_gives_the_bits_of_rank_order(check, algorithm):
+    collectives = ALGORITHMS[algorithm]
+    ways = check(["-np", 5, "--transport", "tcp", "--reproducible", "--algorithm", algorithm], 120,
+                 "--only", collectives)
+    assert_algorithm_ran(ways, algorithm, collectives, EXCUSES.get(algorithm, ""))
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)

@@ -18,7 +18,7 @@ class SideStager {
       : call_(call),
         staging_(staging),
         scatters_in_place_(in_place && call.collective == Collective::reduce_scatter),
-        may_use_packer_(comm.native->engine.takes_packers()) {}
+        may_use_packer_(comm.native->engine.takes_packer(call)) {}
 
   // In place, the engine would leave partial sums behind a reduce-scatter's result. Programs expect
   // their input there, as other libraries leave it, so the result is delivered afterwards.

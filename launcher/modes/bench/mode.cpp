@@ -42,7 +42,7 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
   std::optional<int> root;
   if (command.given("--root")) root = settings.root;
   for (std::size_t index = 0; index < loaded.size(); ++index) {
-    const Schedule& schedule = loaded[index].schedule;
+    const LoadedSchedule& schedule = loaded[index];
     const auto require = [&](std::optional<int>& value, int wanted, const std::string& fact,
                              std::string_view flag) {
       if (!value) value = wanted;
@@ -51,7 +51,7 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
                   fmt::format("the schedule {} is for {}", quote(paths[index]), fact),
                   fmt::format("give {} {}, or another schedule", flag, wanted));
     };
-    const int ranks = int(schedule.ranks.size());
+    const int ranks = schedule.ranks;
     require(options.ranks, ranks, fmt::format("{} ranks", ranks), "-np");
     if (has_root(schedule.collective)) {
       require(root, schedule.root, fmt::format("root {}", schedule.root), "--root");

@@ -108,6 +108,24 @@ def test_other_calls_use_the_built_in_choice(ringrun, program):
     assert "uses schedule" not in done.stderr
 
 
+def test_one_rank_of_a_host_verifies_a_schedule(ringrun, program):
+    done = run(ringrun, "-np", 3, "--schedule", SAMPLE, "--verbose", program("all_reduce"))
+    assert done.returncode == 0 and "uses schedule" in done.stderr, done.stderr
+    assert done.stderr.count("has verified the schedule") == 1
+
+
+@pytest.mark.parametrize("wrong_ranks", ["[012]", "1"])
+def test_a_file_that_only_the_ranks_see_is_verified_too(ringrun, program, tmp_path, wrong_ranks):
+    for folder, step_type in (("right", "re"), ("wrong", "cpy")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "s.xml").write_text(
+            SAMPLE.read_text().replace('type="re"', f'type="{step_type}"'))
+    script = (f'cd "$1"; case $RINGRUN_RANK in {wrong_ranks}) cd wrong;; *) cd right;; esac; '
+              'RINGRUN_SCHEDULE=s.xml exec "$2"')
+    done = run(ringrun, "-np", 3, "sh", "-c", script, "sh", tmp_path, program("all_reduce"))
+    assert done.returncode == 2 and "s.xml is a wrong schedule" in done.stderr
+
+
 def test_a_wrong_schedule_never_runs(ringrun, program, tmp_path):
     wrong = tmp_path / "wrong.xml"
     wrong.write_text(SAMPLE.read_text().replace('type="re"', 'type="cpy"'))

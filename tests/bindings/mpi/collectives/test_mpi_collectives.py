@@ -26,7 +26,7 @@ def test_long_strided_blocks(check, ranks, transport):
     "bruck", "chain", "direct", "gathered", "halving_doubling", "hierarchical",
     "hierarchical_doubling", "hierarchical_grid", "hierarchical_tree", "linear",
     "one_shot", "ordered", "pairwise", "recursive_doubling", "relayed", "ring", "scatter_gather",
-    "sliced", "tree"])
+    "sliced", "sparse", "tree"])
 def test_every_algorithm_takes_strided_buffers(check, algorithm):
     check("long_in_one_group", 3, "--algorithm", algorithm)
 

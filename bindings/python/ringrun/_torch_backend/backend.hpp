@@ -100,6 +100,7 @@ class Backend final : public c10d::Backend {
   WorkPointer allreduce_coalesced(Tensors& tensors,
                                   const c10d::AllreduceCoalescedOptions& options) override {
     std::vector<Step> steps;
+    steps.reserve(tensors.size());
     for (const at::Tensor& tensor : tensors)
       steps.push_back(all_reduce_step(tensor, options.reduceOp));
     return run({OpType::ALLREDUCE_COALESCED, "ringrun:all_reduce"}, std::move(steps), tensors,
@@ -130,6 +131,7 @@ class Backend final : public c10d::Backend {
                                               const c10d::ReduceScatterOptions& options) override {
     check_pairs(outputs, inputs);
     std::vector<Step> steps;
+    steps.reserve(inputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index)
       steps.push_back(reduce_scatter_step(place_, outputs[index], inputs[index], options.reduceOp));
     return run({OpType::COALESCED, "ringrun:reduce_scatter"}, std::move(steps), outputs, options);
@@ -178,6 +180,7 @@ class Backend final : public c10d::Backend {
         parts[index].push_back(results.emplace_back(of_rank[index]));
     }
     std::vector<Step> steps;
+    steps.reserve(inputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       check_length(place_, parts[index]);
       steps.push_back(all_gather_step(place_, parts[index], inputs[index]));
@@ -190,6 +193,7 @@ class Backend final : public c10d::Backend {
                                               const c10d::AllgatherOptions& options) override {
     check_pairs(outputs, inputs);
     std::vector<Step> steps;
+    steps.reserve(inputs.size());
     for (std::size_t index = 0; index < inputs.size(); ++index)
       steps.push_back(all_gather_step(place_, outputs[index], inputs[index]));
     return run({OpType::COALESCED, "ringrun:all_gather"}, std::move(steps), outputs, options);

@@ -20,6 +20,18 @@ inline void expect(bool holds, const char* condition, const char* file, int line
 inline int next_rank() { return (rank + 1) % size; }
 inline int previous_rank() { return (rank + size - 1) % size; }
 
+inline int rank_in(MPI_Comm comm) {
+  int own = 0;
+  MPI_Comm_rank(comm, &own);
+  return own;
+}
+
+inline int size_of(MPI_Comm comm) {
+  int count = 0;
+  MPI_Comm_size(comm, &count);
+  return count;
+}
+
 inline int class_of(int code) {
   int error_class = 0;
   MPI_Error_class(code, &error_class);

@@ -21,16 +21,4 @@ inline void expect_works(MPI_Comm comm, int mark) {
   EXPECT(received == mark * peers);
 }
 
-inline int rank_in(MPI_Comm comm) {
-  int own = 0;
-  MPI_Comm_rank(comm, &own);
-  return own;
-}
-
-inline int size_of(MPI_Comm comm) {
-  int count = 0;
-  MPI_Comm_size(comm, &count);
-  return count;
-}
-
 void check_topologies();

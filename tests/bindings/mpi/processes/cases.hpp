@@ -26,18 +26,6 @@ MPI_Comm spawn_copies(int count, MPI_Comm comm = world, MPI_Info info = MPI_INFO
 MPI_Info info_with(const char* key, const std::string& value);
 void say(const std::string& line);
 
-inline int rank_in(MPI_Comm comm) {
-  int own = 0;
-  MPI_Comm_rank(comm, &own);
-  return own;
-}
-
-inline int size_of(MPI_Comm comm) {
-  int count = 0;
-  MPI_Comm_size(comm, &count);
-  return count;
-}
-
 inline int remote_size_of(MPI_Comm comm) {
   int count = 0;
   MPI_Comm_remote_size(comm, &count);

@@ -20,9 +20,20 @@ class SideStager {
         scatters_in_place_(in_place && call.collective == Collective::reduce_scatter),
         may_use_packer_(comm.native->engine.takes_packer(call)) {}
 
-  // In place, the engine would leave partial sums behind a reduce-scatter's result. Programs expect
-  // their input there, as other libraries leave it, so the result is delivered afterwards.
-  bool scatters_in_place() const { return scatters_in_place_; }
+  // A side is one Buffer, which gives an address, or a span of them, which gives RankBlocks.
+  template <typename Side>
+  auto input(const Side& side) {
+    return is_piecewise(blocks_of(side)) ? add_stand_ins(side, false) : staging_.input(side);
+  }
+  template <typename Side>
+  auto output(const Side& side) {
+    if (scatters_in_place_) return staging_.staged_output(side);
+    return is_piecewise(blocks_of(side)) ? add_stand_ins(side, true) : staging_.output(side);
+  }
+
+ private:
+  static std::span<const Buffer> blocks_of(const Buffer& only) { return {&only, 1}; }
+  static std::span<const Buffer> blocks_of(std::span<const Buffer> blocks) { return blocks; }
 
   bool is_piecewise(std::span<const Buffer> blocks) const {
     std::size_t bytes = 0;
@@ -31,6 +42,9 @@ class SideStager {
            !std::ranges::all_of(blocks, &Buffer::is_one_run);
   }
 
+  std::byte* add_stand_ins(const Buffer& only, bool is_output) {
+    return add_stand_ins(blocks_of(only), is_output).base;
+  }
   RankBlocks add_stand_ins(std::span<const Buffer> blocks, bool is_output) {
     if (packer_ == nullptr) {
       packer_ = std::make_shared<PiecewisePacker>();
@@ -40,17 +54,10 @@ class SideStager {
     return packer_->add(blocks, is_output);
   }
 
-  RankBlocks input(std::span<const Buffer> blocks) {
-    return is_piecewise(blocks) ? add_stand_ins(blocks, false) : staging_.input(blocks);
-  }
-  RankBlocks output(std::span<const Buffer> blocks) {
-    if (scatters_in_place_) return {.base = staging_.staged_output(blocks.front())};
-    return is_piecewise(blocks) ? add_stand_ins(blocks, true) : staging_.output(blocks);
-  }
-
- private:
   Call& call_;
   PackStaging& staging_;
+  // In place, the engine would leave partial sums behind a reduce-scatter's result. Programs expect
+  // their input there, as other libraries leave it, so the result is delivered afterwards.
   bool scatters_in_place_;
   bool may_use_packer_;
   std::shared_ptr<PiecewisePacker> packer_;
@@ -61,15 +68,8 @@ class SideStager {
 [[gnu::noinline]] void stage_buffers(Call& call, Buffer input, Buffer output, const Comm& comm,
                                      PackStaging& staging) {
   SideStager stager(call, comm, staging, input.origin == output.origin);
-  call.input = stager.is_piecewise({&input, 1}) ? stager.add_stand_ins({&input, 1}, false).base
-                                                : staging.input(input);
-  if (stager.scatters_in_place()) {
-    call.output = staging.staged_output(output);
-  } else if (stager.is_piecewise({&output, 1})) {
-    call.output = stager.add_stand_ins({&output, 1}, true).base;
-  } else {
-    call.output = staging.output(output);
-  }
+  call.input = stager.input(input);
+  call.output = stager.output(output);
 }
 
 void begin_call(const UnevenCall& uneven, const Comm& comm, PackStaging& staging,

@@ -86,7 +86,10 @@ RankBlocks PackStaging::input(std::span<const Buffer> buffers) {
 }
 
 RankBlocks PackStaging::output(std::span<const Buffer> buffers) {
-  if (all_runs(buffers)) return blocks_in_place(buffers);
+  return all_runs(buffers) ? blocks_in_place(buffers) : staged_output(buffers);
+}
+
+RankBlocks PackStaging::staged_output(std::span<const Buffer> buffers) {
   RankBlocks blocks = allocate_blocks(buffers);
   for (std::size_t rank = 0; rank < buffers.size(); ++rank) {
     const Buffer& buffer = buffers[rank];

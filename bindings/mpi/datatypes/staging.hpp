@@ -73,6 +73,7 @@ class PackStaging {
   RankBlocks input(std::span<const Buffer> buffers);
   RankBlocks output(std::span<const Buffer> buffers);
   RankBlocks packed_copy(std::span<const Buffer> buffers);
+  RankBlocks staged_output(std::span<const Buffer> buffers);
 
   // Keeps something else alive that the operation uses.
   void hold(std::shared_ptr<const void> object);

@@ -28,40 +28,60 @@ inline Address address_of(const void* pointer) { return reinterpret_cast<std::ui
 inline std::byte* pointer_to(Address address) { return reinterpret_cast<std::byte*>(address); }
 
 // X(our name, cuda.h's name, value)
-#define RINGRUN_CUDA_CONSTANTS(X)                                         \
-  X(kSuccess, CUDA_SUCCESS, 0)                                            \
-  X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1)                           \
-  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                            \
-  X(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED, 3)                       \
-  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                 \
-  X(kInvalidContext, CUDA_ERROR_INVALID_CONTEXT, 201)                     \
-  X(kAlreadyMapped, CUDA_ERROR_ALREADY_MAPPED, 208)                       \
-  X(kInvalidHandle, CUDA_ERROR_INVALID_HANDLE, 400)                       \
-  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                 \
-  X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                     \
-  X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                         \
-  X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                         \
-  X(kPointerContext, CU_POINTER_ATTRIBUTE_CONTEXT, 1)                     \
-  X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)              \
-  X(kPointerSyncMemops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 6)              \
-  X(kPointerBufferId, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                  \
-  X(kPointerIsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                \
-  X(kPointerOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)              \
-  X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)        \
-  X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)               \
-  X(kHostMemory, CU_MEMORYTYPE_HOST, 1)                                   \
-  X(kDeviceMemory, CU_MEMORYTYPE_DEVICE, 2)                               \
-  X(kDeviceMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
-  X(kDeviceHasDmaBuf, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 124)         \
-  X(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                      \
-  X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                        \
-  X(kEventNoTiming, CU_EVENT_DISABLE_TIMING, 2)                           \
-  X(kIpcLazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)            \
+#define RINGRUN_CUDA_CONSTANTS(X)                                                \
+  X(kSuccess, CUDA_SUCCESS, 0)                                                   \
+  X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1)                                  \
+  X(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                                   \
+  X(kNotInitialized, CUDA_ERROR_NOT_INITIALIZED, 3)                              \
+  X(kNoDevice, CUDA_ERROR_NO_DEVICE, 100)                                        \
+  X(kInvalidContext, CUDA_ERROR_INVALID_CONTEXT, 201)                            \
+  X(kAlreadyMapped, CUDA_ERROR_ALREADY_MAPPED, 208)                              \
+  X(kInvalidHandle, CUDA_ERROR_INVALID_HANDLE, 400)                              \
+  X(kNotReady, CUDA_ERROR_NOT_READY, 600)                                        \
+  X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                            \
+  X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                                \
+  X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                                \
+  X(kPointerContext, CU_POINTER_ATTRIBUTE_CONTEXT, 1)                            \
+  X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                     \
+  X(kPointerSyncMemops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 6)                     \
+  X(kPointerBufferId, CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                         \
+  X(kPointerIsManaged, CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                       \
+  X(kPointerOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                     \
+  X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)               \
+  X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                      \
+  X(kHostMemory, CU_MEMORYTYPE_HOST, 1)                                          \
+  X(kDeviceMemory, CU_MEMORYTYPE_DEVICE, 2)                                      \
+  X(kUnifiedMemory, CU_MEMORYTYPE_UNIFIED, 4)                                    \
+  X(kDeviceMultiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)        \
+  X(kDeviceHasDmaBuf, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 124)                \
+  X(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
+  X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                               \
+  X(kEventNoTiming, CU_EVENT_DISABLE_TIMING, 2)                                  \
+  X(kIpcLazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                   \
+  X(kFlushCurrentContext, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX, 0) \
+  X(kFlushToAllDevices, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES, 200)     \
   X(kRangeAsDmaBuf, CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 1)
 
 #define RINGRUN_CUDA_CONSTANT(name, theirs, value) inline constexpr int name = value;
 RINGRUN_CUDA_CONSTANTS(RINGRUN_CUDA_CONSTANT)
 #undef RINGRUN_CUDA_CONSTANT
+
+// CUDA_MEMCPY2D, and each of its ends.
+struct Rows {
+  std::size_t x_bytes = 0;
+  std::size_t y = 0;
+  int memory_type = kUnifiedMemory;
+  const void* host = nullptr;
+  Address address = 0;
+  void* array = nullptr;
+  std::size_t pitch_bytes = 0;
+};
+struct RowCopy {
+  Rows from;
+  Rows to;
+  std::size_t row_bytes;
+  std::size_t rows;
+};
 
 // X(our name, the driver's symbol, parameters). Each returns a Result.
 #define RINGRUN_CUDA_FUNCTIONS(X)                                                            \
@@ -83,6 +103,7 @@ RINGRUN_CUDA_CONSTANTS(RINGRUN_CUDA_CONSTANT)
   X(free, cuMemFree_v2, (Address))                                                           \
   X(allocate_pinned, cuMemHostAlloc, (void**, std::size_t, unsigned))                        \
   X(copy, cuMemcpyAsync, (Address, Address, std::size_t, Stream))                            \
+  X(copy_rows, cuMemcpy2DAsync_v2, (const RowCopy*, Stream))                                 \
   X(create_stream, cuStreamCreateWithPriority, (Stream*, unsigned, int))                     \
   X(query_stream, cuStreamQuery, (Stream))                                                   \
   X(stream_context, cuStreamGetCtx, (Stream, Context*))                                      \
@@ -96,6 +117,7 @@ RINGRUN_CUDA_CONSTANTS(RINGRUN_CUDA_CONSTANT)
   X(close_ipc, cuIpcCloseMemHandle, (Address))                                               \
   X(export_range, cuMemGetHandleForAddressRange,                                             \
     (void*, Address, std::size_t, int, unsigned long long))                                  \
+  X(flush_rdma_writes, cuFlushGPUDirectRDMAWrites, (int, int))                               \
   X(load_module, cuModuleLoadData, (Module*, const void*))                                   \
   X(find_function, cuModuleGetFunction, (Function*, Module, const char*))                    \
   X(launch, cuLaunchKernel,                                                                  \

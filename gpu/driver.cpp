@@ -100,6 +100,21 @@ const cu::Driver* driver_if_loaded() noexcept {
 
 const cu::Driver& driver() noexcept { return driver_table; }
 
+bool is_driver_loaded() noexcept {
+  if (has_driver_table.load(std::memory_order_acquire)) return true;
+  void* library = find_driver();
+  if (library != nullptr) adopt(library);
+  ::dlerror();
+  return library != nullptr;
+}
+
+bool can_load_driver() noexcept {
+  void* library = ::dlopen(kDriverName, RTLD_LAZY);
+  if (library != nullptr) adopt(library);
+  ::dlerror();
+  return library != nullptr;
+}
+
 int start_driver() {
   void* library = ::dlopen(kDriverName, RTLD_LAZY);
   if (library == nullptr) {

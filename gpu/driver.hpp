@@ -25,6 +25,13 @@ const cu::Driver* driver_if_loaded() noexcept;
 // For callers that hold device memory, which proves that it is loaded.
 const cu::Driver& driver() noexcept;
 
+// Asks the loader each time. For a library whose calls are slow anyway: only one copy of this layer
+// in a process can move the marker, so such a library must leave it alone.
+bool is_driver_loaded() noexcept;
+
+// Whether this host has the driver. Loads it, but does not start it.
+bool can_load_driver() noexcept;
+
 // For a program that wants a GPU of its own: loads and starts the driver, and returns the number of
 // GPUs. Throws Fault::unsupported, with the reason, if there is none.
 int start_driver();

@@ -62,4 +62,12 @@ std::optional<DmaBuf> export_dma_buf(const Allocation& allocation) {
   return DmaBuf{Descriptor(descriptor), cu::pointer_to(first), bytes};
 }
 
+void flush_rdma_writes(Context& context) {
+  const Context::Scope scope(context);
+  const cu::Result result =
+      driver().flush_rdma_writes(cu::kFlushCurrentContext, cu::kFlushToAllDevices);
+  // Where there is no such flush, queuing work has the same effect.
+  if (result != cu::kNotSupported) context.check(result, "flush a NIC's writes");
+}
+
 }  // namespace ringrun::detail::gpu

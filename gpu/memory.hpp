@@ -69,4 +69,7 @@ struct DmaBuf {
 // Nothing if the GPU, its driver or this kind of memory does not allow it.
 std::optional<DmaBuf> export_dma_buf(const Allocation& allocation);
 
+// A NIC's completion may overtake its writes to a GPU. After this, all work of the GPU sees them.
+void flush_rdma_writes(Context& context);
+
 }  // namespace ringrun::detail::gpu

@@ -17,7 +17,13 @@ Piece& Download::fetch_from(std::size_t offset_bytes) {
     if (piece.buffer.data() == nullptr) piece.buffer = {context_, std::min(bytes_, kPieceBytes)};
     // An earlier copy into this buffer is on the same stream, and so comes first.
     const std::size_t bytes = std::min(kPieceBytes, bytes_ - start);
-    context_.copy(Lane::download, piece.buffer.data(), source_ + start, bytes);
+    if (layout_ == nullptr) {
+      context_.copy(Lane::download, piece.buffer.data(), source_ + start, bytes);
+    } else {
+      piece.copied.wait();
+      queue_runs(context_, Lane::download, *layout_, {piece.buffer.data(), start, bytes},
+                 piece.table);
+    }
     piece.copied = Event::after(context_, Lane::download);
     piece.offset_bytes = start;
     piece.bytes = bytes;
@@ -63,7 +69,12 @@ void Upload::write(std::size_t offset_bytes, const void* from, std::size_t bytes
 void Upload::send_off() {
   Piece& piece = pieces_[pieces_sent_ % kPieces];
   if (piece.bytes == 0) return;
-  context_.copy(Lane::upload, target_ + piece.offset_bytes, piece.buffer.data(), piece.bytes);
+  if (layout_ == nullptr) {
+    context_.copy(Lane::upload, target_ + piece.offset_bytes, piece.buffer.data(), piece.bytes);
+  } else {
+    queue_runs(context_, Lane::upload, *layout_,
+               {piece.buffer.data(), piece.offset_bytes, piece.bytes}, piece.table);
+  }
   piece.copied = Event::after(context_, Lane::upload);
   piece.bytes = 0;
   ++pieces_sent_;

@@ -8,6 +8,7 @@
 #include <cstddef>
 
 #include "gpu/context.hpp"
+#include "gpu/layout.hpp"
 
 namespace ringrun::detail::gpu {
 
@@ -23,6 +24,7 @@ struct Piece {
   ~Piece() { copied.settle(); }
 
   PinnedBuffer buffer;
+  PinnedBuffer table;  // for queue_runs()
   Event copied;
   std::size_t offset_bytes = 0;
   std::size_t bytes = 0;
@@ -33,6 +35,9 @@ class Download {
   // Takes no memory and reads nothing yet.
   Download(Context& context, const void* source, std::size_t bytes)
       : context_(context), source_(static_cast<const std::byte*>(source)), bytes_(bytes) {}
+  // Offsets then count in the layout's packed form. It must outlive the pipeline's use.
+  Download(Context& context, Layout& layout, std::size_t bytes)
+      : context_(context), layout_(&layout), bytes_(bytes) {}
 
   // Starts to fetch from there on, and says whether read() would find its first piece waiting.
   bool is_ready(std::size_t offset_bytes);
@@ -43,7 +48,8 @@ class Download {
   Piece& fetch_from(std::size_t offset_bytes);
 
   Context& context_;
-  const std::byte* source_;
+  const std::byte* source_ = nullptr;
+  Layout* layout_ = nullptr;
   std::size_t bytes_;
   std::array<Piece, kPieces> pieces_;
 };
@@ -52,6 +58,8 @@ class Upload {
  public:
   Upload(Context& context, void* target, std::size_t capacity_bytes)
       : context_(context), target_(static_cast<std::byte*>(target)), bytes_(capacity_bytes) {}
+  Upload(Context& context, Layout& layout, std::size_t capacity_bytes)
+      : context_(context), layout_(&layout), bytes_(capacity_bytes) {}
 
   // `from` is free on return. Waits only while all pieces are on their way. Writing in order is
   // quickest, and bytes that are not written stay as they are.
@@ -64,7 +72,8 @@ class Upload {
   void send_off();
 
   Context& context_;
-  std::byte* target_;
+  std::byte* target_ = nullptr;
+  Layout* layout_ = nullptr;
   std::size_t bytes_;
   std::size_t pieces_sent_ = 0;
   std::array<Piece, kPieces> pieces_;

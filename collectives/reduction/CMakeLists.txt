@@ -9,4 +9,5 @@ if(NOT RINGRUN_SANITIZE)
 endif()
 
 ringrun_add_part(ringrun_device_reduction SOURCES device_reducer.cpp LINKS ringrun_gpu)
-include(DeviceKernels.cmake)
+ringrun_embed_kernels(ringrun_device_reduction device_kernels ringrun_kernel_image
+  device_batch.hpp device_kernels.hpp mean.hpp scalar.hpp)

@@ -34,6 +34,17 @@ struct Ours<CUipcMemHandle> {
   static_assert(sizeof(CUipcMemHandle) == sizeof(cu::IpcHandle) && alignof(CUipcMemHandle) == 1);
   using Type = cu::IpcHandle;
 };
+template <>
+struct Ours<const CUDA_MEMCPY2D> {
+  static constexpr std::size_t kTo = offsetof(cu::RowCopy, to);
+  static_assert(sizeof(CUDA_MEMCPY2D) == sizeof(cu::RowCopy) &&
+                offsetof(CUDA_MEMCPY2D, srcMemoryType) == offsetof(cu::Rows, memory_type) &&
+                offsetof(CUDA_MEMCPY2D, srcDevice) == offsetof(cu::Rows, address) &&
+                offsetof(CUDA_MEMCPY2D, srcPitch) == offsetof(cu::Rows, pitch_bytes) &&
+                offsetof(CUDA_MEMCPY2D, dstDevice) == kTo + offsetof(cu::Rows, address) &&
+                offsetof(CUDA_MEMCPY2D, WidthInBytes) == offsetof(cu::RowCopy, row_bytes));
+  using Type = const cu::RowCopy;
+};
 
 // A name that cuda.h redirects to a later version, as cuMemAlloc is, would be the wrong symbol.
 #define QUOTED(text) #text

@@ -3,9 +3,11 @@
 #include <cstring>
 
 #include "collectives/reduction/device_kernels.hpp"
+#include "gpu/layout_kernel.hpp"
 #include "tests/gpu/model/model.hpp"
 
 using ringrun::detail::DeviceBatch;
+using ringrun::detail::gpu::RunsJob;
 
 struct CUmod_st {
   unsigned long long context_id;
@@ -13,7 +15,7 @@ struct CUmod_st {
 
 struct CUfunc_st {
   unsigned long long context_id;
-  void (*run_thread)(const DeviceBatch&, unsigned, std::size_t, std::size_t);
+  void (*run_thread)(const DeviceBatch&, unsigned, std::size_t, std::size_t);  // null: move_runs
   std::size_t element_bytes;
 };
 
@@ -27,6 +29,7 @@ CUfunc_st find_kernel(std::string_view name) {
   if (name == "ringrun_" #type "_" #op)         \
     return {current_context()->id, run_thread<Format, Operator>, sizeof(Format::Stored)};
   RINGRUN_DEVICE_KERNELS(FIND_KERNEL)
+  if (name == ringrun::detail::gpu::kLayoutKernelName) return {current_context()->id, nullptr, 1};
   constexpr cu::Result kNotFound = 500;
   throw Failure{kNotFound};
 }
@@ -71,6 +74,31 @@ void run_kernel(const CUfunc_st& kernel, DeviceBatch batch, unsigned jobs, std::
   }
 }
 
+void run_job(RunsJob job, bool gathers) {
+  const std::int64_t reach_bytes = (job.repeats - std::int64_t{1}) * job.stride_bytes;
+  const cu::Address lowest = cu::address_of(job.first) + std::min<std::int64_t>(reach_bytes, 0);
+  const std::size_t span_bytes = std::abs(reach_bytes) + job.bytes;
+  if (job.repeats > 1 && block_at(lowest) != block_at(lowest + span_bytes - 1)) {
+    for (std::int64_t run = 0; run < job.repeats; ++run) {
+      run_job({job.first + run * job.stride_bytes, job.packed + run * job.bytes, 0, job.bytes, 1},
+              gathers);
+    }
+    return;
+  }
+  job.first = storage_of(lowest, span_bytes) - std::min<std::int64_t>(reach_bytes, 0);
+  job.packed = storage_of(cu::address_of(job.packed), std::size_t{job.bytes} * job.repeats);
+  for (unsigned thread = RunsJob::kThreads; thread-- > 0;) move_runs(job, gathers, thread);
+}
+
+// It reads its table only when it runs.
+Work moving_runs(unsigned jobs, void** arguments) {
+  return {[=, table = *static_cast<cu::Address*>(arguments[0]),
+           gathers = *static_cast<int*>(arguments[1]) != 0] {
+    const auto* all = reinterpret_cast<const RunsJob*>(storage_of(table, jobs * sizeof(RunsJob)));
+    for (unsigned job = jobs; job-- > 0;) run_job(all[job], gathers);
+  }};
+}
+
 }  // namespace
 
 CUDA_API cuModuleLoadData(cu::Module* module, const void* image) {
@@ -104,6 +132,10 @@ CUDA_API cuLaunchKernel(cu::Function function, unsigned grid_x, unsigned grid_y,
     require(grid_x > 0 && grid_y > 0 && grid_y <= DeviceBatch::kJobs && grid_z == 1 &&
             block_x > 0 && block_x <= DeviceBatch::kThreadsPerBlock && block_y == 1 &&
             block_z == 1 && shared_bytes == 0 && extra == nullptr);
+    if (function->run_thread == nullptr) {
+      require(grid_y == 1 && block_x == RunsJob::kThreads);
+      return enqueue(resolve(stream), moving_runs(grid_x, arguments));
+    }
     enqueue(resolve(stream), {[=, batch = *static_cast<DeviceBatch*>(arguments[0])] {
               run_kernel(*function, batch, grid_y, std::size_t{grid_x} * block_x);
             }});

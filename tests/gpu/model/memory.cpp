@@ -201,6 +201,31 @@ CUDA_API cuMemcpyAsync(cu::Address to, cu::Address from, std::size_t bytes, cu::
   });
 }
 
+CUDA_API cuMemcpy2DAsync_v2(const cu::RowCopy* given, cu::Stream stream) {
+  return entry(__func__, [&] {
+    current_context();
+    for (const cu::Rows& end : {given->from, given->to}) {
+      require(end.memory_type == cu::kUnifiedMemory && end.x_bytes == 0 && end.y == 0 &&
+              end.pitch_bytes >= given->row_bytes && end.pitch_bytes <= INT32_MAX);
+      storage_of(end.address, (given->rows - 1) * end.pitch_bytes + given->row_bytes);
+    }
+    enqueue(resolve(stream), {[rows = *given] {
+              for (std::size_t row = 0; row < rows.rows; ++row) {
+                std::memcpy(storage_of(rows.to.address + row * rows.to.pitch_bytes, rows.row_bytes),
+                            storage_of(rows.from.address + row * rows.from.pitch_bytes, 1),
+                            rows.row_bytes);
+              }
+            }});
+  });
+}
+
+CUDA_API cuFlushGPUDirectRDMAWrites(int target, int /*scope*/) {
+  return entry(__func__, [&] {
+    current_context();
+    require(target == cu::kFlushCurrentContext);
+  });
+}
+
 // As in CUDA, a copy to the GPU from pageable or device memory may still be under way on return.
 CUDA_API cuMemcpy(cu::Address to, cu::Address from, std::size_t bytes) {
   return entry(__func__, [&] {

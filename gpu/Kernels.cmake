@@ -29,31 +29,39 @@ if(RINGRUN_BUILD_KERNELS AND RINGRUN_NVCC AND NOT RINGRUN_WORKING_NVCC STREQUAL 
   endif()
 endif()
 
+set(RINGRUN_NVCC_FLAGS ${nvcc_flags} CACHE INTERNAL "")
+set(RINGRUN_KERNEL_CODES "" CACHE INTERNAL "")
+
 if(NOT RINGRUN_BUILD_KERNELS OR NOT RINGRUN_WORKING_NVCC STREQUAL "${RINGRUN_NVCC}")
   message(STATUS "Leaving out the GPU kernels, which need nvcc 12 or later: collectives on device "
                  "memory will always go through the host. ${nvcc_complaint}")
-  return()
+else()
+  execute_process(COMMAND ${RINGRUN_NVCC} --list-gpu-code OUTPUT_VARIABLE known_codes)
+  set(codes compute_75)
+  foreach(architecture IN LISTS RINGRUN_CUDA_ARCHITECTURES)
+    if(known_codes MATCHES "sm_${architecture}\n")
+      string(APPEND codes ,sm_${architecture})
+    else()
+      message(STATUS "This nvcc has no code for sm_${architecture}")
+    endif()
+  endforeach()
+  set(RINGRUN_KERNEL_CODES ${codes} CACHE INTERNAL "")
 endif()
 
-execute_process(COMMAND ${RINGRUN_NVCC} --list-gpu-code OUTPUT_VARIABLE known_codes)
-set(codes compute_75)
-foreach(architecture IN LISTS RINGRUN_CUDA_ARCHITECTURES)
-  if(known_codes MATCHES "sm_${architecture}\n")
-    string(APPEND codes ,sm_${architecture})
-  else()
-    message(STATUS "This nvcc has no code for sm_${architecture}")
+# ringrun_embed_kernels(target name symbol headers...): gives the target NAME.cu as an array of that
+# symbol, and defines RINGRUN_HAS_KERNELS for it. The tests read NAME.ptx.
+function(ringrun_embed_kernels target name symbol)
+  if(NOT RINGRUN_KERNEL_CODES)
+    return()
   endif()
-endforeach()
-
-# The tests read the PTX.
-add_custom_command(OUTPUT device_kernels.ptx device_kernels.c
-  COMMAND ${RINGRUN_NVCC} ${nvcc_flags} -arch=compute_75 -ptx -o device_kernels.ptx
-          ${CMAKE_CURRENT_SOURCE_DIR}/device_kernels.cu
-  COMMAND ${RINGRUN_NVCC} -fmad=false -arch=compute_75 -code=${codes} -Xfatbin=-compress-all
-          -fatbin -o device_kernels.fatbin device_kernels.ptx
-  COMMAND ${RINGRUN_BIN2C} --const --type longlong --name ringrun_kernel_image
-          device_kernels.fatbin > device_kernels.c
-  DEPENDS device_batch.hpp device_kernels.cu device_kernels.hpp mean.hpp scalar.hpp
-  VERBATIM)
-target_sources(ringrun_device_reduction PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/device_kernels.c)
-target_compile_definitions(ringrun_device_reduction PRIVATE RINGRUN_HAS_KERNELS)
+  add_custom_command(OUTPUT ${name}.ptx ${name}.c
+    COMMAND ${RINGRUN_NVCC} ${RINGRUN_NVCC_FLAGS} -arch=compute_75 -ptx -o ${name}.ptx
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cu
+    COMMAND ${RINGRUN_NVCC} -fmad=false -arch=compute_75 -code=${RINGRUN_KERNEL_CODES}
+            -Xfatbin=-compress-all -fatbin -o ${name}.fatbin ${name}.ptx
+    COMMAND ${RINGRUN_BIN2C} --const --type longlong --name ${symbol} ${name}.fatbin > ${name}.c
+    DEPENDS ${name}.cu ${ARGN}
+    VERBATIM)
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  target_compile_definitions(${target} PRIVATE RINGRUN_HAS_KERNELS)
+endfunction()

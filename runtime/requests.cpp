@@ -50,6 +50,10 @@ Wait describe_wait(const MessageWait& message, const Journal& journal) {
             .context = context,
             .peers = {message.peer},
             .any_peer = message.peer == kAny};
+  if (const std::string delay = transfer.packer != nullptr ? transfer.packer->describe_delay() : "";
+      !delay.empty()) {
+    return {.call = fmt::format("{} before a {}", delay, wait.call)};
+  }
   if (wait.any_peer) wait.peers = journal.members(context);
   return wait;
 }

@@ -44,6 +44,8 @@ struct ringrun_request {
   // A message has these.
   ringrun::detail::TaggedRequest transfer;
   ringrun::detail::MessageWait message;
+  // The C API's, for a buffer on a GPU. It holds nothing once the message is done.
+  std::shared_ptr<ringrun::detail::MessagePacker> packer;
 
   bool is_done() const noexcept { return comm != nullptr ? operation.done : transfer.done; }
 };

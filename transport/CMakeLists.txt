@@ -7,8 +7,9 @@ ringrun_add_part(ringrun_shm
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging
-  SOURCES messaging/matcher.cpp messaging/message_packer.cpp messaging/messenger.cpp
+  SOURCES messaging/device_packer.cpp
+          messaging/matcher.cpp messaging/message_packer.cpp messaging/messenger.cpp
           messaging/peer.cpp messaging/stream.cpp messaging/tagged_receive.cpp
           messaging/tagged_retract.cpp messaging/tagged_send.cpp messaging/unexpected.cpp
           messaging/wait_loop.cpp
-  LINKS ringrun_base)
+  LINKS ringrun_base ringrun_gpu ringrun_log)

@@ -3,10 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "transport/active_list.hpp"
 
 namespace ringrun::detail {
+
+namespace gpu {
+struct Allocation;
+}
 
 enum class TransportKind : std::uint8_t { automatic, shm, tcp, verbs };
 
@@ -61,6 +66,10 @@ class Link {
   // Whether these bytes are best sent as one frame, with no copy through the link's buffers. If so,
   // send_from takes up to kMaxDirectFrameBytes of them.
   virtual bool moves_directly(const std::byte* data, std::size_t bytes) const noexcept = 0;
+
+  // Null unless the link's device can reach this GPU memory. While the result is held, that memory
+  // may be given to recv_into, and to send_from where moves_directly() agrees.
+  virtual std::shared_ptr<const void> lease(const gpu::Allocation& /*allocation*/) { return {}; }
 
   // Sends a frame, or returns false for now. If the link still reads `data` after returning, that
   // is a zero-copy send. These end in order, once the peer has taken the frame.

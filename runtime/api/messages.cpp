@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/api/boundary.hpp"
+#include "transport/messaging/device_packer.hpp"
 
 namespace ringrun::detail {
 
@@ -64,6 +65,24 @@ void run_message(ringrun_runtime& runtime, bool is_send, int peer, Describe desc
   if (transfer.is_truncated()) throw_truncated(transfer);
 }
 
+// The same in a process that may have GPU memory.
+[[gnu::noinline]] void run_any_message(ringrun_comm& comm, bool is_send, int peer,
+                                       TaggedRequest described, ringrun_envelope* envelope,
+                                       ringrun_request** request) {
+  std::shared_ptr<MessagePacker> packer;
+  try {
+    if (!comm.runtime.is_forked_copy())
+      packer = packer_if_on_gpu(described.data, described.bytes, comm.stream);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::invalid_argument) throw;
+    comm.runtime.with_engine([] { throw; });  // a failed GPU fails the job
+  }
+  described.packer = packer.get();
+  run_message(
+      comm.runtime, is_send, peer, [&] { return described; }, envelope, request);
+  if (request != nullptr) (*request)->packer = std::move(packer);
+}
+
 [[gnu::flatten]] ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes,
                                              int destination, int tag, bool synchronous,
                                              ringrun_request** request) {
@@ -76,7 +95,11 @@ void run_message(ringrun_runtime& runtime, bool is_send, int peer, Describe desc
     const auto describe = [&] {
       return TaggedRequest{group.context, group.rank, tag, source, bytes, synchronous};
     };
-    run_message(comm->runtime, true, group.world_ranks[destination], describe, nullptr, request);
+    const int peer = group.world_ranks[destination];
+    if (gpu::may_have_driver()) [[unlikely]] {
+      return run_any_message(*comm, true, peer, describe(), nullptr, request);
+    }
+    run_message(comm->runtime, true, peer, describe, nullptr, request);
   });
 }
 
@@ -102,6 +125,9 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
       return TaggedRequest{comm->engine.group().context, source, tag, static_cast<std::byte*>(data),
                            capacity_bytes};
     };
+    if (gpu::may_have_driver()) [[unlikely]] {
+      return run_any_message(*comm, false, peer, describe(), envelope, request);
+    }
     run_message(comm->runtime, false, peer, describe, envelope, request);
   });
 }

@@ -70,8 +70,8 @@ class Messenger {
   bool is_idle() const noexcept { return is_idle_; }
   // For an activity that awaits what no descriptor signals, such as a GPU: the wait loop then
   // sleeps only briefly after this pass.
-  void poll_again_soon() noexcept { wants_polling_ = true; }
-  bool take_wish_for_polling() noexcept { return std::exchange(wants_polling_, false); }
+  void poll_again_soon() noexcept { commons_.wants_polling = true; }
+  bool take_wish_for_polling() noexcept { return std::exchange(commons_.wants_polling, false); }
   // Wakes sleeping peers that were sent something since the last pass.
   void flush() {
     for (Transport* transport : transports_) transport->flush();
@@ -90,7 +90,6 @@ class Messenger {
 
   Connector& connector_;
   bool is_idle_ = false;
-  bool wants_polling_ = false;
   PeerCommons commons_;
   LoopbackLink loopback_{commons_.pool};
   int own_rank_;

@@ -26,6 +26,7 @@ enum class Drain : std::uint8_t {
 struct PeerCommons {
   ActiveList active_peers;
   std::uint64_t movements = 0;  // counted up whenever a frame goes or is taken
+  bool wants_polling = false;   // see Messenger::poll_again_soon()
   UnexpectedPool pool;
   Matcher matcher{pool};
   std::vector<FreedNotice> freed_notices;
@@ -70,6 +71,7 @@ class Peer : public ActiveList::Member {
   bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
   void send_control(const FrameHeader& header);
   void note_movement() noexcept { ++commons_.movements; }
+  void poll_again_soon() noexcept { commons_.wants_polling = true; }
   [[noreturn]] void refuse_frame(const FrameHeader& header) const;
 
  private:

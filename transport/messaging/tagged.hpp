@@ -23,8 +23,9 @@ class TaggedEndpoint {
   Peer& peer() const noexcept { return peer_; }
 
   void send(TaggedRequest& request);
+  // Receives that wait for their packers count too.
   bool has_sends() const noexcept {
-    return !waiting_.empty() || !granted_.empty() || !completing_.empty();
+    return !waiting_.empty() || !granted_.empty() || !completing_.empty() || !delayed_.empty();
   }
   void push_sends();
   // Whether the link may be reading the send's buffer. If not, its `data` may be changed to a copy.
@@ -61,6 +62,7 @@ class TaggedEndpoint {
   void follow_up(TaggedRequest& request);
   bool push_payload(TaggedRequest& request, FrameHeader&& header, FrameKind rest_kind);
   bool push_packed(TaggedRequest& request, FrameHeader header, FrameKind rest_kind);
+  bool push_in_place(TaggedRequest& request);
   void await_completion(TaggedRequest& request);
   TaggedRequest& take_announced(const FrameHeader& grant);
   void take_grant(const FrameHeader& header);
@@ -80,6 +82,9 @@ class TaggedEndpoint {
                    std::size_t offset_bytes);
   void take_eager_bytes(const Frame& frame, Arrival arrival);
   void take_granted_bytes(const Frame& frame, Arrival arrival);
+  void end_receive(TaggedRequest& receive);
+  bool must_delay(TaggedRequest& receive);
+  void resume_delayed();
   void complete_eager(TaggedRequest& receive, UnexpectedMessage* unexpected);
   void discard(UnexpectedMessage& eager);
   void owe_credit(std::size_t message_bytes);
@@ -106,9 +111,11 @@ class TaggedEndpoint {
 
   Inbound inbound_;
   std::uint64_t messages_arrived_ = 0;
+  RequestList delayed_;    // receives whose packers are not ready: ungranted, or else all but done
   RequestList expecting_;  // receives that have sent a grant
   // For a direct frame that overruns its receive's buffer, or that is to be unpacked.
   UnexpectedMessage* spill_ = nullptr;
+  bool lands_in_place_ = false;  // the direct frame that is arriving does, in spite of a packer
   UnexpectedMessage* held_ = nullptr;  // the peer may retract it
   std::size_t credit_owed_bytes_ = 0;
   std::size_t kept_bytes_ = 0;  // what the eager messages that are unexpected were charged

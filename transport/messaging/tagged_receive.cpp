@@ -102,11 +102,14 @@ bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, TaggedRequest& re
                                                    TaggedRequest& receive,
                                                    std::size_t offset_bytes) {
   if (arrival == Arrival::header) {
-    spill_ = &pool_.take(frame.header, frame.payload_bytes);
-    peer_.link()->recv_into(spill_->data());
+    const bool fits = offset_bytes + frame.payload_bytes <= receive.bytes;
+    std::byte* const buffer = fits ? receive.packer->address_for(*peer_.link(), true) : nullptr;
+    lands_in_place_ = buffer != nullptr;
+    if (!lands_in_place_) spill_ = &pool_.take(frame.header, frame.payload_bytes);
+    peer_.link()->recv_into(lands_in_place_ ? buffer + offset_bytes : spill_->data());
     return false;
   }
-  if (offset_bytes < receive.bytes) {
+  if (!std::exchange(lands_in_place_, false) && offset_bytes < receive.bytes) {
     const std::size_t bytes = std::min(frame.payload_bytes, receive.bytes - offset_bytes);
     // Small loads would take the lines from the sender's core only a few at a time.
     for (std::size_t line = 0; line < std::min(bytes, kPrefetchedBytes); line += 64)
@@ -130,15 +133,48 @@ void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
   inbound_ = {};
 }
 
-void TaggedEndpoint::complete_eager(TaggedRequest& receive, UnexpectedMessage* unexpected) {
+void TaggedEndpoint::end_receive(TaggedRequest& receive) {
+  if (receive.packer != nullptr) [[unlikely]] {
+    if (must_delay(receive)) return;
+    receive.packer->finish();
+  }
   matcher_.finish(receive);
-  if (unexpected == nullptr) return owe_credit(receive.message_bytes);
+}
+
+[[gnu::noinline]] bool TaggedEndpoint::must_delay(TaggedRequest& receive) {
+  if (receive.packer->is_ready()) return false;
+  delayed_.push(receive);
+  peer_.activate();
+  return true;
+}
+
+[[gnu::noinline]] void TaggedEndpoint::resume_delayed() {
+  for (TaggedRequest* next = delayed_.front(); next != nullptr;) {
+    TaggedRequest& receive = *std::exchange(next, next->place.next);
+    if (!receive.packer->is_ready()) {
+      peer_.poll_again_soon();
+      continue;
+    }
+    delayed_.remove(receive);
+    peer_.note_movement();
+    using enum TaggedRequest::Stage;
+    std::exchange(receive.stage, settled) == ungranted ? grant(receive.number, receive)
+                                                       : end_receive(receive);
+  }
+}
+
+void TaggedEndpoint::complete_eager(TaggedRequest& receive, UnexpectedMessage* unexpected) {
+  if (unexpected == nullptr) {
+    end_receive(receive);
+    return owe_credit(receive.message_bytes);
+  }
   const std::size_t bytes = std::min(receive.bytes, receive.message_bytes);
   if (receive.packer != nullptr) {
     receive.packer->unpack(0, unexpected->data(), bytes);
   } else {
     copy_payload(receive.data, unexpected->data(), bytes);
   }
+  end_receive(receive);
   discard(*unexpected);
 }
 
@@ -189,8 +225,15 @@ void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive)
 }
 
 [[gnu::noinline]] void TaggedEndpoint::grant(std::uint64_t number, TaggedRequest& receive) {
+  if (receive.packer != nullptr && must_delay(receive)) {
+    receive.stage = TaggedRequest::Stage::ungranted;
+    receive.number = number;
+    return;
+  }
+  const bool unpacks =
+      receive.packer != nullptr && receive.packer->address_for(*peer_.link(), true) == nullptr;
   const FrameHeader header{.kind = kGrantFrame,
-                           .flags = receive.packer != nullptr,
+                           .flags = unpacks,
                            .tag = receive.tag,
                            .signature = number,
                            .length_bytes = std::min(receive.bytes, receive.message_bytes)};
@@ -204,7 +247,7 @@ void TaggedEndpoint::take_granted_bytes(const Frame& frame, Arrival arrival) {
   if (!land(frame, arrival, receive, receive.moved_bytes)) return;
   receive.moved_bytes += frame.payload_bytes;
   if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes))
-    matcher_.finish(expecting_.pop());
+    end_receive(expecting_.pop());
 }
 
 }  // namespace ringrun::detail

@@ -34,6 +34,7 @@ struct TaggedRequest {
     queued,     // a send that waits for its link
     announced,  // a send that waits for a grant
     sent,       // an eager send, which may lie unmatched at the peer
+    ungranted,  // a matched receive, which sends its grant once its packer is ready
   };
 
   std::uint64_t context = 0;
@@ -56,9 +57,10 @@ struct TaggedRequest {
   int watch = -1;
 
   Stage stage = Stage::settled;
-  bool peer_unpacks = false;  // a granted send's receive has a packer
+  bool peer_unpacks = false;         // a granted send's receive has a packer
+  bool lends_packed_buffer = false;  // a send's link reads that in place, in spite of the packer
   std::size_t moved_bytes = 0;
-  std::uint64_t number = 0;          // of a send, among the messages on its link
+  std::uint64_t number = 0;          // of a send or an ungranted receive, among its link's messages
   std::uint64_t last_zero_copy = 0;  // on that link, when its last frame went
   ListPlace<TaggedRequest> place;
 

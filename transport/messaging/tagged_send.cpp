@@ -38,15 +38,19 @@ FrameHeader opening(FrameKind kind, const TaggedRequest& request) {
 void TaggedEndpoint::push_sends() {
   while (!granted_.empty() &&
          push_payload(*granted_.front(), {.kind = kGrantedFrame}, kGrantedFrame)) {
-    await_completion(granted_.pop());
+    granted_.front()->last_zero_copy = peer_.link()->zero_copy_begun();
+    completing_.push(granted_.pop());
   }
   while (!waiting_.empty() && open(*waiting_.front())) follow_up(waiting_.pop());
   const Link& link = *peer_.link();
   while (!completing_.empty() && link.zero_copy_ended() >= completing_.front()->last_zero_copy &&
          link.drained()) {
-    matcher_.finish(completing_.pop());
+    TaggedRequest& sent = completing_.pop();
+    if (sent.packer != nullptr) sent.packer->finish();
+    matcher_.finish(sent);
     peer_.note_movement();
   }
+  if (!delayed_.empty()) resume_delayed();
 }
 
 // Sends the message or its announcement, and returns whether all of that has gone.
@@ -108,6 +112,14 @@ bool TaggedEndpoint::push_payload(TaggedRequest& request, FrameHeader&& header,
 
 [[gnu::noinline]] bool TaggedEndpoint::push_packed(TaggedRequest& request, FrameHeader header,
                                                    FrameKind rest_kind) {
+  if (!request.packer->is_ready()) {
+    peer_.poll_again_soon();
+    return false;
+  }
+  if (rest_kind == kGrantedFrame) {
+    if (!push_in_place(request)) return false;
+    if (request.lends_packed_buffer && request.moved_bytes == request.bytes) return true;
+  }
   Link& link = *peer_.link();
   // A power of two seldom cuts an element.
   const std::size_t frame_bytes =
@@ -126,6 +138,23 @@ bool TaggedEndpoint::push_payload(TaggedRequest& request, FrameHeader&& header,
   return true;
 }
 
+// Sends as direct frames what it can of a granted message. Returns false if the link is full.
+bool TaggedEndpoint::push_in_place(TaggedRequest& request) {
+  Link& link = *peer_.link();
+  const std::byte* const buffer = request.packer->address_for(link, false);
+  while (buffer != nullptr) {
+    const std::size_t bytes =
+        std::min(request.bytes - request.moved_bytes,
+                 request.peer_unpacks ? kMostUnpackedFrameBytes : kMaxDirectFrameBytes);
+    if (!link.moves_directly(buffer + request.moved_bytes, bytes)) break;
+    if (!link.send_from({.kind = kGrantedFrame}, buffer + request.moved_bytes, bytes)) return false;
+    request.lends_packed_buffer = true;
+    request.moved_bytes += bytes;
+    peer_.note_movement();
+  }
+  return true;
+}
+
 void TaggedEndpoint::await_completion(TaggedRequest& request) {
   const Link& link = *peer_.link();
   request.last_zero_copy = link.zero_copy_begun();
@@ -138,7 +167,7 @@ void TaggedEndpoint::await_completion(TaggedRequest& request) {
 }
 
 bool TaggedEndpoint::is_reading(const TaggedRequest& send) const noexcept {
-  return send.packer == nullptr && send.moved_bytes > 0 &&
+  return (send.packer == nullptr || send.lends_packed_buffer) && send.moved_bytes > 0 &&
          peer_.link()->zero_copy_ended() < peer_.link()->zero_copy_begun();
 }
 
@@ -186,8 +215,9 @@ void TaggedEndpoint::take_credit(const FrameHeader& header) {
   } else {
     copy_payload(receive.data, send.data, bytes);
   }
+  if (send.packer != nullptr) send.packer->finish();
   matcher_.finish(send);
-  matcher_.finish(receive);
+  end_receive(receive);
   peer_.note_movement();
 }
 

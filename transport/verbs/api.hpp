@@ -41,6 +41,8 @@ class VerbsApi {
 
   virtual ibv_pd* alloc_pd(ibv_context* context) = 0;
   virtual ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) = 0;
+  virtual ibv_mr* reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset_bytes, std::size_t bytes,
+                                std::uint64_t address, int descriptor, unsigned access) = 0;
   virtual ibv_comp_channel* create_comp_channel(ibv_context* context) = 0;
   virtual ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
                             int vector) = 0;

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "gpu/memory.hpp"
 #include "transport/verbs/standing.hpp"
 
 namespace ringrun::detail {
@@ -141,7 +142,8 @@ void Device::forget_stop(std::uint32_t pair_number) noexcept {
 MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access)
     : region_(device.api().reg_mr(device.domain(), const_cast<void*>(data), bytes,
                                   flags_of(access) | ordering_of(device, access)),
-              {&device.api()}) {
+              {&device.api()}),
+      data_(static_cast<std::byte*>(const_cast<void*>(data))) {
   if (region_) return;
   const int error_number = errno;
   const std::string action = "register " + format_bytes(bytes);
@@ -150,6 +152,20 @@ MemoryRegion::MemoryRegion(const Device& device, const void* data, std::size_t b
       Fault::invalid_argument,
       fmt::format("cannot {} on {}: the memory is not accessible", action, device.port().device),
       "check its address, size and protection");
+}
+
+MemoryRegion MemoryRegion::on_gpu(const Device& device, const gpu::Allocation& allocation,
+                                  const void* data, std::size_t bytes, Access access) {
+  MemoryRegion made;
+  const std::optional<gpu::DmaBuf> pages = gpu::export_dma_buf(allocation);
+  if (!pages) return made;
+  const cu::Address address = cu::address_of(data);
+  made.data_ = cu::pointer_to(address);
+  made.region_ = {
+      device.api().reg_dmabuf_mr(device.domain(), address - cu::address_of(pages->base), bytes,
+                                 address, pages->descriptor.get(), flags_of(access)),
+      {&device.api()}};
+  return made;
 }
 
 CompletionQueue::CompletionQueue(Device& device, std::size_t entries)

@@ -19,6 +19,10 @@
 
 namespace ringrun::detail {
 
+namespace gpu {
+struct Allocation;
+}
+
 // Any thread may use it.
 class Device {
  public:
@@ -89,9 +93,13 @@ class MemoryRegion {
   // Throws Fault::out_of_memory, with the limit and the remedy, if so much cannot be pinned, and
   // Fault::invalid_argument if the memory is not mapped for that access.
   MemoryRegion(const Device& device, const void* data, std::size_t bytes, Access access);
+  // Of bytes in a GPU's allocation, through dma-buf. It keeps that memory from being used again,
+  // even once it is freed. Empty if the GPU, its driver or the device does not allow it.
+  static MemoryRegion on_gpu(const Device& device, const gpu::Allocation& allocation,
+                             const void* data, std::size_t bytes, Access access);
 
   explicit operator bool() const noexcept { return region_ != nullptr; }
-  std::byte* data() const noexcept { return static_cast<std::byte*>(region_->addr); }
+  std::byte* data() const noexcept { return data_; }
   std::size_t size() const noexcept { return region_->length; }
   std::uint32_t local_key() const noexcept { return region_->lkey; }
   std::uint32_t remote_key() const noexcept { return region_->rkey; }
@@ -104,6 +112,7 @@ class MemoryRegion {
 
  private:
   VerbsOwner<ibv_mr> region_;
+  std::byte* data_ = nullptr;  // for a dma-buf, ibv_mr::addr is an offset
 };
 
 inline constexpr std::string_view kLockedMemoryRemedy =

@@ -68,11 +68,14 @@ class VerbsLink final : public Link, public RemoteAccess {
  public:
   // All that it is given by reference, but the agreement, must outlive it.
   VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
-            Dispatcher& dispatcher, const Registry& registry, VerbsTraffic& traffic);
+            Dispatcher& dispatcher, Registry& registry, VerbsTraffic& traffic);
 
   std::byte* reserve(std::size_t payload_bytes) override;
   void commit(const FrameHeader& header, std::size_t payload_bytes) override;
   bool moves_directly(const std::byte* data, std::size_t bytes) const noexcept override;
+  std::shared_ptr<const void> lease(const gpu::Allocation& allocation) override {
+    return protocol_ != Protocol::eager ? registry_.lease(allocation) : nullptr;
+  }
   bool send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes) override;
   Arrival peek(Frame& frame) override;
   void recv_into(std::byte* destination) override;
@@ -180,7 +183,7 @@ class VerbsLink final : public Link, public RemoteAccess {
   const std::uint32_t send_depth_;
   const int peer_;
   const Protocol protocol_;
-  const Registry& registry_;
+  Registry& registry_;
   VerbsTraffic& traffic_;
   std::optional<Error> failure_;
   bool is_deferred_ = false;

@@ -25,7 +25,10 @@ void Registry::add(const void* data, std::size_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(data);
   const std::size_t given_bytes = bytes;
   Entry entry;
-  if (device_.api().hides_pinned_pages_from_children()) {
+  if (const gpu::Allocation allocation = gpu::locate(data)) {
+    entry.gpu_lease = gpu_regions_.lease(allocation, true);
+    bytes = 0;  // nothing is pinned on the host
+  } else if (device_.api().hides_pinned_pages_from_children()) {
     // Only whole pages are pinned, so that a child keeps whatever else lies on the others.
     const std::size_t skipped_bytes = std::min(round_up(start, page_bytes()) - start, bytes);
     data = static_cast<const std::byte*>(data) + skipped_bytes;
@@ -52,7 +55,9 @@ bool Registry::remove(const void* data) noexcept {
   if (first == last) return false;
   --last;
   pinned_bytes_ -= last->second.pinned_bytes;
+  const bool was_on_gpu = last->second.gpu_lease != nullptr;
   entries_.erase(last);
+  if (was_on_gpu) gpu_regions_.sweep();
   if (entries_.empty()) longest_bytes_ = 0;
   return true;
 }
@@ -83,7 +88,7 @@ const MemoryRegion* Registry::find(const std::byte* data, std::size_t bytes,
       return &region;
     }
   }
-  return nullptr;
+  return gpu_regions_.find(data, bytes);
 }
 
 }  // namespace ringrun::detail

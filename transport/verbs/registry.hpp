@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "transport/verbs/device.hpp"
+#include "transport/verbs/gpu_regions.hpp"
 
 namespace ringrun::detail {
 
@@ -15,10 +16,15 @@ class Registry {
  public:
   // `allowance_bytes` is how much of the locked-memory limit the links can spare.
   Registry(const Device& device, std::optional<std::size_t> allowance_bytes)
-      : device_(device), allowance_bytes_(allowance_bytes) {}
+      : device_(device), allowance_bytes_(allowance_bytes), gpu_regions_(device) {}
 
   void add(const void* data, std::size_t bytes);
   bool remove(const void* data) noexcept;
+
+  // The searches below find the allocation while the result is held. It may be null.
+  std::shared_ptr<const void> lease(const gpu::Allocation& allocation) {
+    return gpu_regions_.lease(allocation, false);
+  }
 
   // Memory that peers may read and write. It lasts as long as a window, which a message from the
   // same bytes may outlive, so the searches below never give it.
@@ -27,7 +33,7 @@ class Registry {
 
   // A region that holds all of these bytes, or null.
   const MemoryRegion* find_source(const std::byte* data, std::size_t bytes) const noexcept {
-    return entries_.empty() ? nullptr : find(data, bytes, false);
+    return entries_.empty() && gpu_regions_.empty() ? nullptr : find(data, bytes, false);
   }
   const MemoryRegion* find_destination(const std::byte* data, std::size_t bytes) const noexcept {
     return find(data, bytes, true);
@@ -35,9 +41,10 @@ class Registry {
 
  private:
   struct Entry {
-    MemoryRegion region;  // none if nothing was to be pinned
+    MemoryRegion region;  // none if nothing was to be pinned on the host
     std::size_t pinned_bytes = 0;
     bool writable = true;
+    std::shared_ptr<const void> gpu_lease{};
   };
 
   std::size_t checked_pinned_bytes(const void* data, std::size_t bytes) const;
@@ -47,6 +54,7 @@ class Registry {
   std::optional<std::size_t> allowance_bytes_;
   std::multimap<std::uintptr_t, Entry> entries_;  // by first byte, and then by age
   std::map<std::uint32_t, Entry> exposed_;        // by remote key
+  GpuRegions gpu_regions_;
   std::size_t pinned_bytes_ = 0;
   std::size_t longest_bytes_ = 0;  // bounds how far back a search must look
 };

@@ -84,6 +84,10 @@ class SystemVerbs final : public VerbsApi {
   ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) override {
     return ibv_reg_mr(domain, data, bytes, access);
   }
+  ibv_mr* reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset_bytes, std::size_t bytes,
+                        std::uint64_t address, int descriptor, unsigned access) override {
+    return ibv_reg_dmabuf_mr(domain, offset_bytes, bytes, address, descriptor, int(access));
+  }
   ibv_comp_channel* create_comp_channel(ibv_context* context) override {
     return ibv_create_comp_channel(context);
   }

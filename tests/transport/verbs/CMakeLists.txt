@@ -6,6 +6,10 @@ ringrun_add_unit_test(verbs_model_test THREADED
   SOURCES model_test.cpp path_test.cpp pool_test.cpp
   LINKS ringrun_verbs_model)
 
+ringrun_add_unit_test(verbs_gpu_test
+  SOURCES gpu_test.cpp
+  LINKS ringrun_messaging ringrun_test_cuda ringrun_verbs_model)
+
 ringrun_add_test_program(verbs_device_test SLOW
   SOURCES device_test.cpp
   LINKS ringrun_catch ringrun_rdma_meter)

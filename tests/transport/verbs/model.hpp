@@ -26,6 +26,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/mapping.hpp"
 #include "transport/verbs/api.hpp"
 #include "transport/verbs/survey.hpp"
 
@@ -78,6 +79,8 @@ struct PeerInfo : ibv_device {
 struct Region : ibv_mr {
   unsigned access;
   std::size_t pinned_bytes;
+  std::uint64_t address;  // of its first byte, in requests
+  Mapping dma_buf{};      // if it is one. `addr` is then the offset in that, as in rdma-core
 };
 
 struct Pair;
@@ -163,6 +166,7 @@ class Fabric {
 
   void require(bool condition, const char* rule);
   bool covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, bool remote) const;
+  std::byte* memory_at(const ibv_sge& span, bool remote) const;
   Pair* find_peer(const Pair& pair);
   std::optional<ibv_wc_status> find_receive(const Pair& pair, Pair& peer, const Send& send);
   std::optional<ibv_wc_status> deliver(Pair& pair, const Send& send);
@@ -196,6 +200,9 @@ class Host final : public VerbsApi {
   std::string root_folder = "/nonexistent";
   int devices_opened = 0;
   int pairs_refused = 0;
+  bool takes_dma_bufs = true;
+  int dma_bufs_registered = 0;
+  int dma_bufs_held = 0;
 
   // Whether a forked child could ever have lacked this byte.
   bool has_hidden(const void* byte) const;
@@ -219,6 +226,8 @@ class Host final : public VerbsApi {
   void ack_async_event(ibv_async_event& event) override;
   ibv_pd* alloc_pd(ibv_context* context) override;
   ibv_mr* reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned access) override;
+  ibv_mr* reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset_bytes, std::size_t bytes,
+                        std::uint64_t address, int descriptor, unsigned access) override;
   ibv_comp_channel* create_comp_channel(ibv_context* context) override;
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel,
                     int vector) override;

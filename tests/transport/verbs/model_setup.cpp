@@ -189,7 +189,31 @@ ibv_mr* Host::reg_mr(ibv_pd* domain, void* data, std::size_t bytes, unsigned acc
   const std::uint32_t key = fabric_.next_number_++;
   ++domain->handle;
   Region& region = fabric_.regions_[key];
-  region = {{domain->context, domain, data, bytes, 0, key, ~key}, access, pinned_bytes};
+  region = {{domain->context, domain, data, bytes, 0, key, ~key},
+            access,
+            pinned_bytes,
+            reinterpret_cast<std::uintptr_t>(data)};
+  return &region;
+}
+
+// The model of the CUDA driver exports a file that can be mapped.
+ibv_mr* Host::reg_dmabuf_mr(ibv_pd* domain, std::uint64_t offset_bytes, std::size_t bytes,
+                            std::uint64_t address, int descriptor, unsigned access) {
+  const std::lock_guard lock(fabric_.mutex_);
+  if (!takes_dma_bufs) return refuse<ibv_mr>(EOPNOTSUPP);
+  if (bytes == 0 || offset_bytes % page_bytes() != address % page_bytes()) {
+    return refuse<ibv_mr>(EINVAL);
+  }
+  const std::uint32_t key = fabric_.next_number_++;
+  ++domain->handle;
+  ++dma_bufs_registered;
+  ++dma_bufs_held;
+  Region& region = fabric_.regions_[key];
+  region = {{domain->context, domain, reinterpret_cast<void*>(offset_bytes), bytes, 0, key, ~key},
+            access,
+            0,
+            address,
+            Mapping::shared(descriptor, 0, offset_bytes + bytes)};
   return &region;
 }
 
@@ -273,6 +297,7 @@ void Host::destroy(ibv_pd* domain) noexcept {
 void Host::destroy(ibv_mr* region) noexcept {
   const std::lock_guard lock(fabric_.mutex_);
   locked_bytes -= static_cast<Region*>(region)->pinned_bytes;
+  dma_bufs_held -= static_cast<Region*>(region)->dma_buf.data() != nullptr ? 1 : 0;
   --region->pd->handle;
   fabric_.regions_.erase(std::uint32_t{region->lkey});
 }

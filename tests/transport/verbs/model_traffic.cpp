@@ -13,8 +13,6 @@ constexpr std::size_t kBytesInCompletion = 64;
 
 Fabric& fabric_of(const ibv_context* context) { return card_of(context).host->fabric(); }
 
-std::byte* memory_at(std::uint64_t address) { return reinterpret_cast<std::byte*>(address); }
-
 // Only these four fields hold in every completion.
 ibv_wc bare_completion(const Pair& pair, std::uint64_t id, ibv_wc_status status) {
   ibv_wc entry;
@@ -70,9 +68,18 @@ bool Fabric::covers(const ibv_pd* domain, const ibv_sge& span, unsigned access, 
   const auto found = regions_.find(remote ? ~span.lkey : span.lkey);
   if (found == regions_.end()) return false;
   const Region& region = found->second;
-  const auto start = reinterpret_cast<std::uintptr_t>(region.addr);
+  const std::uint64_t start = region.address;
   return region.pd == domain && (region.access & access) == access && span.addr >= start &&
          span.addr + span.length <= start + region.length;
+}
+
+std::byte* Fabric::memory_at(const ibv_sge& span, bool remote) const {
+  const auto found = regions_.find(remote ? ~span.lkey : span.lkey);
+  if (found == regions_.end() || found->second.dma_buf.data() == nullptr)
+    return reinterpret_cast<std::byte*>(span.addr);
+  const Region& region = found->second;
+  return region.dma_buf.data() + reinterpret_cast<std::uintptr_t>(region.addr) +
+         (span.addr - region.address);
 }
 
 int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*refused*/) {
@@ -87,7 +94,7 @@ int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*ref
     fabric.require(span.length > 0, "no span is empty, since that means 2 GiB to some devices");
     const std::size_t before = send.payload.size();
     send.payload.resize(before + span.length);
-    std::memcpy(send.payload.data() + before, memory_at(span.addr), span.length);
+    std::memcpy(send.payload.data() + before, fabric.memory_at(span, false), span.length);
   }
   const bool is_inline = (work->send_flags & IBV_SEND_INLINE) != 0;
   // mlx5 gives the same answer to all three.
@@ -132,9 +139,9 @@ void Fabric::free_sends(Pair& pair, std::uint64_t end) {
     if (send.work.opcode == IBV_WR_RDMA_READ) continue;
     const std::byte* posted = send.payload.data();
     for (const ibv_sge& span : send.spans) {
-      require(
-          pair.state == IBV_QPS_ERR || std::memcmp(posted, memory_at(span.addr), span.length) == 0,
-          "a buffer is unchanged until its completion is polled");
+      require(pair.state == IBV_QPS_ERR ||
+                  std::memcmp(posted, memory_at(span, false), span.length) == 0,
+              "a buffer is unchanged until its completion is polled");
       posted += span.length;
     }
   }
@@ -242,10 +249,10 @@ ibv_wc_status Fabric::read(Pair& pair, Pair& peer, const Send& send) {
   }
   std::erase_if(peer.landings, land_if_written);
 
-  const std::byte* next = memory_at(source.addr);
+  const std::byte* next = memory_at(source, true);
   for (const ibv_sge& span : send.spans) {
     if (!covers(pair.pd, span, IBV_ACCESS_LOCAL_WRITE, false)) return IBV_WC_LOC_PROT_ERR;
-    pair.read_landings.push_back({memory_at(span.addr), {next, next + span.length}});
+    pair.read_landings.push_back({memory_at(span, false), {next, next + span.length}});
     next += span.length;
   }
   return IBV_WC_SUCCESS;
@@ -284,7 +291,7 @@ std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
   }
 
   const std::size_t late_bytes = is_write ? length / 2 : length <= kBytesInCompletion ? length : 0;
-  std::byte* const place = memory_at(target.addr);
+  std::byte* const place = memory_at(target, is_write);
   if (length > late_bytes)
     std::memcpy(place + late_bytes, &payload[late_bytes], length - late_bytes);
   const bool is_relaxed = is_write && covers(peer->pd, target, IBV_ACCESS_RELAXED_ORDERING, true);

@@ -89,9 +89,8 @@ int by_hand_T_pvar_handle_alloc(MPI_T_pvar_session session, int index, void* obj
   return converted_T_pvar_handle_alloc(session, index, object ? &comm : NULL, handle, count);
 }
 
-// ringrun takes no buffer in a GPU's memory.
+// ringrun takes the memory of no GPUs but CUDA's.
 static int query_gpu_support(void) { return 0; }
-EXPORT_WITH_TWIN(MPIX_Query_cuda_support, query_gpu_support);
 EXPORT_WITH_TWIN(MPIX_Query_hip_support, query_gpu_support);
 EXPORT_WITH_TWIN(MPIX_Query_rocm_support, query_gpu_support);
 EXPORT_WITH_TWIN(MPIX_Query_ze_support, query_gpu_support);

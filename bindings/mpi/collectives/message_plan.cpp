@@ -7,7 +7,7 @@
 #include "base/per_thread.hpp"
 #include "bindings/mpi/collectives/forms.hpp"
 #include "bindings/mpi/core/environment.hpp"
-#include "bindings/mpi/datatypes/cursor.hpp"
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "collectives/mpi_names.hpp"
 #include "runtime/runtime.hpp"
 

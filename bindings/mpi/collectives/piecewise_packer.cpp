@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bindings/mpi/datatypes/cursor.hpp"
+#include "bindings/mpi/datatypes/device_data.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -28,7 +28,10 @@ RankBlocks PiecewisePacker::add(std::span<const Buffer> buffers, bool is_output)
   for (const Buffer& buffer : buffers) {
     added.bytes.push_back(buffer.bytes);
     added.offsets.push_back(static_cast<std::ptrdiff_t>(total_bytes_ - first_bytes));
-    if (buffer.bytes > 0) blocks_.push_back({total_bytes_, buffer, Ref(*buffer.type), is_output});
+    const gpu::Allocation allocation = buffer.allocation();
+    if (allocation) default_stream_of(*allocation.context).wait();
+    if (buffer.bytes > 0)
+      blocks_.push_back({total_bytes_, buffer, Ref(*buffer.type), is_output, allocation});
     total_bytes_ += buffer.bytes;
     if (total_bytes_ > ~kFirstStandIn) fail_overflow();
   }
@@ -47,6 +50,11 @@ const PiecewisePacker::Block& PiecewisePacker::block_at(std::size_t offset_bytes
 void PiecewisePacker::pack(const std::byte* stand_in, std::byte* packed, std::size_t bytes) const {
   const std::size_t offset_bytes = offset_of_stand_in(stand_in);
   const Block& block = block_at(offset_bytes);
+  if (block.allocation) {
+    // No further than it was asked, since the engine may yet write there.
+    return DeviceData(block.buffer, block.allocation, offset_bytes - block.start_bytes, bytes, {})
+        .pack(0, packed, bytes);
+  }
   cursor_in(block.buffer, offset_bytes - block.start_bytes)
       .pack(block.buffer.origin, packed, bytes);
 }
@@ -56,6 +64,11 @@ void PiecewisePacker::unpack(const std::byte* packed, std::byte* stand_in,
   const std::size_t offset_bytes = offset_of_stand_in(stand_in);
   const Block& block = block_at(offset_bytes);
   if (!block.is_output) return;
+  if (block.allocation) {
+    DeviceData tile(block.buffer, block.allocation, offset_bytes - block.start_bytes, bytes, {});
+    tile.unpack(0, packed, bytes);
+    return tile.finish();
+  }
   cursor_in(block.buffer, offset_bytes - block.start_bytes)
       .unpack(packed, bytes, const_cast<void*>(block.buffer.origin));
 }

@@ -25,6 +25,7 @@ class PiecewisePacker final : public Packer {
     Buffer buffer;
     Ref<Datatype> type;
     bool is_output;
+    gpu::Allocation allocation;
   };
 
   const Block& block_at(std::size_t offset_bytes) const;

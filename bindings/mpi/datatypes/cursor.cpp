@@ -213,7 +213,7 @@ void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Data
   }
 }
 
-void copy_typed(const Buffer& from, const Buffer& to) {
+void copy_on_host(const Buffer& from, const Buffer& to) {
   const std::size_t bytes = std::min(from.bytes, to.bytes);
   void* to_origin = const_cast<void*>(to.origin);
   if (to.is_one_run()) return pack(from.origin, *from.type, to.first_byte(), bytes);

@@ -31,7 +31,8 @@ class TypeCursor {
   // What next() would give.
   Runs peek(MPI_Count most_bytes) const;
 
-  // These advance, and may stop within a number. They move no more than remaining_bytes().
+  // These advance in host memory, and may stop within a number. They move no more than
+  // remaining_bytes().
   void pack(const void* origin, std::byte* packed, std::size_t bytes);
   void unpack(const std::byte* packed, std::size_t bytes, void* origin);
 
@@ -73,7 +74,7 @@ class TypeCursor {
   std::vector<Level> more_levels_;
 };
 
-// Copies as many bytes as the smaller has, with no whole packed copy. They must not overlap.
-void copy_typed(const Buffer& from, const Buffer& to);
+// copy_typed(), for buffers that are known to be host memory.
+void copy_on_host(const Buffer& from, const Buffer& to);
 
 }  // namespace ringrun::detail::mpi

@@ -155,7 +155,7 @@ inline std::byte* displace(const void* buffer, MPI_Count bytes) {
   return reinterpret_cast<std::byte*>(number_of(buffer) + static_cast<std::uintptr_t>(bytes));
 }
 
-// Copy `bytes` of data, which may end within an element, between a buffer and its packed form.
+// Copy `bytes` of data, which may end within an element, between host memory and its packed form.
 void pack(const void* buffer, const Datatype& type, std::byte* packed, std::size_t bytes);
 void unpack(const std::byte* packed, std::size_t bytes, void* buffer, const Datatype& type);
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/datatypes/builder.hpp"
 #include "bindings/mpi/datatypes/quad.hpp"
 #include "bindings/mpi/datatypes/recipes.hpp"
@@ -135,10 +136,10 @@ Ref<Datatype> bytes_in_place_of(const Datatype& predefined,
 }  // namespace
 
 void pack_external32(const Buffer& from, std::byte* external) {
-  TypeCursor cursor(*from.type, from.count);
+  BufferCursor cursor(from);
   std::byte native[kConversionBytes];
   for_each_stretch(from, [&](const Datatype& number, MPI_Count bytes) {
-    cursor.pack(from.origin, native, bytes);
+    cursor.pack(native, bytes);
     if (has_long_doubles(number)) convert_long_doubles<long double, Quad>(native, bytes);
     const auto convert = number.external32_bytes < number.size ? narrow_integers : swap_numbers;
     convert(number, native, external, bytes);
@@ -147,15 +148,16 @@ void pack_external32(const Buffer& from, std::byte* external) {
 }
 
 void unpack_external32(const std::byte* external, const Buffer& to) {
-  TypeCursor cursor(*to.type, to.count);
+  BufferCursor cursor(to);
   std::byte native[kConversionBytes];
   for_each_stretch(to, [&](const Datatype& number, MPI_Count bytes) {
     const auto convert = number.external32_bytes < number.size ? widen_integers : swap_numbers;
     convert(number, external, native, bytes);
     if (has_long_doubles(number)) convert_long_doubles<Quad, long double>(native, bytes);
-    cursor.unpack(native, bytes, const_cast<void*>(to.origin));
+    cursor.unpack(native, bytes);
     external += bytes / number.size * number.external32_bytes;
   });
+  cursor.finish();
 }
 
 Ref<Datatype> with_element_sizes(const Datatype& type,

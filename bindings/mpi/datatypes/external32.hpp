@@ -10,8 +10,8 @@ namespace ringrun::detail::mpi {
 // Of one element.
 inline MPI_Count external32_size(const Datatype& type) { return type.external32_bytes; }
 
-// These move all the buffer's elements. A long or a wide character that is too large for its
-// portable size fails with MPI_ERR_CONVERSION.
+// These move all the buffer's elements. `external` is host memory. A long or a wide character that
+// is too large for its portable size fails with MPI_ERR_CONVERSION.
 void pack_external32(const Buffer& from, std::byte* external);
 void unpack_external32(const std::byte* external, const Buffer& to);
 

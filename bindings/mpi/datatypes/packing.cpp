@@ -2,20 +2,20 @@
 #include <fmt/format.h>
 
 #include "bindings/mpi/datatypes/api.hpp"
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/datatypes/external32.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
 
 // The next `bytes` of a packed buffer.
-std::byte* packed_at(const void* packed, MPI_Count capacity, MPI_Count position,
-                     std::size_t bytes) {
+Buffer packed_at(const void* packed, MPI_Count capacity, MPI_Count position, std::size_t bytes) {
   const std::size_t start = checked_count(position, "the position");
   if (start + bytes > checked_count(capacity, "the size of the packed buffer")) {
     fail(MPI_ERR_TRUNCATE,
          fmt::format("{} bytes at position {} do not fit a buffer of {}", bytes, start, capacity));
   }
-  return displace(checked_address(packed, bytes), position);
+  return raw_bytes(displace(checked_address(packed, bytes), position), bytes);
 }
 
 MPI_Count external_bytes(std::string_view datarep, MPI_Count count, const Datatype& type) {
@@ -35,14 +35,14 @@ void api::Pack_size(MPI_Count incount, MPI_Datatype datatype, MPI_Comm /*comm*/,
 void api::Pack(const void* inbuf, MPI_Count incount, MPI_Datatype datatype, void* outbuf,
                MPI_Count outsize, MPI_Count& position, MPI_Comm /*comm*/) {
   const Buffer from = buffer_of(inbuf, incount, datatype);
-  from.pack_into(packed_at(outbuf, outsize, position, from.bytes));
+  copy_typed(from, packed_at(outbuf, outsize, position, from.bytes));
   position += from.bytes;
 }
 
 void api::Unpack(const void* inbuf, MPI_Count insize, MPI_Count& position, void* outbuf,
                  MPI_Count outcount, MPI_Datatype datatype, MPI_Comm /*comm*/) {
   const Buffer to = buffer_of(outbuf, outcount, datatype);
-  unpack(packed_at(inbuf, insize, position, to.bytes), to.bytes, outbuf, *to.type);
+  copy_typed(packed_at(inbuf, insize, position, to.bytes), to);
   position += to.bytes;
 }
 
@@ -56,7 +56,10 @@ void api::Pack_external(const char* datarep, const void* inbuf, MPI_Count incoun
                         MPI_Count& position) {
   const Buffer from = buffer_of(inbuf, incount, datatype);
   const MPI_Count bytes = external_bytes(datarep, incount, *from.type);
-  pack_external32(from, packed_at(outbuf, outsize, position, bytes));
+  const Buffer to = packed_at(outbuf, outsize, position, bytes);
+  PackStaging staging;
+  pack_external32(from, to.is_on_gpu() ? staging.staged_output(to) : to.first_byte());
+  staging.deliver();
   position += bytes;
 }
 
@@ -65,7 +68,9 @@ void api::Unpack_external(const char* datarep, const void* inbuf, MPI_Count insi
                           MPI_Datatype datatype) {
   const Buffer to = buffer_of(outbuf, outcount, datatype);
   const MPI_Count bytes = external_bytes(datarep, outcount, *to.type);
-  unpack_external32(packed_at(inbuf, insize, position, bytes), to);
+  const Buffer from = packed_at(inbuf, insize, position, bytes);
+  PackStaging staging;
+  unpack_external32(from.is_on_gpu() ? staging.packed_copy(from) : from.first_byte(), to);
   position += bytes;
 }
 

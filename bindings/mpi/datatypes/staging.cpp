@@ -105,7 +105,7 @@ void PackStaging::hold(std::shared_ptr<const void> object) {
 void PackStaging::unpack_outputs(std::size_t bytes) {
   for (const Output& output : state_->outputs) {
     const std::size_t taken = std::min(bytes, output.buffer.bytes);
-    unpack(output.packed, taken, const_cast<void*>(output.buffer.origin), *output.type);
+    output.buffer.unpack_from(output.packed, taken);
     bytes -= taken;
   }
   state_.reset();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bindings/mpi/datatypes/datatype.hpp"
+#include "gpu/memory.hpp"
 
 namespace ringrun::detail::mpi {
 
@@ -18,7 +19,7 @@ inline const void* checked_address(const void* address, std::size_t bytes) {
   return address;
 }
 
-// A buffer as the program describes it.
+// A buffer as the program describes it. It may be on a GPU.
 struct Buffer {
   const void* origin;
   std::size_t count;
@@ -27,7 +28,19 @@ struct Buffer {
 
   bool is_one_run() const { return type->is_one_run(count) || bytes == 0; }
   std::byte* first_byte() const { return displace(origin, type->true_lower_bound); }
-  void pack_into(std::byte* packed) const { pack(origin, *type, packed, bytes); }
+  // That of its first byte. It fails if the buffer's ends are in different kinds of memory.
+  gpu::Allocation allocation() const {
+    if (!gpu::may_have_driver()) [[likely]] {
+      return {};
+    }
+    return find_allocation();
+  }
+  bool is_on_gpu() const { return bool(allocation()); }
+  gpu::Allocation find_allocation() const;
+
+  // `packed` is host memory.
+  void pack_into(std::byte* packed) const;
+  void unpack_from(const std::byte* packed, std::size_t packed_bytes) const;
 
   // Block `index` of an array of buffers like this one.
   Buffer block(int index) const {
@@ -40,6 +53,10 @@ struct Buffer {
     return {origin, count * blocks, type, static_cast<std::size_t>(total_bytes)};
   }
 };
+
+inline Buffer raw_bytes(const void* data, std::size_t bytes) {
+  return {data, bytes, &type_of(MPI_BYTE), bytes};
+}
 
 // Programs pass MPI_DATATYPE_NULL with a count of 0, which does no harm. Any other count fails.
 Datatype& stand_in_for_null_type(MPI_Count count);

@@ -8,6 +8,7 @@
 
 #include "bindings/mpi/core/info.hpp"
 #include "bindings/mpi/environment/api.hpp"
+#include "gpu/driver.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -91,6 +92,8 @@ double api::Wtime() {
   clock_gettime(CLOCK_MONOTONIC, &now);
   return seconds_of(now);
 }
+
+int api::Query_cuda_support() { return gpu::can_load_driver() ? 1 : 0; }
 
 double api::Wtick() {
   timespec resolution{};

@@ -32,11 +32,12 @@ std::vector<int> members_of_set(std::string_view name) {
 
 // A kind that is asked for and supported must come back as it was written.
 std::string memory_kinds_for(const Hints& hints) {
-  constexpr std::array<std::string_view, 3> kNarrowerKinds{"mpi:alloc_mem", "mpi:win_allocate",
-                                                           "mpi:win_allocate_shared"};
+  constexpr std::array<std::string_view, 7> kKindsOnRequest{
+      "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared", "cuda", "cuda:host",
+      "cuda:device",   "cuda:managed"};
   std::string kinds = memory_kinds_of({});
   const std::string* wanted = hints.find(kMemoryKindsKey);
-  for (const std::string_view kind : kNarrowerKinds) {
+  for (const std::string_view kind : kKindsOnRequest) {
     if (wanted != nullptr && std::ranges::count(split(*wanted, ','), kind) > 0)
       kinds.append(",").append(kind);
   }

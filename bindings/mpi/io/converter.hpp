@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "bindings/mpi/datatypes/cursor.hpp"
-#include "bindings/mpi/datatypes/staging.hpp"
+#include "base/mapping.hpp"
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/io/byte_range.hpp"
 #include "bindings/mpi/io/representation.hpp"
 
@@ -46,13 +46,15 @@ class Converter {
  private:
   MPI_Count item_bytes(MPI_Datatype basic);
   void convert_items(Direction direction, Datatype& basic, MPI_Count items, std::byte* stored);
-  void call_program(const Representation::Conversion& conversion, std::byte* stored);
+  void call_program(Direction direction, std::byte* stored);
+  std::byte* host_origin();
+  void mirror(Direction direction);
 
   Buffer buffer_;
   MPI_Datatype datatype_;
   const Representation& representation_;
   ItemCursor items_;
-  TypeCursor memory_;
+  BufferCursor memory_;
   std::map<MPI_Datatype, MPI_Count> item_bytes_;
   MPI_Count largest_item_bytes_ = 0;
   MPI_Count file_bytes_ = 0;
@@ -60,6 +62,9 @@ class Converter {
   MPI_Count items_given_ = 0;  // to the program's function
   MPI_Count items_due_ = 0;    // for its next call
   std::vector<std::byte> packed_;
+  // What a program's functions see of a buffer on a GPU, and how much of that is up to date.
+  Mapping mirror_;
+  MPI_Count mirrored_bytes_ = 0;
 };
 
 }  // namespace ringrun::detail::mpi::io

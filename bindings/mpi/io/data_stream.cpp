@@ -10,8 +10,8 @@ DataStream::DataStream(const Buffer& buffer, MPI_Datatype datatype,
   if (bytes_ > 0 && representation.form != Representation::Form::native) {
     converter_ = std::make_unique<Converter>(buffer, datatype, representation);
     bytes_ = converter_->file_bytes();
-  } else if (!buffer.is_one_run()) {
-    memory_.emplace(*type_, static_cast<MPI_Count>(buffer.count));
+  } else if (!buffer.is_one_run() || buffer.is_on_gpu()) {
+    memory_.emplace(buffer);
   }
 }
 
@@ -33,7 +33,7 @@ const std::byte* DataStream::produce(MPI_Count bytes) {
   const MPI_Count first = std::exchange(done_bytes_, done_bytes_ + bytes);
   if (is_in_place()) return buffer_.first_byte() + first;
   if (memory_) {
-    memory_->pack(buffer_.origin, stage(bytes), bytes);
+    memory_->pack(stage(bytes), bytes);
     return staging_.get();
   }
   const MPI_Count missing_bytes = std::max<MPI_Count>(bytes - left_over_.bytes(), 0);
@@ -51,7 +51,8 @@ std::byte* DataStream::room_for(MPI_Count bytes) {
 void DataStream::consume(MPI_Count bytes) {
   done_bytes_ += bytes;
   if (memory_) {
-    memory_->unpack(staging_.get(), bytes, const_cast<void*>(buffer_.origin));
+    memory_->unpack(staging_.get(), bytes);
+    memory_->finish();
   } else if (converter_) {
     left_over_.end += bytes;
     left_over_.first = converter_->convert(Direction::read, staging_.get(), left_over_.end);

@@ -1,5 +1,5 @@
-// A program's buffer as the bytes that a file holds, from first to last. Contiguous native data is
-// used in place. Any other is staged, one piece at a time.
+// A program's buffer as the bytes that a file holds, from first to last. Contiguous native data in
+// host memory is used in place. Any other is staged, one piece at a time.
 #pragma once
 
 #include "bindings/mpi/io/converter.hpp"
@@ -33,7 +33,7 @@ class DataStream {
   Ref<Datatype> type_;
   MPI_Count bytes_;
   MPI_Count done_bytes_ = 0;
-  std::optional<TypeCursor> memory_;
+  std::optional<BufferCursor> memory_;
   std::unique_ptr<Converter> converter_;
   std::unique_ptr<std::byte[]> staging_;
   MPI_Count staging_bytes_ = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/io/file_error.hpp"
 #include "bindings/mpi/io/tags.hpp"
 #include "bindings/mpi/messages/transfers.hpp"

@@ -64,8 +64,8 @@ void exchange(const Comm& comm, const PointToPoint& send, const PointToPoint& re
               MPI_Status* status) {
   const bool sends = send.peer != MPI_PROC_NULL;
   const bool receives = receive.peer != MPI_PROC_NULL;
-  LocalPacker packer(send.buffer);
-  LocalPacker unpacker(receive.buffer);
+  const AnyPacker packer(send.buffer);
+  const AnyPacker unpacker(receive.buffer);
   TaggedRequest outbound = describe_send(comm, send, packer.get(), SendMode::standard);
   TaggedRequest inbound = describe_receive(comm, receive, unpacker.get());
   const int destination = sends ? world_rank_of(comm, send.peer) : kAny;

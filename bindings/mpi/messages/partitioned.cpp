@@ -32,6 +32,8 @@ class Partition final : public MessagePacker {
   }
 
   MessagePacker* whole = nullptr;
+  // Each has its own, since a pipeline reads ahead, and the next partition may not be ready.
+  std::unique_ptr<DeviceData> on_gpu;
   std::size_t start_bytes = 0;
   bool has_begun = false;
   TaggedRequest transfer;
@@ -130,7 +132,8 @@ class Partitioned final : public RequestExtension {
   }
 
   void divide() {
-    partitions_.assign(greeting_->partitions, {});
+    partitions_.clear();
+    partitions_.resize(greeting_->partitions);
     first_unfinished_ = 0;
     is_divided_ = true;
     for (std::size_t index = 0; !sends_ && index < partitions_.size(); ++index) start(index);
@@ -141,7 +144,7 @@ class Partitioned final : public RequestExtension {
   void start(std::size_t index) {
     const Buffer& buffer = message_.buffer;
     Partition& partition = partitions_[index];
-    partition.whole = packer_.get();
+    partition.whole = &packer_;
     partition.start_bytes = std::min<std::size_t>(index * greeting_->partition_bytes, buffer.bytes);
     partition.transfer = {
         .context = greeting_->context,
@@ -149,7 +152,12 @@ class Partitioned final : public RequestExtension {
         .data = displace(buffer.first_byte(), static_cast<MPI_Count>(partition.start_bytes)),
         .bytes =
             std::min<std::size_t>(greeting_->partition_bytes, buffer.bytes - partition.start_bytes),
-        .packer = partition.whole != nullptr ? &partition : nullptr};
+        .packer = buffer.is_one_run() ? nullptr : &partition};
+    if (gpu::may_have_driver()) [[unlikely]] {
+      partition.on_gpu =
+          DeviceData::of_part(buffer, partition.start_bytes, partition.transfer.bytes);
+      if (partition.on_gpu != nullptr) partition.transfer.packer = partition.on_gpu.get();
+    }
     if (message_.peer != MPI_PROC_NULL)
       return start_message(runtime_, partition.transfer, sends_, world_peer());
     partition.transfer.done = true;
@@ -208,7 +216,7 @@ class Partitioned final : public RequestExtension {
   int own_partitions_;
   std::size_t own_partition_bytes_;
   bool sends_;
-  LocalPacker packer_;
+  BufferPacker packer_;
   std::shared_ptr<Greeting> greeting_ = std::make_shared<Greeting>();
   std::shared_ptr<Request> greeting_request_;
 

@@ -82,20 +82,9 @@ inline TaggedRequest describe_receive(const Comm& comm, const PointToPoint& rece
                            SendMode::standard);
 }
 
-// The packer of a blocking call, if its buffer needs one.
-class LocalPacker {
- public:
-  explicit LocalPacker(const Buffer& buffer) {
-    if (!buffer.is_one_run()) packer_.emplace(buffer);
-  }
-  MessagePacker* get() { return packer_ ? &*packer_ : nullptr; }
-
- private:
-  std::optional<BufferPacker> packer_;
-};
-
 inline MessagePacker* packer_for(Request& request, const Buffer& buffer) {
-  return buffer.is_one_run() ? nullptr : &request.packing.emplace(buffer).packer;
+  if (!AnyPacker::may_be_needed(buffer)) return nullptr;
+  return request.packing.emplace(buffer, false).packer.get();
 }
 
 // In transfers.cpp. The mode is not `buffered`.
@@ -115,7 +104,8 @@ inline void finish_receive(const Comm& comm, const TaggedRequest& receive, const
   if (!needs_examining(receive)) [[likely]] {
     return;
   }
-  const auto failure = examine(receive, comm, receive.packer != nullptr ? buffer.type : nullptr);
+  const auto failure =
+      examine(receive, comm, receive.packer != nullptr ? type_if_scattered(buffer) : nullptr);
   if (failure != nullptr) throw MpiError(*failure);
 }
 

@@ -81,7 +81,7 @@ void begin_matched_receive(Request& request, void* data, MPI_Count count, MPI_Da
   const Comm& owner = comm_of(comm);
   const PointToPoint receive = incoming(owner, buf, count, datatype, source, tag);
   if (receive.peer == MPI_PROC_NULL) return store_status(status, kNullRankEnvelope);
-  LocalPacker packer(receive.buffer);
+  const AnyPacker packer(receive.buffer);
   TaggedRequest transfer = describe_receive(owner, receive, packer.get());
   const int peer = world_rank_of(owner, receive.peer);
   Runtime& runtime = owner.native->runtime;

@@ -14,7 +14,7 @@ void begin_in_mode(Request& request, const PointToPoint& send, SendMode mode) {
   const Comm& comm = comm_of(handle);
   const PointToPoint send = outgoing(comm, data, count, type, destination, tag);
   if (send.peer == MPI_PROC_NULL) return;
-  LocalPacker packer(send.buffer);
+  const AnyPacker packer(send.buffer);
   TaggedRequest transfer = describe_send(comm, send, packer.get(), mode);
   const int peer = world_rank_of(comm, send.peer);
   Runtime& runtime = comm.native->runtime;

@@ -35,8 +35,8 @@ std::shared_ptr<Request> begin_copied_send(Request& request, const PointToPoint&
   request.is_point_to_point = true;
   if (send.peer == MPI_PROC_NULL) return nullptr;
   const Comm& comm = *request.comm;
-  // With a packer, no link ever reads the buffer itself.
-  MessagePacker* packer = &request.packing.emplace(send.buffer).packer;
+  // With a packer, no link reads the buffer itself before a grant, and none can come in this call.
+  MessagePacker* packer = request.packing.emplace(send.buffer, true).packer.get();
   std::shared_ptr<Request> successor;
   ringrun_runtime& runtime = comm.native->runtime;
   runtime.with_engine([&] {

@@ -33,8 +33,4 @@ class RequestEnd final : public Awaited {
 
 inline RequestEnd end_of(Request& request) { return RequestEnd(request); }
 
-inline Buffer raw_bytes(const void* data, std::size_t bytes) {
-  return {data, bytes, &type_of(MPI_BYTE), bytes};
-}
-
 }  // namespace ringrun::detail::mpi

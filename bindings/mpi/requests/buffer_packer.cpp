@@ -20,7 +20,15 @@ void BufferPacker::unpack(std::size_t offset_bytes, const std::byte* packed, std
 
 void BufferPacker::copy_from(MessagePacker& source, std::size_t bytes) {
   if (typeid(source) != typeid(BufferPacker)) return MessagePacker::copy_from(source, bytes);
-  copy_typed(static_cast<BufferPacker&>(source).buffer_, buffer_);
+  copy_on_host(static_cast<BufferPacker&>(source).buffer_, buffer_);
+}
+
+[[gnu::noinline]] void AnyPacker::choose(const Buffer& buffer, bool always) {
+  std::unique_ptr<DeviceData> on_gpu = DeviceData::of(buffer);
+  if (on_gpu == nullptr && !always && buffer.is_one_run()) return;
+  new (&packers_) Packers{BufferPacker(buffer), std::move(on_gpu)};
+  chosen_ = &packers_.on_host;
+  if (packers_.on_gpu != nullptr) chosen_ = packers_.on_gpu.get();
 }
 
 }  // namespace ringrun::detail::mpi

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "bindings/mpi/core/comm.hpp"
-#include "bindings/mpi/datatypes/datatype.hpp"
+#include "bindings/mpi/datatypes/staging.hpp"
 #include "transport/messaging/tagged_request.hpp"
 
 namespace ringrun::detail::mpi {
@@ -22,6 +22,10 @@ inline ringrun_envelope envelope_of(const TaggedRequest& receive) {
 
 inline bool needs_examining(const TaggedRequest& receive) {
   return receive.is_truncated() || receive.message_label != receive.label;
+}
+
+inline const Datatype* type_if_scattered(const Buffer& buffer) {
+  return buffer.is_one_run() ? nullptr : buffer.type;
 }
 
 // Warns of what is wrong and harmless, and returns any error. `scattered` is the receive's type if

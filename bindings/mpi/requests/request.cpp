@@ -108,7 +108,7 @@ std::size_t Request::collect() {
       envelope = envelope_of(transfer);
       delivered_bytes = envelope.bytes;
       if (needs_examining(transfer)) [[unlikely]] {
-        failure = examine(transfer, *comm, packing ? packing->type.get() : nullptr);
+        failure = examine(transfer, *comm, packing ? type_if_scattered(packing->buffer) : nullptr);
       }
     }
   }
@@ -133,8 +133,7 @@ void Request::end(std::size_t delivered_bytes) {
 std::shared_ptr<Request> Request::continue_from_copy() {
   TaggedRequest& send = native->transfer;
   auto successor = std::make_shared<Request>();
-  const Buffer buffer = packing ? packing->packer.buffer()
-                                : Buffer{send.data, send.bytes, &type_of(MPI_BYTE), send.bytes};
+  const Buffer buffer = packing ? packing->buffer : raw_bytes(send.data, send.bytes);
   send.data = const_cast<std::byte*>(successor->staging.packed_copy(buffer));
   send.packer = nullptr;
   successor->native = std::exchange(native, nullptr);

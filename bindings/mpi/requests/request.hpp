@@ -31,9 +31,11 @@ class RequestExtension {
 struct Request : Object<Kind::request> {
   // A message's buffer, while it is packed or unpacked.
   struct Packing {
-    explicit Packing(const Buffer& buffer) : type(*buffer.type), packer(buffer) {}
+    Packing(const Buffer& data, bool always)
+        : buffer(data), type(*data.type), packer(data, always) {}
+    Buffer buffer;
     Ref<Datatype> type;
-    BufferPacker packer;
+    AnyPacker packer;
   };
 
   Ref<Comm> comm;

@@ -96,6 +96,7 @@ void api::Win_fence(int assertion, MPI_Win win) {
                                       MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK);
   window.refuse_access_epoch();
   window.refuse_exposure_epoch();
+  window.await_gpu_work();
   flush_channels(window);
   rma::order_memory();
   check(ringrun_barrier(window.comm->native, nullptr));
@@ -108,6 +109,7 @@ void api::Win_post(MPI_Group group, int assertion, MPI_Win win) {
   rma::check_assertion(assertion, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT);
   window.refuse_exposure_epoch();
   rma::find_members(window, group, window.awaited_origins);
+  window.await_gpu_work();
   window.is_exposed = true;
   if ((assertion & MPI_MODE_NOCHECK) == 0) rma::with_engine([&] { rma::tell_origins(window); });
 }

@@ -235,6 +235,7 @@ void Channel::take_answer(const Frame& frame) {
   }
   transfer.unanswered_bytes -= bytes;
   requested_bytes_ -= bytes;
+  if (transfer.unanswered_bytes == 0) transfer.result.finish();
 }
 
 void Channel::take_holders(const Frame& frame) {

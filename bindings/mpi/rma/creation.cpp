@@ -166,6 +166,7 @@ void WindowMaker::expose(std::size_t usable_bytes) {
 
 void WindowMaker::use_memory(void* base) {
   window_->base = static_cast<std::byte*>(base);
+  if (window_->note_memory(base, own_.bytes)) return;
   own_.memory = locate(base, own_.bytes);
   expose(own_.bytes);
 }
@@ -263,7 +264,8 @@ void* WindowMaker::finish(MPI_Win& handle) {
   Window& window = *window_;
   Target& own = window.targets[window.rank];
   own.base = window.base;
-  own.mapped_bytes = own.bytes = own_.bytes;
+  own.bytes = own_.bytes;
+  own.mapped_bytes = window.has_gpu_memory ? 0 : own_.bytes;
   own.disp_unit = own_.disp_unit;
   with_engine([&] { Service::of(runtime_).add(window); });
 

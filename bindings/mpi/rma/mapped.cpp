@@ -4,32 +4,37 @@
 #include <array>
 #include <optional>
 
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
+
 namespace ringrun::detail::mpi::rma {
 namespace {
 
 // Others wait for the UpdateLock no longer than a piece takes.
 constexpr std::size_t kPieceBytes = 8192;
 
-// The pieces of a buffer of the origin's in packed form: in place if it is one run.
+// The pieces of a buffer of the origin's in packed form: in place if it is one run of host
+// memory.
 class PackedPieces {
  public:
-  explicit PackedPieces(const Buffer* buffer) : buffer_(buffer) {
+  explicit PackedPieces(const Buffer* buffer) {
     if (buffer == nullptr) return;
-    next_ = buffer->is_one_run() ? buffer->first_byte() : copy_.data();
-    if (!buffer->is_one_run())
-      cursor_.emplace(*buffer->type, static_cast<MPI_Count>(buffer->count));
+    if (!buffer->is_one_run() || buffer->is_on_gpu()) cursor_.emplace(*buffer);
+    next_ = cursor_ ? copy_.data() : buffer->first_byte();
   }
 
   std::byte* place() const { return next_; }  // null if there is no buffer
   const std::byte* read(std::size_t bytes) {
     if (!cursor_) return pass(bytes);
-    cursor_->pack(buffer_->origin, next_, bytes);
+    cursor_->pack(next_, bytes);
     return next_;
   }
   // Once place() has the bytes.
   void write(std::size_t bytes) {
-    if (cursor_) return cursor_->unpack(next_, bytes, displace(buffer_->origin, 0));
+    if (cursor_) return cursor_->unpack(next_, bytes);
     pass(bytes);
+  }
+  void finish() {
+    if (cursor_) cursor_->finish();
   }
 
  private:
@@ -37,9 +42,8 @@ class PackedPieces {
     return next_ != nullptr ? std::exchange(next_, next_ + bytes) : nullptr;
   }
 
-  const Buffer* buffer_;
   std::byte* next_ = nullptr;
-  std::optional<TypeCursor> cursor_;
+  std::optional<BufferCursor> cursor_;
   std::array<std::byte, kPieceBytes> copy_;
 };
 
@@ -66,7 +70,7 @@ void accumulate_mapped(const Operation& operation, const Update& update, const B
       const Runs run{static_cast<MPI_Count>(done), static_cast<MPI_Count>(piece_bytes), 1, 0};
       apply({memory.first_byte(), {&run, 1}, piece_bytes});
     }
-    return;
+    return result.finish();
   }
   TypeCursor cursor(*memory.type, static_cast<MPI_Count>(memory.count));
   RunList list;
@@ -74,6 +78,7 @@ void accumulate_mapped(const Operation& operation, const Update& update, const B
     list.take(cursor, 0, bytes - done, update.element_bytes, kPieceBytes);
     apply({displace(memory.origin, 0), list.runs(), list.data_bytes()});
   }
+  result.finish();
 }
 
 }  // namespace ringrun::detail::mpi::rma

@@ -73,16 +73,34 @@ MPI_Count checked_offset_bytes(const Window& window, const TargetBuffer& buffer,
   return static_cast<MPI_Count>(offset);
 }
 
+void copy_mapped(const Buffer& from, const Buffer& to, std::size_t bytes) {
+  const bool is_plain =
+      from.is_one_run() && to.is_one_run() && !from.is_on_gpu() && !to.is_on_gpu();
+  is_plain ? copy_data(to.first_byte(), from.first_byte(), bytes) : copy_typed(from, to);
+}
+
+// The replacement, and then the expected value.
+ComparedValues compared_values(const Operation& operation) {
+  ComparedValues values{};
+  operation.source->pack_into(values.data());
+  operation.expected->pack_into(values.data() + operation.source->bytes);
+  return values;
+}
+
 void apply_to_mapped(const Window& window, const Operation& operation, const Update& update,
                      Control& control, const Buffer& memory, std::size_t bytes) {
-  if (operation.verb == Verb::put) return copy_typed(*operation.source, memory);
-  if (operation.verb == Verb::get) return copy_typed(memory, *operation.result);
+  if (operation.verb == Verb::put) return copy_mapped(*operation.source, memory, bytes);
+  if (operation.verb == Verb::get) return copy_mapped(memory, *operation.result, bytes);
   if (accumulates(operation.verb)) {
     return accumulate_mapped(operation, update, memory, bytes, control, window.world_rank);
   }
-  const UpdateLock lock(control, window.world_rank);
-  compare_and_swap(memory.first_byte(), bytes, operation.source->first_byte(), operation.expected,
-                   operation.result->first_byte());
+  ComparedValues values = compared_values(operation);
+  {
+    const UpdateLock lock(control, window.world_rank);
+    compare_and_swap(memory.first_byte(), bytes, values.data(), values.data() + bytes,
+                     values.data());
+  }
+  operation.result->unpack_from(values.data(), bytes);
 }
 
 Transfer make_transfer(const Operation& operation, const Buffer& layout, MPI_Count offset_bytes,
@@ -96,12 +114,12 @@ Transfer make_transfer(const Operation& operation, const Buffer& layout, MPI_Cou
   } else {
     transfer.layout = std::make_unique<OwningCursor>(layout);
   }
-  if (operation.source != nullptr) transfer.source = BufferWalk(*operation.source);
-  if (operation.result != nullptr) transfer.result = BufferWalk(*operation.result);
   if (operation.verb == Verb::compare_and_swap) {
-    transfer.source.pack(transfer.compared.data(), bytes);
-    copy_data(transfer.compared.data() + bytes, operation.expected, bytes);
+    transfer.compared = compared_values(operation);
+  } else if (operation.source != nullptr) {
+    transfer.source = BufferWalk(*operation.source);
   }
+  if (operation.result != nullptr) transfer.result = BufferWalk(*operation.result);
   return transfer;
 }
 

@@ -19,7 +19,7 @@ struct Operation {
   const Buffer* source = nullptr;
   const Buffer* result = nullptr;
   MPI_Op op = MPI_OP_NULL;
-  const void* expected = nullptr;  // of a compare-and-swap
+  const Buffer* expected = nullptr;  // of a compare-and-swap
 };
 
 // An operation is complete at the origin once `count` transfers of the channel have ended.

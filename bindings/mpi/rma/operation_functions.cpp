@@ -1,6 +1,6 @@
 // MPI's one-sided operations. The usual case has a short path: the same count of one predefined
-// type on both sides, in memory that is mapped. Whatever that declines, errors too, goes to
-// begin_operation().
+// type on both sides, in memory that is mapped, in a process without a GPU. Whatever that declines,
+// errors too, goes to begin_operation().
 #include "bindings/mpi/rma/api.hpp"
 #include "bindings/mpi/rma/operation.hpp"
 
@@ -34,7 +34,8 @@ bool is_address(const void* buffer) { return number_of(buffer) > number_of(MPI_I
   const auto count = static_cast<std::uint64_t>(buffer.count);
   if (origin.datatype != buffer.datatype || origin.count != buffer.count ||
       !is_address(origin.address) || slot >= kPredefinedTypeSlots || count - 1 > UINT32_MAX ||
-      static_cast<unsigned>(buffer.rank) >= static_cast<unsigned>(window.size)) [[unlikely]] {
+      static_cast<unsigned>(buffer.rank) >= static_cast<unsigned>(window.size) ||
+      gpu::may_have_driver()) [[unlikely]] {
     return {};
   }
   const Datatype* const type = predefined_types[slot];
@@ -253,8 +254,9 @@ void api::Compare_and_swap(const void* origin, const void* expected, void* resul
   const rma::TargetBuffer target{rank, displacement, 1, datatype};
   const rma::ShortAccess access = rma::find_short_access(window, {origin, 1, datatype}, target);
   if (access.place == nullptr) {
+    const Buffer compared = buffer_of(expected, 1, datatype);
     begin_operation(
-        window, {rma::Verb::compare_and_swap, &source, &previous, MPI_OP_NULL, expected}, target);
+        window, {rma::Verb::compare_and_swap, &source, &previous, MPI_OP_NULL, &compared}, target);
     return;
   }
   const rma::UpdateLock lock(*access.control, window.world_rank);

@@ -139,6 +139,7 @@ void api::Win_unlock(int rank, MPI_Win win) {
     fail(MPI_ERR_RMA_SYNC,
          fmt::format("no epoch of MPI_Win_lock is open to the window's rank {}", rank));
   }
+  if (rank == window.rank) window.await_gpu_work();
   rma::Channel* const channel = target.channel;
   if (channel != nullptr) {
     rma::with_engine([&] {
@@ -176,6 +177,7 @@ void api::Win_unlock_all(MPI_Win win) {
   if (window.epoch != rma::Epoch::lock_all) {
     fail(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
   }
+  window.await_gpu_work();
   rma::with_engine([&] {
     for (const std::shared_ptr<rma::Channel>& channel : window.channels) {
       rma::begin_release(window.targets[channel->rank()], *channel);
@@ -218,6 +220,7 @@ void api::Win_flush_local_all(MPI_Win win) {
 // A program may poll its own part with this, for data that only a pass of progress brings.
 void api::Win_sync(MPI_Win win) {
   rma::Window& window = rma::window_of(win);
+  window.await_gpu_work();
   if (window.is_reached_by_messages) {
     make_progress(window);
   } else {

@@ -69,6 +69,7 @@ void api::Win_attach(MPI_Win win, void* base, MPI_Aint size) {
   rma::Window& window = rma::dynamic_window_of(win);
   if (size < 0) fail_value(MPI_ERR_SIZE, "the size", size, "must not be negative");
   if (base == nullptr && size > 0) fail(MPI_ERR_BASE, "the memory's address is NULL");
+  window.note_memory(base, size);
   const std::lock_guard lock(running_runtime()->loop());
   window.attached.attach(static_cast<MPI_Count>(number_of(base)), size);
 }

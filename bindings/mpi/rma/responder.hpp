@@ -2,10 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "bindings/mpi/rma/chore.hpp"
 #include "bindings/mpi/rma/protocol.hpp"
+#include "gpu/pipeline.hpp"
 
 namespace ringrun::detail::mpi::rma {
 
@@ -36,6 +38,8 @@ class Responder final : public Chore {
   }
   // Reads the bytes as the link takes them.
   void send_from(const FrameHeader& header, const std::byte* data, std::size_t bytes);
+  // The same for GPU memory. The header has the length.
+  void send_from(const FrameHeader& header, std::unique_ptr<gpu::Download> download);
 
   // For a frame of this origin's that is too long for the link's own buffer.
   std::byte* landing(std::size_t bytes);
@@ -48,6 +52,8 @@ class Responder final : public Chore {
     const std::byte* next;
     std::size_t unsent_bytes;
     std::vector<std::byte> copy;
+    std::unique_ptr<gpu::Download> download;  // in place of `next`
+    std::size_t downloaded_bytes = 0;
   };
 
   Answer& queue(const FrameHeader& header, const std::byte* data, std::size_t bytes);

@@ -1,5 +1,7 @@
 #include "bindings/mpi/rma/service.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "bindings/mpi/rma/channel.hpp"
@@ -20,6 +22,23 @@ bool is_in_window(const Window& window, const Runs& runs) {
   if (window.is_dynamic()) return window.attached.holds(runs);
   const ByteRange range = range_of(runs);
   return range.first >= 0 && range.end <= window.targets[window.rank].bytes;
+}
+
+// One copy cannot serve a datatype that joins attachments in different kinds of memory.
+void check_one_kind(const Window& window, const Piece& piece, const Peer& origin) {
+  const gpu::Context* const first = window.allocation_at(piece.first_byte()).context;
+  for (const Runs& runs : piece.runs) {
+    const ByteRange range = range_of(runs);
+    for (const MPI_Count end : {range.first, range.end - 1}) {
+      if (window.allocation_at(displace(piece.base, end)).context == first) continue;
+      throw Error(
+          Fault::unsupported,
+          fmt::format("rank {} gave a target datatype that joins memory on a GPU with memory "
+                      "elsewhere",
+                      origin.rank()),
+          "use a call for each", origin.rank());
+    }
+  }
 }
 
 FrameHeader answer_from(const Window& window, std::size_t bytes, Verb verb = Verb::answer) {
@@ -56,6 +75,7 @@ Responder& Service::responder_of(Peer& peer) {
 void Service::take(Peer& peer, const Frame& frame, Arrival arrival) {
   const FrameHeader& header = frame.header;
   const Verb verb = verb_of(header);
+  if (verb != Verb::put) device_puts_.finish();
   const auto found = windows_.find(header.context);
   if (found == windows_.end()) {
     // An unlock needs no answer, so MPI_Win_free can overtake it.
@@ -80,13 +100,14 @@ void Service::take(Peer& peer, const Frame& frame, Arrival arrival) {
   if (channel != nullptr) channel->advance();
 }
 
-// A put or an answer that is one run goes straight to its place.
+// A put or an answer that is one run of host memory goes straight to its place.
 std::byte* Service::place_of(Window& window, const Frame& frame, Peer& peer) {
   const FrameHeader& header = frame.header;
   std::byte* place = nullptr;
   if (header.flags == static_cast<std::uint8_t>(Verb::put)) {
     const Runs run = only_run_of(header);
     if (is_in_window(window, run)) place = displace(window.base, run.offset_bytes);
+    if (window.allocation_at(place)) place = nullptr;
   } else if (verb_of(header) == Verb::answer) {
     place = window.channel_to(header.tag).place_of_answer();
   }
@@ -115,6 +136,50 @@ void Service::access(Window& window, const Frame& frame, Peer& peer) {
     return responder_of(peer).send(refusal);
   }
 
+  if (window.has_gpu_memory && window.is_dynamic()) check_one_kind(window, piece, peer);
+  if (const gpu::Allocation allocation = window.allocation_at(piece.first_byte())) [[unlikely]] {
+    return access_on_gpu(window, header, piece, data, peer, allocation);
+  }
+  access_on_host(window, header, piece, data, peer);
+}
+
+// Nothing else can reach the memory between the copy and its return, since no member has mapped it.
+void Service::access_on_gpu(Window& window, const FrameHeader& header, const Piece& piece,
+                            const std::byte* data, Peer& peer, const gpu::Allocation& allocation) {
+  const Verb verb = verb_of(header);
+  if (verb == Verb::put) return device_puts_.put(allocation, piece, data);
+  if (verb == Verb::get && piece.is_one_run()) {
+    return responder_of(peer).send_from(
+        answer_from(window, piece.bytes),
+        std::make_unique<gpu::Download>(*allocation.context, piece.first_byte(), piece.bytes));
+  }
+  HostCopy copy(*allocation.context, piece);
+  if (verb == Verb::get) {
+    return responder_of(peer).send(answer_from(window, piece.bytes), piece.bytes,
+                                   [&copy](std::byte* payload) { copy.piece().gather(payload); });
+  }
+  // The origin may act on an answer at once, so that waits until the GPU has the new value.
+  std::vector<std::byte> previous(piece.bytes);
+  bool has_changed = false;
+  if (verb == Verb::compare_and_swap) {
+    compare_and_swap(copy.piece().first_byte(), piece.bytes, data, data + piece.bytes,
+                     previous.data());
+    has_changed = std::memcmp(previous.data(), data + piece.bytes, piece.bytes) == 0;
+  } else {
+    const Update update = update_named(header.channel);
+    copy.piece().accumulate(update, data, previous.data(), nullptr);
+    has_changed = update.apply != nullptr;
+  }
+  if (has_changed) copy.write_back();
+  if (verb == Verb::accumulate) return;
+  responder_of(peer).send(answer_from(window, piece.bytes), piece.bytes, [&](std::byte* payload) {
+    copy_data(payload, previous.data(), piece.bytes);
+  });
+}
+
+void Service::access_on_host(Window& window, const FrameHeader& header, const Piece& piece,
+                             const std::byte* data, Peer& peer) {
+  const Verb verb = verb_of(header);
   if (verb == Verb::put) {
     if (data != piece.first_byte()) piece.scatter(data);
     return;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "bindings/mpi/rma/device_target.hpp"
 #include "bindings/mpi/rma/responder.hpp"
 #include "bindings/mpi/rma/window.hpp"
 #include "transport/messaging/window_handler.hpp"
@@ -28,6 +29,10 @@ class Service final : public WindowHandler {
   Responder& responder_of(Peer& peer);
   std::byte* place_of(Window& window, const Frame& frame, Peer& peer);
   void access(Window& window, const Frame& frame, Peer& peer);
+  void access_on_host(Window& window, const FrameHeader& header, const Piece& piece,
+                      const std::byte* data, Peer& peer);
+  void access_on_gpu(Window& window, const FrameHeader& header, const Piece& piece,
+                     const std::byte* data, Peer& peer, const gpu::Allocation& allocation);
   void accumulate(Window& window, const FrameHeader& header, const Piece& piece,
                   const std::byte* operand, Responder& responder);
   void synchronize(Window& window, const FrameHeader& header, Peer& peer);
@@ -37,6 +42,7 @@ class Service final : public WindowHandler {
   std::unordered_map<std::uint64_t, Window*> windows_;  // by context
   std::unordered_map<int, Responder> responders_;       // by world rank
   std::vector<std::byte> scratch_;
+  DevicePuts device_puts_;
 };
 
 }  // namespace ringrun::detail::mpi::rma

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/rma/protocol.hpp"
 #include "bindings/mpi/rma/runs.hpp"
 
@@ -24,31 +25,39 @@ class BufferWalk {
   BufferWalk() = default;
   BufferWalk(const void* data) : place_(displace(data, 0)) {}
   explicit BufferWalk(const Buffer& buffer)
-      : place_(buffer.is_one_run() ? buffer.first_byte() : displace(buffer.origin, 0)),
-        typed_(buffer.is_one_run() ? nullptr : std::make_unique<OwningCursor>(buffer)) {}
+      : place_(buffer.first_byte()),
+        typed_(buffer.is_one_run() && !buffer.is_on_gpu()
+                   ? nullptr
+                   : std::make_unique<BufferCursor>(buffer)) {}
 
-  // Null unless the buffer is one run.
+  // Null unless the buffer is one run of host memory.
   std::byte* next_byte() const { return typed_ ? nullptr : place_; }
   void skip(std::size_t bytes) {
-    if (typed_) return typed_->cursor.seek(typed_->cursor.position_bytes() + MPI_Count(bytes));
+    if (typed_) return typed_->skip(bytes);
     place_ += bytes;
   }
   void pack(std::byte* packed, std::size_t bytes) {
-    if (typed_) return typed_->cursor.pack(place_, packed, bytes);
+    if (typed_) return typed_->pack(packed, bytes);
     copy_data(packed, place_, bytes);
     place_ += bytes;
   }
   // The bytes may be in their place already.
   void unpack(const std::byte* packed, std::size_t bytes) {
-    if (typed_) return typed_->cursor.unpack(packed, bytes, place_);
+    if (typed_) return typed_->unpack(packed, bytes);
     if (packed != place_) copy_data(place_, packed, bytes);
     place_ += bytes;
   }
+  // After the last unpack().
+  void finish() {
+    if (typed_) typed_->finish();
+  }
 
  private:
-  std::byte* place_ = nullptr;  // the next byte of one run, or else the buffer's origin
-  std::unique_ptr<OwningCursor> typed_;
+  std::byte* place_ = nullptr;  // the next byte, unless there is a cursor
+  std::unique_ptr<BufferCursor> typed_;
 };
+
+using ComparedValues = std::array<std::byte, 2 * kMostComparedBytes>;
 
 struct Transfer {
   Verb verb = Verb::flush;
@@ -60,7 +69,7 @@ struct Transfer {
   std::unique_ptr<OwningCursor> layout;  // at the target, unless that is one run
   BufferWalk source;
   BufferWalk result;
-  std::array<std::byte, 2 * kMostComparedBytes> compared{};
+  ComparedValues compared{};
 
   // The channel sets these.
   bool goes_by_rdma = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bindings/mpi/core/environment.hpp"
+#include "bindings/mpi/datatypes/device_data.hpp"
 #include "bindings/mpi/rma/channel.hpp"
 #include "bindings/mpi/rma/lock_queue.hpp"
 #include "bindings/mpi/rma/service.hpp"
@@ -42,6 +43,26 @@ void Window::refuse_access_epoch() const {
 void Window::refuse_exposure_epoch() const {
   if (is_exposed) {
     fail(MPI_ERR_RMA_SYNC, "an epoch of MPI_Win_post is open; call MPI_Win_wait first");
+  }
+}
+
+bool Window::note_memory(const void* memory, MPI_Aint bytes) {
+  gpu::Context* const gpu = bytes > 0 ? gpu::locate(memory).context : nullptr;
+  if (gpu == nullptr) return false;
+  default_stream_of(*gpu).wait();
+  const std::lock_guard lock(environment.runtime->loop());
+  if (std::ranges::count(gpus, gpu) == 0) gpus.push_back(gpu);
+  has_gpu_memory.store(true, std::memory_order_relaxed);
+  return true;
+}
+
+// Without the engine's lock, so that the progress thread goes on serving the window.
+void Window::await_default_streams() const {
+  std::unique_lock lock(environment.runtime->loop());
+  const std::vector<gpu::Context*> known = gpus;
+  lock.unlock();
+  for (gpu::Context* const gpu : known) {
+    if (gpu->is_alive()) default_stream_of(*gpu).wait();
   }
 }
 

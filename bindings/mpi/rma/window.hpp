@@ -11,6 +11,7 @@
 #include "bindings/mpi/core/comm.hpp"
 #include "bindings/mpi/rma/attached.hpp"
 #include "bindings/mpi/rma/control.hpp"
+#include "gpu/memory.hpp"
 #include "runtime/progress_thread.hpp"
 
 namespace ringrun::detail::mpi::rma {
@@ -58,6 +59,8 @@ struct Window : ObjectWithErrorHandler<Kind::window> {
   std::atomic<int> locked_targets = 0;  // by MPI_Win_lock
   std::atomic<std::uint32_t> calls_without_progress = 0;
 
+  std::atomic<bool> has_gpu_memory = false;  // in this rank's part, now or earlier
+
   Ref<Comm> comm;  // its own
   std::uint64_t context = 0;
   int flavor = 0;
@@ -86,6 +89,7 @@ struct Window : ObjectWithErrorHandler<Kind::window> {
 
   // These are under the engine's lock.
   AttachedMemory attached;
+  std::vector<gpu::Context*> gpus;                 // on which this rank's part has had memory
   std::vector<std::shared_ptr<Channel>> channels;  // a request may outlive the window
   std::unique_ptr<LockQueue> lock_queue;
 
@@ -108,6 +112,20 @@ struct Window : ObjectWithErrorHandler<Kind::window> {
   // These fail with MPI_ERR_RMA_SYNC if such an epoch is open, other than by a fence.
   void refuse_access_epoch() const;
   void refuse_exposure_epoch() const;
+
+  // For memory that joins this rank's part. Returns whether it is on a GPU.
+  bool note_memory(const void* memory, MPI_Aint bytes);
+  gpu::Allocation allocation_at(const std::byte* place) const {
+    return has_gpu_memory.load(std::memory_order_relaxed) ? gpu::locate(place) : gpu::Allocation{};
+  }
+  // Before this rank lets others at its part: what the program has queued on the default streams
+  // of its GPUs counts as its loads and stores.
+  void await_gpu_work() const {
+    if (has_gpu_memory.load(std::memory_order_relaxed)) [[unlikely]] {
+      await_default_streams();
+    }
+  }
+  void await_default_streams() const;
 
   // Under the engine's lock.
   Channel& channel_to(int member);

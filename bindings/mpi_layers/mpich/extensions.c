@@ -32,8 +32,8 @@ int by_hand_Comm_split_type(TheirComm comm, int type, int key, TheirInfo info, T
 }
 
 static int query_support_of_gpu(int gpu_type, int* is_supported) {
-  (void)gpu_type;
-  *is_supported = 0;
+  enum { kCuda = 0 };  // MPIX_GPU_SUPPORT_CUDA
+  *is_supported = gpu_type == kCuda && ringrun_MPIX_Query_cuda_support();
   return MPI_SUCCESS;
 }
 EXPORT_WITH_TWIN(MPIX_GPU_query_support, query_support_of_gpu);

@@ -1,6 +1,7 @@
 // Whatever is done with a random datatype agrees with its type map, byte by byte.
 #include <algorithm>
 
+#include "bindings/mpi/datatypes/buffer_cursor.hpp"
 #include "bindings/mpi/datatypes/external32.hpp"
 #include "tests/support/catch.hpp"
 #include "type_maps.hpp"

@@ -49,7 +49,7 @@ void print_hint(MPI_Info info, const char* key) {
 void* describe_session(void* /*unused*/) {
   MPI_Info info;
   MPI_Info_create(&info);
-  MPI_Info_set(info, "mpi_memory_alloc_kinds", "cuda,mpi:alloc_mem");
+  MPI_Info_set(info, "mpi_memory_alloc_kinds", "rocm,cuda:device,mpi:alloc_mem");
   MPI_Session session;
   MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
   MPI_Info_free(&info);

@@ -42,7 +42,8 @@ def test_a_session_that_is_left_open_is_a_fault(run, ringrun, program):
                                          ("describe_in_thread", "SERIALIZED")])
 def test_only_the_thread_that_has_been_calling_can_bring_in_others(steps, step, level):
     assert steps(f"init {step} finalize").split() == [
-        f"thread_level=MPI_THREAD_{level}", "mpi_memory_alloc_kinds=mpi,system,mpi:alloc_mem"]
+        f"thread_level=MPI_THREAD_{level}",
+        "mpi_memory_alloc_kinds=mpi,system,mpi:alloc_mem,cuda:device"]
 
 
 def test_the_environment_describes_the_job(steps):

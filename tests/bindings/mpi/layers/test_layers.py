@@ -97,3 +97,12 @@ def test_an_extension_that_is_missing_says_so(run, ringrun, build, tmp_path):
                       "return MPIX_Query_cuda_support() ? 0 : MPIX_Stream_create(0, &stream); }")
     failed = run(ringrun, "--replace-mpi", "-np", 1, build("mpich5", source), status=1)
     assert "MPIX_Stream_create: this is another library's extension" in failed.stderr
+
+
+def test_cuda_is_supported_where_there_is_a_driver(run, ringrun, build, gpu_env, tmp_path):
+    source = tmp_path / "query.c"
+    source.write_text("#include <mpi.h>\nint main(void) { int cuda, hip; MPI_Init(0, 0);"
+                      "MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &cuda);"
+                      "MPIX_GPU_query_support(MPIX_GPU_SUPPORT_HIP, &hip); MPI_Finalize();"
+                      "return !(MPIX_Query_cuda_support() && cuda && !hip); }")
+    run(ringrun, "--replace-mpi", "-np", 1, build("mpich5", source), **gpu_env)

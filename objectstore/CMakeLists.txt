@@ -22,9 +22,9 @@ ringrun_add_part(ringrun_store_server
   LINKS ringrun_store_protocol ringrun_verbs PkgConfig::MICROHTTPD)
 
 ringrun_add_part(ringrun_store_client
-  SOURCES client/client.cpp client/connection.cpp client/download.cpp client/rdma_path.cpp
-          client/upload.cpp
-  LINKS ringrun_store_protocol ringrun_verbs CURL::libcurl)
+  SOURCES client/client.cpp client/connection.cpp client/download.cpp client/gpu_data.cpp
+          client/rdma_path.cpp client/upload.cpp
+  LINKS ringrun_gpu ringrun_store_protocol ringrun_verbs CURL::libcurl)
 
 # Their many small files read the same headers, so one unit is quickest under every preset.
 set_target_properties(ringrun_store_protocol ringrun_store_server ringrun_store_client

@@ -50,6 +50,8 @@ class Client {
   const std::string& endpoint() const { return settings_.connection.endpoint; }
 
   std::uint64_t size_of(const ObjectName& name);
+
+  // The buffers of read(), read_whole() and write() may be on a GPU.
   // As pread() does, it fills the buffer unless the object ends first. All the bytes are of one
   // version of the object.
   TransferResult read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer);
@@ -87,6 +89,10 @@ class Client {
   // Refuses an empty key, with which a request would act on the bucket itself.
   static void check_name(const ObjectName& name);
   static void check_bucket(const std::string& bucket);
+  TransferResult read_into(const ObjectName& name, std::uint64_t offset, std::span<char> buffer,
+                           bool needs_whole);
+  TransferResult stream(const ObjectName& name, ByteRange range, const Sink& sink,
+                        bool needs_whole);
   void report_progress(std::uint64_t done, std::uint64_t total) const;
 
   ClientSettings settings_;

@@ -140,9 +140,14 @@ struct HttpConnection::Attempt {
 
   static std::size_t on_upload(char* room, std::size_t, std::size_t bytes, void* self) {
     auto& attempt = *static_cast<Attempt*>(self);
-    const std::size_t copied = attempt.call.body.copy(room, bytes, attempt.sent_bytes);
-    attempt.sent_bytes += copied;
-    return copied;
+    const HttpCall& call = attempt.call;
+    bytes = std::min(bytes, call.body.size() - attempt.sent_bytes);
+    const bool ok = attempt.guarded([&] {
+      if (call.read_body) return call.read_body(attempt.sent_bytes, {room, bytes});
+      call.body.copy(room, bytes, attempt.sent_bytes);
+    });
+    attempt.sent_bytes += bytes;
+    return ok ? bytes : CURL_READFUNC_ABORT;
   }
 
   static int on_rewind(void* self, curl_off_t offset, int) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -39,6 +40,9 @@ struct HttpCall {
   Query query;
   Headers headers;
   std::string_view body;
+  // Fills `room` from that offset of the body, of which only the size then counts. The headers must
+  // have the payload's hash.
+  std::function<void(std::size_t offset_bytes, std::span<char> room)> read_body;
   // Takes a successful reply's body instead of Reply::body.
   std::function<void(const Reply& head, std::string_view piece)> take_body;
   // Called at least once a second with how much of the two bodies has moved.

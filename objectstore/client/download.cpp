@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "base/mapping.hpp"
+#include "gpu/pipeline.hpp"
 #include "objectstore/client/client.hpp"
+#include "objectstore/client/gpu_data.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/rdma.hpp"
 #include "objectstore/protocol/s3_error.hpp"
@@ -17,16 +19,18 @@ namespace ringrun::detail::store {
 class Client::Download {
  public:
   Download(Client& client, const ObjectName& name, ByteRange range, std::span<char> buffer,
-           const Sink* sink)
+           const Sink* sink, const gpu::Allocation& allocation = {})
       : client_(client),
         name_(name),
         range_{range.offset, std::min(range.bytes, UINT64_MAX - range.offset)},
         buffer_(buffer),
-        sink_(sink) {
+        sink_(sink),
+        allocation_(allocation) {
     check_name(name);
+    if (allocation) upload_.emplace(*allocation.context, buffer.data(), buffer.size());
   }
 
-  TransferResult run(bool needs_whole = false) {
+  TransferResult run(bool needs_whole) {
     do {
       if (range_.bytes == 0) {
         take_end_of_object();
@@ -39,6 +43,7 @@ class Client::Download {
                                 result_.object_bytes, range_.bytes));
       }
     } while (result_.bytes < total_bytes());
+    if (upload_) upload_->finish();
     if (checksum_ && base64(checksum_->finish()) != expected_checksum_) {
       fail("the data does not have the checksum that it was stored with");
     }
@@ -75,7 +80,7 @@ class Client::Download {
     const std::uint64_t left = (has_begun_ ? total_bytes() : range_.bytes) - result_.bytes;
     window = window.first(std::min<std::uint64_t>({window.size(), rdma.window_bytes(), left}));
 
-    const std::optional<Reply> reply = rdma.send(call_for(window.size()), window);
+    const std::optional<Reply> reply = rdma.send(call_for(window.size()), window, allocation_);
     if (!reply) return rdma.window_bytes() < window.size() && fetch_by_rdma();
     if (!is_data(*reply)) return true;
     const std::uint64_t bytes = take_head(*reply, window.size());
@@ -86,7 +91,8 @@ class Client::Download {
       head.headers.erase("range");
       expect_checksum(client_.connection_.send_or_throw(head, "get " + quote(name_.url())));
     }
-    take_data({window.data(), bytes});
+    if (allocation_) gpu::flush_rdma_writes(*allocation_.context);
+    take_data({window.data(), bytes}, allocation_);
     return true;
   }
 
@@ -99,8 +105,12 @@ class Client::Download {
       if (!left) left = take_head(head, asked);
       if (piece.size() > *left) fail("the server sent more than it stated");
       *left -= piece.size();
-      if (sink_ == nullptr) std::memcpy(buffer_.data() + result_.bytes, piece.data(), piece.size());
-      take_data(piece);
+      if (upload_) {
+        upload_->write(result_.bytes, piece.data(), piece.size());
+      } else if (sink_ == nullptr) {
+        std::memcpy(buffer_.data() + result_.bytes, piece.data(), piece.size());
+      }
+      take_data(piece, {});
     };
     const Reply reply = client_.connection_.send(call);
     if (!is_data(reply)) return;
@@ -170,8 +180,8 @@ class Client::Download {
     }
   }
 
-  void take_data(std::string_view data) {
-    if (checksum_) checksum_->update(data);
+  void take_data(std::string_view data, const gpu::Allocation& allocation) {
+    if (checksum_) add_to_digest(*checksum_, data, allocation);
     if (sink_ != nullptr) (*sink_)(data);
     result_.bytes += data.size();
   }
@@ -181,6 +191,8 @@ class Client::Download {
   ByteRange range_;
   std::span<char> buffer_;
   const Sink* sink_;
+  gpu::Allocation allocation_;  // of the buffer, if that is on a GPU
+  std::optional<gpu::Upload> upload_;
   TransferResult result_;
   bool has_begun_ = false;
   std::optional<Digest> checksum_;
@@ -188,25 +200,48 @@ class Client::Download {
 };
 
 TransferResult Client::read(const ObjectName& name, std::uint64_t offset, std::span<char> buffer) {
-  return Download(*this, name, {offset, buffer.size()}, buffer, nullptr).run();
+  return read_into(name, offset, buffer, false);
 }
 
 TransferResult Client::read_whole(const ObjectName& name, std::span<char> buffer) {
-  return Download(*this, name, {0, buffer.size()}, buffer, nullptr).run(true);
+  return read_into(name, 0, buffer, true);
 }
 
 TransferResult Client::read_to(const ObjectName& name, ByteRange range, const Sink& sink) {
+  return stream(name, range, sink, false);
+}
+
+TransferResult Client::read_into(const ObjectName& name, std::uint64_t offset,
+                                 std::span<char> buffer, bool needs_whole) {
+  check_name(name);
+  const ByteRange range{offset, buffer.size()};
+  const gpu::Allocation allocation = await_if_on_gpu({buffer.data(), buffer.size()});
+  if (!rdma_.needs_staging(allocation, buffer)) {
+    return Download(*this, name, range, buffer, nullptr, allocation).run(needs_whole);
+  }
+  gpu::Upload upload(*allocation.context, buffer.data(), buffer.size());
+  std::size_t done = 0;
+  const auto sink = [&](std::string_view data) {
+    upload.write(std::exchange(done, done + data.size()), data.data(), data.size());
+  };
+  TransferResult result = stream(name, range, sink, needs_whole);
+  upload.finish();
+  return result;
+}
+
+TransferResult Client::stream(const ObjectName& name, ByteRange range, const Sink& sink,
+                              bool needs_whole) {
   check_name(name);
   // Pinning touches every page, so a small object gets a small window.
   std::uint64_t window_bytes = kMiB;
   if (rdma_.is_available()) {
     const Reply head = connection_.send({"HEAD", name.path()});
     const std::uint64_t size = parse_unsigned(head.header("content-length")).value_or(0);
-    window_bytes = std::clamp<std::uint64_t>(size, kMiB, kStreamWindowBytes);
+    window_bytes = std::clamp<std::uint64_t>(std::min(size, range.bytes), kMiB, kStreamWindowBytes);
   }
   const Mapping scratch = Mapping::anonymous(window_bytes);
   const std::span window(reinterpret_cast<char*>(scratch.data()), window_bytes);
-  return Download(*this, name, range, window, &sink).run();
+  return Download(*this, name, range, window, &sink).run(needs_whole);
 }
 
 }  // namespace ringrun::detail::store

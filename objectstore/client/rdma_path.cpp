@@ -17,6 +17,8 @@ constexpr double kSlowestBytesPerSecond = 4 * kMiB;
 constexpr std::chrono::seconds kPauseAfterFailure{60};
 constexpr std::chrono::seconds kLastWriteTimeout{5};
 constexpr double kDisconnectSeconds = 2;
+// Less than this is quicker to copy from a GPU than to register there.
+constexpr std::size_t kLeastInPlaceBytes = 128 * kKiB;
 
 // Aborts a request whose reply has the data in its body, which may be far larger than the window.
 struct UnexpectedBody {};
@@ -126,19 +128,27 @@ std::optional<std::string> RdmaPath::connect() {
   return problem;
 }
 
+bool RdmaPath::needs_staging(const gpu::Allocation& allocation, std::span<const char> buffer) {
+  if (!allocation || !is_available()) return false;
+  const std::size_t offset_bytes = cu::address_of(buffer.data()) - cu::address_of(allocation.base);
+  return buffer.size() < kLeastInPlaceBytes || buffer.size() > allocation.bytes - offset_bytes ||
+         !MemoryRegion::on_gpu(session_->device, allocation, buffer.data(), 1, Access::source);
+}
+
 // Where pinning takes pages from a forked child, a window that shares one with other data is
 // copied.
-std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window) {
+std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window,
+                                    const gpu::Allocation& allocation) {
   const auto start = reinterpret_cast<std::uintptr_t>(window.data());
-  if (window.empty() || (start | window.size()) % page_bytes() == 0 ||
+  if (allocation || window.empty() || (start | window.size()) % page_bytes() == 0 ||
       !api_.hides_pinned_pages_from_children()) {
-    return send_in_place(std::move(call), window);
+    return send_in_place(std::move(call), window, allocation);
   }
   const bool is_put = call.method == "PUT";
   const Mapping pages = Mapping::anonymous(window.size());
   auto* const copy = reinterpret_cast<char*>(pages.data());
   if (is_put) std::ranges::copy(window, copy);
-  std::optional<Reply> reply = send_in_place(std::move(call), {copy, window.size()});
+  std::optional<Reply> reply = send_in_place(std::move(call), {copy, window.size()}, {});
   if (!is_put && reply && reply->succeeded()) {
     std::copy_n(copy, parse_unsigned(reply->header(kRdmaBytesHeader)).value_or(0),
                 const_cast<char*>(window.data()));
@@ -146,7 +156,8 @@ std::optional<Reply> RdmaPath::send(HttpCall call, std::span<const char> window)
   return reply;
 }
 
-std::optional<Reply> RdmaPath::send_in_place(HttpCall call, std::span<const char> window) {
+std::optional<Reply> RdmaPath::send_in_place(HttpCall call, std::span<const char> window,
+                                             const gpu::Allocation& allocation) {
   call.may_repeat = false;
   call.timeout_seconds = connection_.settings().timeout_seconds +
                          static_cast<double>(window.size()) / kSlowestBytesPerSecond;
@@ -154,7 +165,7 @@ std::optional<Reply> RdmaPath::send_in_place(HttpCall call, std::span<const char
   call.take_body = [](const Reply&, std::string_view) { throw UnexpectedBody(); };
   // The first session may have expired, or be from before the server was restarted.
   for (bool is_last = false; is_available(); is_last = true) {
-    std::optional<MemoryRegion> region = pin(window, call.method == "PUT");
+    std::optional<MemoryRegion> region = pin(window, allocation, call.method == "PUT");
     if (!region) break;
     RdmaToken token{session_->id, 0, static_cast<std::uint32_t>(window.size())};
     if (!window.empty())
@@ -172,11 +183,18 @@ std::optional<Reply> RdmaPath::send_in_place(HttpCall call, std::span<const char
   return {};
 }
 
-std::optional<MemoryRegion> RdmaPath::pin(std::span<const char> window, bool is_put) {
+std::optional<MemoryRegion> RdmaPath::pin(std::span<const char> window,
+                                          const gpu::Allocation& allocation, bool is_put) {
   if (window.empty()) return MemoryRegion();
+  const Access access = is_put ? Access::remote_read : Access::remote_write;
   try {
-    return MemoryRegion(session_->device, window.data(), window.size(),
-                        is_put ? Access::remote_read : Access::remote_write);
+    if (!allocation) return MemoryRegion(session_->device, window.data(), window.size(), access);
+    MemoryRegion region =
+        MemoryRegion::on_gpu(session_->device, allocation, window.data(), window.size(), access);
+    if (region) return region;
+    throw Error(Fault::out_of_memory,
+                fmt::format("cannot register {} on {}", format_bytes(window.size()),
+                            allocation.context->name()));
   } catch (const Error& error) {
     const bool shrinks = error.fault() == Fault::out_of_memory && window.size() > kLeastWindowBytes;
     if (shrinks) window_bytes_ = std::max(window.size() / 2, kLeastWindowBytes);

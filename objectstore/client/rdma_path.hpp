@@ -9,6 +9,7 @@
 #include <string>
 #include <variant>
 
+#include "gpu/memory.hpp"
 #include "objectstore/client/connection.hpp"
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/settings.hpp"
@@ -36,12 +37,16 @@ class RdmaPath {
   // The most memory to register at once. Call after is_available().
   std::size_t window_bytes() const { return window_bytes_; }
   const std::string& http_reason() const { return http_reason_; }
+  // Whether RDMA is available, but only through host memory for this buffer on a GPU.
+  bool needs_staging(const gpu::Allocation& allocation, std::span<const char> buffer);
 
   // Sends a GET or PUT with a token for `window`. A successful reply is returned only if it states
   // that RDMA moved the data, and how much: for a PUT, all of the window. Afterwards, whatever
   // happened, the server cannot reach the memory. A GET whose window cannot be pinned gets no reply
-  // and lowers window_bytes(), so that it can be sent again with a smaller one.
-  std::optional<Reply> send(HttpCall call, std::span<const char> window);
+  // and lowers window_bytes(), so that it can be sent again with a smaller one. `allocation` is the
+  // window's, if that is on a GPU.
+  std::optional<Reply> send(HttpCall call, std::span<const char> window,
+                            const gpu::Allocation& allocation = {});
 
  private:
   struct Session;
@@ -51,8 +56,10 @@ class RdmaPath {
 
   // Returns why it failed, or nothing.
   std::optional<std::string> connect();
-  std::optional<Reply> send_in_place(HttpCall call, std::span<const char> window);
-  std::optional<MemoryRegion> pin(std::span<const char> window, bool is_put);
+  std::optional<Reply> send_in_place(HttpCall call, std::span<const char> window,
+                                     const gpu::Allocation& allocation);
+  std::optional<MemoryRegion> pin(std::span<const char> window, const gpu::Allocation& allocation,
+                                  bool is_put);
   std::variant<Reply, Declined> send_once(const HttpCall& call, MemoryRegion region,
                                           std::size_t bytes);
   void disconnect() noexcept;

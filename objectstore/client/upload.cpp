@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/mapping.hpp"
+#include "gpu/pipeline.hpp"
 #include "objectstore/client/client.hpp"
+#include "objectstore/client/gpu_data.hpp"
 #include "objectstore/protocol/digest.hpp"
 #include "objectstore/protocol/xml.hpp"
 
@@ -12,11 +15,14 @@ namespace ringrun::detail::store {
 // Writes an object in one PUT, or as a multipart upload that is aborted unless it completes.
 class Client::Upload {
  public:
-  Upload(Client& client, const ObjectName& name, std::uint64_t expected_bytes)
+  // `allocation` is that of all the data, if that is on a GPU.
+  Upload(Client& client, const ObjectName& name, std::uint64_t expected_bytes,
+         const gpu::Allocation& allocation = {})
       : client_(client),
         name_(name),
         action_("put " + quote(name.url())),
-        expected_bytes_(expected_bytes) {
+        expected_bytes_(expected_bytes),
+        allocation_(allocation) {
     check_name(name);
   }
   Upload(const Upload&) = delete;
@@ -78,7 +84,10 @@ class Client::Upload {
 
  private:
   std::string checksum_of(std::string_view data) const {
-    return client_.settings_.checksums ? digest_of(kCrc32c.algorithm, data) : "";
+    if (!client_.settings_.checksums) return "";
+    Digest checksum(kCrc32c.algorithm);
+    add_to_digest(checksum, data, allocation_);
+    return checksum.finish();
   }
 
   // The server sends the status of a slow operation before it ends, so a 200 may still hold an
@@ -108,10 +117,17 @@ class Client::Upload {
     call.on_progress = [this](std::uint64_t sent) {
       client_.report_progress(result_.bytes + sent, expected_bytes_);
     };
-    std::optional<Reply> reply = client_.rdma_.send(call, data);
+    std::optional<Reply> reply = client_.rdma_.send(call, data, allocation_);
     if (!reply) {
       if (result_.by_rdma()) result_.http_reason = client_.rdma_.http_reason();
       call.body = data;
+      std::optional<gpu::Download> download;
+      if (allocation_) {
+        download.emplace(*allocation_.context, data.data(), data.size());
+        call.read_body = [&](std::size_t offset_bytes, std::span<char> room) {
+          download->read(offset_bytes, room.data(), room.size());
+        };
+      }
       reply = client_.connection_.send(call);
     }
     if (!reply->succeeded()) throw ReplyError(action_, *reply);
@@ -132,6 +148,7 @@ class Client::Upload {
   const ObjectName& name_;
   std::string action_;
   std::uint64_t expected_bytes_;
+  gpu::Allocation allocation_;
   TransferResult result_;
   std::string upload_id_;
   std::uint64_t parts_ = 0;
@@ -140,7 +157,19 @@ class Client::Upload {
 };
 
 TransferResult Client::write(const ObjectName& name, std::string_view data) {
-  Upload upload(*this, name, data.size());
+  check_name(name);
+  const gpu::Allocation allocation = await_if_on_gpu(data);
+  if (rdma_.needs_staging(allocation, data)) {
+    gpu::Download download(*allocation.context, data.data(), data.size());
+    std::size_t done = 0;
+    const auto source = [&](std::span<char> room) {
+      const std::size_t bytes = std::min(room.size(), data.size() - done);
+      download.read(std::exchange(done, done + bytes), room.data(), bytes);
+      return bytes;
+    };
+    return write_from(name, source, data.size());
+  }
+  Upload upload(*this, name, data.size(), allocation);
   const std::size_t part_bytes = upload.part_bytes(kMostPutBytes);
   if (data.size() <= part_bytes) return upload.put_whole(data);
   for (std::size_t at = 0; at < data.size(); at += part_bytes) {

@@ -1,4 +1,5 @@
 // The client and the server on the strict model of a device, with real HTTP on loopback.
+#include <dlfcn.h>
 #include <netinet/in.h>
 #include <poll.h>
 
@@ -10,6 +11,7 @@
 #include "objectstore/server/http_server.hpp"
 #include "tests/objectstore/test_root.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/cuda.h"
 #include "tests/transport/verbs/model.hpp"
 #include "transport/verbs/queue_pair.hpp"
 
@@ -121,6 +123,40 @@ TEST_CASE("RDMA stores what was lent, in parts if little memory may be pinned") 
     CHECK((read_file(store.root.path + "/data/a", 8 * kMiB) == data));
   }
   CHECK(store.fabric.requests[IBV_WR_RDMA_READ] > 0);
+  CAPTURE(store.fabric.violations);
+  CHECK(store.fabric.violations.empty());
+}
+
+TEST_CASE("RDMA reaches a GPU's memory in place, or else through the host") {
+  REQUIRE(::dlopen(RINGRUN_CUDA_MODEL, RTLD_NOW) != nullptr);
+  test_cuda_start(0);
+  const auto [takes_dma_bufs, checksums] =
+      GENERATE(std::pair(true, false), std::pair(true, true), std::pair(false, true));
+  ServedStore store;
+  store.client_host.takes_dma_bufs = takes_dma_bufs;
+  ClientSettings settings = store.client_settings(PathChoice::rdma);
+  settings.checksums = checksums;
+  Client client(settings);
+  const std::string data = numbered_text(kMiB + 7);
+  auto* const memory = static_cast<char*>(test_cuda_alloc(TEST_CUDA_DEVICE, 3 * kMiB));
+  const std::span target(memory + data.size() + 100, data.size());
+  test_cuda_copy_async(memory + 5, data.data(), data.size(), nullptr);
+  const long long uploaded = test_cuda_count("uploaded bytes");
+  const long long downloaded = test_cuda_count("downloaded bytes");
+  const long long flushes = test_cuda_count("cuFlushGPUDirectRDMAWrites");
+
+  CHECK(client.write({"data", "a"}, {memory + 5, data.size()}).by_rdma());
+  CHECK((read_file(store.root.path + "/data/a", 8 * kMiB) == data));
+  CHECK(client.read_whole({"data", "a"}, target).by_rdma());
+  CHECK((test_cuda_count("uploaded bytes") == uploaded) == takes_dma_bufs);
+  CHECK((test_cuda_count("downloaded bytes") == downloaded) == !checksums);
+  CHECK((test_cuda_count("cuFlushGPUDirectRDMAWrites") > flushes) == takes_dma_bufs);
+  std::string found(data.size(), '#');
+  test_cuda_copy(found.data(), target.data(), found.size());
+  CHECK((found == data));
+  CHECK_THROWS_WITH(client.read_whole({"data", "a"}, target.subspan(1)), Mentions("the buffer"));
+  CHECK(store.client_host.dma_bufs_held == 0);
+  test_cuda_free(memory);
   CAPTURE(store.fabric.violations);
   CHECK(store.fabric.violations.empty());
 }

@@ -5,6 +5,9 @@
  * says why. The handle stays usable. Once a call has returned, its buffer is the caller's again;
  * after a failed read it may hold anything.
  *
+ * A buffer may be CUDA device memory. The call then follows the work that is queued on the default
+ * stream of that GPU, and work that is queued after it has returned sees the data.
+ *
  * One thread uses a handle at a time, and a forked child opens its own. Handles are independent.
  */
 #ifndef RINGRUN_STORE_H

@@ -5,6 +5,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "gpu/memory.hpp"
+#include "gpu/pipeline.hpp"
+
 namespace ringrun::detail {
 namespace {
 
@@ -66,13 +69,43 @@ std::byte* copy_runs(std::size_t run_bytes, std::byte* data, std::span<const Axi
   return packed;
 }
 
+// For axes without pointers.
+class AxesLayout final : public gpu::Layout {
+ public:
+  AxesLayout(std::byte* data, std::size_t run_bytes, std::span<const Axis> axes)
+      : row_{data, run_bytes}, outer_axes_(axes) {
+    if (axes.empty()) return;
+    row_.repeats = axes.back().length;
+    row_.stride_bytes = axes.back().stride_bytes;
+    outer_axes_ = axes.first(axes.size() - 1);
+  }
+
+  gpu::Runs runs_at(std::size_t offset_bytes, std::size_t most_bytes) override {
+    gpu::Runs row = row_;
+    auto index = static_cast<std::ptrdiff_t>(offset_bytes / row.total_bytes());
+    for (auto axis = outer_axes_.rbegin(); axis != outer_axes_.rend(); ++axis) {
+      row.first += index % axis->length * axis->stride_bytes;
+      index /= axis->length;
+    }
+    return row.part(offset_bytes % row.total_bytes(), most_bytes);
+  }
+
+ private:
+  gpu::Runs row_;
+  std::span<const Axis> outer_axes_;
+};
+
 }  // namespace
 
 ArrayCopy::ArrayCopy(std::span<const ringrun_private_array> arrays, std::byte* packed, bool unpacks)
     : packed_(packed), unpacks_(unpacks) {
   arrays_.reserve(arrays.size());
   for (const ringrun_private_array& described : arrays) {
-    if (Array array = simplified(described); array.bytes > 0) arrays_.push_back(std::move(array));
+    Array array = simplified(described);
+    if (array.bytes == 0) continue;
+    if (std::ranges::none_of(array.axes, is_indirect)) array.gpu = gpu::locate(array.data).context;
+    if (array.gpu != nullptr) array.program_work = gpu::Event::after_program(*array.gpu, nullptr);
+    arrays_.push_back(std::move(array));
   }
 }
 
@@ -110,16 +143,26 @@ void ArrayCopy::flip_signs(const Array& array, std::byte* packed) {
   }
 }
 
-void ArrayCopy::run() noexcept {
+void ArrayCopy::copy(Array& array, std::byte* packed) const {
+  if (array.gpu == nullptr) {
+    (unpacks_ ? copy_runs<true> : copy_runs<false>)(array.run_bytes, array.data, array.axes,
+                                                    packed);
+    return;
+  }
+  array.program_work.wait();
+  AxesLayout layout(array.data, array.run_bytes, array.axes);
+  if (!unpacks_) return gpu::Download(*array.gpu, layout, array.bytes).read(0, packed, array.bytes);
+  gpu::Upload upload(*array.gpu, layout, array.bytes);
+  upload.write(0, packed, array.bytes);
+  upload.finish();
+}
+
+void ArrayCopy::run() {
   std::byte* packed = packed_;
-  for (const Array& array : arrays_) {
-    if (unpacks_) {
-      flip_signs(array, packed);
-      copy_runs<true>(array.run_bytes, array.data, array.axes, packed);
-    } else {
-      copy_runs<false>(array.run_bytes, array.data, array.axes, packed);
-      flip_signs(array, packed);
-    }
+  for (Array& array : arrays_) {
+    if (unpacks_) flip_signs(array, packed);
+    copy(array, packed);
+    if (!unpacks_) flip_signs(array, packed);
     packed += array.bytes;
   }
 }

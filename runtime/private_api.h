@@ -53,7 +53,8 @@ typedef struct ringrun_private_array {
 
 /* Copies the arrays' items to `packed`, one array after another in row-major order. With `unpacks`
  * it copies them back, and may change `packed`. The copy is queued with the collectives of
- * `comm`, if that is not NULL. `*request` is NULL if the copy has ended already. */
+ * `comm`, if that is not NULL. `*request` is NULL if the copy has ended already. The arrays may
+ * be on a GPU, but `packed` may not. */
 RINGRUN_API ringrun_status ringrun_private_copy(ringrun_comm* comm,
                                                 const ringrun_private_array* arrays, size_t count,
                                                 void* packed, int unpacks,

@@ -82,7 +82,7 @@ struct Call {
 class LocalTask {
  public:
   virtual ~LocalTask() = default;
-  virtual void run() noexcept = 0;
+  virtual void run() = 0;
 };
 
 // Its owner keeps it, and what it points to, in place until it is done.

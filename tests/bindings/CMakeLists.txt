@@ -12,6 +12,7 @@ ringrun_add_test_program(mpi_heat
 ringrun_add_pytest(mpi FILES mpi/test_semantics.py mpi/test_diagnosis.py)
 ringrun_add_pytest(mpi_against_mpich FILES mpi/test_abi.py mpi/test_differential.py SLOW)
 ringrun_add_pytest(python FILES python/test_numpy.py)
+ringrun_add_pytest(python_gpu FILES python/test_gpu_arrays.py SLOW)
 ringrun_add_pytest(pytorch FILES python/test_pytorch.py python/test_gpu_torch.py SLOW)
 add_library(ringrun_torch_declarations OBJECT python/torch_declarations.cpp)
 ringrun_configure(ringrun_torch_declarations)

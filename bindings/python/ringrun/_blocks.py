@@ -4,11 +4,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import math
 import sys
 from collections.abc import Iterable, Sequence
 from ctypes import c_char, c_int, c_ssize_t, c_void_p, py_object
 from typing import Literal, NamedTuple, get_args
 
+from ._foreign import ForeignArray, foreign_array
 from ._library import NativeArray
 
 # In the order of ringrun_op.
@@ -163,15 +165,40 @@ def _element_of(view: memoryview, dtype: object) -> Element:
     return opaque_element(repr(view.format) if dtype is None else _name_of_dtype(dtype))
 
 
+def _is_contiguous(array: ForeignArray) -> bool:
+    step_bytes = array.item_bytes
+    for length, stride_bytes in zip(reversed(array.shape), reversed(array.strides_bytes or ())):
+        if length > 1 and stride_bytes != step_bytes:
+            return False
+        step_bytes *= length
+    return True
+
+
+def _foreign_block(array: ForeignArray, written: bool) -> Block:
+    if written and array.is_read_only:
+        raise ValueError("the buffer for the result is read-only")
+    element = ELEMENTS.get(array.type_name) or opaque_element(array.type_name)
+    size_bytes = array.item_bytes * math.prod(array.shape)
+    if size_bytes == 0 or _is_contiguous(array):
+        return Block(array.address, size_bytes, array.item_bytes, element, array.owner)
+    packed = memoryview(bytearray(size_bytes))
+    strided = strided_array(array.address, array.item_bytes, array.shape, array.strides_bytes or ())
+    return Block(_address_of(packed), size_bytes, array.item_bytes, element, (packed, array.owner),
+                 Staging([strided], read=True, written=written))
+
+
 def block_of(data: object, written: bool) -> Block:
     """Elements are taken in row-major order, whatever their layout."""
     if isinstance(data, Block):
         return data
     try:
         view = memoryview(data)  # type: ignore[arg-type]
-    except TypeError:
+    except (TypeError, BufferError):
+        if array := foreign_array(data):
+            return _foreign_block(array, written)
         raise TypeError(
-            f"expected a NumPy array or another buffer, not {type(data).__name__}"
+            "expected a NumPy array or another buffer, or an array with DLPack or "
+            f"__cuda_array_interface__, not {type(data).__name__}"
         ) from None
     if written and view.readonly:
         raise ValueError("the buffer for the result is read-only")

@@ -36,7 +36,8 @@ def _reduction_blocks(data: object, output: object) -> tuple[Block, Block]:
 class Communicator:
     """Ranks that make the same collective calls in the same order.
 
-    Data is any object with the buffer protocol. A reduction without `output` works in place.
+    Data is any object with the buffer protocol, DLPack or `__cuda_array_interface__`. A reduction
+    without `output` works in place.
     `counts` gives each rank's share of a buffer in its elements; without it shares are equal.
     With `wait=False` a call returns at once, and its request must be waited for.
     """

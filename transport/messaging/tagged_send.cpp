@@ -67,6 +67,7 @@ bool TaggedEndpoint::open(TaggedRequest& request) {
     return false;
   }
   while (!push_payload(request, opening(kMessageFrame, request), kMessageRestFrame)) {
+    if (request.packer != nullptr && !request.packer->is_ready()) return false;
     if (!peer_.link()->stretch()) return false;
   }
   budget_spent_bytes_ += charge_bytes;

@@ -41,7 +41,7 @@ unsigned long long loads_so_far() {
 }
 
 template <typename... Parameters>
-void bind(cu::Result (*&entry)(Parameters...), void* library, const char* symbol) {
+void look_up(cu::Result (*&entry)(Parameters...), void* library, const char* symbol) {
   entry = reinterpret_cast<cu::Result (*)(Parameters...)>(::dlsym(library, symbol));
   if (entry == nullptr) entry = [](Parameters...) { return cu::kNotSupported; };
 }
@@ -51,7 +51,7 @@ void adopt(void* library) {
   const std::lock_guard lock(look_mutex);
   loader_watch = &kAlwaysLook;
   if (has_driver_table) return;
-#define RINGRUN_CUDA_BIND(name, symbol, parameters) bind(driver_table.name, library, #symbol);
+#define RINGRUN_CUDA_BIND(name, symbol, parameters) look_up(driver_table.name, library, #symbol);
   RINGRUN_CUDA_FUNCTIONS(RINGRUN_CUDA_BIND)
 #undef RINGRUN_CUDA_BIND
   has_driver_table.store(true, std::memory_order_release);

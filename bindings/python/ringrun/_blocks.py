@@ -194,8 +194,8 @@ def block_of(data: object, written: bool) -> Block:
     try:
         view = memoryview(data)  # type: ignore[arg-type]
     except (TypeError, BufferError):
-        if array := foreign_array(data):
-            return _foreign_block(array, written)
+        if foreign := foreign_array(data):
+            return _foreign_block(foreign, written)
         raise TypeError(
             "expected a NumPy array or another buffer, or an array with DLPack or "
             f"__cuda_array_interface__, not {type(data).__name__}"

@@ -7,7 +7,7 @@ import ctypes
 import operator
 import os
 from collections.abc import Iterator
-from typing import NamedTuple, overload
+from typing import Any, NamedTuple
 
 from ._blocks import block_of
 from ._request import copy_now
@@ -115,13 +115,7 @@ class Store:
                 handle, _encoded(bucket), _encoded(key), block.address, block.bytes))
             self._note_path(handle)
 
-    @overload
-    def get(self, bucket: str, key: str, out: None = None, offset: int = 0) -> bytes: ...
-
-    @overload
-    def get(self, bucket: str, key: str, out: object, offset: int = 0) -> int: ...
-
-    def get(self, bucket: str, key: str, out: object = None, offset: int = 0) -> bytes | int:
+    def get(self, bucket: str, key: str, out: object = None, offset: int = 0) -> Any:
         """Returns the object's bytes from `offset` on. With `out`, it fills that instead and
         returns the number of bytes, which is less than `out` has if the object ends first."""
         offset = operator.index(offset)

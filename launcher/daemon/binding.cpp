@@ -5,14 +5,11 @@
 #include <hwloc.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <fstream>
 #include <iterator>
 #include <memory>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/log.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -47,15 +44,10 @@ hwloc_obj_type_t hwloc_type_of(Binding part) {
 // The parts of this host, as far as this process may use them.
 class CpuTopology {
  public:
-  // Without cores and their caches, hwloc has less to read and to build.
-  explicit CpuTopology(bool needs_cores = true) {
+  CpuTopology() {
     hwloc_topology_t made = nullptr;
     if (RINGRUN_HWLOC(topology_init)(&made) != 0) throw_system_error("start hwloc");
     topology_.reset(made);
-    for (const hwloc_obj_type_t type : {HWLOC_OBJ_CORE, HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE}) {
-      if (!needs_cores)
-        RINGRUN_HWLOC(topology_set_type_filter)(made, type, HWLOC_TYPE_FILTER_KEEP_NONE);
-    }
     const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> allowed(
         RINGRUN_HWLOC(bitmap_alloc)(), RINGRUN_HWLOC(bitmap_free));
     if (RINGRUN_HWLOC(topology_load)(made) != 0 ||
@@ -210,53 +202,13 @@ std::vector<Locality> localities_of(const std::vector<CpuList>& bindings,
   return localities;
 }
 
-// Saves loading hwloc on most hosts. The file lists nodes, as in "0" or "0-3".
-bool may_have_several_numa_nodes() {
-  if (std::getenv("HWLOC_SYNTHETIC") != nullptr || std::getenv("HWLOC_XMLFILE") != nullptr)
-    return true;
-  std::string nodes;
-  std::ifstream("/sys/devices/system/node/has_cpu") >> nodes;
-  return nodes.find_first_of("-,") != std::string::npos;
-}
-
-// Neighbouring ranks share a node. Each node gets ranks in proportion to its usable CPUs, so jobs
-// that share a host all spread alike. No rank is bound if that would leave a node idle, or give one
-// more threads than CPUs.
-void bind_to_numa_nodes(BindingPlan& plan, int threads_per_rank) {
-  const CpuTopology topology(false);
-  const std::vector<CpuList> nodes = numa_nodes(topology);
-  const std::size_t ranks = plan.cpus.size();
-  if (nodes.size() < 2 || ranks < nodes.size()) return;
-  std::size_t all_cpus = 0;
-  for (const CpuList& node : nodes) all_cpus += node.size();
-  std::vector<CpuList> bindings;
-  std::size_t cpus_so_far = 0;
-  for (const CpuList& node : nodes) {
-    cpus_so_far += node.size();
-    const std::size_t count = (ranks * cpus_so_far + all_cpus / 2) / all_cpus - bindings.size();
-    if (count == 0 || count * threads_per_rank > node.size()) return;
-    bindings.insert(bindings.end(), count, node);
-  }
-  plan.localities = localities_of(bindings, topology);
-  plan.cpus = std::move(bindings);
-}
-
 }  // namespace
 
 BindingPlan plan_binding(const BindingPolicy& policy, int local_ranks,
-                         const std::vector<CoreRanges>& rank_cores, int threads_per_rank) {
+                         const std::vector<CoreRanges>& rank_cores) {
   BindingPlan plan{.cpus = std::vector<CpuList>(local_ranks)};
   const bool names_cores = !rank_cores.empty() || !policy.allowed_cores.empty();
-  if (policy.unit == Binding::none && !names_cores) {
-    if (policy.forbids_default || local_ranks < 2 || !may_have_several_numa_nodes()) return plan;
-    try {
-      bind_to_numa_nodes(plan, threads_per_rank);
-    } catch (const Error& error) {
-      // Nobody asked for binding, so a host without hwloc still runs the job.
-      log_verbose(fmt::format("ranks are not bound to NUMA nodes: {}", error.what()));
-    }
-    return plan;
-  }
+  if (policy.unit == Binding::none && !names_cores) return plan;
   CpuTopology topology;
   const std::vector<CpuList> sockets = topology.parts(Binding::socket);
   const std::vector<CpuList> cores =

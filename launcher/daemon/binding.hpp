@@ -16,11 +16,10 @@ struct BindingPolicy {
   int cores_per_rank = 0;  // 0: not given. With Binding::hwthread it counts hardware threads
   // The ranks are dealt round these parts, and each takes its units within its part.
   Binding domain = Binding::none;
-  int ranks_per_domain = 0;      // 0: as many as there are
-  bool fills_domains = false;    // neighbouring ranks share a domain, in place of being dealt round
-  int expected_domains = 0;      // 0: the number of ranks does not depend on it
-  CoreRanges allowed_cores;      // empty: all
-  bool forbids_default = false;  // "none" was asked for, so ranks are not bound to NUMA nodes
+  int ranks_per_domain = 0;    // 0: as many as there are
+  bool fills_domains = false;  // neighbouring ranks share a domain, in place of being dealt round
+  int expected_domains = 0;    // 0: the number of ranks does not depend on it
+  CoreRanges allowed_cores;    // empty: all
   bool is_reported = false;
 };
 
@@ -33,9 +32,9 @@ struct BindingPlan {
 };
 
 // Uses only the CPUs that this process may use. `rank_cores` is empty, or a rankfile's choice for
-// each of the host's ranks. `threads_per_rank` is what the ranks are known to want.
+// each of the host's ranks.
 BindingPlan plan_binding(const BindingPolicy& policy, int local_ranks,
-                         const std::vector<CoreRanges>& rank_cores, int threads_per_rank);
+                         const std::vector<CoreRanges>& rank_cores);
 
 // How many of these parts this process may use.
 int count_parts(Binding part);

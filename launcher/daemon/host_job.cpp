@@ -5,7 +5,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 #include <csignal>
 #include <cstring>
 
@@ -28,20 +27,6 @@ int free_port(PortRange ports) {
     if (try_listen(any.with_port(port))) return port;
   }
   return ports.first;
-}
-
-// As far as the ranks' environments tell.
-int most_threads_of(const std::vector<SpawnRequest>& requests) {
-  int most = 1;
-  for (const SpawnRequest& request : requests) {
-    const auto given = request.environment.find("OMP_NUM_THREADS");
-    if (given == request.environment.end()) continue;
-    const std::string_view text = trim(given->second);
-    int threads = 1;
-    std::from_chars(text.data(), text.data() + text.size(), threads);
-    most = std::max(most, threads);
-  }
-  return most;
 }
 
 // Makes a folder the working one while it lives. An empty name changes nothing.
@@ -83,8 +68,7 @@ void HostJob::prepare(HostPlan plan) {
   try {
     enter_directory();
     for (const Program& program : plan_.programs) requests_.push_back(prepare_program(program));
-    binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores,
-                            most_threads_of(requests_));
+    binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
     warn(binding_.warning);
     ticket_file_.emplace(ticket_);
     may_start_ = true;

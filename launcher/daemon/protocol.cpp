@@ -10,8 +10,7 @@ namespace ringrun::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoreRange, socket, first, last)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BindingPolicy, unit, cores_per_rank, domain, ranks_per_domain,
-                                   fills_domains, expected_domains, allowed_cores, forbids_default,
-                                   is_reported)
+                                   fills_domains, expected_domains, allowed_cores, is_reported)
 
 namespace {
 

@@ -11,7 +11,7 @@ using control::Service;
 
 // Binding would give the new ranks the cores that the first world has.
 LaunchOptions options_for_spawned(LaunchOptions options) {
-  options.binding = {.allowed_cores = options.binding.allowed_cores, .forbids_default = true};
+  options.binding = {.allowed_cores = options.binding.allowed_cores};
   options.stdin_rank.reset();
   options.directory.clear();  // the parent's folder counts
   return options;

@@ -155,19 +155,13 @@ EVEN, ODD = "CPUs 0,2,4,6", "CPUs 1,3,5,7"
 
 
 @pytest.mark.parametrize("topology, line, wanted", [
-    (TWO_NODES, "-n 2", [(EVEN, "0,-1"), (ODD, "1,-1")]),
-    (TWO_NODES, "-n 5", [(EVEN, "0,-1")] * 3 + [(ODD, "1,-1")] * 2),
-    (TWO_NODES, "-n 2 -x OMP_NUM_THREADS=4,2", [(EVEN, "0,-1"), (ODD, "1,-1")]),
-    (TWO_NODES, "-n 2 -x OMP_NUM_THREADS=5", [(None, "")] * 2),
-    (TWO_NODES, "-n 1", [(None, "")]),
-    (TWO_NODES, "-n 9", [(None, "")] * 9),
-    (TWO_NODES, "-n 2 --bind none", [(None, "")] * 2),
-    (TWO_NODES, "-n 2 --bind-to-none", [(None, "")] * 2),
-    (TWO_CACHES, "-n 2", [(None, "")] * 2),
+    (TWO_NODES, "-n 2", [(None, "")] * 2),
+    (TWO_NODES, "-n 2 --bind numa", [(EVEN, "0,-1"), (ODD, "1,-1")]),
+    (TWO_NODES, "-n 4 --bind numa", [(EVEN, "0,-1")] * 2 + [(ODD, "1,-1")] * 2),
     (TWO_CACHES, "-n 2 --bind l3cache", [("CPUs 0,2", "0,0"), ("CPUs 1,3", "0,1")]),
-    (SHARED_MEMORY_NODE, "-n 2", [("CPUs 0,2", "0,0"), ("CPUs 1,3", "1,1")]),
+    (SHARED_MEMORY_NODE, "-n 2 --bind l3cache", [("CPUs 0,2", "0,0"), ("CPUs 1,3", "1,1")]),
 ])
-def test_ranks_get_a_numa_node_by_default_and_learn_where_they_sit(mpiexec, topology, line, wanted):
+def test_bound_ranks_learn_where_they_sit(mpiexec, topology, line, wanted):
     need({0, 1} <= os.sched_getaffinity(0), "CPUs 0 and 1 are not both allowed")
     job = mpiexec(f"{line} --report-bindings sh -c 'echo $RANK:$RINGRUN_LOCALITY'",
                   env={"HWLOC_SYNTHETIC": topology, "RINGRUN_LOCALITY": "7,7"}).passes()

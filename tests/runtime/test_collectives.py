@@ -142,8 +142,8 @@ def test_a_big_host_follows_its_numa_nodes(check, algorithm):
     # Each node has one CPU that is real.
     cpus = ",".join(map(str, [*range(0, 20, 2), *range(1, 20, 2)]))
     topology = f"HWLOC_SYNTHETIC=package:2 [numa] core:10 pu:1(indexes={cpus})"
-    ways = check(["-np", 19, "--algorithm", algorithm], 30, "16K", "--world", "--only",
-                 ALGORITHMS[algorithm], prefix=["env", topology])
+    ways = check(["-np", 19, "--bind", "numa", "--algorithm", algorithm], 30, "16K", "--world",
+                 "--only", ALGORITHMS[algorithm], prefix=["env", topology])
     assert algorithm in {way.algorithm for way in ways}
 
 

@@ -147,10 +147,9 @@ void add_mapping_options(CommandLine& command, LaunchOptions& to) {
            });
   add_flag(
       command, "--bind", "PART",
-      "Bind each rank to a hwthread, core, l3cache, numa node or socket, or to none",
+      "Bind each rank to a hwthread, core, l3cache, numa node or socket; default none",
       [&to](Word value, Word what) {
         const Binding unit = to.binding.unit = parse_binding(value, what);
-        to.binding.forbids_default = true;
         if (to.binding.cores_per_rank == 0 || unit == Binding::core || unit == Binding::hwthread)
           return;
         log_notice(fmt::format("{} {} replaces the binding to {} cores for each rank", what, value,

@@ -213,7 +213,6 @@ void apply_bind_flag(const CommandLine& command, TcpbenchFlags& flags) {
     flags.launch.binding.unit = word == "core"   ? Binding::core
                                 : word == "numa" ? Binding::numa
                                                  : Binding::none;
-    flags.launch.binding.forbids_default = true;
   }
 }
 

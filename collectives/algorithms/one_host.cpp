@@ -1,5 +1,5 @@
 // Algorithms for ranks that share a board. Every reduction is one pass over all ranks' shares in
-// rank order. A schedule that uses the board has a single lane.
+// rank order.
 #include "collectives/algorithms/generators.hpp"
 
 namespace ringrun::detail::algorithms {

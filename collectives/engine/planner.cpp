@@ -341,6 +341,8 @@ const Plan& Planner::inner_plan(const Call& call) {
 }
 
 const Plan& Planner::exchange_of_heap_addresses() {
+  // With a data bank, a pair would exchange banks here, which a rank that refuses does not do.
+  static_assert(2 * sizeof(HeapAddress) <= Board::kInlineBytes);
   const Call call{.collective = Collective::all_gather, .count = 2 * sizeof(HeapAddress)};
   if (!exchange_) exchange_ = plan_built_in(*find_algorithm("one_shot", call.collective), call);
   return *exchange_;

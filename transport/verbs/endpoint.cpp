@@ -58,7 +58,7 @@ std::string Endpoint::offer() const {
          number_field("link", link_index) + pair.address();
 }
 
-Agreement Endpoint::accept(std::string_view offer) {
+LinkTerms Endpoint::accept(std::string_view offer) {
   FieldReader fields(offer);
   Geometry peer{};
   peer.window = read_power_of_two(fields, "window", 2, kMaxWindow);

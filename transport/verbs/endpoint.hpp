@@ -23,7 +23,7 @@ struct PeerAreas {
   }
 };
 
-struct Agreement {
+struct LinkTerms {
   Geometry geometry;  // no larger than either end's
   PeerAreas peer_areas;
 };
@@ -35,7 +35,7 @@ struct Endpoint {
 
   std::string offer() const;
   // Connects the queue pair. Throws for a malformed offer.
-  Agreement accept(std::string_view offer);
+  LinkTerms accept(std::string_view offer);
 
   Pool& pool;
   const std::uint32_t link_index;

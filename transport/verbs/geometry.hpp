@@ -23,7 +23,7 @@ struct Geometry {
   std::uint32_t eager_bytes;  // the payload of a receive buffer
   std::uint32_t frame_bytes;  // the payload of a send slot or a staging slot
 
-  // The most that one peer can have unread: its window, two credit messages and a grant.
+  // The most that a peer with a staging area has unread: its window, two credit messages, a grant.
   std::uint32_t receives() const noexcept { return window + 3; }
   std::size_t slot_bytes() const noexcept { return kSlotPayloadOffset + frame_bytes; }
   std::size_t buffer_bytes() const noexcept { return kSlotPayloadOffset + eager_bytes; }

@@ -10,7 +10,7 @@
 
 namespace ringrun::detail {
 
-VerbsLink::VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
+VerbsLink::VerbsLink(Endpoint& endpoint, const LinkTerms& agreement, int peer, Protocol protocol,
                      Dispatcher& dispatcher, Registry& registry, VerbsTraffic& traffic)
     : Link(agreement.geometry.frame_bytes,
            protocol == Protocol::rendezvous ? 0 : agreement.geometry.eager_bytes),

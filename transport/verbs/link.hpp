@@ -67,7 +67,7 @@ struct Grant {
 class VerbsLink final : public Link, public RemoteAccess {
  public:
   // All that it is given by reference, but the agreement, must outlive it.
-  VerbsLink(Endpoint& endpoint, const Agreement& agreement, int peer, Protocol protocol,
+  VerbsLink(Endpoint& endpoint, const LinkTerms& agreement, int peer, Protocol protocol,
             Dispatcher& dispatcher, Registry& registry, VerbsTraffic& traffic);
 
   std::byte* reserve(std::size_t payload_bytes) override;

@@ -14,7 +14,7 @@ add_library(ringrun_rank OBJECT
   api/lifecycle.cpp api/messages.cpp api/submission.cpp array_copy.cpp composite_operation.cpp
   memory.cpp messages.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   api/interruption.cpp other_worlds.cpp other_worlds_waits.cpp shared_schedules.cpp
-  wiring/peer_info.cpp wiring/negotiate.cpp wiring/wiring.cpp)
+  wiring/peer_info.cpp wiring/peer_table.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun_rank)
 target_include_directories(ringrun_rank PUBLIC include)
 target_link_libraries(ringrun_rank PUBLIC

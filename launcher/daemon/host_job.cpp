@@ -11,12 +11,15 @@
 #include "base/net/socket.hpp"
 #include "launcher/daemon/program.hpp"
 #include "launcher/daemon/rank_environment.hpp"
+#include "runtime/control/messages.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 // Above the descriptors that shell scripts redirect.
 constexpr int kLowestInheritedDescriptor = 40;
+// Starting hundreds of ranks on a busy host must not hold up heartbeats, or the daemons beneath.
+constexpr std::chrono::milliseconds kStartingSlice{50};
 
 // A port that is free now, for MASTER_PORT. ringrun's own listeners fill the same range from the
 // bottom, so the search starts at the top.
@@ -52,14 +55,17 @@ class DirectoryVisit {
 
 }  // namespace
 
-HostJob::HostJob(asio::io_context& io, const control::Ticket& ticket, double grace_seconds,
-                 SendMessage send)
+HostJob::HostJob(asio::io_context& io, Uplink& uplink, const control::JobKey& key,
+                 double grace_seconds, control::Task on_finished)
     : io_(io),
-      ticket_(ticket),
+      uplink_(uplink),
+      ticket_(control::RankTicket::draw(key, uplink.own_address())),
       grace_(to_duration(grace_seconds)),
-      send_(std::move(send)),
+      send_([&uplink](const DaemonMessage& message) { uplink.send(message); }),
+      on_finished_(std::move(on_finished)),
       output_(io, send_),
-      ranks_(io, [this](const DaemonMessage& message) { report_rank(message); }) {}
+      ranks_(io, [this](const DaemonMessage& message) { report_rank(message); }),
+      next_starts_(io) {}
 
 void HostJob::prepare(HostPlan plan) {
   if (ending_ || pmi_) return;
@@ -70,7 +76,7 @@ void HostJob::prepare(HostPlan plan) {
     for (const Program& program : plan_.programs) requests_.push_back(prepare_program(program));
     binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
     warn(binding_.warning);
-    ticket_file_.emplace(ticket_);
+    open_relay();
     may_start_ = true;
     send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
            fmt::to_string(fmt::join(warnings_, ". It also "))});
@@ -79,6 +85,21 @@ void HostJob::prepare(HostPlan plan) {
   } catch (const Error& error) {
     send_({MessageType::refused, kNoRank, 1, 0, error.what()});
   }
+}
+
+void HostJob::open_relay() {
+  ticket_file_.emplace(ticket_);
+  rank_server_.emplace(io_, control::RelaySettings{
+                                .size = plan_.size,
+                                .ranks = plan_.ranks,
+                                .host = plan_.host_name,
+                                .send_up = std::bind_front(&Uplink::send_to_coordinator, &uplink_),
+                                .is_congested = [this] { return uplink_.is_congested(); }});
+  const bool is_on_loopback = plan_.host_count == 1 || is_loopback(uplink_.launcher_address());
+  host_socket_.emplace(io_, ticket_,
+                       [this, is_on_loopback](std::unique_ptr<control::Channel> channel) {
+                         rank_server_->adopt(std::move(channel), is_on_loopback);
+                       });
 }
 
 void HostJob::warn(const std::string& text) {
@@ -116,40 +137,65 @@ SpawnRequest HostJob::prepare_program(const Program& program) {
 
 void HostJob::take(const DaemonMessage& message) {
   switch (message.type) {
-    case MessageType::heartbeat: return send_(message);
     case MessageType::start: return start(message);
     case MessageType::input: return take_input(message.text);
     case MessageType::credit:
       return output_.add_credit(static_cast<OutputStream>(message.value), message.detail);
     case MessageType::pmi_keys: return pmi_ ? pmi_->take_keys(message.text) : void();
     case MessageType::barrier_out: return pmi_ ? pmi_->leave_barrier() : void();
-    case MessageType::forward_signal: return ranks_.forward_signal(message.value);
-    case MessageType::suspend: ranks_.set_suspended(true); return send_({MessageType::suspended});
+    case MessageType::forward_signal:
+      start_ranks(control::Clock::time_point::max());
+      return ranks_.forward_signal(message.value);
+    case MessageType::suspend:
+      start_ranks(control::Clock::time_point::max());
+      ranks_.set_suspended(true);
+      return send_({MessageType::suspended});
     case MessageType::resume: return ranks_.set_suspended(false);
     case MessageType::end: return end(message.value != 0);
     default: throw Error(Fault::internal, "the launcher sent a note that is not for a daemon");
   }
 }
 
+void HostJob::take_from_coordinator(const nlohmann::json& message, std::string_view bytes) {
+  if (rank_server_) rank_server_->relay().take_from_coordinator(message, bytes);
+}
+
+void HostJob::lose_launcher(const control::ChannelEnd& how) {
+  take_from_coordinator(
+      control::write_verdict({how.host_silent
+                                  ? fmt::format("the launcher's host has not answered for {} s",
+                                                kHostSilenceLimit.count())
+                                  : "the launcher is gone: " + how.reason}),
+      {});
+  output_.discard();
+  end();
+}
+
 void HostJob::start(const DaemonMessage& message) {
   if (!std::exchange(may_start_, false) || ending_) return;
   const std::string master =
-      message.text.empty() ? ticket_.addresses.front() : std::string(message.text);
+      message.text.empty() ? uplink_.launcher_address() : std::string(message.text);
   for (std::size_t index = 0; index < requests_.size(); ++index) {
     Environment& environment = requests_[index].environment;
     set_rendezvous(environment, plan_, plan_.programs[index], master, message.value,
                    std::to_string(ticket_.key.job));
     environment[control::kTicketVariable] = ticket_file_->variable_value();
   }
-  try {
-    const auto null_device =
-        Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
-    for (int local_rank = 0; local_rank < std::ssize(plan_.ranks); ++local_rank) {
-      start_rank(local_rank, null_device);
-    }
-  } catch (const std::exception& error) {
-    send_({MessageType::refused, kNoRank, 1, 0, error.what()});
-  }
+  ranks_to_start_ = static_cast<int>(plan_.ranks.size());
+  start_ranks(control::Clock::now() + kStartingSlice);
+}
+
+void HostJob::start_ranks(control::Clock::time_point pause_at) try {
+  if (ranks_to_start_ == 0) return;
+  const auto null_device =
+      Descriptor::checked(::open("/dev/null", O_RDWR | O_CLOEXEC), "open /dev/null");
+  do {
+    start_rank(static_cast<int>(plan_.ranks.size()) - ranks_to_start_, null_device);
+  } while (--ranks_to_start_ > 0 && control::Clock::now() < pause_at);
+  next_starts_.after({}, [this] { start_ranks(control::Clock::now() + kStartingSlice); });
+} catch (const std::exception& error) {
+  ranks_to_start_ = 0;
+  send_({MessageType::refused, kNoRank, 1, 0, error.what()});
 }
 
 void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
@@ -179,6 +225,8 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
 }
 
 void HostJob::report_rank(DaemonMessage message) {
+  // The launcher must hear what the rank said before it hears what became of it.
+  if (rank_server_ && message.type != MessageType::started) rank_server_->relay().flush();
   if (message.type == MessageType::ended && pmi_)
     message.detail = static_cast<int>(pmi_->close(message.rank));
   std::string cpus;
@@ -200,8 +248,13 @@ void HostJob::take_input(std::string_view bytes) {
 
 void HostJob::end(bool at_once) {
   ending_ = true;
-  ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_,
-             [this] { output_.finish([this] { send_({MessageType::finished}); }); });
+  ranks_to_start_ = 0;
+  ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_, [this] {
+    output_.finish([this] {
+      send_({MessageType::finished});
+      on_finished_();
+    });
+  });
 }
 
 }  // namespace ringrun::detail

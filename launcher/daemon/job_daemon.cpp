@@ -11,6 +11,7 @@
 #include "launcher/daemon/keeper.hpp"
 #include "launcher/process/signal_watch.hpp"
 #include "runtime/control/wire/connect.hpp"
+#include "runtime/control/wire/stream.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -48,14 +49,21 @@ class JobDaemon {
     keeper_alive_.when_readable([this] { leave("lost its daemon's keeper, which was killed"); });
   }
 
-  int run() {
-    const control::Dialler dialler(
-        loop_.io(), dial_settings(),
-        [this](control::Connection connection) { connected(connection.into_channel()); },
-        [this](const std::string& attempts) {
-          give_up("cannot reach the launcher (" + attempts +
-                  "); open that port to this host, or choose others with --port-range");
-        });
+  int run(Descriptor connection) {
+    std::optional<control::Dialler> dialler;
+    if (connection) {
+      connected(std::make_unique<control::Channel>(
+          std::make_unique<control::SocketStream>(loop_.io(), non_blocking(std::move(connection))),
+          control::Identity{control::Role::daemon, order_.host_index}));
+    } else {
+      dialler.emplace(
+          loop_.io(), dial_settings(),
+          [this](control::Connection dialled) { connected(dialled.into_channel()); },
+          [this](const std::string& attempts) {
+            give_up("cannot reach the launcher (" + attempts +
+                    "); open that port to this host, or choose others with --port-range");
+          });
+    }
     loop_.run();
     return exit_status_;
   }
@@ -78,32 +86,23 @@ class JobDaemon {
   }
 
   void connected(std::unique_ptr<control::Channel> channel) {
-    channel_ = std::move(channel);
-    const std::string& launcher = channel_->remote().host();
-    if (!is_loopback(launcher)) channel_->end_if_host_is_silent_for(kHostSilenceLimit);
-    HostJob& job =
-        job_.emplace(loop_.io(), control::Ticket{order_.ticket.key, {launcher}, order_.ticket.port},
-                     order_.grace_seconds, [this](const DaemonMessage& message) { send(message); });
-    read_messages(
-        *channel_, [&job](const DaemonMessage& message) { job.take(message); },
-        [this, &job](const control::ChannelEnd&) {
-          channel_.reset();
-          job.discard_output();
-          job.end();
-          if (finished_) loop_.stop();
-        },
-        [&job](HostPlan plan) { job.prepare(std::move(plan)); });
-    send({.type = MessageType::hello, .text = variable_or_empty("SLURMD_NODENAME")});
-  }
-
-  // The daemon waits for the launcher to close, since a TCP reset could discard the last output.
-  void send(const DaemonMessage& message) {
-    finished_ = finished_ || message.type == MessageType::finished;
-    if (channel_) {
-      send_message(*channel_, message);
-    } else if (finished_) {
-      loop_.stop();
-    }
+    uplink_.emplace(loop_.io(), order_.ticket, std::move(channel),
+                    variable_or_empty("SLURMD_NODENAME"),
+                    Uplink::Events{[this](const DaemonMessage& note) { job_->take(note); },
+                                   [this](HostPlan plan) { job_->prepare(std::move(plan)); },
+                                   [this](const nlohmann::json& message, std::string_view bytes) {
+                                     job_->take_from_coordinator(message, bytes);
+                                   },
+                                   [this](const control::ChannelEnd& how) {
+                                     job_->lose_launcher(how);
+                                     if (finished_) loop_.stop();
+                                   }});
+    // The daemon waits for the launcher to close: a TCP reset could discard the last output, and
+    // other daemons may still need this one.
+    job_.emplace(loop_.io(), *uplink_, order_.ticket.key, order_.grace_seconds, [this] {
+      finished_ = true;
+      if (uplink_->has_ended()) loop_.stop();
+    });
   }
 
   void take_signal(int number) {
@@ -118,7 +117,7 @@ class JobDaemon {
 
   void leave(const std::string& what_happened) {
     if (!job_) return give_up("the host " + what_happened);
-    send({.type = MessageType::leaving, .text = what_happened});
+    uplink_->send({.type = MessageType::leaving, .text = what_happened});
     job_->end();
   }
 
@@ -131,7 +130,7 @@ class JobDaemon {
   control::EventLoop loop_;
   control::Watch keeper_alive_;
   SignalWatch signals_;
-  std::unique_ptr<control::Channel> channel_;
+  std::optional<Uplink> uplink_;
   std::optional<HostJob> job_;
   bool finished_ = false;
   int exit_status_ = 0;
@@ -141,14 +140,16 @@ class JobDaemon {
 
 int serve_one_job() try {
   const StartOrder order = read_order();
-  return run_under_keeper(order.grace_seconds + kDaemonExitSeconds, [&order](Descriptor alive) {
-    try {
-      raise_descriptor_limit();
-      return JobDaemon(order, std::move(alive)).run();
-    } catch (const std::exception& error) {
-      return print_failure(error.what());
-    }
-  });
+  Descriptor connection(order.ticket.port == kConnectedPort ? kConnectionDescriptor : -1);
+  return run_under_keeper(order.grace_seconds + kDaemonExitSeconds, connection,
+                          [&](Descriptor alive) {
+                            try {
+                              raise_descriptor_limit();
+                              return JobDaemon(order, std::move(alive)).run(std::move(connection));
+                            } catch (const std::exception& error) {
+                              return print_failure(error.what());
+                            }
+                          });
 } catch (const std::exception& error) {
   return print_failure(error.what());
 }

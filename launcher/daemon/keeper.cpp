@@ -49,7 +49,7 @@ int watch_daemon(pid_t daemon, const sigset_t& watched, double timeout_seconds) 
 
 }  // namespace
 
-int run_under_keeper(double timeout_seconds,
+int run_under_keeper(double timeout_seconds, Descriptor& daemons_own,
                      const std::function<int(Descriptor keeper_alive)>& daemon) {
   const sigset_t watched = signal_set({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   ::sigprocmask(SIG_SETMASK, &watched, nullptr);
@@ -74,6 +74,7 @@ int run_under_keeper(double timeout_seconds,
     if (::getppid() == keeper && keeper > 1) ::kill(keeper, SIGCONT);
     ::_exit(status);
   }
+  daemons_own.reset();
   ::prctl(PR_SET_NAME, "ringrun-keeper");
   const int status = watch_daemon(child, watched, timeout_seconds);
   kill_descendants();

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "runtime/control/wire/byte_order.hpp"
+
 namespace ringrun::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CoreRange, socket, first, last)
@@ -16,7 +18,7 @@ namespace {
 
 // An order's first three words never change, so that any two releases can tell that they differ.
 constexpr std::string_view kOrderMark = "ringrun-order";
-constexpr std::string_view kDaemonProtocol = "3";
+constexpr std::string_view kDaemonProtocol = "4";
 
 // Arguments and variables need not be UTF-8, so they travel beside the JSON, each ended by a NUL.
 void pack_word(std::string& bytes, std::string_view word) { bytes.append(word).push_back('\0'); }
@@ -91,6 +93,7 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("size", plan.size);
   visit("host_number", plan.host_number);
   visit("host_count", plan.host_count);
+  visit("host_name", plan.host_name);
   visit("ranks", plan.ranks);
   visit("is_worker", plan.is_worker);
   visit("buffers_output", plan.buffers_output);
@@ -108,6 +111,8 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("process_mapping", plan.process_mapping);
 }
 
+}  // namespace
+
 HostPlan read_plan(const nlohmann::json& fields, std::string_view bytes) {
   HostPlan plan;
   visit_plan_fields(plan, [&fields](const char* name, auto& to) { fields.at(name).get_to(to); });
@@ -121,7 +126,15 @@ HostPlan read_plan(const nlohmann::json& fields, std::string_view bytes) {
   return plan;
 }
 
-}  // namespace
+nlohmann::json write_plan(const HostPlan& plan, std::string& bytes) {
+  nlohmann::json fields;
+  visit_plan_fields(plan, [&fields](const char* name, const auto& value) { fields[name] = value; });
+  pack_word(bytes, plan.directory);
+  pack_variables(bytes, plan.inherited);
+  pack_variables(bytes, plan.overrides);
+  for (const Program& program : plan.programs) pack_program(bytes, program);
+  return fields;
+}
 
 std::string StartOrder::to_line() const {
   return fmt::format("{} {} {} {} {} {:f} {:f}\n", kOrderMark, kDaemonProtocol,
@@ -149,36 +162,39 @@ StartOrder StartOrder::from_line(std::string_view line) {
           parse_seconds(words[5], "the grace"), parse_seconds(words[6], "the start's timeout")};
 }
 
-void send_message(control::Channel& channel, const DaemonMessage& message) {
-  channel.send({{"say", message.type},
-                {"rank", message.rank},
-                {"value", message.value},
-                {"detail", message.detail}},
-               message.text);
+void pack_note(std::string& bytes, const DaemonMessage& note) {
+  control::append_number(bytes, static_cast<std::uint8_t>(note.type));
+  for (const int number : {note.rank, note.value, note.detail, static_cast<int>(note.text.size())})
+    control::append_number(bytes, static_cast<std::uint32_t>(number));
+  bytes += note.text;
 }
 
-void send_plan(control::Channel& channel, const HostPlan& plan) {
-  nlohmann::json fields;
-  visit_plan_fields(plan, [&fields](const char* name, const auto& value) { fields[name] = value; });
+DaemonMessage take_note(std::string_view& bytes) {
+  const auto need = [&bytes](std::size_t count) {
+    if (bytes.size() < count) throw Error(Fault::internal, "a note is cut short");
+  };
+  need(1 + 4 * sizeof(std::uint32_t));
+  DaemonMessage note{static_cast<MessageType>(control::take_number<std::uint8_t>(bytes))};
+  for (int* number : {&note.rank, &note.value, &note.detail})
+    *number = static_cast<int>(control::take_number<std::uint32_t>(bytes));
+  const std::size_t text_bytes = control::take_number<std::uint32_t>(bytes);
+  need(text_bytes);
+  note.text = bytes.substr(0, text_bytes);
+  bytes.remove_prefix(text_bytes);
+  return note;
+}
+
+void send_message(control::Channel& channel, const DaemonMessage& message) {
   std::string bytes;
-  pack_word(bytes, plan.directory);
-  pack_variables(bytes, plan.inherited);
-  pack_variables(bytes, plan.overrides);
-  for (const Program& program : plan.programs) pack_program(bytes, program);
-  channel.send({{"plan", std::move(fields)}}, bytes);
+  pack_note(bytes, message);
+  channel.send(nlohmann::json::object(), bytes);
 }
 
 void read_messages(control::Channel& channel, SendMessage on_message,
-                   control::Channel::OnEnd on_end, std::function<void(HostPlan plan)> on_plan) {
+                   control::Channel::OnEnd on_end) {
   channel.start(
-      [on_message = std::move(on_message), on_plan = std::move(on_plan)](
-          const nlohmann::json& fields, std::string_view bytes) {
-        if (on_plan && fields.contains("plan")) {
-          on_plan(read_plan(fields.at("plan"), bytes));
-        } else {
-          on_message({fields.at("say").get<MessageType>(), fields.at("rank").get<int>(),
-                      fields.at("value").get<int>(), fields.at("detail").get<int>(), bytes});
-        }
+      [on_message = std::move(on_message)](const nlohmann::json&, std::string_view bytes) {
+        on_message(take_note(bytes));
       },
       std::move(on_end));
 }

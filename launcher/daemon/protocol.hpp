@@ -1,5 +1,6 @@
 // The protocol between the launcher and a job's daemons. A daemon reads a StartOrder on standard
-// input, connects to the launcher, and is sent its HostPlan. All else is a DaemonMessage.
+// input, connects to the launcher, and is sent its HostPlan. The rest are DaemonMessages, or
+// *notes*, and what the ranks tell the coordinator. tree/envelope.hpp says how they travel.
 #pragma once
 
 #include <chrono>
@@ -20,12 +21,18 @@
 namespace ringrun::detail {
 
 inline constexpr std::chrono::seconds kHostSilenceLimit{10};
+// How long a daemon takes to notice that its parent in the tree is silent, and reach the launcher.
+inline constexpr std::chrono::seconds kRerouteTime{3};
 // How long a daemon whose launcher is gone may outlive the ranks' grace period.
 inline constexpr double kDaemonExitSeconds = 2;
 // A daemon's initial credit for each output stream.
 inline constexpr std::int64_t kOutputWindowBytes = 256 * kKiB;
 // srun gives all its daemons the same order, so each names its node in its hello.
 inline constexpr std::uint32_t kIndexByNodeName = UINT32_MAX;
+
+// An order with this port, for the launcher's own host, comes with a connection to the launcher.
+inline constexpr std::uint16_t kConnectedPort = 0;
+inline constexpr int kConnectionDescriptor = 3;
 
 enum class OutputStream { out, err };
 enum class PmiState { unused, initialized, finalized };
@@ -44,6 +51,7 @@ struct HostPlan {
   int size = 0;
   int host_number = 0;  // among the hosts that have ranks, in the order of their first ranks
   int host_count = 0;
+  std::string host_name;
   std::vector<int> ranks;
   std::vector<Program> programs;  // those that have ranks on this host
   bool is_worker = false;
@@ -66,7 +74,6 @@ struct HostPlan {
 
 enum class MessageType {
   // From a daemon.
-  hello,        // text: its Slurm node, if any
   ready,        // value: a free port, from rank 0's host; text: a warning, if any
   refused,      // value: an exit status; text: why no rank can start
   started,      // rank; value: its pid; text: its binding, if that is to be reported
@@ -93,15 +100,13 @@ enum class MessageType {
   suspend,         //
   resume,          //
   end,             // value: 1 for no grace
-  // Both ways. A daemon sends one only in reply, so a stopped launcher's socket does not fill.
-  heartbeat,
   // With a standing daemon.
   run_order,     // text: the order's line
   keeper_ended,  // value: its wait status; text: the tail of its output
 };
 
 struct DaemonMessage {
-  MessageType type = MessageType::heartbeat;
+  MessageType type = MessageType::end;
   int rank = kNoRank;
   int value = 0;
   int detail = 0;
@@ -110,12 +115,18 @@ struct DaemonMessage {
 
 using SendMessage = std::function<void(const DaemonMessage& message)>;
 
-void send_message(control::Channel& channel, const DaemonMessage& message);
-void send_plan(control::Channel& channel, const HostPlan& plan);
+void pack_note(std::string& bytes, const DaemonMessage& note);
+// Its text points into `bytes`. Throws if it is cut short.
+DaemonMessage take_note(std::string_view& bytes);
 
-// An exception from a handler ends the channel.
+// A plan is JSON and raw bytes.
+nlohmann::json write_plan(const HostPlan& plan, std::string& bytes);
+HostPlan read_plan(const nlohmann::json& fields, std::string_view bytes);
+
+// For a standing daemon's channel, which is in no tree. An exception from a handler ends it.
+void send_message(control::Channel& channel, const DaemonMessage& message);
 void read_messages(control::Channel& channel, SendMessage on_message,
-                   control::Channel::OnEnd on_end, std::function<void(HostPlan plan)> on_plan = {});
+                   control::Channel::OnEnd on_end);
 
 std::chrono::milliseconds to_duration(double seconds);
 

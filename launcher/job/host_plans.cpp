@@ -81,6 +81,7 @@ HostPlan HostPlans::plan_for(int host_number) const {
   const JobHost& target = hosts_.at(host_number);
   HostPlan plan = common_;
   plan.host_number = host_number;
+  plan.host_name = target.host->name;
   plan.ranks = target.ranks;
   for (const int rank : plan.ranks) {
     const Program& program = programs_[program_of_rank(programs_, rank)];

@@ -21,17 +21,22 @@ WorldRun::WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& inp
       hosts_(hosts_with_ranks(job_.placement)),
       host_of_rank_(host_numbers_of_ranks(hosts_, job_.placement.size())),
       plans_(options_, job_, hosts_),
-      starters_(loop.io(), options_, hosts_,
-                [this](const std::string& text, int status) {
-                  coordinator_.fail({text, status});
-                }),
-      coordinator_(loop.io(), coordinator_settings()),
-      daemons_(loop.io(), hosts_,
-               {[this](int host, const DaemonMessage& message) { take_message(host, message); },
-                [this](int host, const std::string& what) { host_lost(host, what); }}),
-      pmi_(hosts_.size(), [this](const DaemonMessage& message) { daemons_.broadcast(message); }),
+      starters_(
+          loop.io(), options_, hosts_, [this](auto channel) { daemons_.adopt(std::move(channel)); },
+          [this](const std::string& text, int status) {
+            coordinator_.fail({text, status});
+          }),
+      coordinator_(loop.io(), coordinator_settings(),
+                   {host_of_rank_,
+                    [this](int host, const nlohmann::json& message, std::string_view bytes) {
+                      daemons_.send_to_relay(host == control::kAllRelays ? kAllHosts : host,
+                                             message, bytes);
+                    }}),
+      daemons_(loop.io(), hosts_, options_.fan_out, daemon_events()),
+      pmi_(hosts_.size(), [this](const DaemonMessage& message) { tell_daemons(message); }),
       end_delay_(loop.io()),
-      killed_ranks_delay_(loop.io()) {
+      killed_ranks_delay_(loop.io()),
+      owed_credit_bytes_(hosts_.size()) {
   coordinator_.serve_requests(request_relay());
 }
 
@@ -39,6 +44,8 @@ control::CoordinatorSettings WorldRun::coordinator_settings() {
   control::CoordinatorSettings settings;
   for (const int host : host_of_rank_) settings.hosts.push_back(hosts_[host].host->name);
   settings.stall_timeout_seconds = options_.runtime.stall_timeout_seconds;
+  if (options_.fan_out > 0 && std::ssize(hosts_) > options_.fan_out)
+    settings.reroute_seconds = kRerouteTime.count();
   settings.on_verdict = [this](const control::Verdict& verdict) {
     if (verdict.is_programs_timeout) time_to_handle_verdict_ = std::chrono::seconds(2);
     events_.on_verdict(verdict);
@@ -57,6 +64,18 @@ control::Router::OnRequest WorldRun::request_relay() {
   };
 }
 
+DaemonChannels::Events WorldRun::daemon_events() {
+  return {.on_connected =
+              [this](int host) {
+                starters_.note_progress(host, DaemonStage::connected);
+                daemons_.send(host, plans_.plan_for(host));
+              },
+          .on_settled = [this] { start_ranks_if_ready(); },
+          .on_note = std::bind_front(&WorldRun::take_message, this),
+          .on_relay = std::bind_front(&control::Coordinator::receive, &coordinator_),
+          .on_lost = std::bind_front(&WorldRun::host_lost, this)};
+}
+
 void WorldRun::start(const control::JobKey& key) {
   const bool is_local = std::ranges::all_of(
       hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
@@ -64,9 +83,8 @@ void WorldRun::start(const control::JobKey& key) {
                                          options_.runtime.port_range};
   try {
     listener_.emplace(loop_.io(), settings, [this](control::Connection connection) {
-      const control::Role role = connection.dialler().role;
-      if (role == control::Role::rank) coordinator_.adopt(connection.into_channel());
-      if (role == control::Role::daemon) daemons_.adopt(connection.into_channel());
+      if (connection.dialler().role == control::Role::daemon)
+        daemons_.adopt(connection.into_channel());
     });
   } catch (const Error& error) {
     return coordinator_.fail({error.what(), 1, error.fault()});
@@ -77,9 +95,6 @@ void WorldRun::start(const control::JobKey& key) {
 
 void WorldRun::take_message(int host, const DaemonMessage& message) {
   switch (message.type) {
-    case MessageType::hello:
-      starters_.note_progress(host, DaemonStage::connected);
-      return daemons_.send(host, plans_.plan_for(host));
     case MessageType::ready: return host_ready(host, message);
     case MessageType::refused:
       return coordinator_.fail(
@@ -114,7 +129,8 @@ void WorldRun::take_rank_message(int host, const DaemonMessage& message) {
   switch (message.type) {
     case MessageType::started:
       coordinator_.rank_started(message.rank, message.value);
-      print_verbose("started " + coordinator_.describe_rank(message.rank));
+      if (options_.runtime.verbose)
+        print_verbose("started " + coordinator_.describe_rank(message.rank));
       if (!message.text.empty()) {
         events_.on_message(
             "notice: ",
@@ -140,12 +156,19 @@ void WorldRun::take_rank_message(int host, const DaemonMessage& message) {
 }
 
 void WorldRun::take_output(int host, const DaemonMessage& message) {
-  const DaemonMessage credit{MessageType::credit, kNoRank, message.value,
-                             static_cast<int>(message.text.size())};
-  output_.take({number_, message.rank, static_cast<OutputStream>(message.value)}, message.text,
-               message.detail != 0, [alive = weak_from_this(), host, credit] {
-                 if (const auto world = alive.lock()) world->daemons_.send(host, credit);
+  const OutputStream stream = message.value == 0 ? OutputStream::out : OutputStream::err;
+  output_.take({number_, message.rank, stream}, message.text, message.detail != 0,
+               [alive = weak_from_this(), host, stream, bytes = int(message.text.size())] {
+                 if (const auto world = alive.lock()) world->give_credit(host, stream, bytes);
                });
+}
+
+// In lumps, so that a line of output costs no message in return.
+void WorldRun::give_credit(int host, OutputStream stream, int bytes) {
+  int& owed_bytes = owed_credit_bytes_[host][static_cast<int>(stream)];
+  if ((owed_bytes += bytes) < kOutputWindowBytes / 16) return;
+  daemons_.send(
+      host, {MessageType::credit, kNoRank, static_cast<int>(stream), std::exchange(owed_bytes, 0)});
 }
 
 // Slurm ends a step by killing its processes one by one. So a rank's SIGKILL is reported late: if
@@ -169,10 +192,14 @@ void WorldRun::host_ready(int host, const DaemonMessage& message) {
   print_verbose(
       fmt::format("{} is ready, at {}", hosts_[host].describe(), daemons_.address_of(host)));
   if (host == 0) master_port_ = message.value;
-  if (++hosts_ready_ < hosts_.size() || is_ending_) return;
+  ++hosts_ready_;
+  start_ranks_if_ready();
+}
+
+void WorldRun::start_ranks_if_ready() {
+  if (hosts_ready_ < hosts_.size() || !daemons_.is_settled() || is_ending_) return;
   const std::string& master = daemons_.address_of(0);
-  daemons_.broadcast(
-      {MessageType::start, kNoRank, master_port_, 0, is_loopback(master) ? "" : master});
+  tell_daemons({MessageType::start, kNoRank, master_port_, 0, is_loopback(master) ? "" : master});
 }
 
 void WorldRun::host_lost(int host, const std::string& what_happened) {
@@ -205,7 +232,7 @@ void WorldRun::end(bool has_failed) {
   starters_.start_no_more();
   // Deferred, so that the coordinator's message to the ranks goes out before their SIGTERM.
   end_delay_.after(time_to_handle_verdict_, [this] {
-    daemons_.broadcast({MessageType::end});
+    tell_daemons({MessageType::end});
     finish_if_hosts_are_done();
   });
 }

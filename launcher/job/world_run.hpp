@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -38,7 +39,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   void start(const control::JobKey& key);
   void end(bool has_failed);
   void reap() { starters_.reap(); }  // after SIGCHLD
-  void tell_daemons(const DaemonMessage& message) { daemons_.broadcast(message); }
+  void tell_daemons(const DaemonMessage& message) { daemons_.send(kAllHosts, message); }
 
   const Job& job() const noexcept { return job_; }
   control::Coordinator& coordinator() noexcept { return coordinator_; }
@@ -55,12 +56,15 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
  private:
   control::CoordinatorSettings coordinator_settings();
   control::Router::OnRequest request_relay();
+  DaemonChannels::Events daemon_events();
 
   void take_message(int host, const DaemonMessage& message);
   void take_rank_message(int host, const DaemonMessage& message);
   void take_output(int host, const DaemonMessage& message);
+  void give_credit(int host, OutputStream stream, int bytes);
   void hold_killed_rank(int rank, int wait_status);
   void host_ready(int host, const DaemonMessage& message);
+  void start_ranks_if_ready();
   void host_lost(int host, const std::string& what_happened);
   void forward_input();
   void blame_rank(int rank, std::string_view what, int exit_status);
@@ -86,6 +90,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   std::chrono::seconds time_to_handle_verdict_{0};
   control::Timer end_delay_;
   control::Timer killed_ranks_delay_;
+  std::vector<std::array<int, 2>> owed_credit_bytes_;  // by host and OutputStream
   std::vector<int> killed_ranks_;
   std::vector<int> ranks_past_grace_;
   std::vector<int> hosts_past_grace_;  // where only the ranks' descendants were left

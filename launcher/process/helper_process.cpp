@@ -11,9 +11,9 @@ namespace ringrun::detail {
 HelperProcess::HelperProcess(asio::io_context& io, SpawnRequest request, std::string_view input) {
   Pipe in = make_pipe();
   Pipe out = make_pipe();
-  request.descriptors = {{STDIN_FILENO, in.reader.get()},
-                         {STDOUT_FILENO, out.writer.get()},
-                         {STDERR_FILENO, out.writer.get()}};
+  request.descriptors.insert(request.descriptors.end(), {{STDIN_FILENO, in.reader.get()},
+                                                         {STDOUT_FILENO, out.writer.get()},
+                                                         {STDERR_FILENO, out.writer.get()}});
   tail_.emplace(io, std::move(out.reader));
   input_.emplace(io, std::move(in.writer)).write(input);
   pid_ = spawn(request);

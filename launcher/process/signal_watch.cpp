@@ -19,13 +19,17 @@ void note_signal(int number) {
   errno = saved_errno;
 }
 
-// The pipe is never closed: a handler may still be running on another thread as a watch ends.
+// The pipe is never closed: a handler may still be running on another thread as a watch ends. A
+// forked child needs its own.
 Descriptor open_signal_pipe() {
-  static const int reader = [] {
+  static pid_t owner = 0;
+  static int reader = -1;
+  if (owner != ::getpid()) {
     Pipe pipe = make_pipe();
     signal_pipe_writer = non_blocking(std::move(pipe.writer)).release();
-    return non_blocking(std::move(pipe.reader)).release();
-  }();
+    reader = non_blocking(std::move(pipe.reader)).release();
+    owner = ::getpid();
+  }
   for (char stale = 0; ::read(reader, &stale, 1) > 0;) {
   }
   return Descriptor::checked(::fcntl(reader, F_DUPFD_CLOEXEC, 0), "watch for signals");

@@ -20,6 +20,7 @@
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
+#include "launcher/process/own_process.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -65,6 +66,10 @@ class ChildImage {
     if (mask_bytes > 0 && ::sched_setaffinity(0, mask_bytes, cpu_sets_.data()) != 0) fail();
     if (!request_.directory.empty() && ::chdir(request_.directory.c_str()) != 0) fail();
     reset_signals();
+    if (skips_exec_) {
+      show_arguments(request_.arguments);
+      ::_exit(request_.own_main());
+    }
     ::execvpe(request_.path.c_str(), argv_.data(), envp_.data());
     fail();
   }
@@ -126,6 +131,7 @@ class ChildImage {
 
   const SpawnRequest& request_;
   const pid_t parent_ = ::getpid();
+  const bool skips_exec_ = request_.own_main != nullptr && has_one_thread();
   std::vector<std::pair<int, int>> descriptors_;
   std::string error_prefix_;
   std::vector<std::string> variables_;

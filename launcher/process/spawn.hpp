@@ -32,6 +32,9 @@ struct SpawnRequest {
   std::string directory;  // empty: that of this process
   std::vector<int> cpus;  // empty: those of this process
   int parent_death_signal = 0;
+  // What the program would do, if it is this one. Where that is safe, the child calls it in place
+  // of loading the program again, and then keeps this process's environment.
+  int (*own_main)() = nullptr;
 };
 
 // The child leads a new process group and has no controlling terminal, so it gets no signals from

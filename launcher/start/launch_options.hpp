@@ -42,6 +42,7 @@ struct LaunchOptions {
   std::string ssh_program = "ssh";
   std::vector<std::string> ssh_options;
   std::string directory;  // empty: the launcher's
+  int fan_out = 32;       // how many daemons talk to the launcher, or to one daemon; 0: all
   double start_timeout_seconds = 30;
   double grace_seconds = 30;
   double timeout_seconds = 0;  // 0: none

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/wait_status.hpp"
+#include "launcher/daemon/job_daemon.hpp"
 #include "launcher/daemon/program.hpp"
 #include "launcher/process/helper_process.hpp"
 #include "launcher/start/starter.hpp"
@@ -77,9 +78,12 @@ constexpr std::chrono::milliseconds kClientTimeout{500};
 }  // namespace
 
 std::unique_ptr<Starter> start_here(asio::io_context& io, const StartOrder& order,
-                                    Starter::OnEnd on_end) {
+                                    const Descriptor& connection, Starter::OnEnd on_end) {
+  SpawnRequest request = keeper_request();
+  request.own_main = serve_one_job;
+  request.descriptors = {{kConnectionDescriptor, connection.get()}};
   // Outlasts the keeper's own deadlines: if it were killed, nobody would end the job's processes.
-  return std::make_unique<ProcessStarter>(io, "the keeper", keeper_request(), order.to_line(),
+  return std::make_unique<ProcessStarter>(io, "the keeper", std::move(request), order.to_line(),
                                           to_duration(order.grace_seconds + 2 * kDaemonExitSeconds),
                                           std::move(on_end));
 }

@@ -1,4 +1,4 @@
-// The ways to get a job's daemon running on a host. Each daemon then dials the launcher itself.
+// The ways to get a job's daemon running on a host. A remote one then dials the launcher itself.
 #pragma once
 
 #include <functional>
@@ -40,7 +40,7 @@ class Starter {
 
 // These throw CannotRun if ssh or srun is missing.
 std::unique_ptr<Starter> start_here(asio::io_context& io, const StartOrder& order,
-                                    Starter::OnEnd on_end);
+                                    const Descriptor& connection, Starter::OnEnd on_end);
 std::unique_ptr<Starter> start_by_ssh(asio::io_context& io, const StartOrder& order,
                                       const Host& host, const LaunchOptions& options,
                                       Starter::OnEnd on_end);

@@ -8,7 +8,9 @@
 #include "base/net/socket.hpp"
 #include "launcher/daemon/key_file.hpp"
 #include "launcher/daemon/program.hpp"
+#include "launcher/process/pipe_ends.hpp"
 #include "launcher/process/spawn.hpp"
+#include "runtime/control/wire/stream.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -33,10 +35,12 @@ std::string indented_tail(std::string_view output) {
 }  // namespace
 
 StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
-                       const std::vector<JobHost>& hosts, OnFailure on_failure)
+                       const std::vector<JobHost>& hosts, OnChannel on_channel,
+                       OnFailure on_failure)
     : io_(io),
       options_(options),
       hosts_(hosts),
+      on_channel_(std::move(on_channel)),
       on_failure_(std::move(on_failure)),
       stages_(hosts.size(), DaemonStage::starting) {
   order_.grace_seconds = options.grace_seconds;
@@ -115,9 +119,14 @@ std::unique_ptr<Starter> StarterSet::make_starter(const Attempt& attempt, Starte
   StartOrder order = order_;
   order.host_index = number;
   switch (host.method) {
-    case StartMethod::fork:
-      order.ticket.addresses = {loopback_address()};
-      return start_here(io_, order, std::move(on_end));
+    case StartMethod::fork: {
+      order.ticket = {order.ticket.key, {loopback_address()}, kConnectedPort};
+      auto [own_end, daemons_end] = make_socket_pair();
+      on_channel_(std::make_unique<control::Channel>(
+          std::make_unique<control::SocketStream>(io_, non_blocking(std::move(own_end))),
+          control::Identity{control::Role::daemon, order.host_index}));
+      return start_here(io_, order, daemons_end, std::move(on_end));
+    }
     case StartMethod::ssh: return start_by_ssh(io_, order, *host.host, options_, std::move(on_end));
     case StartMethod::standing_daemon:
       return start_by_standing_daemon(io_, order, standing_.at(number), std::move(on_end));

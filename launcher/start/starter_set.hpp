@@ -12,10 +12,12 @@ class StarterSet {
  public:
   // `verdict` names the host and the stage, and quotes the starter's output.
   using OnFailure = std::function<void(const std::string& verdict, int exit_status)>;
+  // Takes the connection to a daemon on this host, which need not dial.
+  using OnChannel = std::function<void(std::unique_ptr<control::Channel> channel)>;
 
   // Reads the key file and resolves standing daemons' names, which may block. Starts nothing.
   StarterSet(asio::io_context& io, const LaunchOptions& options, const std::vector<JobHost>& hosts,
-             OnFailure on_failure);
+             OnChannel on_channel, OnFailure on_failure);
 
   void start(const control::JobKey& key, std::uint16_t launcher_port);
   void note_progress(int host, DaemonStage stage);
@@ -49,6 +51,7 @@ class StarterSet {
   asio::io_context& io_;
   const LaunchOptions& options_;
   const std::vector<JobHost>& hosts_;
+  OnChannel on_channel_;
   OnFailure on_failure_;
   StartOrder order_;
   std::map<int, StandingDaemonAddress> standing_;

@@ -1,22 +1,15 @@
 #include "runtime/bootstrap/job_key.hpp"
 
 #include <fmt/format.h>
-#include <openssl/crypto.h>
-#include <openssl/hmac.h>
 #include <sys/random.h>
 
 #include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runtime/bootstrap/openssl.hpp"
 
 namespace ringrun::detail::control {
-
-// Static destructors and control threads use OpenSSL while the process exits, so it must not clean
-// up then. Its first caller decides that, and so this runs when the library is loaded.
-[[gnu::constructor]] static void keep_openssl_at_exit() {
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
-}
 
 void fill_random(std::span<std::byte> bytes) {
   while (!bytes.empty()) {
@@ -27,8 +20,12 @@ void fill_random(std::span<std::byte> bytes) {
 }
 
 bool same_proof(const Proof& expected, std::string_view given) {
-  return given.size() == expected.size() &&
-         CRYPTO_memcmp(expected.data(), given.data(), expected.size()) == 0;
+  if (given.size() != expected.size()) return false;
+  // Not OpenSSL's, which a job on one host never loads. `volatile` rules out an early exit.
+  volatile unsigned difference = 0;
+  for (std::size_t at = 0; at < given.size(); ++at)
+    difference = difference | std::to_integer<unsigned>(expected[at] ^ std::byte(given[at]));
+  return difference == 0;
 }
 
 JobKey JobKey::random() {
@@ -69,9 +66,9 @@ JobKey JobKey::from_text(std::string_view text) {
 
 Proof JobKey::sign(std::string_view message) const {
   Proof proof{};
-  if (HMAC(EVP_sha256(), secret.data(), secret.size(),
-           reinterpret_cast<const unsigned char*>(message.data()), message.size(),
-           reinterpret_cast<unsigned char*>(proof.data()), nullptr) == nullptr) {
+  if (openssl().HMAC(openssl().EVP_sha256(), secret.data(), secret.size(),
+                     reinterpret_cast<const unsigned char*>(message.data()), message.size(),
+                     reinterpret_cast<unsigned char*>(proof.data()), nullptr) == nullptr) {
     throw Error(Fault::system, "OpenSSL cannot compute HMAC-SHA-256", "check its configuration");
   }
   return proof;

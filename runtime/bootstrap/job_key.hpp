@@ -15,6 +15,10 @@ using Proof = std::array<std::byte, kSecretBytes>;
 
 void fill_random(std::span<std::byte> bytes);
 
+inline std::string_view text_of(const Proof& proof) {
+  return {reinterpret_cast<const char*>(proof.data()), proof.size()};
+}
+
 // Compares in constant time.
 bool same_proof(const Proof& expected, std::string_view given);
 

@@ -12,10 +12,10 @@ namespace ringrun::detail::control {
 struct LaunchInfo {
   int rank = 0;
   int size = 1;
-  std::optional<Ticket> ticket;    // from ringrun's daemon; else rank 0 is the coordinator
-  KeyValueStore* store = nullptr;  // where rank 0 then publishes the ticket
-  std::unique_ptr<PmiClient> pmi;  // the store, if the launcher serves PMI
-  int world_number = 0;            // not 0 if a rank of the job spawned this one
+  std::optional<RankTicket> ticket;  // from ringrun's daemon; else rank 0 is the coordinator
+  KeyValueStore* store = nullptr;    // where rank 0 then publishes its Ticket
+  std::unique_ptr<PmiClient> pmi;    // the store, if the launcher serves PMI
+  int world_number = 0;              // not 0 if a rank of the job spawned this one
 
   bool alone() const { return !ticket && size == 1; }
 };

@@ -37,15 +37,41 @@ Ticket Ticket::from_text(std::string_view text) {
   return ticket;
 }
 
-TicketFile::TicketFile(const Ticket& ticket)
-    : file_(Descriptor::checked(::memfd_create("ringrun-ticket", MFD_CLOEXEC | MFD_ALLOW_SEALING),
-                                "create the job's ticket")) {
-  const std::string text = ticket.to_text();
-  if (::pwrite(file_.get(), text.data(), text.size(), 0) != std::ssize(text) ||
-      ::fcntl(file_.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0) {
-    throw_system_error("write the job's ticket");
-  }
+RankTicket RankTicket::draw(const JobKey& key, const std::string& host_address) {
+  std::array<std::byte, 16> name{};
+  fill_random(name);
+  RankTicket ticket{key, host_address, "ringrun-" + to_hex(name)};
+  fill_random(ticket.password);
+  fill_random(ticket.countersign);
+  return ticket;
 }
+
+std::string RankTicket::to_text() const {
+  return fmt::format("{} {} {} {} {}", key.to_text(), host_address, socket_name,
+                     JobKey{.secret = password}.to_text(), JobKey{.secret = countersign}.to_text());
+}
+
+RankTicket RankTicket::from_text(std::string_view text) {
+  const std::vector<std::string_view> words = split(text, ' ');
+  if (words.size() != 5) {
+    throw Error(Fault::unsupported, "the job's ticket is from another release of ringrun",
+                "use the launcher that came with this library");
+  }
+  return {JobKey::from_text(words[0]), std::string(words[1]), std::string(words[2]),
+          JobKey::from_text(words[3]).secret, JobKey::from_text(words[4]).secret};
+}
+
+Descriptor make_sealed_file(const char* name, std::string_view bytes) {
+  Descriptor file(::memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!file || ::pwrite(file.get(), bytes.data(), bytes.size(), 0) != std::ssize(bytes) ||
+      ::fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) != 0) {
+    throw_system_error("write a file in memory", "check the free memory and `ulimit -f`");
+  }
+  return file;
+}
+
+TicketFile::TicketFile(const RankTicket& ticket)
+    : file_(make_sealed_file("ringrun-ticket", ticket.to_text())) {}
 
 std::string TicketFile::variable_value() const {
   struct stat status {};
@@ -53,7 +79,7 @@ std::string TicketFile::variable_value() const {
   return fmt::format("{}:{}:{}", ::getpid(), file_.get(), status.st_ino);
 }
 
-std::optional<Ticket> inherited_ticket() {
+std::optional<RankTicket> inherited_ticket() {
   const char* value = std::getenv(kTicketVariable);
   if (value == nullptr || *value == '\0') return std::nullopt;
   const std::vector<std::string_view> parts = split(value, ':');
@@ -63,11 +89,11 @@ std::optional<Ticket> inherited_ticket() {
     struct stat status {};
     if (::fstat(fd, &status) == 0 && is_ticket_file(status, parts[2])) {
       std::string text(std::min<std::size_t>(status.st_size, kMaxTicketBytes), '\0');
-      if (::pread(fd, text.data(), text.size(), 0) > 0) return Ticket::from_text(text);
+      if (::pread(fd, text.data(), text.size(), 0) > 0) return RankTicket::from_text(text);
     }
     const std::string path = fmt::format("/proc/{}/fd/{}", daemon, fd);
     if (::stat(path.c_str(), &status) == 0 && is_ticket_file(status, parts[2])) {
-      return Ticket::from_text(read_file(path, kMaxTicketBytes));
+      return RankTicket::from_text(read_file(path, kMaxTicketBytes));
     }
   }
   throw Error(Fault::invalid_argument,

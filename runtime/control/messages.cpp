@@ -36,7 +36,7 @@ Fault read_fault(const Json& value) {
   return static_cast<Fault>(read_integer(value, 1, static_cast<int>(Fault::internal)));
 }
 
-// Run-length encoded as first, count, first, count, so that the world takes two numbers.
+// As write_rank_set(), but in their own order.
 Json write_ranks(const std::vector<int>& ranks) {
   std::vector<int> runs;
   for (const int rank : ranks) {
@@ -49,16 +49,17 @@ Json write_ranks(const std::vector<int>& ranks) {
   return runs;
 }
 
-std::vector<int> read_ranks(const Json& value, int size) {
-  const Json::array_t& runs = read_array(value);
-  std::vector<int> ranks;
-  for (std::size_t index = 0; index < runs.size(); index += 2) {
-    const int first = read_integer(runs[index], 0, size - 1);
-    const int count = read_integer(runs.at(index + 1), 1, size - first);
-    require(std::ssize(ranks) + count <= size, "more ranks than the job");
-    for (int rank = first; rank < first + count; ++rank) ranks.push_back(rank);
+std::vector<RankSet::Run> read_runs(const Json& value, int size) {
+  const Json::array_t& numbers = read_array(value);
+  std::vector<RankSet::Run> runs;
+  std::int64_t ranks = 0;
+  for (std::size_t index = 0; index < numbers.size(); index += 2) {
+    const int first = read_integer(numbers[index], 0, size - 1);
+    const int count = read_integer(numbers.at(index + 1), 1, size - first);
+    require((ranks += count) <= size, "more ranks than the job");
+    runs.push_back({first, first + count});
   }
-  return ranks;
+  return runs;
 }
 
 std::string_view bounded_name(const char* name) {
@@ -163,12 +164,10 @@ Json write_history(const CallLog& log, bool closed, const Probe& probe, const Jo
 Json write_waiting(const std::optional<Wait>& wait) {
   if (!wait) return nullptr;
   std::vector<int> peers = wait->peers;
-  std::sort(peers.begin(), peers.end());
-  peers.erase(std::unique(peers.begin(), peers.end()), peers.end());
   std::erase(peers, kNoRank);
   return {{"seconds", seconds_waited(wait)}, {"call", wait->call},
           {"context", wait->context},        {"collective", wait->collective},
-          {"peers", write_ranks(peers)},     {"any_peer", wait->any_peer},
+          {"peers", write_rank_set(peers)},  {"any_peer", wait->any_peer},
           {"sequence", wait->sequence},      {"outsiders", wait->outsiders}};
 }
 
@@ -180,6 +179,23 @@ int read_integer(const Json& value, std::int64_t least, std::int64_t most) {
   require(fits && value.get<std::int64_t>() >= least && value.get<std::int64_t>() <= most,
           "a number that is out of range");
   return value.get<int>();
+}
+
+Json write_rank_set(const RankSet& ranks) {
+  Json numbers = Json::array();
+  for (const RankSet::Run& run : ranks.runs()) {
+    numbers.push_back(run.first);
+    numbers.push_back(run.end - run.first);
+  }
+  return numbers;
+}
+
+std::vector<int> read_ranks(const Json& runs, int size) {
+  std::vector<int> ranks;
+  for (const RankSet::Run& run : read_runs(runs, size)) {
+    for (int rank = run.first; rank < run.end; ++rank) ranks.push_back(rank);
+  }
+  return ranks;
 }
 
 double seconds_waited(const std::optional<Wait>& wait) {
@@ -276,31 +292,33 @@ Json write_snapshot(const Journal& journal, const Json& survey) {
           {"mpi", journal.uses_mpi_names()}};
 }
 
-Snapshot read_snapshot(const Json& message, int size, Memberships& members) {
-  Snapshot snapshot;
-  if (const Json& waiting = message.at("waiting"); !waiting.is_null()) {
-    snapshot.waiting = {.seconds = waiting.at("seconds").get<double>(),
-                        .call = waiting.at("call").get<std::string>(),
-                        .context = read_unsigned(waiting.at("context")),
-                        .collective = waiting.at("collective").get<bool>(),
-                        .peers = read_ranks(waiting.at("peers"), size),
-                        .any_peer = waiting.at("any_peer").get<bool>(),
-                        .sequence = read_unsigned(waiting.value("sequence", Json(0U))),
-                        .outsiders = waiting.value("outsiders", "")};
-  }
-  const Json::array_t& histories = read_array(message.at("histories"));
-  require(histories.size() <= kMaxSnapshotCommunicators, "too many communicators");
+std::optional<ReportedWait> read_waiting(const Json& waiting, int size) {
+  if (waiting.is_null()) return std::nullopt;
+  return ReportedWait{.seconds = waiting.at("seconds").get<double>(),
+                      .call = waiting.at("call").get<std::string>(),
+                      .context = read_unsigned(waiting.at("context")),
+                      .collective = waiting.at("collective").get<bool>(),
+                      .peers = RankSet::of_runs(read_runs(waiting.at("peers"), size)),
+                      .any_peer = waiting.at("any_peer").get<bool>(),
+                      .sequence = read_unsigned(waiting.value("sequence", Json(0U))),
+                      .outsiders = waiting.value("outsiders", "")};
+}
+
+Histories read_histories(const Json& histories, const JobView& job, Memberships& members) {
+  require(read_array(histories).size() <= kMaxSnapshotCommunicators, "too many communicators");
+  Histories all;
   for (const Json& fields : histories) {
     const std::uint64_t context = read_unsigned(fields.at("context"));
-    members[context] = read_ranks(fields.at("members"), size);
-    snapshot.histories[context] = {.begun = read_unsigned(fields.at("begun")),
-                                   .ended = read_unsigned(fields.at("ended")),
-                                   .closed = fields.at("closed").get<bool>(),
-                                   .recent = read_calls(fields.at("calls")),
-                                   .probed = read_calls(fields.value("probed", Json::array())),
-                                   .outsiders = read_unsigned(fields.value("outsiders", Json(0U)))};
+    if (!job.members.contains(context))
+      members[context] = read_ranks(fields.at("members"), job.size());
+    all[context] = {.begun = read_unsigned(fields.at("begun")),
+                    .ended = read_unsigned(fields.at("ended")),
+                    .closed = fields.at("closed").get<bool>(),
+                    .recent = read_calls(fields.at("calls")),
+                    .probed = read_calls(fields.value("probed", Json::array())),
+                    .outsiders = read_unsigned(fields.value("outsiders", Json(0U)))};
   }
-  return snapshot;
+  return all;
 }
 
 Json write_error_report(const Error& error, const Journal& journal) {

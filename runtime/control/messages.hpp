@@ -1,17 +1,29 @@
-// The messages between a rank and its coordinator. Each has a "type".
+// The messages between a rank, its relay and the coordinator. Each has a "type".
 //
-//   rank to coordinator                          coordinator to rank
-//   join      size, pid, host, mpi               welcome    one_host, round; raw: all hosts' names
-//   gather    raw: this rank's text              gathered   raw: all texts
-//   pair      peer, port, addresses              pair       the same, with the sender as peer
-//   beat      waited_seconds, marks, call        beat
-//   snapshot  survey, waiting, histories, mpi    survey     survey, context, last, stride
-//   finalize  marks                              finalized
-//   report    fault, culprit, text, call         verdict    fault, culprit, text, exit_status
-//   warning   topic, text
-//   abort     exit_status
-//   leave
-//   request   see services/service_messages.hpp  answer
+//   rank to relay                                relay to coordinator
+//   join      size, pid, host, mpi               joins      ranks: [rank, pid, host], mpi, loopback
+//   gather    columns; raw: this rank's row      rows       raw: a table of the relay's ranks
+//   beat      waited_seconds, marks, call        beats      waits: {ranks, seconds, call},
+//                                                           marks: [rank, marks]
+//   snapshot  survey, waiting, histories, mpi    snapshots  survey, mpi, ranks: [rank, waiting];
+//                                                           raw: the histories that all these have
+//   finalize  marks, patient                     finalizes  ranks, patient
+//                                                closed     rank, silent
+//                                                broke      rank, text
+//
+//   rank to coordinator; the relay adds "rank"   coordinator to rank
+//   pair      peer                               pair       rank; the sender as peer
+//   request   see services/service_messages.hpp  answer     rank
+//   report    fault, culprit, text, call
+//   warning   topic, text                        coordinator to all ranks
+//   abort     exit_status                        welcome    one_host, round; raw: a table of hosts
+//   leave                                        gathered   raw: a table of all ranks' rows
+//                                                survey     survey, context, last, stride
+//   relay to rank                                finalized
+//   beat                                         verdict    fault, culprit, text, exit_status
+//
+// The start of a long table goes ahead in messages of the type "table_part", which the relay joins.
+// A daemon passes such a table on as a file, and not as raw bytes.
 //
 // "marks" is a list of DigestBatch, and "call" is an optional CallId. The readers throw unless
 // every field has its type and every rank is below `size`.
@@ -24,12 +36,17 @@
 #include <vector>
 
 #include "runtime/control/diagnosis/failure_diagnosis.hpp"
+#include "runtime/control/wire/channel.hpp"
 
 namespace ringrun::detail::control {
 
-inline constexpr std::size_t kMaxGatherTextBytes = 4096;
+inline constexpr std::size_t kMaxRowBytes = 4096;
 
 int read_integer(const nlohmann::json& value, std::int64_t least, std::int64_t most);
+
+// As first, count, first, count, so that the world takes two numbers.
+nlohmann::json write_rank_set(const RankSet& ranks);
+std::vector<int> read_ranks(const nlohmann::json& runs, int size);
 
 // Several texts as one run of raw bytes.
 std::string pack_texts(const std::vector<std::string>& texts);
@@ -44,7 +61,9 @@ nlohmann::json write_survey(std::uint64_t survey, const Probe& probe);
 // Answers a survey with as many communicators as fit a message: the probe's, those in use, and then
 // the newest.
 nlohmann::json write_snapshot(const Journal& journal, const nlohmann::json& survey);
-Snapshot read_snapshot(const nlohmann::json& message, int size, Memberships& members);
+std::optional<ReportedWait> read_waiting(const nlohmann::json& waiting, int size);
+// Puts in `members` only the communicators that `job` does not know.
+Histories read_histories(const nlohmann::json& histories, const JobView& job, Memberships& members);
 
 nlohmann::json write_error_report(const Error& error, const Journal& journal);
 ErrorReport read_error_report(const nlohmann::json& message, int rank, int size);

@@ -15,6 +15,7 @@
 #include "base/descriptor_limit.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "runtime/bootstrap/openssl.hpp"
 #include "runtime/control/rank/control_client.hpp"
 #include "runtime/control/signals_blocked.hpp"
 
@@ -41,7 +42,8 @@ class SingletonSession final : public Session {
   const std::string& host_name(int) const override { return host_; }
   bool has_coordinator() const noexcept override { return false; }
   World world() const override { return {.key = key_, .id = key_.job}; }
-  std::vector<std::string> all_gather(const std::string& text) override { return {text}; }
+  Table gather_table(const TableRow& row) override { return {encode_table({row}), 1}; }
+  void prepare_pairing() override {}
   void dial(int) override {}
   Error report(const Error& error) noexcept override { return error; }
   void warn_once(const std::string& topic, const std::string& text) override {
@@ -68,8 +70,10 @@ struct ControlThread {
 
   std::mutex mutex;  // guards the rest
   std::condition_variable changed;
-  std::vector<std::string> hosts;  // written once, before join returns
-  std::optional<std::vector<std::string>> gathered;
+  // These two are written once, before join returns.
+  Table hosts;
+  std::vector<std::string> host_names;  // by id in `hosts`
+  std::optional<Table> gathered;
   bool finalized = false;
   std::optional<Error> verdict;
 
@@ -80,11 +84,20 @@ struct ControlThread {
     changed.notify_all();
   }
 
+  void publish_hosts(const Table& table) {
+    const Column& names = table.column(0);
+    publish([&] {
+      hosts = table;
+      for (std::uint32_t id = 0; id < names.id_count(); ++id)
+        host_names.emplace_back(names.text_of(id));
+    });
+  }
+
   // Waiters are woken first: one of them may hold a lock that the listener needs.
   void publish_verdict(const Error& error, SessionListener& listener) {
     bool tell = false;
     publish([&] {
-      tell = !verdict && !hosts.empty();
+      tell = !verdict && !host_names.empty();
       if (!verdict) verdict = error;
     });
     if (tell) listener.job_failed(error);
@@ -117,11 +130,10 @@ class JobSession final : public Session {
     const bool uses_pmi = launch.pmi != nullptr;
     ControlThread& control = *control_;
     ControlEvents events{
-        .on_welcome =
-            [&control](const auto& hosts) { control.publish([&] { control.hosts = hosts; }); },
+        .on_welcome = [&control](const Table& hosts) { control.publish_hosts(hosts); },
         .on_gathered =
-            [&control](auto texts) {
-              control.publish([&] { control.gathered = std::move(texts); });
+            [&control](Table table) {
+              control.publish([&] { control.gathered = std::move(table); });
             },
         .on_finalized = [&control] { control.publish([&] { control.finalized = true; }); },
         .on_verdict =
@@ -156,27 +168,29 @@ class JobSession final : public Session {
   }
 
   void await_welcome() {
-    await([this] { return !control_->hosts.empty(); });
+    await([this] { return !control_->host_names.empty(); });
   }
 
   int rank() const noexcept override { return rank_; }
   int size() const noexcept override { return size_; }
-  const std::string& host_name(int rank) const override { return control_->hosts.at(rank); }
+  const std::string& host_name(int rank) const override {
+    return control_->host_names[control_->hosts.column(0).id_of(rank)];
+  }
   World world() const override { return control_->client->world(); }
 
-  std::vector<std::string> all_gather(const std::string& text) override {
-    refuse_in_child();
-    if (text.size() > kMaxGatherTextBytes) {
+  Table gather_table(const TableRow& row) override {
+    std::size_t bytes = 0;
+    for (const std::string& text : row) bytes += text.size();
+    if (bytes > kMaxRowBytes) {
       throw Error(Fault::internal,
-                  "a text to gather is past the limit of " + format_bytes(kMaxGatherTextBytes));
+                  "a row to gather is past the limit of " + format_bytes(kMaxRowBytes));
     }
-    post([text](ControlClient& client) { client.gather(text); });
-    std::vector<std::string> texts;
-    await([&] {
-      if (control_->gathered) texts = *std::exchange(control_->gathered, std::nullopt);
-      return !texts.empty();
-    });
-    return texts;
+    return gather([row](ControlClient& client) { client.gather(row); });
+  }
+
+  void prepare_pairing() override {
+    openssl();  // here, since the program may have called from a constructor that dlopen runs
+    gather([](ControlClient& client) { client.gather_contacts(); });
   }
 
   void dial(int peer) override {
@@ -227,6 +241,17 @@ class JobSession final : public Session {
     control_->loop.post([&client = *control_->client, task = std::move(task)] { task(client); });
   }
 
+  Table gather(std::function<void(ControlClient&)> give_row) {
+    refuse_in_child();
+    post(std::move(give_row));
+    Table table;
+    await([&] {
+      if (control_->gathered) table = *std::exchange(control_->gathered, std::nullopt);
+      return table.rows() > 0;
+    });
+    return table;
+  }
+
   template <typename Condition>
   void await(Condition done) {
     std::unique_lock lock(control_->mutex);
@@ -262,6 +287,14 @@ __attribute__((destructor)) void leave_at_exit() {
 
 }  // namespace
 }  // namespace control
+
+std::vector<std::string> Session::all_gather(const std::string& text) {
+  const control::Table table = gather_table({text});
+  std::vector<std::string> texts;
+  texts.reserve(table.rows());
+  for (int row = 0; row < table.rows(); ++row) texts.emplace_back(table.column(0)[row]);
+  return texts;
+}
 
 std::unique_ptr<Session> Session::join(const Options& options, const Journal& journal,
                                        SessionListener& listener, const StoreBootstrap* bootstrap) {

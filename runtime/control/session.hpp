@@ -12,6 +12,7 @@
 #include "runtime/bootstrap/job_key.hpp"
 #include "runtime/bootstrap/key_value_store.hpp"
 #include "runtime/control/services/service.hpp"
+#include "runtime/control/table.hpp"
 #include "runtime/options/options.hpp"
 
 namespace ringrun::detail {
@@ -62,9 +63,14 @@ class Session {
   virtual bool has_coordinator() const noexcept { return true; }
   virtual World world() const = 0;
 
-  // For start-up: every rank gives a short line of text, and gets all of them in rank order.
-  virtual std::vector<std::string> all_gather(const std::string& text) = 0;
+  // For start-up: every rank gives the same number of short texts, and gets all ranks' rows. A
+  // text that many ranks give costs next to nothing, so it should have a column to itself.
+  virtual control::Table gather_table(const control::TableRow& row) = 0;
+  // The same for one text, with a copy of each rank's.
+  std::vector<std::string> all_gather(const std::string& text);
 
+  // All ranks call this once before any of them dials. Each listens on a port from then on.
+  virtual void prepare_pairing() = 0;
   // Starts to pair with `peer`, and returns at once.
   virtual void dial(int peer) = 0;
 

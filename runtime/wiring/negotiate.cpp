@@ -1,5 +1,6 @@
 // Start-up takes two rounds. In the first, ranks exchange their PeerInfo. In the second they say
-// whether they could map their host's segment, since only that proves that they share memory.
+// whether they could map their host's segment, since only that proves that they share memory. If
+// some do not, a third round says where each rank listens.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -52,14 +53,13 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
     own.doorbell_name = doorbell.emplace().name();
     own.doorbell_password = doorbell->password();
   }
-  for (const std::string& text : session.all_gather(own.encode()))
-    peer_infos_.push_back(PeerInfo::decode(text));
+  peer_infos_ = PeerTable(session.gather_table(PeerTable::row_of(own)));
   check_options_agree();
   open_rdma(rdma);
   rdma.reset();
 
   if (doorbell) open_shared_memory(std::move(*doorbell));
-  find_hosts(session.all_gather(shm_ ? "mapped" : ""));
+  find_hosts(session.gather_table({shm_ ? "mapped" : ""}).column(0));
   choose_wait_policy();
 
   bool needs_tcp = false;
@@ -82,17 +82,19 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
     messenger.add_transport(*shm_);
   }
   if (verbs_) messenger.add_transport(*verbs_);
+  // All ranks come to the same answer.
+  if (session.size() > 1 && std::ranges::count(local_rank_of_, -1) > 0) session.prepare_pairing();
   if (options_.verbose && rank_ == host_of_[rank_]) log_transports();
 }
 
 void Wiring::check_options_agree() const {
-  const PeerInfo& own = peer_infos_[rank_];
+  const PeerInfo own = peer_infos_[rank_];
   const auto describe = [](const PeerInfo& info) {
     return fmt::format("--transport {} --protocol {}", name_of(info.transport),
                        name_of(info.protocol));
   };
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
-    const PeerInfo& other = peer_infos_[rank];
+    const PeerInfo other = peer_infos_[rank];
     if (other.transport == own.transport && other.protocol == own.protocol) continue;
     throw Error(Fault::invalid_argument,
                 fmt::format("rank {} has {}, but rank {} has {}", rank_, describe(own), rank,
@@ -148,14 +150,14 @@ void Wiring::open_shared_memory(Doorbell doorbell) {
       local_rank == 0 ? Segment::create_file() : doorbell.await_handover(kHandoverTimeout);
   if (!file) return;
   for (int other = 1; local_rank == 0 && other < local_size; ++other) {
-    const PeerInfo& info = peer_infos_[world_rank_of_local_[other]];
+    const PeerInfo info = peer_infos_[world_rank_of_local_[other]];
     doorbell.hand_over(file.get(), info.doorbell_name, info.doorbell_password);
   }
   shm_ = std::make_unique<ShmTransport>(Segment(std::move(file), local_size), local_rank,
                                         std::move(doorbell), options_.protocol);
 }
 
-void Wiring::find_hosts(const std::vector<std::string>& outcomes) {
+void Wiring::find_hosts(const control::Column& outcomes) {
   const bool needs_proof = options_.transport == TransportKind::automatic;
   std::map<std::uint64_t, int> first_rank_of_domain;
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
@@ -172,22 +174,21 @@ void Wiring::find_hosts(const std::vector<std::string>& outcomes) {
 }
 
 void Wiring::choose_wait_policy() {
-  std::map<std::uint64_t, std::vector<CpuSet>> machines;
-  for (const PeerInfo& info : peer_infos_) machines[info.machine].push_back(info.cpus);
-  is_oversubscribed_ = std::ranges::any_of(
-      machines, [](const auto& machine) { return must_share_cpus(machine.second); });
-  const PeerInfo& own = peer_infos_[rank_];
-  const std::vector<CpuSet>& here = machines[own.machine];
+  is_oversubscribed_ = peer_infos_.has_crowded_machine();
+  const PeerInfo own = peer_infos_[rank_];
+  std::vector<CpuSet> here;
+  CpuShare share{0, 0};  // this rank's place among those here with the same CPUs
+  for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
+    const PeerInfo info = peer_infos_[rank];
+    if (info.machine != own.machine) continue;
+    here.push_back(info.cpus);
+    if (rank == rank_) share.index = share.count;
+    if (info.cpus == own.cpus) ++share.count;
+  }
   const std::optional<double> quota = peer_infos_.size() > 1 ? cpu_quota() : std::nullopt;
   const std::size_t cpus_in_use = std::min(here.size(), own.cpus.count());
   policy_ = wait_policy(must_share_cpus(here),
                         quota && *quota < double(cpus_in_use == 1 ? here.size() : cpus_in_use));
-  const auto has_same_cpus = [&own](const PeerInfo& info) {
-    return info.machine == own.machine && info.cpus == own.cpus;
-  };
-  const CpuShare share{
-      static_cast<int>(std::ranges::count_if(std::span(peer_infos_).first(rank_), has_same_cpus)),
-      static_cast<int>(std::ranges::count_if(peer_infos_, has_same_cpus))};
   policy_.on_yield = [migrator = CpuMigrator(share)](bool let_another_run) mutable {
     migrator.note_yield(let_another_run);
   };

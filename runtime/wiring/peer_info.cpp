@@ -3,8 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
 #include <fstream>
 
 #include "collectives/journal.hpp"
@@ -30,20 +28,6 @@ PeerInfo PeerInfo::of_this_process(const Options& options) {
   info.machine = identify_machine();
   info.shm_domain = mix(mix(info.machine, network.st_ino), ::geteuid());
   info.cpus = allowed_cpus();
-  return info;
-}
-
-// The ranks of a job run one release on one byte order. The zeros that end a CPU set are left out.
-std::string PeerInfo::encode() const {
-  static_assert(std::is_trivially_copyable_v<PeerInfo>);
-  std::string text(reinterpret_cast<const char*>(this), sizeof *this);
-  text.erase(text.find_last_not_of('\0') + 1);
-  return text;
-}
-
-PeerInfo PeerInfo::decode(const std::string& text) {
-  PeerInfo info;
-  std::memcpy(static_cast<void*>(&info), text.data(), std::min(text.size(), sizeof info));
   return info;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "collectives/locality.hpp"
 #include "runtime/options/options.hpp"
@@ -15,6 +14,7 @@ struct PeerInfo {
   TransportKind transport = TransportKind::automatic;
   Protocol protocol = Protocol::automatic;
   RdmaStanding rdma = RdmaStanding::none;
+  std::uint8_t padding = 0;  // named, so that equal infos have equal bytes
   Locality locality;
   std::uint64_t machine = 0;     // equal for ranks that run on one kernel
   std::uint64_t shm_domain = 0;  // equal if they also share a network and a user
@@ -24,9 +24,6 @@ struct PeerInfo {
 
   // All but RDMA, the doorbell and the locality.
   static PeerInfo of_this_process(const Options& options);
-
-  std::string encode() const;
-  static PeerInfo decode(const std::string& text);
 };
 
 }  // namespace ringrun::detail

@@ -7,8 +7,8 @@ namespace ringrun::detail {
 bool Wiring::would_use_rdma(int rank) const noexcept {
   if (options_.transport != TransportKind::automatic)
     return options_.transport == TransportKind::verbs;
-  const PeerInfo& own = peer_infos_[rank_];
-  const PeerInfo& other = peer_infos_[rank];
+  const PeerInfo own = peer_infos_[rank_];
+  const PeerInfo other = peer_infos_[rank];
   return own.shm_domain != other.shm_domain && pair_uses_rdma(own.rdma, other.rdma);
 }
 

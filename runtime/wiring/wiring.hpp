@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/control/session.hpp"
-#include "runtime/wiring/peer_info.hpp"
+#include "runtime/wiring/peer_table.hpp"
 #include "transport/shm/transport.hpp"
 #include "transport/tcp/transport.hpp"
 #include "transport/verbs/transport.hpp"
@@ -64,7 +64,7 @@ class Wiring final : public Connector, public SessionListener {
   void open_rdma(const std::optional<RdmaChoice>& choice);
   void tell_why_not_rdma(const RdmaChoice& choice) const;
   void open_shared_memory(Doorbell doorbell);
-  void find_hosts(const std::vector<std::string>& outcomes);
+  void find_hosts(const control::Column& outcomes);
   void choose_wait_policy();
   void log_transports() const;
 
@@ -73,7 +73,7 @@ class Wiring final : public Connector, public SessionListener {
   Session* session_ = nullptr;
   int rank_ = 0;
   // The control thread reads these two, but only once negotiate() has stopped writing them.
-  std::vector<PeerInfo> peer_infos_;
+  PeerTable peer_infos_;
   std::unique_ptr<VerbsTransport> verbs_;
 
   std::unique_ptr<ShmTransport> shm_;

@@ -76,8 +76,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION net)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-  # The devices' drivers and hwloc are loaded at run time, so no scan of the programs finds them.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15")
+  # The devices' drivers, hwloc and OpenSSL are loaded at run time, so no scan finds them.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15, libssl3")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++, gfortran")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/prerm)

@@ -18,6 +18,10 @@ ringrun_add_test_program(waiting_rank SOURCES programs/waiting_rank.c LINKS ring
 ringrun_add_test_program(printing_rank SOURCES programs/printing_rank.cpp)
 ringrun_add_test_program(selecting_rank SOURCES programs/selecting_rank.c LINKS ringrun)
 ringrun_add_test_program(deny_cross_memory SOURCES programs/deny_cross_memory.c)
+ringrun_add_test_program(simulated_hosts SLOW
+  SOURCES programs/simulated_hosts.cpp ${PROJECT_SOURCE_DIR}/runtime/wiring/peer_table.cpp
+  LINKS ringrun_cpus ringrun_launcher)
+ringrun_add_pytest(launch_tree FILES test_tree.py SLOW)
 ringrun_add_pytest(launch_addresses FILES test_addresses.py test_containers.py SLOW)
 ringrun_add_pytest(launch_descriptors FILES test_descriptors.py)
 ringrun_add_pytest(launch_slurm FILES test_slurm.py SLOW)

@@ -188,6 +188,11 @@ void add_placement_options(CommandLine& command, LaunchOptions& to) {
   add_flag(command, "--start-timeout", "SECONDS",
            "How long a host may take to be ready; default 30",
            [&to](Word value, Word what) { to.start_timeout_seconds = parse_seconds(value, what); });
+  add_flag(command, "--fan-out", "N",
+           "How many daemons talk to the launcher, and to each other daemon; default 32",
+           [&to](Word value, Word what) {
+             to.fan_out = static_cast<int>(parse_integer(value, what, 0, kMostRanks));
+           });
   add_flag(command, "--dry-run", "", "Print where the ranks would run, and start nothing",
            [&to](Word value, Word) { to.dry_run = value == "1"; });
 }

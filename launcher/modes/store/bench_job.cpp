@@ -120,6 +120,7 @@ int run_bench_worker(CommandLine& command) {
     throw Error(Fault::invalid_argument, "this is a part of `ringrun store bench`", "run that");
   }
   try {
+    session->prepare_pairing();
     if (session->rank() == kServerRank) {
       run_server_rank(*session, options, finder.wait());
     } else {

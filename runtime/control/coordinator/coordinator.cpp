@@ -1,20 +1,9 @@
 #include "runtime/control/coordinator/coordinator.hpp"
 
-#include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
-
-#include "runtime/control/messages.hpp"
-
 namespace ringrun::detail::control {
 
-Coordinator::Coordinator(asio::io_context& io, CoordinatorSettings settings)
-    : channels_(settings.hosts.size()),
-      router_(std::move(settings),
-              [this](int rank, const nlohmann::json& message, std::string_view bytes) {
-                if (channels_[rank]) channels_[rank]->send(message, bytes);
-              }),
-      timer_(io) {
+Coordinator::Coordinator(asio::io_context& io, CoordinatorSettings settings, Relays relays)
+    : router_(std::move(settings), std::move(relays)), timer_(io) {
   update([](Diagnoser&) {});
 }
 
@@ -35,55 +24,11 @@ void Coordinator::update(const Update& apply) {
 }
 
 void Coordinator::update_rank(int rank, const Update& apply) {
-  if (rank >= 0 && rank < std::ssize(channels_)) update(apply);
+  if (rank >= 0 && rank < router_.diagnoser().job().size()) update(apply);
 }
 
-void Coordinator::adopt(std::unique_ptr<Channel> channel) {
-  channel->end_if_host_is_silent_for(std::chrono::seconds(kLostHostSeconds));
-  const auto pending = pending_.insert(pending_.end(), std::move(channel));
-  (*pending)->start(
-      [this, pending](const nlohmann::json& join, std::string_view) { take_join(pending, join); },
-      [this, pending](const ChannelEnd&) { pending_.erase(pending); });
-}
-
-// A process that is refused does not end the job: it may be some rank's child.
-void Coordinator::take_join(Channels::iterator pending, const nlohmann::json& join) {
-  const std::uint32_t index = (*pending)->dialler().index;
-  if (const auto refusal = router_.refusal(index, join)) {
-    (*pending)->send(write_verdict({*refusal, 2, Fault::invalid_argument}));
-    return;
-  }
-  const auto rank = static_cast<int>(index);
-  channels_[rank] = std::move(*pending);
-  pending_.erase(pending);
-  channels_[rank]->start(
-      [this, rank](const nlohmann::json& message, std::string_view bytes) {
-        handle(rank, [&] { router_.receive(rank, message, bytes); });
-      },
-      [this, rank](const ChannelEnd& end) { lose(rank, end); });
-  handle(rank, [&] { router_.admit(rank, join, channels_[rank]->remote().host()); });
-}
-
-void Coordinator::handle(int rank, const Task& handler) {
-  update([&](Diagnoser& diagnoser) {
-    try {
-      handler();
-    } catch (const std::exception& error) {
-      diagnoser.fail({.text = fmt::format("{} broke the control protocol: {}",
-                                          diagnoser.job().name_process(rank), error.what()),
-                      .fault = Fault::internal,
-                      .culprit = rank});
-    }
-  });
-}
-
-void Coordinator::lose(int rank, const ChannelEnd& end) {
-  channels_[rank].reset();
-  update([&](Diagnoser& diagnoser) {
-    const RankView& view = diagnoser.job().ranks[rank];
-    if (!end.host_silent || !view.joined()) return diagnoser.left(rank);
-    diagnoser.host_lost(view.host, "has not answered for " + format_duration(kLostHostSeconds));
-  });
+void Coordinator::receive(int relay, const nlohmann::json& message, std::string_view bytes) {
+  update([&](Diagnoser&) { router_.receive(relay, message, bytes); });
 }
 
 void Coordinator::rank_started(int rank, int pid) {
@@ -120,14 +65,6 @@ void Coordinator::request_status(std::function<void(const std::string& text)> on
 
 std::string Coordinator::describe_rank(int rank) const {
   return router_.diagnoser().job().name_process(rank);
-}
-
-void Coordinator::flush() noexcept {
-  const auto deadline = Clock::now() + std::chrono::seconds(1);
-  for (const auto& channel : channels_) {
-    if (!channel) continue;
-    channel->flush(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()));
-  }
 }
 
 }  // namespace ringrun::detail::control

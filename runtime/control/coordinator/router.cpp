@@ -5,152 +5,183 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "base/net/address.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/services/service_messages.hpp"
 
 namespace ringrun::detail::control {
 
-Router::Router(DiagnoserSettings settings, Send send)
-    : send_(std::move(send)),
-      diagnoser_(
-          std::move(settings),
-          {.survey = std::bind_front(&Router::send_survey, this),
-           .verdict = [this](const auto& verdict) { send_to_joined(write_verdict(verdict)); }}),
-      addresses_(diagnoser_.job().size()),
-      gathered_(diagnoser_.job().size()) {}
+Router::Router(DiagnoserSettings settings, Relays relays)
+    : relays_(std::move(relays)),
+      ranks_of_relay_(std::ranges::max(relays_.relay_of_rank) + 1),
+      diagnoser_(std::move(settings),
+                 {.survey = [this](std::uint64_t survey,
+                                   const Probe& probe) { broadcast(write_survey(survey, probe)); },
+                  .verdict = [this](const auto& verdict) { broadcast(write_verdict(verdict)); }}) {
+  for (int rank = 0; rank < diagnoser_.job().size(); ++rank)
+    ranks_of_relay_[relays_.relay_of_rank[rank]].push_back(rank);
+}
 
-void Router::send_survey(std::uint64_t survey, const Probe& probe) {
-  const nlohmann::json message = write_survey(survey, probe);
-  for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
-    if (diagnoser_.job().ranks[rank].can_answer()) send_(rank, message, {});
+void Router::receive(int relay, const nlohmann::json& message, std::string_view bytes) {
+  speaker_ = ranks_of_relay_.at(relay).front();
+  try {
+    dispatch(relay, message, bytes);
+  } catch (const std::exception& error) {
+    blame(speaker_, error.what());
   }
 }
 
-void Router::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
-  for (int rank = 0; rank < diagnoser_.job().size(); ++rank) {
-    if (diagnoser_.job().ranks[rank].joined()) send_(rank, message, bytes);
+void Router::blame(int rank, std::string_view what) {
+  diagnoser_.fail({.text = fmt::format("{} broke the control protocol: {}",
+                                       diagnoser_.job().name_process(rank), what),
+                   .fault = Fault::internal,
+                   .culprit = rank});
+}
+
+void Router::dispatch(int relay, const nlohmann::json& message, std::string_view bytes) {
+  const auto& type = message.at("type").get_ref<const std::string&>();
+  if (type == "beats") return take_beats(relay, message);
+  if (type == "joins") return take_joins(relay, message);
+  if (type == "finalizes") return take_finalizes(relay, message);
+  if (type == "snapshots") return take_snapshots(relay, message, bytes);
+  if (type == "rows") return take_rows(relay, bytes);
+  const int rank = read_own_rank(relay, message.at("rank"));
+  // If it has, it sent this before it was told so.
+  if (phase_of(rank) != Phase::finalized) take_from_rank(rank, message, bytes);
+}
+
+int Router::own_rank(int relay, int rank) {
+  if (relays_.relay_of_rank[rank] != relay)
+    throw Error(Fault::internal, "its host spoke for a rank of another");
+  return speaker_ = rank;
+}
+
+int Router::read_own_rank(int relay, const nlohmann::json& rank) {
+  return own_rank(relay, read_integer(rank, 0, diagnoser_.job().size() - 1));
+}
+
+std::vector<int> Router::read_own_ranks(int relay, const nlohmann::json& runs) {
+  std::vector<int> ranks = read_ranks(runs, diagnoser_.job().size());
+  for (const int rank : ranks) own_rank(relay, rank);
+  return ranks;
+}
+
+void Router::take_joins(int relay, const nlohmann::json& message) {
+  if (message.at("mpi").get<bool>()) diagnoser_.use_mpi_names();
+  are_all_on_loopback_ &= message.at("loopback").get<bool>();
+  for (const nlohmann::json& join : message.at("ranks")) {
+    const int rank = read_own_rank(relay, join.at(0));
+    if (diagnoser_.job().ranks[rank].joined()) throw Error(Fault::internal, "it joined twice");
+    if (!diagnoser_.joined(rank, read_integer(join.at(1), 0, INT32_MAX),
+                           join.size() > 2 ? join.at(2).get<std::string>() : ""))
+      continue;
+    std::vector<TableRow> hosts;
+    for (const RankView& view : diagnoser_.job().ranks) hosts.push_back({view.host});
+    broadcast_table({{"type", "welcome"}, {"one_host", are_all_on_loopback_}, {"round", ++rounds_}},
+                    hosts);
   }
 }
 
-std::optional<std::string> Router::refusal(std::uint32_t rank, const nlohmann::json& join) const {
+void Router::take_beats(int relay, const nlohmann::json& message) {
+  for (const nlohmann::json& marks : message.at("marks")) {
+    const int rank = read_own_rank(relay, marks.at(0));
+    if (phase_of(rank) == Phase::finalized) continue;
+    for (const DigestBatch& batch : read_digest_batches(marks.at(1)))
+      diagnoser_.sent_digests(rank, batch);
+  }
+  for (const nlohmann::json& wait : message.at("waits")) {
+    const auto seconds = wait.at("seconds").get<double>();
+    const CallId call = read_call_id(wait).value_or(CallId{});
+    for (const int rank : read_own_ranks(relay, wait.at("ranks")))
+      diagnoser_.heartbeat(rank, seconds, call);
+  }
+}
+
+void Router::take_finalizes(int relay, const nlohmann::json& message) {
+  const RankSet patient = read_own_ranks(relay, message.at("patient"));
+  for (const int rank : read_own_ranks(relay, message.at("ranks"))) {
+    if (phase_of(rank) != Phase::running) throw Error(Fault::internal, "it finalized out of turn");
+    if (diagnoser_.finalizing(rank, patient.contains(rank))) broadcast({{"type", "finalized"}});
+  }
+}
+
+void Router::take_snapshots(int relay, const nlohmann::json& message, std::string_view histories) {
   const JobView& job = diagnoser_.job();
-  if (join.at("type") != "join") return "the first message to the coordinator must be a join";
-  const int size = read_integer(join.at("size"), 1, INT32_MAX);
-  if (size != job.size() || rank >= job.ranks.size()) {
-    return fmt::format(
-        "cannot join as rank {} of {}: the job has {} ranks; leave the rank and the size as the "
-        "launcher set them",
-        rank, size, job.size());
+  if (message.at("mpi").get<bool>()) diagnoser_.use_mpi_names();
+  const int survey = read_integer(message.at("survey"), 0, INT32_MAX);
+  read_own_rank(relay, message.at("ranks").at(0).at(0));
+  Memberships members;
+  const Histories shared =
+      read_histories(parse_json_message<nlohmann::json>(histories), job, members);
+  for (const nlohmann::json& answer : message.at("ranks")) {
+    const int rank = read_own_rank(relay, answer.at(0));
+    if (phase_of(rank) == Phase::finalized) continue;
+    diagnoser_.answered(rank, survey, {read_waiting(answer.at(1), job.size()), shared},
+                        std::exchange(members, {}));
   }
-  if (job.ranks[rank].joined() && join.at("pid") == job.ranks[rank].pid) {
-    return job.name_process(static_cast<int>(rank)) +
-           " has joined already, and MPI and the native API each join by themselves; finalize one "
-           "before the next starts, or start the second with ringrun_init_with_store";
-  }
-  if (job.ranks[rank].joined()) {
-    return job.name_process(static_cast<int>(rank)) +
-           " has joined already, so this process cannot; to run a program alone from inside a "
-           "job, unset RINGRUN_TICKET and set RINGRUN_SIZE=1";
-  }
-  return std::nullopt;
 }
 
-void Router::admit(int rank, const nlohmann::json& join, const std::string& address) {
-  const int pid = read_integer(join.at("pid"), 0, INT32_MAX);
-  if (join.value("mpi", false)) diagnoser_.use_mpi_names();
-  const bool all = diagnoser_.joined(rank, pid, join.at("host").get<std::string>().substr(0, 255));
-  addresses_[rank] = address;
-  if (const auto& verdict = diagnoser_.verdict()) return send_(rank, write_verdict(*verdict), {});
-  if (!all) return;
-
-  std::vector<std::string> hosts;
-  for (const RankView& view : diagnoser_.job().ranks) hosts.push_back(view.host);
-  // Both names and addresses must be equal, since two hosts may share a name, or a gateway.
-  const auto all_equal = [](const std::vector<std::string>& texts) {
-    return std::count(texts.begin(), texts.end(), texts[0]) == std::ssize(texts);
-  };
-  const bool one_host = std::all_of(addresses_.begin(), addresses_.end(), is_loopback) ||
-                        (all_equal(hosts) && all_equal(addresses_));
-  send_to_joined({{"type", "welcome"}, {"one_host", one_host}, {"round", ++rounds_}},
-                 pack_texts(hosts));
+void Router::take_rows(int relay, std::string_view bytes) {
+  const std::vector<int>& ranks = ranks_of_relay_[relay];
+  const Table table(std::string(bytes), static_cast<int>(ranks.size()));
+  rows_.resize(diagnoser_.job().size());
+  if (table.columns() == 0 || !rows_[ranks[0]].empty())
+    throw Error(Fault::internal, "a row to gather is empty or out of turn");
+  for (int place = 0; place < table.rows(); ++place) rows_[ranks[place]] = table.row(place);
+  if ((rows_given_ += table.rows()) < diagnoser_.job().size()) return;
+  rows_given_ = 0;
+  broadcast_table({{"type", "gathered"}}, std::exchange(rows_, {}));
 }
 
-void Router::receive(int rank, const nlohmann::json& message, std::string_view bytes) {
+// In parts, so that a daemon passes one on while the next arrives, and no table is too long.
+void Router::broadcast_table(const nlohmann::json& message, const std::vector<TableRow>& rows) {
+  constexpr std::size_t kPartBytes = 256 * kKiB;
+  const std::string table = encode_table(rows);
+  std::string_view rest = table;
+  for (; rest.size() > kPartBytes; rest.remove_prefix(kPartBytes))
+    relays_.send(kAllRelays, {{"type", "table_part"}}, rest.substr(0, kPartBytes));
+  relays_.send(kAllRelays, message, rest);
+}
+
+void Router::take_from_rank(int rank, const nlohmann::json& message, std::string_view bytes) {
   const auto& type = message.at("type").get_ref<const std::string&>();
   const int size = diagnoser_.job().size();
-  const Phase phase = diagnoser_.job().ranks[rank].phase;
-  if (phase == Phase::finalized) return;  // sent before the rank got "finalized"
-
-  if (type == "beat" || (type == "finalize" && phase == Phase::running)) {
-    for (const DigestBatch& batch : read_digest_batches(message.at("marks")))
-      diagnoser_.sent_digests(rank, batch);
-    if (type == "beat") {
-      diagnoser_.heartbeat(rank, message.at("waited_seconds").get<double>(),
-                           read_call_id(message).value_or(CallId{}));
-      send_(rank, {{"type", "beat"}}, {});
-    } else if (diagnoser_.finalizing(rank, message.value("patient", false))) {
-      for (int member = 0; member < size; ++member) send_(member, {{"type", "finalized"}}, {});
-    }
-  } else if (type == "snapshot") {
-    if (message.value("mpi", false)) diagnoser_.use_mpi_names();
-    Memberships members;
-    Snapshot snapshot = read_snapshot(message, size, members);
-    const auto survey =
-        static_cast<std::uint64_t>(read_integer(message.at("survey"), 0, INT32_MAX));
-    diagnoser_.answered(rank, survey, std::move(snapshot), std::move(members));
-  } else if (type == "gather" && phase == Phase::running) {
-    gather(rank, bytes);
-  } else if (type == "pair" && phase != Phase::joining) {
-    relay_pair(rank, message);
-  } else if (type == "request" && phase == Phase::running) {
+  if (type == "pair") {
+    send_to_rank(read_integer(message.at("peer"), 0, size - 1), {{"type", "pair"}, {"peer", rank}});
+  } else if (type == "request") {
     take_request(rank, message, bytes);
   } else if (type == "report") {
     diagnoser_.reported(read_error_report(message, rank, size));
   } else if (type == "warning") {
     diagnoser_.warned(message.at("topic").get<std::string>(),
                       message.at("text").get<std::string>());
-  } else if (type == "leave") {
-    diagnoser_.left(rank, true);
+  } else if (type == "closed" && message.at("silent").get<bool>()) {
+    diagnoser_.host_lost(diagnoser_.job().ranks[rank].host,
+                         "has not answered for " + format_duration(kLostHostSeconds));
+  } else if (type == "leave" || type == "closed") {
+    diagnoser_.left(rank, type == "leave");
   } else if (type == "abort") {
     diagnoser_.aborted(rank, read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX));
+  } else if (type == "broke") {
+    blame(rank, message.at("text").get<std::string>());
   } else {
-    throw Error(Fault::internal,
-                fmt::format("the control message {} is unknown or out of turn", quote(type)));
+    throw Error(Fault::internal, fmt::format("the control message {} is unknown", quote(type)));
   }
-}
-
-void Router::gather(int rank, std::string_view text) {
-  if (gathered_[rank] || text.size() > kMaxGatherTextBytes) {
-    throw Error(Fault::internal, "a text to gather is too long or out of turn");
-  }
-  gathered_[rank] = text;
-  if (++gathered_count_ < diagnoser_.job().size()) return;
-  std::vector<std::string> texts;
-  texts.reserve(gathered_.size());
-  for (auto& given : gathered_) texts.push_back(std::exchange(given, std::nullopt).value_or(""));
-  gathered_count_ = 0;
-  send_to_joined({{"type", "gathered"}}, pack_texts(texts));
 }
 
 void Router::take_request(int rank, const nlohmann::json& message, std::string_view bytes) {
   const ServiceRequest request = read_request(message, bytes);
   const Reply reply = [this, rank, id = read_request_id(message)](const Answer& answer) {
-    send_(rank, write_answer(id, answer), answer.text);
+    send_to_rank(rank, write_answer(id, answer), answer.text);
   };
   if (!on_request_) return reply(Answer::refuse("this job's coordinator takes no requests"));
   on_request_(rank, request, reply);
 }
 
-void Router::relay_pair(int rank, const nlohmann::json& message) {
-  const int peer = read_integer(message.at("peer"), 0, diagnoser_.job().size() - 1);
-  send_(peer,
-        {{"type", "pair"},
-         {"peer", rank},
-         {"port", read_integer(message.at("port"), 0, UINT16_MAX)},
-         {"addresses", message.at("addresses").get<std::vector<std::string>>()}},
-        {});
+void Router::send_to_rank(int rank, nlohmann::json message, std::string_view bytes) {
+  message["rank"] = rank;
+  relays_.send(relays_.relay_of_rank[rank], message, bytes);
 }
 
 }  // namespace ringrun::detail::control

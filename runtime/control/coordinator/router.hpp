@@ -3,23 +3,30 @@
 
 #include <functional>
 #include <nlohmann/json_fwd.hpp>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/services/service.hpp"
+#include "runtime/control/table.hpp"
 
 namespace ringrun::detail::control {
 
+// Stands for all of them, where one relay could be named.
+inline constexpr int kAllRelays = -1;
+
+struct Relays {
+  std::vector<int> relay_of_rank;  // they count from 0, with no gaps
+  std::function<void(int relay, const nlohmann::json& message, std::string_view bytes)> send;
+};
+
 class Router {
  public:
-  using Send = std::function<void(int rank, const nlohmann::json& message, std::string_view bytes)>;
   // The reply must not be called once the router is gone.
   using OnRequest = std::function<void(int rank, const ServiceRequest& request, Reply reply)>;
 
-  Router(DiagnoserSettings settings, Send send);
+  Router(DiagnoserSettings settings, Relays relays);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
 
@@ -29,26 +36,37 @@ class Router {
   // Without this, all requests are refused.
   void serve_requests(OnRequest on_request) { on_request_ = std::move(on_request); }
 
-  // Why a process that sends this first message cannot be `rank`, or nothing if it can.
-  std::optional<std::string> refusal(std::uint32_t rank, const nlohmann::json& join) const;
-  // `address` is where the rank's connection comes from.
-  void admit(int rank, const nlohmann::json& join, const std::string& address);
-  // Throws if the message is malformed or out of turn.
-  void receive(int rank, const nlohmann::json& message, std::string_view bytes);
+  // A message that is malformed or out of turn fails the job.
+  void receive(int relay, const nlohmann::json& message, std::string_view bytes);
 
  private:
-  void send_survey(std::uint64_t survey, const Probe& probe);
-  void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
-  void gather(int rank, std::string_view text);
-  void relay_pair(int rank, const nlohmann::json& message);
-  void take_request(int rank, const nlohmann::json& message, std::string_view bytes);
+  void dispatch(int relay, const nlohmann::json& message, std::string_view bytes);
+  int own_rank(int relay, int rank);
+  int read_own_rank(int relay, const nlohmann::json& rank);
+  std::vector<int> read_own_ranks(int relay, const nlohmann::json& runs);
+  Phase phase_of(int rank) const { return diagnoser_.job().ranks[rank].phase; }
 
-  Send send_;
+  void take_joins(int relay, const nlohmann::json& message);
+  void take_beats(int relay, const nlohmann::json& message);
+  void take_finalizes(int relay, const nlohmann::json& message);
+  void take_snapshots(int relay, const nlohmann::json& message, std::string_view histories);
+  void take_rows(int relay, std::string_view bytes);
+  void take_from_rank(int rank, const nlohmann::json& message, std::string_view bytes);
+  void take_request(int rank, const nlohmann::json& message, std::string_view bytes);
+  void blame(int rank, std::string_view what);
+
+  void broadcast(const nlohmann::json& message) { relays_.send(kAllRelays, message, {}); }
+  void broadcast_table(const nlohmann::json& message, const std::vector<TableRow>& rows);
+  void send_to_rank(int rank, nlohmann::json message, std::string_view bytes = {});
+
+  Relays relays_;
+  std::vector<std::vector<int>> ranks_of_relay_;
   OnRequest on_request_;
   Diagnoser diagnoser_;
-  std::vector<std::string> addresses_;
-  std::vector<std::optional<std::string>> gathered_;
-  int gathered_count_ = 0;
+  int speaker_ = 0;  // the rank whose words are being read, and who is blamed for them
+  bool are_all_on_loopback_ = true;
+  std::vector<TableRow> rows_;
+  int rows_given_ = 0;
   int rounds_ = 0;  // of joining, since a script may run one program after another
 };
 

@@ -7,7 +7,6 @@
 
 #include "base/text.hpp"
 #include "base/wait_status.hpp"
-#include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
 namespace ringrun::detail::control {
@@ -17,6 +16,7 @@ constexpr double kRoundSeconds = 0.25;      // between checks of all ranks
 constexpr double kFastRoundSeconds = 0.02;  // the same during a survey or a diagnosis
 constexpr double kSurveyTimeoutSeconds = 0.8;
 constexpr double kResurveySeconds = 0.1;  // longer while the last survey is still being answered
+constexpr double kGapInAnswersSeconds = 0.3;
 constexpr double kSuspensionSeconds = 2;
 constexpr std::size_t kMostWarningTopics = 64;
 
@@ -64,6 +64,7 @@ void Diagnoser::continued(int rank) {
 }
 
 void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
+  if (!active()) return;
   const auto its_ranks = job_.ranks_on(host);
   fail({.text = fmt::format("{} {}", job_.name_host(host), what_happened),
         .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
@@ -93,8 +94,12 @@ bool Diagnoser::finalizing(int rank, bool is_patient) {
 
 bool Diagnoser::enter_phase(int rank, Phase phase) {
   job_.ranks[rank].phase = phase;
-  clocks_[rank] = {
-      .heard_at = now_, .phase_began_at = now_, .answered_survey = clocks_[rank].answered_survey};
+  const RankClocks before = clocks_[rank];
+  clocks_[rank] = {.heard_at = now_,
+                   .phase_began_at = now_,
+                   .answered_survey = before.answered_survey,
+                   .is_lost = before.is_lost,
+                   .has_reported = before.has_reported};
   return ++ranks_in_phase_ == job_.size() && evidence_.empty() && !verdict_;
 }
 
@@ -124,6 +129,8 @@ void Diagnoser::sent_digests(int rank, const DigestBatch& batch) {
 void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memberships members) {
   if (survey < oldest_valid_survey_) return;
   clocks_[rank].answered_survey = survey;
+  last_answer_at_ = now_;
+  if (!job_.ranks[rank].snapshot) last_first_answer_at_ = now_;
   if (snapshot.waiting) {
     snapshot.waiting->seconds = std::min(snapshot.waiting->seconds, now_ - awake_since_);
   }
@@ -133,8 +140,7 @@ void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memb
 }
 
 void Diagnoser::reported(ErrorReport report) {
-  const auto same_rank = [&](const ErrorReport& other) { return other.rank == report.rank; };
-  if (std::ranges::any_of(evidence_.reports, same_rank)) return;
+  if (std::exchange(clocks_[report.rank].has_reported, true)) return;
   evidence_.reports.push_back(std::move(report));
 }
 
@@ -153,15 +159,15 @@ void Diagnoser::left(int rank, bool sent_leave) {
 }
 
 void Diagnoser::note_loss(int rank) {
-  std::vector<int>& lost = evidence_.lost_ranks;
-  if (std::find(lost.begin(), lost.end(), rank) == lost.end()) lost.push_back(rank);
+  if (!std::exchange(clocks_[rank].is_lost, true)) evidence_.lost_ranks.push_back(rank);
 }
 
 // To exit with status 0 and never join is a fault only if another rank joins.
 void Diagnoser::note_unjoined_exits() {
   if (ranks_in_phase_ == 0 || ranks_ended_ == 0 || !evidence_.lost_ranks.empty()) return;
-  evidence_.lost_ranks =
-      job_.select([](const RankView& view) { return view.wait_status && !view.joined(); });
+  for (int rank = 0; rank < job_.size(); ++rank) {
+    if (job_.ranks[rank].wait_status && !job_.ranks[rank].joined()) note_loss(rank);
+  }
 }
 
 void Diagnoser::fail(const Verdict& verdict) {
@@ -188,7 +194,8 @@ Probe Diagnoser::next_probe() const {
 // During a diagnosis earlier answers are kept, so that the history of a rank that ends is not lost.
 void Diagnoser::begin_survey() {
   ++survey_;
-  survey_began_at_ = now_;
+  survey_began_at_ = last_answer_at_ = now_;
+  first_unanswered_ = 0;
   if (!diagnosis_began_at_) {
     oldest_valid_survey_ = survey_;
     job_.members.clear();
@@ -197,8 +204,8 @@ void Diagnoser::begin_survey() {
   send_.survey(survey_, next_probe());
 }
 
-bool Diagnoser::survey_answered() const {
-  for (int rank = 0; rank < job_.size(); ++rank) {
+bool Diagnoser::survey_answered() {
+  for (int& rank = first_unanswered_; rank < job_.size(); ++rank) {
     if (job_.ranks[rank].can_answer() && clocks_[rank].answered_survey != survey_) return false;
   }
   return true;
@@ -217,7 +224,8 @@ double Diagnoser::review() {
     watch_waits();
   }
   const bool surveying = reviewing_waits_ || overtaken_probe_ || !status_requests_.empty();
-  if (surveying && (now_ - survey_began_at_ >= kSurveyTimeoutSeconds || survey_answered())) {
+  const double patience_seconds = kSurveyTimeoutSeconds + settings_.reroute_seconds;
+  if (surveying && (now_ - last_answer_at_ >= patience_seconds || survey_answered())) {
     for (int rank = 0; rank < job_.size(); ++rank) {
       job_.ranks[rank].phase_seconds = waited_seconds(rank);
     }
@@ -253,7 +261,8 @@ void Diagnoser::advance_diagnosis() {
   if (newly_answered) diagnosed_survey_ = survey_;
   const bool is_survey_old =
       !needs_survey &&
-      now_ - survey_began_at_ >= kResurveySeconds * (diagnosed_survey_ == survey_ ? 1 : 4);
+      (diagnosed_survey_ == survey_ ? now_ - survey_began_at_ >= kResurveySeconds
+                                    : now_ - last_answer_at_ >= 4 * kResurveySeconds);
   if (search_ && (newly_answered || (is_survey_old && diagnosed_survey_ != survey_))) {
     is_searching_ = search_->narrow(job_);
     needs_survey = is_searching_;
@@ -262,8 +271,10 @@ void Diagnoser::advance_diagnosis() {
   if (!diagnosis_began_at_) diagnosis_began_at_ = next_round_at_ = now_;
   if (now_ < next_round_at_ && !all_ended && !newly_answered) return;
   next_round_at_ = now_ + kFastRoundSeconds;
-  const DiagnosisProgress progress{now_ - diagnosis_began_at_.value_or(now_), settings_.has_daemons,
-                                   all_ended, is_searching_};
+  const double seconds = now_ - diagnosis_began_at_.value_or(now_);
+  const DiagnosisProgress progress{
+      seconds, settings_.has_daemons, all_ended, is_searching_,
+      seconds < settings_.reroute_seconds || now_ - last_first_answer_at_ < kGapInAnswersSeconds};
   if (const auto verdict = diagnose_failure(job_, evidence_, progress)) fail(*verdict);
 }
 
@@ -275,115 +286,6 @@ void Diagnoser::fail_calls_at_shutdown() {
   diagnosis_began_at_ = began_at;
   if (now_ - began_at < kPauseSeconds || std::exchange(calls_failed_, true)) return;
   send_.verdict({"the job is being ended, and its ranks can no longer communicate"});
-}
-
-void Diagnoser::watch_stopped_ranks() {
-  if (!settings_.stall_timeout_seconds) return;
-  for (int rank = 0; rank < job_.size(); ++rank) {
-    const int signal = job_.ranks[rank].stop_signal;
-    const double seconds = now_ - std::max(clocks_[rank].stopped_at, awake_since_);
-    // The delay lets review_waits() go first, since its verdict also names the waiting ranks.
-    if (signal == 0 || seconds < *settings_.stall_timeout_seconds + 2 * kHeartbeatSeconds) continue;
-    return fail(
-        {.text = fmt::format("{} is stopped by {}, and has been for {}", job_.name_process(rank),
-                             signal_name(signal), format_duration(seconds)),
-         .fault = Fault::timeout,
-         .culprit = rank});
-  }
-}
-
-// Finds what no daemon sees: a rank in a debugger, or stopped beneath a wrapper.
-void Diagnoser::watch_silent_ranks() {
-  const auto silent_seconds = [this](int rank) {
-    return now_ - std::max(clocks_[rank].heard_at, awake_since_);
-  };
-  std::map<std::string_view, bool> host_answers;
-  std::vector<int> silent;
-  for (int rank = 0; rank < job_.size(); ++rank) {
-    if (!job_.ranks[rank].can_answer()) continue;
-    const bool answers = silent_seconds(rank) < kSilentRankSeconds;
-    host_answers[job_.ranks[rank].host] |= silent_seconds(rank) < 2 * kHeartbeatSeconds;
-    if (!answers && !clocks_[rank].warned_silent) silent.push_back(rank);
-  }
-  // If a whole host is silent, the verdict that it is lost may be on its way.
-  std::erase_if(silent, [&](int rank) {
-    return !host_answers[job_.ranks[rank].host] && silent_seconds(rank) < kLostHostSeconds + 3;
-  });
-  if (silent.empty()) return;
-  for (const int rank : silent) clocks_[rank].warned_silent = true;
-  settings_.on_warning(fmt::format("{}{} not answered for {}: stopped, or in a debugger",
-                                   job_.name_processes(silent), verb_for(silent, " has", " have"),
-                                   format_duration(silent_seconds(silent[0]))));
-}
-
-double Diagnoser::waited_seconds(int rank) const {
-  const RankView& view = job_.ranks[rank];
-  if (!view.can_answer()) return 0;
-  const double seconds = view.phase == Phase::running ? clocks_[rank].waited_seconds
-                                                      : now_ - clocks_[rank].phase_began_at;
-  return std::min(seconds, now_ - awake_since_);
-}
-
-// A wait is reviewed first for a cycle, then for late ranks, and again whenever it has doubled.
-double Diagnoser::next_review_seconds(int rank) const {
-  const double reviewed = clocks_[rank].reviewed_seconds;
-  const double next =
-      reviewed == 0 ? kCycleWarningSeconds : std::max(kLateWarningSeconds, 2 * reviewed);
-  return std::min(next, settings_.stall_timeout_seconds.value_or(next));
-}
-
-// Heartbeats cannot show whether a rank waits in a call that one far ahead of it made differently.
-void Diagnoser::watch_overtaken_ranks() {
-  if (overtaken_probe_ || reviewing_waits_ || !status_requests_.empty() || !active()) return;
-  const auto overtaken = std::ranges::find_if(clocks_, [this](const RankClocks& clocks) {
-    return clocks.awaited.sequence != 0 && clocks.awaited != clocks.probed &&
-           clocks.waited_seconds >= kHeartbeatSeconds && digest_table_.is_overtaken(clocks.awaited);
-  });
-  if (overtaken == clocks_.end()) return;
-  const CallId call = overtaken->awaited;
-  for (RankClocks& clocks : clocks_) {
-    if (clocks.awaited == call) clocks.probed = call;
-  }
-  overtaken_probe_ = {call.context, call.sequence};
-  begin_survey();
-}
-
-void Diagnoser::watch_waits() {
-  if (reviewing_waits_ || !active()) return;
-  for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
-    reviewing_waits_ =
-        !job_.ranks[rank].waits_patiently() && waited_seconds(rank) >= next_review_seconds(rank);
-  }
-  if (reviewing_waits_ && status_requests_.empty()) begin_survey();
-}
-
-void Diagnoser::review_waits() {
-  if (const auto disagreement = find_disagreement(job_)) return fail(disagreement->verdict);
-  if (settings_.stall_timeout_seconds) {
-    if (const auto stall = find_stall(job_, *settings_.stall_timeout_seconds)) {
-      return fail({.text = stall->text,
-                   .fault = Fault::timeout,
-                   .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank});
-    }
-  }
-  if (const auto deadlock = find_wait_for_finalized(job_))
-    return fail({.text = deadlock->text, .fault = Fault::mismatch});
-  double due_seconds = 0;
-  for (int rank = 0; rank < job_.size(); ++rank) {
-    const double next = next_review_seconds(rank);
-    if (waited_seconds(rank) >= next) due_seconds = std::max(due_seconds, next);
-  }
-  // Ranks that began to wait a little later are in the same stall, and get no second warning.
-  for (int rank = 0; rank < job_.size(); ++rank) {
-    const double next = next_review_seconds(rank);
-    const double share = next < kLateWarningSeconds ? 0.8 : 0.5;
-    if (waited_seconds(rank) >= share * next) clocks_[rank].reviewed_seconds = next;
-  }
-  if (due_seconds < kCycleWarningSeconds) return;
-  const std::optional<Stall> stall = find_stall(job_, due_seconds);
-  if (stall && (stall->kind == Stall::Kind::cycle || due_seconds >= kLateWarningSeconds)) {
-    settings_.on_warning(stall->text);
-  }
 }
 
 }  // namespace ringrun::detail::control

@@ -23,6 +23,8 @@ struct DiagnoserSettings {
   std::vector<std::string> hosts;  // each rank's host, as verdicts name it
   std::optional<double> stall_timeout_seconds;
   bool has_daemons = true;  // whether the ends and stops of processes will be reported
+  // How long a healthy host may go unheard, because a daemon that relays for it has failed.
+  double reroute_seconds = 0;
 
   // All three must be set.
   // Called at most once, just before the ranks are told. The callee prints it and ends the job.
@@ -91,6 +93,8 @@ class Diagnoser {
     CallId probed{};  // the latest of its calls that a survey has asked for
     bool warned_silent = false;
     std::uint64_t answered_survey = 0;
+    bool is_lost = false;       // it is among the evidence
+    bool has_reported = false;  // likewise
   };
 
   bool active() const { return !verdict_ && !shutting_down_; }
@@ -99,10 +103,12 @@ class Diagnoser {
   void note_unjoined_exits();
   Probe next_probe() const;
   void begin_survey();
-  bool survey_answered() const;
+  bool survey_answered();
   void advance_diagnosis();
   void begin_search();
   void fail_calls_at_shutdown();
+
+  // In diagnoser_watches.cpp.
   void watch_stopped_ranks();
   void watch_silent_ranks();
   void watch_overtaken_ranks();
@@ -131,6 +137,10 @@ class Diagnoser {
   std::uint64_t oldest_valid_survey_ = 0;
   std::uint64_t diagnosed_survey_ = 0;
   double survey_began_at_ = 0;
+  // The answers of a large job take a while, so a survey's time runs from the latest.
+  double last_answer_at_ = 0;
+  double last_first_answer_at_ = 0;  // from a rank that had no snapshot
+  int first_unanswered_ = 0;         // no rank below it owes an answer to the latest survey
   bool reviewing_waits_ = false;
   std::optional<Probe> overtaken_probe_;  // while its survey is open
   std::optional<CallSearch> search_;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -143,21 +144,40 @@ Disagreement describe_sides(const JobView& job, std::uint64_t context, std::uint
           missing.empty()};
 }
 
+// The earliest call at which there are two sides. It reads each history once.
+std::optional<std::uint64_t> first_difference(const JobView& job, std::uint64_t context) {
+  constexpr std::uint64_t kNever = UINT64_MAX;
+  std::map<std::uint64_t, std::uint64_t> signatures;  // by sequence
+  std::uint64_t first = kNever;
+  std::uint64_t fewest_calls = kNever;  // of a rank that makes no more
+  const History* previous = nullptr;
+  for (const int rank : job.members.at(context)) {
+    const History* history = job.ranks[rank].history(context);
+    if (history == nullptr) continue;
+    const std::optional<Snapshot>& snapshot = job.ranks[rank].snapshot;
+    if (history->closed || (snapshot && snapshot->finalizing))
+      fewest_calls = std::min(fewest_calls, history->begun);
+    if (std::exchange(previous, history) == history) continue;
+    for (const std::vector<ReportedCall>* calls : {&history->recent, &history->probed}) {
+      for (const ReportedCall& call : *calls) {
+        if (signatures.try_emplace(call.sequence, call.signature).first->second != call.signature)
+          first = std::min(first, call.sequence);
+      }
+    }
+  }
+  if (const auto beyond = signatures.upper_bound(fewest_calls); beyond != signatures.end())
+    first = std::min(first, beyond->first);
+  return first == kNever ? std::nullopt : std::optional(first);
+}
+
 }  // namespace
 
 std::optional<Disagreement> find_disagreement(const JobView& job) {
   for (const auto& [context, members] : job.members) {
-    std::set<std::uint64_t> sequences;
-    for (const int rank : members) {
-      const History* history = job.ranks[rank].history(context);
-      if (history == nullptr) continue;
-      for (const ReportedCall& call : history->recent) sequences.insert(call.sequence);
-      for (const ReportedCall& call : history->probed) sequences.insert(call.sequence);
-    }
-    for (const std::uint64_t sequence : sequences) {
-      const std::vector<Side> sides = sides_at(job, context, sequence);
-      if (sides.size() > 1) return describe_sides(job, context, sequence, sides);
-    }
+    const std::optional<std::uint64_t> sequence = first_difference(job, context);
+    if (!sequence) continue;
+    const std::vector<Side> sides = sides_at(job, context, *sequence);
+    if (sides.size() > 1) return describe_sides(job, context, *sequence, sides);
   }
   return std::nullopt;
 }

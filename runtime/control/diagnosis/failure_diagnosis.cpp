@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/wait_status.hpp"
 #include "runtime/control/diagnosis/disagreement.hpp"
+#include "runtime/control/diagnosis/last_place.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
 namespace ringrun::detail::control {
@@ -157,8 +158,12 @@ std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evid
   }
 
   // A rank that reported an error and then ended is not the cause.
+  std::vector<bool> has_reported(job.size());
+  for (const ErrorReport& report : evidence.reports) has_reported[report.rank] = true;
   std::vector<int> lost = evidence.lost_ranks;
-  for (const ErrorReport& report : evidence.reports) std::erase(lost, report.rank);
+  std::erase_if(lost, [&](int rank) { return has_reported[rank]; });
+  if (progress.awaits_answers && lost.empty() && !progress.all_ended && !unanswered(job).empty())
+    return std::nullopt;
   const bool disagreed = mismatch != nullptr || evidence.conflict;
   if (disagreed && progress.is_searching && lost.empty() && !progress.all_ended &&
       progress.seconds < kAnyHistorySeconds)

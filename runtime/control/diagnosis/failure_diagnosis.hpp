@@ -31,13 +31,15 @@ struct Evidence {
 };
 
 struct DiagnosisProgress {
-  double seconds = 0;         // since the first sign
-  bool has_daemons = true;    // if so, an exit status will follow a closed channel
-  bool all_ended = false;     // all processes have ended
-  bool is_searching = false;  // an earlier call may yet turn out to differ
+  double seconds = 0;           // since the first sign
+  bool has_daemons = true;      // if so, an exit status will follow a closed channel
+  bool all_ended = false;       // all processes have ended
+  bool is_searching = false;    // an earlier call may yet turn out to differ
+  bool awaits_answers = false;  // ranks that have not answered may only be slow to be heard
 };
 
-// The verdict, or nothing if it is worth waiting for more. Gives one within four seconds.
+// The verdict, or nothing if it is worth waiting for more. Gives one within four seconds, or
+// else as soon as it awaits no answers.
 std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evidence,
                                         const DiagnosisProgress& progress);
 

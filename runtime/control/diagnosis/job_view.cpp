@@ -27,10 +27,21 @@ const ReportedCall* History::find(std::uint64_t sequence) const {
   return nullptr;
 }
 
+History& Histories::operator[](std::uint64_t context) {
+  using Map = std::map<std::uint64_t, History>;
+  if (by_context_.use_count() != 1)
+    by_context_ = std::make_shared<Map>(by_context_ ? *by_context_ : Map());
+  return (*by_context_)[context];
+}
+
+const History* Histories::find(std::uint64_t context) const {
+  if (!by_context_) return nullptr;
+  const auto found = by_context_->find(context);
+  return found == by_context_->end() ? nullptr : &found->second;
+}
+
 const History* RankView::history(std::uint64_t context) const {
-  if (!snapshot) return nullptr;
-  const auto found = snapshot->histories.find(context);
-  return found == snapshot->histories.end() ? nullptr : &found->second;
+  return snapshot ? snapshot->histories.find(context) : nullptr;
 }
 
 std::vector<int> JobView::ranks_on(const std::string& host) const {

@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "collectives/journal.hpp"
+#include "runtime/control/diagnosis/rank_set.hpp"
 
 namespace ringrun::detail::control {
 
@@ -51,12 +53,22 @@ struct History {
   const ReportedCall* find(std::uint64_t sequence) const;
 };
 
+// A rank's histories, by context. Ranks that made the same calls share one copy, until it changes.
+class Histories {
+ public:
+  History& operator[](std::uint64_t context);
+  const History* find(std::uint64_t context) const;
+
+ private:
+  std::shared_ptr<std::map<std::uint64_t, History>> by_context_;
+};
+
 struct ReportedWait {
   double seconds = 0;
   std::string call;
   std::uint64_t context = 0;
   bool collective = false;
-  std::vector<int> peers;
+  RankSet peers;
   bool any_peer = false;
   std::uint64_t sequence = 0;
   std::string outsiders{};
@@ -65,7 +77,7 @@ struct ReportedWait {
 // A rank's answer to a survey.
 struct Snapshot {
   std::optional<ReportedWait> waiting;
-  std::map<std::uint64_t, History> histories;  // by context
+  Histories histories;
   bool finalizing = false;  // it had called finalize, so no call will follow these
 };
 
@@ -134,7 +146,9 @@ inline const char* verb_for(const std::vector<int>& ranks, const char* one, cons
   return ranks.size() == 1 ? one : many;
 }
 
+inline constexpr std::size_t kMostShownLines = 16;
+
 // Each line indented, after a line break. Lines past `most` are only counted.
-std::string indent_lines(const std::vector<std::string>& lines, std::size_t most = 16);
+std::string indent_lines(const std::vector<std::string>& lines, std::size_t most = kMostShownLines);
 
 }  // namespace ringrun::detail::control

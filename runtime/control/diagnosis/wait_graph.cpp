@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "base/wait_status.hpp"
+#include "runtime/control/diagnosis/rank_watchers.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -16,12 +17,14 @@ namespace {
 // for each other, which is no cycle.
 struct WaitNode {
   std::vector<int> ranks;
-  std::string call;
+  std::string call;  // without its communicator
   std::uint64_t context = kWorldContext;
-  double seconds = 0;     // the longest of their waits
-  std::set<int> awaited;  // never one of `ranks`, unless a rank awaits its own message
+  double seconds = 0;  // the longest of their waits
+  RankSet awaited;     // never one of `ranks`, unless a rank awaits its own message
   bool awaits_any = false;
   bool is_together = true;  // in a collective, init or finalize
+  // Its name takes as long to write as it has ranks, so the nodes of one communicator share it.
+  std::shared_ptr<const std::string> communicator{};
   std::string outsiders{};  // it awaits these too, and they are not in the graph
 };
 
@@ -32,19 +35,33 @@ struct WaitGraph {
   std::vector<int> node_of;  // by rank
 };
 
+const ReportedWait* wait_of(const RankView& view) {
+  const bool waits = view.phase == Phase::running && view.snapshot && view.snapshot->waiting;
+  return waits ? &*view.snapshot->waiting : nullptr;
+}
+
+std::string call_of(const WaitNode& node) {
+  return node.communicator ? node.call + *node.communicator : node.call;
+}
+
 // A rank in a collective reports only its neighbours. The histories show which members have not
 // made the call, and the node waits for those instead.
 void await_missing_members(const JobView& job, WaitNode& node) {
-  for (const int rank : node.ranks) node.awaited.erase(rank);
+  std::vector<RankSet::Run> neighbours;
+  for (const int rank : node.ranks) {
+    const std::vector<RankSet::Run>& runs = wait_of(job.ranks[rank])->peers.runs();
+    neighbours.insert(neighbours.end(), runs.begin(), runs.end());
+  }
+  node.awaited = RankSet::of_runs(std::move(neighbours)).without(node.ranks);
   const History* own = job.ranks[node.ranks[0]].history(node.context);
   const auto members = job.members.find(node.context);
   if (own == nullptr || own->recent.empty() || members == job.members.end()) return;
-  std::set<int> absent, absent_and_needed;
+  std::vector<int> absent, absent_and_needed;
   for (const int rank : members->second) {
     const History* history = job.ranks[rank].history(node.context);
     if (history != nullptr && history->begun >= own->begun) continue;
-    absent.insert(rank);
-    if (node.awaited.contains(rank)) absent_and_needed.insert(rank);
+    absent.push_back(rank);
+    if (node.awaited.contains(rank)) absent_and_needed.push_back(rank);
   }
   // A call with a root may well complete here without some of the members.
   if (has_root(own->recent.back().collective) && !absent_and_needed.empty()) {
@@ -58,14 +75,12 @@ void add_phase_node(const JobView& job, Phase phase, const char* call, WaitGraph
   WaitNode node{.call = call};
   for (int rank = 0; rank < job.size(); ++rank) {
     const RankView& view = job.ranks[rank];
-    if (view.phase != phase) {
-      node.awaited.insert(rank);
-    } else {
-      node.ranks.push_back(rank);
-      node.seconds = std::max(node.seconds, view.phase_seconds);
-      graph.node_of[rank] = static_cast<int>(graph.nodes.size());
-    }
+    if (view.phase != phase) continue;
+    node.ranks.push_back(rank);
+    node.seconds = std::max(node.seconds, view.phase_seconds);
+    graph.node_of[rank] = static_cast<int>(graph.nodes.size());
   }
+  node.awaited = RankSet::of_runs({{0, job.size()}}).without(node.ranks);
   if (!node.ranks.empty()) graph.nodes.push_back(std::move(node));
 }
 
@@ -73,10 +88,10 @@ WaitGraph build_wait_graph(const JobView& job) {
   WaitGraph graph{.node_of = std::vector<int>(job.ranks.size(), kNoNode)};
   // By context, and by sequence or else by text: ranks may await one call in different functions.
   std::map<std::tuple<std::uint64_t, std::uint64_t, std::string>, int> collectives;
+  std::map<std::uint64_t, std::shared_ptr<const std::string>> communicators;
   for (int rank = 0; rank < job.size(); ++rank) {
-    const RankView& view = job.ranks[rank];
-    if (view.phase != Phase::running || !view.snapshot || !view.snapshot->waiting) continue;
-    const ReportedWait& waiting = *view.snapshot->waiting;
+    if (wait_of(job.ranks[rank]) == nullptr) continue;
+    const ReportedWait& waiting = *wait_of(job.ranks[rank]);
     auto index = static_cast<int>(graph.nodes.size());
     if (waiting.collective) {
       const std::string text = waiting.sequence == 0 ? waiting.call : "";
@@ -84,17 +99,20 @@ WaitGraph build_wait_graph(const JobView& job) {
           collectives.try_emplace({waiting.context, waiting.sequence, text}, index).first->second;
     }
     if (index == std::ssize(graph.nodes)) {
-      graph.nodes.push_back({.call = waiting.call + job.name_communicator(waiting.context),
+      std::shared_ptr<const std::string>& name = communicators[waiting.context];
+      if (!name) name = std::make_shared<std::string>(job.name_communicator(waiting.context));
+      graph.nodes.push_back({.call = waiting.call,
                              .context = waiting.context,
                              .awaits_any = waiting.any_peer && !waiting.collective,
-                             .is_together = waiting.collective});
+                             .is_together = waiting.collective,
+                             .communicator = name});
     }
     WaitNode& node = graph.nodes[index];
     node.ranks.push_back(rank);
     node.seconds = std::max(node.seconds, waiting.seconds);
-    node.awaited.insert(waiting.peers.begin(), waiting.peers.end());
+    if (!waiting.collective) node.awaited = waiting.peers;
     if (node.outsiders.empty()) node.outsiders = waiting.outsiders;
-    if (node.awaits_any && node.awaited.size() > 1) node.awaited.erase(rank);
+    if (node.awaits_any && node.awaited.size() > 1) node.awaited = node.awaited.without({rank});
     graph.node_of[rank] = index;
   }
   for (const auto& [call, index] : collectives) await_missing_members(job, graph.nodes[index]);
@@ -106,7 +124,7 @@ WaitGraph build_wait_graph(const JobView& job) {
 // Reduces the graph: assumes that every rank that is not waiting will act, releases each node whose
 // wait would then end, and repeats. The nodes that remain are deadlocked.
 std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) {
-  std::vector<std::vector<int>> watchers(graph.node_of.size());
+  RankWatchers watchers(graph.node_of.size());
   std::vector<std::size_t> needs(graph.nodes.size());
   std::vector<bool> deadlocked(graph.nodes.size(), true);
   std::vector<int> acting;
@@ -117,8 +135,7 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
   };
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const WaitNode& node = graph.nodes[index];
-    for (const int rank : node.awaited) watchers[rank].push_back(index);
-    needs[index] = node.awaits_any ? 1 : node.awaited.size();
+    needs[index] = watchers.watch(index, node.awaited, node.awaits_any);
     // Ranks answer a survey at different moments, so a short wait may be over already.
     if (node.awaited.empty() || node.seconds < std::min(least_seconds, 1.0) / 2) release(index);
   }
@@ -128,9 +145,9 @@ std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) 
   while (!acting.empty()) {
     const int rank = acting.back();
     acting.pop_back();
-    for (const int index : watchers[rank]) {
+    watchers.act(rank, [&](int index) {
       if (deadlocked[index] && --needs[index] == 0) release(index);
-    }
+    });
   }
   return deadlocked;
 }
@@ -149,30 +166,49 @@ std::string for_outsiders(const WaitNode& node) {
 }
 
 std::string describe_node(const WaitNode& node) {
-  std::string text =
-      fmt::format("{}{} waited {} in {}", format_ranks(node.ranks),
-                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds), node.call);
-  const std::string awaited = format_ranks({node.awaited.begin(), node.awaited.end()});
+  std::string text = fmt::format("{}{} waited {} in {}", format_ranks(node.ranks),
+                                 verb_for(node.ranks, " has", " have"),
+                                 format_duration(node.seconds), call_of(node));
+  const std::string awaited = node.awaited.text();
   const bool named_in_call =
-      !node.is_together && node.awaited.size() == 1 && mentions(node.call, awaited);
+      !node.is_together && node.awaited.size() == 1 && mentions(call_of(node), awaited);
   if (node.awaited.empty()) return text + for_outsiders(node);
   if (named_in_call) return text;
   return text + (node.awaits_any && node.awaited.size() > 1 ? " for any of " : " for ") + awaited;
 }
 
+// The lines of `nodes` that are shown. The others stay empty, and are only counted.
+std::vector<std::string> describe_nodes(const WaitGraph& graph, const std::vector<int>& nodes) {
+  std::vector<std::string> lines(nodes.size());
+  for (std::size_t at = 0; at < std::min(nodes.size(), kMostShownLines); ++at)
+    lines[at] = describe_node(graph.nodes[nodes[at]]);
+  return lines;
+}
+
+// The lowest of `ranks` that is among `candidates`.
+std::set<int>::const_iterator first_among(const RankSet& ranks, const std::set<int>& candidates) {
+  for (const RankSet::Run& run : ranks.runs()) {
+    const auto found = candidates.lower_bound(run.first);
+    if (found == candidates.end() || *found < run.end) return found;
+  }
+  return candidates.end();
+}
+
 // Every deadlocked node awaits another, so following the waits leads into a cycle.
 Stall describe_cycle(const JobView& job, const WaitGraph& graph,
                      const std::vector<bool>& deadlocked, int start) {
+  std::set<int> deadlocked_ranks;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const std::vector<int>& ranks = graph.nodes[index].ranks;
+    if (deadlocked[index]) deadlocked_ranks.insert(ranks.begin(), ranks.end());
+  }
   std::vector<int> path;
   std::vector<bool> visited(graph.nodes.size());
   int index = start;
   while (!visited[index]) {
     visited[index] = true;
     path.push_back(index);
-    const std::set<int>& awaited = graph.nodes[index].awaited;
-    index = graph.node_of[*std::find_if(awaited.begin(), awaited.end(), [&](int rank) {
-      return graph.node_of[rank] != kNoNode && deadlocked[graph.node_of[rank]];
-    })];
+    index = graph.node_of[*first_among(graph.nodes[index].awaited, deadlocked_ranks)];
   }
   path.erase(path.begin(), std::find(path.begin(), path.end(), index));
   const auto by_lowest_rank = [&](int left, int right) {
@@ -180,33 +216,44 @@ Stall describe_cycle(const JobView& job, const WaitGraph& graph,
   };
   std::rotate(path.begin(), std::min_element(path.begin(), path.end(), by_lowest_rank), path.end());
 
-  constexpr std::size_t kMostLinks = 16;
   Stall stall{.kind = Stall::Kind::cycle};
   std::string chain;
-  std::vector<std::string> lines;
-  for (const int member : path) {
-    const WaitNode& node = graph.nodes[member];
+  for (std::size_t link = 0; link < path.size(); ++link) {
+    const WaitNode& node = graph.nodes[path[link]];
     stall.culprits.insert(stall.culprits.end(), node.ranks.begin(), node.ranks.end());
-    if (lines.size() < kMostLinks) chain += format_ranks(node.ranks) + " -> ";
-    if (lines.size() == kMostLinks) chain += "... -> ";
-    lines.push_back(describe_node(node));
+    if (link < kMostShownLines) chain += format_ranks(node.ranks) + " -> ";
+    if (link == kMostShownLines) chain += "... -> ";
   }
   std::sort(stall.culprits.begin(), stall.culprits.end());
   stall.text = fmt::format("{}{} in a cycle: {}{}{}", job.name_ranks(stall.culprits),
                            verb_for(stall.culprits, " waits", " wait"), chain,
-                           format_ranks(graph.nodes[path[0]].ranks), indent_lines(lines));
+                           format_ranks(graph.nodes[path[0]].ranks),
+                           indent_lines(describe_nodes(graph, path)));
   return stall;
 }
 
-std::string describe_last_call(const JobView& job, const RankView& view, std::uint64_t context) {
-  for (const std::uint64_t candidate : {context, kWorldContext}) {
-    const History* history = view.history(candidate);
-    if (history == nullptr || history->recent.empty()) continue;
-    const std::string call = job.name_call(candidate, history->recent.back());
-    return history->ended < history->begun ? "begun " + call : "last called " + call;
+// Writes the name of each communicator once, however many ranks last called on it.
+class LastCalls {
+ public:
+  LastCalls(const JobView& job, std::uint64_t context)
+      : job_(job), context_(context), communicator_(job.name_communicator(context)) {}
+
+  std::string describe(const RankView& view) const {
+    for (const std::uint64_t candidate : {context_, kWorldContext}) {
+      const History* history = view.history(candidate);
+      if (history == nullptr || history->recent.empty()) continue;
+      return fmt::format("{} {}{}", history->ended < history->begun ? "begun" : "last called",
+                         job_.name_call(kWorldContext, history->recent.back()),
+                         candidate == context_ ? communicator_ : "");
+    }
+    return "made no collective call";
   }
-  return "made no collective call";
-}
+
+ private:
+  const JobView& job_;
+  std::uint64_t context_;
+  std::string communicator_;
+};
 
 // Why a rank that is not waiting cannot act. Empty if it runs and answers.
 std::string describe_obstacle(const RankView& view) {
@@ -222,11 +269,12 @@ Stall describe_late_ranks(const JobView& job, const std::set<int>& ends, const W
                           const std::vector<std::string>& chain) {
   // A rank that cannot act is a likelier cause than one that has not acted yet.
   std::map<std::tuple<bool, bool, std::string>, std::vector<int>> kinds;
+  const LastCalls last_calls(job, first.context);
   for (const int rank : ends) {
     const RankView& view = job.ranks[rank];
     const bool late = view.stop_signal == 0 && (view.snapshot || !view.joined());
     std::string state = describe_obstacle(view);
-    if (late) state = view.joined() ? describe_last_call(job, view, first.context) : "not joined";
+    if (late) state = view.joined() ? last_calls.describe(view) : "not joined";
     kinds[{late, view.stop_signal == 0, state}].push_back(rank);
   }
   std::vector<std::string> lines;
@@ -262,17 +310,21 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
   }
   if (reached.empty()) return std::nullopt;
 
-  std::set<int> ends;
+  std::set<int> ends, unvisited;
+  for (int rank = 0; rank < job.size(); ++rank) unvisited.insert(unvisited.end(), rank);
   int nearest = kNoNode;  // the first node that waits directly for one of `ends`
   for (std::size_t next = 0; next < reached.size(); ++next) {
-    for (const int rank : graph.nodes[reached[next]].awaited) {
-      const int index = graph.node_of[rank];
-      if (index == kNoNode) {
-        ends.insert(rank);
-        if (nearest == kNoNode) nearest = reached[next];
-      } else if (!seen[index]) {
-        seen[index] = true;
-        reached.push_back(index);
+    for (const RankSet::Run& run : graph.nodes[reached[next]].awaited.runs()) {
+      for (auto rank = unvisited.lower_bound(run.first); rank != unvisited.end() && *rank < run.end;
+           rank = unvisited.erase(rank)) {
+        const int index = graph.node_of[*rank];
+        if (index == kNoNode) {
+          ends.insert(*rank);
+          if (nearest == kNoNode) nearest = reached[next];
+        } else if (!seen[index]) {
+          seen[index] = true;
+          reached.push_back(index);
+        }
       }
     }
   }
@@ -282,23 +334,22 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
         reached, [&](int index) { return graph.nodes[index].awaited.empty(); });
     nearest = last != reached.end() ? *last : reached.back();
   }
-  std::vector<std::string> chain;
-  for (const int index : reached) {
-    if (index != nearest) chain.push_back(describe_node(graph.nodes[index]));
-  }
+  std::erase(reached, nearest);
+  const std::vector<std::string> chain = describe_nodes(graph, reached);
   const WaitNode& node = graph.nodes[nearest];
   if (!ends.empty()) return describe_late_ranks(job, ends, node, chain);
   if (!node.outsiders.empty()) {
     return Stall{Stall::Kind::stuck, node.ranks,
                  fmt::format("{}{} waited {} in {}{}{}", job.name_ranks(node.ranks),
                              verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
-                             node.call, for_outsiders(node), indent_lines(chain))};
+                             call_of(node), for_outsiders(node), indent_lines(chain))};
   }
   return Stall{
       Stall::Kind::stuck, node.ranks,
       fmt::format("{}{} waited {} in {}, though no rank is late{}{}", job.name_ranks(node.ranks),
-                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds), node.call,
-                  node.is_together ? "; check the network between them" : "", indent_lines(chain))};
+                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
+                  call_of(node), node.is_together ? "; check the network between them" : "",
+                  indent_lines(chain))};
 }
 
 std::optional<Stall> find_wait_for_finalized(const JobView& job) {
@@ -322,11 +373,12 @@ std::string describe_status(const JobView& job) {
   for (const WaitNode& node : graph.nodes) by_lowest_rank[node.ranks[0]] = describe_node(node);
 
   std::map<std::string, std::vector<int>> by_state;
+  const LastCalls last_calls(job, kWorldContext);
   for (int rank = 0; rank < job.size(); ++rank) {
     if (graph.node_of[rank] != kNoNode) continue;
     const RankView& view = job.ranks[rank];
     std::string state = describe_obstacle(view);
-    if (state.empty()) state = "running, " + describe_last_call(job, view, kWorldContext);
+    if (state.empty()) state = "running, " + last_calls.describe(view);
     by_state[state].push_back(rank);
   }
   for (const auto& [state, ranks] : by_state) {
@@ -336,36 +388,6 @@ std::string describe_status(const JobView& job) {
   lines.reserve(by_lowest_rank.size());
   for (auto& [rank, line] : by_lowest_rank) lines.push_back(std::move(line));
   return "where the ranks are:" + indent_lines(lines, lines.size());
-}
-
-std::string infer_place(const JobView& job, int rank) {
-  std::string after;
-  for (const auto& [context, members] : job.members) {
-    if (std::find(members.begin(), members.end(), rank) == members.end()) continue;
-    const ReportedCall* earliest_open = nullptr;
-    const ReportedCall* earliest_done = nullptr;
-    bool may_be_far_behind = true;
-    for (const int member : members) {
-      const History* history = job.ranks[member].history(context);
-      if (history == nullptr || history->recent.empty()) continue;
-      may_be_far_behind &=
-          history->recent.size() == kHistoryCalls &&
-          std::ranges::none_of(history->recent, needs_every_rank, &ReportedCall::collective);
-      const ReportedCall*& earliest =
-          history->ended < history->begun ? earliest_open : earliest_done;
-      const ReportedCall& latest = history->recent.back();
-      if (earliest == nullptr || latest.sequence < earliest->sequence) earliest = &latest;
-    }
-    const auto place = [&, in = context](const char* word, const ReportedCall& call) {
-      return fmt::format(" {} {}", may_be_far_behind ? "at or before" : word,
-                         job.name_call(in, call));
-    };
-    if (earliest_open != nullptr) return place("during", *earliest_open);
-    if (earliest_done != nullptr && context == kWorldContext) {
-      after = place("after", *earliest_done);
-    }
-  }
-  return after;
 }
 
 }  // namespace ringrun::detail::control

@@ -30,8 +30,4 @@ std::optional<Stall> find_wait_for_finalized(const JobView& job);
 // One line for each set of ranks that are at the same place.
 std::string describe_status(const JobView& job);
 
-// Where `rank` was, inferred from the other ranks: " during all_reduce #118",
-// " after all_reduce #117", " at or before broadcast #9000" if they may have run ahead, or nothing.
-std::string infer_place(const JobView& job, int rank);
-
 }  // namespace ringrun::detail::control

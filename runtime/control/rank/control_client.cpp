@@ -10,6 +10,7 @@
 #include "runtime/bootstrap/ticket_exchange.hpp"
 #include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
+#include "runtime/control/wire/host_socket.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -32,17 +33,28 @@ ControlClient::ControlClient(asio::io_context& io, LaunchInfo launch, const Opti
       events_(std::move(events)),
       heartbeat_(io),
       conclusion_(io) {
+  if (!launch_.ticket) {
+    dial_rank_zero();
+    return;
+  }
+  key_ = launch_.ticket->key;
+  awaits_countersign_ = true;
+  join(connect_to_daemon(io, *launch_.ticket, launch_.rank));
+}
+
+void ControlClient::dial_rank_zero() {
   const auto start = [this](const JobKey& key, const std::string& address) {
     return host_coordinator(key, address);
   };
-  ticket_ = launch_.ticket ? *launch_.ticket : agree_on_ticket(launch_, start);
-  DialSettings dialling{.key = ticket_.key,
+  const Ticket ticket = agree_on_ticket(launch_, start);
+  key_ = ticket.key;
+  DialSettings dialling{.key = key_,
                         .self = {Role::rank, static_cast<std::uint32_t>(launch_.rank)},
-                        .addresses = ticket_.addresses,
-                        .port = ticket_.port,
+                        .addresses = ticket.addresses,
+                        .port = ticket.port,
                         .timeout = std::chrono::seconds(30)};
   dialler_ = std::make_unique<Dialler>(
-      io, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
+      io_, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
       [this](const std::string& outcomes) {
         conclude({.text = fmt::format(
                       "rank {} ({}) cannot reach the job's coordinator ({}); if a firewall is in "
@@ -65,36 +77,23 @@ std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::stri
     // This rank's own channel may not be open yet, and so cannot be relied on to bring the verdict.
     conclusion_.after({}, [this, verdict] { conclude(verdict); });
   };
-  coordinator_ = std::make_unique<Coordinator>(
-      io_, CoordinatorSettings{.hosts = std::vector<std::string>(launch_.size, "host unknown"),
-                               .stall_timeout_seconds = options_.stall_timeout_seconds,
-                               .has_daemons = false,
-                               .on_verdict = print_verdict,
-                               .on_warning = log_warning,
-                               .on_notice = log_notice});
-  coordinator_->serve_requests([this](int, const ServiceRequest& request, const Reply& reply) {
-    reply(names_.serve(request));
-  });
-  coordinator_listener_ = std::make_unique<Listener>(
-      io_, ListenSettings{key, address, options_.port_range}, [this](Connection connection) {
-        if (connection.dialler().role == Role::rank) coordinator_->adopt(connection.into_channel());
-      });
-  return coordinator_listener_->port();
+  coordinator_ =
+      std::make_unique<OwnCoordinator>(io_, launch_.size, options_, key, address, print_verdict);
+  return coordinator_->port();
 }
 
 void ControlClient::join(std::unique_ptr<Channel> channel) {
   dialler_.reset();
   channel_ = std::move(channel);
   close_on_fork(channel_->descriptor());
-  channel_->end_if_host_is_silent_for(std::chrono::seconds(kLostHostSeconds));
+  if (!launch_.ticket) channel_->end_if_host_is_silent_for(std::chrono::seconds(kLostHostSeconds));
   channel_->start(
       [this](const nlohmann::json& message, std::string_view bytes) { receive(message, bytes); },
       [this](const ChannelEnd& end) { lose_coordinator(end); });
-  send({{"type", "join"},
-        {"size", launch_.size},
-        {"pid", ::getpid()},
-        {"host", own_host_name()},
-        {"mpi", is_mpi_}});
+  nlohmann::json message{
+      {"type", "join"}, {"size", launch_.size}, {"pid", ::getpid()}, {"mpi", is_mpi_}};
+  if (!launch_.ticket) message["host"] = own_host_name();
+  send(message);
   heartbeat_.after(kHeartbeat, [this] { beat(); });
 }
 
@@ -105,23 +104,26 @@ void ControlClient::send(const nlohmann::json& message, std::string_view bytes) 
 void ControlClient::receive(const nlohmann::json& message, std::string_view bytes) {
   if (over_) return;
   const auto& type = message.at("type").get_ref<const std::string&>();
-  if (type == "beat") {
+  if (launch_.ticket && std::exchange(awaits_countersign_, false)) {
+    if (!same_proof(launch_.ticket->countersign, bytes))
+      throw Error(Fault::system, "another process answers in its place");
+  } else if (type == "beat") {
     unanswered_beats_ = digest_writer_.has_batches() ? 1 : 0;
     if (digest_writer_.has_batches()) send_beat();
   } else if (type == "survey") {
     send(write_snapshot(journal_, message));
   } else if (type == "welcome" && !pairing_) {
-    take_welcome(message.at("one_host").get<bool>(), message.value("round", 0), bytes);
-  } else if (type == "gathered") {
-    events_.on_gathered(unpack_texts(bytes, launch_.size));
+    take_welcome(message.at("one_host").get<bool>(), message.value("round", 0), take_table(bytes));
+  } else if (type == "gathered" && pairing_) {
+    Table table = take_table(bytes);
+    if (std::exchange(awaits_contacts_, false)) pairing_->set_contacts(table);
+    events_.on_gathered(std::move(table));
   } else if (type == "pair" && pairing_) {
-    pairing_->take_message(read_integer(message.at("peer"), 0, launch_.size - 1),
-                           read_integer(message.at("port"), 0, UINT16_MAX),
-                           message.at("addresses").get<std::vector<std::string>>());
+    pairing_->take_message(read_integer(message.at("peer"), 0, launch_.size - 1));
   } else if (type == "answer") {
     requests_.take_answer(message, bytes);
   } else if (type == "finalized") {
-    if (coordinator_) coordinator_->flush();
+    if (coordinator_) coordinator_->drain();
     if (launch_.pmi) launch_.pmi->finalize();
     over_ = true;
     events_.on_finalized();
@@ -132,21 +134,26 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
   }
 }
 
-void ControlClient::take_welcome(bool one_host, int round, std::string_view packed_hosts) {
-  coordinator_listener_.reset();  // all ranks have connected
-  hosts_ = unpack_texts(packed_hosts, launch_.size);
-  world_ = {launch_.ticket ? Launcher::ringrun : Launcher::other, ticket_.key,
-            mix(ticket_.key.job, round), launch_.world_number};
+Table ControlClient::take_table(std::string_view bytes) {
+  if (bytes.empty()) return {channel_->take_file(), launch_.size};
+  return {std::string(bytes), launch_.size};
+}
+
+void ControlClient::take_welcome(bool one_host, int round, Table hosts) {
+  if (coordinator_) coordinator_->stop_listening();  // all ranks have connected
+  hosts_ = std::move(hosts);
+  world_ = {launch_.ticket ? Launcher::ringrun : Launcher::other, key_, mix(key_.job, round),
+            launch_.world_number};
   PairingSettings settings{
-      .key = ticket_.key,
+      .key = key_,
       .rank = launch_.rank,
       .hosts = hosts_,
       .one_host = one_host,
-      .own_address = channel_->local().host(),
+      .own_address = launch_.ticket ? launch_.ticket->host_address : channel_->local().host(),
       .ports = options_.port_range,
       .send =
-          [this](int peer, std::uint16_t port, const std::vector<std::string>& addresses) {
-            send({{"type", "pair"}, {"peer", peer}, {"port", port}, {"addresses", addresses}});
+          [this](int peer) {
+            send({{"type", "pair"}, {"peer", peer}});
           },
       .on_error = [this](const Error& error) { report(error); }};
   pairing_ = std::make_unique<Pairing>(io_, std::move(settings), listener_);
@@ -189,24 +196,23 @@ void ControlClient::check_coordinator_silence() {
 }
 
 std::string ControlClient::name_rank_zero() const {
-  return hosts_.empty() ? "rank 0" : fmt::format("rank 0 ({})", hosts_[0]);
+  return hosts_.rows() == 0 ? "rank 0" : fmt::format("rank 0 ({})", hosts_.column(0)[0]);
 }
 
 void ControlClient::lose_coordinator(const ChannelEnd& end) {
   heartbeat_.cancel();
+  if (launch_.ticket) return conclude({"the job's daemon on this host is gone: " + end.reason});
   const std::string silence = " has not answered for " + format_duration(kLostHostSeconds);
-  if (launch_.ticket) {
-    return conclude({end.host_silent ? "the launcher's host" + silence
-                                     : "the launcher is gone: " + end.reason});
-  }
-  if (!end.host_silent || hosts_.empty()) {
+  if (!end.host_silent || hosts_.rows() == 0) {
     const std::string how = end.host_silent ? silence : " left the job without finalizing";
     return conclude_without_coordinator({.text = name_rank_zero() + how, .culprit = 0}, 1);
   }
   JobView job;
-  for (const std::string& host : hosts_) job.ranks.push_back({.host = host});
-  const auto elsewhere = job.select([&](const RankView& view) { return view.host != hosts_[0]; });
-  conclude_without_coordinator({.text = job.name_host(hosts_[0]) + silence, .culprit = 0},
+  for (int rank = 0; rank < launch_.size; ++rank)
+    job.ranks.push_back({.host = std::string(hosts_.column(0)[rank])});
+  const std::string& lost = job.ranks[0].host;
+  const auto elsewhere = job.select([&](const RankView& view) { return view.host != lost; });
+  conclude_without_coordinator({.text = job.name_host(lost) + silence, .culprit = 0},
                                elsewhere.empty() ? 1 : elsewhere[0]);
 }
 
@@ -222,13 +228,23 @@ void ControlClient::conclude_without_coordinator(const Verdict& verdict, int pri
 void ControlClient::conclude(const Verdict& verdict) {
   if (std::exchange(over_, true)) return;
   pairing_.reset();
-  if (coordinator_) coordinator_->flush();
+  if (coordinator_) coordinator_->drain();
   // Ranks that are late or stopped would otherwise outlive the job.
   if (launch_.pmi && printed_verdict_) launch_.pmi->abort(verdict.exit_status);
   events_.on_verdict(verdict);
 }
 
-void ControlClient::gather(const std::string& text) { send({{"type", "gather"}}, text); }
+void ControlClient::gather(const TableRow& row) {
+  send({{"type", "gather"}, {"columns", row.size()}}, pack_texts(row));
+}
+
+void ControlClient::gather_contacts() try {
+  if (!pairing_) return;
+  gather(pairing_->listen());
+  awaits_contacts_ = true;
+} catch (const Error& error) {
+  report(error);
+}
 
 void ControlClient::dial(int peer) {
   if (pairing_) pairing_->dial(peer);
@@ -270,9 +286,7 @@ void ControlClient::leave() {
     if (launch_.pmi) std::this_thread::sleep_for(kHeartbeat + kTimeToRelayOutput);
     return;
   }
-  coordinator_->fail(
-      {.text = coordinator_->describe_rank(0) + " left the job without finalizing", .culprit = 0});
-  if (const auto& verdict = coordinator_->verdict()) conclude(*verdict);
+  if (const auto& verdict = coordinator_->leave()) conclude(*verdict);
 }
 
 }  // namespace ringrun::detail::control

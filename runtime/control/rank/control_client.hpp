@@ -9,18 +9,17 @@
 
 #include "collectives/call_name.hpp"
 #include "runtime/bootstrap/launch_info.hpp"
-#include "runtime/control/coordinator/coordinator.hpp"
 #include "runtime/control/digest_writer.hpp"
 #include "runtime/control/messages.hpp"
+#include "runtime/control/rank/own_coordinator.hpp"
 #include "runtime/control/rank/pairing.hpp"
-#include "runtime/control/services/name_table.hpp"
 #include "runtime/control/services/service_messages.hpp"
 
 namespace ringrun::detail::control {
 
 struct ControlEvents {
-  std::function<void(const std::vector<std::string>& hosts)> on_welcome;
-  std::function<void(std::vector<std::string> texts)> on_gathered;
+  std::function<void(const Table& hosts)> on_welcome;
+  std::function<void(Table table)> on_gathered;
   std::function<void()> on_finalized;
   std::function<void(const Verdict& verdict)> on_verdict;  // at most once
 };
@@ -35,7 +34,8 @@ class ControlClient {
   // Any thread may read it, once the welcome has come.
   const World& world() const noexcept { return world_; }
 
-  void gather(const std::string& text);
+  void gather(const TableRow& row);
+  void gather_contacts();  // for dial()
   void dial(int peer);
   void report(const Error& error);
   void warn_once(const std::string& topic, const std::string& text);
@@ -46,9 +46,11 @@ class ControlClient {
 
  private:
   std::uint16_t host_coordinator(const JobKey& key, const std::string& address);
+  void dial_rank_zero();
   void join(std::unique_ptr<Channel> channel);
   void receive(const nlohmann::json& message, std::string_view bytes);
-  void take_welcome(bool one_host, int round, std::string_view packed_hosts);
+  Table take_table(std::string_view bytes);
+  void take_welcome(bool one_host, int round, Table hosts);
   void send(const nlohmann::json& message, std::string_view bytes = {});
   void beat();
   void send_beat();
@@ -65,20 +67,20 @@ class ControlClient {
   SessionListener& listener_;
   ControlEvents events_;
 
-  std::unique_ptr<Coordinator> coordinator_;  // on rank 0, under other launchers
-  std::unique_ptr<Listener> coordinator_listener_;
-  NameTable names_;  // that coordinator's
-  Ticket ticket_;
+  std::unique_ptr<OwnCoordinator> coordinator_;  // on rank 0, under other launchers
+  JobKey key_;
   World world_;
   PendingRequests requests_;
   std::unique_ptr<Dialler> dialler_;
   std::unique_ptr<Channel> channel_;
   std::unique_ptr<Pairing> pairing_;
-  std::vector<std::string> hosts_;
+  Table hosts_;  // of no rows until the welcome
   DigestWriter digest_writer_;
   Timer heartbeat_, conclusion_;
   int unanswered_beats_ = 0;
   bool is_mpi_ = CallName::current() != nullptr;  // it joins from within MPI_Init
+  bool awaits_countersign_ = false;
+  bool awaits_contacts_ = false;
   bool finalizing_ = false;
   bool printed_verdict_ = false;  // this rank printed the verdict
   bool over_ = false;

@@ -7,6 +7,7 @@
 #include "base/net/interfaces.hpp"
 #include "base/net/socket.hpp"
 #include "base/text.hpp"
+#include "runtime/control/messages.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/stream.hpp"
 
@@ -15,6 +16,9 @@ namespace {
 
 constexpr std::size_t kMaxOfferBytes = 64 * kKiB;
 constexpr std::size_t kOfferLengthBytes = sizeof(std::uint32_t);
+constexpr std::chrono::seconds kFirstDialTimeout{5};
+constexpr std::string_view kChosen = "+", kNotChosen = "-";
+enum ContactColumn { kPortColumn, kAddressesColumn };
 
 void move_to_front(std::vector<std::string>& addresses, const std::string& address) {
   std::erase(addresses, address);
@@ -35,70 +39,108 @@ Pairing::Pairing(asio::io_context& io, PairingSettings settings, SessionListener
 
 Pairing::~Pairing() = default;
 
-void Pairing::dial(int peer) {
-  if (connected_.contains(peer) || diallers_.contains(peer) || !requested_.insert(peer).second) {
-    return;
+TableRow Pairing::listen() {
+  const std::string loopback = settings_.one_host ? loopback_address() : "";
+  std::vector<std::string> addresses =
+      settings_.one_host ? std::vector{loopback} : interface_addresses();
+  if (!settings_.one_host && !is_loopback(settings_.own_address))
+    move_to_front(addresses, settings_.own_address);
+  const ListenSettings listening{settings_.key, loopback, settings_.ports,
+                                 static_cast<std::uint32_t>(settings_.rank)};
+  listener_.emplace(io_, listening, [this](Connection connection) {
+    const auto [role, peer] = connection.dialler();
+    if (role == Role::peer && peer < static_cast<std::uint32_t>(settings_.hosts.rows()))
+      take_connection(static_cast<int>(peer), std::move(connection));
+  });
+  TableRow row(2);
+  append_number(row[kPortColumn], listener_->port());
+  for (const std::string& address : addresses) {
+    if (row[kAddressesColumn].size() + address.size() < kMaxRowBytes / 2)
+      row[kAddressesColumn].append(address).append(" ");
   }
-  guarded(peer, [&] { peer > settings_.rank ? invite(peer) : settings_.send(peer, 0, {}); });
+  return row;
 }
 
-void Pairing::take_message(int peer, std::uint16_t port, std::vector<std::string> addresses) {
-  if (peer > settings_.rank) return dial(peer);
-  if (connected_.contains(peer) || diallers_.contains(peer)) return;
-  guarded(peer, [&] { connect(peer, port, std::move(addresses)); });
-}
-
-void Pairing::invite(int peer) {
-  if (!listener_) {
-    const std::string loopback = settings_.one_host ? loopback_address() : "";
-    own_addresses_ = settings_.one_host ? std::vector{loopback} : interface_addresses();
-    if (!settings_.one_host && !is_loopback(settings_.own_address)) {
-      move_to_front(own_addresses_, settings_.own_address);
-    }
-    const ListenSettings listening{settings_.key, loopback, settings_.ports,
-                                   static_cast<std::uint32_t>(settings_.rank)};
-    listener_.emplace(io_, listening, [this](Connection connection) {
-      const auto dialler = static_cast<int>(connection.dialler().index);
-      if (connection.dialler().role != Role::peer || !requested_.contains(dialler)) return;
-      begin_exchange(dialler, std::move(connection));
-    });
+DialSettings Pairing::dial_settings(int peer) const {
+  std::string_view port = contacts_.column(kPortColumn)[peer];
+  if (port.size() != sizeof(std::uint16_t)) throw Error(Fault::internal, "a rank gave no port");
+  std::vector<std::string> addresses;
+  for (const std::string_view address : split(contacts_.column(kAddressesColumn)[peer], ' ')) {
+    if (!address.empty()) addresses.emplace_back(address);
   }
-  settings_.send(peer, listener_->port(), own_addresses_);
-}
-
-void Pairing::connect(int peer, std::uint16_t port, std::vector<std::string> addresses) {
-  const std::string& host = settings_.hosts[peer];
-  if (const auto known = working_addresses_.find(host); known != working_addresses_.end()) {
+  const Column& hosts = settings_.hosts.column(0);
+  if (const auto known = working_addresses_.find(hosts.id_of(peer));
+      known != working_addresses_.end()) {
     const auto found = std::find(addresses.begin(), addresses.end(), known->second);
     if (found != addresses.end()) std::rotate(addresses.begin(), found, found + 1);
   }
   // A host's own interface address comes before loopback, because it tells which RDMA port to use.
-  if (!settings_.one_host && (addresses.empty() || host == settings_.hosts[settings_.rank])) {
+  if (!settings_.one_host &&
+      (addresses.empty() || hosts.id_of(peer) == hosts.id_of(settings_.rank))) {
     addresses.push_back(loopback_address());
   }
-  DialSettings dialling{.key = settings_.key,
-                        .self = {Role::peer, static_cast<std::uint32_t>(settings_.rank)},
-                        .addresses = std::move(addresses),
-                        .port = port,
-                        .listener_index = static_cast<std::uint32_t>(peer)};
-  diallers_[peer] = std::make_unique<Dialler>(
-      io_, std::move(dialling),
-      [this, peer](Connection connection) { begin_exchange(peer, std::move(connection)); },
-      [this, peer](const std::string& outcomes) {
-        settings_.on_error(Error(Fault::peer_failed,
-                                 fmt::format("cannot connect to it ({})", outcomes),
-                                 "if a firewall is in the way, give the ports that it allows with "
-                                 "--port-range",
-                                 peer));
-      });
+  return {.key = settings_.key,
+          .self = {Role::peer, static_cast<std::uint32_t>(settings_.rank)},
+          .addresses = std::move(addresses),
+          .port = take_number<std::uint16_t>(port),
+          .listener_index = static_cast<std::uint32_t>(peer)};
 }
 
-void Pairing::begin_exchange(int peer, Connection connection) {
+void Pairing::dial(int peer) {
+  if (!requested_.insert(peer).second) return;
+  guarded(peer, [&] {
+    DialSettings dialling = dial_settings(peer);
+    dialling.timeout = kFirstDialTimeout;
+    diallers_[peer] = std::make_unique<Dialler>(
+        io_, std::move(dialling), std::bind_front(&Pairing::take_connection, this, peer),
+        [this, peer](const std::string&) { settings_.send(peer); });
+  });
+}
+
+void Pairing::take_message(int peer) {
+  if (connected_.contains(peer)) return;
+  if (peer > settings_.rank) return settings_.send(peer);
+  requested_.insert(peer);
+  guarded(peer, [&] {
+    diallers_[peer] = std::make_unique<Dialler>(
+        io_, dial_settings(peer), std::bind_front(&Pairing::take_connection, this, peer),
+        [this, peer](const std::string& outcomes) {
+          settings_.on_error(Error(Fault::peer_failed,
+                                   fmt::format("cannot connect to it ({})", outcomes),
+                                   "if a firewall is in the way, give the ports that it allows "
+                                   "with --port-range",
+                                   peer));
+        });
+  });
+}
+
+void Pairing::take_connection(int peer, Connection connection) {
+  requested_.insert(peer);
+  std::unique_ptr<SocketStream> stream = connection.into_socket_stream();
+  if (peer < settings_.rank)
+    return await_choice(peer, unchosen_.insert(unchosen_.end(), std::move(stream)));
+  if (connected_.contains(peer)) return stream->write(kNotChosen);
+  stream->write(kChosen);
+  begin_exchange(peer, std::move(stream));
+}
+
+void Pairing::await_choice(int peer, Sockets::iterator socket) {
+  guarded(peer, [&] {
+    std::string choice;
+    if (!(*socket)->fill(choice, 1))
+      return (*socket)->watch().when_readable([this, peer, socket] { await_choice(peer, socket); });
+    std::unique_ptr<SocketStream> stream = std::move(*socket);
+    unchosen_.erase(socket);
+    if (choice == kChosen) begin_exchange(peer, std::move(stream));
+  });
+}
+
+void Pairing::begin_exchange(int peer, std::unique_ptr<SocketStream> stream) {
   if (!connected_.insert(peer).second) return;
   diallers_.erase(peer);
   Exchange& exchange = *(exchanges_[peer] = std::make_unique<Exchange>());
-  exchange.stream = connection.into_socket_stream();
-  working_addresses_[settings_.hosts[peer]] = exchange.stream->remote().host();
+  exchange.stream = std::move(stream);
+  working_addresses_[settings_.hosts.column(0).id_of(peer)] = exchange.stream->remote().host();
   guarded(peer, [&] {
     const std::string offer = session_listener_.make_offer(peer, exchange.stream->local().host());
     std::string message;

@@ -1,12 +1,15 @@
 // Gives two ranks a data socket, and lets them trade offers over it first.
 //
-// The lower rank listens and the higher one connects, so a pair never gets two sockets. Either may
-// start. Through the coordinator, the lower sends an invitation with its port and addresses, which
-// the higher may ask for. A rank listens from its first invitation on, so ranks that share memory
-// use no port.
+// All ranks listen, and know where the others do. A rank that wants a link dials its peer, so the
+// coordinator has no part in it. If both dial at once, the lower rank chooses the socket that
+// stays.
+//
+// If that brings no connection soon, as when the peer is stopped or can only dial out, the two meet
+// through the coordinator: the lower says that it is there, and the higher then dials for good.
 #pragma once
 
 #include <functional>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,13 +25,12 @@ namespace ringrun::detail::control {
 struct PairingSettings {
   JobKey key;
   int rank = 0;
-  std::vector<std::string> hosts;
+  Table hosts;
   bool one_host = true;
-  std::string own_address;  // by which this rank reached its coordinator
+  std::string own_address;  // by which this host reached the coordinator
   PortRange ports;
 
-  // Port 0 asks for an invitation.
-  std::function<void(int peer, std::uint16_t port, const std::vector<std::string>& addresses)> send;
+  std::function<void(int peer)> send;  // through the coordinator, to its take_message()
   std::function<void(const Error& error)> on_error;
 };
 
@@ -38,15 +40,21 @@ class Pairing {
   Pairing(asio::io_context& io, PairingSettings settings, SessionListener& listener);
   ~Pairing();
 
+  // Returns this rank's row of the table that set_contacts() takes. Throws if it cannot listen.
+  TableRow listen();
+  void set_contacts(Table contacts) { contacts_ = std::move(contacts); }
+
   void dial(int peer);
-  void take_message(int peer, std::uint16_t port, std::vector<std::string> addresses);
+  void take_message(int peer);
 
  private:
   struct Exchange;
+  using Sockets = std::list<std::unique_ptr<SocketStream>>;
 
-  void invite(int peer);
-  void connect(int peer, std::uint16_t port, std::vector<std::string> addresses);
-  void begin_exchange(int peer, Connection connection);
+  DialSettings dial_settings(int peer) const;
+  void take_connection(int peer, Connection connection);
+  void await_choice(int peer, Sockets::iterator socket);
+  void begin_exchange(int peer, std::unique_ptr<SocketStream> stream);
   void advance_exchange(int peer);
   void guarded(int peer, const Task& step);
 
@@ -54,10 +62,11 @@ class Pairing {
   PairingSettings settings_;
   SessionListener& session_listener_;
   std::optional<Listener> listener_;
-  std::vector<std::string> own_addresses_;
-  std::map<std::string, std::string> working_addresses_;  // by host
-  std::set<int> requested_;                               // asked or invited
+  Table contacts_;
+  std::map<std::uint32_t, std::string> working_addresses_;  // by host
+  std::set<int> requested_;
   std::set<int> connected_;
+  Sockets unchosen_;  // to lower ranks
   std::map<int, std::unique_ptr<Dialler>> diallers_;
   std::map<int, std::unique_ptr<Exchange>> exchanges_;
 };

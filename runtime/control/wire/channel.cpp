@@ -115,6 +115,16 @@ void Channel::send(const nlohmann::json& message, std::string_view bytes) {
 
 std::size_t Channel::queued_bytes() const noexcept { return state_->stream->queued_bytes(); }
 
+bool Channel::carries_files() const noexcept { return state_->stream->is_unix(); }
+
+void Channel::send_with_file(const nlohmann::json& message,
+                             std::shared_ptr<const Descriptor> file) {
+  state_->stream->attach_file(std::move(file));
+  send(message);
+}
+
+Descriptor Channel::take_file() noexcept { return state_->stream->take_file(); }
+
 void Channel::flush(std::chrono::milliseconds timeout) noexcept {
   if (state_->open) state_->stream->flush(Clock::now() + timeout);
 }

@@ -13,14 +13,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/descriptor.hpp"
 #include "base/net/address.hpp"
 
 namespace ringrun::detail::control {
 
 // What the dialling end is. The values are part of the preamble.
 enum class Role : std::uint8_t {
-  rank = 1,      // to its coordinator; the index is the rank
-  daemon = 2,    // to its launcher; the index is the launcher's to choose
+  rank = 1,      // to its relay; the index is the rank
+  daemon = 2,    // to its launcher or another daemon; the index is the launcher's to choose
   launcher = 3,  // to a standing daemon
   peer = 4,      // a rank to another, for a data socket; the index is the rank
   client = 5,    // to a port, or to the launcher that the dialler started
@@ -35,6 +36,8 @@ struct ChannelEnd {
   bool host_silent = false;  // the other host vanished, and did not close the connection
   std::string reason;        // "the connection was closed"
 };
+
+using SendControl = std::function<void(const nlohmann::json& message, std::string_view bytes)>;
 
 class SocketStream;
 
@@ -58,6 +61,12 @@ class Channel {
   // altered in `message`, so such text belongs in `bytes`.
   void send(const nlohmann::json& message, std::string_view bytes = {});
   std::size_t queued_bytes() const noexcept;
+
+  // A Unix socket also carries descriptors, one at a time: the next may be sent only once the other
+  // end has taken the last. take_file() gives it from the moment that its message arrives.
+  bool carries_files() const noexcept;
+  void send_with_file(const nlohmann::json& message, std::shared_ptr<const Descriptor> file);
+  Descriptor take_file() noexcept;
 
   // Blocks until the other host has all that was sent, or `timeout` is over. Use it before exit.
   void flush(std::chrono::milliseconds timeout) noexcept;

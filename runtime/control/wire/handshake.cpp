@@ -103,9 +103,6 @@ Proof Handshake::sign(std::string_view purpose) const {
   return key_.sign(std::string(purpose) + ":" + transcript_);
 }
 
-void Handshake::send_proof(std::string_view purpose) {
-  const Proof proof = sign(purpose);
-  stream_->write({reinterpret_cast<const char*>(proof.data()), proof.size()});
-}
+void Handshake::send_proof(std::string_view purpose) { stream_->write(text_of(sign(purpose))); }
 
 }  // namespace ringrun::detail::control

@@ -16,7 +16,7 @@ namespace ringrun::detail::control {
 
 inline constexpr std::string_view kPreambleMagic = "RINGRUN\n";
 inline constexpr std::size_t kPreambleBytes = 40;
-inline constexpr std::uint16_t kProtocolVersion = 1;
+inline constexpr std::uint16_t kProtocolVersion = 2;
 
 struct Preamble {
   std::uint16_t version = kProtocolVersion;

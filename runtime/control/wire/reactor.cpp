@@ -27,11 +27,12 @@ void EventLoop::post(Task task) { asio::post(*io_, std::move(task)); }
 
 // Asio may have queued a handler already when it is cancelled, so handlers check for themselves.
 struct Timer::State {
+  asio::io_context& io;
   asio::steady_timer timer;
   Task task;
   std::uint64_t generation = 0;
 
-  explicit State(asio::io_context& io) : timer(io) {}
+  explicit State(asio::io_context& context) : io(context), timer(context) {}
 };
 
 Timer::Timer(asio::io_context& io) : state_(std::make_shared<State>(io)) {}
@@ -39,15 +40,17 @@ Timer::~Timer() = default;
 
 void Timer::after(Clock::duration delay, Task task) {
   state_->task = std::move(task);
+  const auto run_if_current = [weak = std::weak_ptr(state_), generation = ++state_->generation] {
+    Task due;
+    if (const auto state = weak.lock(); state && state->generation == generation) {
+      due = std::exchange(state->task, nullptr);
+    }
+    if (due) due();
+  };
+  // The kernel's timer would cost two system calls and an interrupt.
+  if (delay <= Clock::duration::zero()) return asio::post(state_->io, run_if_current);
   state_->timer.expires_after(delay);
-  state_->timer.async_wait(
-      [weak = std::weak_ptr(state_), generation = ++state_->generation](const std::error_code&) {
-        Task due;
-        if (const auto state = weak.lock(); state && state->generation == generation) {
-          due = std::exchange(state->task, nullptr);
-        }
-        if (due) due();
-      });
+  state_->timer.async_wait([run_if_current](const std::error_code&) { run_if_current(); });
 }
 
 void Timer::cancel() {

@@ -4,8 +4,6 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -13,47 +11,52 @@
 #include <algorithm>
 #include <cstring>
 #include <system_error>
+
 #include "base/net/socket.hpp"
+#include "runtime/bootstrap/openssl.hpp"
+#include "runtime/control/wire/file_passing.hpp"
 
 namespace ringrun::detail::control {
 namespace {
 
 constexpr std::size_t kReadBytes = 16384;  // a whole TLS record
+constexpr int kKeyIndex = 0;               // among the data that OpenSSL keeps for its user
 
 [[noreturn]] void throw_tls_error(const std::string& what) {
-  const char* reason = ERR_reason_error_string(ERR_get_error());
-  ERR_clear_error();
+  const char* reason = openssl().ERR_reason_error_string(openssl().ERR_get_error());
+  openssl().ERR_clear_error();
   throw Error(Fault::system,
               fmt::format("{} ({})", what, reason != nullptr ? reason : "no reason given"));
 }
 
 unsigned copy_key(SSL* ssl, unsigned char* key, unsigned capacity) {
   if (capacity < kSecretBytes) return 0;
-  std::memcpy(key, SSL_get_app_data(ssl), kSecretBytes);
+  std::memcpy(key, openssl().SSL_get_ex_data(ssl, kKeyIndex), kSecretBytes);
   return kSecretBytes;
 }
 
 SSL_CTX* make_tls_context() {
-  SSL_CTX* context = SSL_CTX_new(TLS_method());
+  SSL_CTX* context = openssl().SSL_CTX_new(openssl().TLS_method());
   // A key that is given through these callbacks is tied to SHA-256.
-  if (context == nullptr || SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
-      SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1) {
-    SSL_CTX_free(context);
+  if (context == nullptr || openssl().SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) != 1 ||
+      openssl().SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256") != 1) {
+    openssl().SSL_CTX_free(context);
     throw_tls_error("OpenSSL cannot provide TLS 1.3");
   }
-  SSL_CTX_set_psk_client_callback(context, [](SSL* ssl, const char*, char* identity, unsigned room,
-                                              unsigned char* key, unsigned capacity) {
-    std::snprintf(identity, room, "ringrun");
-    return copy_key(ssl, key, capacity);
-  });
-  SSL_CTX_set_psk_server_callback(context,
-                                  [](SSL* ssl, const char*, unsigned char* key, unsigned capacity) {
-                                    return copy_key(ssl, key, capacity);
-                                  });
-  SSL_CTX_set_num_tickets(context, 0);
-  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  openssl().SSL_CTX_set_psk_client_callback(
+      context, [](SSL* ssl, const char*, char* identity, unsigned room, unsigned char* key,
+                  unsigned capacity) {
+        std::snprintf(identity, room, "ringrun");
+        return copy_key(ssl, key, capacity);
+      });
+  openssl().SSL_CTX_set_psk_server_callback(
+      context, [](SSL* ssl, const char*, unsigned char* key, unsigned capacity) {
+        return copy_key(ssl, key, capacity);
+      });
+  openssl().SSL_CTX_set_num_tickets(context, 0);
+  openssl().SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // Messages state their own length, so a truncated one is detected without TLS's help.
-  SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+  openssl().SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
   return context;
 }
 
@@ -72,13 +75,19 @@ bool SocketClosed::host_silent() const noexcept {
 // OpenSSL reads from the socket but writes to memory, so it never blocks or raises SIGPIPE.
 struct SocketStream::Tls {
   Proof key{};
-  std::unique_ptr<SSL, decltype(&SSL_free)> ssl{nullptr, &SSL_free};
+  std::unique_ptr<SSL, void (*)(SSL*)> ssl{nullptr, openssl().SSL_free};
 };
 
 SocketStream::SocketStream(asio::io_context& io, Descriptor socket)
     : watch_(io, std::move(socket)),
       local_(Address::local_end(watch_.descriptor())),
-      remote_(Address::remote_end(watch_.descriptor())) {
+      is_unix_(local_.family() == AF_UNIX) {
+  if (is_unix_) {
+    const sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    local_ = remote_ = Address(reinterpret_cast<const sockaddr*>(&loopback));
+    return;
+  }
+  remote_ = Address::remote_end(watch_.descriptor());
   set_option(watch_.descriptor(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
@@ -93,8 +102,9 @@ void SocketStream::write(std::string_view bytes) {
   if (!tls_) output_ += bytes;
   while (tls_ && !bytes.empty()) {
     const auto part = static_cast<int>(std::min(bytes.size(), kReadBytes));
-    ERR_clear_error();
-    if (SSL_write(tls_->ssl.get(), bytes.data(), part) != part) return;  // read() will say why
+    openssl().ERR_clear_error();
+    if (openssl().SSL_write(tls_->ssl.get(), bytes.data(), part) != part)
+      return;  // read() will say why
     bytes.remove_prefix(part);
     take_tls_output();
   }
@@ -103,9 +113,12 @@ void SocketStream::write(std::string_view bytes) {
 
 void SocketStream::push() {
   while (queued_bytes() > 0 && write_error_ == 0) {
-    const ssize_t sent =
-        ::send(watch_.descriptor(), output_.data() + output_sent_, queued_bytes(), MSG_NOSIGNAL);
+    const std::string_view rest = std::string_view(output_).substr(output_sent_);
+    const ssize_t sent = file_to_send_
+                             ? send_with_file(watch_.descriptor(), rest, *file_to_send_)
+                             : ::send(watch_.descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent >= 0) {
+      file_to_send_.reset();
       output_sent_ += sent;
     } else if (errno == EAGAIN) {
       if (output_sent_ > queued_bytes()) output_.erase(0, std::exchange(output_sent_, 0));
@@ -138,18 +151,19 @@ bool SocketStream::read(std::string& into, std::size_t most_bytes) {
   const std::size_t wanted = std::min(most_bytes, block.size());
   ssize_t got = 0;
   if (tls_) {
-    ERR_clear_error();
+    openssl().ERR_clear_error();
     errno = 0;
-    got = SSL_read(tls_->ssl.get(), block.data(), static_cast<int>(wanted));
+    got = openssl().SSL_read(tls_->ssl.get(), block.data(), static_cast<int>(wanted));
     if (got <= 0) {
       const int error_number = errno;
-      const int outcome = SSL_get_error(tls_->ssl.get(), static_cast<int>(got));
+      const int outcome = openssl().SSL_get_error(tls_->ssl.get(), static_cast<int>(got));
       if (outcome == SSL_ERROR_WANT_READ) return false;
       if (outcome == SSL_ERROR_SSL) throw_tls_error("a TLS record is damaged");
       closed_ = closed_by(error_number);
     }
   } else {
-    got = ::recv(watch_.descriptor(), block.data(), wanted, 0);
+    got = is_unix_ ? receive_with_file(watch_.descriptor(), {block.data(), wanted}, received_file_)
+                   : ::recv(watch_.descriptor(), block.data(), wanted, 0);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (got <= 0) closed_ = closed_by(got == 0 ? 0 : errno);
   }
@@ -176,35 +190,36 @@ void SocketStream::begin_tls(const Proof& key, bool as_client) {
   static SSL_CTX* const context = make_tls_context();
   tls_ = std::make_unique<Tls>();
   tls_->key = key;
-  tls_->ssl.reset(SSL_new(context));
+  tls_->ssl.reset(openssl().SSL_new(context));
   SSL* ssl = tls_->ssl.get();
   if (ssl == nullptr) throw_tls_error("cannot start TLS");
-  SSL_set_bio(ssl, BIO_new_socket(watch_.descriptor(), BIO_NOCLOSE), BIO_new(BIO_s_mem()));
-  SSL_set_app_data(ssl, tls_->key.data());
-  as_client ? SSL_set_connect_state(ssl) : SSL_set_accept_state(ssl);
+  openssl().SSL_set_bio(ssl, openssl().BIO_new_socket(watch_.descriptor(), BIO_NOCLOSE),
+                        openssl().BIO_new(openssl().BIO_s_mem()));
+  openssl().SSL_set_ex_data(ssl, kKeyIndex, tls_->key.data());
+  as_client ? openssl().SSL_set_connect_state(ssl) : openssl().SSL_set_accept_state(ssl);
 }
 
 bool SocketStream::advance_tls() {
   SSL* ssl = tls_->ssl.get();
-  ERR_clear_error();
-  const int outcome = SSL_get_error(ssl, SSL_do_handshake(ssl));
+  openssl().ERR_clear_error();
+  const int outcome = openssl().SSL_get_error(ssl, openssl().SSL_do_handshake(ssl));
   take_tls_output();
   push();
   if (outcome == SSL_ERROR_WANT_READ) return false;
   if (outcome == SSL_ERROR_ZERO_RETURN || outcome == SSL_ERROR_SYSCALL) throw closed_by(0);
   // OpenSSL counts a handshake that used the key as a resumed one. This refuses a certificate.
-  if (outcome != SSL_ERROR_NONE || SSL_session_reused(ssl) != 1) {
+  if (outcome != SSL_ERROR_NONE || openssl().SSL_session_reused(ssl) != 1) {
     throw_tls_error("it does not have the same key");
   }
   return true;
 }
 
 void SocketStream::take_tls_output() {
-  BIO* memory = SSL_get_wbio(tls_->ssl.get());
-  const std::size_t bytes = BIO_ctrl_pending(memory);
+  BIO* memory = openssl().SSL_get_wbio(tls_->ssl.get());
+  const std::size_t bytes = openssl().BIO_ctrl_pending(memory);
   if (bytes == 0) return;
   output_.resize(output_.size() + bytes);
-  BIO_read(memory, output_.data() + output_.size() - bytes, static_cast<int>(bytes));
+  openssl().BIO_read(memory, output_.data() + output_.size() - bytes, static_cast<int>(bytes));
 }
 
 }  // namespace ringrun::detail::control

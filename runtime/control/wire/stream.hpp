@@ -1,4 +1,5 @@
-// A connected, non-blocking TCP socket with a queue for output, and TLS if asked for.
+// A connected, non-blocking socket with a queue for output, and TLS if asked for. Both ends of a
+// Unix socket count as 127.0.0.1.
 #pragma once
 
 #include <memory>
@@ -32,6 +33,7 @@ class SocketStream {
   const Address& local() const noexcept { return local_; }
   const Address& remote() const noexcept { return remote_; }
   bool within_host() const noexcept;
+  bool is_unix() const noexcept { return is_unix_; }
   bool encrypted() const noexcept { return tls_ != nullptr; }
 
   // Queues what the socket does not take. A broken connection shows in read().
@@ -45,6 +47,10 @@ class SocketStream {
   // Reads until `into` has `bytes`, never further, and returns whether it has. Throws SocketClosed.
   bool fill(std::string& into, std::size_t bytes);
 
+  // On a Unix socket. The file goes with the next bytes that are sent.
+  void attach_file(std::shared_ptr<const Descriptor> file) { file_to_send_ = std::move(file); }
+  Descriptor take_file() noexcept { return std::move(received_file_); }
+
   void begin_tls(const Proof& key, bool as_client);
   bool advance_tls();  // true once the TLS handshake is over; throws if it fails
 
@@ -57,6 +63,9 @@ class SocketStream {
 
   Watch watch_;
   Address local_, remote_;
+  bool is_unix_;
+  std::shared_ptr<const Descriptor> file_to_send_;
+  Descriptor received_file_;
   std::unique_ptr<Tls> tls_;
   std::string output_;
   std::size_t output_sent_ = 0;

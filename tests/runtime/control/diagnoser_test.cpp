@@ -247,7 +247,7 @@ TEST_CASE("a patient wait in finalize is no stall, but a wait for that rank is")
 TEST_CASE("a wait for a rank that has abandoned the communicator and finalized ends the job") {
   SimulatedJob job;
   job.others_wait_for(2);
-  job.scene.snapshot(2).histories.clear();
+  job.scene.snapshot(2).histories = {};
   job.pass(4);
   CHECK(job.verdicts == 0);
   job.diagnoser.finalizing(2, true);

@@ -2,6 +2,7 @@
 
 #include "runtime/control/diagnosis/digest_table.hpp"
 #include "runtime/control/diagnosis/disagreement.hpp"
+#include "runtime/control/diagnosis/last_place.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 #include "tests/runtime/control/scenes.hpp"
 #include "tests/support/catch.hpp"

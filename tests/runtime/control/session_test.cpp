@@ -132,6 +132,7 @@ TEST_CASE("each pair gets one socket, whichever end dials and however often") {
   const int diallers = GENERATE(1, 2, 3);  // a bit for the lower end, and one for the higher
   constexpr int kSize = 4;
   const ThreadJob job = run_job(kSize, [&](ThreadRank& self) {
+    self.session->prepare_pairing();
     for (int peer = 0; peer < 2 * kSize; ++peer) {
       const int end = self.rank < peer % kSize ? 1 : 2;
       if (peer % kSize != self.rank && (diallers & end) != 0) self.session->dial(peer % kSize);
@@ -200,7 +201,7 @@ TEST_CASE("every rank gets the same verdict") {
   SECTION("an offer that cannot be taken") {
     body = [](ThreadRank& self) {
       self.refuses_offers = self.rank == 1;
-      self.session->all_gather("");
+      self.session->prepare_pairing();
       if (self.rank == 0) self.session->dial(1);
       self.session->all_gather("");
       self.await_verdict();

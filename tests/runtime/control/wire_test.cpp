@@ -238,11 +238,11 @@ TEST_CASE("messages past the limits are refused") {
 }
 
 TEST_CASE("a ticket is read from its own file and no other") {
-  const Ticket ticket{JobKey::random(), {"10.0.0.1", "fd00::1"}, 7070};
+  const RankTicket ticket = RankTicket::draw(JobKey::random(), "fd00::1");
   const TicketFile file(ticket);
   CHECK_THAT(file.variable_value(), !Mentions(to_hex(ticket.key.secret)));
   ::setenv(kTicketVariable, file.variable_value().c_str(), 1);
-  CHECK(inherited_ticket().value_or(Ticket{}).to_text() == ticket.to_text());
+  CHECK(inherited_ticket().value_or(RankTicket{}).to_text() == ticket.to_text());
   ::setenv(kTicketVariable, (file.variable_value() + "0").c_str(), 1);
   CHECK_THROWS_WITH(inherited_ticket(), Mentions("cannot read the job's ticket"));
   ::unsetenv(kTicketVariable);

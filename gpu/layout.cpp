@@ -50,8 +50,8 @@ class JobQueue {
 
   // Returns false if there is no kernel.
   bool add(const Runs& runs, std::byte* packed) {
-    if (!kernel_) kernel_ = layout_kernel_of(context_);
-    if (*kernel_ == nullptr) return false;
+    if (!std::exchange(has_sought_kernel_, true)) kernel_ = layout_kernel_of(context_);
+    if (kernel_ == nullptr) return false;
     if (table_.size() < capacity_ * sizeof(RunsJob))
       table_ = {context_, capacity_ * sizeof(RunsJob)};
     for (std::size_t done = 0; done < runs.total_bytes();) {
@@ -69,13 +69,13 @@ class JobQueue {
   }
 
   void launch() {
-    if (jobs_ == 0 || !kernel_) return;
+    if (jobs_ == 0) return;
     void* table = table_.data();
     int gathers = lane_ == Lane::download ? 1 : 0;
     std::array<void*, 2> arguments{static_cast<void*>(&table), &gathers};
     const Context::Scope scope(context_);
     context_.check(
-        driver().launch(*kernel_, unsigned(std::exchange(jobs_, 0)), 1, 1, RunsJob::kThreads, 1, 1,
+        driver().launch(kernel_, unsigned(std::exchange(jobs_, 0)), 1, 1, RunsJob::kThreads, 1, 1,
                         0, context_.stream(lane_), arguments.data(), nullptr),
         "copy a strided buffer");
   }
@@ -86,7 +86,8 @@ class JobQueue {
   PinnedBuffer& table_;
   std::size_t capacity_;
   std::size_t jobs_ = 0;
-  std::optional<cu::Function> kernel_;
+  bool has_sought_kernel_ = false;
+  cu::Function kernel_ = nullptr;
 };
 
 // Evenly spaced runs may lie in several allocations, which one copy cannot span.

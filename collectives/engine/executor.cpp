@@ -173,13 +173,7 @@ bool Executor::may_write_sinks(const Action& action, std::size_t bytes) {
 }
 
 void Executor::run_local(const Action& action, std::size_t bytes) {
-  if (bytes == 0) return;
-  std::byte** operands = resolve(action, 0);
-  if (action.sources == 1 && action.sinks == 1 && action.posted_flags == 1) {
-    copiers_[has_root(plan_->facts.collective) ? 1 : 0].copy(operands[1], operands[0], bytes);
-  } else {
-    combine(operands, action.sources, action.sinks, bytes);
-  }
+  if (bytes > 0) combine(resolve(action, 0), action.sources, action.sinks, bytes);
 }
 
 void Executor::combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,

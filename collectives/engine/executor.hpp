@@ -7,7 +7,6 @@
 
 #include "collectives/engine/agreement.hpp"
 #include "collectives/engine/plan.hpp"
-#include "transport/shm/copier.hpp"
 
 namespace ringrun::detail {
 
@@ -113,7 +112,6 @@ class Executor {
   std::uint64_t first_round_ = 0;        // of the board, for tile 0
   bool has_overflowed_ = false;          // so this plan posts nothing more
   BankId awaited_bank_;                  // the latest
-  std::array<SharedCopier, 2> copiers_;  // to the board: for exchanges, and for one-way traffic
 };
 
 }  // namespace ringrun::detail

@@ -40,10 +40,11 @@ static_assert(kRunAheadWindowBytes / kFrameChargeBytes <= Overflow::kRounds);
 static_assert(BankPool::kBankBytes < Overflow::kBlockBytes);
 
 // A broadcast needs several tiles, so that the readers can copy one while the root writes the next.
+// The longer those are, the more of their lines have left the readers' caches when they are reused.
 std::size_t board_tile_bytes(const Call& call) {
   if (call.collective != Collective::broadcast) return kBoardTileBytes;
   return std::clamp(std::bit_floor(call.count * call.element_bytes() / Board::kDataBanks),
-                    kLeastBoardTileBytes, kBoardTileBytes);
+                    kLeastBoardTileBytes, BankPool::kBankBytes);
 }
 
 int most_ranks_of_a_host(std::span<const int> host_of_rank, int hosts) {

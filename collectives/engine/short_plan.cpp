@@ -1,7 +1,6 @@
 #include "collectives/engine/short_plan.hpp"
 
 #include "base/copy.hpp"
-#include "transport/shm/copier.hpp"
 
 namespace ringrun::detail {
 
@@ -9,7 +8,6 @@ std::optional<ShortPlan> ShortPlan::of(const Plan& plan) {
   if (!plan.takes_fast_path || !plan.uses_board || plan.needs_averager || plan.actions.empty())
     return std::nullopt;
   const Action& first = plan.actions.front();
-  if (first.bytes >= SharedCopier::kTimedBytes) return std::nullopt;
   ShortPlan decoded;
   decoded.bytes_ = first.bytes;
   decoded.elements_ = first.bytes / plan.element_bytes;

@@ -1,6 +1,7 @@
 #include <cstring>
 #include <thread>
 
+#include "base/copy.hpp"
 #include "transport/shm/link.hpp"
 
 namespace ringrun::detail {
@@ -107,7 +108,7 @@ bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noe
     return send_reference(header, data, bytes);
   std::byte* const room = reserve(bytes);
   if (room == nullptr) return false;
-  copier_.copy(room, data, bytes);
+  copy_payload(room, data, bytes);
   commit(header, bytes);
   return true;
 }

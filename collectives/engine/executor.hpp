@@ -109,9 +109,9 @@ class Executor {
   std::vector<Cursor> cursors_;
   std::vector<ZeroCopySend> zero_copy_sends_;
   Mapping scratch_;
-  std::uint64_t first_round_ = 0;        // of the board, for tile 0
-  bool has_overflowed_ = false;          // so this plan posts nothing more
-  BankId awaited_bank_;                  // the latest
+  std::uint64_t first_round_ = 0;  // of the board, for tile 0
+  bool has_overflowed_ = false;    // so this plan posts nothing more
+  BankId awaited_bank_;            // the latest
 };
 
 }  // namespace ringrun::detail

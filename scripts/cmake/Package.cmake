@@ -79,7 +79,7 @@ if(PROJECT_IS_TOP_LEVEL)
   # The devices' drivers, hwloc and OpenSSL are loaded at run time, so no scan finds them.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "ibverbs-providers, libhwloc15, libssl3")
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, g++, gfortran")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10)")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3 (>= 3.10), python3-dev")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/prerm)
   include(CPack)
 endif()

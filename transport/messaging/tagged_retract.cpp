@@ -25,6 +25,7 @@ bool TaggedEndpoint::retract(TaggedRequest& send) {
                       .context = send.context,
                       .signature = static_cast<std::uint64_t>(send.source),
                       .length_bytes = send.number});
+  peer_.link()->stretch();  // starts the link's clock, in case the verdict finds no room
   return true;
 }
 
@@ -45,6 +46,8 @@ void TaggedEndpoint::take_retraction_answer(const FrameHeader& header) {
 void TaggedEndpoint::settle_retraction(TaggedRequest& send) {
   const bool is_agreed = retraction_ == Retraction::agreed;
   retraction_ = awaits_answer() ? Retraction::given_up : Retraction::none;
+  // The peer defers its receives until it has the verdict, and this rank may make no further call.
+  if (retraction_ == Retraction::given_up) peer_.link()->stretch();
   peer_.send_control({.kind = kRetractVerdictFrame, .flags = is_agreed});
   peer_.note_movement();
   if (!is_agreed) return;

@@ -68,7 +68,10 @@ bool TaggedEndpoint::open(TaggedRequest& request) {
   }
   while (!push_payload(request, opening(kMessageFrame, request), kMessageRestFrame)) {
     if (request.packer != nullptr && !request.packer->is_ready()) return false;
-    if (!peer_.link()->stretch()) return false;
+    if (peer_.link()->stretch()) continue;
+    // A wait that stalled on a GPU would sleep through the end of the link's patience.
+    if (request.packer != nullptr) peer_.poll_again_soon();
+    return false;
   }
   budget_spent_bytes_ += charge_bytes;
   request.stage = TaggedRequest::Stage::sent;

@@ -52,8 +52,12 @@ class Job {
     for (const int rank : members) {
       Rank& added = ranks.emplace_back(fabric_, rank, size);
       for (int earlier = 0; earlier < rank; ++earlier) join(rank, earlier);
-      added.world.emplace(Group{1, rank, members, members, &added.messenger}, settings_,
-                          added.journal);
+      added.world.emplace(Group{.context = 1,
+                                .rank = rank,
+                                .world_ranks = members,
+                                .host_of_rank = members,
+                                .messenger = &added.messenger},
+                          settings_, added.journal);
     }
   }
   Job(const Job&) = delete;

@@ -41,10 +41,11 @@ class Calls {
     control::DigestWriter writer;
     for (const bool is_final : {false, true}) {
       writer.collect(journal_, is_final);
-      (is_final ? finalize : first_beat) = {
-          {"type", is_final ? "finalize" : "beat"},
-          {"waited_seconds", 0},
-          {"marks", control::write_digest_batches(writer.take_batches())}};
+      // Named, since GCC 12 miscompiles the assignment of a braced list to a conditional.
+      Json& message = is_final ? finalize : first_beat;
+      message = {{"type", is_final ? "finalize" : "beat"},
+                 {"waited_seconds", 0},
+                 {"marks", control::write_digest_batches(writer.take_batches())}};
     }
   }
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/wait_status.hpp"
+#include "runtime/control/diagnosis/job_view.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -139,7 +140,11 @@ void JobRun::take_verdict(int number, const control::Verdict& verdict) {
   World& world = worlds_.at(number);
   if (refuse_spawn(world, verdict.text)) return world.run->end(true);
   if (world.run->has_lost_host()) world_of_lost_host_ = world.run;
-  fail_all_ranks(label_of(number) + verdict.text, verdict.exit_status);
+  std::string text = label_of(number) + verdict.text;
+  // A coordinator that finds no culprit in its own world can only add to what the digests show.
+  if (mismatch_ && verdict.fault == Fault::mismatch && verdict.culprit == kNoRank)
+    text = *mismatch_ + control::indent_lines({text});
+  fail_all_ranks(text, verdict.exit_status);
 }
 
 // The verdict is held, since a coordinator that sees the difference too can name the calls.

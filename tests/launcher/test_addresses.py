@@ -59,6 +59,12 @@ def test_every_listener_keeps_to_the_port_range(make_site, summing_rank):
     assert "--port-range" in site.start(3, "true").ends_with(1).verdict
 
 
+def test_the_last_rank_takes_no_port_of_the_range(make_site, summing_rank):
+    job = make_site(None, 1).start(4, "--transport", "tcp", "--port-range", "5000-5003",
+                                   summing_rank, "3")
+    assert job.passes().output.count("done") == 4
+
+
 def test_a_job_on_one_host_listens_on_loopback_only(make_site, summing_rank):
     site = make_site(None, 1)
     site.start(3, "--transport", "tcp", summing_rank, "2", "10", "pause",

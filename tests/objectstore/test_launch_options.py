@@ -78,6 +78,12 @@ def test_bench_with_one_host(ringrun, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_bench_on_one_host_needs_three_ports(cluster, ringrun):
+    done = cluster.launch([ringrun, "store", "bench"], [*QUICK, "--port-range=7200-7202"], slots=2,
+                          hosts=cluster[:1])
+    assert done.returncode == 0, done.stderr
+
+
 def test_bench_between_two_hosts(cluster, ringrun, tmp_path):
     for host in cluster:
         host.filter("tcp flags == syn tcp dport != { 22, 7100-7109 } drop")

@@ -18,6 +18,7 @@ constexpr std::size_t kMaxOfferBytes = 64 * kKiB;
 constexpr std::size_t kOfferLengthBytes = sizeof(std::uint32_t);
 constexpr std::chrono::seconds kFirstDialTimeout{5};
 constexpr std::string_view kChosen = "+", kNotChosen = "-";
+constexpr std::string_view kNoPort{"\0\0", sizeof(std::uint16_t)};
 enum ContactColumn { kPortColumn, kAddressesColumn };
 
 void move_to_front(std::vector<std::string>& addresses, const std::string& address) {
@@ -40,6 +41,9 @@ Pairing::Pairing(asio::io_context& io, PairingSettings settings, SessionListener
 Pairing::~Pairing() = default;
 
 TableRow Pairing::listen() {
+  // The last rank can dial all others, so it leaves a port of a given range to the program.
+  if (settings_.ports.first != 0 && settings_.rank == settings_.hosts.rows() - 1)
+    return {std::string(kNoPort), ""};
   const std::string loopback = settings_.one_host ? loopback_address() : "";
   std::vector<std::string> addresses =
       settings_.one_host ? std::vector{loopback} : interface_addresses();
@@ -89,17 +93,23 @@ DialSettings Pairing::dial_settings(int peer) const {
 void Pairing::dial(int peer) {
   if (!requested_.insert(peer).second) return;
   guarded(peer, [&] {
+    if (contacts_.column(kPortColumn)[peer] == kNoPort) return settings_.send(peer);
     DialSettings dialling = dial_settings(peer);
     dialling.timeout = kFirstDialTimeout;
     diallers_[peer] = std::make_unique<Dialler>(
         io_, std::move(dialling), std::bind_front(&Pairing::take_connection, this, peer),
-        [this, peer](const std::string&) { settings_.send(peer); });
+        [this, peer](const std::string&) {
+          settings_.send(peer);
+          diallers_.erase(peer);
+        });
   });
 }
 
 void Pairing::take_message(int peer) {
   if (connected_.contains(peer)) return;
   if (peer > settings_.rank) return settings_.send(peer);
+  // A dial that is under way either brings the socket, or fails and leads here again.
+  if (diallers_.contains(peer)) return;
   requested_.insert(peer);
   guarded(peer, [&] {
     diallers_[peer] = std::make_unique<Dialler>(

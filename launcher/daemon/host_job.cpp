@@ -215,8 +215,10 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
                          {STDOUT_FILENO, out.get()},
                          {STDERR_FILENO, (plan_.merges_stderr ? out : err).get()},
                          {ticket, ticket},
-                         {pmi_number, pmi.get()}};
+                         {pmi_number, pmi.get()},
+                         {pmi_number + 1, host_socket_->connected_descriptor()}};
   request.environment["PMI_FD"] = std::to_string(pmi_number);
+  request.environment[control::kDaemonSocketVariable] = std::to_string(pmi_number + 1);
   line_buffering_.set_output(request.environment, out);
   set_rank_identity(request.environment, plan_, local_rank);
   request.cpus = binding_.cpus[local_rank];

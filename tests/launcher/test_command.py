@@ -121,7 +121,7 @@ def test_ranks_inherit_no_stray_descriptor_signal_state_or_limit(local):
     job = local.start_command(["sh", "-c", caller, "sh", *local.command(40), "sh", "-c",
                                f"[ $RANK != 39 ] || {{ {script}; }}"])
     count, blocked, ignored, limit = job.passes().output.splitlines()
-    assert int(count) <= 7  # the standard three, the ticket, PMI, and the shell's pipe
+    assert int(count) <= 8  # the standard three, the ticket, PMI, the daemon, the shell's pipe
     assert int(blocked.split()[1], 16) == int(ignored.split()[1], 16) & 0x7fffffff == 0
     assert limit == "64"
 

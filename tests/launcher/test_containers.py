@@ -3,6 +3,8 @@ import os
 import subprocess
 import time
 
+import pytest
+
 from support.jobs import proc_file
 
 LARGE_SUM = ["2", str(2 << 20)]  # 16 MiB, twice
@@ -44,3 +46,14 @@ def test_no_process_spins_while_ranks_wait(make_site, summing_rank):
     for job in jobs:
         job.process.stdin.close()
         job.passes()
+
+
+@pytest.mark.parametrize("moved", ["1", "*"])
+def test_a_wrapper_may_move_ranks_to_other_network_namespaces(make_site, summing_rank, moved):
+    site = make_site("daemons", 4)
+    _, host, *containers = site.place
+    script = (f'set -- {containers[0].pid} {containers[1].pid}; shift $RANK; case $RANK in {moved})'
+              ' exec nsenter --target $1 --net "$0" 3;; esac; exec "$0" 3')
+    job = site.start_command([site.ringrun, *site.place.launch_options(2, [host]), "sh", "-c",
+                              script, summing_rank])
+    assert job.passes().output.count("done") == 2

@@ -93,6 +93,7 @@ void ControlClient::join(std::unique_ptr<Channel> channel) {
   nlohmann::json message{
       {"type", "join"}, {"size", launch_.size}, {"pid", ::getpid()}, {"mpi", is_mpi_}};
   if (!launch_.ticket) message["host"] = own_host_name();
+  if (launch_.ticket && !shares_network_with_daemon(*launch_.ticket)) message["apart"] = true;
   send(message);
   heartbeat_.after(kHeartbeat, [this] { beat(); });
 }

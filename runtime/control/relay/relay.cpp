@@ -63,7 +63,8 @@ void Relay::admit(int place, const nlohmann::json& join, bool is_on_loopback) {
                        .is_connected = true};
     ++connected_;
     if (verdict_) outputs_.send(place, *verdict_, {});
-    outbox_->add_join(settings_.ranks[place], join, is_on_loopback);
+    // A rank that is apart, in another network namespace, does not share the host's loopback.
+    outbox_->add_join(settings_.ranks[place], join, is_on_loopback && !join.value("apart", false));
     if (++joined_ == members_.size()) outbox_->flush();
   });
 }

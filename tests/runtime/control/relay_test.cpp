@@ -1,4 +1,5 @@
 #include "runtime/control/relay/relay.hpp"
+#include "base/text.hpp"
 
 #include <map>
 #include <nlohmann/json.hpp>

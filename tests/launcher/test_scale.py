@@ -10,6 +10,19 @@ import pytest
 from support.cluster import wait_until
 from support.jobs import proc_file, sockets_of
 
+FAN_OUT = 32
+HEADER_BYTES = 66  # Ethernet, IPv4 and TCP
+FRAMING = 1 + HEADER_BYTES / 1448 + 22 / 16384  # full packets, and TLS's records
+ACKNOWLEDGEMENTS = HEADER_BYTES / (2 * 1448)
+SMALL_MESSAGE_BYTES = 300  # an envelope or a heartbeat, with its packet and acknowledgement
+CONNECTION_BYTES = 3000  # each way: the handshakes, and the move into the tree
+PLAN_BYTES = 1000  # without the environment and the list of ranks
+# Notes of its start, its line and its end; the line; its join; its doorbell, CPUs and port.
+RANK_BYTES_UP = 3 * 17 + len("done 65535\n") + len("[65535,1000],") + 16 + (16 + 4) + 3
+# Its host's id in three tables; its doorbell; the id of its CPUs; its port and that port's id.
+TABLE_BYTES_A_RANK = 3 * 2 + 16 + 1 + (2 + 2)
+TABLE_BYTES_A_HOST = 64  # its name, what its ranks have in common, and its address
+
 
 def test_1024_ranks_on_16_hosts_start_all_reduce_and_exit(make_site, summing_rank):
     site = make_site("ssh", 16)
@@ -71,19 +84,29 @@ def simulate(make_site, program, tmp_path):
 def test_the_launcher_starts_simulated_ranks_within_its_budget(simulate, hosts, slots):
     ranks = hosts * slots
     simulation = simulate(hosts, slots)
-    job = simulation.job.wait_for("up", hosts)
-    assert len(sockets_of(job.pid)) == 32 + 1
+    job = simulation.job
+    # One thread does the work of all hosts, which takes long on a busy machine.
+    wait_until(lambda: job.output.count("up") == hosts or job.process.poll() is not None,
+               "the hosts' heartbeats", 300)
+    assert job.process.poll() is None, job.errors
+    assert len(sockets_of(job.pid)) == FAN_OUT + 1
+    environment_bytes = len(proc_file(job.pid, "environ").encode())
     job.process.stdin.close()
     assert job.passes().errors == ""
     assert job.lines == sorted(["up"] * hosts + [f"done {rank}" for rank in range(ranks)])
 
     costs = simulation.costs()
     assert costs["cpu_seconds"] <= 10 and costs["memory_bytes"] <= 1 << 30
-    # A host sends one message for each of five steps, and two heartbeats a second.
+    # Joins, three tables' rows, last digests and finalizes; and two heartbeats a second.
     assert costs["relay_messages"] <= hosts * (6 + 2 * costs["seconds"])
-    for_hosts = hosts * (16_000 + 1_500 * costs["seconds"])
-    assert costs["bytes_in"] <= 150 * ranks + for_hosts
-    assert costs["bytes_out"] <= 32 * 32 * ranks + for_hosts
+    both_ways = hosts * (CONNECTION_BYTES + SMALL_MESSAGE_BYTES * costs["seconds"])
+    assert costs["bytes_in"] <= (FRAMING * RANK_BYTES_UP * ranks + both_ways
+                                 + SMALL_MESSAGE_BYTES * costs["relay_messages"]
+                                 + ACKNOWLEDGEMENTS * costs["bytes_out"])
+    tables = FAN_OUT * (TABLE_BYTES_A_RANK * ranks + TABLE_BYTES_A_HOST * hosts)
+    plans = hosts * (environment_bytes + PLAN_BYTES) + len("65535,") * ranks
+    assert costs["bytes_out"] <= (FRAMING * (tables + plans) + both_ways
+                                  + HEADER_BYTES * costs["relay_messages"])
 
 
 def test_one_rank_that_differs_is_named_among_thousands(simulate):

@@ -1,6 +1,7 @@
 // Stands in for srun, and plays all the nodes of its --nodelist in one process. Each has a real
-// Uplink and a real Relay. Only the ranks are made up: they join, trade a real job's three tables,
-// send heartbeats until the launcher's standard input ends, print a line, finalize and exit.
+// Uplink and a real Relay. Only the ranks are made up: they join, and trade a real job's three
+// tables. Once the launcher's standard input ends, they print a line, finalize and exit. They send
+// heartbeats throughout.
 //
 // With SIMULATED_CULPRIT=RANK, that rank's last call has another root. At the end the program
 // prints how many messages the relays have sent to the coordinator.
@@ -118,6 +119,7 @@ class SimulatedHost {
       for (const int rank : plan_.ranks) uplink_->send({MessageType::started, rank, 1000});
       const Json join{{"type", "join"}, {"size", plan_.size}, {"pid", 1000}};
       for (int place = 0; place < places(); ++place) relay_->admit(place, join, false);
+      beat_later();
     } else if (note.type == MessageType::input) {
       all_.has_input_ended = true;
     } else if (note.type == MessageType::end) {
@@ -150,7 +152,8 @@ class SimulatedHost {
     if (rounds_ > 0 &&
         table.row(last) != row_of(rounds_ - 1, last, places() - 1, plan_.host_count - 1))
       std::abort();
-    if (rounds_ == 3) return beat();
+    has_all_tables_ = rounds_ == 3;
+    if (has_all_tables_) return;
     for (int place = 0; place < places(); ++place) {
       const control::TableRow row = row_of(rounds_, plan_.ranks[place], place, plan_.host_number);
       if (place == 0) gather_ = {{"type", "gather"}, {"columns", row.size()}};
@@ -165,17 +168,23 @@ class SimulatedHost {
 
   void beat() {
     const Json idle{{"type", "beat"}, {"waited_seconds", 0}, {"marks", Json::array()}};
+    const bool is_first = has_all_tables_ && beats_ == 0;
     const bool is_done = beats_ >= kLeastBeats && all_.has_input_ended;
     for (int place = 0; place < places(); ++place) {
       const Calls& calls = calls_of(place);
       relay_->take_from_rank(place,
-                             is_done       ? calls.finalize
-                             : beats_ == 0 ? calls.first_beat
-                                           : idle,
+                             is_done    ? calls.finalize
+                             : is_first ? calls.first_beat
+                                        : idle,
                              {});
     }
-    if (++beats_ == kLeastBeats) uplink_->send({MessageType::output, plan_.ranks[0], 0, 0, "up\n"});
-    if (!is_done) next_beat_.after(std::chrono::milliseconds(500), [this] { beat(); });
+    if (has_all_tables_ && ++beats_ == kLeastBeats)
+      uplink_->send({MessageType::output, plan_.ranks[0], 0, 0, "up\n"});
+    if (!is_done) beat_later();
+  }
+
+  void beat_later() {
+    next_beat_.after(std::chrono::milliseconds(500), [this] { beat(); });
   }
 
   void take_as_rank(int place, const Json& message, std::string_view) {
@@ -199,7 +208,8 @@ class SimulatedHost {
   HostPlan plan_;
   Json gather_;
   int rounds_ = 0;
-  int beats_ = 0;
+  bool has_all_tables_ = false;
+  int beats_ = 0;  // since the last table
 };
 
 void simulate(const std::vector<std::string_view>& nodes) {

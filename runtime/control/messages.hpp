@@ -1,7 +1,7 @@
 // The messages between a rank, its relay and the coordinator. Each has a "type".
 //
 //   rank to relay                                relay to coordinator
-//   join      size, pid, host, mpi               joins      ranks: [rank, pid, host], mpi, loopback
+//   join      size, pid, host, mpi, apart        joins      ranks: [rank, pid, host], mpi, loopback
 //   gather    columns; raw: this rank's row      rows       raw: a table of the relay's ranks
 //   beat      waited_seconds, marks, call        beats      waits: {ranks, seconds, call},
 //                                                           marks: [rank, marks]

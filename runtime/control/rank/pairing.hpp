@@ -1,11 +1,12 @@
 // Gives two ranks a data socket, and lets them trade offers over it first.
 //
-// All ranks listen, and know where the others do. A rank that wants a link dials its peer, so the
+// Ranks listen, and know where the others do. A rank that wants a link dials its peer, so the
 // coordinator has no part in it. If both dial at once, the lower rank chooses the socket that
 // stays.
 //
 // If that brings no connection soon, as when the peer is stopped or can only dial out, the two meet
 // through the coordinator: the lower says that it is there, and the higher then dials for good.
+// They meet at once if the peer has no port, which is so for the last rank under --port-range.
 #pragma once
 
 #include <functional>

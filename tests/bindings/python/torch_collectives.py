@@ -51,7 +51,7 @@ def reductions():
     data = torch.tensor(1 << rank)
     dist.all_reduce(data, ReduceOp.BOR)
     assert data == 2**size - 1
-    data = torch.tensor([2 * rank - 1j])
+    data = torch.tensor([2 * rank + 1j]).conj()
     dist.group.WORLD.allreduce([data], ReduceOp.AVG).wait()
     assert data == size - 1 - 1j
 
@@ -115,8 +115,12 @@ def by_columns(data):
     return data.t().clone(memory_format=torch.contiguous_format).t()
 
 
+def negated(data):
+    return torch.complex(data, -data).conj().imag
+
+
 def collectives_in_every_layout():
-    for make in (torch.clone, by_columns):
+    for make in (torch.clone, by_columns, negated):
         for async_op in (False, True):
             collectives(make, async_op)
 
@@ -141,7 +145,7 @@ def calls_take_effect_in_order():
         ]]
 
     expected, _ = chain(torch.clone, False)
-    for make in (torch.clone, by_columns):
+    for make in (torch.clone, by_columns, negated):
         # No call can end before rank 0 has made them all, so none may block.
         if rank > 0:
             dist.recv(torch.zeros(1), 0)
@@ -165,9 +169,32 @@ def lazy_views_and_bad_outputs():
             dist.group.WORLD.allgather([plain], [view(data)]).wait()
             dist.group.WORLD.allgather([outputs], [plain[0]]).wait()
             assert all(part.tolist() == view(data).tolist() for part in plain + outputs)
+            dist.group.WORLD.allreduce([outputs[0]]).wait()
+            expect(outputs[0], size * plain[0])
+            dist.group.WORLD.send([outputs[0]], after, 0).wait()
+            dist.group.WORLD.recv([outputs[1]], before, 0).wait()
+            dist.group.WORLD.send([outputs[0]], after, 0).wait()
+            dist.group.WORLD.recv_anysource([outputs[2]], 0).wait()
+            expect(outputs[1:3], [size * plain[0]] * 2)
+    whole, part = negated(torch.zeros(size)), negated(torch.zeros(1))
+    dist.group.WORLD.allgather_into_tensor_coalesced([whole], [torch.tensor([1.0 * rank])]).wait()
+    expect(whole, torch.arange(1.0 * size))
+    dist.group.WORLD.reduce_scatter_tensor_coalesced([part], [whole]).wait()
+    assert part == size * rank
     refused(ValueError, "expanded", dist.all_reduce, torch.ones(1).expand(3))
     refused(TypeError, "f16 and bf16", dist.all_gather_into_tensor,
             torch.ones(size, dtype=torch.bfloat16), torch.ones(1, dtype=torch.float16))
+
+
+def another_backend_still_gets_lazy_views_resolved():
+    gloo = dist.new_group(backend="gloo")
+    data, whole = torch.tensor([1 + 2j]), torch.zeros(size)
+    dist.all_gather_into_tensor(whole, data.conj().imag, gloo)
+    expect(whole, torch.full((size,), -2.0))
+    sending = gloo.send([data.conj()], after, 0)
+    gloo.recv([received := torch.zeros_like(data)], before, 0).wait()
+    assert sending.wait() and received == 1 - 2j and data == 1 + 2j
+    dist.destroy_process_group(gloo)
 
 
 def objects_and_functional_collectives():
@@ -230,6 +257,12 @@ def forked_data_loaders_do_no_harm():
         expect(batch, expected)
 
 
+def other_devices_are_refused():
+    # Through a group, PyTorch itself answers for this device.
+    backend = dist.group.WORLD._get_backend(torch.device("cpu"))
+    refused(ValueError, "is on meta", backend.allreduce, [torch.ones(1, device="meta")])
+
+
 def bad_arguments_leave_the_group_usable():
     data = torch.ones(size)
     refused(TypeError, "f32 by BAND", dist.all_reduce, data, ReduceOp.BAND)
@@ -260,9 +293,11 @@ def a_callback_may_wait_for_a_further_call():
 
 
 for check in (reductions, collectives_in_every_layout, calls_take_effect_in_order,
-              lazy_views_and_bad_outputs, objects_and_functional_collectives, messages,
-              subgroups, an_asynchronous_call_advances_while_its_rank_makes_no_call,
-              forked_data_loaders_do_no_harm, bad_arguments_leave_the_group_usable,
+              lazy_views_and_bad_outputs, another_backend_still_gets_lazy_views_resolved,
+              objects_and_functional_collectives, messages, subgroups,
+              an_asynchronous_call_advances_while_its_rank_makes_no_call,
+              forked_data_loaders_do_no_harm, other_devices_are_refused,
+              bad_arguments_leave_the_group_usable,
               a_dropped_call_frees_its_tensor, a_callback_may_wait_for_a_further_call):
     check()
 

@@ -3,6 +3,7 @@
 #include <torch/csrc/utils/pybind.h>
 
 #include "backend.hpp"
+#include "lazy_views.hpp"
 
 namespace ringrun::pytorch {
 namespace {
@@ -69,6 +70,7 @@ void raise_in_python(std::exception_ptr thrown) {
 
 PYBIND11_MODULE(ringrun_torch_backend, module) {
   py::register_exception_translator(raise_in_python);
+  register_lazy_view_kernels();
   py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module, "Backend")
       .def("close", &Backend::close, py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("retains_buffers", &Backend::retains_buffers)

@@ -12,7 +12,6 @@ import itertools
 import os
 import shlex
 import shutil
-import stat
 import subprocess
 import sys
 import sysconfig
@@ -105,24 +104,34 @@ def _compile(target: Path) -> None:
         f"ended with status {done.returncode}", *errors]))
 
 
+def _is_private(folder: Path) -> bool:
+    """Makes it if it is missing. It is private if no other user could have put code there."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        entry, found = folder.lstat(), folder.stat()  # they differ for a link
+    except OSError:
+        return False
+    return {entry.st_uid, found.st_uid} <= {os.geteuid(), 0} and not found.st_mode & 0o022
+
+
 def _private_temporary_folder() -> Iterator[Path]:
-    """Makes it when it is asked for. There is none if another user could have put code there."""
     try:
         folder = Path(tempfile.gettempdir(), f"ringrun-torch-{os.geteuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
-        found = folder.lstat()
     except OSError:
         return
-    if stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and not found.st_mode & 0o022:
+    if _is_private(folder):
         yield folder
 
 
 def _folders() -> Iterator[Path]:
+    """Each default one is made only when it is asked for."""
     if setting := os.environ.get(_SETTING):
         yield Path(setting).absolute()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    if cache.is_absolute():
-        yield cache / "ringrun/torch-backend"
+    folder = cache / "ringrun/torch-backend"
+    if cache.is_absolute() and _is_private(folder.parent) and _is_private(folder):
+        yield folder
     yield from _private_temporary_folder()
 
 
@@ -153,7 +162,8 @@ def compiled_backend() -> Path:
             return target
         except OSError as error:
             refusals.append(f"{folder}: {error.strerror}")
-    raise _failure(f"no folder can hold it ({'; '.join(refusals)}); set {_SETTING} to one")
+    reasons = "; ".join(refusals) or "the default ones cannot be made, or others can write them"
+    raise _failure(f"no folder can hold it ({reasons}); set {_SETTING} to one")
 
 
 @functools.cache

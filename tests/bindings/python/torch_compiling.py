@@ -22,6 +22,7 @@ compiler.chmod(0o755)
 del os.environ["RINGRUN_TORCH_CACHE"]
 os.environ.update(CXX=str(compiler), XDG_CACHE_HOME=str(folder / "cache"))
 tempfile.tempdir = str(folder)
+os.umask(0o002)
 
 
 def compilations():
@@ -55,6 +56,26 @@ def a_compiled_backend_needs_no_compiler_but_another_pytorch_does():
     assert not list(first.parent.glob("partial-*"))
 
 
+def a_cache_that_another_user_could_have_filled_is_not_used():
+    cached = ringrun.compile_torch_backend()
+    for level in cached.parents[:2]:
+        assert level.stat().st_mode & 0o777 == 0o700
+        for mode in (0o770, 0o1707):
+            level.chmod(mode)
+            assert ringrun.compile_torch_backend().parents[1] == folder
+        level.chmod(0o755)
+        assert ringrun.compile_torch_backend() == cached
+        if os.geteuid() == 0:  # no other user can give a folder away
+            os.chown(level, 1, -1)
+            assert ringrun.compile_torch_backend().parents[1] == folder
+            os.chown(level, 0, -1)
+            level.symlink_to(level.rename(level.with_name("moved")))
+            assert ringrun.compile_torch_backend() == cached
+            os.lchown(level, 1, -1)
+            assert ringrun.compile_torch_backend().parents[1] == folder
+            os.lchown(level, 0, -1)
+
+
 def without_a_home_it_uses_a_temporary_folder_of_its_own():
     os.environ["XDG_CACHE_HOME"] = str(runs)  # a file, in which not even root can make a folder
     temporary = ringrun.compile_torch_backend().parent
@@ -65,4 +86,5 @@ def without_a_home_it_uses_a_temporary_folder_of_its_own():
 
 many_ranks_compile_once()
 a_compiled_backend_needs_no_compiler_but_another_pytorch_does()
+a_cache_that_another_user_could_have_filled_is_not_used()
 without_a_home_it_uses_a_temporary_folder_of_its_own()

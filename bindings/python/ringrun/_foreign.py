@@ -116,8 +116,18 @@ def _from_cuda_interface(data: object, interface: dict[str, Any]) -> ForeignArra
                         name, is_read_only, data)
 
 
+def _refuse_lazy_view(data: Any) -> None:
+    """PyTorch keeps such a view's sign in a flag, which neither protocol has."""
+    for flag, kind in [("neg", "negation"), ("conj", "conjugate")]:
+        is_set = getattr(data, f"is_{flag}", None)
+        if callable(is_set) and is_set():
+            raise TypeError(f"the tensor is a lazy {kind}, whose memory has the other sign; "
+                            f"pass the copy that .resolve_{flag}() returns")
+
+
 def foreign_array(data: object) -> ForeignArray | None:
     """DLPack comes first, since it orders streams without making the host wait."""
+    _refuse_lazy_view(data)
     if hasattr(data, "__dlpack__"):
         try:
             return _from_dlpack(data)

@@ -46,6 +46,7 @@ def test_a_fault_raises_an_exception_that_names_the_rank(run_torch, torchrun):
                                 ("misses_a_calls_timeout", 3, "its timeout is 0.5 s"),
                                 ("is_polled_for", 3, "is late"),
                                 ("misses_a_monitored_barrier", 3, "is late"),
+                                ("calls_on_a_group_that_the_others_destroy", 3, "comm_free"),
                                 ("vanishes", 2, "")]:
         errors = [line for line in lines if line.startswith(fault + ": ")]
         assert len(errors) == ranks, lines
@@ -67,8 +68,8 @@ def test_a_rank_that_destroys_its_group_shows_its_traceback(run_torch, ringrun, 
     assert re.search("ringrun: error: rank 1 .* exited with status 1", errors)
 
 
-def test_the_status_of_sys_exit_is_the_jobs(run_torch, ringrun, ending):
-    run_torch(ringrun, "-np", 2, *ending("exits"), status=3)
+def test_sys_exit_finishes_its_calls_and_gives_the_job_its_status(run_torch, ringrun, ending):
+    assert run_torch(ringrun, "-np", 2, *ending("exits"), status=3).stdout == "still running\n"
 
 
 def test_a_timeout_can_be_handled_and_names_the_late_rank(run_torch, ringrun, ending):
@@ -90,6 +91,10 @@ def test_torchrun_restarts_a_job_that_died_while_it_formed(run_torch, torchrun, 
 
 def test_the_backend_is_compiled_once_or_refused_clearly(run_torch, python, tmp_path):
     run_torch(python, JOBS_DIR / "torch_compiling.py", tmp_path)
+
+
+def test_a_communicator_takes_tensors_but_no_lazy_views(run_torch, python):
+    run_torch(python, JOBS_DIR / "torch_arrays.py")
 
 
 def test_checkpoints_in_the_store(run_torch, ringrun, python, build_dir, tmp_path):

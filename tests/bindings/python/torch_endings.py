@@ -35,7 +35,11 @@ def raises():
 def exits():
     dist.init_process_group("ringrun")
     if rank == 1:
+        dist.barrier(async_op=True)
         sys.exit(3)
+    time.sleep(2)
+    print("still running", flush=True)
+    dist.barrier()
     dist.all_reduce(torch.ones(1))
 
 

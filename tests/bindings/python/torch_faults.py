@@ -96,8 +96,20 @@ def stays_away():
     """Ranks that were in no call destroy their group without an error."""
     join()
     group = dist.new_group()
-    if rank == 0:
+    store = dist.PrefixStore(fault.__name__, dist.group.WORLD.get_group_store())
+    if rank > 0:
+        return store.wait(["timed out"], timedelta(minutes=5))
+    try:
         dist.barrier(group, timeout=SHORT)
+    finally:
+        store.set("timed out", "yes")
+
+
+def calls_on_a_group_that_the_others_destroy():
+    """No timeout can explain this, so the destroy raises too."""
+    join()
+    group = dist.new_group()
+    dist.barrier(group) if rank == 1 else dist.destroy_process_group()
 
 
 def is_late_where_allowed():
@@ -125,8 +137,8 @@ def vanishes():
 
 for fault in (disagrees, broadcasts_another_dtype, gathers_another_dtype,
               disagrees_during_backward, is_late, misses_a_groups_timeout, misses_a_calls_timeout,
-              is_polled_for, misses_a_monitored_barrier, stays_away, is_late_where_allowed, aborts,
-              vanishes):
+              is_polled_for, misses_a_monitored_barrier, stays_away,
+              calls_on_a_group_that_the_others_destroy, is_late_where_allowed, aborts, vanishes):
     try:
         fault()
     except RuntimeError as error:

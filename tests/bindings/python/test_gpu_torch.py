@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.cuda import IS_REAL
+from support.needs import need
 
 JOBS_DIR = Path(__file__).parent
 
@@ -13,8 +14,8 @@ JOBS_DIR = Path(__file__).parent
 def cuda(run, python):
     if not IS_REAL:
         pytest.skip("needs a GPU, and RINGRUN_TEST_GPU=real")
-    if run(python, "-c", "import torch; assert torch.cuda.is_available()", status=None).returncode:
-        pytest.skip("needs a PyTorch with CUDA; name its Python in RINGRUN_TEST_PYTHON")
+    probe = run(python, "-c", "import torch; assert torch.cuda.is_available()", status=None)
+    need(probe.returncode == 0, "needs a PyTorch with CUDA; name its Python in RINGRUN_TEST_PYTHON")
 
 
 @pytest.mark.skipif(IS_REAL, reason="it is a test on the model")

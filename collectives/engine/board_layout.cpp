@@ -51,8 +51,10 @@ bool posts_one_copy(const RankSchedule& schedule) {
   if (source == Place::link || uses_board(source) || sink.index != 0) return false;
   const bool is_announced = sink.place == Place::shared;
   if (!is_announced && step->chunks != 1) return false;
-  if (is_announced && (++step == lane.end() || step->chunks != 0 || !step->sources.empty()))
-    return false;
+  if (is_announced) {
+    ++step;
+    if (step == lane.end() || step->chunks != 0 || !step->sources.empty()) return false;
+  }
   return std::none_of(step + 1, lane.end(), writes_board);
 }
 

@@ -32,7 +32,10 @@ RINGRUN_ALSO_ON_GPU inline void reduce_vector(std::byte* const* operands, int so
   Partial partials[kLanes];
   Packed packed = reinterpret_cast<const Packed*>(operands[0])[index];
   RINGRUN_UNROLL(unroll)
-  for (int lane = 0; lane < kLanes; ++lane) partials[lane] = Format::decode(packed.lanes[lane]);
+  for (int lane = 0; lane < kLanes; ++lane) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8_t is a number here
+    partials[lane] = Format::decode(packed.lanes[lane]);
+  }
   RINGRUN_UNROLL(unroll 1)
   for (int source = 1; source < sources; ++source) {
     packed = reinterpret_cast<const Packed*>(operands[source])[index];

@@ -92,7 +92,8 @@ void DaemonChannels::take(int child, const nlohmann::json& message, std::string_
     // A letter out of turn came by a former path, and comes by the new one too.
     if (kind != Envelope::letter || message.at("number") != daemon.received + 1) return;
     ++daemon.received;
-    if ((daemon.unreceipted += weight_of(bytes)) >= kOutputWindowBytes / 4) send_receipt(host);
+    daemon.unreceipted += weight_of(bytes);
+    if (daemon.unreceipted >= kOutputWindowBytes / 4) send_receipt(host);
     take_letter(host, message.at("topic").get<Topic>(), message.at("body"), bytes);
   } catch (const std::exception& error) {
     lose(host, fmt::format("lost its daemon: {}", error.what()));

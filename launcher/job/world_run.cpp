@@ -166,7 +166,8 @@ void WorldRun::take_output(int host, const DaemonMessage& message) {
 // In lumps, so that a line of output costs no message in return.
 void WorldRun::give_credit(int host, OutputStream stream, int bytes) {
   int& owed_bytes = owed_credit_bytes_[host][static_cast<int>(stream)];
-  if ((owed_bytes += bytes) < kOutputWindowBytes / 16) return;
+  owed_bytes += bytes;
+  if (owed_bytes < kOutputWindowBytes / 16) return;
   daemons_.send(
       host, {MessageType::credit, kNoRank, static_cast<int>(stream), std::exchange(owed_bytes, 0)});
 }

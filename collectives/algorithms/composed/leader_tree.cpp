@@ -39,6 +39,7 @@ LeaderTree::LeaderTree(Composer& composer, const Levels& levels, Range group, in
 
 std::vector<int> LeaderTree::child_ranks() const {
   std::vector<int> ranks;
+  ranks.reserve(children_.size());
   for (const Branch& child : children_) ranks.push_back(child.leader);
   return ranks;
 }

@@ -129,7 +129,8 @@ void Router::take_rows(int relay, std::string_view bytes) {
   if (table.columns() == 0 || !rows_[ranks[0]].empty())
     throw Error(Fault::internal, "a row to gather is empty or out of turn");
   for (int place = 0; place < table.rows(); ++place) rows_[ranks[place]] = table.row(place);
-  if ((rows_given_ += table.rows()) < diagnoser_.job().size()) return;
+  rows_given_ += table.rows();
+  if (rows_given_ < diagnoser_.job().size()) return;
   rows_given_ = 0;
   broadcast_table({{"type", "gathered"}}, std::exchange(rows_, {}));
 }

@@ -55,6 +55,7 @@ LinkUse link_use_of_choice(Collective collective, std::uint64_t block_bytes,
   CallTraits call{collective};
   call.ranks = int(host_of_rank.size());
   call.hosts = host_of_rank.back() + 1;
+  call.most_host_ranks = call.ranks / call.hosts;
   call.bytes = block_bytes * most_blocks(collective, call.ranks);
   if (reduces(collective)) call.order = ReductionOrder::left_to_right;
   const Schedule schedule = whole_schedule(select_algorithm(call), host_of_rank,
@@ -69,7 +70,9 @@ TEST_CASE("The root of a gather or scatter has few links, and long blocks take t
   const Collective collective = GENERATE(Collective::gather, Collective::scatter);
   CHECK(link_use_of_choice(collective, 64, hosts_in_blocks(512, 1)).most_peers <= 7 * 3);
 
-  const LinkUse lone_ranks = link_use_of_choice(collective, 1 << 20, hosts_in_blocks(256, 1));
+  // Longer blocks go straight, since a relay would bring more bytes than need be into its host.
+  CHECK(link_use_of_choice(collective, 1 << 20, hosts_in_blocks(256, 1)).blocks_sent == 255);
+  const LinkUse lone_ranks = link_use_of_choice(collective, 32 << 10, hosts_in_blocks(256, 1));
   CHECK(lone_ranks.most_peers <= 2 * 15);
   CHECK(lone_ranks.blocks_sent < 2 * 255);
   const LinkUse full_hosts = link_use_of_choice(collective, 1 << 20, hosts_in_blocks(8, 32));

@@ -32,7 +32,9 @@ def instructions(run, ringrun, program, tmp_path_factory):
         folder = tmp_path_factory.mktemp("callgrind")
         words = [program("mpi_scale"), case, argument]
         others = [":", "-np", ranks - 1, *words] if ranks > 1 else []
-        run(ringrun, *options, "-np", 1, need_program("valgrind"), "--tool=callgrind", "--quiet",
+        # With fast bins, free() saves up its work for whichever sample frees a large block next.
+        run(ringrun, *options, "-x", "GLIBC_TUNABLES=glibc.malloc.mxfast=0",
+            "-np", 1, need_program("valgrind"), "--tool=callgrind", "--quiet",
             "--collect-atstart=no", "--toggle-collect=counted_call", "--dump-after=end_sample",
             f"--callgrind-out-file={folder}/count", *words, *others)
         dumps = sorted(folder.glob("count.*"), key=lambda dump: int(dump.suffix[1:]))

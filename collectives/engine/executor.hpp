@@ -13,7 +13,11 @@ namespace ringrun::detail {
 class Executor {
  public:
   Executor(Group& group, Agreement& agreement)
-      : group_(group), agreement_(agreement), bases_(kPeerBases), cursors_(1) {}
+      : group_(group),
+        agreement_(agreement),
+        bases_(kUsualRoom),
+        operands_(kUsualRoom),
+        cursors_(1) {}
 
   // Every frame and post carries the agreement's signature, and is checked against it.
   void start(const Plan& plan, const std::byte* input, std::byte* output, const Reducer* reducer);
@@ -42,6 +46,9 @@ class Executor {
   bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
 
  private:
+  // Enough for any short plan, so that the first one to be taken over allocates nothing.
+  static constexpr std::size_t kUsualRoom = 16;
+
   // How far a lane has come.
   struct Cursor {
     std::size_t tile = 0;

@@ -6,7 +6,7 @@ import pytest
 from support.jobs import output_of
 from support.needs import SOURCE_DIR
 
-PRODUCT = ["CMakeLists.txt", "LICENSE", "base", "bindings", "collectives", "examples",
+PRODUCT = ["CMakeLists.txt", "LICENSE", "base", "bindings", "collectives", "examples", "gpu",
            "launcher", "objectstore", "runtime", "scripts", "tcpbench", "transport"]
 
 

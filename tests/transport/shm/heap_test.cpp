@@ -161,6 +161,7 @@ TEST_CASE("a reader never gets what the sender wrote after it closed the link") 
   std::vector<std::byte> own(kMiB, std::byte{1});
   const bool is_in_heap = GENERATE(false, true);
   const std::span sent = is_in_heap ? filled(pair.transport(0).heap(), kMiB, 1) : std::span(own);
+  pair.transport(0).poll();  // for the peer's notice that it can read this side's memory
   if (!pair.link(0).moves_directly(sent.data(), sent.size())) {
     cannot_check("a withdrawn send: this system forbids cross-memory reads");
     return;
@@ -169,6 +170,7 @@ TEST_CASE("a reader never gets what the sender wrote after it closed the link") 
   pair.link(0).close();
   std::ranges::fill(sent, std::byte{2});
 
+  pair.transport(1).poll();
   Frame frame;
   if (is_in_heap) {
     REQUIRE(pair.link(1).peek(frame) == Arrival::frame);

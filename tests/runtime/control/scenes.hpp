@@ -49,16 +49,15 @@ struct Scene : JobView {
     ++begin(rank, call, context).ended;
   }
 
-  void wait_in(int rank, const ReportedCall& call, std::vector<int> peers, double seconds = 31,
-               std::uint64_t context = kWorldContext) {
+  void wait_in(int rank, const ReportedCall& call, const std::vector<int>& peers,
+               double seconds = 31, std::uint64_t context = kWorldContext) {
     const std::string number = std::to_string(begin(rank, call, context).begun);
-    snapshot(rank).waiting = {seconds, name_function(call) + " #" + number, context, true,
-                              std::move(peers)};
+    snapshot(rank).waiting = {seconds, name_function(call) + " #" + number, context, true, peers};
   }
 
-  void wait_to_receive(int rank, std::vector<int> peers, double seconds = 31) {
+  void wait_to_receive(int rank, const std::vector<int>& peers, double seconds = 31) {
     const bool any = peers.size() > 1;
-    snapshot(rank).waiting = {seconds, "recv", kWorldContext, false, std::move(peers), any};
+    snapshot(rank).waiting = {seconds, "recv", kWorldContext, false, peers, any};
   }
 };
 

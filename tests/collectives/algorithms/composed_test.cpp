@@ -38,7 +38,8 @@ void prove_all(const Placement& placement, int root) {
           whole_schedule(algorithm, placement.hosts, has_root(algorithm.collective) ? root : 0,
                          placement.localities, has_boards));
       CAPTURE(algorithm.name, name_of(algorithm.collective), placement.hosts, root, has_boards);
-      REQUIRE(proof.summary() == "");
+      INFO(proof.summary());
+      REQUIRE(proof.valid());
       CHECK(proof.facts.same_bits);
       CHECK(proof.facts.uneven_chunks);
       CHECK_FALSE((proof.facts.writes_input || proof.facts.writes_input_in_place));

@@ -1,7 +1,7 @@
 add_subdirectory(verbs)
 
 ringrun_add_part(ringrun_shm
-  SOURCES shm/arena.cpp shm/bank_pool.cpp shm/courier.cpp shm/doorbell.cpp
+  SOURCES shm/arena.cpp shm/bank_pool.cpp shm/copier.cpp shm/courier.cpp shm/doorbell.cpp
           shm/free_ranges.cpp shm/heap.cpp shm/inbox.cpp shm/inbox_reader.cpp shm/link_receive.cpp
           shm/link_send.cpp shm/meeting.cpp shm/ring_lender.cpp shm/segment.cpp shm/transport.cpp
   LINKS ringrun_base)

@@ -4,12 +4,16 @@
 
 #include "base/copy.hpp"
 #include "collectives/engine/executor_board.hpp"
+#include "transport/shm/copier.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 // A copy to several places goes in parts, so that the source is read from memory once.
 constexpr std::size_t kCopyPartBytes = 16 << 10;
+
+// It learns where this thread's core lies, which holds for all communicators.
+thread_local constinit SharedCopier board_copier;
 
 std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
@@ -173,7 +177,15 @@ bool Executor::may_write_sinks(const Action& action, std::size_t bytes) {
 }
 
 void Executor::run_local(const Action& action, std::size_t bytes) {
-  if (bytes > 0) combine(resolve(action, 0), action.sources, action.sinks, bytes);
+  if (bytes == 0) return;
+  std::byte** operands = resolve(action, 0);
+  // An exchanged bank is in this core's cache already.
+  if (action.sources == 1 && action.sinks == 1 && action.posted_flags == 1 &&
+      !plan_->exchanges_banks) {
+    board_copier.copy(operands[1], operands[0], bytes);
+  } else {
+    combine(operands, action.sources, action.sinks, bytes);
+  }
 }
 
 void Executor::combine(std::byte* const* operands, std::size_t sources, std::size_t sinks,

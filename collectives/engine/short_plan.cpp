@@ -1,6 +1,7 @@
 #include "collectives/engine/short_plan.hpp"
 
 #include "base/copy.hpp"
+#include "transport/shm/copier.hpp"
 
 namespace ringrun::detail {
 
@@ -8,6 +9,7 @@ std::optional<ShortPlan> ShortPlan::of(const Plan& plan) {
   if (!plan.takes_fast_path || !plan.uses_board || plan.needs_averager || plan.actions.empty())
     return std::nullopt;
   const Action& first = plan.actions.front();
+  if (first.bytes >= SharedCopier::kTimedBytes && !plan.exchanges_banks) return std::nullopt;
   ShortPlan decoded;
   decoded.bytes_ = first.bytes;
   decoded.elements_ = first.bytes / plan.element_bytes;

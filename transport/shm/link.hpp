@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 
+#include "transport/shm/copier.hpp"
 #include "transport/shm/courier.hpp"
 #include "transport/shm/transport.hpp"
 
@@ -79,6 +80,7 @@ class ShmLink final : public Link {
   bool is_reserved_elsewhere_ = false;
   int claimed_unit_ = Inbox::kNoUnit;
   Courier::Parcel parcel_;
+  SharedCopier copier_;
   std::chrono::steady_clock::time_point full_since_;  // zero once the peer has room
   bool is_stretched_ = false;                         // the next frame may go by courier
   bool has_used_courier_ = false;                     // and it may not have delivered all

@@ -1,7 +1,6 @@
 #include <cstring>
 #include <thread>
 
-#include "base/copy.hpp"
 #include "transport/shm/link.hpp"
 
 namespace ringrun::detail {
@@ -108,7 +107,7 @@ bool ShmLink::moves_directly(const std::byte* data, std::size_t bytes) const noe
     return send_reference(header, data, bytes);
   std::byte* const room = reserve(bytes);
   if (room == nullptr) return false;
-  copy_payload(room, data, bytes);
+  copier_.copy(room, data, bytes);
   commit(header, bytes);
   return true;
 }

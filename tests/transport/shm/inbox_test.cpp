@@ -254,6 +254,7 @@ TEST_CASE("Threads that sleep flood each other's inboxes") {
     }
   };
   std::vector<std::future<void>> threads;
+  threads.reserve(kRanks);
   for (int rank = 0; rank < kRanks; ++rank)
     threads.push_back(std::async(std::launch::async, run, rank));
   for (std::future<void>& thread : threads) thread.get();

@@ -13,8 +13,9 @@ namespace ringrun::detail {
 
 namespace {
 
-// Streaming also sends the reader to memory, so it must save the writer this factor.
-constexpr float kStreamingHandicap = 1.5F;
+// Streaming sends the reader to memory, where it takes two or three times as long as the writer
+// did.
+constexpr float kStreamingHandicap = 3;
 // After so much, a writer has been round all of its ring, or its banks, once.
 constexpr std::size_t kLapBytes = 256 << 10;
 constexpr std::size_t kLapCopies = 4;

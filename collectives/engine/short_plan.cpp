@@ -78,36 +78,30 @@ bool ShortPlan::finish(Board& board, const Plan& plan, const Call& call, std::ui
   BankId bank;
   for (std::size_t index = 0; index < source_count_; ++index) {
     const Source& source = sources_[index];
+    const std::byte*& address = addresses[index];
     if (source.flag_offset_bytes == kNoFlag) {
-      addresses[index] = call.input + source.offset_bytes;
-      continue;
-    }
-    const Board::Flag* flag = board.find_post(round, source.flag_offset_bytes);
-    if (flag == nullptr) {
-      if (board.has_overflows() && board.find_in_overflow(round, source.member) != nullptr)
-        return false;
-      flag = board.spin_for_post(round, source.flag_offset_bytes, spins);
-      if (flag == nullptr) return false;
-    }
-    if (flag->signature != signature) return false;
-    if (!plan.synchronizes) board.expect_next_post(round, source.flag_offset_bytes);
-    if (has_data_in_banks_) {
-      bank = flag->bank();
-      addresses[index] = board.banks().address_of(bank) + source.offset_bytes;
+      address = call.input + source.offset_bytes;
     } else {
-      addresses[index] = flag->data;
+      const Board::Flag* flag = board.find_post(round, source.flag_offset_bytes);
+      if (flag == nullptr) {
+        if (board.has_overflows() && board.find_in_overflow(round, source.member) != nullptr)
+          return false;
+        flag = board.spin_for_post(round, source.flag_offset_bytes, spins);
+      }
+      if (flag == nullptr || flag->signature != signature) return false;
+      if (!plan.synchronizes) board.expect_next_post(round, source.flag_offset_bytes);
+      if (has_data_in_banks_) bank = flag->bank();
+      address =
+          has_data_in_banks_ ? board.banks().address_of(bank) + source.offset_bytes : flag->data;
     }
+    // A copy goes ahead while later posts are on their way. The executor may safely repeat it.
+    std::byte* const sink = call.output + source.output_offset_bytes;
+    if (reduces_ || bytes_ == 0 || sink == address) continue;
+    has_data_in_banks_ ? copy_payload(sink, address, bytes_) : copy_few(sink, address, bytes_);
   }
   if (reduces_) {
     std::byte* const sink = call.output + sources_[0].output_offset_bytes;
     call.reducer->reduce(*call.reducer, addresses.data(), source_count_, &sink, 1, elements_);
-  } else if (bytes_ > 0) {
-    for (std::size_t index = 0; index < source_count_; ++index) {
-      std::byte* const sink = call.output + sources_[index].output_offset_bytes;
-      if (sink == addresses[index]) continue;
-      has_data_in_banks_ ? copy_payload(sink, addresses[index], bytes_)
-                         : copy_few(sink, addresses[index], bytes_);
-    }
   }
   if (plan.exchanges_banks) board.exchange_bank_for(bank);
   if (plan.synchronizes) board.note_all_reached(round);

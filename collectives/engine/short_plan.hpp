@@ -23,7 +23,7 @@ class ShortPlan {
     return !posts_ || board.open(board.round(), *plan.readers, plan.uses_data_bank);
   }
   void post(Board& board, const Call& call, std::uint64_t signature) const;
-  // Fails, with nothing changed, unless all posts come within `spins` and have that signature.
+  // Fails, leaving the round open, unless all posts come within `spins` and have that signature.
   bool finish(Board& board, const Plan& plan, const Call& call, std::uint64_t signature,
               int spins) const;
 

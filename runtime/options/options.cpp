@@ -1,5 +1,6 @@
 #include "runtime/options/options.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
@@ -73,6 +74,14 @@ constexpr OptionSpec kOptionTable[] = {
      [](Options& to, Text value, Text what) {
        const double seconds = parse_seconds(value, what);
        to.stall_timeout_seconds = seconds > 0 ? std::optional(seconds) : std::nullopt;
+     }},
+    {"host-timeout", "SECONDS",
+     "End the job when a host has been silent this long; default 60, and 0 never does",
+     [](Options& to, Text value, Text what) {
+       constexpr double kYearSeconds = 365 * 86400;
+       const double seconds = parse_seconds(value, what);
+       to.host_timeout_seconds =
+           seconds > 0 ? std::clamp(seconds, 1.0, kYearSeconds) : kYearSeconds;
      }},
     {"port-range", "A-B", "Listen only on these TCP ports",
      [](Options& to, Text value, Text what) { to.port_range = parse_port_range(value, what); }},

@@ -23,6 +23,7 @@ struct Options {
   bool reproducible = false;
   bool verbose = false;
   std::optional<double> stall_timeout_seconds;
+  double host_timeout_seconds = 60;  // from 1 s to a year, which stands for never
   PortRange port_range;
   VerbsSettings verbs;
 };

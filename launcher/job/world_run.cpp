@@ -23,8 +23,9 @@ WorldRun::WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& inp
       plans_(options_, job_, hosts_),
       starters_(
           loop.io(), options_, hosts_, [this](auto channel) { daemons_.adopt(std::move(channel)); },
-          [this](const std::string& text, int status) {
-            coordinator_.fail({text, status});
+          [this](int host, const std::string& text, int status) {
+            coordinator_.fail(
+                {.text = text, .exit_status = status, .blamed_hosts = {hosts_[host].host->name}});
           }),
       coordinator_(loop.io(), coordinator_settings(),
                    {host_of_rank_,

@@ -174,7 +174,9 @@ void StarterSet::fail(Attempt& attempt, const std::string& what, int exit_status
     text.insert(std::min(text.find("; "), text.size()),
                 fmt::format(" ({})", output.substr(last_line + 3)));
   }
-  on_failure_(fmt::format("{} could not be started: {}{}", first_awaited(attempt).describe(), text,
+  const JobHost& host = first_awaited(attempt);
+  on_failure_(static_cast<int>(&host - hosts_.data()),
+              fmt::format("{} could not be started: {}{}", host.describe(), text,
                           last_line > 0 ? output : ""),
               exit_status);
 }

@@ -11,7 +11,7 @@ namespace ringrun::detail {
 class StarterSet {
  public:
   // `verdict` names the host and the stage, and quotes the starter's output.
-  using OnFailure = std::function<void(const std::string& verdict, int exit_status)>;
+  using OnFailure = std::function<void(int host, const std::string& verdict, int exit_status)>;
   // Takes the connection to a daemon on this host, which need not dial.
   using OnChannel = std::function<void(std::unique_ptr<control::Channel> channel)>;
 

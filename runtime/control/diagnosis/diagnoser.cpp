@@ -173,7 +173,10 @@ void Diagnoser::note_unjoined_exits() {
 void Diagnoser::fail(const Verdict& verdict) {
   if (!active()) return;
   verdict_ = verdict;
-  settings_.on_verdict(verdict);
+  const bool has_culprit = verdict.culprit >= 0 && verdict.culprit < job_.size();
+  if (verdict.blamed_hosts.empty() && has_culprit && verdict.fault != Fault::mismatch)
+    verdict_->blamed_hosts = {job_.ranks[verdict.culprit].host};
+  settings_.on_verdict(*verdict_);
   send_.verdict(verdict);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -15,6 +16,9 @@ struct Verdict {
   int culprit = kNoRank;
   // The program set the limit itself, and so gets a moment to handle the error before SIGTERM.
   bool is_programs_timeout = false;
+  // The hosts that were lost or are blamed, whose ranks a restart gives to spares. If it is empty,
+  // the diagnoser puts in the culprit's host, except for a mismatch.
+  std::vector<std::string> blamed_hosts{};
 
   Error to_error() const { return {fault, text, {}, culprit}; }
 };

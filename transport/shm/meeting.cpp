@@ -1,6 +1,6 @@
-// How ranks find the same extent without a message: a hash table whose chains run through the
-// extents that some party has yet to come to. It has no limit, and uses no memory of its own.
-#include <fcntl.h>
+// How ranks find the same extent without a message: a hash table of the meetings that some party
+// has yet to come to. A bucket holds one itself, so most meetings need no system call. Any others
+// are chained through their extents, so there is no limit.
 #include <unistd.h>
 
 #include "base/error.hpp"
@@ -10,37 +10,26 @@ namespace ringrun::detail {
 namespace {
 
 // At the start of its extent.
-struct Meeting {
-  std::uint64_t
-      next_offset_bytes;  // 0 ends the chain; first, so that a chain's head looks the same
+struct ChainedMeeting {
+  std::uint64_t next_offset_bytes;  // 0 ends the chain; first, so that its head looks the same
   std::uint64_t key;
   std::int64_t absent_parties;
 };
 
-// The kernel's lock, since that is released when its holder dies.
-class ChainLock {
+// Each change to the table takes effect with its last store, so a holder that dies spoils nothing.
+class TableLock {
  public:
-  ChainLock(int file, off_t offset_bytes) : file_(file), offset_bytes_(offset_bytes) {
-    // Deadlock detection does not tell threads apart, so a lock on a user's file can mislead it.
-    while (!set(F_WRLCK)) {
-      if (errno != EINTR && errno != EDEADLK) throw_system_error("lock shared memory");
-    }
+  explicit TableLock(pthread_mutex_t& mutex) : mutex_(mutex) {
+    errno = ::pthread_mutex_lock(&mutex_);
+    if (errno == EOWNERDEAD) errno = ::pthread_mutex_consistent(&mutex_);
+    if (errno != 0) throw_system_error("lock shared memory");
   }
-  ChainLock(const ChainLock&) = delete;
-  ChainLock& operator=(const ChainLock&) = delete;
-  ~ChainLock() { set(F_UNLCK); }
+  TableLock(const TableLock&) = delete;
+  TableLock& operator=(const TableLock&) = delete;
+  ~TableLock() { ::pthread_mutex_unlock(&mutex_); }
 
  private:
-  bool set(short type) const noexcept {
-    struct flock range {};
-    range.l_type = type;
-    range.l_start = offset_bytes_;
-    range.l_len = 1;
-    return ::fcntl(file_, F_SETLKW, &range) == 0;
-  }
-
-  int file_;
-  off_t offset_bytes_;
+  pthread_mutex_t& mutex_;
 };
 
 template <typename Record>
@@ -59,15 +48,28 @@ void write_record(int file, std::uint64_t offset_bytes, const Record& record) {
 
 }  // namespace
 
+void Segment::prepare_meetings(Header& header) noexcept {
+  pthread_mutexattr_t attributes;
+  ::pthread_mutexattr_init(&attributes);
+  ::pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+  ::pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+  ::pthread_mutex_init(&header.meetings_lock, &attributes);
+  ::pthread_mutexattr_destroy(&attributes);
+}
+
 Extent Segment::meet(std::uint64_t key, std::uint64_t bytes, int parties) const {
-  static_assert(sizeof(Meeting) <= kMeetingBytes);
+  static_assert(sizeof(ChainedMeeting) <= kMeetingBytes);
   const int file = file_.get();
-  const std::uint64_t head = offsetof(Header, meetings) +
-                             (key + (key >> 32) * 97) % kMeetingChains * sizeof(std::uint64_t);
-  const ChainLock lock(file, off_t(head));
-  std::uint64_t link = head;
-  for (auto offset = read_record<std::uint64_t>(file, head); offset != 0;) {
-    auto meeting = read_record<Meeting>(file, offset);
+  const std::size_t index = (key + (key >> 32) * 97) % kMeetingBuckets;
+  MeetingBucket& bucket = header().meetings[index];
+  const TableLock lock(header().meetings_lock);
+  if (bucket.absent_parties > 0 && bucket.key == key) {
+    --bucket.absent_parties;
+    return {bucket.offset_bytes, round_up(bytes, page_bytes())};
+  }
+  std::uint64_t link = offsetof(Header, meetings) + index * sizeof bucket;
+  for (std::uint64_t offset = bucket.chain_offset_bytes; offset != 0;) {
+    auto meeting = read_record<ChainedMeeting>(file, offset);
     if (meeting.key != key) {
       link = std::exchange(offset, meeting.next_offset_bytes);
       continue;
@@ -79,9 +81,15 @@ Extent Segment::meet(std::uint64_t key, std::uint64_t bytes, int parties) const 
     }
     return {offset, round_up(bytes, page_bytes())};
   }
-  // At the end of the chain, since the others will come to their meetings in this order too.
   const Extent extent = reserve(bytes);
-  write_record(file, extent.offset_bytes, Meeting{0, key, parties - 1});
+  if (bucket.absent_parties == 0) {
+    bucket.key = key;
+    bucket.offset_bytes = extent.offset_bytes;
+    bucket.absent_parties = parties - 1;
+    return extent;
+  }
+  // At the end of the chain, since the others will come to their meetings in this order too.
+  write_record(file, extent.offset_bytes, ChainedMeeting{0, key, parties - 1});
   write_record(file, link, extent.offset_bytes);
   return extent;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "transport/shm/inbox.hpp"
 
@@ -28,6 +29,9 @@ Descriptor Segment::create_file() {
   ::getrlimit(RLIMIT_FSIZE, &limit);  // passing it would raise SIGXFSZ
   const auto bytes = static_cast<off_t>(std::min<std::uint64_t>(kLargestFileBytes, limit.rlim_cur));
   if (::ftruncate(file.get(), bytes) != 0) throw_system_error("size shared memory");
+  if (std::cmp_less(bytes, sizeof(Header))) throw_segment_full();
+  const Mapping header = Mapping::shared(file.get(), 0, sizeof(Header));
+  prepare_meetings(*reinterpret_cast<Header*>(header.data()));
   return file;
 }
 

@@ -2,6 +2,8 @@
 // nothing behind and the size of /dev/shm does not matter. Its ranks are numbered by local rank.
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -61,14 +63,23 @@ class Segment {
   void discard(Extent extent) const noexcept;
 
  private:
-  static constexpr std::size_t kMeetingChains = 1024;
+  static constexpr std::size_t kMeetingBuckets = 1024;
+
+  struct MeetingBucket {
+    std::uint64_t chain_offset_bytes;
+    std::uint64_t key;
+    std::uint64_t offset_bytes;
+    std::atomic<std::int64_t> absent_parties;  // atomic, so that it is stored last
+  };
 
   struct alignas(kSpacingBytes) Header {
     std::atomic<std::uint64_t> reserved_bytes;
     std::atomic<std::uint32_t> sleepers;
-    alignas(kSpacingBytes) std::uint64_t meetings[kMeetingChains];
+    alignas(kSpacingBytes) pthread_mutex_t meetings_lock;
+    MeetingBucket meetings[kMeetingBuckets];
   };
 
+  static void prepare_meetings(Header& header) noexcept;
   Header& header() const noexcept { return *reinterpret_cast<Header*>(control_.data()); }
 
   Descriptor file_;

@@ -150,6 +150,14 @@ class RingReader final : public RingEnd {
   bool has_frame(std::uint32_t number) const noexcept {
     return next_cell_->stamp.load(std::memory_order_acquire) == number;
   }
+  // For a frame that has arrived. Its data then travels while its header is matched.
+  void prefetch_data() const noexcept {
+    const std::size_t bytes = Cell::data_bytes(next_cell_->content);
+    if (bytes == 0 || bytes > kPrefetchedBytes) return;
+    const std::byte* const payload = next_payload(bytes);
+    for (std::size_t offset = 0; offset < bytes; offset += kLineBytes)
+      __builtin_prefetch(payload + offset);
+  }
   void release() noexcept {
     advance(next_cell_->content);
     control_->taken.store(std::uint64_t{position_bytes_} << 32 | frames_,

@@ -42,7 +42,9 @@ class RingLender {
   int open_rings() const noexcept { return static_cast<int>(polled_end_ - polled_.data()); }
   void poll_rings() const noexcept {
     for (Inflow* const* inflow = polled_.data(); inflow != polled_end_; ++inflow) {
-      if ((*inflow)->ring.has_frame((*inflow)->next_number)) (*inflow)->link.note_news();
+      if (!(*inflow)->ring.has_frame((*inflow)->next_number)) continue;
+      (*inflow)->ring.prefetch_data();
+      (*inflow)->link.note_news();
     }
   }
   // Returns whether a review is due.

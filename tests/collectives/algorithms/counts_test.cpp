@@ -10,10 +10,9 @@ namespace ringrun::detail {
 namespace {
 
 constexpr int kLineBytes = 64;
-constexpr int kShortBytes = 8;
 
-// The lines of others' memory that one rank touches in a call with blocks of 8 bytes.
-int lines_touched(const Schedule& schedule, int rank) {
+// The lines of others' memory that one rank touches in a call with blocks of up to 8 bytes.
+int lines_touched(const Schedule& schedule, int block_bytes, int rank) {
   // A message is a header and its data in the receiver's memory, and a word of flow control.
   constexpr int kLinesOfMessage = 3;
   const RankSchedule& own = schedule.ranks[rank];
@@ -35,7 +34,7 @@ int lines_touched(const Schedule& schedule, int rank) {
         continue;
       }
       for (int chunk = source.index; chunk < source.index + step.chunks; ++chunk)
-        lines.emplace(Place::shared, source.peer, chunk * kShortBytes / kLineBytes);
+        lines.emplace(Place::shared, source.peer, chunk * block_bytes / kLineBytes);
     }
   }
   // Unless the call shows that they have come this far, a writer reads its readers' counters.
@@ -94,22 +93,21 @@ Collective each_collective() {
 
 }  // namespace
 
-// An all-to-all cannot keep to 64. A rank that reads from d others reads d flags, and its other
-// 255 - d blocks each make two hops or more, so on average it reads d + (510 - d) / 8 lines. A grid
-// of 16 by 16 takes 2 * 15 * 3, and no other grid takes fewer.
+// In an all-to-all of 8-byte blocks, the data of two hops alone fills 60 lines.
 TEST_CASE("In a short call on 256 ranks of a host, a rank touches at most 64 of others' lines") {
   using samples::Deal;
   const Collective collective = each_collective();
+  const int block_bytes = GENERATE(4, 8);
   for (const auto& [cluster, deal] : {std::pair{samples::Cluster{1, 1, 1, 256}, Deal::in_blocks},
                                       {{1, 8, 2, 16}, Deal::in_blocks},
                                       {{1, 2, 16, 8}, Deal::interleaved}}) {
     const Schedule schedule = samples::chosen_schedule(
-        collective, kShortBytes, cluster.filled(deal), has_root(collective) ? 101 : 0);
+        collective, block_bytes, cluster.filled(deal), has_root(collective) ? 101 : 0);
     int most_lines = 0;
     for (int rank = 0; rank < 256; ++rank)
-      most_lines = std::max(most_lines, lines_touched(schedule, rank));
-    CAPTURE(name_of(collective), schedule.name, cluster.numa_nodes, cluster.l3_caches);
-    CHECK(most_lines <= (collective == Collective::all_to_all ? 90 : 64));
+      most_lines = std::max(most_lines, lines_touched(schedule, block_bytes, rank));
+    CAPTURE(name_of(collective), block_bytes, schedule.name, cluster.numa_nodes, cluster.l3_caches);
+    CHECK(most_lines <= (collective == Collective::all_to_all && block_bytes == 8 ? 90 : 64));
     CHECK(schedule.ranks[0].board_slots <= 6);
   }
 }

@@ -95,9 +95,11 @@ Context::Context(cu::Context handle, unsigned long long id) : handle_(handle), i
 
 Context::Scope::Scope(const Context& context) {
   context.check(driver().push_context(context.handle_), "enter the context");
+  driver().exchange_capture_mode(&capture_mode_);
 }
 
 Context::Scope::~Scope() {
+  driver().exchange_capture_mode(&capture_mode_);
   cu::Context ours = nullptr;
   driver().pop_context(&ours);
 }
@@ -124,10 +126,13 @@ void Context::copy(Lane lane, void* to, const void* from, std::size_t bytes) con
 }
 
 void Context::give_back(cu::Result (*release)(cu::Address), cu::Address address) const noexcept {
-  if (!is_alive() || driver().push_context(handle_) != cu::kSuccess) return;
-  release(address);
-  cu::Context ours = nullptr;
-  driver().pop_context(&ours);
+  try {
+    if (!is_alive()) return;
+    const Scope scope(*this);
+    release(address);
+  } catch (const std::exception&) {
+    // A context that has failed frees it all when it ends.
+  }
 }
 
 Event::Event(Context& context, cu::Stream stream) : Event() {
@@ -144,11 +149,13 @@ Event Event::after(Context& context, Lane lane) { return {context, context.strea
 Event Event::after_program(Context& context, cu::Stream stream) {
   const Context::Scope scope(context);
   int capture = 0;
-  context.check(driver().stream_is_capturing(stream, &capture), "use the program's stream");
-  if (capture != 0) {
-    throw Error(Fault::invalid_argument, "the call's stream is being captured into a CUDA graph",
+  const cu::Result answer = driver().stream_is_capturing(stream, &capture);
+  if (capture != 0 || answer == cu::kWouldJoinCapture) {
+    throw Error(Fault::invalid_argument,
+                "the call's stream, or one that it waits for, is being captured into a CUDA graph",
                 "communicate outside the capture");
   }
+  context.check(answer, "use the program's stream");
   const cu::Result state = driver().query_stream(stream);
   if (state == cu::kSuccess) return {};
   if (state != cu::kNotReady) context.check(state, "finish the program's earlier work");

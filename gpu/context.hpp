@@ -29,13 +29,17 @@ class Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  // Makes the context current on this thread, and then restores the program's.
+  // Makes the context current on this thread, and then restores the program's. Calls within it do
+  // not spoil a graph that the program is capturing on another stream.
   class Scope {
    public:
     explicit Scope(const Context& context);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
+
+   private:
+    int capture_mode_ = cu::kRelaxedCapture;  // while the scope lasts, the program's
   };
 
   cu::Context handle() const noexcept { return handle_; }

@@ -41,6 +41,7 @@ inline std::byte* pointer_to(Address address) { return reinterpret_cast<std::byt
   X(kIllegalAddress, CUDA_ERROR_ILLEGAL_ADDRESS, 700)                            \
   X(kLaunchFailed, CUDA_ERROR_LAUNCH_FAILED, 719)                                \
   X(kNotSupported, CUDA_ERROR_NOT_SUPPORTED, 801)                                \
+  X(kWouldJoinCapture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                  \
   X(kPointerContext, CU_POINTER_ATTRIBUTE_CONTEXT, 1)                            \
   X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                     \
   X(kPointerSyncMemops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 6)                     \
@@ -56,6 +57,7 @@ inline std::byte* pointer_to(Address address) { return reinterpret_cast<std::byt
   X(kDeviceHasDmaBuf, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED, 124)                \
   X(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                             \
   X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                               \
+  X(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED, 2)                          \
   X(kEventNoTiming, CU_EVENT_DISABLE_TIMING, 2)                                  \
   X(kIpcLazyPeerAccess, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, 1)                   \
   X(kFlushCurrentContext, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX, 0) \
@@ -108,6 +110,7 @@ struct RowCopy {
   X(query_stream, cuStreamQuery, (Stream))                                                   \
   X(stream_context, cuStreamGetCtx, (Stream, Context*))                                      \
   X(stream_is_capturing, cuStreamIsCapturing, (Stream, int*))                                \
+  X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int*))                        \
   X(create_event, cuEventCreate, (Event*, unsigned))                                         \
   X(record_event, cuEventRecord, (Event, Stream))                                            \
   X(query_event, cuEventQuery, (Event))                                                      \

@@ -87,6 +87,16 @@ void capture_is_refused(const Communicator& world) {
              RINGRUN_ERROR_INVALID_ARGUMENT,
          "the call is refused");
   expect(world.all_reduce_value(1, Op::sum) == world.size(), "the job goes on");
+  test_cuda_end_capture(stream);
+}
+
+void capture_elsewhere(const Communicator& world) {
+  const OnGpu data(std::vector(100'000, 1));
+  void* stream = test_cuda_stream();
+  test_cuda_begin_capture(stream);
+  world.all_reduce(data.span, Op::sum);
+  test_cuda_end_capture(stream);
+  expect(data.read() == std::vector(100'000, world.size()), "the sum is right");
 }
 
 // Each buffer has the address of the one before.
@@ -242,11 +252,22 @@ int main(int /*count*/, char** arguments) {
 #define SCENARIO(name) \
   { #name, name }
   const std::map<std::string_view, void (*)(const Communicator&)> scenarios{
-      SCENARIO(one_sum),       SCENARIO(stream_order),     SCENARIO(capture_is_refused),
-      SCENARIO(freed_buffers), SCENARIO(many_buffers),     SCENARIO(reset_gpu),
-      SCENARIO(same_bits),     SCENARIO(reduce_locally),   SCENARIO(costs),
-      SCENARIO(fault),         SCENARIO(stuck_stream),     SCENARIO(late_rank),
-      SCENARIO(other_count),   SCENARIO(other_block_size), SCENARIO(one_rank_has_a_gpu)};
+      SCENARIO(one_sum),
+      SCENARIO(stream_order),
+      SCENARIO(capture_is_refused),
+      SCENARIO(freed_buffers),
+      SCENARIO(many_buffers),
+      SCENARIO(reset_gpu),
+      SCENARIO(same_bits),
+      SCENARIO(reduce_locally),
+      SCENARIO(costs),
+      SCENARIO(fault),
+      SCENARIO(stuck_stream),
+      SCENARIO(late_rank),
+      SCENARIO(other_count),
+      SCENARIO(other_block_size),
+      SCENARIO(one_rank_has_a_gpu),
+      SCENARIO(capture_elsewhere)};
   const auto scenario = scenarios.at(arguments[1]);
   try {
     ringrun::Runtime runtime;

@@ -97,6 +97,16 @@ TEST_CASE_METHOD(OnModel, "An event follows the program's stream") {
   CHECK(event.is_reached());
 }
 
+TEST_CASE_METHOD(OnModel, "The default stream is refused while one that joins it is captured") {
+  cu::Stream stream = nullptr;
+  REQUIRE(driver().create_stream(&stream, 0, 0) == cu::kSuccess);
+  test_cuda_begin_capture(stream);
+  CHECK_THROWS_WITH(Event::after_program(Context::primary(0), nullptr),
+                    Catch::Matchers::EndsWith("communicate outside the capture"));
+  test_cuda_end_capture(stream);
+  CHECK(Event::after_program(Context::primary(0), nullptr).is_reached());
+}
+
 TEST_CASE_METHOD(OnModel, "A thread with no context can copy, and is left with none") {
   const DeviceBuffer buffer(Context::primary(0), sizeof(int));
   int value = 7;

@@ -72,6 +72,17 @@ def test_reproducible_results_are_those_of_rank_order(check, transport):
     check(4, ["--transport", transport, "--reproducible"], 60, "64K", "--device", only=REDUCTIONS)
 
 
+def test_a_reproducible_chain(check):
+    ways = check(3, ["--transport", "tcp", "--reproducible", "--algorithm", "chain"], 60, "64K",
+                 "--device", only="allreduce,reduce,reduce_scatter")
+    assert "chain" in {way.algorithm for way in ways}
+
+
+def test_uneven_calls_that_skip_empty_blocks(check):
+    ways = check(9, ["--transport", "tcp"], 40, "16K", "--device", "--world", only="alltoall")
+    assert "sparse" in {way.algorithm for way in ways}
+
+
 def test_several_hosts_with_several_ranks_each(ringrun, program, gpu_env):
     need_root()
     passed_on = [word for name, value in gpu_env.items() for word in ("-x", f"{name}={value}")]
@@ -110,8 +121,8 @@ def test_kernels(scenario, name, ranks):
 
 
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
-@pytest.mark.parametrize("name", ["stream_order", "capture_is_refused", "reset_gpu",
-                                  "one_rank_has_a_gpu"])
+@pytest.mark.parametrize("name", ["stream_order", "capture_is_refused", "capture_elsewhere",
+                                  "reset_gpu", "one_rank_has_a_gpu"])
 def test_the_programs_use_of_cuda(scenario, name, transport):
     passed(scenario(name, 2, "--transport", transport))
 

@@ -101,8 +101,13 @@ volatile unsigned* test_cuda_hold(void* stream) {
 }
 
 void test_cuda_begin_capture(void* stream) {
-  constexpr int kRelaxedMode = 2;
-  call_cuda("cuStreamBeginCapture_v2", as_stream(stream), kRelaxedMode);
+  constexpr int kGlobalMode = 0;
+  call_cuda("cuStreamBeginCapture_v2", as_stream(stream), kGlobalMode);
+}
+
+void test_cuda_end_capture(void* stream) {
+  void* graph = nullptr;
+  call_cuda("cuStreamEndCapture", as_stream(stream), &graph);
 }
 
 int test_cuda_is_model() { return cuda_symbol("cudaModelFail") != nullptr ? 1 : 0; }

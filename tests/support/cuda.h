@@ -34,6 +34,7 @@ void test_cuda_finish(void* stream);
 /* The stream stands still here until the word that is returned is set to 1. */
 volatile unsigned* test_cuda_hold(void* stream);
 void test_cuda_begin_capture(void* stream);
+void test_cuda_end_capture(void* stream); /* fails if the capture was spoiled */
 
 /* The other two need the model: see tests/gpu/model/model.hpp. */
 int test_cuda_is_model(void);

@@ -1,4 +1,5 @@
 // The model's GPUs and contexts, and its injected failures.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -11,6 +12,11 @@ namespace {
 constexpr int kMostNestedContexts = 16;
 thread_local std::array<cu::Context, kMostNestedContexts> context_stack;
 thread_local int context_depth = 0;
+thread_local int capture_mode = 0;
+
+constexpr std::array<std::string_view, 8> kUnsafeDuringCapture{
+    "cuMemAlloc_v2", "cuMemFree_v2",       "cuMemHostAlloc", "cuIpcCloseMemHandle",
+    "cuEventQuery",  "cuEventSynchronize", "cuStreamQuery",  "cuStreamSynchronize"};
 
 CUctx_st& gpu(int ordinal) {
   constexpr cu::Result kInvalidDevice = 101;
@@ -67,6 +73,9 @@ cu::Result entry(const char* name, const std::function<void()>& body) {
   const std::lock_guard lock(state().mutex);
   const long long calls = ++state().counts[name];
   if (!state().is_started) return cu::kNotInitialized;
+  if (state().captures > 0 && capture_mode != cu::kRelaxedCapture &&
+      std::ranges::count(kUnsafeDuringCapture, std::string_view(name)) > 0)
+    violation(std::string(name) + " spoils a capture");
   if (const auto found = state().injected.find(name);
       found != state().injected.end() && found->second.first == calls) {
     const cu::Result result = found->second.second;
@@ -88,6 +97,10 @@ cu::Context current_context() {
   require(context->id != 0, kContextIsDestroyed);
   require(context->sticky == cu::kSuccess, context->sticky);
   return context;
+}
+
+CUDA_API cuThreadExchangeStreamCaptureMode(int* mode) {
+  return entry(__func__, [&] { std::swap(*mode, capture_mode); });
 }
 
 CUDA_API cudaModelFail(const char* name, int nth, cu::Result result) {

@@ -2,7 +2,8 @@
 // - the CPU cannot touch device addresses, and fresh memory holds rubbish;
 // - queued work happens as late as its stream allows, when something waits for it or polls it;
 // - a freed address is reused at once;
-// - a call needs a current context, and handles die when their context is reset.
+// - a call needs a current context, and handles die when their context is reset;
+// - during a capture, only a thread in the relaxed mode may allocate, free, poll or wait.
 // What CUDA leaves undefined ends the process with a line that starts "CUDA model:".
 //
 // CUDA_MODEL_GPUS=N               the number of GPUs; 1 by default
@@ -83,6 +84,7 @@ struct Block {
 struct State {
   std::mutex mutex;
   bool is_started = false;
+  int captures = 0;
   std::deque<CUctx_st> contexts;
   std::map<cu::Address, Block> blocks;
   unsigned long long last_id = 0;

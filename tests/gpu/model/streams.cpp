@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/gpu/model/model.hpp"
 
@@ -103,11 +104,29 @@ CUDA_API cuStreamGetCtx(cu::Stream stream, cu::Context* context) {
 
 // Only marks the stream: the model has no graphs.
 CUDA_API cuStreamBeginCapture_v2(cu::Stream stream, int /*mode*/) {
-  return entry(__func__, [&] { resolve(stream)->is_capturing = true; });
+  return entry(__func__, [&] {
+    resolve(stream)->is_capturing = true;
+    ++state().captures;
+  });
 }
 
-CUDA_API cuStreamIsCapturing(cu::Stream stream, int* status) {
-  return entry(__func__, [&] { *status = int(resolve(stream)->is_capturing); });
+CUDA_API cuStreamEndCapture(cu::Stream stream, void** /*graph*/) {
+  return entry(__func__, [&] {
+    require(std::exchange(resolve(stream)->is_capturing, false));
+    --state().captures;
+  });
+}
+
+CUDA_API cuStreamIsCapturing(cu::Stream handle, int* status) {
+  return entry(__func__, [&] {
+    cu::Stream stream = resolve(handle);
+    for (cu::Stream other : stream->context->streams) {
+      require(stream != stream->context->default_stream || !other->joins_default_stream ||
+                  !other->is_capturing,
+              cu::kWouldJoinCapture);
+    }
+    *status = int(stream->is_capturing);
+  });
 }
 
 CUDA_API cuStreamQuery(cu::Stream handle) {

@@ -119,9 +119,7 @@ void Executor::select_tile(std::size_t tile) noexcept {
 
 // A round ends when the last lane leaves its tile.
 void Executor::finish_rounds() {
-  const std::size_t tile = group_.board->round() - first_round_;
-  if (std::ranges::all_of(cursors_, [tile](const Cursor& cursor) { return cursor.tile > tile; }))
-    finish_round();
+  if (finished_tiles() > group_.board->round() - first_round_) finish_round();
 }
 
 bool Executor::has_prerequisites_done(const Action& action, std::size_t tile) const noexcept {

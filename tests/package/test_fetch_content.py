@@ -9,7 +9,8 @@ def test_fetch_content(repository, tmp_path):
     # With no optimisation and each target as one unit, this compiles quickest.
     output_of("cmake", "-GNinja", "-S", SOURCE_DIR / "tests/package/projects/fetched",
               "-B", tmp_path / "build", f"-DREPOSITORY={repository.as_uri()}",
-              "-DRINGRUN_BUILD_SYNTH=OFF", "-DRINGRUN_BUILD_STORE=OFF")
+              "-DRINGRUN_BUILD_SYNTH=OFF", "-DRINGRUN_BUILD_STORE=OFF",
+              "-DRINGRUN_BUILD_KERNELS=OFF")
     output_of("cmake", "--build", tmp_path / "build", "--target", "job", timeout=840)
 
     ringrun = tmp_path / "build/_deps/ringrun-build/bin/ringrun"

@@ -101,7 +101,6 @@ class Communicator final : public Activity {
   bool advance_phase_on_device(const Call& call);
   void copy_own_block(const Call& call);
   void try_ipc(const Call& call);
-  void log_window(const Call& call, std::string_view reason);
   void log_device_path(const Call& call, std::string_view path);
   void finish_on_device(const Call& call);
   void withdraw_from_device() noexcept;

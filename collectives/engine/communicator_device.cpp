@@ -1,5 +1,6 @@
 // A call on device memory. It waits for the program's stream, tries CUDA IPC, and failing that runs
-// the same plan as a call on host memory, through a window. So ranks may differ in their memory.
+// the same plan as a call on host memory, in place or through a window. So ranks may differ in
+// their memory.
 #include <fmt/format.h>
 
 #include <set>
@@ -50,7 +51,7 @@ bool Communicator::advance_phase_on_device(const Call& call) {
       }
       return true;
     }
-    log_window(call, ipc->why_declined());
+    device_->why_not_ipc = ipc->why_declined();
     ipc.reset();
     start_plan(call);
   }
@@ -81,13 +82,8 @@ void Communicator::try_ipc(const Call& call) {
     return device_->ipc.emplace(call, group_, agreement_, device_state_->importer)
         .offer(device_->residences());
   }
-  if (rank() == 0) log_window(call, obstacle);
+  if (rank() == 0 && settings_.log_choice) device_->why_not_ipc = obstacle;
   start_plan(call);
-}
-
-void Communicator::log_window(const Call& call, std::string_view reason) {
-  if (settings_.log_choice)
-    log_device_path(call, fmt::format("goes through pinned host memory, since {}", reason));
 }
 
 void Communicator::log_device_path(const Call& call, std::string_view path) {
@@ -98,6 +94,11 @@ void Communicator::log_device_path(const Call& call, std::string_view path) {
 }
 
 [[gnu::noinline]] void Communicator::finish_on_device(const Call& call) {
+  if (settings_.log_choice && !device_->why_not_ipc.empty()) {
+    log_device_path(call, device_->is_in_place()
+                              ? "goes by RDMA in place, through dma-buf"
+                              : "goes through pinned host memory, since " + device_->why_not_ipc);
+  }
   if (call.final_output != nullptr)
     gpu::copy_and_wait(call.final_output, call.output, call.count * call.element_bytes());
   std::exchange(device_, nullptr)->release();

@@ -23,6 +23,7 @@ void Executor::start(const Plan& plan, const std::byte* input, std::byte* output
                      const Reducer* reducer) {
   plan_ = &plan;
   reducer_ = reducer;
+  copier_ = nullptr;
   input_ = address_of(input);
   output_ = address_of(output);
   has_used_rendezvous_ = has_overflowed_ = false;
@@ -194,6 +195,10 @@ void Executor::combine(std::byte* const* operands, std::size_t sources, std::siz
     return;
   }
   const std::byte* source = operands[0];
+  if (copier_ != nullptr) [[unlikely]] {
+    for (std::byte* sink : std::span(operands + 1, sinks)) copier_->copy(sink, source, bytes);
+    return;
+  }
   const std::size_t part_bytes = sinks > 1 ? kCopyPartBytes : bytes;
   for (std::size_t done = 0; done < bytes; done += part_bytes) {
     for (std::byte* sink : std::span(operands + 1, sinks)) {

@@ -10,6 +10,17 @@
 
 namespace ringrun::detail {
 
+// Stands in for the CPU's copies in a plan that only moves data, where the links can reach the
+// buffers and the CPU cannot.
+class BufferCopier {
+ public:
+  // Either end may be in host memory. The two are equal for bytes that a link has put in place.
+  virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes) const = 0;
+
+ protected:
+  ~BufferCopier() = default;
+};
+
 class Executor {
  public:
   Executor(Group& group, Agreement& agreement)
@@ -25,6 +36,8 @@ class Executor {
   void skip(std::uint32_t actions) noexcept { cursors_[0].index = actions; }
   // For a plan of a call that has one.
   void set_packer(const Packer* packer) noexcept { packer_ = packer; }
+  // Until the next start().
+  void set_copier(const BufferCopier& copier) noexcept { copier_ = &copier; }
   // For a plan that reaches into peers' buffers.
   void set_peer_buffers(int peer, const std::byte* input, std::byte* output);
 
@@ -97,6 +110,7 @@ class Executor {
   bool produce(const Action& action, Cursor& cursor, std::size_t bytes);
   bool send_ready(const Action& action, Cursor& cursor, const std::byte* data,
                   std::size_t ready_bytes);
+  bool send_copy(Link& link, const FrameHeader& header, const std::byte* data, std::size_t bytes);
   void check_frame(const Action& action, const FrameHeader& header) const;
   bool may_overwrite(std::byte* const* sinks, std::size_t count, std::size_t bytes,
                      const std::byte* copied);
@@ -107,6 +121,7 @@ class Executor {
   const Plan* plan_ = nullptr;
   const Reducer* reducer_ = nullptr;
   const Packer* packer_ = nullptr;
+  const BufferCopier* copier_ = nullptr;
   std::uintptr_t input_ = 0;
   std::uintptr_t output_ = 0;
   bool has_used_rendezvous_ = false;

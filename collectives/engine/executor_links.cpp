@@ -124,7 +124,9 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
                            !(action.sends_partial_result && awaits_grants(action));
     if (!is_direct) bytes = within(bytes, link->max_frame_bytes());
     const std::uint64_t begun_before = link->zero_copy_begun();
-    if (!link->send_from(action.to->header(agreement_.signature(), action.step_bytes), part, bytes))
+    const FrameHeader header = action.to->header(agreement_.signature(), action.step_bytes);
+    if (is_direct || copier_ == nullptr ? !link->send_from(header, part, bytes)
+                                        : !send_copy(*link, header, part, bytes))
       return false;
     if (link->zero_copy_begun() > std::max(begun_before, link->zero_copy_ended())) {
       drop_ended_zero_copy_sends();
@@ -135,6 +137,15 @@ bool Executor::send_ready(const Action& action, Cursor& cursor, const std::byte*
     cursor.sent_bytes += bytes;
     group_.messenger->note_movement();
   }
+  return true;
+}
+
+[[gnu::noinline]] bool Executor::send_copy(Link& link, const FrameHeader& header,
+                                           const std::byte* data, std::size_t bytes) {
+  std::byte* const room = link.reserve(bytes);
+  if (room == nullptr) return false;
+  copier_->copy(room, data, bytes);
+  link.commit(header, bytes);
   return true;
 }
 

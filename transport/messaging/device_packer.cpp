@@ -11,8 +11,6 @@ namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kMostEarlyBytes = kTcpLimits.eager_message_bytes;
-// Anything shorter takes longer to grant than to copy.
-constexpr std::size_t kLeastInPlaceBytes = 128 << 10;
 
 void tell_path_once(const gpu::Context& context, bool is_in_place) {
   static std::array<std::atomic<bool>, 2> has_told{};

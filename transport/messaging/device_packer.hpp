@@ -15,6 +15,9 @@ namespace ringrun::detail {
 // It serves one transfer, in one direction.
 class DevicePacker : public MessagePacker {
  public:
+  // Anything shorter takes longer to grant than to copy.
+  static constexpr std::size_t kLeastInPlaceBytes = 128 << 10;
+
   // The buffer is touched only once `program_work` is reached. With a `layout`, `data` is unused.
   DevicePacker(const gpu::Allocation& allocation, const void* data, gpu::Layout* layout,
                std::size_t bytes, gpu::Event program_work);

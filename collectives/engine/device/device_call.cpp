@@ -77,6 +77,11 @@ void DeviceCall::start_plan(const Plan& plan, const Call& call, const Group& gro
   auto residences = locate_on_device(call, group.rank, group.size());
   // Its schedule may call the one buffer the input on any rank.
   if (call.collective == Collective::broadcast) residences[kInputSide] = residences[kOutputSide];
+  leased_ = LeasedBuffers::lease(plan, call, residences);
+  if (leased_) {
+    executor.start(plan, call.input, call.output, nullptr);
+    return executor.set_copier(*leased_);
+  }
   plan_ = plan;
   plan_.takes_fast_path = false;
   plan_.overflow_bytes.reset();
@@ -102,6 +107,7 @@ void DeviceCall::start_plan(const Plan& plan, const Call& call, const Group& gro
 }
 
 bool DeviceCall::advance_plan(Executor& executor, Messenger& messenger) {
+  if (leased_) return executor.advance();
   const Window::IsFree is_free = [&executor](std::byte* data, std::size_t bytes) {
     return !executor.is_sending_from(data, bytes);
   };
@@ -142,6 +148,7 @@ bool DeviceCall::awaits_gpu() const noexcept {
 void DeviceCall::release() noexcept {
   ipc.reset();
   window_.reset();
+  leased_.reset();
 }
 
 gpu::PinnedBuffer DeviceCall::withdraw() noexcept {

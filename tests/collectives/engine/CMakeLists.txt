@@ -1,6 +1,6 @@
 ringrun_add_unit_test(engine_verbs_test
-  SOURCES verbs_test.cpp
-  LINKS ringrun_engine ringrun_verbs_model)
+  SOURCES dma_buf_test.cpp verbs_test.cpp
+  LINKS ringrun_engine ringrun_test_cuda ringrun_verbs_model)
 ringrun_add_unit_test(board_test
   SOURCES board_test.cpp call_log_test.cpp
   LINKS ringrun_engine ringrun_tcp)

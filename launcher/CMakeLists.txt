@@ -17,12 +17,13 @@ ringrun_add_part(ringrun_launcher
           daemon/mpi_replacement.cpp daemon/output_relay.cpp daemon/pmi_server.cpp
           daemon/program.cpp daemon/protocol.cpp
           daemon/rank_environment.cpp daemon/rank_processes.cpp daemon/standing_daemon.cpp
-          daemon/tree/branches.cpp daemon/tree/uplink.cpp
+          daemon/succession.cpp daemon/tree/branches.cpp daemon/tree/uplink.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
-          streams/output_queue.cpp
+          streams/output_queue.cpp streams/rank_logs.cpp
           job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/job_run_requests.cpp job/parent_channel.cpp job/pmi_exchange.cpp job/shared_calls.cpp
+          job/job_run_restart.cpp job/restarts.cpp
           job/tree_shape.cpp job/universe.cpp job/world_run.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for binding. All of its 2.x releases share this name.

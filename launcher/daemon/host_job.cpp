@@ -65,6 +65,7 @@ HostJob::HostJob(asio::io_context& io, Uplink& uplink, const control::JobKey& ke
       on_finished_(std::move(on_finished)),
       output_(io, send_),
       ranks_(io, [this](const DaemonMessage& message) { report_rank(message); }),
+      succession_(io),
       next_starts_(io) {}
 
 void HostJob::prepare(HostPlan plan) {
@@ -77,14 +78,32 @@ void HostJob::prepare(HostPlan plan) {
     binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
     warn(binding_.warning);
     open_relay();
-    may_start_ = true;
-    send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
-           fmt::to_string(fmt::join(warnings_, ". It also "))});
+    succeed_lost_daemons();
   } catch (const CannotRun& error) {
     send_({MessageType::refused, kNoRank, error.exit_status, 0, error.what()});
   } catch (const Error& error) {
     send_({MessageType::refused, kNoRank, 1, 0, error.what()});
   }
+}
+
+void HostJob::succeed_lost_daemons() {
+  succession_.take_office(daemon_name(ticket_.key.job, plan_.host_number), [this] {
+    output_.discard();
+    end();
+  });
+  succession_.outwait(
+      plan_.predecessors, grace_ + to_duration(2 * kDaemonExitSeconds), [this] { report_ready(); },
+      [this] {
+        send_({.type = MessageType::leaving, .text = "still runs processes of an earlier attempt"});
+      });
+}
+
+void HostJob::report_ready() try {
+  may_start_ = true;
+  send_({MessageType::ready, kNoRank, plan_.host_number == 0 ? free_port(plan_.ports) : 0, 0,
+         fmt::to_string(fmt::join(warnings_, ". It also "))});
+} catch (const Error& error) {
+  send_({MessageType::refused, kNoRank, 1, 0, error.what()});
 }
 
 void HostJob::open_relay() {
@@ -177,8 +196,7 @@ void HostJob::start(const DaemonMessage& message) {
       message.text.empty() ? uplink_.launcher_address() : std::string(message.text);
   for (std::size_t index = 0; index < requests_.size(); ++index) {
     Environment& environment = requests_[index].environment;
-    set_rendezvous(environment, plan_, plan_.programs[index], master, message.value,
-                   std::to_string(ticket_.key.job));
+    set_rendezvous(environment, plan_, plan_.programs[index], master, message.value);
     environment[control::kTicketVariable] = ticket_file_->variable_value();
   }
   ranks_to_start_ = static_cast<int>(plan_.ranks.size());
@@ -252,6 +270,7 @@ void HostJob::end(bool at_once) {
   ending_ = true;
   ranks_to_start_ = 0;
   ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_, [this] {
+    succession_.leave_office();
     output_.finish([this] {
       send_({MessageType::finished});
       on_finished_();

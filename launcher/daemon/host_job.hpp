@@ -8,6 +8,7 @@
 #include "launcher/daemon/output_relay.hpp"
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/daemon/rank_processes.hpp"
+#include "launcher/daemon/succession.hpp"
 #include "launcher/daemon/tree/uplink.hpp"
 #include "launcher/process/pipe_ends.hpp"
 #include "runtime/control/relay/rank_server.hpp"
@@ -37,6 +38,8 @@ class HostJob {
   SpawnRequest prepare_program(const Program& program);
   void warn(const std::string& text);  // `text` continues "host h2 (ranks 2-3) "
   void open_relay();
+  void succeed_lost_daemons();
+  void report_ready();
   void start(const DaemonMessage& message);
   void start_ranks(control::Clock::time_point pause_at);
   void start_rank(int local_rank, const Descriptor& null_device);
@@ -63,6 +66,7 @@ class HostJob {
   MpiReplacement mpi_replacement_;
   OutputRelay output_;
   RankProcesses ranks_;
+  Succession succession_;
   control::Timer next_starts_;
   int ranks_to_start_ = 0;
   bool may_start_ = false;

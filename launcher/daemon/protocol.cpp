@@ -18,7 +18,7 @@ namespace {
 
 // An order's first three words never change, so that any two releases can tell that they differ.
 constexpr std::string_view kOrderMark = "ringrun-order";
-constexpr std::string_view kDaemonProtocol = "4";
+constexpr std::string_view kDaemonProtocol = "5";
 
 // Arguments and variables need not be UTF-8, so they travel beside the JSON, each ended by a NUL.
 void pack_word(std::string& bytes, std::string_view word) { bytes.append(word).push_back('\0'); }
@@ -104,6 +104,7 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("in_slurm_allocation", plan.in_slurm_allocation);
   visit("binding", plan.binding);
   visit("rank_cores", plan.rank_cores);
+  visit("predecessors", plan.predecessors);
   visit("first_port", plan.ports.first);
   visit("last_port", plan.ports.last);
   visit("input_rank", plan.input_rank);

@@ -70,6 +70,7 @@ struct HostPlan {
   int input_rank = kNoRank;
   int prompting_rank = kNoRank;  // its unfinished lines are shown without waiting for their end
   std::string process_mapping;   // PMI's; empty if it does not fit
+  std::vector<std::string> predecessors;  // see succession.hpp
 };
 
 enum class MessageType {

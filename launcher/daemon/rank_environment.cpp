@@ -78,15 +78,12 @@ Environment host_environment(const HostPlan& plan, const Environment& own, const
 }
 
 void set_rendezvous(Environment& environment, const HostPlan& plan, const Program& program,
-                    const std::string& address, int port, const std::string& job_id) {
+                    const std::string& address, int port) {
   const auto is_given = [&](const char* name) {
     return plan.overrides.contains(name) || program.variables.contains(name);
   };
   if (!is_given("MASTER_ADDR")) environment["MASTER_ADDR"] = address;
   if (!is_given("MASTER_PORT")) environment["MASTER_PORT"] = std::to_string(port);
-  environment.insert({{"TORCHELASTIC_RUN_ID", job_id},
-                      {"TORCHELASTIC_RESTART_COUNT", "0"},
-                      {"TORCHELASTIC_MAX_RESTARTS", "0"}});
 }
 
 void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank) {

@@ -13,7 +13,7 @@ Environment host_environment(const HostPlan& plan, const Environment& own,
 
 // Sets torch.distributed's rendezvous variables, but keeps those that the user set.
 void set_rendezvous(Environment& environment, const HostPlan& plan, const Program& program,
-                    const std::string& address, int port, const std::string& job_id);
+                    const std::string& address, int port);
 
 void set_rank_identity(Environment& environment, const HostPlan& plan, int local_rank);
 void set_locality(Environment& environment, const BindingPlan& binding, int local_rank);

@@ -26,6 +26,7 @@ struct Host {
   Environment variables;
   bool in_slurm_allocation = false;
   bool slots_are_given = false;  // by the user or a batch system, and not by default
+  bool is_spare = false;
 
   // Entries with equal settings are one host.
   using Settings = std::tuple<std::string, std::string, std::uint16_t, std::uint16_t, std::string,

@@ -9,14 +9,15 @@
 #include <cctype>
 
 #include "base/error.hpp"
+#include "base/names.hpp"
 #include "base/text.hpp"
 
 namespace ringrun::detail {
 namespace {
 
-constexpr std::array<std::string_view, 9> kHostKeys{"host",   "slots",        "max_slots",
-                                                    "user",   "ssh_port",     "daemon_port",
-                                                    "device", "ringrun_path", "env"};
+constexpr std::array<std::string_view, 10> kHostKeys{
+    "host",        "slots",  "max_slots",    "user", "ssh_port",
+    "daemon_port", "device", "ringrun_path", "env",  "spare"};
 
 [[noreturn]] void refuse_field(std::string_view key, std::string_view value,
                                std::string_view remedy, std::string_view detail = "") {
@@ -95,6 +96,10 @@ void set_host_field(Host& host, std::string_view key, std::string_view value) {
     host.user = plain_word(key, value, ".-_@");
   } else if (key == "device") {
     host.device = plain_word(key, value, ".-_");
+  } else if (key == "spare") {
+    const std::string word = lower_case(value);
+    if (word != "true" && word != "false") refuse_field(key, value, "give true or false");
+    host.is_spare = word == "true";
   } else if (key == "env") {
     refuse_field(key, value, R"(give a JSON object, such as {"OMP_NUM_THREADS": "4"})");
   } else if (value.starts_with('/') && value.find_first_of({"\0\n", 2}) == std::string_view::npos) {

@@ -134,19 +134,30 @@ Hostfile merge_entries(const std::vector<Host>& entries) {
   if (entries.empty()) {
     throw Error(Fault::invalid_argument, "no host is named", "list at least one");
   }
-  std::map<Host::Settings, int> index_of;
+  std::map<Host::Settings, std::pair<const std::vector<Host>*, int>> place_of;
   Hostfile merged;
   for (const Host& entry : entries) {
-    const auto [found, is_new] = index_of.emplace(entry.settings(), merged.hosts.size());
-    merged.turns.push_back({found->second, entry.slots});
+    std::vector<Host>& hosts = entry.is_spare ? merged.spares : merged.hosts;
+    const auto [found, is_new] =
+        place_of.emplace(entry.settings(), std::pair(&hosts, static_cast<int>(hosts.size())));
+    const auto [its_list, index] = found->second;
+    if (its_list != &hosts) {
+      throw Error(Fault::invalid_argument,
+                  fmt::format("host {} is a spare in one entry and not in another", entry.name),
+                  "keep one");
+    }
+    if (!entry.is_spare) merged.turns.push_back({index, entry.slots});
     if (is_new) {
-      merged.hosts.push_back(entry);
+      hosts.push_back(entry);
       continue;
     }
-    Host& host = merged.hosts[found->second];
+    Host& host = hosts[index];
     host.slots = std::min(host.slots + entry.slots, kMostRanks);
     host.max_slots = std::min(host.max_slots + entry.max_slots, kMostRanks);
     host.slots_are_given = host.slots_are_given || entry.slots_are_given;
+  }
+  if (merged.hosts.empty()) {
+    throw Error(Fault::invalid_argument, "every host is a spare", "list one that is not");
   }
   return merged;
 }

@@ -18,12 +18,13 @@ struct Turn {
 };
 
 struct Hostfile {
-  std::vector<Host> hosts;  // entries that differ only in their slots are merged
-  std::vector<Turn> turns;  // one for each entry, in order
+  std::vector<Host> hosts;   // entries that differ only in their slots are merged
+  std::vector<Turn> turns;   // one for each entry but the spares, in order
+  std::vector<Host> spares;  // they are not among `hosts`
   std::vector<std::string> warnings;
 };
 
-// Refuses a list with no entry.
+// Refuses a list with no entry, or with spares alone.
 Hostfile merge_entries(const std::vector<Host>& entries);
 
 // JSON, or the text of Open MPI and MPICH. `path` is for messages.

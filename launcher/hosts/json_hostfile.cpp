@@ -31,7 +31,7 @@ void check_at(const JsonField& field, const JsonField& entry, Check check) {
 Host read_entry(const JsonField& entry) {
   Host host{.slots = 0};
   const auto set = [&](const std::string& key, const JsonField& field) {
-    const std::string value = setting_in(field);
+    const std::string value = key == "spare" ? field.spelling() : setting_in(field);
     check_at(field, entry, [&] { set_host_field(host, key, value); });
   };
   if (entry.kind() != Kind::object) {

@@ -41,7 +41,10 @@ std::vector<Program> programs_of(const Job& job) {
 
 HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
                      const std::vector<JobHost>& hosts)
-    : hosts_(hosts), placement_(job.placement), programs_(programs_of(job)) {
+    : hosts_(hosts),
+      placement_(job.placement),
+      lost_daemons_(job.lost_daemons),
+      programs_(programs_of(job)) {
   HostPlan& plan = common_;
   plan.size = job.placement.size();
   plan.host_count = static_cast<int>(hosts.size());
@@ -90,6 +93,9 @@ HostPlan HostPlans::plan_for(int host_number) const {
     }
     if (!placement_.cores_of_rank.empty())
       plan.rank_cores.push_back(placement_.cores_of_rank[rank]);
+  }
+  for (auto [lost, end] = lost_daemons_.equal_range(plan.host_name); lost != end; ++lost) {
+    plan.predecessors.push_back(lost->second);
   }
   plan.in_slurm_allocation = target.method == StartMethod::slurm;
   // A forked daemon is in the launcher's folder already, even one that it could not enter by name.

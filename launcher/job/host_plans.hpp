@@ -26,6 +26,7 @@ class HostPlans {
  private:
   const std::vector<JobHost>& hosts_;
   const Placement& placement_;
+  const DaemonNames& lost_daemons_;
   std::vector<Program> programs_;
   HostPlan common_;
 };

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "base/descriptor_limit.hpp"
 #include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
+#include "launcher/daemon/key_file.hpp"
 #include "launcher/job/job_run.hpp"
 #include "runtime/options/algorithm_files.hpp"
 
@@ -65,6 +67,19 @@ void check_algorithm_options(const LaunchOptions& options, const Placement& plac
                       static_cast<int>(hosts_with_ranks(placement).size()));
 }
 
+// Otherwise the mistake would show only when the spare is needed.
+void check_spares_key(const LaunchOptions& options, const Placement& placement) {
+  const auto spare = std::ranges::find_if(placement.spares, &Host::daemon_port);
+  if (options.max_restarts == 0 || spare == placement.spares.end()) return;
+  if (options.key_file.empty()) {
+    throw Error(
+        Fault::invalid_argument,
+        fmt::format("the spare {} has a daemon_port, and no --key-file was given", spare->name),
+        "give the file that its standing daemon was started with");
+  }
+  read_key_file(options.key_file);
+}
+
 }  // namespace
 
 JobResult run_job(const LaunchOptions& options, const Job& job) {
@@ -72,6 +87,7 @@ JobResult run_job(const LaunchOptions& options, const Job& job) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
   check_algorithm_options(options, job.placement);
+  check_spares_key(options, job.placement);
   raise_descriptor_limit();
   return JobRun(options, job).run();
 }
@@ -91,6 +107,11 @@ std::string describe_job(const LaunchOptions& options, const Job& job, bool as_j
     text += fmt::format("{}: {} ({})\n", host.host->name, format_ranks(host.ranks), method);
     document["hosts"].push_back(host.host->name);
     document["ranks"].push_back(host.ranks);
+  }
+  for (const Host& spare : job.placement.spares) {
+    if (job.is_worker) break;
+    text +=
+        fmt::format("{}: spare ({})\n", spare.name, describe_start({&spare, start_method(spare)}));
   }
   text += describe_commands(job);
   return as_json ? document.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) : text;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct Placement {
   std::vector<int> host_of_rank;          // indices into `hosts`; a host may have no rank
   std::vector<int> first_ranks;           // of each program
   std::vector<CoreRanges> cores_of_rank;  // empty without a rankfile
+  std::vector<Host> spares;
 
   int size() const { return static_cast<int>(host_of_rank.size()); }
   const Host& host(int rank) const { return hosts.at(host_of_rank.at(rank)); }
@@ -33,6 +35,9 @@ Placement place_ranks(const LaunchOptions& options);
 Placement place_programs(const LaunchOptions& options, const std::vector<ProgramRequest>& requests);
 Placement one_rank_per_host(std::vector<Host> hosts);
 
+// By the name of their host. See daemon/succession.hpp.
+using DaemonNames = std::multimap<std::string, std::string>;
+
 struct Job {
   Placement placement;
   std::vector<std::string> command;
@@ -43,6 +48,7 @@ struct Job {
   // It runs on the caller's thread and must not block. An exception ends the job and is rethrown.
   std::function<void(int rank, std::string_view line)> on_line;
   std::vector<Program> programs;  // the user's, in place of `command`
+  DaemonNames lost_daemons;       // in earlier attempts
 };
 
 // The verdict is on standard error already, so run_mode() only turns this into JSON and a status.
@@ -58,7 +64,9 @@ class JobFailed : public std::runtime_error {
 
 struct JobResult {
   int exit_status = 0;
-  std::string verdict;  // without "ringrun: error: "; empty if the job passed
+  std::string verdict;    // without "ringrun: error: "; empty if the job passed
+  int culprit = kNoRank;  // a rank of the first world
+  int restarts = 0;
 
   bool passed() const { return exit_status == 0; }
   void throw_if_failed() const {
@@ -66,8 +74,8 @@ struct JobResult {
   }
 };
 
-// Returns when every process has ended. A failure, even to start or by Ctrl-C, is printed on
-// standard error and returned. Workers read no standard input.
+// Returns when every process of the last attempt has ended. A failure, even to start or by Ctrl-C,
+// is printed on standard error and returned. Workers read no standard input.
 // Jobs may follow each other, but not overlap.
 JobResult run_job(const LaunchOptions& options, const Job& job);
 

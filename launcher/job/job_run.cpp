@@ -33,25 +33,28 @@ std::optional<int> given_universe_size() {
 
 }  // namespace
 
-JobRun::JobRun(const LaunchOptions& options, std::vector<Host> hosts, OnLine on_line)
+JobRun::JobRun(const LaunchOptions& options, Job job, OnLine on_line)
     : options_(options),
       on_line_(std::move(on_line)),
-      universe_(std::move(hosts), options.oversubscription),
+      restarts_(options, std::move(job), key_.job),
+      universe_(restarts_.job().placement.hosts, options.oversubscription),
       output_(loop_, output_settings()),
-      input_(loop_),
+      input_(loop_, options.max_restarts > 0),
       time_limit_(loop_.io()),
       mismatch_delay_(loop_.io()),
       verdict_delay_(loop_.io()),
       output_deadline_(loop_.io()),
-      suspend_deadline_(loop_.io()) {}
+      suspend_deadline_(loop_.io()),
+      restart_delay_(loop_.io()) {}
 
-JobRun::JobRun(const LaunchOptions& options, const Job& job)
-    : JobRun(options, job.placement.hosts, job.on_line) {
+JobRun::JobRun(const LaunchOptions& options, const Job& job) : JobRun(options, job, job.on_line) {
   loop_.post([this, &first = add_world(options, job)] { first.run->start(key_); });
+  if (!options.log_folder.empty())
+    output_.open_logs(loop_, options.log_folder, job.placement.size());
 }
 
 JobRun::JobRun(const LaunchOptions& options, std::vector<Host> hosts, Descriptor ticket_pipe)
-    : JobRun(options, std::move(hosts), OnLine()) {
+    : JobRun(options, Job{.placement = {.hosts = std::move(hosts)}}, OnLine()) {
   next_world_ = 1;  // the parent's is the first
   has_parent_ = true;
   parent_.emplace(loop_.io(), options.runtime.port_range, std::move(ticket_pipe),
@@ -101,6 +104,7 @@ JobRun::World& JobRun::add_world(LaunchOptions options, Job job) {
   job.variables[control::kWorldVariable] = std::to_string(number);
   job.variables[control::kUniverseVariable] =
       std::to_string(std::max(universe_size, job.placement.size()));
+  restarts_.introduce(job);
   auto run = std::make_shared<WorldRun>(loop_, output_, input_, number, std::move(options),
                                         std::move(job), events_of(number));
   universe_.occupy(run->job().placement);
@@ -145,6 +149,10 @@ void JobRun::take_verdict(int number, const control::Verdict& verdict) {
   if (mismatch_ && verdict.fault == Fault::mismatch && verdict.culprit == kNoRank)
     text = *mismatch_ + control::indent_lines({text});
   fail_all_ranks(text, verdict.exit_status);
+  failed_world_ = number;
+  if (number == 0) result_.culprit = verdict.culprit;
+  // A mistake in the options or the files would only be met again.
+  if (verdict.fault == Fault::invalid_argument) is_worth_a_restart_ = false;
 }
 
 // The verdict is held, since a coordinator that sees the difference too can name the calls.
@@ -169,6 +177,7 @@ void JobRun::hosts_done(int number) {
 
 void JobRun::remove_world(int number) {
   note_killed(number);
+  restarts_.note(worlds_.at(number).run->aftermath(failed_world_ == number));
   worlds_.erase(number);
   finish_if_over();
 }
@@ -178,7 +187,7 @@ void JobRun::finish_if_over() {
   if (mismatch_) fail(*mismatch_, 1);
   print_verdict();
   for (const std::string& text : std::exchange(last_warnings_, {})) output_.print_message(text);
-  if (!has_parent_ || has_failed()) return output_.when_written([this] { loop_.stop(); });
+  if (!has_parent_ || has_failed()) return output_.when_written([this] { restart_or_stop(); });
   if (!parents_finish_) return;
   output_.when_written(
       [reply = std::exchange(parents_finish_, nullptr)] { reply(control::Answer::grant()); });
@@ -186,12 +195,13 @@ void JobRun::finish_if_over() {
 
 void JobRun::time_out() {
   constexpr int kTimedOutStatus = 124;  // as timeout(1) gives
-  request_status([this](const std::string& places) {
+  const std::string reason =
+      fmt::format("the job reached its time limit of {:g} s", options_.timeout_seconds);
+  forbid_restart(reason, kTimedOutStatus);
+  request_status([this, reason](const std::string& places) {
     const auto is_running = [](const auto& entry) { return !entry.second.run->have_ranks_ended(); };
     if (std::ranges::none_of(worlds_, is_running) || has_failed()) return;
-    cancel(fmt::format("the job reached its time limit of {:g} s; {}", options_.timeout_seconds,
-                       places),
-           kTimedOutStatus);
+    cancel(fmt::format("{}; {}", reason, places), kTimedOutStatus);
   });
 }
 
@@ -282,12 +292,17 @@ void JobRun::stop_until_continued() {
 
 void JobRun::cancel(const std::string& reason, int exit_status) {
   for (auto& [number, world] : worlds_) world.run->coordinator().begin_shutdown();
+  const bool had_failed = has_failed();
   fail(reason, exit_status);
+  if (!had_failed) is_worth_a_restart_ = false;
+  forbid_restart(reason, exit_status);
 }
 
 void JobRun::fail(const std::string& verdict, int exit_status) {
   if (has_failed()) return;
-  result_ = {exit_status, verdict};
+  result_.exit_status = exit_status;
+  result_.verdict = verdict;
+  is_worth_a_restart_ = true;
   verdict_is_due_ = true;
   // Delayed, so that it follows the last output of a rank or of a lost host's starter.
   verdict_delay_.after(std::chrono::milliseconds(world_of_lost_host_ ? 1000 : 250),

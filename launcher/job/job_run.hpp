@@ -14,7 +14,8 @@
 namespace ringrun::detail {
 
 // One job, from the launcher's side: its worlds, signals, output and verdict. It is over when all
-// worlds have ended and the output has drained. The verdict is printed without waiting for that.
+// worlds have ended and the output has drained, unless it is then restarted. The verdict is printed
+// without waiting for that.
 class JobRun {
  public:
   JobRun(const LaunchOptions& options, const Job& job);
@@ -34,7 +35,7 @@ class JobRun {
     std::optional<PendingSpawn> spawn;
   };
 
-  JobRun(const LaunchOptions& options, std::vector<Host> hosts, OnLine on_line);
+  JobRun(const LaunchOptions& options, Job job, OnLine on_line);
   JobOutput::Settings output_settings();
 
   World& add_world(LaunchOptions options, Job job);
@@ -54,6 +55,12 @@ class JobRun {
   void spawn(const control::ServiceRequest& request, int askers_host, const control::Reply& reply);
   static bool refuse_spawn(World& world, const std::string& reason);
 
+  // In job_run_restart.cpp.
+  void restart_or_stop();
+  void forbid_restart(const std::string& reason, int exit_status);
+  void give_up_restart();
+  void restart();
+
   void time_out();
   void take_signal(int number);
   void tell_daemons(const DaemonMessage& message);
@@ -64,7 +71,7 @@ class JobRun {
   void stop_until_continued();
 
   bool has_failed() const { return !result_.passed() || callers_exception_; }
-  void cancel(const std::string& reason, int exit_status);
+  void cancel(const std::string& reason, int exit_status);  // no restart follows
   void fail(const std::string& verdict, int exit_status);
   void fail_all_ranks(const std::string& verdict, int exit_status);
   void print_verdict();
@@ -73,7 +80,8 @@ class JobRun {
 
   const LaunchOptions& options_;
   const OnLine on_line_;
-  const control::JobKey key_ = control::JobKey::random();
+  control::JobKey key_ = control::JobKey::random();  // each attempt has its own
+  Restarts restarts_;
   Universe universe_;
   control::NameTable names_;
   SharedCalls shared_calls_;
@@ -93,6 +101,7 @@ class JobRun {
   control::Timer verdict_delay_;
   control::Timer output_deadline_;
   control::Timer suspend_deadline_;
+  control::Timer restart_delay_;
 
   int hosts_to_suspend_ = 0;
   bool finishing_ = false;
@@ -103,7 +112,11 @@ class JobRun {
   bool verdict_is_due_ = false;
   std::shared_ptr<WorldRun> world_of_lost_host_;  // its starter's output is added to the verdict
   std::vector<std::string> last_warnings_;        // they follow the verdict
-  JobResult result_;
+  JobResult result_;                              // of the present attempt
+  std::optional<int> failed_world_;
+  bool is_worth_a_restart_ = false;
+  bool awaits_restart_ = false;
+  std::optional<JobResult> cancellation_;  // the first, even if the attempt had failed before it
   std::exception_ptr callers_exception_;
 };
 

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -39,8 +41,10 @@ Host this_host(const BindingPolicy& binding) {
 // Finds the job's entry for a host that a program or a rankfile names.
 class KnownHosts {
  public:
-  explicit KnownHosts(const std::vector<Host>& hosts) {
-    for (const Host& host : hosts) by_name_.emplace(host.name, &host);
+  explicit KnownHosts(const Hostfile& list) {
+    for (const auto* hosts : {&list.hosts, &list.spares}) {
+      for (const Host& host : *hosts) by_name_.emplace(host.name, &host);
+    }
   }
 
   // An entry that says only where and how many takes the rest from the job's entry.
@@ -71,7 +75,7 @@ Hostfile program_hosts(const ProgramRequest& request, const KnownHosts& known) {
   if (request.host_list.empty()) return read_hostfile(request.hostfile);
   Hostfile own_file;
   if (!request.hostfile.empty()) own_file = read_hostfile(request.hostfile);
-  const KnownHosts in_own_file(own_file.hosts);
+  const KnownHosts in_own_file(own_file);
   Hostfile list = parse_host_list(request.host_list);
   for (Host& host : list.hosts) {
     host = (request.hostfile.empty() ? known : in_own_file).complete(host);
@@ -228,7 +232,7 @@ void check_max_slots(const Placement& placement) {
 
 Placement place_by_slots(const LaunchOptions& options, const Hostfile& named,
                          const std::vector<ProgramRequest>& requests) {
-  const KnownHosts known(named.hosts);
+  const KnownHosts known(named);
   std::map<std::pair<std::string, std::string>, HostGroup> groups;
   for (std::size_t number = 0; number < requests.size(); ++number) {
     const ProgramRequest& request = requests[number];
@@ -240,6 +244,7 @@ Placement place_by_slots(const LaunchOptions& options, const Hostfile& named,
   }
   Placement placement;
   HostSet hosts(placement.hosts);
+  HostSet spares(placement.spares);
   std::vector<std::vector<int>> hosts_of_program(requests.size());
   std::int64_t size = 0;
   for (const auto& [names, group] : groups) {
@@ -252,6 +257,7 @@ Placement place_by_slots(const LaunchOptions& options, const Hostfile& named,
     std::vector<int> indices;
     indices.reserve(group.list.hosts.size());
     for (const Host& host : group.list.hosts) indices.push_back(hosts.index_of(host));
+    for (const Host& spare : group.list.spares) spares.index_of(spare);
     for (int& index : dealt) index = indices[index];
     auto next = dealt.begin();
     for (std::size_t at = 0; at < counts.size(); next += counts[at++]) {
@@ -270,9 +276,9 @@ Placement place_by_rankfile(const LaunchOptions& options, Hostfile named,
   const std::string& path = options.rankfile;
   std::vector<RankfileEntry> entries = parse_rankfile(read_file(path, kMostHostfileBytes), path);
   // As in Open MPI, -host says what "+n0" means.
-  if (requests[0].names_hosts()) named = program_hosts(requests[0], KnownHosts(named.hosts));
+  if (requests[0].names_hosts()) named = program_hosts(requests[0], KnownHosts(named));
   if (named.hosts.empty()) named.hosts = {this_host(options.binding)};
-  const KnownHosts known(named.hosts);
+  const KnownHosts known(named);
 
   HostGroup all{{.hosts = {{.slots = static_cast<int>(entries.size())}}}, {}};
   all.programs.resize(requests.size());
@@ -305,6 +311,20 @@ Placement place_by_rankfile(const LaunchOptions& options, Hostfile named,
   return placement;
 }
 
+// Adds the job's spares to those that programs have named. A host that was given ranks by its name
+// is no spare.
+void settle_spares(Placement& placement, const Hostfile& named, const LaunchOptions& options) {
+  std::set<Host::Settings> taken;
+  for (const Host& host : placement.hosts) taken.insert(host.settings());
+  std::vector<Host> spares = std::exchange(placement.spares, {});
+  spares.insert(spares.end(), named.spares.begin(), named.spares.end());
+  for (Host& spare : spares) {
+    if (options.skips_this_host && is_this_host(spare)) continue;
+    if (options.ranks_per_host) spare.slots = std::min(*options.ranks_per_host, spare.max_slots);
+    if (taken.insert(spare.settings()).second) placement.spares.push_back(std::move(spare));
+  }
+}
+
 }  // namespace
 
 std::vector<Host> find_hosts(const LaunchOptions& options) {
@@ -317,6 +337,7 @@ Placement place_programs(const LaunchOptions& options,
   Placement placement = options.rankfile.empty() ? place_by_slots(options, named, requests)
                                                  : place_by_rankfile(options, named, requests);
   check_max_slots(placement);
+  settle_spares(placement, named, options);
   return placement;
 }
 

@@ -4,8 +4,10 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/net/socket.hpp"
+#include "launcher/daemon/succession.hpp"
 
 namespace ringrun::detail {
 
@@ -23,10 +25,7 @@ WorldRun::WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& inp
       plans_(options_, job_, hosts_),
       starters_(
           loop.io(), options_, hosts_, [this](auto channel) { daemons_.adopt(std::move(channel)); },
-          [this](int host, const std::string& text, int status) {
-            coordinator_.fail(
-                {.text = text, .exit_status = status, .blamed_hosts = {hosts_[host].host->name}});
-          }),
+          std::bind_front(&WorldRun::host_not_started, this)),
       coordinator_(loop.io(), coordinator_settings(),
                    {host_of_rank_,
                     [this](int host, const nlohmann::json& message, std::string_view bytes) {
@@ -78,6 +77,7 @@ DaemonChannels::Events WorldRun::daemon_events() {
 }
 
 void WorldRun::start(const control::JobKey& key) {
+  public_number_ = key.job;
   const bool is_local = std::ranges::all_of(
       hosts_, [](const JobHost& host) { return host.method == StartMethod::fork; });
   const control::ListenSettings settings{key, is_local ? loopback_address() : "",
@@ -97,9 +97,7 @@ void WorldRun::start(const control::JobKey& key) {
 void WorldRun::take_message(int host, const DaemonMessage& message) {
   switch (message.type) {
     case MessageType::ready: return host_ready(host, message);
-    case MessageType::refused:
-      return coordinator_.fail(
-          {fmt::format("{} {}", hosts_[host].describe(), message.text), message.value});
+    case MessageType::refused: return host_refused(host, message);
     case MessageType::input_taken: return forward_input();
     case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
     case MessageType::pmi_in_use: pmi_.note_use(); break;
@@ -109,6 +107,7 @@ void WorldRun::take_message(int host, const DaemonMessage& message) {
       if (message.rank != kNoRank) return take_rank_message(host, message);
       return hosts_past_grace_.push_back(host);
     case MessageType::leaving:
+      troubles_[host] = HostTrouble::lost;
       return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text));
     case MessageType::finished:
       starters_.note_progress(host, DaemonStage::finished);
@@ -205,9 +204,28 @@ void WorldRun::start_ranks_if_ready() {
 }
 
 void WorldRun::host_lost(int host, const std::string& what_happened) {
+  troubles_[host] = HostTrouble::lost;
   if (!has_failed_) lost_host_ = host;
   coordinator_.host_lost(hosts_[host].host->name, what_happened);
   finish_if_hosts_are_done();
+}
+
+void WorldRun::host_not_started(int host, const std::string& verdict, int exit_status) {
+  const bool lacks_program = exit_status == kNotFoundStatus;
+  troubles_[host] = HostTrouble::not_started;
+  coordinator_.fail({.text = verdict,
+                     .exit_status = exit_status,
+                     .fault = lacks_program ? Fault::invalid_argument : Fault::peer_failed,
+                     .blamed_hosts = {hosts_[host].host->name}});
+}
+
+// Before the start it has found a mistake, such as a missing program. After it, a fork has failed.
+void WorldRun::host_refused(int host, const DaemonMessage& message) {
+  const bool is_mistake = hosts_ready_ < hosts_.size();
+  coordinator_.fail({.text = fmt::format("{} {}", hosts_[host].describe(), message.text),
+                     .exit_status = message.value,
+                     .fault = is_mistake ? Fault::invalid_argument : Fault::peer_failed,
+                     .blamed_hosts = {hosts_[host].host->name}});
 }
 
 void WorldRun::forward_input() {
@@ -254,6 +272,32 @@ std::string WorldRun::name_killed() const {
   if (!killed.empty() && !parents.empty()) killed += " and ";
   if (!parents.empty()) killed += "processes left by " + format_ranks(parents);
   return killed;
+}
+
+Aftermath WorldRun::aftermath(bool has_failed_the_job) const {
+  Aftermath aftermath{.has_started_ranks = hosts_ready_ == hosts_.size()};
+  for (const auto& [host, trouble] : troubles_) {
+    aftermath.lost_daemons.emplace(hosts_[host].host->name, daemon_name(public_number_, host));
+  }
+  // If the launcher's own link is at fault, the hosts that it has lost are not.
+  const std::optional<control::Verdict>& verdict = coordinator_.verdict();
+  if (verdict && verdict->blamed_hosts.empty()) return aftermath;
+
+  std::map<int, HostTrouble> troubles = troubles_;
+  if (verdict && has_failed_the_job) {
+    // Several entries may have one name. The blame is on all only if none stands out.
+    std::set<std::string> blamed(verdict->blamed_hosts.begin(), verdict->blamed_hosts.end());
+    for (const auto& [host, trouble] : troubles_) blamed.erase(hosts_[host].host->name);
+    if (verdict->culprit != kNoRank && blamed.erase(job_.placement.host(verdict->culprit).name) > 0)
+      troubles[host_of_rank_[verdict->culprit]] = HostTrouble::blamed;
+    for (int host = 0; host < std::ssize(hosts_); ++host) {
+      if (blamed.contains(hosts_[host].host->name)) troubles[host] = HostTrouble::blamed;
+    }
+  }
+  for (const auto& [host, trouble] : troubles) {
+    aftermath.troubles[job_.placement.host_of_rank[hosts_[host].ranks[0]]] = trouble;
+  }
+  return aftermath;
 }
 
 }  // namespace ringrun::detail

@@ -7,6 +7,7 @@
 #include "launcher/job/daemon_channels.hpp"
 #include "launcher/job/host_plans.hpp"
 #include "launcher/job/pmi_exchange.hpp"
+#include "launcher/job/restarts.hpp"
 #include "launcher/start/starter_set.hpp"
 #include "launcher/streams/input_source.hpp"
 #include "launcher/streams/job_output.hpp"
@@ -52,6 +53,8 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   std::string lost_host_output() { return lost_host_ ? starters_.output_tail(*lost_host_) : ""; }
   // What needed SIGKILL, such as "ranks 1,3", or nothing.
   std::string name_killed() const;
+  // Once it has ended. The blame of its verdict counts only if that was the job's verdict too.
+  Aftermath aftermath(bool has_failed_the_job) const;
 
  private:
   control::CoordinatorSettings coordinator_settings();
@@ -66,6 +69,8 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   void host_ready(int host, const DaemonMessage& message);
   void start_ranks_if_ready();
   void host_lost(int host, const std::string& what_happened);
+  void host_not_started(int host, const std::string& verdict, int exit_status);
+  void host_refused(int host, const DaemonMessage& message);
   void forward_input();
   void blame_rank(int rank, std::string_view what, int exit_status);
   void print_verbose(const std::string& text) const;
@@ -93,8 +98,10 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   std::vector<std::array<int, 2>> owed_credit_bytes_;  // by host and OutputStream
   std::vector<int> killed_ranks_;
   std::vector<int> ranks_past_grace_;
-  std::vector<int> hosts_past_grace_;  // where only the ranks' descendants were left
+  std::vector<int> hosts_past_grace_;    // where only the ranks' descendants were left
+  std::map<int, HostTrouble> troubles_;  // by host
 
+  std::uint64_t public_number_ = 0;  // of its key
   std::size_t hosts_ready_ = 0;
   int master_port_ = 0;
   int ranks_ended_ = 0;

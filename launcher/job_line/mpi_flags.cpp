@@ -187,7 +187,7 @@ void set_launcher(const FlagUse& use) {
   if (use.values[0] != "ssh" && use.values[0] != "slurm") note_unused(use);
 }
 
-constexpr std::string_view kOutputRemedy = "use --tag-output, and redirect the job's output";
+constexpr std::string_view kOutputRemedy = "use --log-dir, or --tag-output and a redirection";
 constexpr int kNameAndValue = MpiFlag::kNameAndValue;
 
 constexpr MpiFlag kMpiFlags[] = {

@@ -46,6 +46,8 @@ struct LaunchOptions {
   double start_timeout_seconds = 30;
   double grace_seconds = 30;
   double timeout_seconds = 0;  // 0: none
+  int max_restarts = 0;
+  std::string log_folder;  // empty: no logs
   std::optional<int> stdin_rank = 0;
   bool tag_output = false;
   bool merge_stderr = false;

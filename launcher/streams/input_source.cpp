@@ -1,16 +1,63 @@
 #include "launcher/streams/input_source.hpp"
 
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "launcher/process/pipe_ends.hpp"
 
 namespace ringrun::detail {
 
+InputSource::InputSource(control::EventLoop& loop, bool may_be_rewound) : worker_(loop) {
+  if (struct stat facts{}; ::fstat(STDIN_FILENO, &facts) == 0 && S_ISREG(facts.st_mode))
+    file_start_ = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
+  keeps_bytes_ = may_be_rewound && file_start_ < 0 && ::isatty(STDIN_FILENO) == 0;
+}
+
 void InputSource::read(std::function<void(std::string_view)> on_bytes) {
-  worker_.run([this] { wait_for_bytes(); },
-              [this, on_bytes = std::move(on_bytes)] { on_bytes(bytes_); });
+  on_bytes_ = std::move(on_bytes);
+  serve_request();
+}
+
+bool InputSource::rewind() {
+  on_bytes_ = nullptr;
+  must_seek_ = file_start_ >= 0;
+  if (keeps_bytes_) given_bytes_ = 0;
+  if (must_seek_) given_bytes_ = kept_.size();
+  return !has_dropped_bytes_;
+}
+
+void InputSource::serve_request() {
+  if (!on_bytes_) return;
+  if (given_bytes_ < kept_.size()) {
+    const std::string_view piece = std::string_view(kept_).substr(given_bytes_, kPipeBytes);
+    given_bytes_ += piece.size();
+    return std::exchange(on_bytes_, {})(piece);
+  }
+  if (std::exchange(is_reading_, true)) return;
+  if (std::exchange(must_seek_, false)) ::lseek(STDIN_FILENO, file_start_, SEEK_SET);
+  worker_.run([this] { wait_for_bytes(); }, [this] { take_bytes(); });
+}
+
+// They may come between two attempts, or while the new one is given what was kept.
+void InputSource::take_bytes() {
+  is_reading_ = false;
+  if (must_seek_) return serve_request();
+  if (bytes_.empty()) return on_bytes_ ? std::exchange(on_bytes_, {})({}) : void();
+  const bool is_all_given = given_bytes_ == kept_.size();
+  if (keeps_bytes_ && is_all_given && kept_.size() + bytes_.size() > kMostKeptBytes) {
+    keeps_bytes_ = false;
+    has_dropped_bytes_ = true;
+    kept_ = std::string();
+  }
+  if (!keeps_bytes_ && is_all_given) {
+    kept_.clear();
+    given_bytes_ = 0;
+  }
+  kept_ += bytes_;
+  serve_request();
 }
 
 void InputSource::wait_for_bytes() {

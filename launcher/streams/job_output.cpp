@@ -43,12 +43,21 @@ JobOutput::JobOutput(control::EventLoop& loop, Settings settings)
                [this](int number) { settings_.on_error(OutputStream::err, number); });
 }
 
+void JobOutput::open_logs(control::EventLoop& loop, const std::string& folder, int ranks) {
+  logs_.emplace(loop, folder, ranks,
+                [this](const std::string& warning) { print_message("warning: " + warning); });
+}
+
 JobOutput::Target& JobOutput::target_of(OutputStream stream) {
   return stream == OutputStream::err && err_ ? *err_ : out_;
 }
 
 void JobOutput::take(Source source, std::string_view text, bool is_last, control::Task on_done) {
   constexpr std::size_t kMostKeptBytes = 8 * kKiB;
+  if (logs_) {
+    logs_->append(source.world, source.rank, source.stream, text);
+    on_done = [this, done = std::move(on_done)] { logs_->when_written(done); };
+  }
   if (source.stream == OutputStream::out && settings_.on_line) {
     on_done();
     return pass_to_caller(source.rank, text);
@@ -104,12 +113,17 @@ void JobOutput::print_message(std::string_view text) {
   print({}, fmt::format("ringrun: {}\n", text));
 }
 
+// The logs go first, since their failure is printed.
 void JobOutput::when_written(control::Task task) {
-  out_.file.when_written(
-      [this, task = std::move(task)] { target_of(OutputStream::err).file.when_written(task); });
+  control::Task await_streams = [this, task = std::move(task)] {
+    out_.file.when_written([this, task] { target_of(OutputStream::err).file.when_written(task); });
+  };
+  if (!logs_) return await_streams();
+  logs_->when_written(std::move(await_streams));
 }
 
 void JobOutput::abandon_stuck_files() {
+  if (logs_) logs_->abandon_if_stuck();
   if (err_ && err_->file.is_stuck()) err_->file.abandon();
   if (!out_.file.is_stuck()) return;
   print_message("warning: the rest of standard output is dropped, since nothing reads it");
@@ -117,6 +131,7 @@ void JobOutput::abandon_stuck_files() {
 }
 
 void JobOutput::forget_progress() {
+  if (logs_) logs_->forget_progress();
   if (err_) err_->file.forget_progress();
   out_.file.forget_progress();
 }

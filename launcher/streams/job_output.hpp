@@ -6,6 +6,7 @@
 
 #include "launcher/daemon/protocol.hpp"
 #include "launcher/streams/output_queue.hpp"
+#include "launcher/streams/rank_logs.hpp"
 
 namespace ringrun::detail {
 
@@ -28,6 +29,8 @@ class JobOutput {
   };
 
   JobOutput(control::EventLoop& loop, Settings settings);
+  // From now on the ranks' output also goes to files. Throws if they cannot be made.
+  void open_logs(control::EventLoop& loop, const std::string& folder, int ranks);
 
   // `is_last` marks a stream's end that has no newline. `on_done` says that more may be sent.
   void take(Source source, std::string_view text, bool is_last, control::Task on_done);
@@ -60,6 +63,7 @@ class JobOutput {
   Target out_;
   std::optional<Target> err_;  // none if it is the same file: two writers would mix their lines
   std::map<Source, std::string> unfinished_;
+  std::optional<RankLogs> logs_;
 };
 
 }  // namespace ringrun::detail

@@ -16,6 +16,9 @@ inline constexpr const char* kTicketVariable = "RINGRUN_TICKET";
 // 0 for the ranks that a job starts with, and then a number for each spawn.
 inline constexpr const char* kWorldVariable = "RINGRUN_WORLD";
 inline constexpr const char* kUniverseVariable = "RINGRUN_UNIVERSE_SIZE";
+// The first is the same in all attempts of a job, and the second counts them from 0.
+inline constexpr const char* kRunIdVariable = "RINGRUN_RUN_ID";
+inline constexpr const char* kRestartCountVariable = "RINGRUN_RESTART_COUNT";
 
 struct Ticket {
   JobKey key;

@@ -11,8 +11,12 @@ ringrun_add_pytest(launch_job_scripts FILES test_job_scripts.py test_placement.p
 ringrun_add_pytest(launch_options FILES test_options.py SLOW)
 ringrun_add_pytest(launch_streams FILES test_last_lines.py test_streams.py SLOW)
 ringrun_add_pytest(launch_remote FILES test_remote.py)
+ringrun_add_pytest(launch_records FILES test_records.py)
+ringrun_add_pytest(launch_restart FILES test_restart.py SLOW)
 
 ringrun_add_test_program(summing_rank SOURCES programs/summing_rank.c LINKS ringrun)
+ringrun_add_test_program(chaos_rank SOURCES programs/chaos_rank.c LINKS ringrun)
+ringrun_add_test_program(restarted_mpi SLOW SOURCES programs/restarted_mpi.c LINKS ringrun_mpi)
 ringrun_add_test_program(killed_rank SOURCES programs/killed_rank.c LINKS ringrun)
 ringrun_add_test_program(waiting_rank SOURCES programs/waiting_rank.c LINKS ringrun_mpi)
 ringrun_add_test_program(printing_rank SOURCES programs/printing_rank.cpp)

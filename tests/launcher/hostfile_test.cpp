@@ -89,6 +89,18 @@ TEST_CASE("a key that an entry repeats is warned of") {
   CHECK_THAT(file.warnings[0], Mentions("gives slots twice"));
 }
 
+TEST_CASE("spares are kept apart from the hosts") {
+  const Hostfile file =
+      parse_hostfile(GENERATE(as<std::string>{}, "s spare=true\na:2 spare=false\ns spare=True\nb",
+                              R"({"hosts": [{"host": "a", "slots": 2, "spare": false},
+                             {"host": "s", "slots": 2, "spare": true}, "b"]})"),
+                     "f");
+  CHECK(summary_of(file.hosts) == "a:2 b:1");
+  CHECK(summary_of(file.spares) == "s:2");
+  REQUIRE(file.turns.size() == 2);
+  CHECK(file.turns[1].host == 1);
+}
+
 TEST_CASE("a fault in a hostfile is named with its place") {
   const auto [text, message] = GENERATE(table<std::string, std::string>({
       {"{\"hosts\": [\"a\",\n{\"host\": \"b\", \"slot\": 2}]}",
@@ -117,6 +129,9 @@ TEST_CASE("a fault in a hostfile is named with its place") {
       {R"({"hosts": ["a:2:mlx5_0"]})", "an adapter as device"},
       {"fd00::zz", "f:1: host cannot be 'fd00::zz'"},
       {"a:2:mlx5_0:1:1", "NAME[:SLOTS[:DEVICE[:PORT]]]"},
+      {R"({"hosts": ["a", {"host": "b", "spare": 1}]})", "spare cannot be '1'; give true or false"},
+      {"a spare=true", "f: every host is a spare"},
+      {"a\nb\na spare=true", "f: host a is a spare in one entry and not in another"},
       {"a b", "f:1: unexpected 'b'"},
       {"a slots=3 max_slots=2", "slots is more than max_slots"},
       {"a\n/* b", "f:2: a comment is never closed"},

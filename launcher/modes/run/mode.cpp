@@ -94,6 +94,10 @@ int launch(CommandLine& command, bool has_mpi_name) {
   command.group("Processes");
   command.flag("--replace-mpi", "Run programs built for MPICH or Open MPI on ringrun's MPI library",
                options.replace_mpi);
+  command.integer("--max-restarts", "Start all ranks again after a failure, at most this often",
+                  options.max_restarts, 0, INT32_MAX);
+  command.text("--log-dir", "DIR", "Also write each rank's output to DIR/RANK.out and RANK.err",
+               options.log_folder);
   std::vector<std::string> no_words;
   command.program(no_words);  // for --help
   command.footer(std::string(kJobScriptHelp) + list_of_modes());

@@ -1,7 +1,11 @@
-"""A random process of a job is killed or stopped at a random moment.
+"""Faults at random moments. A seed fixes the kind of victim, the fault and the moment.
 
-RINGRUN_CHAOS_RUNS sets the number of runs. A seed fixes the kind of victim, signal and moment.
+The first test kills or stops any process of a job, the launcher and ssh too. RINGRUN_CHAOS_RUNS
+sets the number of its runs. The second also cuts links, and has jobs recover; RINGRUN_CHAOS_SEEDS
+gives its seeds, as in 0-999 or 17,40, and RINGRUN_CHAOS_CLUSTERS how many run side by side.
 """
+import collections
+import concurrent.futures
 import os
 import random
 import re
@@ -10,8 +14,10 @@ import time
 
 import pytest
 
+from support import chaos
 from support.cluster import wait_until
 from support.jobs import proc_file, status_field
+from support.needs import need_program, need_root
 
 RUNS = int(os.environ.get("RINGRUN_CHAOS_RUNS", "24"))
 # Each rank has a descendant in another session, which draws the shutdown out to the whole grace.
@@ -100,3 +106,25 @@ def test_no_hang_no_survivor_and_the_right_culprit(request, summing_rank, seed):
     else:
         check_stopped(job, victim, chance)
     site.assert_nothing_left()
+
+
+def test_a_bad_day_ends_with_the_right_result_or_verdict(ringrun, program):
+    need_root()
+    need_program("sshd")
+    ranges = [item.split("-") for item in os.environ.get("RINGRUN_CHAOS_SEEDS", "0-15").split(",")]
+    seeds = [seed for ends in ranges for seed in range(int(ends[0]), int(ends[-1]) + 1)]
+    clusters = int(os.environ.get("RINGRUN_CHAOS_CLUSTERS", min(16, 1 + len(seeds) // 4)))
+    outcomes = []
+
+    def note(outcome, story):
+        outcomes.append(outcome)
+        if story:
+            print(f"\n{story}", flush=True)
+
+    shared_seeds = iter(seeds)
+    with concurrent.futures.ThreadPoolExecutor(clusters) as pool:
+        for thread in [pool.submit(chaos.run_seeds, ringrun, program("chaos_rank"), shared_seeds,
+                                   note) for _ in range(clusters)]:
+            thread.result()
+    print(f"\n{len(outcomes)} runs ended with {dict(collections.Counter(outcomes))}")
+    assert len(outcomes) == len(seeds) and outcomes.count("failure") == 0

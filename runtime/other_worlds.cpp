@@ -61,7 +61,8 @@ const Card& OtherWorlds::own_card() {
           }};
   const control::Answer answer = await("", [this, events, id = own_card_.id](const auto& reply) {
     std::optional<Door>& door = porter_->door();
-    if (!door) door.emplace(porter_->io(), id, runtime_.options().port_range, events);
+    const Options& options = runtime_.options();
+    if (!door) door.emplace(porter_->io(), id, options.port_range, options.interface, events);
     reply(control::Answer::grant(door->contact().to_text()));
   });
   if (!answer.is_granted) throw Error(Fault::system, answer.text);

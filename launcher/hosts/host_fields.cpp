@@ -95,7 +95,10 @@ void set_host_field(Host& host, std::string_view key, std::string_view value) {
   } else if (key == "user") {
     host.user = plain_word(key, value, ".-_@");
   } else if (key == "device") {
-    host.device = plain_word(key, value, ".-_");
+    host.device.clear();
+    for (const std::string_view name : split(value, ',')) {
+      host.device += (host.device.empty() ? "" : ",") + plain_word(key, trim(name), ".-_");
+    }
   } else if (key == "spare") {
     const std::string word = lower_case(value);
     if (word != "true" && word != "false") refuse_field(key, value, "give true or false");

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.hpp"
 #include "base/json.hpp"
@@ -17,6 +18,13 @@ std::string setting_in(const JsonField& field) {
   return typed;
 }
 
+// As --device takes them.
+std::string devices_in(const JsonField& list) {
+  std::vector<std::string> names;
+  for (const JsonField& name : list.items()) names.push_back(setting_in(name));
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
 // The checks of a host's fields do not say where, so this adds the line and the entry.
 template <typename Check>
 void check_at(const JsonField& field, const JsonField& entry, Check check) {
@@ -31,7 +39,10 @@ void check_at(const JsonField& field, const JsonField& entry, Check check) {
 Host read_entry(const JsonField& entry) {
   Host host{.slots = 0};
   const auto set = [&](const std::string& key, const JsonField& field) {
-    const std::string value = key == "spare" ? field.spelling() : setting_in(field);
+    const bool lists_devices = key == "device" && field.kind() == Kind::list;
+    const std::string value = lists_devices    ? devices_in(field)
+                              : key == "spare" ? field.spelling()
+                                               : setting_in(field);
     check_at(field, entry, [&] { set_host_field(host, key, value); });
   };
   if (entry.kind() != Kind::object) {

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/names.hpp"
+#include "base/net/network_choice.hpp"
 #include "base/text.hpp"
 
 namespace ringrun::detail {
@@ -85,7 +86,12 @@ constexpr OptionSpec kOptionTable[] = {
      }},
     {"port-range", "A-B", "Listen only on these TCP ports",
      [](Options& to, Text value, Text what) { to.port_range = parse_port_range(value, what); }},
-    {"device", "NAME", "The RDMA device, such as mlx5_0",
+    {"interface", "NAME|SUBNET", "The network for TCP payload, such as eth1 or 10.1.0.0/16",
+     [](Options& to, Text value, Text what) {
+       check_network_name(value, what);
+       to.interface = value;
+     }},
+    {"device", "NAME,...", "The RDMA devices, such as mlx5_0,mlx5_1; by default the nearest",
      [](Options& to, Text value, Text) { to.verbs.device = value; }},
     {"device-port", "N", "The RDMA device's port",
      [](Options& to, Text value, Text what) { to.verbs.port = parse_int(value, what, 1, 255); }},

@@ -25,6 +25,7 @@ struct Options {
   std::optional<double> stall_timeout_seconds;
   double host_timeout_seconds = 60;  // from 1 s to a year, which stands for never
   PortRange port_range;
+  std::string interface;  // the network for TCP payload, by name or subnet; empty: any
   VerbsSettings verbs;
 };
 

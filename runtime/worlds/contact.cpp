@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/net/interfaces.hpp"
+#include "base/net/network_choice.hpp"
 #include "base/net/socket.hpp"
 #include "base/text.hpp"
 #include "runtime/bootstrap/ticket_exchange.hpp"
@@ -22,8 +22,8 @@ std::string own_network() { return control::network_identity().substr(0, kNetwor
 
 }  // namespace
 
-Contact Contact::here(const control::JobKey& key, std::uint16_t port) {
-  Contact contact{own_network(), {key, interface_addresses(), port}};
+Contact Contact::here(const control::JobKey& key, std::uint16_t port, std::string_view interface) {
+  Contact contact{own_network(), {key, addresses_on(interface), port}};
   while (contact.to_text().size() > kMostContactBytes) contact.ticket.addresses.pop_back();
   return contact;
 }

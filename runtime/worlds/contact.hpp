@@ -18,7 +18,8 @@ struct Contact {
   control::Ticket ticket;
 
   // Of a listener of this process, on all addresses.
-  static Contact here(const control::JobKey& key, std::uint16_t port);
+  static Contact here(const control::JobKey& key, std::uint16_t port,
+                      std::string_view interface = {});
   control::DialSettings dial_settings(control::Role role) const;
 
   // One word, which includes the secret. The reader throws, and never quotes the secret.

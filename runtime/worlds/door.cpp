@@ -36,7 +36,8 @@ struct Door::Dial {
   Greeting greeting;
 };
 
-Door::Door(asio::io_context& io, const ProcessId& self, PortRange ports, Events events)
+Door::Door(asio::io_context& io, const ProcessId& self, PortRange ports, std::string_view interface,
+           Events events)
     : io_(io),
       self_(self),
       events_(std::move(events)),
@@ -46,7 +47,7 @@ Door::Door(asio::io_context& io, const ProcessId& self, PortRange ports, Events 
                   visitors_.push_back({.stream = connection.into_socket_stream()});
                   read_introduction(std::prev(visitors_.end()));
                 }),
-      contact_(Contact::here(key_, listener_.port())) {}
+      contact_(Contact::here(key_, listener_.port(), interface)) {}
 
 Door::~Door() = default;
 

@@ -25,8 +25,9 @@ class Door {
     std::function<void(const ProcessId& peer, const std::string& reason)> on_unreachable;
   };
 
-  // Throws if it cannot listen.
-  Door(asio::io_context& io, const ProcessId& self, PortRange ports, Events events);
+  // It is dialled on `interface`, unless that is empty. Throws if it cannot listen.
+  Door(asio::io_context& io, const ProcessId& self, PortRange ports, std::string_view interface,
+       Events events);
   ~Door();
 
   const Contact& contact() const noexcept { return contact_; }

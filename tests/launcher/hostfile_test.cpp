@@ -19,6 +19,11 @@ std::vector<Host> example_hosts(const std::string& name) {
   return parse_hostfile(read_file(path, kMostHostfileBytes), path).hosts;
 }
 
+TEST_CASE("a host may have a list of devices") {
+  const std::string text = R"({"hosts": [{"host": "a", "device": ["mlx5_0", "mlx5_1"]}]})";
+  CHECK(parse_hostfile(text, "f").hosts[0].device == "mlx5_0,mlx5_1");
+}
+
 TEST_CASE("the example hostfiles are read") {
   const std::vector<Host> hosts = example_hosts("cluster.json");
   CHECK(summary_of(hosts) == "node1.example:2 node2.example:2 pod3.example:1");
@@ -117,6 +122,8 @@ TEST_CASE("a fault in a hostfile is named with its place") {
       {R"({"hosts": [{"host": "a", "user": "u", "daemon_port": 1}]})",
        "daemon_port cannot go with"},
       {R"({"hosts": [{"host": "a", "env": {"A=": "1"}}]})", "env cannot hold"},
+      {R"({"hosts": [{"host": "a", "device": []}]})", "device cannot be ''"},
+      {R"({"hosts": [{"host": "a", "device": ["b", "c;d"]}]})", "device cannot be 'c;d'"},
       {R"({"hosts": ["a"], "version": 2})", "this ringrun reads version 1"},
       {"{\"hosts\": [\n\"a\",\n]}", "f:3: not valid JSON"},
       {R"({"hosts": )" + std::string(100'000, '['),

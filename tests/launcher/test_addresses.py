@@ -1,4 +1,5 @@
 """Hosts find each other with no flag, on networks as they really are."""
+import json
 import re
 import socket
 import subprocess
@@ -47,6 +48,29 @@ def test_a_quirk_of_the_network_needs_no_flag(make_site, summing_rank, route, qu
 @pytest.mark.parametrize("ipv4, ipv6", [(False, True), (True, False), (True, True)])
 def test_either_ip_version_will_do(make_site, summing_rank, route, ipv4, ipv6):
     assert_job_sums(make_site(route, 3, ipv4=ipv4, ipv6=ipv6), summing_rank)
+
+
+@pytest.mark.parametrize("network", ["fast0", "10.99.0.0/16"])
+def test_payload_takes_the_interface_that_is_named(make_site, ringrun, network):
+    cluster = make_site("daemons", 2).place
+    cluster[0].ip(f"link add name fast0 type veth peer name fast0 netns {cluster[1].pid}")
+    for number, host in enumerate(cluster, 1):
+        host.ip(f"address add 10.99.0.{number}/24 dev fast0", "link set dev fast0 up")
+
+    def sent_bytes(device):
+        [link] = json.loads(cluster[0].check("ip", "-json", "-statistics", "link", "show", device))
+        return link["stats64"]["tx"]["bytes"]
+
+    def all_reduce_on(interface):
+        return cluster.launch([ringrun, "bench"], [
+            "-np", "2", "--collective", "allreduce", "--sizes", "4M", "--iterations", "1",
+            "--warmup", "0", "--interface", interface])
+
+    done = all_reduce_on(network)
+    assert done.returncode == 0, done.stderr
+    assert sent_bytes("eth0") < 1 << 20 and sent_bytes("fast0") > 4 << 20
+    refused = all_reduce_on("10.98.0.0/16")
+    assert refused.returncode != 0 and "no address on '10.98.0.0/16'" in refused.stderr
 
 
 def test_every_listener_keeps_to_the_port_range(make_site, summing_rank):

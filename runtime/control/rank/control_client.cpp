@@ -152,6 +152,7 @@ void ControlClient::take_welcome(bool one_host, int round, Table hosts) {
       .one_host = one_host,
       .own_address = launch_.ticket ? launch_.ticket->host_address : channel_->local().host(),
       .ports = options_.port_range,
+      .interface = options_.interface,
       .send =
           [this](int peer) {
             send({{"type", "pair"}, {"peer", peer}});

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/net/interfaces.hpp"
+#include "base/net/network_choice.hpp"
 #include "base/net/socket.hpp"
 #include "base/text.hpp"
 #include "runtime/control/messages.hpp"
@@ -46,8 +46,8 @@ TableRow Pairing::listen() {
     return {std::string(kNoPort), ""};
   const std::string loopback = settings_.one_host ? loopback_address() : "";
   std::vector<std::string> addresses =
-      settings_.one_host ? std::vector{loopback} : interface_addresses();
-  if (!settings_.one_host && !is_loopback(settings_.own_address))
+      settings_.one_host ? std::vector{loopback} : addresses_on(settings_.interface);
+  if (!settings_.one_host && settings_.interface.empty() && !is_loopback(settings_.own_address))
     move_to_front(addresses, settings_.own_address);
   const ListenSettings listening{settings_.key, loopback, settings_.ports,
                                  static_cast<std::uint32_t>(settings_.rank)};

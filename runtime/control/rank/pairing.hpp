@@ -30,6 +30,7 @@ struct PairingSettings {
   bool one_host = true;
   std::string own_address;  // by which this host reached the coordinator
   PortRange ports;
+  std::string interface;  // on which this rank is dialled; empty: any
 
   std::function<void(int peer)> send;  // through the coordinator, to its take_message()
   std::function<void(const Error& error)> on_error;

@@ -1,6 +1,7 @@
 #include <poll.h>
 
 #include "base/net/interfaces.hpp"
+#include "base/net/network_choice.hpp"
 #include "base/net/socket.hpp"
 #include "tests/support/catch.hpp"
 
@@ -21,6 +22,20 @@ TEST_CASE("only numeric addresses are parsed") {
     CHECK(parsed(other) == "none");
   }
   CHECK(is_own_address("127.0.0.9"));
+}
+
+TEST_CASE("a network is named by an interface or by a subnet") {
+  using Addresses = std::vector<std::string>;
+  const std::vector<Interface> host{{.name = "eth0", .addresses = {"10.0.0.2", "fd00::2"}},
+                                    {.name = "ib0", .addresses = {"10.0.130.2", "fd00:1::2"}}};
+  CHECK(addresses_on("ib0", host) == Addresses{"10.0.130.2", "fd00:1::2"});
+  CHECK(addresses_on("10.0.128.0/17", host) == Addresses{"10.0.130.2"});
+  CHECK(addresses_on("10.0.0.0/16", host) == Addresses{"10.0.0.2", "10.0.130.2"});
+  CHECK(addresses_on("fd00::/32", host) == Addresses{"fd00::2"});
+  CHECK_THROWS_WITH(addresses_on("eth1", host), Mentions("'eth1'") && Mentions("ib0 (10.0.130.2)"));
+  for (const char* bad : {"", "10.0.0.0/33", "10.0.0/8", "10.0.0.0/", "fd00::/-1", "eth0,eth1"}) {
+    CHECK_THROWS_WITH(check_network_name(bad, "--interface"), Mentions("--interface cannot be"));
+  }
 }
 
 TEST_CASE("a host is split from its port") {

@@ -42,7 +42,7 @@ struct GpuExecutor {
 };
 
 constexpr int kNotKnown = std::numeric_limits<int>::max();
-constexpr std::array<GpuExecutor, 3> kExecutors{{
+constexpr std::array<GpuExecutor, kExecutorKeys.size()> kExecutors{{
     {"MSCCL 1", {256, 216, 32, 32, 71, 4096, 32768, 128, 1024}},
     {"Azure", {64, 1024, 32, 32, 71, 4096, 32768, 128, 1024}},
     {"RCCL", {64, 64, 128, 32, 71, kNotKnown, kNotKnown, kNotKnown, kNotKnown}},
@@ -84,7 +84,7 @@ std::vector<ExecutorFit> fit_gpu_executors(const Schedule& schedule) {
   const Measures most = measure_schedule(schedule);
   std::vector<ExecutorFit> fits;
   for (const GpuExecutor& executor : kExecutors) {
-    ExecutorFit& fit = fits.emplace_back(ExecutorFit{executor.name});
+    ExecutorFit& fit = fits.emplace_back(ExecutorFit{kExecutorKeys[fits.size()], executor.name});
     for (std::size_t what = 0; what < kMeasures && fit.exceeded.empty(); ++what) {
       if (most[what] <= executor.limits[what]) continue;
       fit.exceeded =

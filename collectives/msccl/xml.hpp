@@ -2,6 +2,7 @@
 // steps keep their numbers.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -30,7 +31,16 @@ Schedule to_thread_blocks(const Schedule& schedule);
 // Takes a schedule of that form, and hands out its text piece by piece.
 void write_msccl(const Schedule& schedule, const std::function<void(std::string_view)>& take);
 
+// What every GPU executor allows: steps in a thread block, and thread blocks that send, or that
+// receive, on a channel.
+inline constexpr int kPortableBlockSteps = 64;
+inline constexpr int kPortableChannelBlocks = 32;
+
+// As on the command line.
+inline constexpr std::array<std::string_view, 3> kExecutorKeys{"msccl", "azure", "rccl"};
+
 struct ExecutorFit {
+  std::string_view key;
   std::string_view executor;
   std::string exceeded;  // the first of its limits that the schedule exceeds, or empty
 };

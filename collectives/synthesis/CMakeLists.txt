@@ -9,9 +9,10 @@ ringrun_add_part(ringrun_topology
   LINKS ringrun_json)
 
 ringrun_add_part(ringrun_synthesis
-  SOURCES balancing.cpp bounds.cpp coarse_search.cpp coloured_graph.cpp forest.cpp lowering.cpp
-          max_flow.cpp packing.cpp quotient.cpp refinement.cpp rings.cpp simulator.cpp sketches.cpp
-          symmetry.cpp synthesizer.cpp timetable.cpp
+  SOURCES balancing.cpp bounds.cpp channels.cpp coarse_search.cpp coloured_graph.cpp contest.cpp
+          folded_steps.cpp forest.cpp lowering.cpp max_flow.cpp packing.cpp quotient.cpp
+          refinement.cpp rings.cpp simulator.cpp sketches.cpp symmetry.cpp synthesizer.cpp
+          timetable.cpp traffic.cpp
   LINKS ringrun_topology ringrun_algorithms ringrun_msccl)
 target_include_directories(ringrun_synthesis SYSTEM PRIVATE
   ${NAUTY_INCLUDE_DIR} ${NAUTY_SPARSE_INCLUDE_DIR})

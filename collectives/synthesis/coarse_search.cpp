@@ -13,8 +13,8 @@
 namespace ringrun::detail::synthesis {
 namespace {
 
-constexpr std::array kChunkCounts{1, 2, 3, 4, 6, 8, 12, 16, 24};
-// The model charges nothing for a message but its bytes, which is far from true for small ones.
+constexpr std::array kChunkCounts{1, 2, 3, 4, 6, 7, 8, 12, 16, 24};
+// Shorter chunks gain nothing, even where a topology says that messages are free.
 constexpr double kLeastChunkBytes = 4096;
 // With more orbits than this the symmetry is too poor for sketches to be worth their search.
 constexpr std::size_t kMostSketchedRoots = 8;
@@ -51,15 +51,17 @@ std::vector<std::vector<Tree>> sketch_pools(const CoarseSearch& search, Budget& 
 
 Candidate estimate(const Demand& demand, Forest forest, double block_bytes) {
   const auto [tiles, tile_bytes] = tile_chunk(block_bytes / forest.chunks);
-  const double round_us = make_timetable(demand, forest, tile_bytes).round_us;
-  double period_us = heaviest(forest_loads(demand, forest)) * tile_bytes;
+  const Timetable table = make_timetable(demand, forest, tile_bytes);
+  const double round_us = std::max(table.round_us, table.handling_us);
+  double period_us =
+      std::max(heaviest(forest_loads(demand, forest)) * tile_bytes, table.handling_us);
   // A rank that is both a root and a receiver has at most kTilesInFlight rounds under way.
   const bool has_many_roots = demand.roots.size() * demand.quotient.images().size() > 1;
   if (has_many_roots) period_us = std::max(period_us, round_us / kTilesInFlight);
   return {std::move(forest), round_us + double(tiles - 1) * period_us};
 }
 
-double weigh_chunks(double time_us, int chunks) { return time_us * std::pow(chunks, 0.005); }
+double weigh_chunks(double time_us, int chunks) { return time_us * std::pow(chunks, 0.003); }
 
 void rank_candidates(std::vector<Candidate>& candidates) {
   std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) {

@@ -26,7 +26,7 @@ struct CoarseSearch {
 
 Candidate estimate(const Demand& demand, Forest forest, double block_bytes);
 
-// Adds a small penalty for more chunks, since the model ignores a message's cost on the host.
+// Adds a small penalty for more chunks, whose messages take the CPU even where they cost no time.
 double weigh_chunks(double time_us, int chunks);
 
 // The best first.

@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "base/error.hpp"
+#include "collectives/tiles.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {
 
 constexpr int kMostPaths = 16;
 constexpr std::size_t kMostPathLinks = std::size_t{1} << 27;
+// A latency above twice this is distance, which costs a rank nothing.
+constexpr double kMostMessageUs = 50;
 
 }  // namespace
 
@@ -90,6 +94,28 @@ Network::Network(Topology topology) : topology_(std::move(topology)), routes_(ra
     Search search(*this, links_from, source);
     for (int target = 0; target < ranks(); ++target) search.record(target);
   }
+  std::map<std::pair<int, int>, int> by_ends;
+  for (const TopologyLink& link : links())
+    by_ends.try_emplace({link.from, link.to}, by_ends.size());
+  for (const TopologyLink& link : links()) {
+    const auto back = by_ends.find({link.to, link.from});
+    receiving_ports_.push_back(back != by_ends.end() ? 2 * back->second
+                                                     : 2 * int(receiving_ports_.size()) + 1);
+  }
+}
+
+// Within a cluster, nearly all of a short message's time is spent in the hosts at its ends. Yet a
+// host that fills its link both ways with the shortest tiles spends at most half a tile's time on
+// one.
+Network::Handling Network::handling(std::span<const int> path) const {
+  double latency_us = 0;
+  for (const int id : path) latency_us += links()[id].latency_us;
+  const double bytes_per_us =
+      std::max(links()[path.front()].bytes_per_us, links()[path.back()].bytes_per_us);
+  const double inferred_us =
+      std::min({latency_us / 2, double(kLeastLinkTileBytes) / bytes_per_us / 2, kMostMessageUs});
+  return {{2 * path.front(), receiving_ports_[path.back()]},
+          topology_.message_us.value_or(inferred_us)};
 }
 
 }  // namespace ringrun::detail::synthesis

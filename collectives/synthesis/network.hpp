@@ -2,6 +2,7 @@
 // those the widest. Where several are as good, as over the spines of a Clos, messages take turns.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -17,6 +18,13 @@ class Network {
     int paths = 0;  // 0 if one rank cannot send to the other directly
   };
 
+  // What a message costs the ranks at its ends. Each of a rank's *ports*, a link with its reverse,
+  // handles one message at a time. Port 2i sends on link i; 2i + 1 receives from a one-way link i.
+  struct Handling {
+    std::array<int, 2> ports;  // the sender's and the receiver's
+    double time_us;            // at each
+  };
+
   explicit Network(Topology topology);
 
   const Topology& topology() const { return topology_; }
@@ -29,6 +37,7 @@ class Network {
     return {path_links_.data() + route.first + std::size_t(index) * route.hops,
             std::size_t(route.hops)};
   }
+  Handling handling(std::span<const int> path) const;
 
  private:
   class Search;
@@ -36,6 +45,7 @@ class Network {
   Topology topology_;
   std::vector<Route> routes_;
   std::vector<int> path_links_;
+  std::vector<int> receiving_ports_;  // of each link
 };
 
 }  // namespace ringrun::detail::synthesis

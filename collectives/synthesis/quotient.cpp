@@ -4,22 +4,19 @@
 #include <tuple>
 
 #include "collectives/synthesis/partition.hpp"
+#include "collectives/synthesis/traffic.hpp"
 
 namespace ringrun::detail::synthesis {
 
-Quotient::Quotient(const Network& network, const Replication& replication)
+Quotient::Quotient(const Network& network, const Replication& replication, double message_bytes)
     : replication_(replication),
       ranks_(network.ranks()),
+      link_us_per_byte_(orbit_us_per_byte(network, replication)),
+      us_per_byte_(link_us_per_byte_),
       by_ends_(ranks_ * ranks_),
       from_(ranks_),
       into_(ranks_) {
-  const std::vector<int>& orbit_of = replication.orbits.of_link;
-  const std::vector<int> sizes = set_sizes(orbit_of);
-  for (const int link : set_leaders(orbit_of)) {
-    const double images_per_link = double(images().size()) / sizes[orbit_of[link]];
-    us_per_byte_.push_back(images_per_link / network.links()[link].bytes_per_us);
-  }
-  add_arcs(network);
+  add_arcs(network, message_bytes);
   for (const Arc& each : arcs_) by_ends_[each.from * ranks_ + each.to] = &each;
   for (int rank = 0; rank < ranks_; ++rank) {
     for (int offset = 1; offset < ranks_; ++offset) {
@@ -30,7 +27,7 @@ Quotient::Quotient(const Network& network, const Replication& replication)
   }
 }
 
-void Quotient::add_arcs(const Network& network) {
+void Quotient::add_arcs(const Network& network, double message_bytes) {
   const auto traits = [&](const Arc& each) {
     return std::tuple{each.us_per_byte, network.route(each.from, each.to).hops, each.latency_us};
   };
@@ -41,10 +38,17 @@ void Quotient::add_arcs(const Network& network) {
       const Network::Route& route = network.route(from, to);
       if (route.paths == 0) continue;
       Arc& added = arcs_.emplace_back(Arc{from, to});
+      added.handling = network.handling(network.path(route, 0));
+      for (int& port : added.handling.ports) port = replication_.orbits.of_port(port);
       std::map<int, int> passes;
       for (int path = 0; path < route.paths; ++path) {
+        const std::span<const int> links = network.path(route, path);
+        for (const int end : {links.front(), links.back()}) {
+          double& cost = us_per_byte_[replication_.orbits.of_link[end]];
+          cost = std::max(cost, 2 * added.handling.time_us / std::max(message_bytes, 1.0));
+        }
         double latency_us = 0;
-        for (const int id : network.path(route, path)) {
+        for (const int id : links) {
           ++passes[replication_.orbits.of_link[id]];
           latency_us += network.links()[id].latency_us;
           added.us_per_byte = std::max(added.us_per_byte, 1 / network.links()[id].bytes_per_us);

@@ -4,6 +4,7 @@
 // with its images, keeps each link of the orbits on its route busy for the same time.
 #pragma once
 
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -28,21 +29,27 @@ struct Arc {
   std::span<const Use> uses;
   double us_per_byte;
   double latency_us;
+  Network::Handling handling;  // with orbits of ports
 };
 
 class Quotient {
  public:
   // Both must outlive this.
-  Quotient(const Network& network, const Replication& replication);
+  Quotient(const Network& network, const Replication& replication,
+           double message_bytes = std::numeric_limits<double>::infinity());
   Quotient(const Quotient&) = delete;
   Quotient& operator=(const Quotient&) = delete;
 
   int ranks() const { return ranks_; }
   const std::vector<Permutation>& images() const { return replication_.elements; }
+  const Replication& replication() const { return replication_; }
   std::vector<int> representatives() const;
 
   int resources() const { return int(us_per_byte_.size()); }
+  // What the search goes by: the time on the link, or, if that is more for messages of the given
+  // size, the time in which its port handles one each way.
   double us_per_byte(int resource) const { return us_per_byte_[resource]; }
+  double link_us_per_byte(int resource) const { return link_us_per_byte_[resource]; }
 
   int dimensions() const { return dimensions_; }
   // For each rank, its group: the ranks that arcs of this dimension connect it with.
@@ -58,11 +65,12 @@ class Quotient {
   std::vector<int> distances(int root) const;
 
  private:
-  void add_arcs(const Network& network);
+  void add_arcs(const Network& network, double message_bytes);
 
   const Replication& replication_;
   int ranks_;
   int dimensions_ = 0;
+  std::vector<double> link_us_per_byte_;
   std::vector<double> us_per_byte_;
   std::vector<Use> uses_;
   std::vector<Arc> arcs_;

@@ -9,7 +9,8 @@
 
 #include "base/error.hpp"
 #include "collectives/msccl/load.hpp"
-#include "collectives/verifier/step_graph.hpp"
+#include "collectives/synthesis/folded_steps.hpp"
+#include "collectives/synthesis/traffic.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {
@@ -18,25 +19,23 @@ constexpr int kLeastTiles = 4 * kTilesInFlight;
 
 class Simulation {
  public:
-  Simulation(const Network& network, const StepGraph& graph, int tiles, double tile_bytes,
-             double sample_us)
+  Simulation(const Network& network, const Replication& replication, const FoldedSteps& graph,
+             Tiling tiling, double sample_us)
       : network_(network),
+        orbits_(replication.orbits),
         graph_(graph),
-        tiles_(tiles),
-        tile_bytes_(tile_bytes),
+        tiles_(int(tiling.tiles)),
+        tile_bytes_(tiling.tile_bytes),
         sample_us_(sample_us),
-        steps_(graph.size()),
+        steps_(graph.steps.size()),
         ranks_(network.ranks()),
-        free_at_us_(network.links().size()),
+        us_per_byte_(orbit_us_per_byte(network, replication)),
+        free_at_us_(us_per_byte_.size()),
+        port_free_at_us_(2 * us_per_byte_.size()),
         turns_(network.ranks() * network.ranks()),
-        tile_ends_us_(tiles) {
-    if (sample_us > 0) link_use_.resize(network.links().size());
-    for (StepId id = 0; id < graph.size(); ++id) {
-      if (const Operand* link = find_link(graph.step(id).sinks)) steps_[id].peer = link->peer;
-      steps_[id].chunks = graph.step(id).chunks;
-      if (graph.sender(id) != kNoStep) steps_[graph.sender(id)].receiver = id;
-    }
-    for (const StepGraph::LaneSpan& lane : graph.lanes()) {
+        tile_ends_us_(tiles_) {
+    if (sample_us > 0) link_use_.resize(us_per_byte_.size());
+    for (const FoldedSteps::LaneSpan& lane : graph.lanes) {
       if (lane.first != lane.end) {
         ++ranks_[lane.rank].lanes;
         ready_.push_back(int(lanes_.size()));
@@ -68,21 +67,23 @@ class Simulation {
     return tile_ends_us_;
   }
 
-  std::vector<std::vector<float>> take_link_use() { return std::move(link_use_); }
+  std::vector<std::vector<float>> link_use() const {
+    std::vector<std::vector<float>> use;
+    if (sample_us_ == 0) return use;
+    for (const int orbit : orbits_.of_link) use.push_back(link_use_[orbit]);
+    return use;
+  }
 
  private:
-  static constexpr int kNone = -1;
+  static constexpr int kNone = FoldedSteps::kNone;
 
   struct StepState {
-    int peer = kNone;
-    int chunks = 0;
-    StepId receiver = kNoStep;
     int tiles_done = 0;
     int tiles_arrived = 0;
     int first_sleeper = kNone;
   };
   struct LaneState {
-    StepId step;
+    int step;
     int tile = 0;
     int next_sleeper = kNone;
     bool awaits_message = false;
@@ -95,7 +96,10 @@ class Simulation {
   };
   struct Message {
     std::span<const int> links_ahead;
-    StepId receiver;
+    int sending_lane;    // until it is on its first link
+    int receiving_port;  // until that has handled it
+    int receiver;
+    double handling_us;
     double bytes;
     double tail_us;  // when its last byte reaches the next of those links
   };
@@ -111,22 +115,20 @@ class Simulation {
 
   void advance(int lane) {
     LaneState& state = lanes_[lane];
-    const int rank = graph_.lanes()[lane].rank;
+    const int rank = graph_.lanes[lane].rank;
     while (state.tile < tiles_) {
       if (state.tile >= ranks_[rank].tiles_done + kTilesInFlight) {
         return ranks_[rank].held_back.push_back(lane);
       }
-      const StepId id = state.step;
-      for (const StepId other : graph_.awaited(id)) {
-        if (other == graph_.sender(id)) {
-          state.awaits_message = steps_[id].tiles_arrived <= state.tile;
-          if (state.awaits_message) return;
-        } else if (steps_[other].tiles_done <= state.tile) {
-          state.next_sleeper = std::exchange(steps_[other].first_sleeper, lane);
-          return;
-        }
+      const FoldedSteps::Node& step = graph_.steps[state.step];
+      for (const int other : graph_.awaited_by(step)) {
+        if (steps_[other].tiles_done > state.tile) continue;
+        state.next_sleeper = std::exchange(steps_[other].first_sleeper, lane);
+        return;
       }
-      if (steps_[id].peer != kNone) return send(lane, rank, steps_[id]);
+      state.awaits_message = step.receives && steps_[state.step].tiles_arrived <= state.tile;
+      if (state.awaits_message) return;
+      if (step.peer != kNone) return send(lane, rank, step);
       finish_step(lane);
     }
   }
@@ -139,7 +141,7 @@ class Simulation {
          sleeper = lanes_[sleeper].next_sleeper) {
       ready_.push_back(sleeper);
     }
-    const StepGraph::LaneSpan& span = graph_.lanes()[lane];
+    const FoldedSteps::LaneSpan& span = graph_.lanes[lane];
     if (++state.step != span.end) return;
     state.step = span.first;
     RankState& rank = ranks_[span.rank];
@@ -152,42 +154,62 @@ class Simulation {
     rank.held_back.clear();
   }
 
-  void send(int lane, int rank, const StepState& step) {
+  void send(int lane, int rank, const FoldedSteps::Node& step) {
     const Network::Route& route = network_.route(rank, step.peer);
-    const int path =
-        route.paths > 1 ? turns_[rank * network_.ranks() + step.peer]++ % route.paths : 0;
+    const std::span<const int> path = network_.path(
+        route, route.paths > 1 ? turns_[rank * network_.ranks() + step.peer]++ % route.paths : 0);
+    const Network::Handling handling = network_.handling(path);
+    // The executor joins a step's chunks into one message only if they are not cut into tiles.
+    const double handling_us = handling.time_us * (tiles_ > 1 ? step.chunks : 1);
+    double& port_free_us = port_free_at_us_[orbits_.of_port(handling.ports[0])];
+    const double start_us = std::max(now_us_, port_free_us);
+    port_free_us = start_us + handling_us;
+
     if (spare_messages_.empty()) {
       spare_messages_.push_back(int(messages_.size()));
       messages_.emplace_back();
     }
     const int id = spare_messages_.back();
     spare_messages_.pop_back();
-    messages_[id] = {network_.path(route, path), step.receiver, step.chunks * tile_bytes_, now_us_};
-    events_.push({cross_link(id), sequence_++, ~lane});
+    messages_[id] = {.links_ahead = path,
+                     .sending_lane = lane,
+                     .receiving_port = orbits_.of_port(handling.ports[1]),
+                     .receiver = step.receiver,
+                     .handling_us = handling_us,
+                     .bytes = step.chunks * tile_bytes_,
+                     .tail_us = start_us};
+    if (start_us > now_us_) return events_.push({start_us, sequence_++, id});
+    cross_link(id);
   }
 
-  // Returns when the message has left the link.
-  double cross_link(int id) {
+  void cross_link(int id) {
     Message& message = messages_[id];
-    const int link_id = message.links_ahead.front();
-    const TopologyLink& link = network_.links()[link_id];
-    const double start_us = std::max(now_us_, free_at_us_[link_id]);
-    free_at_us_[link_id] = start_us + message.bytes / link.bytes_per_us;
-    if (sample_us_ > 0) record(link_use_[link_id], start_us, free_at_us_[link_id]);
-    const double left_us = std::max(free_at_us_[link_id], message.tail_us);
-    message.tail_us = left_us + link.latency_us;
+    const double latency_us = network_.links()[message.links_ahead.front()].latency_us;
+    const int orbit = orbits_.of_link[message.links_ahead.front()];
+    const double start_us = std::max(now_us_, free_at_us_[orbit]);
+    free_at_us_[orbit] = start_us + message.bytes * us_per_byte_[orbit];
+    if (sample_us_ > 0) record(link_use_[orbit], start_us, free_at_us_[orbit]);
+    const double left_us = std::max(free_at_us_[orbit], message.tail_us);
+    message.tail_us = left_us + latency_us;
     message.links_ahead = message.links_ahead.subspan(1);
-    events_.push({message.links_ahead.empty() ? message.tail_us : start_us + link.latency_us,
-                  sequence_++, id});
-    return left_us;
+    events_.push(
+        {message.links_ahead.empty() ? message.tail_us : start_us + latency_us, sequence_++, id});
+    if (const int lane = std::exchange(message.sending_lane, kNone); lane != kNone) {
+      events_.push({left_us, sequence_++, ~lane});
+    }
   }
 
   void move_message(int id) {
-    const Message& message = messages_[id];
-    if (!message.links_ahead.empty()) return void(cross_link(id));
+    Message& message = messages_[id];
+    if (!message.links_ahead.empty()) return cross_link(id);
+    if (const int port = std::exchange(message.receiving_port, kNone); port != kNone) {
+      double& port_free_us = port_free_at_us_[port];
+      port_free_us = std::max(now_us_, port_free_us + message.handling_us);
+      if (port_free_us > now_us_) return events_.push({port_free_us, sequence_++, id});
+    }
     spare_messages_.push_back(id);
     ++steps_[message.receiver].tiles_arrived;
-    const int lane = graph_.lane_of(message.receiver);
+    const int lane = graph_.steps[message.receiver].lane;
     if (std::exchange(lanes_[lane].awaits_message, false)) advance(lane);
   }
 
@@ -201,15 +223,18 @@ class Simulation {
   }
 
   const Network& network_;
-  const StepGraph& graph_;
+  const Orbits& orbits_;
+  const FoldedSteps& graph_;
   int tiles_;
   double tile_bytes_;
   double sample_us_;
   std::vector<StepState> steps_;
   std::vector<LaneState> lanes_;
   std::vector<RankState> ranks_;
-  std::vector<double> free_at_us_;  // of each link
-  std::vector<int> turns_;          // of each pair of ranks, among its paths
+  std::vector<double> us_per_byte_;      // of each orbit of links
+  std::vector<double> free_at_us_;       // likewise
+  std::vector<double> port_free_at_us_;  // of each orbit of ports
+  std::vector<int> turns_;               // of each pair of ranks, among its paths
   std::vector<Message> messages_;
   std::vector<int> spare_messages_;
   std::priority_queue<Event> events_;
@@ -219,34 +244,6 @@ class Simulation {
   std::vector<double> tile_ends_us_;
   std::vector<std::vector<float>> link_use_;
 };
-
-struct Traffic {
-  std::int64_t messages = 0;
-  double busiest_us_per_byte = 0;  // of a chunk
-};
-
-std::optional<Traffic> measure_traffic(const Network& network, const Schedule& schedule) {
-  Traffic traffic;
-  std::vector<double> us_per_byte(network.links().size());
-  for (int rank = 0; rank < network.ranks(); ++rank) {
-    for (const Lane& lane : schedule.ranks[rank].lanes) {
-      for (const Step& step : lane) {
-        const Operand* link = find_link(step.sinks);
-        if (link == nullptr) continue;
-        const Network::Route& route = network.route(rank, link->peer);
-        if (route.paths == 0) return std::nullopt;
-        ++traffic.messages;
-        for (int path = 0; path < route.paths; ++path) {
-          for (const int id : network.path(route, path)) {
-            us_per_byte[id] += step.chunks / network.links()[id].bytes_per_us / route.paths;
-            traffic.busiest_us_per_byte = std::max(traffic.busiest_us_per_byte, us_per_byte[id]);
-          }
-        }
-      }
-    }
-  }
-  return traffic;
-}
 
 // Leaves out the first and last tiles, which have the links to themselves. Tiles may end in bursts
 // of those in flight, so it spans whole bursts.
@@ -265,31 +262,35 @@ Tiling tile_chunk(double chunk_bytes, double most_tile_bytes) {
 
 std::optional<Prediction> simulate(const Network& network, const Schedule& schedule,
                                    double block_bytes, const SimulationOptions& options) {
+  const Replication none =
+      options.replication != nullptr ? Replication{} : no_replication(network.topology());
+  const Replication& replication = options.replication != nullptr ? *options.replication : none;
   const double chunk_bytes = block_bytes / schedule.ranks[0].chunks_per_block;
-  const std::optional<Traffic> traffic = measure_traffic(network, schedule);
-  if (!traffic || traffic->busiest_us_per_byte * chunk_bytes > options.give_up_us) {
-    return std::nullopt;
+  Traffic traffic(network, replication);
+  for (int rank = 0; rank < network.ranks(); ++rank) {
+    if (replication.leader(rank) != rank) continue;
+    if (!traffic.add(rank, schedule.ranks[rank])) return std::nullopt;
+    if (traffic.busiest_us_per_byte() * chunk_bytes > options.give_up_us) return std::nullopt;
   }
   const auto [tiles, tile_bytes] = tile_chunk(chunk_bytes, double(imported_tile_bytes(schedule)));
-  if (traffic->messages == 0) return Prediction{.tiles = tiles, .simulated_tiles = tiles};
+  if (traffic.messages() == 0) return Prediction{.tiles = tiles, .simulated_tiles = tiles};
   const std::int64_t simulated = std::min(
-      tiles, std::max<std::int64_t>(kLeastTiles, options.most_messages / traffic->messages));
+      tiles, std::max<std::int64_t>(kLeastTiles, options.most_messages / traffic.messages()));
 
-  Findings findings("lane");
-  const StepGraph graph(schedule, findings);
-  Simulation simulation(network, graph, int(simulated), tile_bytes, options.sample_us);
+  const FoldedSteps graph(schedule, replication);
+  Simulation simulation(network, replication, graph, {simulated, tile_bytes}, options.sample_us);
   const std::vector<double> ends_us = simulation.run();
   double time_us = ends_us.back();
   if (simulated < tiles) {
     time_us += double(tiles - simulated) *
-               std::max(steady_period_us(ends_us), traffic->busiest_us_per_byte * tile_bytes);
+               std::max(steady_period_us(ends_us), traffic.busiest_us_per_byte() * tile_bytes);
   }
   return Prediction{time_us,
                     tiles,
                     simulated,
                     ends_us.back(),
-                    simulated * traffic->messages,
-                    simulation.take_link_use()};
+                    simulated * traffic.messages(),
+                    simulation.link_use()};
 }
 
 }  // namespace ringrun::detail::synthesis

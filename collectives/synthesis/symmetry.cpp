@@ -90,6 +90,17 @@ Orbits orbits_of(const Topology& topology, const std::vector<Permutation>& gener
   return {rank_orbits(topology.ranks, generators), links.numbered()};
 }
 
+Replication replication_of(std::vector<Permutation> elements, Orbits orbits) {
+  const std::vector<int> leaders = set_leaders(orbits.of_rank);
+  std::vector<int> leading_element(orbits.of_rank.size());
+  for (int index = 0; index < int(elements.size()); ++index) {
+    for (std::size_t rank = 0; rank < leading_element.size(); ++rank) {
+      if (elements[index][rank] == leaders[orbits.of_rank[rank]]) leading_element[rank] = index;
+    }
+  }
+  return {std::move(elements), std::move(orbits), std::move(leading_element)};
+}
+
 // Grows an abelian group a generator at a time. The next must commute with those before it, so it
 // is drawn from their centralizer, which nauty finds once they are drawn into the graph as arrows.
 class GroupSearch {
@@ -103,7 +114,7 @@ class GroupSearch {
   Replication run() {
     while (orbit_count(chosen_) > orbit_count(centralizer_) && extend()) {
     }
-    return {std::move(elements_), orbits_of(topology_, chosen_)};
+    return replication_of(std::move(elements_), orbits_of(topology_, chosen_));
   }
 
  private:
@@ -227,7 +238,7 @@ Symmetry find_symmetry(const Topology& topology) {
 }
 
 Replication no_replication(const Topology& topology) {
-  return {{identity(topology.ranks)}, orbits_of(topology, {})};
+  return replication_of({identity(topology.ranks)}, orbits_of(topology, {}));
 }
 
 }  // namespace ringrun::detail::synthesis

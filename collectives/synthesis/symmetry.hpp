@@ -10,14 +10,20 @@ namespace ringrun::detail::synthesis {
 struct Orbits {
   std::vector<int> of_rank;
   std::vector<int> of_link;
+
+  int of_port(int port) const { return 2 * of_link[port / 2] + port % 2; }  // see network.hpp
 };
 
 // Symmetries that form a group in which only the identity fixes a rank. The images of a tree under
 // such a group have distinct roots, and load all links of an orbit exactly alike; under the whole
-// group of symmetries neither holds.
+// group of symmetries neither holds. The first rank of an orbit is its *leader*.
 struct Replication {
   std::vector<Permutation> elements;  // of the ranks; the identity first
   Orbits orbits;
+  std::vector<int> leading_element;  // for each rank, the one that takes it to its leader
+
+  const Permutation& to_leader(int rank) const { return elements[leading_element[rank]]; }
+  int leader(int rank) const { return to_leader(rank)[rank]; }
 };
 
 struct Symmetry {

@@ -3,15 +3,18 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <utility>
 
 #include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "collectives/msccl/xml.hpp"
 #include "collectives/synthesis/bounds.hpp"
+#include "collectives/synthesis/contest.hpp"
 #include "collectives/synthesis/lowering.hpp"
 #include "collectives/synthesis/partition.hpp"
 #include "collectives/synthesis/refinement.hpp"
 #include "collectives/synthesis/rings.hpp"
+#include "collectives/synthesis/traffic.hpp"
 
 namespace ringrun::detail::synthesis {
 namespace {
@@ -20,25 +23,14 @@ constexpr std::int64_t kMostSends = 600'000;  // for the sake of more chunks; ea
 constexpr std::int64_t kSimulatedMessages = 20'000'000;  // for all finalists
 constexpr double kMostGatheredBytes = 8 << 20;
 constexpr std::size_t kFinalists = 6;
-constexpr int kOverlappingChannels = 8;
+// How many channels a rank may use each way, beside a lane for copies: the fewest; what fits in
+// 64, 128 and 216 thread blocks, which are the executors' limits; and any number.
+constexpr std::array kChannelLimits{1, 31, 63, 107, std::numeric_limits<int>::max()};
+// With more ranks, a schedule without symmetry is simulated only if it may well win.
+constexpr int kFewRanks = 64;
 // Later candidates are no simpler, so one must be better by more than this to replace the best.
 constexpr double kWorthChanging = 0.002;
 constexpr double kGoodEnough = 1.005;  // times the lower bound
-
-// An upper bound on the tags in the schedule's XML, where each extra dependency is an extra step.
-std::size_t count_tags(const Schedule& schedule) {
-  std::size_t tags = 2;
-  for (const RankSchedule& rank : schedule.ranks) {
-    tags += 2 + 2 * rank.lanes.size();
-    for (const Lane& lane : rank.lanes) {
-      for (const Step& step : lane) tags += std::max<std::size_t>(1, step.after.size());
-    }
-  }
-  return tags;
-}
-
-// At about 125 bytes a tag, this keeps within the reader's limit on bytes too.
-constexpr std::size_t kMostTags = kMaxXmlElements * 7 / 8;
 
 class Synthesizer {
  public:
@@ -50,7 +42,8 @@ class Synthesizer {
         block_bytes_(block_bytes(request, ranks_)),
         share_bytes_(collective_ == Collective::all_reduce ? block_bytes_ / ranks_ : block_bytes_),
         budget_(request.time_limit_seconds),
-        unreplicated_(no_replication(network.topology())) {
+        unreplicated_(no_replication(network.topology())),
+        contest_(network, request, result_) {
     if (reduces(collective_) && !is_two_way(network.topology())) {
       reversed_.emplace(reversed(network.topology()));
     }
@@ -71,14 +64,8 @@ class Synthesizer {
       try_ring();
     }
     try_built_ins();
-    if (!found_) refuse_as_too_large();
-
     request_.show("verifying", 0, 0);
-    const Verification verification = verify_imported_schedule(result_.schedule);
-    if (!verification.valid()) {
-      throw Error(Fault::internal, "the synthesized schedule is wrong: " + verification.summary());
-    }
-    result_.schedule.name = "ringrun " + result_.method;
+    contest_.finish();
     result_.cut_short = budget_.cut_short();
     return std::move(result_);
   }
@@ -91,13 +78,6 @@ class Synthesizer {
     std::optional<Demand> reduction;
   };
 
-  [[noreturn]] void refuse_as_too_large() const {
-    throw Error(
-        Fault::invalid_argument,
-        fmt::format("this {} needs more steps than a schedule may have", name_of(collective_)),
-        "synthesize it for a part of the network");
-  }
-
   void set_up(Phases& phases, const Replication& replication) const {
     const auto demand_on = [&](const Quotient& quotient) {
       return Demand{quotient,
@@ -105,11 +85,12 @@ class Synthesizer {
                                                          : quotient.representatives(),
                     collective_ == Collective::all_to_all};
     };
-    const Quotient& forward = phases.quotients.emplace_back(network_, replication);
+    const Quotient& forward = phases.quotients.emplace_back(network_, replication, share_bytes_);
     if (collective_ != Collective::reduce_scatter) phases.spreading.emplace(demand_on(forward));
     if (!reduces(collective_)) return;
     phases.reduction.emplace(
-        demand_on(reversed_ ? phases.quotients.emplace_back(*reversed_, replication) : forward));
+        demand_on(reversed_ ? phases.quotients.emplace_back(*reversed_, replication, share_bytes_)
+                            : forward));
   }
 
   std::vector<Candidate> search(const Demand& demand) {
@@ -147,18 +128,21 @@ class Synthesizer {
 
     std::size_t finalists = 0;
     for (const Candidate& candidate : candidates) {
-      if (found_ && (finalists == kFinalists || simulated_messages_ > kSimulatedMessages ||
-                     is_good_enough() || budget_.out_of_time())) {
-        break;
-      }
+      if (has_searched_enough() || (contest_.has_winner() && finalists >= kFinalists)) break;
       const auto partner =
           std::ranges::find(reductions, candidate.forest.chunks,
                             [](const Candidate& each) { return each.forest.chunks; });
       if (two_searches && partner == reductions.end()) continue;
       request_.show("simulating", double(finalists++), kFinalists);
       evaluate_forests(phases, candidate.forest, two_searches ? partner->forest : candidate.forest,
-                       to_beat_us());
+                       contest_.to_beat_us());
     }
+  }
+
+  bool has_searched_enough() {
+    return contest_.has_winner() &&
+           (contest_.to_beat_us() <= kGoodEnough * result_.lower_bound_us ||
+            contest_.simulated_messages() > kSimulatedMessages || budget_.out_of_time());
   }
 
   // Returns the best time of those simulated.
@@ -167,66 +151,63 @@ class Synthesizer {
     std::int64_t sends = 0;
     if (phases.spreading) sends += count_sends(*phases.spreading, spreading);
     if (phases.reduction) sends += count_sends(*phases.reduction, reduction);
-    if (2 * std::size_t(sends) > kMostTags) return std::nullopt;
+    if (!is_writable(2 * sends)) return std::nullopt;
 
     const Tiling tiling = tile_chunk(share_bytes_ / spreading.chunks);
     std::optional<Timetable> out;
     std::optional<Timetable> in;
     if (phases.spreading) out = make_timetable(*phases.spreading, spreading, tiling.tile_bytes);
     if (phases.reduction) in = make_timetable(*phases.reduction, reduction, tiling.tile_bytes);
-    const int hops = (out ? out->depth : 0) + (in ? in->depth : 0);
+    return evaluate({collective_, phases.quotients[0].replication(), in ? &*in : nullptr,
+                     out ? &*out : nullptr},
+                    spreading.method, give_up_us);
+  }
+
+  // Likewise, with more and more channels.
+  std::optional<double> evaluate(const Lowering& lowering, const char* method, double give_up_us) {
+    int hops = 0;
+    for (const Timetable* table : {lowering.reduction, lowering.spreading}) {
+      if (table != nullptr) hops += table->depth;
+    }
+    const std::vector<Transfer> transfers = list_transfers(lowering);
     std::optional<double> best_us;
-    for (const int channels : {1, kOverlappingChannels}) {
-      if (channels > 1 && (hops == 1 || (found_ && budget_.out_of_time()))) break;
-      Schedule schedule = lower({collective_, phases.quotients[0].images(), in ? &*in : nullptr,
-                                 out ? &*out : nullptr, channels});
-      const int per_block = schedule.ranks[0].chunks_per_block;
-      const int to_beat = found_ ? result_.schedule.ranks[0].chunks_per_block : per_block;
-      const double handicap =
-          weigh_chunks(1 + kWorthChanging, per_block) / weigh_chunks(1, to_beat);
-      const std::optional<double> time_us = evaluate(std::move(schedule), spreading.method, hops,
-                                                     give_up_us, std::max(handicap, 1.0));
-      if (time_us) best_us = std::min(*time_us, best_us.value_or(*time_us));
+    std::size_t channels = 0;
+    for (const int limit : kChannelLimits) {
+      const ChannelPlan plan = plan_channels(transfers, lowering.replication, limit);
+      if (std::exchange(channels, plan.channels.size()) == plan.channels.size()) continue;
+      Entrant entrant{lower(lowering, plan), lowering.replication, method, hops};
+      if (contest_.has_winner()) {
+        entrant.handicap = std::max(
+            1.0, weigh_chunks(1 + kWorthChanging, entrant.schedule.ranks[0].chunks_per_block) /
+                     weigh_chunks(1, result_.schedule.ranks[0].chunks_per_block));
+      }
+      const std::optional<double> time_us = contest_.enter(std::move(entrant), give_up_us);
+      if (!time_us) break;
+      best_us = std::min(*time_us, best_us.value_or(*time_us));
+      if (*time_us <= kGoodEnough * result_.lower_bound_us) break;
+      if (contest_.has_winner() &&
+          (contest_.simulated_messages() > kSimulatedMessages || budget_.out_of_time())) {
+        break;
+      }
     }
     return best_us;
   }
 
-  bool is_good_enough() const { return to_beat_us() <= kGoodEnough * result_.lower_bound_us; }
-
-  double to_beat_us() const {
-    return found_ ? result_.prediction.time_us : SimulationOptions{}.give_up_us;
-  }
-
-  std::optional<double> evaluate(Schedule schedule, const std::string& method,
-                                 std::optional<int> hops, double give_up_us, double handicap) {
-    if (count_tags(schedule) > kMostTags) return std::nullopt;
-    std::optional<Prediction> prediction =
-        simulate(network_, schedule, block_bytes_, {.give_up_us = give_up_us});
-    if (!prediction) return std::nullopt;
-    ++result_.counts.simulations;
-    simulated_messages_ += prediction->simulated_messages;
-    const double time_us = prediction->time_us;
-    if (time_us * handicap < to_beat_us()) {
-      found_ = true;
-      result_.schedule = std::move(schedule);
-      result_.method = method;
-      result_.hops = hops;
-      result_.prediction = std::move(*prediction);
-    }
-    return time_us;
+  // What a schedule without symmetry must be able to beat, to be simulated.
+  double worth_simulating_us() const {
+    return contest_.to_beat_us() / (ranks_ > kFewRanks ? kGoodEnough : 1);
   }
 
   // A short all-reduce is quickest if each rank gathers all inputs and reduces them itself.
   void try_gathering_all(const Replication& replication) {
     const double ranks_times_block = block_bytes_ * ranks_;
     if (collective_ != Collective::all_reduce || ranks_times_block > kMostGatheredBytes) return;
-    const Quotient quotient(network_, replication);
+    const Quotient quotient(network_, replication, block_bytes_);
     const Demand demand{quotient, quotient.representatives()};
     const std::vector<Candidate> candidates = search_forests(
         {demand, block_bytes_, 0, 0, request_.show}, budget_, result_.counts.sketches);
     const Timetable table = make_timetable(demand, candidates[0].forest, block_bytes_);
-    evaluate(lower({collective_, quotient.images(), nullptr, &table, 1}), "gather and fold",
-             table.depth, to_beat_us(), 1 + kWorthChanging);
+    evaluate({collective_, replication, nullptr, &table}, "gather and fold", contest_.to_beat_us());
   }
 
   void try_ring() {
@@ -241,6 +222,11 @@ class Synthesizer {
       // Too long to simulate. Its n^3 / 2 sends keep the busiest link full, which gives the time.
       result_.ring_us = heaviest(forest_loads(demand, forward)) * share_bytes_;
       return;
+    }
+    if (ranks_ > kFewRanks) {
+      result_.ring_us = estimate(demand, forward, share_bytes_).estimate_us *
+                        (phases.spreading && phases.reduction ? 2 : 1);
+      if (*result_.ring_us > worth_simulating_us()) return;
     }
     std::ranges::reverse(ring);
     result_.ring_us = evaluate_forests(phases, forward, ring_forest(ring, demand.roots),
@@ -257,18 +243,37 @@ class Synthesizer {
     return {apart, grouped};
   }
 
+  // The first ranks show most of what rules an algorithm out, long before all are generated.
+  bool is_hopeless(const Algorithm& algorithm, std::span<const int> hosts,
+                   double give_up_us) const {
+    Traffic traffic(network_, unreplicated_);
+    for (int rank = 0; rank < std::min(ranks_, kFewRanks); ++rank) {
+      const RankSchedule steps =
+          algorithm.generate({collective_, rank, request_.root, hosts, {}, false});
+      if (!traffic.add(rank, steps) ||
+          traffic.busiest_us_per_byte() * block_bytes_ / steps.chunks_per_block > give_up_us) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   void try_built_ins() {
     for (const std::vector<int>& hosts : placements()) {
       for (const Algorithm& algorithm : catalogue()) {
         if (algorithm.collective != collective_ || algorithm.data_path != DataPath::links) continue;
         // Its reduce-scatter has n log n steps on each rank, which are too many to simulate.
-        if (algorithm.name == "gathered" && ranks_ > 64) continue;
+        if (algorithm.name == "gathered" && ranks_ > kFewRanks) continue;
         request_.show(fmt::format("simulating the built-in {}", algorithm.name), 0, 0);
         const bool ring = algorithm.name == "ring" && result_.ring_us;
-        const std::optional<double> time_us =
-            evaluate(to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)),
-                     fmt::format("built-in {}", algorithm.name), std::nullopt,
-                     ring ? *result_.ring_us : to_beat_us(), 1 + 1e-9);
+        const double give_up_us = ring && ranks_ <= kFewRanks
+                                      ? std::max(*result_.ring_us, contest_.to_beat_us())
+                                      : worth_simulating_us();
+        if (is_hopeless(algorithm, hosts, give_up_us)) continue;
+        const std::optional<double> time_us = contest_.enter(
+            {to_thread_blocks(whole_schedule(algorithm, hosts, request_.root)), unreplicated_,
+             fmt::format("built-in {}", algorithm.name), std::nullopt, 1 + 1e-9},
+            give_up_us);
         if (ring && time_us) result_.ring_us = std::min(*result_.ring_us, *time_us);
       }
     }
@@ -284,9 +289,8 @@ class Synthesizer {
   Replication unreplicated_;
   std::optional<Network> reversed_;  // unless it is the same
   Refiner refiner_;
-  std::int64_t simulated_messages_ = 0;
-  bool found_ = false;
   Synthesis result_;
+  Contest contest_;
 };
 
 }  // namespace

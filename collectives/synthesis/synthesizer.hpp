@@ -19,6 +19,7 @@ struct SynthesisRequest {
   int root = 0;
   double time_limit_seconds = 240;
   ShowProgress show = [](std::string_view, double, double) {};
+  std::string executor{};  // one of kExecutorKeys, whose limits the schedule must meet; or empty
 };
 
 struct SearchCounts {
@@ -33,7 +34,8 @@ struct SearchCounts {
 };
 
 struct Synthesis {
-  Schedule schedule;  // verified, in MSCCL's steps
+  Schedule schedule;        // verified, in MSCCL's steps
+  Replication replication;  // symmetries that it has
   std::string method;
   std::optional<int> hops;  // the most sends in a row; not known of a built-in algorithm
   Prediction prediction;

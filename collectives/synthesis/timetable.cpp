@@ -67,17 +67,25 @@ Timetable make_timetable(const Demand& demand, const Forest& forest, double tile
   }
 
   std::vector<double> free_at_us(quotient.resources());
+  std::vector<double> port_free_at_us(2 * free_at_us.size());
+  std::vector<double> port_busy_us(port_free_at_us.size());
   table.sends.reserve(timed_sends.size());
   while (!ready.empty()) {
     const double ready_us = -std::get<0>(ready.top());
     const TimedSend& timed = timed_sends[-std::get<2>(ready.top())];
     ready.pop();
     const Arc& arc = *quotient.arc(timed.send.from, timed.send.to);
-    double sent_us = ready_us + tile_bytes * arc.us_per_byte;
+    const double start_us = std::max(ready_us, port_free_at_us[arc.handling.ports[0]]);
+    for (const int port : arc.handling.ports) {
+      port_free_at_us[port] = std::max(port_free_at_us[port], ready_us) + arc.handling.time_us;
+      port_busy_us[port] += arc.handling.time_us;
+      table.handling_us = std::max(table.handling_us, port_busy_us[port]);
+    }
+    double sent_us = start_us + tile_bytes * arc.us_per_byte;
     for (const Use& use : arc.uses) {
       double& free_us = free_at_us[use.resource];
-      free_us =
-          std::max(free_us, ready_us) + tile_bytes * use.share * quotient.us_per_byte(use.resource);
+      free_us = std::max(free_us, ready_us) +
+                tile_bytes * use.share * quotient.link_us_per_byte(use.resource);
       sent_us = std::max(sent_us, free_us);
     }
     for (int fed = timed.first_fed; fed >= 0; fed = timed_sends[fed].next_fed) {
@@ -85,6 +93,7 @@ Timetable make_timetable(const Demand& demand, const Forest& forest, double tile
       make_ready(fed, sent_us + arc.latency_us);
     }
     table.sends.push_back(timed.send);
+    table.sends.back().arrived_us = sent_us + arc.latency_us;
     table.depth = std::max(table.depth, timed.send.depth + 1);
     table.round_us = std::max(table.round_us, sent_us + arc.latency_us);
   }

@@ -12,6 +12,7 @@ struct Send {
   int target;  // the rank that the data is for; `to` unless a personalized chunk is being relayed
   int depth;   // 0 for a send by the root
   int feeder;  // the send that brings `from` the data, or -1
+  double arrived_us = 0;
 };
 
 struct Timetable {
@@ -20,6 +21,7 @@ struct Timetable {
   int chunks = 1;           // trees for each root
   int depth = 0;            // the most sends in a row
   double round_us = 0;      // until the last has arrived
+  double handling_us = 0;   // of the port that has most messages to handle
 };
 
 Timetable make_timetable(const Demand& demand, const Forest& forest, double tile_bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct Topology {
   int ranks = 0;
   std::vector<std::string> switches;
   std::vector<TopologyLink> links;  // at most one from a node to another
+  // What a rank spends on each message that it sends or receives. If unset, Network infers it.
+  std::optional<double> message_us;
 
   int nodes() const { return ranks + int(switches.size()); }
   // For each node, the numbers of the links that leave it.

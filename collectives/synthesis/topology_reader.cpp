@@ -14,6 +14,7 @@ namespace {
 constexpr int kTopologyVersion = 1;
 constexpr const char* kRateKey = "gigabytes_per_second";
 constexpr const char* kLatencyKey = "latency_us";
+constexpr const char* kMessageKey = "message_us";
 
 struct LinkKind {
   double bytes_per_us;
@@ -37,6 +38,7 @@ class TopologyReader {
       version->refuse("is newer than this ringrun reads", "use a later release");
     }
     read_shape();
+    if (const auto cost = root_.find(kMessageKey)) topology_.message_us = read_latency(*cost);
     if (const auto changes = root_.find("changes")) {
       for (const JsonField& change : changes->items()) apply(change);
     }
@@ -103,7 +105,7 @@ class TopologyReader {
   }
 
   void read_graph() {
-    root_.allow_keys({"version", "ranks", "switches", "links", "changes"});
+    root_.allow_keys({"version", "ranks", "switches", "links", "changes", kMessageKey});
     set_ranks(root_.at("ranks").integer(1, kMaxRanks));
     if (const auto switches = root_.find("switches")) {
       for (const JsonField& name : switches->items()) {
@@ -149,7 +151,7 @@ class TopologyReader {
 
   void read_rails() {
     root_.allow_keys({"version", "shape", "hosts", "ranks_per_host", "host_link", "rail_link",
-                      "spines", "spine_link", "changes"});
+                      "spines", "spine_link", "changes", kMessageKey});
     const int rails = root_.at("ranks_per_host").integer(1, kMaxRanks);
     set_ranks(std::int64_t{rails} * root_.at("hosts").integer(1, kMaxRanks));
     add_hosts(rails);
@@ -162,7 +164,7 @@ class TopologyReader {
 
   void read_clos() {
     root_.allow_keys({"version", "shape", "leaves", "ranks_per_leaf", "leaf_link", "spines",
-                      "spine_link", "ranks_per_host", "host_link", "changes"});
+                      "spine_link", "ranks_per_host", "host_link", "changes", kMessageKey});
     const int leaves = root_.at("leaves").integer(1, kMaxRanks);
     const int per_leaf = root_.at("ranks_per_leaf").integer(1, kMaxRanks);
     set_ranks(std::int64_t{leaves} * per_leaf);
@@ -178,7 +180,7 @@ class TopologyReader {
 
   // The last dimension varies fastest.
   void read_grid(bool wraps) {
-    root_.allow_keys({"version", "shape", "dimensions", "link", "changes"});
+    root_.allow_keys({"version", "shape", "dimensions", "link", "changes", kMessageKey});
     std::vector<int> lengths;
     set_ranks(1);
     for (const JsonField& length : root_.at("dimensions").items()) {

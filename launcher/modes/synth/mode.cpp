@@ -38,6 +38,8 @@ int run_synth(CommandLine& command) {
   command.bytes("--size", "The larger of a rank's two buffers", request.bytes);
   command.integer("--root", "The root of a bcast", request.root, 0, kMaxRanks - 1);
   command.integer("-n,--np", "Require the topology to have this many ranks", ranks, 1, kMaxRanks);
+  command.choice("--executor", {kExecutorKeys.begin(), kExecutorKeys.end()},
+                 "Keep within the limits of this GPU executor", request.executor);
   command.text("-o,--output", "FILE", "Write the schedule as MSCCL XML", output_path);
   command.text("--plot", "FILE", "Draw link use over time, as SVG", plot_path);
   command.seconds("--time-limit", "Stop searching after this long", request.time_limit_seconds);

@@ -116,7 +116,8 @@ std::string plot_link_use(const Outcome& outcome) {
   const double interval_us = predicted.simulated_us / kIntervals;
   Prediction sampled =
       simulate(outcome.network, outcome.synthesis.schedule,
-               block_bytes(outcome.request, topology.ranks), {.sample_us = interval_us})
+               block_bytes(outcome.request, topology.ranks),
+               {.sample_us = interval_us, .replication = &outcome.synthesis.replication})
           .value_or(Prediction{});
   sampled.link_use.resize(topology.links.size());
 

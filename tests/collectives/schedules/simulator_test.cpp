@@ -8,15 +8,17 @@ namespace ringrun::detail::synthesis {
 namespace {
 
 // Links carry 1000 bytes a microsecond, and take 10 microseconds.
-Network uniform(const std::string& shape, const std::string& link_key) {
-  return Network(parse_topology(
+Network uniform(const std::string& shape, const std::string& link_key, double message_us = 0) {
+  Topology topology = parse_topology(
       "{" + shape + ", \"" + link_key + R"(": {"gigabytes_per_second": 1, "latency_us": 10}})",
-      "t"));
+      "t");
+  topology.message_us = message_us;
+  return Network(std::move(topology));
 }
 
-Network star(int ranks) {
+Network star(int ranks, double message_us = 0) {
   return uniform(R"("shape": "clos", "leaves": 1, "ranks_per_leaf": )" + std::to_string(ranks),
-                 "leaf_link");
+                 "leaf_link", message_us);
 }
 
 double time_us(const Network& network, std::string_view algorithm, Collective collective,
@@ -36,6 +38,40 @@ TEST_CASE("each step of a ring waits for the one before") {
 TEST_CASE("messages that share a link take turns, in and out") {
   CHECK(time_us(star(5), "linear", Collective::scatter, 5000) == Approx(4 * 5 + 20));
   CHECK(time_us(star(5), "linear", Collective::gather, 5000) == Approx(4 * 5 + 20));
+}
+
+TEST_CASE("a rank handles one message at a time, within the latency") {
+  const Network network = star(5, 8);
+  CHECK(time_us(network, "ring", Collective::broadcast, 1000) == Approx(4 * (1 + 20)));
+  CHECK(time_us(network, "linear", Collective::scatter, 1000) == Approx(3 * 8 + 1 + 20));
+  CHECK(time_us(network, "linear", Collective::gather, 1000) == Approx(3 * 8 + 1 + 20));
+  CHECK(time_us(network, "linear", Collective::scatter, 50'000) == Approx(4 * 50 + 20));
+}
+
+TEST_CASE("the cost of a message comes from the latencies, unless the topology gives it") {
+  const auto cost_us = [](const std::string& link, const std::string& more = "") {
+    const Network pair(parse_topology(
+        R"({"shape": "clos", "leaves": 1, "ranks_per_leaf": 2, "leaf_link": )" + link + more + "}",
+        "t"));
+    return pair.handling(pair.path(pair.route(0, 1), 0)).time_us;
+  };
+  const std::string lan = R"({"gigabytes_per_second": 0.125, "latency_us": 12})";
+  CHECK(cost_us(lan) == Approx(12));
+  CHECK(cost_us(lan, R"(, "message_us": 3)") == Approx(3));
+  CHECK(cost_us(R"({"gigabytes_per_second": 0.125, "latency_us": 9000})") == Approx(50));
+  CHECK(cost_us(R"({"gigabytes_per_second": 8.192, "latency_us": 12})") == Approx(1));
+}
+
+TEST_CASE("the leaders alone predict what all ranks do") {
+  const Network network(samples::example(GENERATE("dgx1", "two-racks", "a100-2")));
+  const Collective collective =
+      GENERATE(Collective::all_gather, Collective::all_reduce, Collective::all_to_all);
+  const SynthesisRequest request{collective, 64 * kKiB};
+  const Synthesis made = synthesize(network, request);
+  const auto whole = simulate(network, made.schedule, block_bytes(request, network.ranks()));
+  INFO(made.method << " " << name_of(collective) << " on " << network.ranks());
+  // On a link that they share, the images of a message end together and not in turn.
+  CHECK(whole.value_or(Prediction{}).time_us == Approx(made.prediction.time_us).epsilon(0.05));
 }
 
 TEST_CASE("tiles follow each other down a chain") {

@@ -45,6 +45,17 @@ TEST_CASE("on any network the result is right, above the bound and no slower tha
   }
 }
 
+TEST_CASE("dearer messages make for fewer") {
+  Topology topology = samples::example("two-racks");
+  const auto chunks_at = [&topology](double message_us) {
+    topology.message_us = message_us;
+    const Synthesis made = synthesize(Network(topology), {Collective::all_gather, 256 * kKiB});
+    return made.schedule.ranks[0].chunks_per_block;
+  };
+  CHECK(chunks_at(0) >= 4);
+  CHECK(chunks_at(400) == 1);
+}
+
 TEST_CASE("sketches are mixed in the ratio of the rates") {
   // Of the 15 chunks that a rank gets, 15/13 should come over its 25 GB/s of 325.
   const Network network(samples::example("a100-2"));

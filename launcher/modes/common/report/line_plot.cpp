@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "launcher/modes/common/report/axis.hpp"
 #include "launcher/modes/common/report/plot.hpp"
@@ -10,6 +11,9 @@ namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kMostDottedPoints = 64;
+constexpr double kLeftOfArea = 120;
+constexpr double kRightOfArea = 40;
+constexpr double kBelowArea = 40;
 
 std::vector<Point> shown_points(const LinePlot& plot, const Series& series) {
   std::vector<Point> points;
@@ -33,27 +37,25 @@ void draw_axes(Svg& svg, const LinePlot& plot, const Box& area, const AxisScale&
     svg.text({area.left - 10, y}, format_in(plot.y.unit, tick), {.anchor = Anchor::end});
   }
   svg.rule({area.left, area.bottom()}, {area.right(), area.bottom()}, kMutedColor);
-  svg.text({area.center().x, area.bottom() + 40}, plot.x.label, {.size = 13, .color = kInkColor});
-  svg.text({kPlotMargin + 4, area.center().y}, plot.y.label,
+  svg.text({area.center().x, area.bottom() + kBelowArea}, plot.x.label,
+           {.size = 13, .color = kInkColor});
+  svg.text({area.left - kLeftOfArea + kPlotMargin + 4, area.center().y}, plot.y.label,
            {.size = 13, .color = kInkColor, .rotation_degrees = -90});
 }
 
-}  // namespace
-
-std::string to_svg(const LinePlot& plot) {
-  std::vector<std::string> names;
+// The vertical axis spans the values of all `peers`, which share the width.
+void draw_plot(Svg& svg, const LinePlot& plot, std::span<const LinePlot> peers, const Box& area) {
   std::vector<double> xs;
   std::vector<double> ys;
-  for (const Series& series : plot.series) {
-    names.push_back(series.name);
-    for (const Point point : shown_points(plot, series)) {
-      xs.push_back(point.x);
-      ys.push_back(point.y);
+  for (const LinePlot& peer : peers) {
+    for (const Series& series : peer.series) {
+      for (const Point point : shown_points(peer, series)) {
+        xs.push_back(point.x);
+        ys.push_back(point.y);
+      }
     }
   }
-  Svg svg(kPlotWidth, plot.title, plot.subtitle, names);
-  const Box area{120, svg.free_top(), kPlotWidth - 160, 360};
-  const AxisScale across(plot.x, xs, area.left, area.right(), 10);
+  const AxisScale across(plot.x, xs, area.left, area.right(), peers.size() == 1 ? 10 : 5);
   const AxisScale up(plot.y, ys, area.bottom(), area.top, 9);
   draw_axes(svg, plot, area, across, up);
 
@@ -71,7 +73,24 @@ std::string to_svg(const LinePlot& plot) {
     }
     svg.curve(pixels, series_color(index), series.dashed);
   }
-  return svg.document(area.bottom() + 40 + kPlotMargin);
+}
+
+}  // namespace
+
+std::string to_svg(const LinePlot& plot, const std::vector<LinePlot>& below) {
+  std::vector<std::string> names;
+  names.reserve(plot.series.size());
+  for (const Series& series : plot.series) names.push_back(series.name);
+  Svg svg(kPlotWidth, plot.title, plot.subtitle, names);
+  Box area{kLeftOfArea, svg.free_top(), kPlotWidth - kLeftOfArea - kRightOfArea, 360};
+  draw_plot(svg, plot, {&plot, 1}, area);
+  const double lower_top = area.bottom() + kBelowArea + 2 * kPlotMargin;
+  for (std::size_t index = 0; index < below.size(); ++index) {
+    const double width = (kPlotWidth - kRightOfArea) / double(below.size());
+    area = {double(index) * width + kLeftOfArea, lower_top, width - kLeftOfArea, 280};
+    draw_plot(svg, below[index], below, area);
+  }
+  return svg.document(area.bottom() + kBelowArea + kPlotMargin);
 }
 
 }  // namespace ringrun::detail

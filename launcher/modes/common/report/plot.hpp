@@ -52,7 +52,8 @@ struct HeatMap {
   Unit unit = Unit::none;
 };
 
-std::string to_svg(const LinePlot& plot);
+// Those `below` have the same series, and stand side by side on one scale.
+std::string to_svg(const LinePlot& plot, const std::vector<LinePlot>& below = {});
 std::string to_svg(const HeatMap& plot);
 
 }  // namespace ringrun::detail

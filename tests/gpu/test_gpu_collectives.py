@@ -179,4 +179,12 @@ def test_bench(ringrun, gpu_env, in_place):
                         "bench", "-np", 2, "--memory", "cuda", "--collective", "all", "--sizes",
                         "0,64K", "--iterations", 2, "--json", *in_place)
     results = json.loads(printed)["results"]
-    assert len(results) == 21 and all(result["verified"] for result in results)
+    assert len(results) == 25 and all(result["verified"] for result in results)
+
+
+@pytest.mark.parametrize("element, operators", [("i16", 11), ("bf16", 5)])
+def test_bench_of_every_operator(ringrun, gpu_env, element, operators):
+    printed = output_of("env", *(f"{name}={value}" for name, value in gpu_env.items()), ringrun,
+                        "bench", "-np", 3, "--memory", "cuda", "--op", "all", "--type", element,
+                        "--sizes", "6K", "--iterations", 2, "--json")
+    assert [result["verified"] for result in json.loads(printed)["results"]] == [True] * operators

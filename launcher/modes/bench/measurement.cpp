@@ -13,20 +13,25 @@ namespace ringrun::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, collective, requested_bytes, bytes, ranks, hosts,
                                    iterations, median_us, p99_us, verified, forced, transport,
-                                   protocol, algorithm)
+                                   protocol, algorithm, exchange, op)
+
+double Measurement::algorithm_bytes_per_second() const {
+  return median_us > 0 ? double(bytes) / median_us * 1e6 : 0;
+}
 
 double Measurement::bus_bytes_per_second() const {
   const double others_share = double(ranks - 1) / ranks;
   double passes = ranks > 1 ? 1 : 0;
   if (collective == Collective::all_reduce) passes = 2 * others_share;
-  if (input_blocks(collective, ranks) > 1 || output_blocks(collective, ranks) > 1) {
+  if (most_blocks(collective, ranks) > 1 && exchange != Exchange::send_receive) {
     passes = others_share;
   }
-  return median_us > 0 ? passes * double(bytes) / median_us * 1e6 : 0;
+  return passes * algorithm_bytes_per_second();
 }
 
 std::string Measurement::point() const {
-  return fmt::format("{} of {}", key_of(collective), format_bytes(bytes));
+  const std::string text = fmt::format("{} of {}", key(), format_bytes(bytes));
+  return op.empty() || op == name_of(ReduceOp::sum) ? text : text + " with " + op;
 }
 
 void send_measurement(const Measurement& measurement) {

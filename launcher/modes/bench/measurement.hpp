@@ -25,10 +25,15 @@ struct Measurement {
   std::string transport;
   std::string protocol;
   std::string algorithm;
+  Exchange exchange = Exchange::none;
+  std::string op{};  // empty unless it reduces
 
+  std::string_view key() const { return key_of(collective, exchange); }
+  // Algorithm bandwidth: the size over the time.
+  double algorithm_bytes_per_second() const;
   // Bus bandwidth, as in nccl-tests: the rate of each rank's link if the algorithm were optimal.
   double bus_bytes_per_second() const;
-  std::string point() const;  // "allreduce of 512 KiB"
+  std::string point() const;  // "allreduce of 512 KiB", with any operator but the sum
 };
 
 void send_measurement(const Measurement& measurement);

@@ -60,7 +60,8 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
   }
   settings.root = root.value_or(0);
   if (!command.given("--collective")) settings.collectives = served;
-  if (std::ranges::is_permutation(settings.collectives, served)) return;
+  if (std::ranges::is_permutation(settings.collectives, served) && settings.exchanges.empty())
+    return;
   const std::string keys = join_keys(served);
   throw Error(Fault::invalid_argument, "--schedule is for " + keys,
               fmt::format("give --collective {}, or a schedule for each collective", keys));
@@ -69,7 +70,9 @@ void fit_to_schedules(const CommandLine& command, LaunchOptions& options, BenchS
 void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& rows) {
   const bool has_schedule = !runtime.schedule_files.empty();
   const std::string wanted = has_schedule ? "schedule" : runtime.algorithm;
-  const auto differs = [&wanted](const BenchRow& row) { return row.algorithm != wanted; };
+  const auto differs = [&wanted](const BenchRow& row) {
+    return row.algorithm != wanted && row.exchange != Exchange::send_receive;
+  };
   const auto first = std::ranges::find_if(rows, differs);
   if (wanted.empty() || first == rows.end()) return;
   log_warning(fmt::format("{} was not used for {} of {} results, which it cannot serve; {} ran {}",
@@ -81,8 +84,10 @@ void warn_if_choice_unused(const Options& runtime, const std::vector<BenchRow>& 
 Table make_bench_table() {
   return Table({{"collective", Align::left, 14},
                 {"size", Align::right, 9},
+                {"op", Align::left, 11},
                 {"median", Align::right, 8},
                 {"p99", Align::right, 8},
+                {"alg rate", Align::right, 10},
                 {"bus rate", Align::right, 10},
                 {"result", Align::left},
                 {"transport", Align::left},
@@ -91,10 +96,12 @@ Table make_bench_table() {
 }
 
 std::vector<std::string> bench_cells(const Measurement& row) {
-  return {std::string(key_of(row.collective)),
+  return {std::string(row.key()),
           format_bytes(row.bytes),
+          row.op.empty() ? "-" : row.op,
           format_microseconds(row.median_us),
           format_microseconds(row.p99_us),
+          format_bytes_per_second(row.algorithm_bytes_per_second()),
           format_bytes_per_second(row.bus_bytes_per_second()),
           row.verified ? "right" : "WRONG",
           row.transport,
@@ -106,17 +113,20 @@ nlohmann::ordered_json bench_document(const BenchSettings& settings,
                                       const std::vector<BenchRow>& rows) {
   auto results = nlohmann::ordered_json::array();
   for (const BenchRow& row : rows) {
-    results.push_back({{"collective", key_of(row.collective)},
-                       {"bytes", row.bytes},
-                       {"requested_bytes", row.requested_bytes},
-                       {"transport", row.transport},
-                       {"protocol", row.protocol},
-                       {"algorithm", row.algorithm},
-                       {"iterations", row.iterations},
-                       {"median_us", row.median_us},
-                       {"p99_us", row.p99_us},
-                       {"bus_bytes_per_second", row.bus_bytes_per_second()},
-                       {"verified", row.verified}});
+    results.push_back(
+        {{"collective", row.key()},
+         {"op", row.op.empty() ? nlohmann::ordered_json() : nlohmann::ordered_json(row.op)},
+         {"bytes", row.bytes},
+         {"requested_bytes", row.requested_bytes},
+         {"transport", row.transport},
+         {"protocol", row.protocol},
+         {"algorithm", row.algorithm},
+         {"iterations", row.iterations},
+         {"median_us", row.median_us},
+         {"p99_us", row.p99_us},
+         {"algorithm_bytes_per_second", row.algorithm_bytes_per_second()},
+         {"bus_bytes_per_second", row.bus_bytes_per_second()},
+         {"verified", row.verified}});
   }
   return {{"ranks", rows.at(0).ranks},
           {"hosts", rows.at(0).hosts},
@@ -124,21 +134,28 @@ nlohmann::ordered_json bench_document(const BenchSettings& settings,
           {"results", std::move(results)}};
 }
 
-LinePlot bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& rows) {
-  const bool is_one_collective = settings.collectives.size() == 1;
+// The time, and below it the two bandwidths.
+std::string bench_plot(const BenchSettings& settings, const std::vector<BenchRow>& rows) {
+  const bool is_one_collective = settings.collectives.size() + settings.exchanges.size() == 1;
   const BenchRow& first = rows.at(0);
-  LinePlot plot{fmt::format("{} on {} ranks over {}",
-                            is_one_collective ? key_of(first.collective) : "Collectives",
-                            first.ranks, first.transport),
-                settings.type + "; median time of the slowest rank; lower is better",
-                {"size", Unit::bytes, true},
-                {"time", Unit::microseconds, true}};
+  const Axis size{"size", Unit::bytes, true};
+  LinePlot times{
+      fmt::format("{} on {} ranks over {}", is_one_collective ? first.key() : "Collectives",
+                  first.ranks, first.transport),
+      settings.type + "; from the median time of the slowest rank",
+      size,
+      {"time", Unit::microseconds, true}};
+  std::vector<LinePlot> rates{{.x = size, .y = {"algorithm bandwidth", Unit::bytes_per_second}},
+                              {.x = size, .y = {"bus bandwidth", Unit::bytes_per_second}}};
   for (const BenchRow& row : rows) {
     std::string name(name_of(row.requested_protocol));
-    if (!is_one_collective) name.insert(0, ", ").insert(0, key_of(row.collective));
-    plot.add(name, {double(row.bytes), row.median_us});
+    if (settings.ops.size() != 1 && !row.op.empty()) name.insert(0, ", ").insert(0, row.op);
+    if (!is_one_collective) name.insert(0, ", ").insert(0, row.key());
+    times.add(name, {double(row.bytes), row.median_us});
+    rates[0].add(name, {double(row.bytes), row.algorithm_bytes_per_second()});
+    rates[1].add(name, {double(row.bytes), row.bus_bytes_per_second()});
   }
-  return plot;
+  return to_svg(times, rates);
 }
 
 }  // namespace
@@ -153,8 +170,8 @@ int run_bench(CommandLine& command) {
   declare_how_to_call(command, settings);
   command.list("--protocol", "LIST", "auto, eager, rendezvous, or several to run in turn",
                [&](auto value, auto what) { protocols = parse_protocols(value, what); });
-  command.text("--plot", "FILE.svg", "Plot the times; by default of eager against rendezvous",
-               plot_path);
+  command.text("--plot", "FILE.svg",
+               "Plot times and bandwidths; by default of eager against rendezvous", plot_path);
   add_launch_options(command, options);
   if (!command.parse()) return 0;
 
@@ -181,9 +198,11 @@ int run_bench(CommandLine& command) {
     Progress progress;
     run_bench_job(options, job, [&](const Measurement& measurement) {
       rows.push_back({measurement, protocol});
+      // The library tells only how its collectives were sent.
+      if (measurement.exchange == Exchange::send_receive) rows.back().protocol = name_of(protocol);
       if (!command.json()) {
         progress.clear();
-        table.add_row(bench_cells(measurement));
+        table.add_row(bench_cells(rows.back()));
         table.print();
       }
       progress.show("measured " + measurement.point(), double(rows.size()),
@@ -192,7 +211,7 @@ int run_bench(CommandLine& command) {
   }
 
   warn_if_choice_unused(options.runtime, rows);
-  if (!plot_path.empty()) write_file(plot_path, to_svg(bench_plot(settings, rows)));
+  if (!plot_path.empty()) write_file(plot_path, bench_plot(settings, rows));
   if (command.json()) print_json(bench_document(settings, rows));
   for (const BenchRow& row : rows) {
     if (row.verified) continue;

@@ -36,9 +36,9 @@ class BenchWorker {
   void run() {
     check_memory();
     if (settings_.memory == "cuda" && !take_gpu()) return;
-    for (const Collective collective : settings_.collectives) {
-      for (const std::uint64_t bytes : settings_.sizes_of(collective)) {
-        Workload workload(runtime_, settings_, gpu_, collective, bytes);
+    for (const BenchCall& call : settings_.calls()) {
+      for (const std::uint64_t bytes : settings_.sizes_of(call.collective)) {
+        Workload workload(runtime_, settings_, gpu_, call, bytes);
         if (settings_.tuning_rounds == 0) report(measure(workload), bytes);
         for (int round = 0; round < settings_.tuning_rounds; ++round) {
           try_each_algorithm(workload, bytes);
@@ -58,7 +58,8 @@ class BenchWorker {
     }
     const std::uint64_t largest = *std::max_element(settings_.sizes.begin(), settings_.sizes.end());
     const std::uint64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-    const std::uint64_t buffers = neighbours * (settings_.in_place ? 1 : 2);
+    const std::uint64_t buffers =
+        neighbours * (settings_.in_place && settings_.exchanges.empty() ? 1 : 2);
     if (largest <= memory / buffers) return;
     throw Error(Fault::out_of_memory,
                 fmt::format("{} buffers of {} do not fit in this host's {} of memory", buffers,
@@ -125,7 +126,8 @@ class BenchWorker {
     const std::vector<double> times_us =
         time_calls(workload, is_counted ? settings_.iterations : kLeastTimedCalls, seconds);
     const ringrun_private_choice choice = last_choice();
-    return {.collective = workload.collective(),
+    const BenchCall& call = workload.what();
+    return {.collective = call.collective,
             .bytes = workload.bytes(),
             .ranks = world_.size(),
             .hosts = int(hosts_.size()),
@@ -135,7 +137,9 @@ class BenchWorker {
             .verified = world_.all_reduce_value(int{is_right_}, ringrun::Op::min) == 1,
             .transport = choice.transport,
             .protocol = choice.protocol,
-            .algorithm = choice.algorithm};
+            .algorithm = call.exchange == Exchange::send_receive ? "none" : choice.algorithm,
+            .exchange = call.exchange,
+            .op = std::string(call.op ? name_of(*call.op) : "")};
   }
 
   // The library's own choice comes first.

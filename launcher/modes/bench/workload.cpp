@@ -1,64 +1,34 @@
 #include "launcher/modes/bench/workload.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "gpu/pipeline.hpp"
+#include "launcher/modes/bench/reference.hpp"
 
 namespace ringrun::detail {
-namespace {
-
-constexpr std::size_t kPatternElements = 509;  // a prime, so that misplaced data shows
-constexpr int kMostContributors = 40;          // each adds at most 3, so every type holds the sum
-
-// Appends a small whole number, which every type holds exactly.
-void append_element(std::vector<std::byte>& bytes, DataType type, unsigned value) {
-  const auto single = std::bit_cast<std::uint32_t>(float(value));
-  const auto append = [&bytes](auto element) {
-    const auto raw = std::as_bytes(std::span(&element, 1));
-    bytes.insert(bytes.end(), raw.begin(), raw.end());
-  };
-  switch (type) {
-    case DataType::f16: return append(std::uint16_t(value == 0 ? 0 : (single >> 13) - (112 << 10)));
-    case DataType::bf16: return append(std::uint16_t(single >> 16));
-    case DataType::f32: return append(single);
-    case DataType::f64: return append(double(value));
-    case DataType::i8:
-    case DataType::u8: return append(std::uint8_t(value));
-    case DataType::i16:
-    case DataType::u16: return append(std::uint16_t(value));
-    case DataType::i32:
-    case DataType::u32: return append(std::uint32_t(value));
-    default: return append(std::uint64_t(value));
-  }
-}
-
-unsigned scrambled(std::uint64_t rank, std::uint64_t block, std::uint64_t index) {
-  std::uint64_t bits = ((rank << 42) + (block << 21) + index + 1) * 0x9E3779B97F4A7C15;
-  bits = (bits ^ bits >> 32) * 0xBF58476D1CE4E5B9;
-  return unsigned(bits >> 40);
-}
-
-}  // namespace
 
 Workload::Workload(const ringrun::Runtime& runtime, const BenchSettings& settings,
-                   gpu::Context* gpu, Collective collective, std::uint64_t requested_bytes)
-    : collective_(collective),
-      type_(find_named<DataType>(kDataTypeNames, settings.type).value_or(DataType::f64)),
-      op_(find_named<ReduceOp>(kReduceOpNames, settings.op).value_or(ReduceOp::sum)),
+                   gpu::Context* gpu, const BenchCall& call, std::uint64_t requested_bytes)
+    : what_(call),
+      type_(settings.data_type()),
       rank_(runtime.world().rank()),
       ranks_(runtime.world().size()),
       root_(settings.root),
-      input_blocks_(input_blocks(collective, ranks_)),
-      output_blocks_(output_blocks(collective, ranks_)),
+      input_blocks_(
+          call.exchange == Exchange::send_receive ? 1 : input_blocks(call.collective, ranks_)),
+      output_blocks_(
+          call.exchange == Exchange::send_receive ? 1 : output_blocks(call.collective, ranks_)),
       count_(std::max<std::size_t>(
           requested_bytes / bytes_of(type_) / std::max(input_blocks_, output_blocks_),
           requested_bytes > 0 ? 1 : 0)),
       block_bytes_(count_ * bytes_of(type_)),
       phases_{make_phase(0), make_phase(1)} {
+  for (const Block& block : phases_[0].inputs) sent_bytes_.push_back(block.bytes);
+  for (const Block& block : phases_[0].outputs) received_bytes_.push_back(block.bytes);
   input_ = output_ = allocate(runtime, settings.memory, gpu);
-  if (!settings.in_place && collective != Collective::broadcast) {
+  const bool is_in_place = settings.in_place && call.exchange == Exchange::none;
+  if (!is_in_place && call.collective != Collective::broadcast) {
     output_ = allocate(runtime, settings.memory, gpu);
   } else if (input_blocks_ != output_blocks_) {
     Buffer& own_block = input_blocks_ < output_blocks_ ? input_ : output_;
@@ -80,86 +50,90 @@ Workload::Buffer Workload::allocate(const ringrun::Runtime& runtime, const std::
           gpu != nullptr ? device_buffers_.emplace_back(*gpu, size).data() : buffer.data()};
 }
 
-// The reduction of what these ranks put in this block; for one rank, its input.
-Workload::Pattern Workload::combined(int first_rank, int end_rank, int block, int phase) const {
-  const unsigned stride = (ranks_ + kMostContributors - 1) / kMostContributors;
-  const auto input = [&](int rank, std::size_t index) -> unsigned {
-    const unsigned random = scrambled(rank, block, index);
-    if (!reduces(collective_)) return 2 * (random % 60) + phase;
-    // Each value is greater in the second phase, and so is each result.
-    const bool contributes = op_ != ReduceOp::sum || (rank + index) % stride == 0;
-    return contributes ? 1 + random % 2 + phase : 0;
-  };
-  Pattern pattern;
-  for (std::size_t index = 0; index < std::min(count_, kPatternElements); ++index) {
-    unsigned total = input(first_rank, index);
-    for (int rank = first_rank + 1; rank < end_rank; ++rank) {
-      const unsigned value = input(rank, index);
-      total = op_ == ReduceOp::sum   ? total + value
-              : op_ == ReduceOp::min ? std::min(total, value)
-                                     : std::max(total, value);
-    }
-    append_element(pattern, type_, total);
-  }
-  return pattern;
+// In an all-to-all-v, blocks grow evenly with the distance round the ring, and a rank's own has
+// the mean size. So every rank sends and receives as much as in an all-to-all.
+std::size_t Workload::count_between(int sender, int receiver) const {
+  if (what_.exchange != Exchange::all_to_all_v || sender == receiver) return count_;
+  const auto up_to = [this](std::size_t steps) { return count_ * steps * (steps + 1) / ranks_; };
+  const int distance = (receiver - sender + ranks_) % ranks_;
+  return up_to(distance) - up_to(distance - 1);
 }
 
 Workload::Phase Workload::make_phase(int phase) const {
   using enum Collective;
-  const bool only_root_sends = collective_ == broadcast || collective_ == scatter;
-  const bool only_root_receives = collective_ == reduce || collective_ == gather;
+  const Collective collective = what_.collective;
+  const Reference reference{type_, what_.op, ranks_, phase};
+  const auto block_of = [&](int first_rank, int end_rank, int block) {
+    const std::size_t count = count_between(first_rank, block);
+    return Block{reference.pattern(first_rank, end_rank, block, count), count * bytes_of(type_)};
+  };
+  const bool only_root_sends = collective == broadcast || collective == scatter;
+  const bool only_root_receives = collective == reduce || collective == gather;
   Phase result;
   for (int block = 0; block < input_blocks_ && (rank_ == root_ || !only_root_sends); ++block) {
-    result.inputs.push_back(combined(rank_, rank_ + 1, block, phase));
+    result.inputs.push_back(block_of(rank_, rank_ + 1, block));
   }
-  if ((only_root_receives && rank_ != root_) || (collective_ == exclusive_scan && rank_ == 0)) {
+  if ((only_root_receives && rank_ != root_) || (collective == exclusive_scan && rank_ == 0)) {
     return result;
   }
   const int sent_block = input_blocks_ > 1 ? rank_ : 0;
-  const int reduced_ranks = collective_ == scan             ? rank_ + 1
-                            : collective_ == exclusive_scan ? rank_
-                                                            : ranks_;
+  const int reduced_ranks = collective == scan             ? rank_ + 1
+                            : collective == exclusive_scan ? rank_
+                                                           : ranks_;
   for (int block = 0; block < output_blocks_; ++block) {
-    const int sender = only_root_sends ? root_ : block;
-    result.outputs.push_back(
-        combined(sender, reduces(collective_) ? reduced_ranks : sender + 1, sent_block, phase));
+    int sender = only_root_sends ? root_ : block;
+    if (what_.exchange == Exchange::send_receive) sender = (rank_ + ranks_ - 1) % ranks_;
+    result.outputs.push_back(block_of(sender, what_.op ? reduced_ranks : sender + 1, sent_block));
   }
   return result;
 }
 
 void Workload::refill() {
   phase_ = 1 - phase_;
-  std::byte* block = input_.on_host;
-  for (const Pattern& pattern : phases_[phase_].inputs) {
-    for (std::size_t at = 0; at < block_bytes_; at += pattern.size()) {
-      std::memcpy(block + at, pattern.data(), std::min(pattern.size(), block_bytes_ - at));
+  std::byte* start = input_.on_host;
+  for (const auto& [pattern, block_bytes] : phases_[phase_].inputs) {
+    for (std::size_t at = 0; at < block_bytes; at += pattern.size()) {
+      std::memcpy(start + at, pattern.data(), std::min(pattern.size(), block_bytes - at));
     }
-    block += block_bytes_;
+    start += block_bytes;
   }
   gpu::copy_and_wait(input_.given, input_.on_host, phases_[phase_].inputs.size() * block_bytes_);
 }
 
 bool Workload::is_right() const {
   gpu::copy_and_wait(output_.on_host, output_.given, phases_[phase_].outputs.size() * block_bytes_);
-  const std::byte* block = output_.on_host;
-  for (const Pattern& pattern : phases_[phase_].outputs) {
-    for (std::size_t at = 0; at < block_bytes_; at += pattern.size()) {
-      const std::size_t length = std::min(pattern.size(), block_bytes_ - at);
-      if (std::memcmp(block + at, pattern.data(), length) != 0) return false;
+  const std::byte* start = output_.on_host;
+  for (const auto& [pattern, block_bytes] : phases_[phase_].outputs) {
+    for (std::size_t at = 0; at < block_bytes; at += pattern.size()) {
+      const std::size_t length = std::min(pattern.size(), block_bytes - at);
+      if (std::memcmp(start + at, pattern.data(), length) != 0) return false;
     }
-    block += block_bytes_;
+    start += block_bytes;
   }
   return true;
 }
 
+void Workload::send_and_receive(ringrun_comm* comm) const {
+  ringrun_request* receive = nullptr;
+  impl::check(ringrun_recv(comm, output_.given, block_bytes_, (rank_ + ranks_ - 1) % ranks_, 0,
+                           nullptr, &receive));
+  impl::check(ringrun_send(comm, input_.given, block_bytes_, (rank_ + 1) % ranks_, 0, nullptr));
+  impl::check(ringrun_wait(receive, nullptr));
+}
+
 void Workload::call(ringrun_comm* comm) const {
+  if (what_.exchange == Exchange::send_receive) return send_and_receive(comm);
   const auto type = ringrun_type(type_);
-  const auto op = ringrun_op(op_);
+  const auto op = ringrun_op(what_.op.value_or(ReduceOp::sum));
   const std::byte* input = input_.given;
   std::byte* output = output_.given;
   const auto start = [&]() -> ringrun_status {
     using enum Collective;
-    switch (collective_) {
+    if (what_.exchange == Exchange::all_to_all_v) {
+      return ringrun_all_to_all_v(comm, input, sent_bytes_.data(), nullptr, output,
+                                  received_bytes_.data(), nullptr, nullptr);
+    }
+    switch (what_.collective) {
       case all_reduce: return ringrun_all_reduce(comm, input, output, count_, type, op, nullptr);
       case reduce_scatter:
         return ringrun_reduce_scatter(comm, input, output, count_, type, op, nullptr);

@@ -11,7 +11,10 @@ from support.jobs import output_of, run
 from support.needs import SOURCE_DIR
 
 COLLECTIVES = ["allreduce", "reduce_scatter", "allgather", "bcast", "reduce", "gather", "scatter",
-               "alltoall", "barrier", "scan", "exscan"]
+               "alltoall", "barrier", "scan", "exscan", "sendrecv", "alltoallv"]
+REDUCTIONS = ["allreduce", "reduce_scatter", "reduce", "scan", "exscan"]
+FLOAT_OPS = ["sum", "product", "min", "max", "average"]
+OPS = [*FLOAT_OPS, "bit_and", "bit_or", "bit_xor", "logical_and", "logical_or", "logical_xor"]
 
 
 @pytest.fixture
@@ -28,6 +31,32 @@ def test_results(bench):
         assert result["iterations"] == 5 and 0 < result["median_us"] <= result["p99_us"]
         assert result["bus_bytes_per_second"] == pytest.approx(
             1.5 * result["bytes"] / result["median_us"] * 1e6)
+
+
+def test_the_two_bandwidths_are_those_of_nccl_tests(bench):
+    factors = {"allreduce": 1.5, "allgather": 0.75, "bcast": 1, "sendrecv": 1, "alltoallv": 0.75}
+    results = bench("-np", 4, "--collective", ",".join(factors), "--sizes", "64K")
+    assert [(result["collective"], result["op"]) for result in results] == [
+        (name, "sum" if name == "allreduce" else None) for name in factors]
+    for result in results:
+        rate = 65536 / result["median_us"] * 1e6
+        assert result["algorithm_bytes_per_second"] == pytest.approx(rate)
+        assert result["bus_bytes_per_second"] == pytest.approx(factors[result["collective"]] * rate)
+
+
+@pytest.mark.parametrize("ranks, element, ops", [
+    (3, "f64", FLOAT_OPS), (3, "f32", FLOAT_OPS), (3, "f16", FLOAT_OPS), (7, "bf16", FLOAT_OPS),
+    (7, "i8", OPS), (2, "u16", OPS), (1, "i32", OPS), (3, "u64", OPS)], ids=lambda x: str(x)[:4])
+def test_every_operator(bench, ranks, element, ops):
+    results = bench("-np", ranks, "--collective", ",".join(REDUCTIONS), "--sizes", "6K", "--op",
+                    "all", "--type", element, "--warmup", 0)
+    assert [(result["collective"], result["op"], result["verified"]) for result in results] == [
+        (name, op, True) for name in REDUCTIONS for op in ops]
+
+
+def test_operators_may_be_spelt_as_in_nccl_tests(bench):
+    results = bench("-np", 2, "--sizes", 8, "--op", "avg,prod")
+    assert [result["op"] for result in results] == ["average", "product"]
 
 
 @pytest.mark.parametrize("options", [
@@ -57,8 +86,9 @@ def test_the_plot_sets_eager_against_rendezvous(bench, tmp_path):
     results = bench("-np", 2, "--sizes", "1K:4K", "--plot", tmp_path / "plot.svg")
     assert [result["protocol"] for result in results] == ["eager"] * 3 + ["rendezvous"] * 3
     plot = ElementTree.parse(tmp_path / "plot.svg")
-    assert {"eager", "rendezvous"} <= {text.text for text in plot.findall("{*}text")}
-    assert len(plot.findall("{*}circle")) == 6
+    assert {"eager", "rendezvous", "time", "algorithm bandwidth", "bus bandwidth"} <= {
+        text.text for text in plot.findall("{*}text")}
+    assert len(plot.findall("{*}circle")) == 3 * 6
 
 
 def test_a_wrong_result_fails_the_run(ringrun, program):
@@ -66,6 +96,15 @@ def test_a_wrong_result_fails_the_run(ringrun, program):
                "--iterations", 5, "-x", f"LD_PRELOAD={program('corrupt_results.so')}")
     assert done.returncode == 1 and "bcast of 64 KiB gave a wrong result" in done.stderr
     assert [result["verified"] for result in json.loads(done.stdout)["results"]] == [False, True]
+
+
+def test_a_wrong_operator_or_exchange_is_noticed(ringrun, program):
+    done = run(ringrun, "bench", "-np", 3, "--collective", "reduce,sendrecv,alltoallv", "--op", "all",
+               "--type", "i32", "--sizes", "6K", "--json", "--iterations", 2,
+               "-x", f"LD_PRELOAD={program('corrupt_results.so')}")
+    assert done.returncode == 1 and "reduce of 6 KiB gave a wrong result" in done.stderr
+    verdicts = [result["verified"] for result in json.loads(done.stdout)["results"]]
+    assert verdicts == [False] * (len(OPS) + 2)
 
 
 def test_progress_shows_on_a_terminal_only(ringrun):
@@ -79,10 +118,13 @@ def test_progress_shows_on_a_terminal_only(ringrun):
     os.close(reader)
     assert [line.split()[:2] for line in table.splitlines()] == [
         ["collective", "size"], ["allreduce", "8"], ["allreduce", "16"]]
+    assert "alg rate bus rate" in " ".join(table.split())
 
 
 @pytest.mark.parametrize("options, status, words", [
     (["--collective", "allreduc"], 2, "allreduce, "),
+    (["--op", "median"], 2, "logical_xor"),
+    (["--op", "sum,bit_or"], 2, "bit_or takes integers, not f64"),
     (["--sizes", "8,many"], 2, "--sizes"),
     (["--protocol", "quick"], 2, "eager"),
     (["--root", 2], 2, "0 to 1"),

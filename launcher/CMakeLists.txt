@@ -21,6 +21,7 @@ ringrun_add_part(ringrun_launcher
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
           streams/output_queue.cpp streams/rank_logs.cpp
+          job/daemon_channels_losses.cpp
           job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/job_run_requests.cpp job/parent_channel.cpp job/pmi_exchange.cpp job/shared_calls.cpp
           job/job_run_restart.cpp job/restarts.cpp

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <thread>
 
+#include "runtime/control/wire/outages.hpp"
 #include "runtime/worlds/porter.hpp"
 #include "transport/tcp/link.hpp"
 
@@ -33,9 +34,13 @@ OtherWorlds::OtherWorlds(Runtime& runtime, Wiring& wiring)
   engine_settings_.warn_of_types = [&runtime](const std::string& warning) {
     runtime.session().warn_once("types of a collective", warning);
   };
-  porter_ = std::make_unique<Porter>(runtime.options().port_range, [this](const auto& error) {
-    post_news([text = std::string(error.what())](Messenger&) { throw Error(Fault::system, text); });
-  });
+  porter_ = std::make_unique<Porter>(runtime.options().port_range,
+                                     control::whole_seconds(runtime.options().host_timeout_seconds),
+                                     [this](const auto& error) {
+                                       post_news([text = std::string(error.what())](Messenger&) {
+                                         throw Error(Fault::system, text);
+                                       });
+                                     });
   wiring.reach_outsiders_through(*this);
 }
 
@@ -62,7 +67,9 @@ const Card& OtherWorlds::own_card() {
   const control::Answer answer = await("", [this, events, id = own_card_.id](const auto& reply) {
     std::optional<Door>& door = porter_->door();
     const Options& options = runtime_.options();
-    if (!door) door.emplace(porter_->io(), id, options.port_range, options.interface, events);
+    if (!door)
+      door.emplace(porter_->io(), id, options.port_range, options.interface,
+                   control::whole_seconds(options.host_timeout_seconds), events);
     reply(control::Answer::grant(door->contact().to_text()));
   });
   if (!answer.is_granted) throw Error(Fault::system, answer.text);

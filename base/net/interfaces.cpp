@@ -86,6 +86,13 @@ std::vector<std::string> interface_addresses() {
   return hosts;
 }
 
+std::string interface_without_carrier(const std::string& address) {
+  for (const auto& one : try_list_addresses().value_or(std::vector<AssignedAddress>())) {
+    if (one.address.host() == address && (one.flags & IFF_RUNNING) == 0) return one.interface;
+  }
+  return "";
+}
+
 bool is_own_address(const std::string& address) {
   // Never destroyed, since exit handlers may call the libraries.
   static const auto* const assigned =

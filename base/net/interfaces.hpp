@@ -22,6 +22,9 @@ std::vector<Interface> network_interfaces();
 // IPv6 link-local ones. Which of them another host can reach is found by connecting.
 std::vector<std::string> interface_addresses();
 
+// The name of the interface that has this address, if it is down or has no carrier, and else "".
+std::string interface_without_carrier(const std::string& address);
+
 // True for a loopback address, and for one that any interface had at the first call.
 bool is_own_address(const std::string& address);
 

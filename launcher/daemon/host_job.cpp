@@ -180,12 +180,9 @@ void HostJob::take_from_coordinator(const nlohmann::json& message, std::string_v
 }
 
 void HostJob::lose_launcher(const control::ChannelEnd& how) {
-  take_from_coordinator(
-      control::write_verdict({how.host_silent
-                                  ? fmt::format("the launcher's host has not answered for {} s",
-                                                kHostSilenceLimit.count())
-                                  : "the launcher is gone: " + how.reason}),
-      {});
+  take_from_coordinator(control::write_verdict(
+                            {how.host_silent ? how.reason : "the launcher is gone: " + how.reason}),
+                        {});
   output_.discard();
   end();
 }

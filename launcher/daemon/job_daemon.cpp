@@ -41,12 +41,13 @@ StartOrder read_order() {
 // Holds a job's connection to its launcher, and ends the job if that or the keeper is lost.
 class JobDaemon {
  public:
-  JobDaemon(StartOrder order, Descriptor keeper_alive)
+  JobDaemon(StartOrder order, Descriptor keeper_line)
       : order_(std::move(order)),
-        keeper_alive_(loop_.io(), non_blocking(std::move(keeper_alive))),
+        keeper_line_(loop_.io(), non_blocking(std::move(keeper_line))),
+        next_renewal_(loop_.io()),
         signals_(loop_.io(), {SIGCHLD, SIGTERM, SIGINT, SIGHUP},
                  [this](int number) { take_signal(number); }) {
-    keeper_alive_.when_readable([this] { leave("lost its daemon's keeper, which was killed"); });
+    keeper_line_.when_readable([this] { hear_keeper(); });
   }
 
   int run(Descriptor connection) {
@@ -86,8 +87,7 @@ class JobDaemon {
   }
 
   void connected(std::unique_ptr<control::Channel> channel) {
-    uplink_.emplace(loop_.io(), order_.ticket, std::move(channel),
-                    variable_or_empty("SLURMD_NODENAME"),
+    uplink_.emplace(loop_.io(), order_, std::move(channel), variable_or_empty("SLURMD_NODENAME"),
                     Uplink::Events{[this](const DaemonMessage& note) { job_->take(note); },
                                    [this](HostPlan plan) { job_->prepare(std::move(plan)); },
                                    [this](const nlohmann::json& message, std::string_view bytes) {
@@ -105,10 +105,24 @@ class JobDaemon {
     });
   }
 
+  void hear_keeper() {
+    const std::optional<std::string_view> bytes = read_available(keeper_line_.descriptor());
+    if (bytes && bytes->empty()) return leave("lost its daemon's keeper, which was killed");
+    keeper_line_.when_readable([this] { hear_keeper(); });
+    if (!bytes) return;
+    if (job_ && order_.ticket.port != kConnectedPort) return carry_on();
+    leave("lost the connection that started its daemon");
+  }
+
+  // Without ssh, or whatever else started it. Its own connection shows whether the launcher lives.
+  void carry_on() {
+    if (uplink_->has_ended()) return;
+    ::send(keeper_line_.descriptor(), "+", 1, MSG_NOSIGNAL);
+    next_renewal_.after(std::chrono::seconds(1), [this] { carry_on(); });
+  }
+
   void take_signal(int number) {
-    if (number == SIGHUP) {
-      leave("lost the connection that started its daemon");
-    } else if (number != SIGCHLD) {
+    if (number != SIGCHLD) {
       leave("lost its daemon, which was sent " + signal_name(number));
     } else if (job_) {
       job_->reap();
@@ -128,7 +142,8 @@ class JobDaemon {
 
   StartOrder order_;
   control::EventLoop loop_;
-  control::Watch keeper_alive_;
+  control::Watch keeper_line_;
+  control::Timer next_renewal_;
   SignalWatch signals_;
   std::optional<Uplink> uplink_;
   std::optional<HostJob> job_;
@@ -141,11 +156,12 @@ class JobDaemon {
 int serve_one_job() try {
   const StartOrder order = read_order();
   Descriptor connection(order.ticket.port == kConnectedPort ? kConnectionDescriptor : -1);
-  return run_under_keeper(order.grace_seconds + kDaemonExitSeconds, connection,
-                          [&](Descriptor alive) {
+  const double exit_seconds = order.grace_seconds + kDaemonExitSeconds;
+  return run_under_keeper({exit_seconds, exit_seconds + order.host_timeout_seconds}, connection,
+                          [&](Descriptor line) {
                             try {
                               raise_descriptor_limit();
-                              return JobDaemon(order, std::move(alive)).run(std::move(connection));
+                              return JobDaemon(order, std::move(line)).run(std::move(connection));
                             } catch (const std::exception& error) {
                               return print_failure(error.what());
                             }

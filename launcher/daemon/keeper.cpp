@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -20,37 +21,47 @@ namespace ringrun::detail {
 namespace {
 
 // Returns the daemon's wait status.
-int watch_daemon(pid_t daemon, const sigset_t& watched, double timeout_seconds) {
+int watch_daemon(pid_t daemon, const sigset_t& watched, int line, const KeeperTimeouts& timeouts) {
   using Clock = std::chrono::steady_clock;
   const Descriptor signals = Descriptor::checked(::signalfd(-1, &watched, 0), "watch for signals");
-  std::array<pollfd, 2> sources{{{signals.get(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}}};
-  std::optional<Clock::time_point> orphaned_at;
+  std::array<pollfd, 3> sources{
+      {{signals.get(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}}};
+  auto& [from_signals, from_starter, from_daemon] = sources;
+  std::optional<Clock::time_point> heard_at;  // once standard input has ended
+  double timeout_seconds = timeouts.exit_seconds;
   int status = 0;
   while (::waitpid(daemon, &status, WNOHANG) == 0) {
-    ::poll(sources.data(), sources.size(), orphaned_at ? 100 : -1);
-    if (signalfd_siginfo caught{}; sources[0].revents != 0 &&
+    ::poll(sources.data(), sources.size(), heard_at ? 500 : -1);
+    if (signalfd_siginfo caught{}; from_signals.revents != 0 &&
                                    ::read(signals.get(), &caught, sizeof caught) > 0 &&
                                    caught.ssi_signo != SIGCHLD) {
       signal_child(daemon, static_cast<int>(caught.ssi_signo));
     }
-    if (char extra = 0; sources[1].revents != 0 && ::read(STDIN_FILENO, &extra, 1) <= 0) {
-      sources[1].fd = -1;
-      orphaned_at = Clock::now();
-      signal_child(daemon, SIGCONT);
-      signal_child(daemon, SIGHUP);
+    char byte = 0;
+    if (from_starter.revents != 0 && ::read(STDIN_FILENO, &byte, 1) <= 0) {
+      from_starter.fd = -1;
+      heard_at = Clock::now();
+      ::send(line, &byte, 1, MSG_NOSIGNAL);
     }
-    if (orphaned_at &&
-        std::chrono::duration<double>(Clock::now() - *orphaned_at).count() > timeout_seconds) {
+    if (from_daemon.revents != 0 && ::read(line, &byte, 1) > 0) {
+      heard_at = Clock::now();
+      timeout_seconds = timeouts.renewal_seconds;
+    } else if (from_daemon.revents != 0) {
+      from_daemon.fd = -1;
+    }
+    if (!heard_at) continue;
+    // Nothing else is left that could wake it, and a stopped daemon would outlive its launcher.
+    signal_child(daemon, SIGCONT);
+    if (std::chrono::duration<double>(Clock::now() - *heard_at).count() > timeout_seconds)
       signal_child(daemon, SIGKILL);
-    }
   }
   return status;
 }
 
 }  // namespace
 
-int run_under_keeper(double timeout_seconds, Descriptor& daemons_own,
-                     const std::function<int(Descriptor keeper_alive)>& daemon) {
+int run_under_keeper(const KeeperTimeouts& timeouts, Descriptor& daemons_own,
+                     const std::function<int(Descriptor keeper_line)>& daemon) {
   const sigset_t watched = signal_set({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   ::sigprocmask(SIG_SETMASK, &watched, nullptr);
   ::signal(SIGCHLD, SIG_DFL);
@@ -59,24 +70,25 @@ int run_under_keeper(double timeout_seconds, Descriptor& daemons_own,
   adopt_orphans();
 
   const pid_t keeper = ::getpid();
-  Pipe alive = make_pipe();
+  auto [keepers_end, daemons_end] = make_socket_pair();
   const pid_t child = ::fork();
   if (child < 0) throw_system_error("start the daemon", "check `ulimit -u` and free memory");
   if (child == 0) {
-    alive.writer.reset();
+    keepers_end.reset();
     // With its own group and name, no kill by group or by name ends both it and the keeper.
     ::setpgid(0, 0);
     ::prctl(PR_SET_NAME, "ringrun-daemon");
     adopt_orphans();
-    const int status = daemon(std::move(alive.reader));
+    const int status = daemon(std::move(daemons_end));
     kill_descendants();
     // A stopped keeper would never exit.
     if (::getppid() == keeper && keeper > 1) ::kill(keeper, SIGCONT);
     ::_exit(status);
   }
   daemons_own.reset();
+  daemons_end.reset();
   ::prctl(PR_SET_NAME, "ringrun-keeper");
-  const int status = watch_daemon(child, watched, timeout_seconds);
+  const int status = watch_daemon(child, watched, keepers_end.get(), timeouts);
   kill_descendants();
   if (WIFSIGNALED(status)) {
     std::fprintf(stderr, "the daemon (pid %d) %s\n", child, describe_exit(status).c_str());

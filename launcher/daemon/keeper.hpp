@@ -7,12 +7,21 @@
 
 namespace ringrun::detail {
 
+struct KeeperTimeouts {
+  double exit_seconds = 0;     // for a daemon that is ending its job
+  double renewal_seconds = 0;  // for one that has said that it carries on
+};
+
 // Runs `daemon` in a child process, and returns its exit status once no descendant is left.
-// `keeper_alive` reads EOF if the keeper dies. EOF on standard input means that the
-// launcher is done with this host: the daemon then has `timeout_seconds` to finish.
+//
+// `keeper_line` is a socket that reads EOF if the keeper dies, and a byte when the keeper's
+// standard input has ended. Either the launcher is then done with this host, or only ssh has died.
+// From then on the keeper lets the daemon stop no more, and kills it unless it finishes in time or
+// keeps writing bytes to that socket.
+//
 // The keeper closes its copy of `daemons_own`, so that the daemon's death closes it.
 // The caller must have no other thread.
-int run_under_keeper(double timeout_seconds, Descriptor& daemons_own,
-                     const std::function<int(Descriptor keeper_alive)>& daemon);
+int run_under_keeper(const KeeperTimeouts& timeouts, Descriptor& daemons_own,
+                     const std::function<int(Descriptor keeper_line)>& daemon);
 
 }  // namespace ringrun::detail

@@ -138,9 +138,9 @@ nlohmann::json write_plan(const HostPlan& plan, std::string& bytes) {
 }
 
 std::string StartOrder::to_line() const {
-  return fmt::format("{} {} {} {} {} {:f} {:f}\n", kOrderMark, kDaemonProtocol,
+  return fmt::format("{} {} {} {} {} {:f} {:f} {:f}\n", kOrderMark, kDaemonProtocol,
                      RINGRUN_VERSION_TEXT, ticket.to_text(), host_index, grace_seconds,
-                     start_timeout_seconds);
+                     start_timeout_seconds, host_timeout_seconds);
 }
 
 StartOrder StartOrder::from_line(std::string_view line) {
@@ -154,13 +154,14 @@ StartOrder StartOrder::from_line(std::string_view line) {
                     RINGRUN_VERSION_TEXT, kDaemonProtocol, quote(words[2]), quote(words[1])),
         "install the same release on every host");
   }
-  if (!is_order || words.size() != 7) {
+  if (!is_order || words.size() != 8) {
     throw Error(Fault::invalid_argument, "the launcher's order did not arrive on standard input",
                 "check that no login script reads it, and that ssh is not given -n");
   }
   return {control::Ticket::from_text(words[3]),
           static_cast<std::uint32_t>(parse_integer(words[4], "a host's index", 0, UINT32_MAX)),
-          parse_seconds(words[5], "the grace"), parse_seconds(words[6], "the start's timeout")};
+          parse_seconds(words[5], "the grace"), parse_seconds(words[6], "the start's timeout"),
+          parse_seconds(words[7], "the host timeout")};
 }
 
 void pack_note(std::string& bytes, const DaemonMessage& note) {

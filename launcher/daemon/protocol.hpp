@@ -20,7 +20,6 @@
 
 namespace ringrun::detail {
 
-inline constexpr std::chrono::seconds kHostSilenceLimit{10};
 // How long a daemon takes to notice that its parent in the tree is silent, and reach the launcher.
 inline constexpr std::chrono::seconds kRerouteTime{3};
 // How long a daemon whose launcher is gone may outlive the ranks' grace period.
@@ -42,6 +41,7 @@ struct StartOrder {
   std::uint32_t host_index = 0;
   double grace_seconds = 0;
   double start_timeout_seconds = 0;
+  double host_timeout_seconds = 0;
 
   std::string to_line() const;  // with its newline; it holds the job's secret
   static StartOrder from_line(std::string_view line);

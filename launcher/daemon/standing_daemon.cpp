@@ -30,7 +30,8 @@ class StandingDaemon {
   void run() { loop_.run(); }
 
  private:
-  // One launcher's job. It lasts until both its connection and its keeper have ended.
+  // One launcher's job. It lasts until both its connection and its keeper have ended. The job
+  // itself outlives that connection, since its daemon has one of its own.
   struct Session {
     std::string launcher;
     std::unique_ptr<control::Channel> channel;
@@ -42,7 +43,7 @@ class StandingDaemon {
     Session& session = sessions_.emplace_back();
     session.channel = connection.into_channel();
     session.launcher = session.channel->remote().host_and_port();
-    session.channel->end_if_host_is_silent_for(kHostSilenceLimit);
+    session.channel->end_if_host_is_silent_for(std::chrono::minutes(1));
     read_messages(
         *session.channel,
         [this, &session](const DaemonMessage& message) { start_job(session, message); },
@@ -58,7 +59,9 @@ class StandingDaemon {
       throw Error(Fault::invalid_argument, "no order was expected");
     }
     try {
-      session.keeper.emplace(loop_.io(), keeper_request(), message.text);
+      SpawnRequest request = keeper_request();
+      request.parent_death_signal = SIGTERM;
+      session.keeper.emplace(loop_.io(), std::move(request), message.text);
       log_notice("started a job for " + session.launcher);
     } catch (const Error& error) {
       log_warning(error.what());
@@ -77,7 +80,8 @@ class StandingDaemon {
           send_message(*session.channel, {MessageType::keeper_ended, kNoRank, *status, 0, tail});
         log_notice("ended the job for " + session.launcher);
         session.keeper.reset();
-      } else if (!listener_) {
+      } else if (number == SIGTERM || number == SIGINT) {
+        session.keeper->signal(SIGTERM);
         session.keeper->close_input();
       }
     }

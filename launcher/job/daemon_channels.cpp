@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/control/messages.hpp"
+#include "runtime/control/wire/outages.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -15,18 +16,20 @@ void forget_letters(std::deque<Letter>& kept, std::uint64_t up_to_number) {
 
 }  // namespace
 
-DaemonChannels::DaemonChannels(asio::io_context& io, const std::vector<JobHost>& hosts, int fan_out,
-                               Events events)
+DaemonChannels::DaemonChannels(asio::io_context& io, const std::vector<JobHost>& hosts,
+                               const LaunchOptions& options, Events events)
     : events_(std::move(events)),
+      hosts_(hosts),
       daemons_(hosts.size()),
       branches_({std::bind_front(&DaemonChannels::take, this),
                  [this](int host, const control::ChannelEnd& end) {
-                   lose(host, "lost its daemon: " + end.reason);
+                   lose_connection(host, end.reason, end.broke);
                  }}),
-      shape_(hosts, fan_out,
+      shape_(hosts, options.fan_out,
              {[this](int host) { post(host, Topic::listen, nullptr); },
               std::bind_front(&DaemonChannels::order_move, this)}),
-      heartbeat_(io) {
+      heartbeat_(io),
+      silence_limit_(control::whole_seconds(options.runtime.host_timeout_seconds)) {
   for (int host = 0; host < std::ssize(hosts); ++host) {
     if (hosts[host].method == StartMethod::slurm) slurm_nodes_[hosts[host].host->name] = host;
   }
@@ -54,12 +57,17 @@ void DaemonChannels::greet(std::unique_ptr<control::Channel> channel,
   if (index >= daemons_.size()) return;
   const int host = static_cast<int>(index);
   Daemon& daemon = daemons_[host];
-  if (message.at("kind") == Envelope::resume && daemon.is_open) {
+  if (!channel->is_within_host()) control::outlast_outages(channel->descriptor(), silence_limit_);
+  if (message.at("kind") == Envelope::resume) {
+    if (!daemon.is_open) return channel->send(dismissal(host));
+    if (message.at("path") <= daemon.path) return;  // a later connection has overtaken this one
     branches_.adopt(host, std::move(channel));
     return take(host, message, {});
   }
   if (!admitting_ || message.at("kind") != Envelope::hello || !daemon.address.empty()) return;
   daemon.address = channel->remote().host();
+  daemon.own_address = channel->local().host();
+  daemon.is_remote = !channel->is_within_host();
   daemon.is_open = true;
   daemon.it_received = sent_;
   ++open_count_;
@@ -80,9 +88,12 @@ int DaemonChannels::read_host(const nlohmann::json& number) const {
 void DaemonChannels::take(int child, const nlohmann::json& message, std::string_view bytes) {
   const int host = read_host(message.at("host"));
   Daemon& daemon = daemons_[host];
-  if (!daemon.is_open) return;
-  daemon.silent_seconds = 0;
-  daemon.is_reprieved = false;
+  if (!daemon.is_open) {
+    if (!daemon.is_lost && message.at("kind") != Envelope::resume) return;
+    branches_.route(host, child);
+    return branches_.send(host, dismissal(host));
+  }
+  note_heard(host);
   // What goes wrong from here on is that host's fault, and not that of the child that passed it on.
   try {
     daemon.it_received = std::max(daemon.it_received, message.at("received").get<std::uint64_t>());
@@ -105,6 +116,7 @@ void DaemonChannels::resume(int host, int child, const nlohmann::json& message) 
   const int path = control::read_integer(message.at("path"), 1, INT32_MAX);
   if (path <= daemon.path) return;
   daemon.path = path;
+  daemon.break_reason.clear();
   daemon.parent = control::read_integer(message.at("parent"), kLauncher, host - 1);
   if (daemon.parent != kLauncher) daemons_[daemon.parent].has_relayed = true;
   if (child != host) branches_.drop(host);
@@ -143,7 +155,7 @@ void DaemonChannels::take_letter(int host, Topic topic, const nlohmann::json& bo
     case Topic::stays: return settle([&] { shape_.note_settled(host); });
     case Topic::child_lost:
       if (const int child = read_host(body.at("child")); daemons_[child].parent == host)
-        lose(child, "lost its daemon: " + body.at("reason").get<std::string>());
+        lose_connection(child, body.at("reason").get<std::string>(), body.at("broke").get<bool>());
       return;
     default: throw Error(Fault::internal, "it sent a letter that is not for the launcher");
   }
@@ -167,49 +179,15 @@ void DaemonChannels::settle(const control::Task& step) {
   if (shape_.is_settled()) events_.on_settled();
 }
 
-template <typename Test>
-bool DaemonChannels::has_ancestor(int host, Test test) const {
-  while ((host = daemons_[host].parent) != kLauncher) {
-    if (test(host)) return true;
-  }
-  return false;
-}
-
-// Counts heartbeats and not elapsed time, so that no host times out while the launcher is stopped.
 void DaemonChannels::send_heartbeats() {
   heartbeat_.after(std::chrono::seconds(1), [this] { send_heartbeats(); });
-  const auto is_silent = [this](int host) {
-    return daemons_[host].is_open && daemons_[host].silent_seconds > 1;
-  };
+  watch_hosts();
   std::uint64_t all_received = sent_;
-  for (int host = 0; host < std::ssize(daemons_); ++host) {
-    Daemon& daemon = daemons_[host];
-    if (!daemon.is_open) continue;
-    all_received = std::min(all_received, daemon.it_received);
-    const std::chrono::seconds limit =
-        daemon.parent == kLauncher
-            ? silence_limit_
-            : std::max(silence_limit_, kRerouteTime + std::chrono::seconds(2));
-    // Behind a silent daemon, silence proves nothing.
-    if (daemon.silent_seconds++ >= limit.count() && !has_ancestor(host, is_silent))
-      lose(host, fmt::format("has not answered for {} s", limit.count()));
+  for (const Daemon& daemon : daemons_) {
+    if (daemon.is_open) all_received = std::min(all_received, daemon.it_received);
   }
   forget_letters(kept_for_all_, all_received);
   branches_.send(kAllHosts, {{"kind", Envelope::heartbeat}, {"host", kAllHosts}});
-}
-
-void DaemonChannels::lose(int host, const std::string& what_happened) {
-  if (!daemons_[host].is_open) return;
-  close(host);
-  branches_.drop(host);
-  // Those beneath it get the time to come back by themselves.
-  for (int other = host + 1; daemons_[host].has_relayed && other < std::ssize(daemons_); ++other) {
-    Daemon& daemon = daemons_[other];
-    if (has_ancestor(other, [host](int above) { return above == host; }) &&
-        !std::exchange(daemon.is_reprieved, true))
-      daemon.silent_seconds = std::min(daemon.silent_seconds, 1);
-  }
-  events_.on_lost(host, what_happened);
 }
 
 void DaemonChannels::post(int host, Topic topic, const nlohmann::json& body,
@@ -251,7 +229,7 @@ void DaemonChannels::close(int host) {
 void DaemonChannels::wind_down(bool has_failed) {
   constexpr std::chrono::seconds kSilenceLimitAfterFailure{3};
   admitting_ = false;
-  if (has_failed) silence_limit_ = kSilenceLimitAfterFailure;
+  if (has_failed) silence_limit_ = std::min(silence_limit_, kSilenceLimitAfterFailure);
 }
 
 }  // namespace ringrun::detail

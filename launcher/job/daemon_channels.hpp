@@ -10,6 +10,8 @@
 #include "launcher/daemon/tree/branches.hpp"
 #include "launcher/daemon/tree/envelope.hpp"
 #include "launcher/job/tree_shape.hpp"
+#include "launcher/start/launch_options.hpp"
+#include "runtime/control/diagnosis/silent_hosts.hpp"
 #include "runtime/control/wire/reactor.hpp"
 
 namespace ringrun::detail {
@@ -24,12 +26,16 @@ class DaemonChannels {
     control::Task on_settled;  // all hosts are connected, each at its place in the tree
     std::function<void(int host, const DaemonMessage& note)> on_note;
     std::function<void(int host, const nlohmann::json& message, std::string_view bytes)> on_relay;
-    // The host is closed by then. `what_happened` is like "has not answered for 10 s".
+    std::function<bool(int host)> has_keeper_ended;
+    // Once a second while hosts are silent, before any is lost by that, and when the last is back.
+    std::function<void(control::Silence silence)> on_silence;
+    // The host is closed by then, for good. `what_happened` is like "has not answered for 60 s".
     std::function<void(int host, const std::string& what_happened)> on_lost;
   };
 
-  DaemonChannels(asio::io_context& io, const std::vector<JobHost>& hosts, int fan_out,
-                 Events events);
+  // `hosts` must outlive it.
+  DaemonChannels(asio::io_context& io, const std::vector<JobHost>& hosts,
+                 const LaunchOptions& options, Events events);
 
   // Takes a channel whose dialler has Role::daemon.
   void adopt(std::unique_ptr<control::Channel> channel);
@@ -49,12 +55,17 @@ class DaemonChannels {
 
  private:
   struct Daemon {
-    std::string address;  // empty until its daemon has dialled
+    std::string address;      // empty until its daemon has dialled
+    std::string own_address;  // the launcher's, on the way to it
+    bool is_remote = false;
     bool is_open = false;
+    bool is_lost = false;
+    std::string break_reason;  // while its connection is broken, and it may come back
     int parent = kLauncher;
     bool has_relayed = false;
     int path = 0;
-    int silent_seconds = 0;
+    int unanswered_heartbeats = 0;  // the latest is always among them
+    bool is_reported_silent = false;
     bool is_reprieved = false;  // its silence has been put down to a lost parent once
 
     std::uint64_t received = 0;     // of its letters
@@ -74,11 +85,19 @@ class DaemonChannels {
   void settle(const control::Task& step);
 
   void send_heartbeats();
+
+  // In daemon_channels_losses.cpp.
+  void note_heard(int host);
+  void watch_hosts();
+  control::Silence find_silence(std::vector<int>& lost);
   template <typename Test>
   bool has_ancestor(int host, Test test) const;
+  void lose_connection(int host, const std::string& reason, bool broke);
   void lose(int host, const std::string& what_happened);
+  static nlohmann::json dismissal(int host);
 
   Events events_;
+  const std::vector<JobHost>& hosts_;
   std::vector<Daemon> daemons_;
   std::map<std::string, int, std::less<>> slurm_nodes_;
   std::list<std::unique_ptr<control::Channel>> before_hello_;
@@ -87,7 +106,9 @@ class DaemonChannels {
   std::uint64_t sent_ = 0;
   std::deque<Letter> kept_for_all_;
   control::Timer heartbeat_;
-  std::chrono::seconds silence_limit_ = kHostSilenceLimit;
+  std::chrono::seconds silence_limit_;
+  int reported_silent_count_ = 0;
+  bool has_reported_silence_ = false;
   int open_count_ = 0;
   bool admitting_ = true;
 };

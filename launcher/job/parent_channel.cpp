@@ -10,8 +10,8 @@ namespace ringrun::detail {
 
 ParentChannel::ParentChannel(asio::io_context& io, PortRange ports, Descriptor ticket_pipe,
                              Events events)
-    : events_(std::move(events)), deadline_(io) {
-  constexpr std::chrono::seconds kTimeToConnect{30};
+    : events_(std::move(events)), next_look_(io) {
+  const pid_t parent = ::getppid();
   const control::ListenSettings settings{control::JobKey::random(), loopback_address(), ports};
   listener_.emplace(io, settings,
                     [this](control::Connection connection) { adopt(std::move(connection)); });
@@ -21,11 +21,17 @@ ParentChannel::ParentChannel(asio::io_context& io, PortRange ports, Descriptor t
     throw_system_error("answer the process that started this one",
                        "leave this mode to MPI_Comm_spawn");
   }
-  deadline_.after(kTimeToConnect, events_.on_closed);
+  await(parent);
+}
+
+// With no deadline, since the parent may be in a debugger.
+void ParentChannel::await(pid_t parent) {
+  next_look_.after(std::chrono::seconds(1),
+                   [this, parent] { ::getppid() == parent ? await(parent) : events_.on_closed(); });
 }
 
 void ParentChannel::adopt(control::Connection connection) {
-  deadline_.cancel();
+  next_look_.cancel();
   listener_.reset();
   channel_ = connection.into_channel();
   channel_->start(

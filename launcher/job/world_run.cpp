@@ -32,7 +32,7 @@ WorldRun::WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& inp
                       daemons_.send_to_relay(host == control::kAllRelays ? kAllHosts : host,
                                              message, bytes);
                     }}),
-      daemons_(loop.io(), hosts_, options_.fan_out, daemon_events()),
+      daemons_(loop.io(), hosts_, options_, daemon_events()),
       pmi_(hosts_.size(), [this](const DaemonMessage& message) { tell_daemons(message); }),
       end_delay_(loop.io()),
       killed_ranks_delay_(loop.io()),
@@ -73,6 +73,8 @@ DaemonChannels::Events WorldRun::daemon_events() {
           .on_settled = [this] { start_ranks_if_ready(); },
           .on_note = std::bind_front(&WorldRun::take_message, this),
           .on_relay = std::bind_front(&control::Coordinator::receive, &coordinator_),
+          .has_keeper_ended = std::bind_front(&StarterSet::has_keeper_ended, &starters_),
+          .on_silence = std::bind_front(&control::Coordinator::hosts_silent, &coordinator_),
           .on_lost = std::bind_front(&WorldRun::host_lost, this)};
 }
 

@@ -1,6 +1,7 @@
 // The starters that are child processes: the keeper itself, ssh and srun.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cmath>
@@ -50,6 +51,8 @@ class ProcessStarter final : public Starter {
     if (!on_end_) return;
     if (const std::optional<int> status = process_.wait_status()) {
       deadline_.cancel();
+      constexpr int kSshsOwnFailure = 255;
+      has_keeper_ended_ = WIFEXITED(*status) && WEXITSTATUS(*status) != kSshsOwnFailure;
       std::exchange(on_end_, {})(fmt::format("{} {}", name_, describe_exit(*status)),
                                  shell_status(*status) == kNotFoundStatus ? kNotFoundStatus : 1);
     }

@@ -46,6 +46,7 @@ class StandingStarter final : public Starter {
         *channel_,
         [this](const DaemonMessage& message) {
           output_tail_ = message.text;
+          has_keeper_ended_ = true;
           end("the standing daemon's keeper " + describe_exit(message.value));
         },
         [this](const control::ChannelEnd& lost) {

@@ -31,11 +31,14 @@ class Starter {
 
   const std::string& name() const { return name_; }  // "ssh"
   virtual std::string output_tail() = 0;
+  // Whether it is known that the keeper has ended, and not just the way to it.
+  bool has_keeper_ended() const { return has_keeper_ended_; }
 
  protected:
   std::string name_;
   control::Timer deadline_;
   OnEnd on_end_;
+  bool has_keeper_ended_ = false;
 };
 
 // These throw CannotRun if ssh or srun is missing.

@@ -44,6 +44,7 @@ StarterSet::StarterSet(asio::io_context& io, const LaunchOptions& options,
       on_failure_(std::move(on_failure)),
       stages_(hosts.size(), DaemonStage::starting) {
   order_.grace_seconds = options.grace_seconds;
+  order_.host_timeout_seconds = options.runtime.host_timeout_seconds;
   order_.start_timeout_seconds = options.start_timeout_seconds > 0
                                      ? std::min(options.start_timeout_seconds, kLongestStartSeconds)
                                      : kLongestStartSeconds;
@@ -202,6 +203,11 @@ void StarterSet::release(control::Task on_ended) {
     for (const int host : attempt.hosts) least = std::min(least, stages_[host]);
     if (attempt.running) attempt.starter->release(least);
   }
+}
+
+bool StarterSet::has_keeper_ended(int host) const {
+  const Attempt& attempt = *attempt_of_host_.at(host);
+  return attempt.starter && attempt.starter->has_keeper_ended();
 }
 
 std::string StarterSet::output_tail(int host) {

@@ -29,6 +29,7 @@ class StarterSet {
 
   // Indented lines to end a verdict with, if the host's starter said anything.
   std::string output_tail(int host);
+  bool has_keeper_ended(int host) const;  // as far as is known
 
  private:
   // One starter. Only srun has several hosts.

@@ -2,6 +2,7 @@ ringrun_add_part(ringrun_control
   SOURCES
     wire/channel.cpp wire/dialler.cpp wire/file_passing.cpp wire/framing.cpp wire/handshake.cpp
     wire/host_socket.cpp wire/listener.cpp wire/preamble.cpp wire/reactor.cpp wire/stream.cpp
+    wire/outages.cpp diagnosis/silent_hosts.cpp rank/connection_watch.cpp rank/redialler.cpp
     diagnosis/call_search.cpp diagnosis/diagnoser.cpp diagnosis/digest_table.cpp
     diagnosis/disagreement.cpp diagnosis/failure_diagnosis.cpp diagnosis/job_view.cpp
     diagnosis/diagnoser_watches.cpp diagnosis/last_place.cpp

@@ -8,7 +8,7 @@
 //   snapshot  survey, waiting, histories, mpi    snapshots  survey, mpi, ranks: [rank, waiting];
 //                                                           raw: the histories that all these have
 //   finalize  marks, patient                     finalizes  ranks, patient
-//                                                closed     rank, silent
+//                                                closed     rank
 //                                                broke      rank, text
 //
 //   rank to coordinator; the relay adds "rank"   coordinator to rank

@@ -28,12 +28,15 @@ Contact Contact::here(const control::JobKey& key, std::uint16_t port, std::strin
   return contact;
 }
 
-control::DialSettings Contact::dial_settings(control::Role role) const {
+control::DialSettings Contact::dial_settings(control::Role role,
+                                             std::chrono::seconds host_timeout) const {
   return {
       .key = ticket.key,
       .self = {role, 0},
       .addresses = network == own_network() ? std::vector{loopback_address()} : ticket.addresses,
-      .port = ticket.port};
+      .port = ticket.port,
+      .timeout = host_timeout,
+      .is_patient = true};
 }
 
 std::string Contact::to_text() const { return network + "," + ticket.to_text(); }

@@ -20,7 +20,7 @@ struct Contact {
   // Of a listener of this process, on all addresses.
   static Contact here(const control::JobKey& key, std::uint16_t port,
                       std::string_view interface = {});
-  control::DialSettings dial_settings(control::Role role) const;
+  control::DialSettings dial_settings(control::Role role, std::chrono::seconds host_timeout) const;
 
   // One word, which includes the secret. The reader throws, and never quotes the secret.
   std::string to_text() const;

@@ -1,28 +1,16 @@
 #include "runtime/worlds/door.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-
 #include <optional>
 
-#include "base/net/socket.hpp"
-#include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/wire/byte_order.hpp"
+#include "runtime/control/wire/outages.hpp"
 #include "runtime/control/wire/stream.hpp"
 
 namespace ringrun::detail {
 namespace {
 
 constexpr std::size_t kIntroductionBytes = sizeof(std::uint64_t) + sizeof(std::uint32_t);
-
-// No launcher of this job watches the hosts of another.
-void watch_for_lost_host(int socket) {
-  constexpr int kProbes = 5;
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, control::kLostHostSeconds);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, control::kLostHostSeconds / kProbes);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-}
+constexpr std::chrono::seconds kIdleTimeBeforeProbes{10};
 
 }  // namespace
 
@@ -37,9 +25,10 @@ struct Door::Dial {
 };
 
 Door::Door(asio::io_context& io, const ProcessId& self, PortRange ports, std::string_view interface,
-           Events events)
+           std::chrono::seconds host_timeout, Events events)
     : io_(io),
       self_(self),
+      host_timeout_(host_timeout),
       events_(std::move(events)),
       listener_(io, {key_, "", ports},
                 [this](control::Connection connection) {
@@ -55,7 +44,7 @@ void Door::dial(const ProcessId& peer, const Contact& contact) {
   if (linked_.contains(peer) || dials_.contains(peer)) return;
   Dial& dial = *(dials_[peer] = std::make_unique<Dial>());
   dial.dialler.emplace(
-      io_, contact.dial_settings(control::Role::peer),
+      io_, contact.dial_settings(control::Role::peer, host_timeout_),
       [this, peer](control::Connection connection) { introduce(peer, std::move(connection)); },
       [this, peer](const std::string& outcomes) { events_.on_unreachable(peer, outcomes); });
 }
@@ -105,7 +94,8 @@ void Door::read_introduction(Visitor visitor) {
 // By value, since `peer` may belong to a callback of the dial that ends here.
 void Door::link(ProcessId peer, control::SocketStream& stream) {
   Descriptor socket = stream.watch().release();
-  watch_for_lost_host(socket.get());
+  // No launcher of this job watches the hosts of another.
+  control::probe_other_host(socket.get(), kIdleTimeBeforeProbes, host_timeout_);
   linked_.insert(peer);
   dials_.erase(peer);
   events_.on_linked(peer, std::move(socket));

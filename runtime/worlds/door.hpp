@@ -27,7 +27,7 @@ class Door {
 
   // It is dialled on `interface`, unless that is empty. Throws if it cannot listen.
   Door(asio::io_context& io, const ProcessId& self, PortRange ports, std::string_view interface,
-       Events events);
+       std::chrono::seconds host_timeout, Events events);
   ~Door();
 
   const Contact& contact() const noexcept { return contact_; }
@@ -45,6 +45,7 @@ class Door {
 
   asio::io_context& io_;
   ProcessId self_;
+  std::chrono::seconds host_timeout_;
   Events events_;
   control::JobKey key_ = control::JobKey::random();
   control::Listener listener_;

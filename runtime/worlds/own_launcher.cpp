@@ -75,7 +75,8 @@ OwnLauncher::OwnLauncher(asio::io_context& io, std::function<void(const std::str
       control::DialSettings{.key = ticket.key,
                             .self = {control::Role::client, 0},
                             .addresses = ticket.addresses,
-                            .port = ticket.port},
+                            .port = ticket.port,
+                            .is_patient = true},
       [this](control::Connection connection) { take_channel(connection.into_channel()); },
       [this](const std::string& outcomes) { on_end_("cannot be reached: " + outcomes); });
 }

@@ -7,8 +7,9 @@
 
 namespace ringrun::detail {
 
-Porter::Porter(PortRange range, std::function<void(const std::exception&)> on_failure)
-    : ports_(loop_.io(), range) {
+Porter::Porter(PortRange range, std::chrono::seconds host_timeout,
+               std::function<void(const std::exception&)> on_failure)
+    : ports_(loop_.io(), range, host_timeout) {
   const control::SignalsBlocked blocked;
   thread_ = std::thread([this, on_failure = std::move(on_failure)] {
     ::pthread_setname_np(::pthread_self(), "ringrun-porter");

@@ -14,7 +14,8 @@ namespace ringrun::detail {
 class Porter {
  public:
   // `on_failure` gets any exception that escapes a task, on the thread.
-  Porter(PortRange range, std::function<void(const std::exception& error)> on_failure);
+  Porter(PortRange range, std::chrono::seconds host_timeout,
+         std::function<void(const std::exception& error)> on_failure);
   Porter(const Porter&) = delete;
   Porter& operator=(const Porter&) = delete;
   ~Porter();

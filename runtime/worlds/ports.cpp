@@ -8,7 +8,6 @@
 #include <optional>
 
 #include "base/text.hpp"
-#include "runtime/control/diagnosis/diagnoser.hpp"
 
 namespace ringrun::detail {
 
@@ -16,8 +15,9 @@ using control::Answer;
 
 class Ports::Port {
  public:
-  Port(asio::io_context& io, PortRange range)
-      : listener_(io, {key_, "", range},
+  Port(asio::io_context& io, PortRange range, std::chrono::seconds host_timeout)
+      : host_timeout_(host_timeout),
+        listener_(io, {key_, "", range},
                   [this](control::Connection connection) { admit(std::move(connection)); }) {}
 
   std::string name() const { return Contact::here(key_, listener_.port()).to_port_name(); }
@@ -50,7 +50,7 @@ class Ports::Port {
   void admit(control::Connection connection) {
     if (connection.dialler().role != control::Role::client) return;
     const auto client = clients_.insert(clients_.end(), {.channel = connection.into_channel()});
-    client->channel->end_if_host_is_silent_for(std::chrono::seconds(control::kLostHostSeconds));
+    client->channel->watch_host(host_timeout_);
     client->channel->start(
         [this, client](const nlohmann::json&, std::string_view bytes) { hear(client, bytes); },
         [this, client](const control::ChannelEnd&) { lose(client); });
@@ -80,6 +80,7 @@ class Ports::Port {
     }
   }
 
+  std::chrono::seconds host_timeout_;
   control::JobKey key_ = control::JobKey::random();
   control::Listener listener_;
   std::list<Client> clients_;  // in order of arrival
@@ -89,12 +90,14 @@ class Ports::Port {
 // The client's end.
 class Ports::Call {
  public:
-  Call(asio::io_context& io, const Contact& port, std::string greeting, control::Reply reply)
-      : greeting_(std::move(greeting)),
+  Call(asio::io_context& io, const Contact& port, std::chrono::seconds host_timeout,
+       std::string greeting, control::Reply reply)
+      : host_timeout_(host_timeout),
+        greeting_(std::move(greeting)),
         reply_(std::move(reply)),
         deadline_(io),
         dialler_(
-            io, port.dial_settings(control::Role::client),
+            io, port.dial_settings(control::Role::client, host_timeout),
             [this](control::Connection connection) { greet(connection.into_channel()); },
             [this](const std::string& outcomes) {
               end(fmt::format("cannot reach the port ({}); check that it is still open", outcomes));
@@ -116,7 +119,7 @@ class Ports::Call {
  private:
   void greet(std::unique_ptr<control::Channel> channel) {
     channel_ = std::move(channel);
-    channel_->end_if_host_is_silent_for(std::chrono::seconds(control::kLostHostSeconds));
+    channel_->watch_host(host_timeout_);
     channel_->start([this](const nlohmann::json&, std::string_view bytes) { confirm(bytes); },
                     [this](const control::ChannelEnd& ended) {
                       end(ended.host_silent ? "the server's host has stopped answering"
@@ -138,6 +141,7 @@ class Ports::Call {
     std::exchange(on_end_, nullptr)();
   }
 
+  std::chrono::seconds host_timeout_;
   std::string greeting_;
   control::Reply reply_;
   control::Task on_end_;
@@ -146,11 +150,12 @@ class Ports::Call {
   std::unique_ptr<control::Channel> channel_;
 };
 
-Ports::Ports(asio::io_context& io, PortRange range) : io_(io), range_(range) {}
+Ports::Ports(asio::io_context& io, PortRange range, std::chrono::seconds host_timeout)
+    : io_(io), range_(range), host_timeout_(host_timeout) {}
 Ports::~Ports() = default;
 
 std::string Ports::open() {
-  auto port = std::make_unique<Port>(io_, range_);
+  auto port = std::make_unique<Port>(io_, range_, host_timeout_);
   std::string name = port->name();
   open_[name] = std::move(port);
   return name;
@@ -174,7 +179,7 @@ void Ports::accept(const std::string& name, std::string greeting, control::Reply
 
 void Ports::connect(const std::string& name, std::string greeting, double timeout_seconds,
                     control::Reply reply) {
-  const auto call = calls_.emplace(calls_.end(), io_, Contact::from_port_name(name),
+  const auto call = calls_.emplace(calls_.end(), io_, Contact::from_port_name(name), host_timeout_,
                                    std::move(greeting), std::move(reply));
   call->start(timeout_seconds, [this, call] { calls_.erase(call); });
 }

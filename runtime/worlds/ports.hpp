@@ -18,7 +18,7 @@ namespace ringrun::detail {
 // Belongs to the thread that runs `io`. A call that throws gives no reply.
 class Ports {
  public:
-  Ports(asio::io_context& io, PortRange range);
+  Ports(asio::io_context& io, PortRange range, std::chrono::seconds host_timeout);
   ~Ports();
 
   std::string open();  // returns its name
@@ -38,6 +38,7 @@ class Ports {
 
   asio::io_context& io_;
   PortRange range_;
+  std::chrono::seconds host_timeout_;
   std::map<std::string, std::unique_ptr<Port>, std::less<>> open_;  // by name
   std::list<Call> calls_;
 };

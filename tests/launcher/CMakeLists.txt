@@ -26,6 +26,8 @@ ringrun_add_test_program(simulated_hosts SLOW
   SOURCES programs/simulated_hosts.cpp ${PROJECT_SOURCE_DIR}/runtime/wiring/peer_table.cpp
   LINKS ringrun_cpus ringrun_launcher)
 ringrun_add_pytest(launch_tree FILES test_tree.py SLOW)
+ringrun_add_test_program(gated_rank SLOW SOURCES programs/gated_rank.c LINKS ringrun)
+ringrun_add_pytest(launch_outages FILES test_outages.py SLOW)
 ringrun_add_pytest(launch_addresses FILES test_addresses.py test_containers.py SLOW)
 ringrun_add_pytest(launch_descriptors FILES test_descriptors.py)
 ringrun_add_pytest(launch_slurm FILES test_slurm.py SLOW)

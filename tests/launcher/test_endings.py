@@ -1,6 +1,7 @@
 """However a job ends, it says why and leaves nothing behind."""
 import re
 import signal
+import time
 
 import pytest
 
@@ -64,10 +65,13 @@ def test_a_wrappers_child_dies_though_keeper_and_daemon_are_killed_together(loca
     local.assert_nothing_left()
 
 
-def test_nothing_survives_a_killed_ssh(ssh):
+def test_a_job_outlives_its_ssh_and_still_leaves_nothing(ssh):
     job = ssh.shell(4, BROOD, "--grace", "0.1").wait_for("up", 4)
     ssh.send(ssh.processes("ssh")[0], signal.SIGKILL)
-    assert job.ends_with(1).verdict.startswith("host h2 (ranks 2-3) lost the connection")
+    time.sleep(3)  # longer than a keeper gives a daemon that is to end
+    assert len(ssh.processes("sh", host=1)) == 2 and job.errors == ""
+    ssh.send(ssh.processes("ringrun-daemon", host=1)[0], signal.SIGSTOP)
+    job.process.kill()
     ssh.assert_nothing_left()
 
 

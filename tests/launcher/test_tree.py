@@ -83,9 +83,10 @@ def test_nothing_survives_a_killed_launcher(site):
 
 
 def test_a_silent_relay_gets_nobody_else_blamed(make_site, summing_rank, tmp_path):
-    """The cases wait for the 10 s of silence, and so run side by side."""
+    """The cases wait for the host timeout, and so run side by side."""
     def counting():
-        return start(make_site("daemons", 7), "sh", "-c", COUNTING, tmp_path / "stop")
+        return start(make_site("daemons", 7), "--host-timeout", "10", "sh", "-c", COUNTING,
+                     tmp_path / "stop")
 
     jobs = frozen, cut, half_cut, rack_cut, paused, unheard = [counting() for _ in range(6)]
     summing = start(make_site("daemons", 7), summing_rank, "2", "10", "pause",
@@ -118,6 +119,7 @@ def test_a_silent_relay_gets_nobody_else_blamed(make_site, summing_rank, tmp_pat
     (tmp_path / "stop").touch()
     for job, host in named.items():
         assert job.ends_with(1).verdict.startswith(f"host {host} has not answered for 10 s")
+    assert "hosts h5, h6 (ranks 8-11) are heard only through a silent host" in rack_cut.verdict
     assert_counted(frozen, range(2, 14))
     assert_counted(cut, [12, 13])
     assert_counted(half_cut, range(8, 12))

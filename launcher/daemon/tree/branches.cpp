@@ -14,6 +14,11 @@ void Branches::adopt(int child, std::unique_ptr<control::Channel> channel) {
   route(child, child);
 }
 
+bool Branches::reaches_host_of(int child) const {
+  const auto found = children_.find(child);
+  return found != children_.end() && !found->second->is_host_out_of_reach();
+}
+
 void Branches::send(int host, const nlohmann::json& message, std::string_view bytes) {
   if (host == kAllHosts) {
     for (const auto& [child, channel] : children_) channel->send(message, bytes);

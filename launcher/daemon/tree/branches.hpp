@@ -24,6 +24,7 @@ class Branches {
   void route(int host, int child) { routes_[host] = child; }
   void drop(int child) { children_.erase(child); }
   void drop_all() { children_.clear(); }
+  bool reaches_host_of(int child) const;  // its kernel answers on its own connection
 
   // `host` may be kAllHosts. Does nothing if there is no way to it.
   void send(int host, const nlohmann::json& message, std::string_view bytes = {});

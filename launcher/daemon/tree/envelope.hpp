@@ -2,7 +2,8 @@
 //
 // Every daemon first connects to the launcher. In a job of many hosts, the launcher then moves all
 // but a few beneath other daemons, which pass their messages on. A daemon whose parent dies or
-// falls silent connects to the launcher again, and brings its own children along.
+// falls silent connects to the launcher again, and brings its own children along. So does one
+// whose connection to the launcher is reset or cut off, and it keeps trying for --host-timeout.
 //
 // Letters travel from end to end. They are numbered, and kept until the other end has received
 // them, so none is lost, repeated or reordered when a path changes. A daemon numbers its own. The
@@ -32,9 +33,11 @@ enum class Envelope {
   resumed,    // host, received, path, number: the letters after that one follow. Also after hello
   receipt,    // host, received
   heartbeat,  // host: all
+  dismissed,  // host: the launcher has given it up, or is done with it
   // From a daemon to its own children.
   pulse,
   rerouted,  // messages may have been lost, so each must resume
+  stranded,  // the launcher has been out of reach for the host timeout, so each gets one last try
 };
 
 enum class Topic {
@@ -47,7 +50,7 @@ enum class Topic {
   // A daemon's answers and news.
   listening,   // port, or 0 if it cannot
   stays,       // it cannot reach that parent
-  child_lost,  // child, reason
+  child_lost,  // child, reason, broke
 };
 
 struct Letter {

@@ -1,7 +1,10 @@
 #include "launcher/daemon/tree/uplink.hpp"
 
+#include <fmt/format.h>
+
 #include "launcher/process/pipe_ends.hpp"
 #include "runtime/control/messages.hpp"
+#include "runtime/control/wire/outages.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -12,26 +15,27 @@ constexpr std::chrono::seconds kTreeDialTimeout{3};
 
 }  // namespace
 
-Uplink::Uplink(asio::io_context& io, const control::Ticket& ticket,
+Uplink::Uplink(asio::io_context& io, const StartOrder& order,
                std::unique_ptr<control::Channel> launcher, std::string_view node, Events events)
     : io_(io),
       events_(std::move(events)),
-      home_{.key = ticket.key,
-            .addresses = {launcher->carries_files() ? ticket.addresses.at(0)
+      home_{.key = order.ticket.key,
+            .addresses = {launcher->carries_files() ? order.ticket.addresses.at(0)
                                                     : launcher->remote().host()},
-            .port = ticket.port,
+            .port = order.ticket.port,
             .timeout = kTreeDialTimeout},
+      host_timeout_(control::whole_seconds(order.host_timeout_seconds)),
       own_address_(launcher->local().host()),
       branches_({std::bind_front(&Uplink::take_from_child, this),
                  [this](int child, const control::ChannelEnd& end) {
-                   // A silent host is for the launcher to find, by its heartbeats.
-                   if (end.host_silent) return;
-                   post(Topic::child_lost, {{"child", child}, {"reason", end.reason}});
+                   post(Topic::child_lost,
+                        {{"child", child}, {"reason", end.reason}, {"broke", end.broke}});
                  }}),
       next_turn_(io),
       next_tick_(io) {
   attach(std::move(launcher), kLauncher);
   send_up({{"kind", Envelope::hello}, {"node", node}});
+  if (!channel_->carries_files()) tick();
 }
 
 void Uplink::send(const DaemonMessage& note) {
@@ -84,15 +88,24 @@ void Uplink::send_up(const nlohmann::json& message, std::string_view bytes) {
 
 void Uplink::take_from_parent(const nlohmann::json& message, std::string_view bytes) {
   if (std::exchange(silent_ticks_, 0) > kMostSilentPulses) dialler_.reset();
-  has_dialled_in_vain_ = false;
   const auto kind = message.at("kind").get<Envelope>();
   if (kind == Envelope::pulse) return;
   if (kind == Envelope::rerouted) return resume();
+  if (kind == Envelope::stranded) {
+    dialler_.reset();
+    channel_.reset();
+    parents_end_ = {false, "it cannot be reached"};
+    return dial_home(kTreeDialTimeout);
+  }
   const int host = message.at("host").get<int>();
-  if (!host_) host_ = host;  // the first message answers the hello
+  if (!host_) {  // the first message answers the hello
+    host_ = host;
+    home_.self = {control::Role::daemon, static_cast<std::uint32_t>(host)};
+  }
   if (host != host_) branches_.send(host, message, bytes);
   if (host != host_ && host != kAllHosts) return;
 
+  if (kind == Envelope::dismissed) return end({false, "it has given this host up"});
   if (kind == Envelope::resumed) return take_resumed(message);
   if (kind == Envelope::receipt) return forget_up_to(message.at("received").get<std::uint64_t>());
   if (is_resuming_) return;
@@ -158,7 +171,6 @@ void Uplink::listen() try {
 }
 
 void Uplink::move(const nlohmann::json& order) {
-  home_.self = {control::Role::daemon, static_cast<std::uint32_t>(host_.value_or(0))};
   const int parent = control::read_integer(order.at("parent"), 0, INT32_MAX - 1);
   control::DialSettings settings = home_;
   settings.addresses = {order.value("address", launcher_address())};
@@ -181,13 +193,13 @@ void Uplink::move(const nlohmann::json& order) {
 // this daemon's.
 void Uplink::attach(std::unique_ptr<control::Channel> channel, int parent) {
   dialler_.reset();
+  if (former_channel_) control::reset_on_close(former_channel_->descriptor());
   former_channel_ = std::exchange(channel_, std::move(channel));
   if (former_channel_)
     former_channel_->start([](const nlohmann::json&, std::string_view) {}, [](const auto&) {});
   parent_ = parent;
   silent_ticks_ = 0;
-  if (!is_loopback(channel_->remote().host()))
-    channel_->end_if_host_is_silent_for(kHostSilenceLimit);
+  channel_->watch_host(host_timeout_);
   channel_->start(std::bind_front(&Uplink::take_from_parent, this),
                   std::bind_front(&Uplink::lose_parent, this));
 }
@@ -207,30 +219,44 @@ void Uplink::resume() {
 void Uplink::tick() {
   next_tick_.after(kPulseInterval, [this] { tick(); });
   branches_.send_to_idle({{"kind", Envelope::pulse}});
-  if (parent_ != kLauncher && ++silent_ticks_ > kMostSilentPulses) dial_home();
+  // TCP would resume by itself after an outage, but its pauses grow as long as the outage was.
+  if (!channel_ || (parent_ == kLauncher ? host_ && channel_->is_host_out_of_reach()
+                                         : ++silent_ticks_ > kMostSilentPulses))
+    dial_home(host_timeout_);
 }
 
 void Uplink::lose_parent(const control::ChannelEnd& how) {
   channel_.reset();
   parents_end_ = how;
   const bool is_done = has_finished_ && kept_.empty() && notes_.empty();
-  if (parent_ == kLauncher || is_done || (how.host_silent && has_dialled_in_vain_)) return end(how);
-  dial_home();
+  // A crowded listener may close a connection that its dialler took for made.
+  const bool has_launcher_closed = parent_ == kLauncher && !how.broke && !is_resuming_;
+  if (is_done || has_launcher_closed || !host_) return end({false, how.reason});
+  dial_home(host_timeout_);
 }
 
-void Uplink::dial_home() {
+void Uplink::dial_home(std::chrono::seconds timeout) {
   if (dialler_) return;
+  control::DialSettings settings = home_;
+  settings.timeout = timeout;
+  settings.is_patient = true;
+  // A firewall may refuse too. If the launcher is gone, the old connection will show it.
+  settings.doubts_refusals = [this] { return channel_ != nullptr; };
   dialler_ = std::make_unique<control::Dialler>(
-      io_, home_,
+      io_, std::move(settings),
       [this](control::Connection connection) {
         attach(connection.into_channel(), kLauncher);
         resume();
       },
-      [this](const std::string&) {
-        dialler_.reset();
-        has_dialled_in_vain_ = true;
-        if (!channel_) end(parents_end_);
-      });
+      [this](const std::string&) { fail_to_dial_home(); });
+}
+
+void Uplink::fail_to_dial_home() {
+  const bool is_silent = std::exchange(dialler_, nullptr)->has_timed_out();
+  if (!is_silent) return end({false, parents_end_.reason});
+  if (parent_ == kLauncher && channel_ && !channel_->is_host_out_of_reach()) return;
+  branches_.send(kAllHosts, {{"kind", Envelope::stranded}});
+  end({true, fmt::format("the launcher's host has not answered for {} s", host_timeout_.count())});
 }
 
 void Uplink::end(const control::ChannelEnd& how) {

@@ -19,13 +19,14 @@ class Uplink {
     SendMessage on_note;
     std::function<void(HostPlan plan)> on_plan;
     control::SendControl on_coordinator_message;
-    // The launcher is out of reach for good, or has no more use for this daemon.
+    // The launcher is out of reach for good, or has no more use for this daemon. If its host is
+    // silent, the reason is a whole sentence.
     control::Channel::OnEnd on_end;
   };
 
   // `launcher` is a new connection to it. `node` is this host's Slurm node, if any.
-  Uplink(asio::io_context& io, const control::Ticket& ticket,
-         std::unique_ptr<control::Channel> launcher, std::string_view node, Events events);
+  Uplink(asio::io_context& io, const StartOrder& order, std::unique_ptr<control::Channel> launcher,
+         std::string_view node, Events events);
 
   // Notes of one turn of the event loop travel together. These do nothing once the link has ended.
   void send(const DaemonMessage& note);
@@ -54,12 +55,14 @@ class Uplink {
   void resume();
   void tick();
   void lose_parent(const control::ChannelEnd& how);
-  void dial_home();
+  void dial_home(std::chrono::seconds timeout);
+  void fail_to_dial_home();
   void end(const control::ChannelEnd& how);
 
   asio::io_context& io_;
   Events events_;
   control::DialSettings home_;
+  std::chrono::seconds host_timeout_;
   std::string own_address_;
   PortRange ports_;
   std::optional<int> host_;  // once the launcher has said which this is
@@ -72,7 +75,6 @@ class Uplink {
   int path_ = 0;
   int silent_ticks_ = 0;
   bool is_resuming_ = true;  // letters are held, and those that come are ignored
-  bool has_dialled_in_vain_ = false;
   bool has_finished_ = false;
   bool has_ended_ = false;
 

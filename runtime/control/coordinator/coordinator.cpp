@@ -47,6 +47,10 @@ void Coordinator::rank_continued(int rank) {
   update_rank(rank, [&](Diagnoser& diagnoser) { diagnoser.continued(rank); });
 }
 
+void Coordinator::hosts_silent(Silence silence) {
+  update([&](Diagnoser& diagnoser) { diagnoser.hosts_silent(std::move(silence)); });
+}
+
 void Coordinator::host_lost(const std::string& host, const std::string& what_happened) {
   update([&](Diagnoser& diagnoser) { diagnoser.host_lost(host, what_happened); });
 }

@@ -29,7 +29,10 @@ class Coordinator {
   void rank_ended(int rank, int wait_status);  // as from waitpid
   void rank_stopped(int rank, int signal);
   void rank_continued(int rank);
-  // Gives the verdict "host h2 (ranks 2-3) " + `what_happened`: "has not answered for 10 s".
+  // Once a second while hosts are silent, and when the last is back. It warns, and ends nothing.
+  void hosts_silent(Silence silence);
+  // Gives the verdict "host h2 (ranks 2-3) " + `what_happened`: "lost its daemon". If the last call
+  // above had the host as lost, the verdict is on that silence as a whole.
   void host_lost(const std::string& host, const std::string& what_happened);
 
   // Gives a verdict that the coordinator's owner has reached itself, unless there is one already.
@@ -43,6 +46,7 @@ class Coordinator {
   void request_status(std::function<void(const std::string& text)> on_status);
 
   std::string describe_rank(int rank) const;  // "rank 2 (h2, pid 4711)"
+  const std::string& host_of(int rank) const { return router_.diagnoser().job().ranks[rank].host; }
   const std::optional<Verdict>& verdict() const noexcept { return router_.diagnoser().verdict(); }
 
  private:

@@ -157,9 +157,6 @@ void Router::take_from_rank(int rank, const nlohmann::json& message, std::string
   } else if (type == "warning") {
     diagnoser_.warned(message.at("topic").get<std::string>(),
                       message.at("text").get<std::string>());
-  } else if (type == "closed" && message.at("silent").get<bool>()) {
-    diagnoser_.host_lost(diagnoser_.job().ranks[rank].host,
-                         "has not answered for " + format_duration(kLostHostSeconds));
   } else if (type == "leave" || type == "closed") {
     diagnoser_.left(rank, type == "leave");
   } else if (type == "abort") {

@@ -63,8 +63,23 @@ void Diagnoser::continued(int rank) {
   if (active()) settings_.on_notice(job_.name_process(rank) + " has continued");
 }
 
+void Diagnoser::hosts_silent(Silence silence) {
+  // A silent host explains the waits, and afterwards TCP's pause is as long as the outage at most.
+  for (const Silence::Host& host : silence.hosts) {
+    if (host.seconds < 2) continue;
+    const int pause_seconds = std::min(host.seconds + 2, kSilentHostWarningSeconds);
+    waits_excused_until_ = std::max(waits_excused_until_, now_ + pause_seconds);
+  }
+  const SilentHosts::News news = silent_hosts_.update(std::move(silence), job_);
+  // The silence is their hosts', and not their own.
+  for (const int rank : silent_hosts_.ranks(job_)) clocks_[rank].heard_at = now_;
+  if (active() && !news.warning.empty()) settings_.on_warning(news.warning);
+  if (active() && !news.notice.empty()) settings_.on_notice(news.notice);
+}
+
 void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
   if (!active()) return;
+  if (const auto verdict = silent_hosts_.verdict_on(host, job_)) return fail(*verdict);
   const auto its_ranks = job_.ranks_on(host);
   fail({.text = fmt::format("{} {}", job_.name_host(host), what_happened),
         .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
@@ -111,8 +126,9 @@ void Diagnoser::heartbeat(int rank, double waited, const CallId& awaited) {
   clocks.waited_seconds = waited;
   clocks.awaited = awaited;
   clocks.heard_at = now_;
-  if (std::exchange(clocks.warned_silent, false) && active()) {
-    settings_.on_notice(job_.name_process(rank) + " answers again");
+  if (std::exchange(clocks.warned_silent, false)) {
+    returned_ranks_.push_back(rank);
+    last_return_at_ = now_;
   }
 }
 
@@ -223,6 +239,7 @@ double Diagnoser::review() {
     next_round_at_ = now_ + kRoundSeconds;
     watch_stopped_ranks();
     watch_silent_ranks();
+    report_returned_ranks();
     watch_overtaken_ranks();
     watch_waits();
   }

@@ -10,6 +10,7 @@
 
 #include "runtime/control/diagnosis/call_search.hpp"
 #include "runtime/control/diagnosis/failure_diagnosis.hpp"
+#include "runtime/control/diagnosis/silent_hosts.hpp"
 
 namespace ringrun::detail::control {
 
@@ -17,7 +18,6 @@ inline constexpr double kHeartbeatSeconds = 0.5;
 inline constexpr double kSilentRankSeconds = 3;
 inline constexpr double kCycleWarningSeconds = 5;
 inline constexpr double kLateWarningSeconds = 30;
-inline constexpr int kLostHostSeconds = 10;
 
 struct DiagnoserSettings {
   std::vector<std::string> hosts;  // each rank's host, as verdicts name it
@@ -59,6 +59,7 @@ class Diagnoser {
   void ended(int rank, int wait_status);
   void stopped(int rank, int signal);
   void continued(int rank);
+  void hosts_silent(Silence silence);
   void host_lost(const std::string& host, const std::string& what_happened);
 
   // From the ranks. joined() and finalizing() return whether all ranks have now done so.
@@ -111,6 +112,7 @@ class Diagnoser {
   // In diagnoser_watches.cpp.
   void watch_stopped_ranks();
   void watch_silent_ranks();
+  void report_returned_ranks();
   void watch_overtaken_ranks();
   void watch_waits();
   void review_waits();
@@ -121,6 +123,10 @@ class Diagnoser {
   RankMessages send_;
   JobView job_;
   std::vector<RankClocks> clocks_;
+  SilentHosts silent_hosts_;
+  double waits_excused_until_ = 0;
+  std::vector<int> returned_ranks_;  // silent ones that answer again, until the notice
+  double last_return_at_ = 0;
   DigestTable digest_table_;
   Evidence evidence_;
   std::optional<Verdict> verdict_;

@@ -43,15 +43,27 @@ void Diagnoser::watch_silent_ranks() {
     if (job_.ranks[rank].can_answer() && silent_seconds(rank) < 2 * kHeartbeatSeconds)
       host_answers[job_.ranks[rank].host] = true;
   }
-  // If a whole host is silent, the verdict that it is lost may be on its way.
+  // If a whole host is silent, it may yet turn out to be cut off.
   std::erase_if(silent, [&](int rank) {
-    return !host_answers[job_.ranks[rank].host] && silent_seconds(rank) < kLostHostSeconds + 3;
+    return !host_answers[job_.ranks[rank].host] &&
+           silent_seconds(rank) < kSilentHostWarningSeconds + 3;
   });
   if (silent.empty()) return;
   for (const int rank : silent) clocks_[rank].warned_silent = true;
   settings_.on_warning(fmt::format("{}{} not answered for {}: stopped, or in a debugger",
                                    job_.name_processes(silent), verb_for(silent, " has", " have"),
                                    format_duration(silent_seconds(silent[0]))));
+}
+
+// In one notice, so it waits a heartbeat for those that are still silent.
+void Diagnoser::report_returned_ranks() {
+  if (returned_ranks_.empty() || (now_ - last_return_at_ < 2 * kHeartbeatSeconds &&
+                                  std::ranges::any_of(clocks_, &RankClocks::warned_silent)))
+    return;
+  std::vector<int> ranks = std::exchange(returned_ranks_, {});
+  std::ranges::sort(ranks);
+  settings_.on_notice(job_.name_processes(ranks) + verb_for(ranks, " answers", " answer") +
+                      " again");
 }
 
 double Diagnoser::waited_seconds(int rank) const {
@@ -88,6 +100,7 @@ void Diagnoser::watch_overtaken_ranks() {
 
 void Diagnoser::watch_waits() {
   if (reviewing_waits_ || !active()) return;
+  if (now_ < waits_excused_until_ && !settings_.stall_timeout_seconds) return;
   for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
     reviewing_waits_ =
         !job_.ranks[rank].waits_patiently() && waited_seconds(rank) >= next_review_seconds(rank);

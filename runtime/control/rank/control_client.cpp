@@ -7,10 +7,12 @@
 #include <thread>
 
 #include "base/log.hpp"
+#include "base/net/interfaces.hpp"
 #include "runtime/bootstrap/ticket_exchange.hpp"
 #include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
 #include "runtime/control/wire/host_socket.hpp"
+#include "runtime/control/wire/outages.hpp"
 
 namespace ringrun::detail::control {
 namespace {
@@ -48,13 +50,20 @@ void ControlClient::dial_rank_zero() {
   };
   const Ticket ticket = agree_on_ticket(launch_, start);
   key_ = ticket.key;
-  DialSettings dialling{.key = key_,
-                        .self = {Role::rank, static_cast<std::uint32_t>(launch_.rank)},
-                        .addresses = ticket.addresses,
-                        .port = ticket.port,
-                        .timeout = std::chrono::seconds(30)};
+  const DialSettings dialling{.key = key_,
+                              .self = {Role::rank, static_cast<std::uint32_t>(launch_.rank)},
+                              .addresses = ticket.addresses,
+                              .port = ticket.port,
+                              .timeout = whole_seconds(options_.host_timeout_seconds),
+                              .is_patient = true};
   dialler_ = std::make_unique<Dialler>(
-      io_, std::move(dialling), [this](Connection connection) { join(connection.into_channel()); },
+      io_, dialling,
+      [this, dialling](Connection connection) {
+        std::unique_ptr<Channel> channel = connection.into_channel();
+        redialler_.emplace(io_, *channel, dialling,
+                           std::bind_front(&ControlClient::lose_coordinator, this));
+        join(std::move(channel));
+      },
       [this](const std::string& outcomes) {
         conclude({.text = fmt::format(
                       "rank {} ({}) cannot reach the job's coordinator ({}); if a firewall is in "
@@ -79,6 +88,9 @@ std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::stri
   };
   coordinator_ =
       std::make_unique<OwnCoordinator>(io_, launch_.size, options_, key, address, print_verdict);
+  coordinator_->pass_on_peers([this](Connection connection) {
+    if (pairing_) pairing_->admit(std::move(connection));
+  });
   return coordinator_->port();
 }
 
@@ -86,7 +98,6 @@ void ControlClient::join(std::unique_ptr<Channel> channel) {
   dialler_.reset();
   channel_ = std::move(channel);
   close_on_fork(channel_->descriptor());
-  if (!launch_.ticket) channel_->end_if_host_is_silent_for(std::chrono::seconds(kLostHostSeconds));
   channel_->start(
       [this](const nlohmann::json& message, std::string_view bytes) { receive(message, bytes); },
       [this](const ChannelEnd& end) { lose_coordinator(end); });
@@ -124,10 +135,12 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
   } else if (type == "answer") {
     requests_.take_answer(message, bytes);
   } else if (type == "finalized") {
-    if (coordinator_) coordinator_->drain();
-    if (launch_.pmi) launch_.pmi->finalize();
     over_ = true;
-    events_.on_finalized();
+    const Task finish = [this] {
+      if (launch_.pmi) launch_.pmi->finalize();
+      events_.on_finalized();
+    };
+    coordinator_ ? coordinator_->finish(finish) : finish();
   } else if (type == "verdict") {
     conclude(read_verdict(message, launch_.size));
   } else {
@@ -141,7 +154,6 @@ Table ControlClient::take_table(std::string_view bytes) {
 }
 
 void ControlClient::take_welcome(bool one_host, int round, Table hosts) {
-  if (coordinator_) coordinator_->stop_listening();  // all ranks have connected
   hosts_ = std::move(hosts);
   world_ = {launch_.ticket ? Launcher::ringrun : Launcher::other, key_, mix(key_.job, round),
             launch_.world_number};
@@ -153,6 +165,8 @@ void ControlClient::take_welcome(bool one_host, int round, Table hosts) {
       .own_address = launch_.ticket ? launch_.ticket->host_address : channel_->local().host(),
       .ports = options_.port_range,
       .interface = options_.interface,
+      .shared_port = coordinator_ ? coordinator_->port() : std::uint16_t{0},
+      .host_timeout = whole_seconds(options_.host_timeout_seconds),
       .send =
           [this](int peer) {
             send({{"type", "pair"}, {"peer", peer}});
@@ -167,6 +181,7 @@ void ControlClient::take_welcome(bool one_host, int round, Table hosts) {
 void ControlClient::beat() {
   if (over_) return;
   heartbeat_.after(kHeartbeat, [this] { beat(); });
+  if (redialler_) redialler_->check();
   if (unanswered_beats_++ > 0) return check_coordinator_silence();
   digest_writer_.collect(journal_, finalizing_);
   send_beat();
@@ -192,7 +207,7 @@ void ControlClient::check_coordinator_silence() {
       seconds >= std::max(*options_.stall_timeout_seconds, 2 * kHeartbeatSeconds)) {
     heartbeat_.cancel();
     conclude_without_coordinator({.text = text, .fault = Fault::timeout, .culprit = 0}, 1);
-  } else if (launch_.rank == 1 && seconds == kSilentRankSeconds) {
+  } else if (launch_.rank == 1 && seconds == kSilentRankSeconds && !redialler_->is_dialling()) {
     log_warning(text + ": stopped, in a debugger, or on a lost host");
   }
 }
@@ -204,7 +219,8 @@ std::string ControlClient::name_rank_zero() const {
 void ControlClient::lose_coordinator(const ChannelEnd& end) {
   heartbeat_.cancel();
   if (launch_.ticket) return conclude({"the job's daemon on this host is gone: " + end.reason});
-  const std::string silence = " has not answered for " + format_duration(kLostHostSeconds);
+  const std::string silence =
+      " has not answered for " + format_duration(options_.host_timeout_seconds);
   if (!end.host_silent || hosts_.rows() == 0) {
     const std::string how = end.host_silent ? silence : " left the job without finalizing";
     return conclude_without_coordinator({.text = name_rank_zero() + how, .culprit = 0}, 1);
@@ -214,8 +230,14 @@ void ControlClient::lose_coordinator(const ChannelEnd& end) {
     job.ranks.push_back({.host = std::string(hosts_.column(0)[rank])});
   const std::string& lost = job.ranks[0].host;
   const auto elsewhere = job.select([&](const RankView& view) { return view.host != lost; });
-  conclude_without_coordinator({.text = job.name_host(lost) + silence, .culprit = 0},
-                               elsewhere.empty() ? 1 : elsewhere[0]);
+  const std::string& own = job.ranks[launch_.rank].host;
+  Verdict verdict{.text = job.name_host(lost) + silence, .culprit = 0};
+  if (const std::string dead = interface_without_carrier(channel_->local().host()); !dead.empty()) {
+    verdict = {.text = describe_lost_link(job.name_host(own), dead), .culprit = launch_.rank};
+  } else {
+    verdict.text += indent_lines({"as seen from " + own + ", so the fault may lie at either end"});
+  }
+  conclude_without_coordinator(verdict, elsewhere.empty() ? 1 : elsewhere[0]);
 }
 
 // With the coordinator gone, one rank prints the verdict and the others give it time to.

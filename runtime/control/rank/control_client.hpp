@@ -13,6 +13,7 @@
 #include "runtime/control/messages.hpp"
 #include "runtime/control/rank/own_coordinator.hpp"
 #include "runtime/control/rank/pairing.hpp"
+#include "runtime/control/rank/redialler.hpp"
 #include "runtime/control/services/service_messages.hpp"
 
 namespace ringrun::detail::control {
@@ -73,6 +74,7 @@ class ControlClient {
   PendingRequests requests_;
   std::unique_ptr<Dialler> dialler_;
   std::unique_ptr<Channel> channel_;
+  std::optional<Redialler> redialler_;  // under other launchers
   std::unique_ptr<Pairing> pairing_;
   Table hosts_;  // of no rows until the welcome
   DigestWriter digest_writer_;

@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/wire/byte_order.hpp"
+#include "runtime/control/wire/outages.hpp"
 #include "runtime/control/wire/stream.hpp"
 
 namespace ringrun::detail::control {
@@ -51,18 +52,21 @@ TableRow Pairing::listen() {
     move_to_front(addresses, settings_.own_address);
   const ListenSettings listening{settings_.key, loopback, settings_.ports,
                                  static_cast<std::uint32_t>(settings_.rank)};
-  listener_.emplace(io_, listening, [this](Connection connection) {
-    const auto [role, peer] = connection.dialler();
-    if (role == Role::peer && peer < static_cast<std::uint32_t>(settings_.hosts.rows()))
-      take_connection(static_cast<int>(peer), std::move(connection));
-  });
+  if (settings_.shared_port == 0)
+    listener_.emplace(io_, listening, std::bind_front(&Pairing::admit, this));
   TableRow row(2);
-  append_number(row[kPortColumn], listener_->port());
+  append_number(row[kPortColumn], listener_ ? listener_->port() : settings_.shared_port);
   for (const std::string& address : addresses) {
     if (row[kAddressesColumn].size() + address.size() < kMaxRowBytes / 2)
       row[kAddressesColumn].append(address).append(" ");
   }
   return row;
+}
+
+void Pairing::admit(Connection connection) {
+  const auto [role, peer] = connection.dialler();
+  if (role == Role::peer && peer < static_cast<std::uint32_t>(settings_.hosts.rows()))
+    take_connection(static_cast<int>(peer), std::move(connection));
 }
 
 DialSettings Pairing::dial_settings(int peer) const {
@@ -112,8 +116,11 @@ void Pairing::take_message(int peer) {
   if (diallers_.contains(peer)) return;
   requested_.insert(peer);
   guarded(peer, [&] {
+    DialSettings dialling = dial_settings(peer);
+    dialling.timeout = settings_.host_timeout;
+    dialling.is_patient = true;
     diallers_[peer] = std::make_unique<Dialler>(
-        io_, dial_settings(peer), std::bind_front(&Pairing::take_connection, this, peer),
+        io_, std::move(dialling), std::bind_front(&Pairing::take_connection, this, peer),
         [this, peer](const std::string& outcomes) {
           settings_.on_error(Error(Fault::peer_failed,
                                    fmt::format("cannot connect to it ({})", outcomes),
@@ -127,6 +134,7 @@ void Pairing::take_message(int peer) {
 void Pairing::take_connection(int peer, Connection connection) {
   requested_.insert(peer);
   std::unique_ptr<SocketStream> stream = connection.into_socket_stream();
+  if (!stream->within_host()) outlast_outages(stream->watch().descriptor(), settings_.host_timeout);
   if (peer < settings_.rank)
     return await_choice(peer, unchosen_.insert(unchosen_.end(), std::move(stream)));
   if (connected_.contains(peer)) return stream->write(kNotChosen);

@@ -5,7 +5,7 @@
 // stays.
 //
 // If that brings no connection soon, as when the peer is stopped or can only dial out, the two meet
-// through the coordinator: the lower says that it is there, and the higher then dials for good.
+// through the coordinator: the lower says that it is there, and the higher then dials patiently.
 // They meet at once if the peer has no port, which is so for the last rank under --port-range.
 #pragma once
 
@@ -30,7 +30,9 @@ struct PairingSettings {
   bool one_host = true;
   std::string own_address;  // by which this host reached the coordinator
   PortRange ports;
-  std::string interface;  // on which this rank is dialled; empty: any
+  std::string interface;          // on which this rank is dialled; empty: any
+  std::uint16_t shared_port = 0;  // if not 0, another listens there and calls admit()
+  std::chrono::seconds host_timeout{};
 
   std::function<void(int peer)> send;  // through the coordinator, to its take_message()
   std::function<void(const Error& error)> on_error;
@@ -46,6 +48,7 @@ class Pairing {
   TableRow listen();
   void set_contacts(Table contacts) { contacts_ = std::move(contacts); }
 
+  void admit(Connection connection);
   void dial(int peer);
   void take_message(int peer);
 

@@ -4,6 +4,7 @@
 
 #include "runtime/bootstrap/ticket.hpp"
 #include "runtime/control/messages.hpp"
+#include "runtime/control/wire/stream.hpp"
 
 namespace ringrun::detail::control {
 
@@ -37,9 +38,9 @@ void RankServer::take_join(Channels::iterator pending, const nlohmann::json& joi
   channels_[place] = std::move(*pending);
   pending_.erase(pending);
   channels_[place]->start(std::bind_front(&Relay::take_from_rank, &relay_, place),
-                          [this, place](const ChannelEnd& end) {
+                          [this, place](const ChannelEnd&) {
                             channels_[place].reset();
-                            relay_.lose_rank(place, end.host_silent);
+                            relay_.lose_rank(place);
                           });
   relay_.admit(place, join, is_on_loopback);
 }
@@ -59,12 +60,28 @@ void RankServer::send_table(const nlohmann::json& message, std::string_view tabl
   }
 }
 
-void RankServer::drain() noexcept {
-  const auto deadline = Clock::now() + std::chrono::seconds(1);
+Channel* RankServer::channel_of(std::uint32_t rank) const {
+  const std::optional<int> place = relay_.place_of(rank);
+  return place ? channels_[*place].get() : nullptr;
+}
+
+void RankServer::resume(std::uint32_t rank, std::unique_ptr<SocketStream> stream) {
+  if (Channel* joined = channel_of(rank)) return joined->resume(std::move(stream));
+  for (const std::unique_ptr<Channel>& channel : pending_) {
+    if (channel->dialler().index == rank) return channel->resume(std::move(stream));
+  }
+  Channel::turn_away(std::move(stream));
+}
+
+bool RankServer::drain(std::chrono::milliseconds timeout) noexcept {
+  const auto deadline = Clock::now() + timeout;
+  bool is_drained = true;
   for (const auto& channel : channels_) {
     if (!channel) continue;
-    channel->flush(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()));
+    is_drained &=
+        channel->flush(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()));
   }
+  return is_drained;
 }
 
 }  // namespace ringrun::detail::control

@@ -18,8 +18,11 @@ class RankServer {
   void adopt(std::unique_ptr<Channel> channel, bool is_on_loopback);
   Relay& relay() noexcept { return relay_; }
 
-  // Blocks until all that was sent to the ranks has arrived, for a second at most.
-  void drain() noexcept;
+  Channel* channel_of(std::uint32_t rank) const;  // null unless it has joined and not left
+  void resume(std::uint32_t rank, std::unique_ptr<SocketStream> stream);
+
+  // Blocks until all that was sent to the ranks has arrived, and returns whether it has in time.
+  bool drain(std::chrono::milliseconds timeout) noexcept;
 
  private:
   using Channels = std::list<std::unique_ptr<Channel>>;

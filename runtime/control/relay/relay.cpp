@@ -139,12 +139,12 @@ void Relay::take_snapshot(int place, const nlohmann::json& snapshot) {
   if (asked_ == 0) outbox_->flush();
 }
 
-void Relay::lose_rank(int place, bool is_host_silent) {
+void Relay::lose_rank(int place) {
   Member& member = members_[place];
   if (!std::exchange(member.is_connected, false)) return;
   --connected_;
   if (std::exchange(member.asked_survey, 0) != 0) --asked_;
-  outbox_->send({{"type", "closed"}, {"rank", settings_.ranks[place]}, {"silent", is_host_silent}});
+  outbox_->send({{"type", "closed"}, {"rank", settings_.ranks[place]}});
 }
 
 void Relay::take_from_coordinator(const nlohmann::json& message, std::string_view bytes) {

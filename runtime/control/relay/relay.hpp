@@ -45,7 +45,7 @@ class Relay {
   // From the ranks. A message that is malformed or out of turn fails the job.
   void admit(int place, const nlohmann::json& join, bool is_on_loopback);
   void take_from_rank(int place, const nlohmann::json& message, std::string_view bytes);
-  void lose_rank(int place, bool is_host_silent);
+  void lose_rank(int place);
 
   // Throws if the message is malformed.
   void take_from_coordinator(const nlohmann::json& message, std::string_view bytes);

@@ -20,11 +20,12 @@ namespace ringrun::detail::control {
 
 // What the dialling end is. The values are part of the preamble.
 enum class Role : std::uint8_t {
-  rank = 1,      // to its relay; the index is the rank
-  daemon = 2,    // to its launcher or another daemon; the index is the launcher's to choose
-  launcher = 3,  // to a standing daemon
-  peer = 4,      // a rank to another, for a data socket; the index is the rank
-  client = 5,    // to a port, or to the launcher that the dialler started
+  rank = 1,            // to its relay; the index is the rank
+  daemon = 2,          // to its launcher or another daemon; the index is the launcher's to choose
+  launcher = 3,        // to a standing daemon
+  peer = 4,            // a rank to another, for a data socket; the index is the rank
+  client = 5,          // to a port, or to the launcher that the dialler started
+  returning_rank = 6,  // to rank 0, for Channel::resume(); the index is the rank
 };
 
 struct Identity {
@@ -35,6 +36,9 @@ struct Identity {
 struct ChannelEnd {
   bool host_silent = false;  // the other host vanished, and did not close the connection
   std::string reason;        // "the connection was closed"
+  // By a reset or by silence, so the other end may live. A process that dies with unread input
+  // resets its connections too.
+  bool broke = false;
 };
 
 using SendControl = std::function<void(const nlohmann::json& message, std::string_view bytes)>;
@@ -68,16 +72,32 @@ class Channel {
   void send_with_file(const nlohmann::json& message, std::shared_ptr<const Descriptor> file);
   Descriptor take_file() noexcept;
 
-  // Blocks until the other host has all that was sent, or `timeout` is over. Use it before exit.
-  void flush(std::chrono::milliseconds timeout) noexcept;
+  // Blocks until the other host has all that was sent, or `timeout` is over, and returns whether it
+  // has. Use it before exit.
+  bool flush(std::chrono::milliseconds timeout) noexcept;
 
-  // Ends the channel if the other host's kernel answers nothing for this long. A process that is
-  // merely stopped does not count, unless what is sent to it fills its socket.
+  // Probes the other host each second, and keeps the connection through an outage of this length.
+  void watch_host(std::chrono::seconds longest_outage);
+  // The same, and ends the channel after that long. A process that is merely stopped does not
+  // count.
   void end_if_host_is_silent_for(std::chrono::seconds limit);
+  bool is_host_out_of_reach() const noexcept;
+
+  // Both ends call this before they send. A connection that breaks then does not end the channel:
+  // it calls `on_break`, if there is one, and holds what is sent.
+  void make_resumable(std::function<void()> on_break);
+  bool is_broken() const noexcept;  // until it has resumed
+  // Both ends go on over a new connection, whether the old one broke or not. No message is lost or
+  // repeated.
+  void resume(std::unique_ptr<SocketStream> stream);
+  // Ends the channel that wants to resume over this connection.
+  static void turn_away(std::unique_ptr<SocketStream> stream);
+  void give_up();  // ends it as if the other end had closed it
 
   Identity dialler() const noexcept;
   const Address& local() const noexcept;
   const Address& remote() const noexcept;
+  bool is_within_host() const noexcept;
   bool encrypted() const noexcept;
   int descriptor() const noexcept;
 

@@ -40,7 +40,8 @@ struct ListenSettings {
   std::uint32_t index = 0;  // must match the listener_index of a dialler
 };
 
-// Handshakes run concurrently and have deadlines, so peers without the key cannot delay the job.
+// Handshakes run concurrently and slow ones make way, so peers without the key cannot delay the
+// job.
 class Listener {
  public:
   using OnConnection = std::function<void(Connection connection)>;
@@ -63,6 +64,11 @@ struct DialSettings {
   std::uint16_t port = 0;
   std::uint32_t listener_index = 0;
   std::chrono::milliseconds timeout{20'000};
+  // A patient dialler tries again and again, until all addresses refuse it or none has answered for
+  // `timeout`. Time for which either end is stopped does not count.
+  bool is_patient = false;
+  // Optional. While it holds, refusals count as no answer.
+  std::function<bool()> doubts_refusals{};
 };
 
 // Tries the candidates, overlapping, and keeps the first at which the wanted listener answers.
@@ -77,6 +83,8 @@ class Dialler {
   Dialler(asio::io_context& io, DialSettings settings, OnConnection on_connection,
           OnFailure on_failure);
   ~Dialler();
+
+  bool has_timed_out() const noexcept;  // if it has failed otherwise, every address has
 
  private:
   struct State;

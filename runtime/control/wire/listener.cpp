@@ -93,7 +93,10 @@ struct Listener::State {
       return;  // the peer has closed it already
     }
     const auto entry = std::prev(pending.end());
-    entry->deadline.after(kHandshakeTimeout, [this, entry] { pending.erase(entry); });
+    entry->deadline.after(kHandshakeTimeout, [this, entry] {
+      // One that has named this job may be stopped, or cut off with its proof under way.
+      if (settings.key.job == 0 || !entry->handshake.has_preamble()) pending.erase(entry);
+    });
     await(entry);
   }
 

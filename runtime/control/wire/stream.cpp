@@ -133,16 +133,17 @@ void SocketStream::push() {
   if (output_.capacity() > 8 * kReadBytes) output_.shrink_to_fit();
 }
 
-void SocketStream::flush(Clock::time_point deadline) noexcept {
+bool SocketStream::flush(Clock::time_point deadline) noexcept {
   // Within a host, sent bytes have arrived, so this does not wait for a delayed acknowledgement.
   const unsigned long request = within_host() ? SIOCOUTQNSD : SIOCOUTQ;
-  while (Clock::now() < deadline) {
+  for (;;) {
     push();
     int outstanding = 0;
-    if (::ioctl(watch_.descriptor(), request, &outstanding) != 0) return;
-    if (queued_bytes() == 0 && outstanding == 0) return;
+    if (::ioctl(watch_.descriptor(), request, &outstanding) != 0) return true;  // it cannot be told
+    if (queued_bytes() == 0 && outstanding == 0) return true;
+    if (Clock::now() >= deadline) return false;
     pollfd wanted{watch_.descriptor(), static_cast<short>(queued_bytes() > 0 ? POLLOUT : 0), 0};
-    if (::poll(&wanted, 1, 1) > 0 && (wanted.revents & (POLLERR | POLLHUP)) != 0) return;
+    if (::poll(&wanted, 1, 1) > 0 && (wanted.revents & (POLLERR | POLLHUP)) != 0) return false;
   }
 }
 
@@ -183,7 +184,9 @@ bool SocketStream::fill(std::string& into, std::size_t bytes) {
 // The kernel gives a socket's error to one call only, which may have been a send.
 SocketClosed SocketStream::closed_by(int error_number) const {
   if (error_number == 0) error_number = write_error_;
-  return SocketClosed(error_number == EPIPE || error_number == ECONNRESET ? 0 : error_number);
+  // EPIPE follows an orderly close, and only its other end can reset a Unix socket.
+  const bool was_closed = error_number == EPIPE || (is_unix_ && error_number == ECONNRESET);
+  return SocketClosed(was_closed ? 0 : error_number);
 }
 
 void SocketStream::begin_tls(const Proof& key, bool as_client) {

@@ -19,6 +19,7 @@ class SocketClosed : public std::runtime_error {
  public:
   explicit SocketClosed(int error_number);  // 0 for an orderly close
   bool host_silent() const noexcept;
+  int error_number() const noexcept { return error_number_; }
 
  private:
   int error_number_;
@@ -39,7 +40,7 @@ class SocketStream {
   // Queues what the socket does not take. A broken connection shows in read().
   void write(std::string_view bytes);
   std::size_t queued_bytes() const noexcept { return output_.size() - output_sent_; }
-  void flush(Clock::time_point deadline) noexcept;
+  bool flush(Clock::time_point deadline) noexcept;  // returns whether the other host has it all
 
   // Appends up to `most_bytes`, and returns false if there is nothing now or closed() is set.
   bool read(std::string& into, std::size_t most_bytes);

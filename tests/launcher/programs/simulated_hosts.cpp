@@ -89,7 +89,7 @@ class SimulatedHost {
 
  private:
   void connect(const std::string& node, control::Connection& connection) {
-    uplink_.emplace(all_.loop.io(), all_.order.ticket, connection.into_channel(), node,
+    uplink_.emplace(all_.loop.io(), all_.order, connection.into_channel(), node,
                     Uplink::Events{[this](const DaemonMessage& note) { take(note); },
                                    [this](HostPlan plan) { prepare(std::move(plan)); },
                                    [this](const Json& message, std::string_view bytes) {

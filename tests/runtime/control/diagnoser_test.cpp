@@ -296,6 +296,62 @@ TEST_CASE("a rank that falls silent is reported, unless its whole host has") {
   CHECK(job.verdict().text == "host h2 (ranks 2-3) has not answered for 10 s");
 }
 
+TEST_CASE("ranks that answer again share one notice") {
+  SimulatedJob job;
+  const auto snapshot = job.scene.ranks[1].snapshot;
+  for (const int rank : {1, 3}) job.silence(rank);
+  job.pass(4);
+  for (const int rank : {3, 1}) {
+    job.scene.ranks[rank].snapshot = snapshot;
+    job.pass(0.5);
+  }
+  job.pass(1);
+  CHECK(job.notices == std::vector<std::string>{"ranks 1,3 (h1, h2) answer again"});
+}
+
+TEST_CASE("a silent host gets one warning, and neither its ranks nor their waiters get any") {
+  SimulatedJob job;
+  job.others_wait_for(2);
+  for (const int rank : {2, 3}) job.silence(rank);
+  for (int seconds = 1; seconds < 50; ++seconds) {
+    job.pass(1);
+    job.diagnoser.hosts_silent(
+        {.hosts = {{"h2", seconds}}, .hears_others = true, .timeout_seconds = 60});
+    CHECK(job.warnings.size() == std::size_t(seconds >= 10));
+  }
+  job.diagnoser.hosts_silent({});
+  CHECK(job.notices == std::vector<std::string>{"host h2 (ranks 2-3) answers again"});
+  CHECK(job.verdicts == 0);
+}
+
+TEST_CASE("silent hosts are blamed, unless the listener's own link is the likelier cause") {
+  SimulatedJob job;
+  Silence silence{.hosts = {{"h1", 59}, {"h2", 60, true}}, .listener = "h0", .hears_others = true};
+  std::vector<std::string> blamed;
+  std::string words;
+  SECTION("others answer") {
+    blamed = {"h1", "h2"};
+    words = "hosts h1, h2 (ranks 0-3) have not answered for 60 s";
+  }
+  SECTION("one relays for the other") {
+    silence.hosts[0].is_behind_another = true;
+    blamed = {"h2"};
+    words = "host h2 (ranks 2-3) has not answered for 60 s\n  host h1 (ranks 0-1) is heard only";
+  }
+  SECTION("none answers") {
+    silence.hears_others = false;
+    words = "h0 has lost touch with all other hosts";
+  }
+  SECTION("no carrier") {
+    silence.dead_interface = "eth0";
+    words = "h0 has lost its link: eth0 has no carrier";
+  }
+  job.diagnoser.hosts_silent(silence);
+  job.diagnoser.host_lost("h2", "");
+  CHECK_THAT(job.verdict().text, Mentions(words));
+  CHECK(job.verdict().blamed_hosts == blamed);
+}
+
 TEST_CASE("time for which the whole job was suspended is nobody's fault") {
   SimulatedJob job(5);
   job.others_wait_for(2);

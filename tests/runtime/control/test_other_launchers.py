@@ -1,4 +1,5 @@
 """Ranks that MPICH's mpiexec or srun starts. Rank 0 is then the coordinator."""
+import functools
 import os
 import re
 
@@ -36,12 +37,13 @@ def launch(request, cluster):
 
 @pytest.fixture(scope="module", autouse=True)
 def job_cut_in_two(start, faulty_rank):
-    """To notice the cut takes 10 s, so this job sleeps while the other tests run."""
+    """To notice the cut takes 5 s, so this job sleeps while the other tests run."""
     need_root()
     for name in PROGRAMS:
         need_program(name)
     with Cluster(2) as hosts:
-        job = start(*SRUN, faulty_rank, "cycle", 0, popen=Slurm(hosts).popen)
+        job = start(*SRUN, faulty_rank, "cycle", 0, popen=functools.partial(
+            Slurm(hosts).popen, env={"RINGRUN_HOST_TIMEOUT": "5"}))
         job.culprit_pid()
         hosts[1].cut()
         yield job, hosts
@@ -87,6 +89,6 @@ def test_a_killed_rank_ends_the_whole_slurm_step(slurm, faulty_rank, culprit, no
 
 def test_a_lost_host_ends_the_ranks_on_both_sides(job_cut_in_two, faulty_rank):
     job, hosts = job_cut_in_two
-    job.await_text("ringrun: error: host n2 (ranks 2-3) has not answered for 10 s")
+    job.await_text("ringrun: error: host n2 (ranks 2-3) has not answered for 5 s")
     wait_until(lambda: not any(os.path.realpath(f"/proc/{pid}/exe") == faulty_rank
                                for pid in hosts.processes()), "the ranks to end")

@@ -9,6 +9,7 @@
 #include "runtime/control/wire/connect.hpp"
 #include "runtime/control/wire/framing.hpp"
 #include "runtime/control/wire/preamble.hpp"
+#include "runtime/control/wire/stream.hpp"
 #include "tests/support/catch.hpp"
 
 namespace ringrun::detail::control {
@@ -118,8 +119,68 @@ TEST_CASE("a handler may destroy its channel, and its exception ends the channel
   CHECK(reason.empty() == destroy);
 }
 
+TEST_CASE("a channel that resumes loses and repeats no message, wherever it was cut") {
+  constexpr int kMessages = 200;
+  Wire wire;
+  REQUIRE(wire.dial(wire.settings()));
+  const std::array<Channel*, 2> ends{wire.dialled.get(), wire.accepted[0].get()};
+  const auto payload = [](int number) { return std::string(number * 7919 % 50'000, char(number)); };
+  int sent = 0;
+  std::array<int, 2> received{};
+  bool has_ended = false;
+  for (const int end : {0, 1}) {
+    ends[end]->make_resumable({});
+    ends[end]->start(
+        [&, end](const nlohmann::json& message, std::string_view bytes) {
+          CHECK(message.at("number").get<int>() == received[end]);
+          CHECK((bytes == payload(received[end]++)));
+        },
+        [&](const ChannelEnd&) { has_ended = true; });
+  }
+  const Listener returns(wire.loop.io(), {wire.key, "127.0.0.1"}, [&](Connection connection) {
+    ends[1]->resume(connection.into_socket_stream());
+  });
+  DialSettings dialling = wire.settings(Role::returning_rank);
+  dialling.port = returns.port();
+  const auto send_both_ways = [&] {
+    for (Channel* end : ends) end->send({{"number", sent}}, payload(sent));
+    ++sent;
+  };
+  const auto redial = [&] {
+    bool is_made = false;
+    const Dialler dialler(wire.loop.io(), dialling,
+                          [&](Connection connection) {
+                            ends[0]->resume(connection.into_socket_stream());
+                            is_made = true;
+                            send_both_ways();
+                          },
+                          {});
+    wire.run_until([&] { return is_made; });
+  };
+  while (sent < kMessages) {
+    for (int burst = 0; burst < 9; ++burst) send_both_ways();
+    redial();
+  }
+  wire.run_until([&] { return received[0] == kMessages && received[1] == kMessages; });
+  CHECK_FALSE(has_ended);
+}
+
+TEST_CASE("a patient dialler waits for a listener that is stopped, but not for one that is gone") {
+  Wire wire;
+  Descriptor stopped = listen_tcp("127.0.0.1", {});
+  DialSettings dialling = wire.settings();
+  dialling.port = Address::local_end(stopped.get()).port();
+  dialling.timeout = std::chrono::milliseconds(1);
+  dialling.is_patient = true;
+  Timer death(wire.loop.io());
+  death.after(std::chrono::milliseconds(1100), [&] { stopped.reset(); });
+  CHECK_FALSE(wire.dial(dialling));
+  CHECK_FALSE(stopped);
+  CHECK_THAT(wire.failure, Mentions("refused"));
+}
+
 TEST_CASE("nobody is let in without the key") {
-  const Role role = GENERATE(Role::rank, Role::peer, Role::launcher);
+  const Role role = GENERATE(Role::rank, Role::returning_rank, Role::peer, Role::launcher);
   Wire wire;
   DialSettings dialling = wire.settings(role);
   std::string expected;

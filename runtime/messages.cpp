@@ -38,7 +38,7 @@ UnexpectedMessage* probe_message(Runtime& runtime, const TaggedRequest& receive,
   if (look() == nullptr) runtime.loop().step();
   if (blocks) {
     const auto is_there = [&] {
-      if (look() == nullptr) runtime.messenger().pass(Drain::full);
+      if (look() == nullptr) runtime.messenger().pass_and_note_mover(Drain::full);
       return look() != nullptr;
     };
     wait_until(runtime.loop(), runtime.journal(), is_there, [&] {

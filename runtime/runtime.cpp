@@ -69,6 +69,8 @@ void Runtime::start(bool threaded) {
   };
   loop_.emplace(*messenger_, alarm_, wiring_.policy(), threaded);
   wiring_.connect_rdma_neighbours(*messenger_, *loop_);
+  if (WaitMeter* meter = session_->wait_meter())
+    loop_->start_meter(*meter, wiring_.is_oversubscribed());
 
   std::vector<int> everyone(session_->size());
   std::iota(everyone.begin(), everyone.end(), 0);

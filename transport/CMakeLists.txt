@@ -6,10 +6,11 @@ ringrun_add_part(ringrun_shm
           shm/link_send.cpp shm/meeting.cpp shm/ring_lender.cpp shm/segment.cpp shm/transport.cpp
   LINKS ringrun_base)
 ringrun_add_part(ringrun_tcp SOURCES tcp/link.cpp tcp/transport.cpp LINKS ringrun_base)
+ringrun_add_part(ringrun_wait_meter SOURCES messaging/wait_meter.cpp LINKS ringrun_base)
 ringrun_add_part(ringrun_messaging
-  SOURCES messaging/device_packer.cpp
+  SOURCES messaging/device_packer.cpp messaging/idle_stretch.cpp
           messaging/matcher.cpp messaging/message_packer.cpp messaging/messenger.cpp
           messaging/peer.cpp messaging/stream.cpp messaging/tagged_receive.cpp
           messaging/tagged_retract.cpp messaging/tagged_send.cpp messaging/unexpected.cpp
           messaging/wait_loop.cpp
-  LINKS ringrun_base ringrun_gpu ringrun_log)
+  LINKS ringrun_base ringrun_gpu ringrun_log ringrun_wait_meter)

@@ -32,6 +32,7 @@ class Communicator final : public Activity {
   // Gives a collective that runs as messages its place among the calls that ranks compare.
   void note_outside_call(Collective collective);
   bool advance() override;
+  std::uint64_t collective_context() const noexcept override { return group_.context; }
   bool is_idle() const noexcept { return operations_.empty(); }
 
   // Any thread may ask, without the engine's lock.

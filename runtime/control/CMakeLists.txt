@@ -11,5 +11,8 @@ ringrun_add_part(ringrun_control
     relay/digest_filter.cpp relay/outbox.cpp relay/rank_server.cpp relay/relay.cpp
     rank/control_client.cpp rank/fork_guard.cpp rank/own_coordinator.cpp rank/pairing.cpp
     services/name_table.cpp services/service_messages.cpp services/spawn_order.cpp
+    stragglers/comparison.cpp stragglers/straggler_watch.cpp stragglers/timekeeper.cpp
+    stragglers/timesheet.cpp
     digest_writer.cpp messages.cpp session.cpp table.cpp
-  LINKS ringrun_bootstrap ringrun_options ringrun_journal ringrun_asio ringrun_json)
+  LINKS ringrun_bootstrap ringrun_options ringrun_journal ringrun_asio ringrun_json
+        ringrun_wait_meter)

@@ -25,6 +25,9 @@
 // The start of a long table goes ahead in messages of the type "table_part", which the relay joins.
 // A daemon passes such a table on as a file, and not as raw bytes.
 //
+// A beat or a finalize may have "time", a Timesheet. Those go up in "beats", as times: [rank,
+// time].
+//
 // "marks" is a list of DigestBatch, and "call" is an optional CallId. The readers throw unless
 // every field has its type and every rank is below `size`.
 #pragma once

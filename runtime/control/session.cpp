@@ -177,6 +177,7 @@ class JobSession final : public Session {
     return control_->host_names[control_->hosts.column(0).id_of(rank)];
   }
   World world() const override { return control_->client->world(); }
+  WaitMeter* wait_meter() noexcept override { return &control_->client->wait_meter(); }
 
   Table gather_table(const TableRow& row) override {
     std::size_t bytes = 0;

@@ -17,6 +17,8 @@
 
 namespace ringrun::detail {
 
+class WaitMeter;
+
 // Called on the control thread. An Error that a call throws fails the job.
 class SessionListener {
  public:
@@ -62,6 +64,8 @@ class Session {
   // Without one, as in a job of one with no launcher, nobody prints a verdict.
   virtual bool has_coordinator() const noexcept { return true; }
   virtual World world() const = 0;
+  // What the rank's heartbeats read, if it sends any.
+  virtual WaitMeter* wait_meter() noexcept { return nullptr; }
 
   // For start-up: every rank gives the same number of short texts, and gets all ranks' rows. A
   // text that many ranks give costs next to nothing, so it should have a column to itself.

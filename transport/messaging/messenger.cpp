@@ -1,6 +1,12 @@
 #include "transport/messaging/messenger.hpp"
 
 namespace ringrun::detail {
+namespace {
+
+Mover mover_for(const Activity& activity) { return {.context = activity.collective_context()}; }
+Mover mover_for(const Peer& peer) { return {.peer = peer.rank()}; }
+
+}  // namespace
 
 Messenger::Messenger(int own_rank, int ranks, Connector& connector)
     : connector_(connector), own_rank_(own_rank), peers_(ranks) {
@@ -37,10 +43,13 @@ void Messenger::forget(std::uint64_t context) {
   }
 }
 
-[[gnu::noinline]] void Messenger::advance(Drain drain) {
+// `run` takes an activity or a peer, and the step that it is to make.
+template <typename Run>
+void Messenger::advance_each(Drain drain, Run run) {
   is_idle_ = drain == Drain::full;
   for (std::size_t index = 0; index < activities_.size();) {
-    if (activities_[index]->advance()) {
+    Activity& activity = *activities_[index];
+    if (run(activity, [&activity] { return activity.advance(); })) {
       ++index;
     } else {
       activities_[index] = activities_.back();
@@ -49,7 +58,30 @@ void Messenger::forget(std::uint64_t context) {
   }
   is_idle_ = false;
 
-  commons_.active_peers.visit<Peer>([drain](Peer& peer) { return peer.progress(drain); });
+  commons_.active_peers.visit<Peer>(
+      [drain, run](Peer& peer) { return run(peer, [&] { return peer.progress(drain); }); });
+}
+
+[[gnu::noinline]] void Messenger::advance(Drain drain) {
+  advance_each(drain, [](auto&, auto step) { return step(); });
+}
+
+[[gnu::noinline]] Messenger::NotedPass Messenger::pass_and_note_mover(Drain drain) {
+  if (!poll()) return {};
+  const bool wanted_polling = take_wish_for_polling();
+  Mover first;
+  advance_each(drain, [&](const auto& part, auto step) {
+    const Mover mover = mover_for(part);  // a step may destroy an activity
+    const std::uint64_t before = movements();
+    const bool has_work_left = step();
+    if (movements() != before && first == Mover{}) first = mover;
+    return has_work_left;
+  });
+  if (first != Mover{}) {
+    mover_ = first;
+    movements_at_mover_ = movements();
+  }
+  return {std::exchange(commons_.wants_polling, commons_.wants_polling || wanted_polling)};
 }
 
 void Messenger::abandon(Activity& activity, std::uint64_t context) {

@@ -10,6 +10,7 @@
 #include "transport/messaging/activity.hpp"
 #include "transport/messaging/loopback.hpp"
 #include "transport/messaging/peer.hpp"
+#include "transport/messaging/wait_meter.hpp"
 
 namespace ringrun::detail {
 
@@ -58,6 +59,15 @@ class Messenger {
   void pass(Drain drain) {
     if (poll()) advance(drain);
   }
+  // A pass for a rank that has been idle for a while. It also notes what moves.
+  struct NotedPass {
+    bool wants_polling = false;  // this pass has called poll_again_soon()
+  };
+  NotedPass pass_and_note_mover(Drain drain);
+  // What such a pass has noted since movements() was at this count.
+  Mover mover_after(std::uint64_t movements) const noexcept {
+    return movements_at_mover_ > movements ? mover_ : Mover{};
+  }
   // A pass and a flush().
   void pass_and_flush(Drain drain) {
     if (!poll()) return;
@@ -87,6 +97,8 @@ class Messenger {
   // The two halves of a pass. The first returns whether the second has anything to do.
   bool poll();
   void advance(Drain drain);
+  template <typename Run>
+  void advance_each(Drain drain, Run run);
 
   Connector& connector_;
   bool is_idle_ = false;
@@ -97,6 +109,8 @@ class Messenger {
   std::set<int> connecting_;
   std::vector<Transport*> transports_;
   std::vector<Activity*> activities_;
+  Mover mover_;
+  std::uint64_t movements_at_mover_ = 0;
 };
 
 inline bool Messenger::poll() {

@@ -6,8 +6,10 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "base/processor.hpp"
+#include "transport/messaging/idle_stretch.hpp"
 #include "transport/messaging/polling_detector.hpp"
 
 namespace ringrun::detail {
@@ -49,14 +51,20 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   WaitClock::time_point idle_since;
   WaitClock::duration idle_time{};
   bool is_stalled = false;
+  std::optional<IdleStretch> stretch;
 
   while (!condition.is_met()) {
     driver_ = &condition;
-    messenger_.pass(idle_time >= kDrainAfter ? Drain::full : Drain::lazy);
+    if (stretch) [[unlikely]] {
+      stretch->pass(idle_time >= kDrainAfter ? Drain::full : Drain::lazy);
+    } else {
+      messenger_.pass(Drain::lazy);
+    }
     if (messenger_.movements() != movements) {
       movements = messenger_.movements();
       idle_passes = 0;
       idle_time = {};
+      stretch.reset();
       if (std::exchange(is_stalled, false)) condition.resumed();
       continue;
     }
@@ -69,6 +77,9 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
     if (idle_passes == untimed_passes) idle_since = now;
     idle_passes = untimed_passes + 1;
     idle_time = now - idle_since;
+    if (!stretch && (idle_time >= kDrainAfter || idle_time >= policy.yield_until))
+      stretch.emplace(messenger_, &policy == &policy_ ? meter_ : nullptr, idle_since);
+    if (stretch) stretch->extend(now);
     if (idle_time < policy.yield_until) {
       pause(is_cpu_contended_ || idle_time >= policy.spin_until);
       continue;
@@ -77,8 +88,10 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
       is_stalled = true;
       condition.stalled(idle_since);
     }
+    stretch->fall_asleep();
     sleep(condition, is_stalled ? std::chrono::milliseconds{-1} : policy.stalled_after,
           std::min<std::chrono::nanoseconds>(idle_time / kWaitedPerNap, kLongestNap));
+    stretch->wake_up();
   }
   messenger_.flush();
   if (is_stalled) condition.resumed();
@@ -151,7 +164,7 @@ void WaitLoop::sleep(WaitCondition& condition, std::chrono::milliseconds timeout
 bool WaitLoop::sleeps_undisturbed(WaitCondition& condition, std::chrono::milliseconds timeout,
                                   std::chrono::nanoseconds nap) {
   const std::uint64_t movements = messenger_.movements();
-  messenger_.pass(Drain::full);
+  messenger_.pass_and_note_mover(Drain::full);
   if (condition.is_met() || messenger_.movements() != movements) return false;
 
   std::array<pollfd, 1 + kMostTransports> sources{pollfd{alarm_.descriptor(), POLLIN, 0}};

@@ -52,14 +52,25 @@ class WaitLoop {
  public:
   WaitLoop(Messenger& messenger, const Alarm& alarm, const WaitPolicy& policy, bool threaded)
       : messenger_(messenger), alarm_(alarm), policy_(policy), threaded_(threaded) {}
+  ~WaitLoop() {
+    if (meter_ != nullptr) meter_->stop();
+  }
+
+  // From now on, waits under the loop's own policy go on `meter`, which must outlive the loop.
+  void start_meter(WaitMeter& meter, bool shares_cpus) {
+    meter.start(signs_, shares_cpus);
+    meter_ = &meter;
+  }
 
   void lock() {
     if (threaded_) mutex_.lock();
+    signs_.is_in_call.store(true, std::memory_order_relaxed);
     ++lock_depth_;
   }
   // Also wakes the other waiters if there has been progress.
   void unlock() {
     --lock_depth_;
+    signs_.is_in_call.store(false, std::memory_order_relaxed);
     if (threaded_) unlock_threaded();
   }
   // For the lock's holder: whether it held the lock already. It must not use the messenger then.
@@ -93,6 +104,7 @@ class WaitLoop {
   // A pass for a caller that will not wait.
   void step() {
     driver_ = nullptr;
+    signs_.tests.store(signs_.tests.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     if (policy_.spin_until.count() == 0) return step_on_shared_cpu();
     messenger_.pass_and_flush(Drain::full);
   }
@@ -121,6 +133,8 @@ class WaitLoop {
   const WaitCondition* driver_ = nullptr;  // only compared, since it may be gone
   int lock_depth_ = 0;
   bool is_cpu_contended_ = false;  // the latest yield let another thread run
+  CallSigns signs_;
+  WaitMeter* meter_ = nullptr;
 
   std::recursive_mutex mutex_;
   std::condition_variable_any followers_;

@@ -32,11 +32,17 @@ void Coordinator::receive(int relay, const nlohmann::json& message, std::string_
 }
 
 void Coordinator::rank_started(int rank, int pid) {
-  update_rank(rank, [&](Diagnoser& diagnoser) { diagnoser.started(rank, pid); });
+  update_rank(rank, [&](Diagnoser& diagnoser) {
+    router_.stragglers().started(rank, age_seconds());
+    diagnoser.started(rank, pid);
+  });
 }
 
 void Coordinator::rank_ended(int rank, int wait_status) {
-  update_rank(rank, [&](Diagnoser& diagnoser) { diagnoser.ended(rank, wait_status); });
+  update_rank(rank, [&](Diagnoser& diagnoser) {
+    router_.stragglers().ended(rank, age_seconds());
+    diagnoser.ended(rank, wait_status);
+  });
 }
 
 void Coordinator::rank_stopped(int rank, int signal) {
@@ -65,6 +71,14 @@ void Coordinator::begin_shutdown() {
 
 void Coordinator::request_status(std::function<void(const std::string& text)> on_status) {
   update([&](Diagnoser& diagnoser) { diagnoser.request_status(std::move(on_status)); });
+}
+
+double Coordinator::age_seconds() const {
+  return std::chrono::duration<double>(Clock::now() - start_).count();
+}
+
+Accounts Coordinator::accounts() const {
+  return router_.stragglers().accounts(router_.diagnoser().job(), age_seconds());
 }
 
 std::string Coordinator::describe_rank(int rank) const {

@@ -45,6 +45,9 @@ class Coordinator {
   // stopped answering.
   void request_status(std::function<void(const std::string& text)> on_status);
 
+  // Up to the ranks' latest heartbeats, or their finalize.
+  Accounts accounts() const;
+
   std::string describe_rank(int rank) const;  // "rank 2 (h2, pid 4711)"
   const std::string& host_of(int rank) const { return router_.diagnoser().job().ranks[rank].host; }
   const std::optional<Verdict>& verdict() const noexcept { return router_.diagnoser().verdict(); }
@@ -52,6 +55,7 @@ class Coordinator {
  private:
   using Update = std::function<void(Diagnoser&)>;
 
+  double age_seconds() const;
   void update(const Update& apply);
   void update_rank(int rank, const Update& apply);
 

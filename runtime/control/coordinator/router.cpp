@@ -96,6 +96,16 @@ void Router::take_beats(int relay, const nlohmann::json& message) {
     for (const int rank : read_own_ranks(relay, wait.at("ranks")))
       diagnoser_.heartbeat(rank, seconds, call);
   }
+  if (message.contains("times")) take_timesheets(relay, message.at("times"));
+}
+
+void Router::take_timesheets(int relay, const nlohmann::json& sheets) {
+  const JobView& job = diagnoser_.job();
+  for (const nlohmann::json& entry : sheets) {
+    const int rank = read_own_rank(relay, entry.at(0));
+    if (const auto slow = stragglers_.take(rank, read_timesheet(entry.at(1), job.size())))
+      diagnoser_.warned(fmt::format("rank {} is slow", slow->ranks[0]), slow->describe(job));
+  }
 }
 
 void Router::take_finalizes(int relay, const nlohmann::json& message) {

@@ -9,6 +9,7 @@
 
 #include "runtime/control/diagnosis/diagnoser.hpp"
 #include "runtime/control/services/service.hpp"
+#include "runtime/control/stragglers/straggler_watch.hpp"
 #include "runtime/control/table.hpp"
 
 namespace ringrun::detail::control {
@@ -32,6 +33,8 @@ class Router {
 
   Diagnoser& diagnoser() noexcept { return diagnoser_; }
   const Diagnoser& diagnoser() const noexcept { return diagnoser_; }
+  StragglerWatch& stragglers() noexcept { return stragglers_; }
+  const StragglerWatch& stragglers() const noexcept { return stragglers_; }
 
   // Without this, all requests are refused.
   void serve_requests(OnRequest on_request) { on_request_ = std::move(on_request); }
@@ -48,6 +51,7 @@ class Router {
 
   void take_joins(int relay, const nlohmann::json& message);
   void take_beats(int relay, const nlohmann::json& message);
+  void take_timesheets(int relay, const nlohmann::json& sheets);
   void take_finalizes(int relay, const nlohmann::json& message);
   void take_snapshots(int relay, const nlohmann::json& message, std::string_view histories);
   void take_rows(int relay, std::string_view bytes);
@@ -63,6 +67,7 @@ class Router {
   std::vector<std::vector<int>> ranks_of_relay_;
   OnRequest on_request_;
   Diagnoser diagnoser_;
+  StragglerWatch stragglers_{diagnoser_.job().size()};
   int speaker_ = 0;  // the rank whose words are being read, and who is blamed for them
   bool are_all_on_loopback_ = true;
   std::vector<TableRow> rows_;

@@ -121,7 +121,7 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
       throw Error(Fault::system, "another process answers in its place");
   } else if (type == "beat") {
     unanswered_beats_ = digest_writer_.has_batches() ? 1 : 0;
-    if (digest_writer_.has_batches()) send_beat();
+    if (digest_writer_.has_batches()) send_beat(false);
   } else if (type == "survey") {
     send(write_snapshot(journal_, message));
   } else if (type == "welcome" && !pairing_) {
@@ -184,15 +184,16 @@ void ControlClient::beat() {
   if (redialler_) redialler_->check();
   if (unanswered_beats_++ > 0) return check_coordinator_silence();
   digest_writer_.collect(journal_, finalizing_);
-  send_beat();
+  send_beat(true);
 }
 
-void ControlClient::send_beat() {
+void ControlClient::send_beat(bool is_regular) {
   const std::optional<Wait> wait = journal_.wait();
   nlohmann::json message{{"type", "beat"},
                          {"waited_seconds", seconds_waited(wait)},
                          {"marks", write_digest_batches(digest_writer_.take_batches())}};
   if (wait) message["call"] = {wait->context, wait->sequence};
+  if (is_regular) timekeeper_.add_to_beat(message);
   send(message);
 }
 
@@ -294,10 +295,12 @@ void ControlClient::finalize() {
   for (bool more = true; more;) {
     const nlohmann::json batches = write_digest_batches(digest_writer_.take_batches());
     more = digest_writer_.has_batches();
-    send({{"type", more ? "beat" : "finalize"},
-          {"waited_seconds", 0},
-          {"marks", batches},
-          {"patient", journal_.is_finalize_patient()}});
+    nlohmann::json message{{"type", more ? "beat" : "finalize"},
+                           {"waited_seconds", 0},
+                           {"marks", batches},
+                           {"patient", journal_.is_finalize_patient()}};
+    if (!more) timekeeper_.add_to_finalize(message);
+    send(message);
   }
 }
 

@@ -15,6 +15,7 @@
 #include "runtime/control/rank/pairing.hpp"
 #include "runtime/control/rank/redialler.hpp"
 #include "runtime/control/services/service_messages.hpp"
+#include "runtime/control/stragglers/timekeeper.hpp"
 
 namespace ringrun::detail::control {
 
@@ -34,6 +35,7 @@ class ControlClient {
 
   // Any thread may read it, once the welcome has come.
   const World& world() const noexcept { return world_; }
+  WaitMeter& wait_meter() noexcept { return timekeeper_.meter(); }  // for any thread too
 
   void gather(const TableRow& row);
   void gather_contacts();  // for dial()
@@ -54,7 +56,7 @@ class ControlClient {
   void take_welcome(bool one_host, int round, Table hosts);
   void send(const nlohmann::json& message, std::string_view bytes = {});
   void beat();
-  void send_beat();
+  void send_beat(bool is_regular);
   void check_coordinator_silence();
   void lose_coordinator(const ChannelEnd& end);
   void conclude_without_coordinator(const Verdict& verdict, int printing_rank);
@@ -78,6 +80,7 @@ class ControlClient {
   std::unique_ptr<Pairing> pairing_;
   Table hosts_;  // of no rows until the welcome
   DigestWriter digest_writer_;
+  Timekeeper timekeeper_{journal_, launch_.size};
   Timer heartbeat_, conclusion_;
   int unanswered_beats_ = 0;
   bool is_mpi_ = CallName::current() != nullptr;  // it joins from within MPI_Init

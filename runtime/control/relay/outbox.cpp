@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "runtime/control/stragglers/timesheet.hpp"
 #include "runtime/control/wire/framing.hpp"
 
 namespace ringrun::detail::control {
@@ -49,6 +50,7 @@ void Outbox::add_beat(int rank, const nlohmann::json& beat) {
   const double seconds = std::floor(beat.at("waited_seconds").get<double>() * 10) / 10;
   const CallId call = read_call_id(beat).value_or(CallId{});
   add_digests(rank, beat);
+  add_timesheet(rank, beat);
   if (held_beats_++ == 0) beats_due_.after(kLongestBeatHold, [this] { flush_beats(); });
   ranks_by_wait_[{seconds, call.context, call.sequence}].push_back(rank);
 }
@@ -65,8 +67,17 @@ void Outbox::add_digests(int rank, const nlohmann::json& message) {
   if (!news.empty()) marks_.push_back({rank, write_digest_batches(news)});
 }
 
+void Outbox::add_timesheet(int rank, const nlohmann::json& message) {
+  constexpr std::size_t kMostTimesheetBytes = 192;
+  const auto sheet = message.find("time");
+  if (sheet == message.end()) return;
+  timesheets_.push_back({rank, write_timesheet(read_timesheet(*sheet, INT32_MAX))});
+  mark_bytes_ += kMostTimesheetBytes;
+}
+
 void Outbox::add_finalize(int rank, const nlohmann::json& finalize) {
   add_digests(rank, finalize);
+  add_timesheet(rank, finalize);
   const bool is_patient = finalize.value("patient", false);
   hold(Kind::finalizes);
   if (is_patient) patient_finalizes_.push_back(rank);
@@ -87,7 +98,7 @@ void Outbox::add_snapshot(int rank, const nlohmann::json& snapshot) {
 }
 
 void Outbox::flush_beats() {
-  if (held_beats_ == 0 && marks_.empty()) return;
+  if (held_beats_ == 0 && marks_.empty() && timesheets_.empty()) return;
   beats_due_.cancel();
   held_beats_ = mark_bytes_ = 0;
   nlohmann::json waits = nlohmann::json::array();
@@ -96,10 +107,11 @@ void Outbox::flush_beats() {
     waits.push_back(
         {{"ranks", write_rank_set(ranks)}, {"seconds", seconds}, {"call", {context, sequence}}});
   }
-  send_({{"type", "beats"},
-         {"waits", std::move(waits)},
-         {"marks", std::exchange(marks_, nlohmann::json::array())}},
-        {});
+  nlohmann::json message{{"type", "beats"},
+                         {"waits", std::move(waits)},
+                         {"marks", std::exchange(marks_, nlohmann::json::array())}};
+  if (!timesheets_.empty()) message["times"] = std::exchange(timesheets_, nlohmann::json::array());
+  send_(message, {});
 }
 
 // The coordinator may answer inside send_, so each part is taken out before it is sent.

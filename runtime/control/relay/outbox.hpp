@@ -42,6 +42,7 @@ class Outbox {
   void hold(Kind kind);
   void flush_held();
   void add_digests(int rank, const nlohmann::json& message);
+  void add_timesheet(int rank, const nlohmann::json& message);
 
   SendControl send_;
   DigestFilter filter_;
@@ -50,7 +51,8 @@ class Outbox {
   std::map<std::tuple<double, std::uint64_t, std::uint64_t>, std::vector<int>> ranks_by_wait_;
   std::size_t held_beats_ = 0;
   nlohmann::json marks_ = nlohmann::json::array();
-  std::size_t mark_bytes_ = 0;
+  nlohmann::json timesheets_ = nlohmann::json::array();
+  std::size_t mark_bytes_ = 0;  // of both
 
   std::optional<Kind> held_;
   nlohmann::json joins_;

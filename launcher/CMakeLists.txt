@@ -18,6 +18,9 @@ ringrun_add_part(ringrun_launcher
           daemon/program.cpp daemon/protocol.cpp
           daemon/rank_environment.cpp daemon/rank_processes.cpp daemon/standing_daemon.cpp
           daemon/succession.cpp daemon/tree/branches.cpp daemon/tree/uplink.cpp
+          daemon/clock_offset.cpp daemon/host_trace.cpp streams/trace_file.cpp job/world_trace.cpp
+          status/rank_status.cpp status/status_server.cpp status/status_socket.cpp
+          job/job_run_status.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
           streams/output_queue.cpp streams/rank_logs.cpp
@@ -26,7 +29,7 @@ ringrun_add_part(ringrun_launcher
           job/job_run_requests.cpp job/parent_channel.cpp job/pmi_exchange.cpp job/shared_calls.cpp
           job/job_run_restart.cpp job/restarts.cpp
           job/tree_shape.cpp job/universe.cpp job/world_run.cpp
-  LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ${CMAKE_DL_LIBS})
+  LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ringrun_trace_ring ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for binding. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})
 target_compile_definitions(ringrun_launcher PRIVATE RINGRUN_HWLOC_SONAME="libhwloc.so.15")

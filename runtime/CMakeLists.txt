@@ -1,6 +1,7 @@
 ringrun_add_part(ringrun_options SOURCES options/options.cpp LINKS ringrun_log)
 ringrun_add_part(ringrun_algorithm_files
   SOURCES options/algorithm_files.cpp LINKS ringrun_msccl ringrun_options ringrun_tuning)
+ringrun_add_part(ringrun_trace_ring SOURCES trace/trace_ring.cpp LINKS ringrun_base)
 add_subdirectory(bootstrap)
 add_subdirectory(control)
 add_subdirectory(worlds)
@@ -14,12 +15,13 @@ add_library(ringrun_rank OBJECT
   api/lifecycle.cpp api/messages.cpp api/submission.cpp array_copy.cpp composite_operation.cpp
   memory.cpp messages.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   api/interruption.cpp other_worlds.cpp other_worlds_waits.cpp shared_schedules.cpp
+  trace/traced_call.cpp
   wiring/peer_info.cpp wiring/peer_table.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun_rank)
 target_include_directories(ringrun_rank PUBLIC include)
 target_link_libraries(ringrun_rank PUBLIC
   ringrun_algorithm_files ringrun_control ringrun_cpus ringrun_engine ringrun_gpu ringrun_tcp
-  ringrun_verbs ringrun_worlds)
+  ringrun_trace_ring ringrun_verbs ringrun_worlds)
 
 add_library(ringrun SHARED)
 ringrun_configure(ringrun)

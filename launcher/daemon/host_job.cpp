@@ -76,6 +76,7 @@ void HostJob::prepare(HostPlan plan) {
     enter_directory();
     for (const Program& program : plan_.programs) requests_.push_back(prepare_program(program));
     binding_ = plan_binding(plan_.binding, static_cast<int>(plan_.ranks.size()), plan_.rank_cores);
+    trace_.open(plan_);
     warn(binding_.warning);
     open_relay();
     succeed_lost_daemons();
@@ -162,6 +163,7 @@ void HostJob::take(const DaemonMessage& message) {
       return output_.add_credit(static_cast<OutputStream>(message.value), message.detail);
     case MessageType::pmi_keys: return pmi_ ? pmi_->take_keys(message.text) : void();
     case MessageType::barrier_out: return pmi_ ? pmi_->leave_barrier() : void();
+    case MessageType::clock_answer: return trace_.take_clock_answer(message.text);
     case MessageType::forward_signal:
       start_ranks(control::Clock::time_point::max());
       return ranks_.forward_signal(message.value);
@@ -183,6 +185,7 @@ void HostJob::lose_launcher(const control::ChannelEnd& how) {
   take_from_coordinator(control::write_verdict(
                             {how.host_silent ? how.reason : "the launcher is gone: " + how.reason}),
                         {});
+  trace_.discard();
   output_.discard();
   end();
 }
@@ -234,6 +237,7 @@ void HostJob::start_rank(int local_rank, const Descriptor& null_device) {
                          {pmi_number + 1, host_socket_->connected_descriptor()}};
   request.environment["PMI_FD"] = std::to_string(pmi_number);
   request.environment[control::kDaemonSocketVariable] = std::to_string(pmi_number + 1);
+  trace_.give_ring(local_rank, pmi_number + 2, request);
   line_buffering_.set_output(request.environment, out);
   set_rank_identity(request.environment, plan_, local_rank);
   request.cpus = binding_.cpus[local_rank];
@@ -246,6 +250,7 @@ void HostJob::report_rank(DaemonMessage message) {
   if (rank_server_ && message.type != MessageType::started) rank_server_->relay().flush();
   if (message.type == MessageType::ended && pmi_)
     message.detail = static_cast<int>(pmi_->close(message.rank));
+  if (message.type == MessageType::ended) trace_.note_end(message.rank);
   std::string cpus;
   if (message.type == MessageType::started && plan_.binding.is_reported) {
     const CpuList& list =
@@ -269,8 +274,10 @@ void HostJob::end(bool at_once) {
   ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_, [this] {
     succession_.leave_office();
     output_.finish([this] {
-      send_({MessageType::finished});
-      on_finished_();
+      trace_.finish([this] {
+        send_({MessageType::finished});
+        on_finished_();
+      });
     });
   });
 }

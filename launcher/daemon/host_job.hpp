@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "launcher/daemon/binding.hpp"
+#include "launcher/daemon/host_trace.hpp"
 #include "launcher/daemon/line_buffering.hpp"
 #include "launcher/daemon/mpi_replacement.hpp"
 #include "launcher/daemon/output_relay.hpp"
@@ -64,6 +65,7 @@ class HostJob {
   std::optional<PipeWriter> input_;
   LineBuffering line_buffering_;
   MpiReplacement mpi_replacement_;
+  HostTrace trace_{send_};
   OutputRelay output_;
   RankProcesses ranks_;
   Succession succession_;

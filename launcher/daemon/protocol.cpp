@@ -107,6 +107,7 @@ void visit_plan_fields(Plan& plan, Visit visit) {
   visit("predecessors", plan.predecessors);
   visit("first_port", plan.ports.first);
   visit("last_port", plan.ports.last);
+  visit("traced_calls", plan.traced_calls);
   visit("input_rank", plan.input_rank);
   visit("prompting_rank", plan.prompting_rank);
   visit("process_mapping", plan.process_mapping);

@@ -67,6 +67,7 @@ struct HostPlan {
   BindingPolicy binding;
   std::vector<CoreRanges> rank_cores;  // a rankfile's, for each of `ranks`; or empty
   PortRange ports;
+  int traced_calls = 0;  // that each rank keeps; 0 without --trace
   int input_rank = kNoRank;
   int prompting_rank = kNoRank;  // its unfinished lines are shown without waiting for their end
   std::string process_mapping;   // PMI's; empty if it does not fit
@@ -90,6 +91,9 @@ enum class MessageType {
   lingering,    // processes are still running, seconds after their SIGTERM
   killed,       // rank, or kNoRank for other processes: it took SIGKILL to end them
   leaving,      // text: what happened to the host
+  clock_query,  //
+  trace_head,   // rank; value: its clock's error in microseconds; text: the calls it has dropped
+  trace_calls,  // rank; text: TraceEvents
   finished,     // no process is left, and all output is sent
   // From the launcher.
   start,           // value: MASTER_PORT; text: MASTER_ADDR, empty for the launcher's host
@@ -97,6 +101,7 @@ enum class MessageType {
   credit,          // value: the OutputStream; detail: a count of bytes
   pmi_keys,        // text: the keys of one or more barrier_in messages
   barrier_out,     //
+  clock_answer,    // text: the launcher's time
   forward_signal,  // value: the signal
   suspend,         //
   resume,          //

@@ -4,6 +4,7 @@
 
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/process/spawn.hpp"
+#include "launcher/streams/trace_file.hpp"
 
 namespace ringrun::detail {
 
@@ -64,6 +65,7 @@ HostPlans::HostPlans(const LaunchOptions& options, const Job& job,
   plan.overrides = options.variables;
   for (const auto& [name, value] : job.variables) plan.overrides[name] = value;
   plan.binding = options.binding;
+  if (!options.trace_file.empty()) plan.traced_calls = traced_calls_per_rank(plan.size);
   plan.ports = options.runtime.port_range;
   plan.process_mapping = pmi_process_mapping(host_numbers_of_ranks(hosts, plan.size));
   if (job.is_worker) return;

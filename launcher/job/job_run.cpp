@@ -93,6 +93,7 @@ JobResult JobRun::run() {
   if (options_.timeout_seconds > 0) {
     time_limit_.after(to_duration(options_.timeout_seconds), [this] { time_out(); });
   }
+  serve_status();
   loop_.run();
   if (callers_exception_) std::rethrow_exception(callers_exception_);
   return result_;
@@ -107,9 +108,17 @@ JobRun::World& JobRun::add_world(LaunchOptions options, Job job) {
   restarts_.introduce(job);
   auto run = std::make_shared<WorldRun>(loop_, output_, input_, number, std::move(options),
                                         std::move(job), events_of(number));
+  if (!options_.trace_file.empty()) run->trace_into(trace_file());
   universe_.occupy(run->job().placement);
   shared_calls_.add_world(number, run->job().placement.size());
   return worlds_[next_world_++] = {std::move(run)};
+}
+
+TraceFile& JobRun::trace_file() {
+  if (trace_file_) return *trace_file_;
+  return trace_file_.emplace(options_.trace_file, [this](const std::string& text) {
+    output_.print_message("warning: " + text);
+  });
 }
 
 WorldRun::Events JobRun::events_of(int number) {

@@ -9,6 +9,7 @@
 #include "launcher/job/universe.hpp"
 #include "launcher/job/world_run.hpp"
 #include "launcher/process/signal_watch.hpp"
+#include "launcher/status/status_server.hpp"
 #include "runtime/control/services/name_table.hpp"
 
 namespace ringrun::detail {
@@ -39,6 +40,7 @@ class JobRun {
   JobOutput::Settings output_settings();
 
   World& add_world(LaunchOptions options, Job job);
+  TraceFile& trace_file();
   WorldRun::Events events_of(int number);
   std::string label_of(int number) const;
   void take_verdict(int number, const control::Verdict& verdict);
@@ -62,6 +64,7 @@ class JobRun {
   void restart();
 
   void time_out();
+  void serve_status();  // in job_run_status.cpp
   void take_signal(int number);
   void tell_daemons(const DaemonMessage& message);
   void request_status(std::function<void(const std::string& text)> on_status);
@@ -91,6 +94,8 @@ class JobRun {
   std::optional<SignalWatch> signals_;  // from run() on, so that Ctrl-C ends a blocked set-up
   JobOutput output_;
   InputSource input_;
+  std::optional<TraceFile> trace_file_;
+  std::optional<StatusServer> status_server_;
   std::map<int, World> worlds_;  // by number
   int next_world_ = 0;
   std::optional<ParentChannel> parent_;

@@ -101,6 +101,9 @@ void WorldRun::take_message(int host, const DaemonMessage& message) {
     case MessageType::ready: return host_ready(host, message);
     case MessageType::refused: return host_refused(host, message);
     case MessageType::input_taken: return forward_input();
+    case MessageType::clock_query:
+      return daemons_.send(host,
+                           {.type = MessageType::clock_answer, .text = WorldTrace::read_clock()});
     case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
     case MessageType::pmi_in_use: pmi_.note_use(); break;
     case MessageType::suspended: return events_.on_host_suspended();
@@ -152,6 +155,8 @@ void WorldRun::take_rank_message(int host, const DaemonMessage& message) {
     case MessageType::continued: return coordinator_.rank_continued(message.rank);
     case MessageType::killed: return ranks_past_grace_.push_back(message.rank);
     case MessageType::rank_fault: return blame_rank(message.rank, message.text, message.value);
+    case MessageType::trace_head:
+    case MessageType::trace_calls: return trace_ ? trace_->take(message) : void();
     case MessageType::output: return take_output(host, message);
     default: throw Error(Fault::internal, "it sent a note that is not for the launcher");
   }
@@ -261,6 +266,7 @@ void WorldRun::end(bool has_failed) {
 
 void WorldRun::finish_if_hosts_are_done() {
   if (!is_ending_ || daemons_.open_count() > 0 || std::exchange(are_hosts_done_, true)) return;
+  if (trace_) trace_->close();
   events_.on_hosts_done();
   starters_.release(events_.on_ended);
 }

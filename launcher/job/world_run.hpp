@@ -8,6 +8,7 @@
 #include "launcher/job/host_plans.hpp"
 #include "launcher/job/pmi_exchange.hpp"
 #include "launcher/job/restarts.hpp"
+#include "launcher/job/world_trace.hpp"
 #include "launcher/start/starter_set.hpp"
 #include "launcher/streams/input_source.hpp"
 #include "launcher/streams/job_output.hpp"
@@ -37,6 +38,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   WorldRun(control::EventLoop& loop, JobOutput& output, InputSource& input, int number,
            LaunchOptions options, Job job, Events events);
 
+  void trace_into(TraceFile& file) { trace_.emplace(file, number_, job_.placement); }
   void start(const control::JobKey& key);
   void end(bool has_failed);
   void reap() { starters_.reap(); }  // after SIGCHLD
@@ -91,6 +93,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   control::Coordinator coordinator_;
   DaemonChannels daemons_;
   PmiExchange pmi_;
+  std::optional<WorldTrace> trace_;
   std::optional<control::Listener> listener_;
   std::chrono::seconds time_to_handle_verdict_{0};
   control::Timer end_delay_;

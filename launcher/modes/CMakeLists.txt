@@ -18,6 +18,6 @@ function(ringrun_add_side_program name)
 endfunction()
 
 ringrun_add_mode(SOURCES modes.cpp LINKS ringrun_modes_common)
-foreach(folder common run daemon bench tune tcpbench rdmabench doctor synth verify store)
+foreach(folder common run status daemon bench tune tcpbench rdmabench doctor synth verify store)
   add_subdirectory(${folder})
 endforeach()

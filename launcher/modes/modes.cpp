@@ -3,7 +3,7 @@
 namespace ringrun::detail {
 
 ModeFunction run_bench, run_tune, run_tcpbench, run_tcpbench_worker, run_rdmabench, run_verify,
-    run_standing_daemon, run_daemon_keygen, run_job_daemon, run_spawner;
+    run_standing_daemon, run_daemon_keygen, run_job_daemon, run_spawner, run_status;
 namespace doctor {
 ModeFunction run_doctor, run_doctor_worker;
 }
@@ -11,6 +11,7 @@ ModeFunction run_doctor, run_doctor_worker;
 std::span<const Mode> mode_table() {
   constexpr std::string_view kStore = "ringrun-store";
   static constexpr Mode kModes[] = {
+      {"status", "Show your running jobs, and where their ranks are", run_status},
       {"bench", "Time collectives over a range of sizes, and check their results", run_bench},
       {"bench-worker", "", nullptr, "ringrun-bench"},
       {"tune", "Find the quickest algorithms for these hosts, and write a table", run_tune},

@@ -54,6 +54,7 @@ struct LaunchOptions {
   bool buffer_output = false;
   bool replace_mpi = false;
   bool dry_run = false;
+  std::string trace_file;  // empty: no trace
 
   Options runtime;        // the RINGRUN_* variables, overridden by flags
   Environment variables;  // for the ranks: those of -x, and the runtime flags as RINGRUN_*

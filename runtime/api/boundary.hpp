@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "runtime/messages.hpp"
+#include "runtime/trace/traced_call.hpp"
 
 namespace ringrun::detail {
 

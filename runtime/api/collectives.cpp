@@ -9,8 +9,24 @@ namespace {
 const std::byte* as_input(const void* pointer) { return static_cast<const std::byte*>(pointer); }
 std::byte* as_output(void* pointer) { return static_cast<std::byte*>(pointer); }
 
+template <typename Function, typename... Arguments>
+[[gnu::cold, gnu::noinline]] ringrun_status trace_collective(const Call& call, bool is_uneven,
+                                                             Function function,
+                                                             Arguments... arguments) {
+  TracedArguments shown;
+  if (!is_uneven && call.collective != Collective::barrier)
+    (reduces(call.collective) ? shown.count : shown.bytes) = static_cast<std::int64_t>(call.count);
+  if (has_root(call.collective)) shown.root = call.root;
+  std::array<char, 32> name{};
+  const std::size_t length = name_of(call.collective).copy(name.data(), name.size() - 3);
+  if (is_uneven) std::string_view("_v").copy(name.data() + length, 2);
+  return call_traced(name.data(), shown, function, arguments...);
+}
+
 ringrun_status reduce_even(ringrun_comm* comm, Operation&& operation, ringrun_type type,
                            ringrun_op op, ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return trace_collective(operation.call, false, reduce_even, comm, operation, type, op, request);
   return guarded([&] {
     operation.call.reducer = &find_reducer(type, op);
     submit_even(comm, operation, request);
@@ -18,12 +34,17 @@ ringrun_status reduce_even(ringrun_comm* comm, Operation&& operation, ringrun_ty
 }
 
 ringrun_status move_even(ringrun_comm* comm, Operation&& operation, ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return trace_collective(operation.call, false, move_even, comm, operation, request);
   return guarded([&] { submit_even(comm, operation, request); });
 }
 
 ringrun_status move_uneven(ringrun_comm* comm, const Operation& operation,
                            const BlockArrays& inputs, const BlockArrays& outputs,
                            ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return trace_collective(operation.call, true, move_uneven, comm, operation, inputs, outputs,
+                            request);
   return guarded([&] { submit_uneven(comm, operation, inputs, outputs, request); });
 }
 
@@ -53,6 +74,9 @@ ringrun_status ringrun_reduce_scatter(ringrun_comm* comm, const void* input, voi
 ringrun_status ringrun_reduce_scatter_v(ringrun_comm* comm, const void* input, void* output,
                                         const size_t* counts, ringrun_type type, ringrun_op op,
                                         ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return call_traced("reduce_scatter_v", {}, ringrun_reduce_scatter_v, comm, input, output,
+                       counts, type, op, request);
   return guarded([&] {
     submit_uneven(comm,
                   {{Collective::reduce_scatter, 0, as_input(input), as_output(output), 0,

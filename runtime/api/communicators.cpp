@@ -45,6 +45,8 @@ ringrun_comm* split_by_color(ringrun_comm& parent, int color, int key) {
 
 ringrun_status split_checked(ringrun_comm* comm, int color, int key, ringrun_comm** part,
                              std::string_view call) {
+  if (TracedCall::is_wanted())
+    return call_traced(call, {}, split_checked, comm, color, key, part, call);
   return guarded([&] {
     required(part, call, "place for the result");
     Runtime& runtime = required(comm, call, "communicator").runtime;
@@ -120,6 +122,8 @@ ringrun_status ringrun_comm_duplicate(ringrun_comm* comm, ringrun_comm** copy) {
 
 ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int count, int tag,
                                    ringrun_comm** subset) {
+  if (TracedCall::is_wanted())
+    return call_traced("comm_subset", {}, ringrun_comm_subset, comm, ranks, count, tag, subset);
   return guarded([&] {
     constexpr std::string_view kCall = "comm_subset";
     required(comm, kCall, "communicator");

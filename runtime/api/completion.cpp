@@ -46,6 +46,7 @@ void complete(ringrun_request& request, int& completed, ringrun_envelope* envelo
 }  // namespace
 
 ringrun_status ringrun_wait(ringrun_request* request, ringrun_envelope* envelope) {
+  if (TracedCall::is_wanted()) return call_traced("wait", {}, ringrun_wait, request, envelope);
   return guarded([&] {
     int completed = 0;
     complete(live_request(request, "wait"), completed, envelope, [request](Runtime& runtime) {
@@ -57,6 +58,8 @@ ringrun_status ringrun_wait(ringrun_request* request, ringrun_envelope* envelope
 }
 
 ringrun_status ringrun_test(ringrun_request* request, int* completed, ringrun_envelope* envelope) {
+  if (TracedCall::is_wanted())
+    return call_traced<CallKind::poll>("test", {}, ringrun_test, request, completed, envelope);
   return guarded([&] {
     complete(live_request(request, "test"), required(completed, "test", "place for the answer"),
              envelope, [](Runtime& runtime) { runtime.loop().step(); });
@@ -65,6 +68,9 @@ ringrun_status ringrun_test(ringrun_request* request, int* completed, ringrun_en
 
 ringrun_status ringrun_find_ready(ringrun_request* const* requests, size_t count, int block,
                                   size_t* index) {
+  if (TracedCall::is_wanted())
+    return call_traced<CallKind::poll>("find_ready", {}, ringrun_find_ready, requests, count, block,
+                                       index);
   return guarded([&] {
     check_buffer(requests, count, "find_ready", "array of requests");
     required(index, "find_ready", "place for the index") = count;

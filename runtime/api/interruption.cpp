@@ -5,6 +5,7 @@
 using namespace ringrun::detail;
 
 ringrun_status ringrun_private_await(ringrun_comm* comm, ringrun_request* request) {
+  if (TracedCall::is_wanted()) return call_traced("wait", {}, ringrun_private_await, comm, request);
   return guarded([&] {
     Runtime& runtime = comm->runtime;
     runtime.with_engine([&] {

@@ -46,6 +46,7 @@ class CallbackStore final : public KeyValueStore {
 };
 
 void join(unsigned flags, const StoreBootstrap* bootstrap, ringrun_runtime** runtime) {
+  if (TracedCall::is_wanted()) return call_traced("init", {}, join, flags, bootstrap, runtime);
   required(runtime, "init", "place for the runtime") = nullptr;
   if ((flags & ~unsigned{RINGRUN_THREADS | RINGRUN_PROGRESS_THREAD}) != 0) {
     refuse_argument("init", fmt::format("there are no flags {}", flags),
@@ -87,6 +88,7 @@ ringrun_status ringrun_init_with_store(unsigned flags, const ringrun_kv_store* s
 }
 
 ringrun_status ringrun_finalize(ringrun_runtime* runtime) {
+  if (TracedCall::is_wanted()) return call_traced("finalize", {}, ringrun_finalize, runtime);
   return guarded([&] {
     // A forked child must not touch the sockets and memory that it shares with its parent.
     if (required(runtime, "finalize", "runtime").is_forked_copy()) return;

@@ -86,6 +86,10 @@ void run_message(ringrun_runtime& runtime, bool is_send, int peer, Describe desc
 [[gnu::flatten]] ringrun_status send_message(ringrun_comm* comm, const void* data, size_t bytes,
                                              int destination, int tag, bool synchronous,
                                              ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return call_traced(synchronous ? "send_synchronous" : "send",
+                       {.bytes = static_cast<std::int64_t>(bytes), .peer = destination, .tag = tag},
+                       send_message, comm, data, bytes, destination, tag, synchronous, request);
   return guarded([&] {
     check_rank(required(comm, "send", "communicator"), destination, "send", "destination");
     check_tag(tag, "send");
@@ -118,6 +122,10 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
 [[gnu::flatten]] ringrun_status ringrun_recv(ringrun_comm* comm, void* data, size_t capacity_bytes,
                                              int source, int tag, ringrun_envelope* envelope,
                                              ringrun_request** request) {
+  if (TracedCall::is_wanted())
+    return call_traced(
+        "recv", {.bytes = static_cast<std::int64_t>(capacity_bytes), .peer = source, .tag = tag},
+        ringrun_recv, comm, data, capacity_bytes, source, tag, envelope, request);
   return guarded([&] {
     const int peer = check_pattern(comm, source, tag, "recv");
     check_message_buffer(data, capacity_bytes, "recv");
@@ -134,6 +142,9 @@ ringrun_status ringrun_send_synchronous(ringrun_comm* comm, const void* data, si
 
 ringrun_status ringrun_probe(ringrun_comm* comm, int source, int tag, int* found,
                              ringrun_envelope* envelope) {
+  if (TracedCall::is_wanted())
+    return call_traced<CallKind::poll>("probe", {.peer = source, .tag = tag}, ringrun_probe, comm,
+                                       source, tag, found, envelope);
   return guarded([&] {
     const int peer = check_pattern(comm, source, tag, "probe");
     ringrun_runtime& runtime = comm->runtime;

@@ -30,7 +30,7 @@ def test_1024_ranks_on_16_hosts_start_all_reduce_and_exit(make_site, summing_ran
     wait_until(lambda: job.output.count("joined") == 1024 or job.process.poll() is not None,
                "the first all-reduce", 300)
     assert job.process.poll() is None, job.errors
-    assert len(sockets_of(job.pid)) == 16 + 1
+    assert len(sockets_of(job.pid)) == 16 + 2  # and the listeners for daemons and for status
 
     # The ranks of a host share one copy of a long table.
     tables = [set(re.findall(r"(\d+) +/memfd:ringrun-table", proc_file(pid, "maps")))
@@ -89,7 +89,7 @@ def test_the_launcher_starts_simulated_ranks_within_its_budget(simulate, hosts, 
     wait_until(lambda: job.output.count("up") == hosts or job.process.poll() is not None,
                "the hosts' heartbeats", 300)
     assert job.process.poll() is None, job.errors
-    assert len(sockets_of(job.pid)) == FAN_OUT + 1
+    assert len(sockets_of(job.pid)) == FAN_OUT + 2
     environment_bytes = len(proc_file(job.pid, "environ").encode())
     job.process.stdin.close()
     assert job.passes().errors == ""

@@ -41,7 +41,7 @@ def site(make_site):
 
 def test_the_launcher_talks_to_two_daemons(make_site, summing_rank):
     job = start(make_site("ssh", 7), summing_rank, "2", "10", "pause", stdin=subprocess.PIPE)
-    assert len(sockets_of(job.wait_for("joined", 14).pid)) == 2 + 1
+    assert len(sockets_of(job.wait_for("joined", 14).pid)) == 2 + 2  # and two listeners
     job.process.stdin.close()
     assert job.passes().output.count("done") == 14 and job.errors == ""
     job.site.assert_nothing_left()

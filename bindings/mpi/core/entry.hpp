@@ -6,6 +6,7 @@
 #include "bindings/mpi/core/failure.hpp"
 #include "bindings/mpi/layers.h"
 #include "collectives/call_name.hpp"
+#include "runtime/trace/traced_call.hpp"
 
 namespace ringrun::detail::mpi {
 

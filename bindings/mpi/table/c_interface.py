@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from table import WIDENED, Function, Parameter, read_functions, write_generated
+from tracing import tracing
 
 NOTICE = "/* Generated from ringrun's table of MPI functions. */\n"
 HANDLER_OWNERS = ("Comm", "Win", "File", "Session")
@@ -84,10 +85,11 @@ def entry_point(function: Function) -> str:
     name = function.c_name
     if not function.result:
         body = f'guard("{name}", {error_target(function)}, [&] {{ {body}; }})'
+    tracer, detour = tracing(function)
     # The MPI_ name is a weak alias, which a profiler may replace. A layer for another ABI defines
     # both names itself, and so needs a third.
-    return (f"RINGRUN_MPI_API {function.c_result} P{name}({function.c_parameters}) {{\n"
-            f"  return {body};\n}}\n"
+    return (f"{tracer}RINGRUN_MPI_API {function.c_result} P{name}({function.c_parameters}) {{\n"
+            f"{detour}  return {body};\n}}\n"
             f'[[gnu::weak, gnu::alias("P{name}")]] RINGRUN_MPI_API decltype(P{name}) {name};\n'
             f'[[gnu::alias("P{name}")]] RINGRUN_MPI_API decltype(P{name}) ringrun_{name};\n\n')
 

@@ -92,6 +92,8 @@ int launch(CommandLine& command, bool has_mpi_name) {
   command.text("--rankfile", "FILE", "Open MPI's rankfile: each rank's host and cores",
                options.rankfile);
   command.group("Processes");
+  command.text("--trace", "FILE", "Write a timeline of all ranks' latest calls, for Perfetto",
+               options.trace_file);
   command.flag("--replace-mpi", "Run programs built for MPICH or Open MPI on ringrun's MPI library",
                options.replace_mpi);
   command.integer("--max-restarts", "Start all ranks again after a failure, at most this often",

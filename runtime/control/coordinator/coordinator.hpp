@@ -47,6 +47,10 @@ class Coordinator {
 
   // Up to the ranks' latest heartbeats, or their finalize.
   Accounts accounts() const;
+  Party busiest_communicator(int rank) const {
+    return router_.stragglers().busiest_communicator(rank);
+  }
+  const JobView& job() const noexcept { return router_.diagnoser().job(); }
 
   std::string describe_rank(int rank) const;  // "rank 2 (h2, pid 4711)"
   const std::string& host_of(int rank) const { return router_.diagnoser().job().ranks[rank].host; }

@@ -1,0 +1,1 @@
+ringrun_add_mode(SOURCES inquiry.cpp mode.cpp)

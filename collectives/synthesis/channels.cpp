@@ -12,9 +12,8 @@ class ChannelPlanner {
  public:
   ChannelPlanner(std::span<const Transfer> transfers, const Replication& replication)
       : replication_(replication),
-        ranks_(int(replication.elements[0].size())),
-        sending_(ranks_),
-        receiving_(ranks_) {
+        sending_(replication.leading_element.size()),
+        receiving_(sending_.size()) {
     for (int index = 0; index < int(transfers.size()); ++index) {
       const Transfer& transfer = transfers[index];
       const Permutation& image = replication.to_leader(transfer.from);
@@ -26,10 +25,10 @@ class ChannelPlanner {
     });
   }
 
+  // Without the lanes.
   ChannelPlan run(int most_channels) {
     separate_stages(most_channels);
     ChannelPlan plan{.channel_of = std::vector<int>(entries_.size())};
-    std::vector<const Entry*> ends;  // of each channel
     for (std::size_t first = 0, end = 0; first < entries_.size(); first = end) {
       for (end = first + 1; end < entries_.size() && !entries_[end].starts_channel;) ++end;
       std::ranges::sort(std::span(entries_).subspan(first, end - first), {}, &Entry::transfer);
@@ -38,16 +37,9 @@ class ChannelPlanner {
           const bool follows = at > 0 && joins_same_ranks(at - 1, at);
           plan.channels.push_back(
               open(entries_[at], follows ? plan.channels.back().number + 1 : 0));
-          ends.push_back(&entries_[at]);
         }
         plan.channel_of[entries_[at].transfer] = int(plan.channels.size()) - 1;
       }
-    }
-    for (std::size_t index = 0; index < ends.size(); ++index) {
-      plan.channels[index].sending_lane += receiving_[ends[index]->from].lanes;
-    }
-    for (int rank = 0; rank < ranks_; ++rank) {
-      plan.lanes.push_back(receiving_[rank].lanes + sending_[rank].lanes);
     }
     return plan;
   }
@@ -65,7 +57,6 @@ class ChannelPlanner {
   // A leader's lanes of one direction.
   struct Side {
     int reserved = 0;
-    int lanes = 0;
     std::vector<int> lanes_on_channel;
 
     int& on_channel(int number) {
@@ -120,11 +111,10 @@ class ChannelPlanner {
     }
     ++sender.on_channel(number);
     ++receiver.on_channel(number);
-    return {number, sender.lanes++, receiver.lanes++};
+    return {number};
   }
 
   const Replication& replication_;
-  int ranks_;
   std::vector<Entry> entries_;
   std::vector<Side> sending_;
   std::vector<Side> receiving_;
@@ -134,7 +124,18 @@ class ChannelPlanner {
 
 ChannelPlan plan_channels(std::span<const Transfer> transfers, const Replication& replication,
                           int most_channels) {
-  return ChannelPlanner(transfers, replication).run(most_channels);
+  ChannelPlan plan = ChannelPlanner(transfers, replication).run(most_channels);
+  plan.lanes.resize(replication.leading_element.size());
+  // Of two lanes that are ready the executor runs the first, so they follow the transfers' order.
+  const auto number_lanes = [&](int Transfer::*rank, int Channel::*lane) {
+    for (std::size_t index = 0; index < transfers.size(); ++index) {
+      int& number = plan.channels[plan.channel_of[index]].*lane;
+      if (number < 0) number = plan.lanes[replication.leader(transfers[index].*rank)]++;
+    }
+  };
+  number_lanes(&Transfer::to, &Channel::receiving_lane);
+  number_lanes(&Transfer::from, &Channel::sending_lane);
+  return plan;
 }
 
 }  // namespace ringrun::detail::synthesis

@@ -22,8 +22,8 @@ struct Transfer {
 
 struct Channel {
   int number;
-  int sending_lane;    // of the leader of `from`
-  int receiving_lane;  // of the leader of `to`
+  int sending_lane = -1;    // of the leader of `from`
+  int receiving_lane = -1;  // of the leader of `to`
 };
 
 struct ChannelPlan {

@@ -32,6 +32,14 @@ bool is_writable(std::int64_t tags) { return std::size_t(tags) <= kMaxXmlElement
 
 std::optional<double> Contest::enter(Entrant entrant, double give_up_us) {
   if (!is_writable(count_tags(entrant.schedule, entrant.replication))) return std::nullopt;
+  double penalty = 1;
+  for (const ExecutorFit& fit : fit_gpu_executors(entrant.schedule)) {
+    if (fit.exceeded.empty()) continue;
+    penalty *= kMisfitPenalty;
+    if (fit.key != request_.executor) continue;
+    if (exceeded_.empty()) exceeded_ = fmt::format("{}: {}", fit.executor, fit.exceeded);
+    return std::nullopt;
+  }
   std::optional<Prediction> prediction =
       simulate(network_, entrant.schedule, block_bytes(request_, network_.ranks()),
                {.give_up_us = give_up_us, .replication = &entrant.replication});
@@ -40,14 +48,7 @@ std::optional<double> Contest::enter(Entrant entrant, double give_up_us) {
   simulated_messages_ += prediction->simulated_messages;
 
   const double time_us = prediction->time_us;
-  double weighed_us = time_us;
-  for (const ExecutorFit& fit : fit_gpu_executors(entrant.schedule)) {
-    if (fit.exceeded.empty()) continue;
-    weighed_us *= kMisfitPenalty;
-    if (fit.key != request_.executor) continue;
-    if (exceeded_.empty()) exceeded_ = fmt::format("{}: {}", fit.executor, fit.exceeded);
-    return time_us;
-  }
+  const double weighed_us = time_us * penalty;
   if (weighed_us * entrant.handicap < to_beat_us_) {
     has_winner_ = true;
     to_beat_us_ = weighed_us;

@@ -19,7 +19,8 @@ class Contest {
   Contest(const Network& network, const SynthesisRequest& request, Synthesis& result)
       : network_(network), request_(request), result_(result) {}
 
-  // Returns its time. Nothing if it cannot be routed or written, or cannot beat `give_up_us`.
+  // Returns its time. Nothing if it cannot be routed or written, does not fit the requested
+  // executor, or cannot beat `give_up_us`.
   std::optional<double> enter(Entrant entrant, double give_up_us);
 
   bool has_winner() const { return has_winner_; }

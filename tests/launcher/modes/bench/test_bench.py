@@ -99,8 +99,8 @@ def test_a_wrong_result_fails_the_run(ringrun, program):
 
 
 def test_a_wrong_operator_or_exchange_is_noticed(ringrun, program):
-    done = run(ringrun, "bench", "-np", 3, "--collective", "reduce,sendrecv,alltoallv", "--op", "all",
-               "--type", "i32", "--sizes", "6K", "--json", "--iterations", 2,
+    done = run(ringrun, "bench", "-np", 3, "--collective", "reduce,sendrecv,alltoallv", "--json",
+               "--op", "all", "--type", "i32", "--sizes", "6K", "--iterations", 2,
                "-x", f"LD_PRELOAD={program('corrupt_results.so')}")
     assert done.returncode == 1 and "reduce of 6 KiB gave a wrong result" in done.stderr
     verdicts = [result["verified"] for result in json.loads(done.stdout)["results"]]
@@ -135,6 +135,11 @@ def test_refusals(ringrun, options, status, words):
     done = run(ringrun, "bench", "-np", 2, "--json", *options)
     assert done.returncode == status and words in done.stderr
     assert words in json.loads(done.stdout)["error"]
+
+
+def test_there_is_nothing_to_tune_about_an_exchange(ringrun):
+    done = run(ringrun, "tune", "--collective", "sendrecv", "--dry-run")
+    assert done.returncode == 2 and "exscan, several of them" in done.stderr
 
 
 def test_a_schedule_is_timed_for_its_own_collective_and_rank_count(ringrun, bench, tmp_path):

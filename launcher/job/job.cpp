@@ -82,14 +82,18 @@ void check_spares_key(const LaunchOptions& options, const Placement& placement) 
 
 }  // namespace
 
-JobResult run_job(const LaunchOptions& options, const Job& job) {
+JobResult run_job(const LaunchOptions& options, const Job& job,
+                  const std::function<void(const JobResult&)>& on_end) {
   if (job.placement.size() == 0 || (job.command.empty() && job.programs.empty())) {
     throw Error(Fault::invalid_argument, "a job needs a rank and a program");
   }
   check_algorithm_options(options, job.placement);
   check_spares_key(options, job.placement);
   raise_descriptor_limit();
-  return JobRun(options, job).run();
+  JobRun job_run(options, job);
+  JobResult result = job_run.run();
+  if (on_end) on_end(result);
+  return result;
 }
 
 JobResult run_job_for_parent(const LaunchOptions& options, std::vector<Host> hosts,

@@ -11,6 +11,7 @@
 #include "base/descriptor.hpp"
 #include "launcher/hosts/host.hpp"
 #include "launcher/start/launch_options.hpp"
+#include "runtime/control/stragglers/accounts.hpp"
 
 namespace ringrun::detail {
 
@@ -67,6 +68,7 @@ struct JobResult {
   std::string verdict;    // without "ringrun: error: "; empty if the job passed
   int culprit = kNoRank;  // a rank of the first world
   int restarts = 0;
+  control::Accounts accounts;  // of the last attempt's first world
 
   bool passed() const { return exit_status == 0; }
   void throw_if_failed() const {
@@ -76,8 +78,10 @@ struct JobResult {
 
 // Returns when every process of the last attempt has ended. A failure, even to start or by Ctrl-C,
 // is printed on standard error and returned. Workers read no standard input.
-// Jobs may follow each other, but not overlap.
-JobResult run_job(const LaunchOptions& options, const Job& job);
+// Jobs may follow each other, but not overlap. `on_end` runs while signals are still caught, so
+// that a second SIGTERM cannot cut it short.
+JobResult run_job(const LaunchOptions& options, const Job& job,
+                  const std::function<void(const JobResult&)>& on_end = {});
 
 // The same for a job that starts empty. Its worlds are spawned by the process that started this
 // one, which reads from `ticket_pipe` how to reach it.

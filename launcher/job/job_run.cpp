@@ -186,6 +186,7 @@ void JobRun::hosts_done(int number) {
 
 void JobRun::remove_world(int number) {
   note_killed(number);
+  if (number == 0) result_.accounts = worlds_.at(number).run->coordinator().accounts();
   restarts_.note(worlds_.at(number).run->aftermath(failed_world_ == number));
   worlds_.erase(number);
   finish_if_over();

@@ -7,10 +7,12 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "launcher/job/job.hpp"
+#include "launcher/job/report_file.hpp"
 #include "launcher/job_line/app_file.hpp"
 #include "launcher/job_line/job_line.hpp"
 #include "launcher/modes/common/launch_flags.hpp"
 #include "launcher/modes/modes.hpp"
+#include "launcher/process/spawn.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -84,6 +86,29 @@ void settle_first_program(JobLine& line, LaunchOptions& options) {
   if (options.directory.empty()) options.directory = line.directory;
 }
 
+Job job_of(const JobLine& line, const LaunchOptions& options) {
+  Job job{place_programs(options, line.programs)};
+  for (const ProgramRequest& request : line.programs) job.programs.push_back(request.program);
+  return job;
+}
+
+int run_and_report(const JobLine& line, const LaunchOptions& options,
+                   const std::string& report_path) {
+  std::optional<ReportFile> report;
+  if (!report_path.empty()) report.emplace(report_path);
+  const auto write_report = [&report](const JobResult& result) {
+    if (report) report->write(result);
+  };
+  try {
+    const int exit_status = run_job(options, job_of(line, options), write_report).exit_status;
+    if (exit_status == kNotFoundStatus) hint_at_misplaced_mode(line.programs[0].program.command[0]);
+    return exit_status;
+  } catch (const std::exception& failure) {
+    write_report({exit_status_for(failure), failure.what()});
+    throw;
+  }
+}
+
 int launch(CommandLine& command, bool has_mpi_name) {
   LaunchOptions options;
   command.version_flag("--version");
@@ -100,6 +125,9 @@ int launch(CommandLine& command, bool has_mpi_name) {
                   options.max_restarts, 0, INT32_MAX);
   command.text("--log-dir", "DIR", "Also write each rank's output to DIR/RANK.out and RANK.err",
                options.log_folder);
+  std::string report_path;
+  command.text("--report", "FILE", "Write the job's outcome and each rank's waits there, as JSON",
+               report_path);
   std::vector<std::string> no_words;
   command.program(no_words);  // for --help
   command.footer(std::string(kJobScriptHelp) + list_of_modes());
@@ -118,14 +146,8 @@ int launch(CommandLine& command, bool has_mpi_name) {
   report_unused_flags(line.unused);
   apply_timeout_variables(command, options);
   settle_first_program(line, options);
-
-  Job job{place_programs(options, line.programs)};
-  for (ProgramRequest& request : line.programs) job.programs.push_back(std::move(request.program));
-  if (options.dry_run) return print_dry_run(command, options, job);
-  constexpr int kNoSuchProgramStatus = 127;
-  const int exit_status = run_job(options, job).exit_status;
-  if (exit_status == kNoSuchProgramStatus) hint_at_misplaced_mode(job.programs[0].command[0]);
-  return exit_status;
+  if (options.dry_run) return print_dry_run(command, options, job_of(line, options));
+  return run_and_report(line, options, report_path);
 }
 
 }  // namespace

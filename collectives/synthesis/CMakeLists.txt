@@ -10,9 +10,9 @@ ringrun_add_part(ringrun_topology
 
 ringrun_add_part(ringrun_synthesis
   SOURCES balancing.cpp bounds.cpp channels.cpp coarse_search.cpp coloured_graph.cpp contest.cpp
-          folded_steps.cpp forest.cpp lowering.cpp max_flow.cpp packing.cpp quotient.cpp
-          refinement.cpp rings.cpp simulator.cpp sketches.cpp symmetry.cpp synthesizer.cpp
-          timetable.cpp traffic.cpp
+          folded_steps.cpp forest.cpp lowering.cpp max_flow.cpp narrowing.cpp packing.cpp
+          quotient.cpp refinement.cpp rings.cpp simulator.cpp sketches.cpp symmetry.cpp
+          synthesizer.cpp timetable.cpp traffic.cpp
   LINKS ringrun_topology ringrun_algorithms ringrun_msccl)
 target_include_directories(ringrun_synthesis SYSTEM PRIVATE
   ${NAUTY_INCLUDE_DIR} ${NAUTY_SPARSE_INCLUDE_DIR})

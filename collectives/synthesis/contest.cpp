@@ -51,6 +51,7 @@ std::optional<double> Contest::enter(Entrant entrant, double give_up_us) {
   const double weighed_us = time_us * penalty;
   if (weighed_us * entrant.handicap < to_beat_us_) {
     has_winner_ = true;
+    winner_fits_all_ = penalty == 1;
     to_beat_us_ = weighed_us;
     result_.schedule = std::move(entrant.schedule);
     result_.replication = entrant.replication;

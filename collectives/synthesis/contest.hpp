@@ -24,6 +24,7 @@ class Contest {
   std::optional<double> enter(Entrant entrant, double give_up_us);
 
   bool has_winner() const { return has_winner_; }
+  bool winner_fits_all() const { return winner_fits_all_; }
   // The winner's time, and a little more for each GPU executor that it does not fit.
   double to_beat_us() const { return to_beat_us_; }
   std::int64_t simulated_messages() const { return simulated_messages_; }
@@ -36,6 +37,7 @@ class Contest {
   const SynthesisRequest& request_;
   Synthesis& result_;
   bool has_winner_ = false;
+  bool winner_fits_all_ = false;
   double to_beat_us_ = SimulationOptions{}.give_up_us;
   std::int64_t simulated_messages_ = 0;
   std::string exceeded_;  // the limit of the requested executor that first ruled a schedule out

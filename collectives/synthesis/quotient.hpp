@@ -17,6 +17,7 @@ struct Use {
   int resource;
   float share;  // of the message; below 1 where the route has several paths
 
+  friend bool operator==(const Use&, const Use&) = default;
   friend bool operator<(const Use& a, const Use& b) {
     return a.resource != b.resource ? a.resource < b.resource : a.share < b.share;
   }

@@ -11,6 +11,7 @@
 #include "collectives/synthesis/bounds.hpp"
 #include "collectives/synthesis/contest.hpp"
 #include "collectives/synthesis/lowering.hpp"
+#include "collectives/synthesis/narrowing.hpp"
 #include "collectives/synthesis/partition.hpp"
 #include "collectives/synthesis/refinement.hpp"
 #include "collectives/synthesis/rings.hpp"
@@ -26,6 +27,7 @@ constexpr std::size_t kFinalists = 6;
 // How many channels a rank may use each way, beside a lane for copies: the fewest; what fits in
 // 64, 128 and 216 thread blocks, which are the executors' limits; and any number.
 constexpr std::array kChannelLimits{1, 31, 63, 107, std::numeric_limits<int>::max()};
+constexpr int kMostExtraHops = 3;  // for the sake of fewer peers
 // With more ranks, a schedule without symmetry is simulated only if it may well win.
 constexpr int kFewRanks = 64;
 // Later candidates are no simpler, so one must be better by more than this to replace the best.
@@ -134,8 +136,21 @@ class Synthesizer {
                             [](const Candidate& each) { return each.forest.chunks; });
       if (two_searches && partner == reductions.end()) continue;
       request_.show("simulating", double(finalists++), kFinalists);
-      evaluate_forests(phases, candidate.forest, two_searches ? partner->forest : candidate.forest,
-                       contest_.to_beat_us());
+      const Forest& reduction = two_searches ? partner->forest : candidate.forest;
+      evaluate_forests(phases, candidate.forest, reduction, contest_.to_beat_us());
+      if (finalists == 1) try_fewer_peers(phases, candidate.forest, reduction);
+    }
+  }
+
+  void try_fewer_peers(const Phases& phases, const Forest& spreading, const Forest& reduction) {
+    if (collective_ == Collective::all_to_all) return;
+    for (int hops = 1; hops <= kMostExtraHops; ++hops) {
+      if (contest_.winner_fits_all() || has_searched_enough()) return;
+      const auto narrowed = [hops](const std::optional<Demand>& demand, const Forest& forest) {
+        return demand ? with_fewer_peers(*demand, forest, hops) : forest;
+      };
+      evaluate_forests(phases, narrowed(phases.spreading, spreading),
+                       narrowed(phases.reduction, reduction), contest_.to_beat_us());
     }
   }
 

@@ -1,5 +1,7 @@
 #include <random>
+#include <set>
 
+#include "collectives/synthesis/narrowing.hpp"
 #include "collectives/synthesis/refinement.hpp"
 #include "collectives/synthesis/sketches.hpp"
 #include "collectives/synthesis/synthesizer.hpp"
@@ -70,6 +72,27 @@ TEST_CASE("sketches are mixed in the ratio of the rates") {
   };
   CHECK(rate(1) == Approx(16 * 300 / 14.0));
   CHECK(rate(13) == Approx(16 * 325 / 15.0));
+}
+
+TEST_CASE("one more hop halves the peers, and leaves the loads as they are") {
+  const Network network(parse_topology(R"({"shape": "clos", "leaves": 1, "ranks_per_leaf": 40,
+      "leaf_link": {"gigabytes_per_second": 1, "latency_us": 1}})",
+                                       "star"));
+  const Symmetry symmetry = find_symmetry(network.topology());
+  const Quotient quotient(network, symmetry.replication);
+  const Demand demand{quotient, quotient.representatives()};
+  Forest direct{"", 1, {{0, std::vector<int>(40, 0)}}};
+  direct.trees[0].parent[0] = -1;
+  const Forest narrow = with_fewer_peers(demand, direct, 1);
+  CHECK(forest_loads(demand, narrow) == forest_loads(demand, direct));
+  CHECK(std::ranges::max(narrow.trees[0].depths()) == 2);
+  std::set<int> peers_of_rank_0;
+  for (const Permutation& image : quotient.images()) {
+    for (int rank = 1; rank < 40; ++rank) {
+      if (image[narrow.trees[0].parent[rank]] == 0) peers_of_rank_0.insert(image[rank]);
+    }
+  }
+  CHECK(peers_of_rank_0.size() <= 19);
 }
 
 TEST_CASE("isomorphic sub-demands are solved once") {

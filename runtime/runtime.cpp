@@ -234,7 +234,9 @@ void Runtime::finalize() {
         [this] { return Wait{.call = "finalize", .peers = messenger_->connecting_ranks()}; });
     if (other_worlds_) other_worlds_->take_leave();
     // In MPI, a peer may also send a message that nobody receives, or cancel one.
-    has_requests = requests_.has_unfinished() || journal_.uses_mpi_names();
+    // Over RDMA, it may need frames again that a failed path has lost.
+    has_requests =
+        requests_.has_unfinished() || journal_.uses_mpi_names() || wiring_.verbs() != nullptr;
     if (!has_requests) session_->finalize();
   });
   if (!has_requests) return;

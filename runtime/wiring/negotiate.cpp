@@ -4,11 +4,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "gpu/driver.hpp"
 #include "runtime/wiring/cpu_migrator.hpp"
 #include "runtime/wiring/locality.hpp"
 #include "runtime/wiring/wiring.hpp"
@@ -22,6 +24,16 @@ constexpr std::size_t kMostEagerRdmaPeers = 32;
 
 bool may_use_rdma(TransportKind transport, int ranks) {
   return transport == TransportKind::verbs || (transport == TransportKind::automatic && ranks > 1);
+}
+
+// Empty unless the program has made a GPU's context current.
+std::string current_gpu_bus_id() {
+  const cu::Driver* const driver = gpu::driver_if_loaded();
+  int ordinal = 0;
+  std::array<char, 32> bus_id{};
+  if (driver == nullptr || driver->context_device(&ordinal) != cu::kSuccess) return {};
+  driver->device_bus_id(bus_id.data(), bus_id.size() - 1, ordinal);
+  return bus_id.data();
 }
 
 class AllPeersUp final : public WaitCondition {
@@ -109,13 +121,37 @@ void Wiring::open_rdma(const std::optional<RdmaChoice>& choice) {
   for (int rank = 0; rank < std::ssize(peer_infos_); ++rank)
     peers += rank != rank_ && would_use_rdma(rank) ? 1 : 0;
   if (peers > 0 || options_.transport == TransportKind::verbs) {
+    VerbsSurroundings surroundings = rdma_surroundings();
     VerbsSettings settings = options_.verbs;
-    for (int rank = 0; rank < rank_; ++rank)
-      settings.local_rank += peer_infos_[rank].machine == peer_infos_[rank_].machine ? 1 : 0;
-    verbs_ = VerbsTransport::open(settings, options_.protocol, peers, choice);
+    settings.local_rank = static_cast<int>(surroundings.whereabouts.cpus_of_lower_ranks.size());
+    verbs_ = VerbsTransport::open(settings, options_.protocol, peers, choice, system_verbs(),
+                                  std::move(surroundings));
+    log_verbose(fmt::format("rank {} uses RDMA on {}", rank_, verbs_->describe(rank_)));
   } else {
     tell_why_not_rdma(*choice);
   }
+}
+
+VerbsSurroundings Wiring::rdma_surroundings() const {
+  const PeerInfo own = peer_infos_[rank_];
+  VerbsSurroundings surroundings{
+      .whereabouts = {.cpus = own.cpus, .gpu_bus_id = current_gpu_bus_id()},
+      .host_timeout_seconds = options_.host_timeout_seconds,
+      .host = session_->host_name(rank_),
+      .host_of = [this](int peer) { return session_->host_name(peer); },
+      .warn = [this](const std::string& topic,
+                     const std::string& text) { session_->warn_once(topic, text); }};
+  if (options_.verbose) {
+    surroundings.log = [this](const std::string& deed) {
+      log_verbose(fmt::format("rank {} {}", rank_, deed));
+    };
+  }
+  for (int rank = 0; rank < rank_; ++rank) {
+    const PeerInfo other = peer_infos_[rank];
+    if (other.machine == own.machine)
+      surroundings.whereabouts.cpus_of_lower_ranks.push_back(other.cpus);
+  }
+  return surroundings;
 }
 
 // Of the ranks with a device that they cannot use, the lowest speaks for the job.

@@ -1,7 +1,5 @@
 #include "runtime/wiring/wiring.hpp"
 
-#include "base/log.hpp"
-
 namespace ringrun::detail {
 
 bool Wiring::would_use_rdma(int rank) const noexcept {
@@ -36,7 +34,6 @@ void Wiring::poll(Messenger& messenger) {
     if (would_use_rdma(rank)) {
       messenger.attach(rank, verbs_->link(rank), kVerbsLimits);
       messenger.peer(rank).send_control({.kind = kHelloFrame});
-      if (options_.verbose && rank > rank_) log_verbose(verbs_->describe(rank));
     } else {
       messenger.attach(rank, tcp_->adopt(std::move(socket), rank), kTcpLimits);
     }

@@ -62,6 +62,7 @@ class Wiring final : public Connector, public SessionListener {
   void check_options_agree() const;
   bool would_use_rdma(int rank) const noexcept;
   void open_rdma(const std::optional<RdmaChoice>& choice);
+  VerbsSurroundings rdma_surroundings() const;
   void tell_why_not_rdma(const RdmaChoice& choice) const;
   void open_shared_memory(Doorbell doorbell);
   void find_hosts(const control::Column& outcomes);

@@ -1,7 +1,7 @@
 """Boots guests under QEMU and runs commands in them.
 
 A guest sees the host's files, and its own changes stay in its memory. Only the exchange folder,
-and one more on request, are written through to the host. It has no network but the wire to the
+and one more on request, are written through to the host. It has no network but the wires to the
 other guest. A command is a folder there, holding its script, its output and its status.
 """
 import contextlib
@@ -19,6 +19,7 @@ from .image import Kernel, VmError, find_tool
 
 BOOT_SECONDS = 300
 PR_SET_PDEATHSIG = 1
+WIRES = 3  # eth1 and eth2 are left down, for tests of several rails
 # Emulated string instructions copy a byte at a time, and a fifth level slows each page walk.
 CPU = "max,erms=off,la57=off"
 # A kernel that distrusts the TSC reads the time from an emulated device, which is slow.
@@ -151,10 +152,13 @@ class Guest:
 
 
 def wire_options(number: int) -> list[str]:
-    return ["-netdev", f"stream,id=wire,server={'on' if number == 1 else 'off'},"
-                       "addr.type=unix,addr.path=wire",
-            "-device", f"virtio-net-pci,netdev=wire,mac=52:54:00:77:00:0{number},host_mtu=9000,"
-                       "romfile="]
+    options = []
+    for wire in range(WIRES):
+        options += ["-netdev", f"stream,id=wire{wire},server={'on' if number == 1 else 'off'},"
+                               f"addr.type=unix,addr.path=wire{wire}",
+                    "-device", f"virtio-net-pci,netdev=wire{wire},mac=52:54:00:77:0{wire}:0{number},"
+                               "host_mtu=9000,romfile="]
+    return options
 
 
 @contextlib.contextmanager
@@ -179,7 +183,7 @@ def boot(count: int, writable: Path | None = None) -> Iterator[list[Guest]]:
             guests.append(Guest(number, exchange, kernel, options))
             stack.callback(guests[-1].stop)
             if count > 1:
-                guests[0].wait_for_file(control / "wire")
+                guests[0].wait_for_file(control / f"wire{WIRES - 1}")
         for guest in guests:
             guest.wait_until_ready()
         yield guests

@@ -9,8 +9,8 @@ ringrun_add_pytest(store_launch FILES test_launch_options.py)
 
 ringrun_add_unit_test(store_test THREADED
   SOURCES listing_test.cpp protocol_test.cpp rdma_test.cpp
-          ../transport/verbs/model_queues.cpp ../transport/verbs/model_setup.cpp
-          ../transport/verbs/model_traffic.cpp
+          ../transport/verbs/model_faults.cpp ../transport/verbs/model_queues.cpp
+          ../transport/verbs/model_setup.cpp ../transport/verbs/model_traffic.cpp
   LINKS ringrun_store_server ringrun_store_client ringrun_test_cuda)
 
 ringrun_add_test_program(store_after_main SOURCES after_main.cpp LINKS ringrun_store)

@@ -164,7 +164,7 @@ def test_dropped_udp_4791_fails_the_start_naming_hosts_devices_and_gids(vms, rin
     vms.launch_options(ringrun)  # starts the daemon
     with vms[1].dropping_roce():
         start = time.monotonic()
-        verdict = verdict_of(vms.launch([ringrun], ["-np", "2", "-x", "RINGRUN_RDMA_TIMEOUT=8",
+        verdict = verdict_of(vms.launch([ringrun], ["-np", "2", "--host-timeout", "5",
                                                     program("all_reduce")]))
         assert time.monotonic() - start < 40
     for words in ["vm1", "vm2", "rxe0", "10.77.0.1", "10.77.0.2", "UDP port 4791"]:

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "transport/verbs/background.hpp"
+
 namespace ringrun::detail {
 
 // Each call behaves as its ibv_* namesake does.
@@ -28,6 +30,11 @@ class VerbsApi {
   // Before Linux 5.13, a forked child lacks every page that a registration touches.
   virtual bool hides_pinned_pages_from_children() = 0;
   virtual std::string root() = 0;  // what comes before /sys and /dev
+  virtual Instant now() = 0;
+  virtual std::uint64_t random_number() = 0;
+  // As start_background_thread().
+  virtual std::unique_ptr<Background> run_in_background(const std::vector<int>& descriptors,
+                                                        std::function<Instant()> step) = 0;
 
   virtual ibv_context* open_device(ibv_device* device) = 0;
   virtual int query_device(ibv_context* context, ibv_device_attr& attributes) = 0;
@@ -51,6 +58,7 @@ class VerbsApi {
   virtual ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) = 0;
   virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) = 0;
   virtual int modify_qp(ibv_qp* pair, ibv_qp_attr& attributes, int mask) = 0;
+  virtual ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr& attributes) = 0;
 
   virtual void destroy(ibv_context* context) noexcept = 0;
   virtual void destroy(ibv_pd* domain) noexcept = 0;
@@ -59,6 +67,7 @@ class VerbsApi {
   virtual void destroy(ibv_cq* queue) noexcept = 0;
   virtual void destroy(ibv_srq* queue) noexcept = 0;
   virtual void destroy(ibv_qp* pair) noexcept = 0;
+  virtual void destroy(ibv_ah* route) noexcept = 0;
 };
 
 VerbsApi& system_verbs();

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -89,8 +90,10 @@ void Device::read_events() {
       case IBV_EVENT_QP_FATAL:
       case IBV_EVENT_QP_REQ_ERR:
       case IBV_EVENT_QP_ACCESS_ERR: trouble_ = ibv_event_type_str(type); break;
-      // Connections outlive a short outage, so these only explain a failure that follows.
+      // Connections outlive a short outage, so these are no failure, but may explain one.
       case IBV_EVENT_PORT_ERR:
+        if (is_own_port) has_lost_port_ = true;
+        [[fallthrough]];
       case IBV_EVENT_LID_CHANGE:
       case IBV_EVENT_GID_CHANGE:
         if (is_own_port) trouble_ = ibv_event_type_str(type);
@@ -114,6 +117,37 @@ std::string Device::latest_trouble() {
   const std::lock_guard lock(events_mutex_);
   read_events();
   return trouble_;
+}
+
+void Device::note_failure(std::string_view trouble) {
+  const std::lock_guard lock(events_mutex_);
+  read_events();
+  if (!failed_.exchange(true)) trouble_ = trouble;
+}
+
+bool Device::is_active() const noexcept {
+  ibv_port_attr attributes{};
+  return !failed_ &&
+         api_->query_port(context(), static_cast<std::uint8_t>(port_.number), attributes) == 0 &&
+         attributes.state == IBV_PORT_ACTIVE;
+}
+
+int Device::current_index_of(const Gid& gid) const {
+  if (port_.layer == LinkLayer::infiniband) return gid.index;
+  std::vector<ibv_gid_entry> table(port_.gid_entries);
+  table.resize(
+      static_cast<std::size_t>(std::max<ssize_t>(api_->query_gid_table(context(), table), 0)));
+  const auto type = gid.type == GidType::roce_v1 ? IBV_GID_TYPE_ROCE_V1 : IBV_GID_TYPE_ROCE_V2;
+  int index = gid.index;
+  for (const ibv_gid_entry& entry : table) {
+    if (std::cmp_not_equal(entry.port_num, port_.number) || entry.gid_type != type ||
+        !std::ranges::equal(entry.gid.raw, gid.bytes)) {
+      continue;
+    }
+    index = static_cast<int>(entry.gid_index);
+    if (index == gid.index) break;
+  }
+  return index;
 }
 
 std::vector<std::uint32_t> Device::stopped_pairs() {

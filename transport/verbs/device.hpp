@@ -47,6 +47,14 @@ class Device {
   void check_events();
   // The latest report that could explain a failed request, such as "port error", or nothing.
   std::string latest_trouble();
+  // Whether the reports that were read since the last call said that the port went down.
+  bool take_port_loss() noexcept { return has_lost_port_.exchange(false); }
+  void note_failure(std::string_view trouble);
+  bool has_failed() const noexcept { return failed_; }
+
+  // These two ask the kernel. An address that is taken away and given back may move in the table.
+  bool is_active() const noexcept;
+  int current_index_of(const Gid& gid) const;
 
   // A queue pair on a shared receive queue has stopped once it is in the error state and has
   // completed the last receive that it took. These are the numbers reported so far.
@@ -71,7 +79,8 @@ class Device {
 
   std::mutex events_mutex_;
   std::string trouble_;
-  bool failed_ = false;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> has_lost_port_ = false;
   std::vector<std::uint32_t> stopped_pairs_;
   bool reports_stops_ = true;
 };

@@ -42,7 +42,8 @@ constexpr std::size_t kSendEntryBytes = 512;
 constexpr std::size_t kReceiveEntryBytes = 32;
 constexpr std::size_t kCompletionEntryBytes = 64;
 constexpr std::size_t kDoorbellBytes = 64;
-constexpr std::size_t kDeviceAllowanceBytes = 64 * kKiB;
+constexpr std::size_t kDeviceAllowanceBytes = 40 * kKiB;
+constexpr std::size_t kMailboxBytes = 24 * kKiB;
 
 std::size_t whole_pages(std::size_t bytes) { return round_up(bytes, page_bytes()); }
 
@@ -74,7 +75,11 @@ PoolPlan least_plan(const Geometry& geometry, std::uint32_t links, std::uint32_t
           .areas = demand.protocol == Protocol::eager ? 0 : busy,
           .receives = shares ? std::min(receives, demand.max_shared_receives)
                              : std::max(receives / links, kLeastOwnReceives),
-          .shares_receives = shares};
+          .shares_receives = shares,
+          .rails = demand.rails,
+          .mailboxes = demand.mailboxes,
+          .is_bound_by_limit =
+              demand.locked_limit_bytes.value_or(SIZE_MAX) / 2 < demand.rails * kMaxPinnedBytes};
 }
 
 void raise_count(PoolPlan& plan, std::uint32_t PoolPlan::*count, std::uint32_t most,
@@ -82,7 +87,7 @@ void raise_count(PoolPlan& plan, std::uint32_t PoolPlan::*count, std::uint32_t m
   for (std::uint32_t step = std::bit_floor(most); step > 0; step /= 2) {
     PoolPlan larger = plan;
     larger.*count += step;
-    if (larger.*count <= most && larger.pinned_bytes() <= budget_bytes) plan = larger;
+    if (larger.*count <= most && larger.cost_bytes() <= budget_bytes) plan = larger;
   }
 }
 
@@ -92,7 +97,7 @@ PoolPlan filled(PoolPlan plan, const PoolDemand& demand, std::size_t budget_byte
                                           ? std::min({plan.links * plan.geometry.receives(),
                                                       kMostReceives, demand.max_shared_receives})
                                           : plan.geometry.receives();
-  raise_count(plan, &PoolPlan::receives, most_receives, (plan.pinned_bytes() + budget_bytes) / 2);
+  raise_count(plan, &PoolPlan::receives, most_receives, (plan.cost_bytes() + budget_bytes) / 2);
   if (plan.areas > 0) {
     raise_count(plan, &PoolPlan::areas, std::min(plan.links, kMostAreas), budget_bytes);
   }
@@ -105,33 +110,23 @@ PoolPlan filled(PoolPlan plan, const PoolDemand& demand, std::size_t budget_byte
 std::optional<PoolPlan> plan_for(std::uint32_t links, const PoolDemand& demand) {
   const std::size_t limit_bytes = demand.locked_limit_bytes.value_or(SIZE_MAX);
   const std::size_t share_bytes = std::min(limit_bytes / 2, kMaxPinnedBytes);
+  const std::size_t legs = links * demand.rails;
   std::uint32_t depth = kMaxSendDepth;
-  while (depth > kLeastSendDepth && send_queues_bytes(links, depth) > share_bytes / 3) depth /= 2;
-  const std::size_t queues_bytes = std::max(send_queues_bytes(links, depth), links * page_bytes());
+  while (depth > kLeastSendDepth && send_queues_bytes(legs, depth) > share_bytes / 3) depth /= 2;
+  const std::size_t queues_bytes = std::max(send_queues_bytes(legs, depth), legs * page_bytes());
   const std::size_t budget_bytes =
       std::clamp(queues_bytes + share_bytes / 2, share_bytes, limit_bytes);
   for (const Geometry& geometry : kGeometries) {
     const PoolPlan plan = least_plan(geometry, links, depth, demand);
-    if (2 * geometry.window <= depth && plan.pinned_bytes() <= budget_bytes) {
+    if (2 * geometry.window <= depth && plan.cost_bytes() <= budget_bytes) {
       return filled(plan, demand, budget_bytes);
     }
   }
   return {};
 }
 
-}  // namespace
-
-std::size_t PoolPlan::pinned_bytes() const noexcept {
-  const std::size_t receiving_bytes = whole_pages(receives * geometry.buffer_bytes()) +
-                                      whole_pages(std::bit_ceil(receives + 1) * kReceiveEntryBytes);
-  return kDeviceAllowanceBytes + whole_pages(send_slots * geometry.slot_bytes()) +
-         whole_pages(areas * geometry.area_bytes()) +
-         (shares_receives ? 1 : links) * receiving_bytes +
-         links * (whole_pages(send_depth * kSendEntryBytes) + kDoorbellBytes) +
-         whole_pages(std::bit_ceil(completions(links) + 1) * kCompletionEntryBytes);
-}
-
-PoolPlan plan_pool(const PoolDemand& demand) {
+PoolPlan plan_one_rail(PoolDemand demand) {
+  demand.rails = 1;
   const Geometry& smallest = kGeometries.back();
   if (demand.max_message_bytes < smallest.slot_bytes()) {
     throw Error(
@@ -147,12 +142,41 @@ PoolPlan plan_pool(const PoolDemand& demand) {
 
   const PoolPlan last_resort = least_plan(smallest, links, kLeastSendDepth, demand);
   const std::size_t limit_bytes = demand.locked_limit_bytes.value_or(SIZE_MAX);
-  if (last_resort.pinned_bytes() <= limit_bytes) return last_resort;
+  if (last_resort.locked_bytes() <= limit_bytes) return last_resort;
   throw Error(Fault::out_of_memory,
               fmt::format("the locked-memory limit is {}, and RDMA to {}{} needs at least {}",
                           format_bytes(limit_bytes), links, links == 1 ? " peer" : " peers",
-                          format_bytes(last_resort.pinned_bytes())),
+                          format_bytes(last_resort.locked_bytes())),
               kLockedMemoryRemedy);
+}
+
+}  // namespace
+
+std::size_t PoolPlan::slab_bytes() const noexcept {
+  return whole_pages(send_slots * geometry.slot_bytes()) +
+         whole_pages(areas * geometry.area_bytes());
+}
+
+std::size_t PoolPlan::rail_bytes() const noexcept {
+  const std::size_t receiving_bytes = whole_pages(receives * geometry.buffer_bytes()) +
+                                      whole_pages(std::bit_ceil(receives + 1) * kReceiveEntryBytes);
+  return kDeviceAllowanceBytes + mailboxes * kMailboxBytes +
+         (shares_receives ? 1 : links) * receiving_bytes +
+         links * (whole_pages(send_depth * kSendEntryBytes) + kDoorbellBytes) +
+         whole_pages(std::bit_ceil(completions(links) + 1) * kCompletionEntryBytes);
+}
+
+// More rails may halve the frames. The second may quarter them, since the job then outlives a port.
+PoolPlan plan_pool(const PoolDemand& demand) {
+  const PoolPlan lone = plan_one_rail(demand);
+  for (PoolDemand tried = demand; tried.rails > 1; --tried.rails) {
+    const std::optional<PoolPlan> plan = plan_for(lone.links, tried);
+    if (plan && plan->pinned_bytes() <= kMaxPinnedBytes &&
+        (tried.rails == 2 ? 4 : 2) * plan->geometry.frame_bytes >= lone.geometry.frame_bytes) {
+      return *plan;
+    }
+  }
+  return lone;
 }
 
 }  // namespace ringrun::detail

@@ -28,8 +28,7 @@ std::shared_ptr<const void> GpuRegions::lease(const gpu::Allocation& allocation,
     sweep();
     if (!is_asked_for && !has_room_for(allocation.bytes)) return nullptr;
     found = entries_.insert(
-        entries_.end(), {allocation, MemoryRegion::on_gpu(device_, allocation, allocation.base,
-                                                          allocation.bytes, Access::remote_write)});
+        entries_.end(), {allocation, Regions::on_gpu(rails_, allocation, Access::remote_write)});
   }
   found->last_use = uses_;
   found->is_asked_for |= is_asked_for;
@@ -53,7 +52,7 @@ bool GpuRegions::has_room_for(std::size_t bytes) const noexcept {
   return cached < kMostCached && bytes <= kMostCachedBytes;
 }
 
-const MemoryRegion* GpuRegions::find(const std::byte* data, std::size_t bytes) const noexcept {
+const Regions* GpuRegions::find(const std::byte* data, std::size_t bytes) const noexcept {
   for (const Entry& entry : entries_) {
     const std::size_t offset_bytes = cu::address_of(data) - cu::address_of(entry.allocation.base);
     if (offset_bytes < entry.allocation.bytes && bytes <= entry.allocation.bytes - offset_bytes &&

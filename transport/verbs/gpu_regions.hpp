@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "gpu/memory.hpp"
-#include "transport/verbs/device.hpp"
+#include "transport/verbs/rails.hpp"
 
 namespace ringrun::detail {
 
@@ -20,7 +20,7 @@ class GpuRegions {
   static constexpr std::size_t kMostCachedBytes = std::size_t{1} << 30;
   static constexpr std::size_t kMostCached = 64;
 
-  explicit GpuRegions(const Device& device) : device_(device) {}
+  explicit GpuRegions(const Rails& rails) : rails_(rails) {}
 
   // Null if the allocation cannot be registered, or unless `is_asked_for`, does not fit the cache.
   // The result may outlive this object.
@@ -30,12 +30,12 @@ class GpuRegions {
   void sweep() noexcept;
 
   bool empty() const noexcept { return entries_.empty(); }
-  const MemoryRegion* find(const std::byte* data, std::size_t bytes) const noexcept;
+  const Regions* find(const std::byte* data, std::size_t bytes) const noexcept;
 
  private:
   struct Entry {
     gpu::Allocation allocation;
-    MemoryRegion region;  // empty after a failure, which is then not tried again
+    Regions region;  // empty after a failure, which is then not tried again
     bool is_asked_for = false;
     std::uint64_t last_use = 0;
     std::shared_ptr<const void> token = std::make_shared<char>();
@@ -45,7 +45,7 @@ class GpuRegions {
 
   bool has_room_for(std::size_t bytes) const noexcept;
 
-  const Device& device_;
+  const Rails& rails_;
   std::vector<Entry> entries_;
   std::uint64_t uses_ = 0;
 };

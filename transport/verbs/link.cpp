@@ -6,45 +6,61 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "transport/verbs/peer_paths.hpp"
 #include "transport/verbs/work_id.hpp"
 
 namespace ringrun::detail {
 
-VerbsLink::VerbsLink(Endpoint& endpoint, const LinkTerms& agreement, int peer, Protocol protocol,
-                     Dispatcher& dispatcher, Registry& registry, VerbsTraffic& traffic)
-    : Link(agreement.geometry.frame_bytes,
-           protocol == Protocol::rendezvous ? 0 : agreement.geometry.eager_bytes),
-      endpoint_(endpoint),
-      pool_(endpoint.pool),
+VerbsLink::VerbsLink(const LinkTerms& terms, int peer, Protocol protocol, PeerPaths& paths,
+                     Pool& pool, Dispatcher& dispatcher, Registry& registry, VerbsTraffic& traffic)
+    : Link(terms.geometry.frame_bytes,
+           protocol == Protocol::rendezvous ? 0 : terms.geometry.eager_bytes),
+      paths_(paths),
+      pool_(pool),
       dispatcher_(dispatcher),
-      geometry_(agreement.geometry),
-      send_depth_(pool_.plan.send_depth),
+      geometry_(terms.geometry),
+      index_(terms.index),
+      send_depth_(pool.plan.send_depth),
+      inline_bytes_(terms.inline_bytes),
+      max_message_bytes_(paths.max_message_bytes()),
+      has_many_paths_(paths.has_many_paths()),
       peer_(peer),
       protocol_(protocol),
       registry_(registry),
       traffic_(traffic),
-      credits_(agreement.geometry.window),
-      peer_areas_(agreement.peer_areas),
-      own_area_(endpoint.first_area) {}
+      credits_(terms.geometry.window),
+      peer_areas_(terms.peer_areas),
+      own_area_(terms.own_area),
+      posts_(send_depth_) {}
 
-void VerbsLink::complete(const ibv_wc& completion) {
+void VerbsLink::complete(std::size_t rail, const ibv_wc& completion) {
   if (failure_) return;  // what follows a failure or close() was only flushed
-  if (completion.status != IBV_WC_SUCCESS) {
-    fail(endpoint_.pair.failure(completion, format_ranks({peer_}), peer_));
+  take_completion(*legs_[rail], completion);
+  push_pending();
+}
+
+void VerbsLink::take_completion(Leg& leg, const ibv_wc& completion) {
+  if (completion.status != IBV_WC_SUCCESS) [[unlikely]] {
+    take_failure(leg, completion);
+    return;
   }
   const WorkId id = WorkId::unpack(completion.wr_id);
-  if (id.is_receive) {
-    arriving_ = id.index;
-    if ((completion.wc_flags & IBV_WC_WITH_IMM) == 0) {
-      fail_protocol("a message without an immediate");
-    }
-    arrive(endpoint_.receives.block(id.index), Immediate::unpack(be32toh(completion.imm_data)));
-    // The receive is posted again before the peer can learn that it was read.
-    if (std::exchange(arriving_, std::nullopt)) repost(id.index, false);
-  } else {
-    retire_through(id.index);
+  if (!id.is_receive) {
+    retire_through(leg, id.index);
+    return;
   }
-  push_pending();
+  ++leg.messages_received;
+  arriving_ = {&leg.receives, id.index};
+  if ((completion.wc_flags & IBV_WC_WITH_IMM) == 0) fail_protocol("a message without an immediate");
+  const Immediate immediate = Immediate::unpack(be32toh(completion.imm_data));
+  if (immediate.number == messages_arrived_ % Immediate::kNumbers) [[likely]] {
+    arrive(leg.receives.block(id.index), immediate);
+  } else {
+    keep_early(leg.receives.block(id.index), completion, immediate);
+  }
+  // The receive is posted again before the peer can learn that it was read.
+  if (const auto buffer = std::exchange(arriving_, std::nullopt)) repost(*buffer, false);
+  if (!early_.empty()) take_early();
 }
 
 void VerbsLink::defer() {
@@ -55,14 +71,21 @@ bool VerbsLink::resume() {
   const std::uint64_t posted_before = posted_;
   is_deferred_ = false;
   holds_write_ = false;
-  if (!failure_) push_pending();
-  return posted_ != posted_before;
+  if (failure_) return false;
+  const bool had_changed = std::exchange(have_legs_changed_, false);
+  if (had_changed) tend_legs();
+  push_pending();
+  return had_changed || posted_ != posted_before;
 }
 
 void VerbsLink::close() noexcept {
-  if (endpoint_.pair.get() == nullptr) return;
-  // Unlike a move to the error state, destruction returns only when the device has let go.
-  dispatcher_.destroy(endpoint_.pair);
+  if (std::exchange(is_closed_, true)) return;
+  send_room_ = 0;
+  if (last_leg_ != nullptr) discard(*last_leg_);
+  for (const std::shared_ptr<Leg>& leg : legs_) {
+    if (leg) discard(*leg);
+  }
+  paths_.report_link_closed();
   give_back_to_pool();
   outbound_.reset();
   zero_copy_ended_ = zero_copy_begun_;
@@ -79,11 +102,10 @@ void VerbsLink::give_back_to_pool() noexcept {
     if (post.slot) pool_.send_slots.give_back(*post.slot);
   }
   if (own_area_) pool_.areas.take_back(*own_area_);
-  if (!pool_.shared_receives) return;
   try {
-    if (arriving_) pool_.shared_receives->post(*arriving_);
+    if (arriving_) arriving_->queue->post(arriving_->index);
     for (const Arrived& frame : arrived_) {
-      if (frame.buffer) pool_.shared_receives->release(*frame.buffer);
+      if (frame.buffer) frame.buffer->queue->release(frame.buffer->index);
     }
   } catch (const Error&) {
     // The device has failed, which the next poll() reports.
@@ -100,7 +122,7 @@ void VerbsLink::fail(const Error& error) {
 void VerbsLink::fail_protocol(std::string_view offence) {
   fail({Fault::peer_failed,
         fmt::format("{} sent {} on the RDMA link from {}", format_ranks({peer_}), offence,
-                    endpoint_.pair.describe()),
+                    paths_.describe()),
         "run the same version of ringrun at both ends", peer_});
 }
 

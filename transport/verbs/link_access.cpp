@@ -14,53 +14,58 @@ constexpr std::size_t kAccessPartBytes = 512 * kKiB;
 
 }  // namespace
 
-std::size_t VerbsLink::write(const std::byte* data, std::size_t bytes, RemoteMemory destination) {
+std::size_t VerbsLink::write(const std::byte* data, std::size_t bytes,
+                             const ExposedMemory& destination) {
   return access(IBV_WR_RDMA_WRITE, const_cast<std::byte*>(data), bytes, destination);
 }
 
-std::size_t VerbsLink::read(std::byte* data, std::size_t bytes, RemoteMemory source) {
+std::size_t VerbsLink::read(std::byte* data, std::size_t bytes, const ExposedMemory& source) {
   return access(IBV_WR_RDMA_READ, data, bytes, source);
 }
 
 std::size_t VerbsLink::access(ibv_wr_opcode opcode, std::byte* data, std::size_t bytes,
-                              RemoteMemory remote) {
+                              const ExposedMemory& remote) {
   check_health();
   // The rest of the send queue is kept for frames, grants and credits.
-  if (posted_ - retired_ >= send_depth_ / 2) return 0;
+  if (posted_ - retired_ >= send_room_ / 2) return 0;
   const bool writes = opcode == IBV_WR_RDMA_WRITE;
-  SendRequest request{.opcode = opcode, .remote = remote};
+  SendRequest request{.opcode = opcode, .remote = {remote.address}};
 
-  if (writes && bytes <= endpoint_.pair.inline_bytes()) {
+  if (writes && bytes <= inline_bytes_) {
+    std::byte* const copy = post_at(posted_).inline_slot.data();
+    std::memcpy(copy, data, bytes);
     request.is_inline = true;
     return post_access(
-        request, {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(bytes), 0});
+        request, {reinterpret_cast<std::uintptr_t>(copy), static_cast<std::uint32_t>(bytes), 0},
+        remote.keys);
   }
-  if (const MemoryRegion* region =
+  if (const Regions* region =
           writes ? registry_.find_source(data, bytes) : registry_.find_destination(data, bytes)) {
-    bytes =
-        std::min<std::size_t>({bytes, kAccessPartBytes, endpoint_.pair.path().max_message_bytes});
-    return post_access(request,
-                       region->span(static_cast<std::size_t>(data - region->data()), bytes));
+    bytes = std::min<std::size_t>({bytes, kAccessPartBytes, max_message_bytes_});
+    return post_access(
+        request, region->span(static_cast<std::size_t>(data - region->data()), bytes), remote.keys);
   }
 
   std::byte* const room = reserve_slot();
   if (room == nullptr) return 0;
-  const auto part_bytes =
+  const auto slot_bytes =
       static_cast<std::uint32_t>(std::min<std::size_t>(bytes, geometry_.frame_bytes));
-  if (writes) std::memcpy(room, data, part_bytes);
+  if (writes) std::memcpy(room, data, slot_bytes);
   post_access(request,
-              pool_.send_slots.span(reserved_slot_.value_or(0), kSlotPayloadOffset, part_bytes));
+              pool_.send_slots.span(reserved_slot_.value_or(0), kSlotPayloadOffset, slot_bytes),
+              remote.keys);
   end_source_with_latest_post(false);
-  if (!writes) {
-    latest_post().landing = data;
-    latest_post().landing_bytes = part_bytes;
-  }
-  return part_bytes;
+  if (!writes) latest_post().landing = data;
+  return slot_bytes;
 }
 
-std::size_t VerbsLink::post_access(SendRequest request, ibv_sge span) {
+// Accesses change their leg only when none is under way, and all that were written are in memory.
+std::size_t VerbsLink::post_access(SendRequest request, ibv_sge span, const RemoteKeys& keys) {
+  if (!has_unread_write_ && has_ended(latest_access_)) access_leg_ = stripes_[0];
+  has_unread_write_ = request.opcode == IBV_WR_RDMA_WRITE;
+  follows_write_ |= has_unread_write_;
   request.spans = {&span, 1};
-  post(request);
+  post(*access_leg_, request, &(post_at(posted_).window_keys = keys));
   latest_access_ = posted_;
   traffic_.accessed_bytes += span.length;
   return span.length;

@@ -16,11 +16,33 @@ Value read_from(const std::byte* place) noexcept {
 
 }  // namespace
 
+// It is copied, so that it cannot keep out the message that it has overtaken.
+void VerbsLink::keep_early(const std::byte* received, const ibv_wc& completion,
+                           Immediate immediate) {
+  if (early_.size() == Immediate::kNumbers * kMaxFragments) fail_protocol("messages out of order");
+  Early& early = early_.emplace_back(Early{immediate, {}});
+  if (completion.opcode == IBV_WC_RECV && completion.byte_len > 0) {
+    early.received.assign(received, received + kSlotHeaderOffset + completion.byte_len);
+  }
+}
+
+void VerbsLink::take_early() {
+  for (;;) {
+    const auto next = std::ranges::find(early_, messages_arrived_ % Immediate::kNumbers,
+                                        [](const Early& early) { return early.immediate.number; });
+    if (next == early_.end()) return;
+    const Early early = std::move(*next);
+    early_.erase(next);
+    arrive(early.received.data(), early.immediate);
+  }
+}
+
 void VerbsLink::arrive(const std::byte* received, Immediate immediate) {
   credits_ += immediate.credits;
   if (credits_ > geometry_.window) fail_protocol("more credits than it was owed");
   const Message message = immediate.message;
   if (message >= Message::grant) {
+    ++messages_arrived_;
     if (message == Message::grant) take_grant(received);
     if (message > Message::credit) take_area_message(immediate);
     return;
@@ -44,12 +66,14 @@ void VerbsLink::arrive(const std::byte* received, Immediate immediate) {
   } else {
     take_part(received, immediate);
   }
+  if (missing_fragment_bytes_ == 0) ++messages_arrived_;
   note_news();
 }
 
 void VerbsLink::take_grant(const std::byte* received) {
-  if (!outbound_ || outbound_->grant) fail_protocol("a grant that nobody asked for");
-  outbound_->grant = read_from<Grant>(received + kSlotHeaderOffset);
+  if (!outbound_ || outbound_->is_granted) fail_protocol("a grant that nobody asked for");
+  outbound_->is_granted = true;
+  grant_ = read_from<Grant>(received + kSlotHeaderOffset);
   // Nothing follows an announcement until it is answered, so it is the newest arrival.
   holds_write_ = places_arrived_ != places_released_ &&
                  place(places_arrived_ - 1).message == Message::announcement;
@@ -63,7 +87,7 @@ void VerbsLink::take_frame(const std::byte* received, Immediate immediate) {
   if (immediate.message == Message::staged) {
     frame.slot = use_staging_slot();
     ++staged_unread_;
-  } else if (endpoint_.receives.try_hold()) {
+  } else if (arriving_ && arriving_->queue->try_hold()) {
     frame.slot = received;
     frame.buffer = std::exchange(arriving_, std::nullopt);
   } else {
@@ -103,7 +127,7 @@ std::byte* VerbsLink::set_aside(Arrived& frame) {
 // The parts of a direct frame follow its announcement at once, so no frame is unread before them.
 void VerbsLink::take_part(const std::byte* received, Immediate immediate) {
   if (!inbound_ || places_arrived_ != places_released_ ||
-      inbound_->in_pieces == (immediate.message == Message::written) ||
+      inbound_->in_pieces == (immediate.message >= Message::written_part) ||
       immediate.value > inbound_->missing_bytes) {
     fail_protocol("data that was not granted");
   }
@@ -115,7 +139,7 @@ void VerbsLink::take_part(const std::byte* received, Immediate immediate) {
                 immediate.value);
     frame.missing_bytes -= immediate.value;
     if (!is_staged) ask_for_area();
-  } else {
+  } else if (immediate.message == Message::written) {
     frame.missing_bytes = 0;
   }
   ++places_arrived_;
@@ -150,11 +174,11 @@ void VerbsLink::recv_into(std::byte* destination) {
     throw Error(Fault::internal, "a destination was given for a frame that needs none");
   }
   const std::size_t bytes = announced.payload_bytes;
-  const MemoryRegion* region = registry_.find_destination(destination, bytes);
+  const Regions* region = registry_.find_destination(destination, bytes);
   inbound_ = Inbound{announced.header, destination, bytes, bytes, region == nullptr};
   grant_owed_ = region == nullptr
                     ? Grant{}
-                    : Grant{reinterpret_cast<std::uintptr_t>(destination), region->remote_key()};
+                    : Grant{reinterpret_cast<std::uintptr_t>(destination), region->remote_keys()};
   release_oldest();
   holds_write_ = false;
   push_pending();
@@ -183,9 +207,9 @@ void VerbsLink::release_oldest() {
   }
 }
 
-void VerbsLink::repost(std::uint32_t buffer, bool was_held) {
+void VerbsLink::repost(ReceiveBuffer buffer, bool was_held) {
   try {
-    was_held ? endpoint_.receives.release(buffer) : endpoint_.receives.post(buffer);
+    was_held ? buffer.queue->release(buffer.index) : buffer.queue->post(buffer.index);
   } catch (const Error& error) {
     fail(error);
   }

@@ -44,6 +44,10 @@ std::vector<Partition> offered_partitions(VerbsApi& api, const RdmaPort& port,
   return partitions;
 }
 
+bool is_same_partition(const Partition& one, const Partition& other) noexcept {
+  return number_of(one) == number_of(other);
+}
+
 std::optional<Partition> common_partition(std::span<const Partition> local,
                                           std::span<const Partition> remote) {
   std::optional<Partition> best;
@@ -52,7 +56,7 @@ std::optional<Partition> common_partition(std::span<const Partition> local,
     for (std::size_t there = 0; there < remote.size(); ++there) {
       const int full_members =
           int{is_full_member(local[here])} + int{is_full_member(remote[there])};
-      if (number_of(local[here]) != number_of(remote[there]) || full_members == 0) continue;
+      if (!is_same_partition(local[here], remote[there]) || full_members == 0) continue;
       const std::tuple cost(full_members < 2, here + there, number_of(local[here]));
       if (best && cost >= least_cost) continue;
       best = local[here];

@@ -25,6 +25,9 @@ struct Partition {
 std::vector<Partition> offered_partitions(VerbsApi& api, const RdmaPort& port,
                                           std::optional<int> index);
 
+// Whether or not either is a full member.
+bool is_same_partition(const Partition& one, const Partition& other) noexcept;
+
 // Both ends choose the same partition, each from its own side. This gives the local entry.
 std::optional<Partition> common_partition(std::span<const Partition> local,
                                           std::span<const Partition> remote);

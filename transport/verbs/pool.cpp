@@ -8,15 +8,15 @@
 
 namespace ringrun::detail {
 
-Slab::Slab(const Device& device, std::size_t blocks, std::size_t block_bytes, Access access)
+Slab::Slab(const Rails& rails, std::size_t blocks, std::size_t block_bytes, Access access)
     : block_bytes_(block_bytes) {
   if (blocks == 0) return;
   memory_ = Mapping::anonymous(round_up(blocks * block_bytes, page_bytes()));
-  region_ = MemoryRegion(device, memory_.data(), memory_.size(), access);
+  regions_ = Regions(rails, memory_.data(), memory_.size(), access);
 }
 
-SendSlots::SendSlots(const Device& device, const PoolPlan& plan)
-    : Slab(device, plan.send_slots, plan.geometry.slot_bytes(), Access::local),
+SendSlots::SendSlots(const Rails& rails, const PoolPlan& plan)
+    : Slab(rails, plan.send_slots, plan.geometry.slot_bytes(), Access::local),
       free_(plan.send_slots),
       free_count_(plan.send_slots),
       kept_count_(std::min(plan.send_slots / 2, plan.links - 1)) {
@@ -26,8 +26,10 @@ SendSlots::SendSlots(const Device& device, const PoolPlan& plan)
 // An eighth stays posted. That is under the 3 in W + 3 which a peer's frames never hold, so a queue
 // with room for every peer's window never makes a link copy a frame aside.
 ReceiveQueue::ReceiveQueue(Device& device, const PoolPlan& plan, std::uint32_t link)
-    : Slab(device, plan.receives, plan.geometry.buffer_bytes(), Access::local),
-      device_(device),
+    : device_(device),
+      buffer_bytes_(plan.geometry.buffer_bytes()),
+      memory_(Mapping::anonymous(round_up(plan.receives * buffer_bytes_, page_bytes()))),
+      region_(device, memory_.data(), memory_.size(), Access::local),
       buffers_(plan.receives),
       message_bytes_(sizeof(FrameHeader) + plan.geometry.eager_bytes),
       link_(link),
@@ -52,21 +54,23 @@ void ReceiveQueue::post_all() {
 
 void ReceiveQueue::post(std::uint32_t buffer) {
   const std::uint64_t id = WorkId{link_, true, buffer}.pack();
-  ibv_sge room = span(buffer, kSlotHeaderOffset, message_bytes_);
+  ibv_sge room = region_.span(buffer * buffer_bytes_ + kSlotHeaderOffset, message_bytes_);
   if (pair_ != nullptr) {
     pair_->post_receive(id, room);
     return;
   }
+  if (!shared_) return;
   ibv_recv_wr work{.wr_id = id, .sg_list = &room, .num_sge = 1};
   ibv_recv_wr* refused = nullptr;
-  if (const int error = ibv_post_srq_recv(shared_.get(), &work, &refused)) {
+  const int error = ibv_post_srq_recv(shared_.get(), &work, &refused);
+  if (error != 0 && !device_.has_failed()) {
     throw_system_error("post a receive on " + device_.port().device, "see this host's kernel log",
                        std::abs(error));
   }
 }
 
-StagingAreas::StagingAreas(const Device& device, const PoolPlan& plan)
-    : Slab(device, plan.areas, plan.geometry.area_bytes(), Access::remote_write),
+StagingAreas::StagingAreas(const Rails& rails, const PoolPlan& plan)
+    : Slab(rails, plan.areas, plan.geometry.area_bytes(), Access::remote_write),
       areas_(plan.areas) {
   free_.reserve(plan.areas);
 }
@@ -94,9 +98,10 @@ void StagingAreas::take_back(std::uint32_t area) noexcept {
   free_.push_back(area);
 }
 
-Pool::Pool(Device& device, const PoolPlan& planned)
-    : plan(planned), send_slots(device, plan), areas(device, plan) {
-  if (plan.shares_receives) shared_receives.emplace(device, plan);
+Pool::Pool(const Rails& rails, const PoolPlan& planned)
+    : plan(planned), send_slots(rails, plan), areas(rails, plan) {
+  if (!plan.shares_receives) return;
+  for (const Rail& rail : rails) shared_receives.emplace_back(*rail.device, plan);
 }
 
 }  // namespace ringrun::detail

@@ -1,9 +1,10 @@
-// The pinned memory that all links of one device share. Each part has a rule by which a peer that
+// The pinned memory that all links of a rank share. Each part has a rule by which a peer that
 // stalls or dies cannot keep the others waiting. Once it is made, only the owner's thread changes
 // it.
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -11,37 +12,37 @@
 #include "transport/verbs/device.hpp"
 #include "transport/verbs/geometry.hpp"
 #include "transport/verbs/queue_pair.hpp"
+#include "transport/verbs/rails.hpp"
 
 namespace ringrun::detail {
 
 class VerbsLink;
 
-// Pinned blocks of one size.
+// Blocks of one size, which are pinned for every rail.
 class Slab {
  public:
-  Slab(const Device& device, std::size_t blocks, std::size_t block_bytes, Access access);
+  Slab(const Rails& rails, std::size_t blocks, std::size_t block_bytes, Access access);
 
   std::byte* block(std::uint32_t index) const noexcept {
     return memory_.data() + index * block_bytes_;
   }
   ibv_sge span(std::uint32_t index, std::size_t offset_bytes, std::size_t bytes) const noexcept {
-    return region_.span(index * block_bytes_ + offset_bytes, bytes);
+    return regions_.span(index * block_bytes_ + offset_bytes, bytes);
   }
-  RemoteMemory remote() const noexcept {
-    return region_ ? RemoteMemory{region_.address(), region_.remote_key()} : RemoteMemory{};
-  }
+  const Regions& regions() const noexcept { return regions_; }
+  ExposedMemory exposed() const noexcept { return {regions_.address(), regions_.remote_keys()}; }
 
  private:
   std::size_t block_bytes_;
   Mapping memory_;
-  MemoryRegion region_;
+  Regions regions_;
 };
 
 // A slot is in use until the peer's device has taken its message, which can be hours if the peer
 // has no receive left. So the last slots go only to links that hold none.
 class SendSlots : public Slab {
  public:
-  SendSlots(const Device& device, const PoolPlan& plan);
+  SendSlots(const Rails& rails, const PoolPlan& plan);
 
   std::optional<std::uint32_t> take(bool holds_some) noexcept {
     if (free_count_ <= (holds_some ? kept_count_ : 0)) return {};
@@ -57,15 +58,19 @@ class SendSlots : public Slab {
 
 // Receive buffers, which are posted except while they hold a frame that is unread. Such frames may
 // not have them all, or the one that the rank waits for could never arrive.
-class ReceiveQueue : public Slab {
+class ReceiveQueue {
  public:
   ReceiveQueue(Device& device, const PoolPlan& plan);
-  // For a device with no shared queue. It serves one link, whose queue pair is given to start().
+  // For a device with no shared queue. It serves one leg, whose queue pair is given to start().
   ReceiveQueue(Device& device, const PoolPlan& plan, std::uint32_t link);
 
   ibv_srq* shared() const noexcept { return shared_.get(); }
   void start(QueuePair& pair);
+  void stop() noexcept { pair_ = nullptr; }  // its frames can still be read
 
+  std::byte* block(std::uint32_t buffer) const noexcept {
+    return memory_.data() + buffer * buffer_bytes_;
+  }
   void post(std::uint32_t buffer);
   // Whether a buffer that has just been filled may stay out until release().
   bool try_hold() noexcept {
@@ -82,6 +87,9 @@ class ReceiveQueue : public Slab {
   void post_all();
 
   const Device& device_;
+  std::size_t buffer_bytes_;
+  Mapping memory_;
+  MemoryRegion region_;
   std::uint32_t buffers_;
   std::uint32_t message_bytes_;
   std::uint32_t link_;
@@ -94,7 +102,7 @@ class ReceiveQueue : public Slab {
 // born with one each. Later ones borrow those that fall idle, and never wait for that.
 class StagingAreas : public Slab {
  public:
-  StagingAreas(const Device& device, const PoolPlan& plan);
+  StagingAreas(const Rails& rails, const PoolPlan& plan);
 
   void note_holder(std::uint32_t area, VerbsLink& link) noexcept { areas_[area].holder = &link; }
   // Time here counts the long frames that have arrived.
@@ -118,12 +126,12 @@ class StagingAreas : public Slab {
 };
 
 struct Pool {
-  Pool(Device& device, const PoolPlan& planned);
+  Pool(const Rails& rails, const PoolPlan& planned);
 
   const PoolPlan plan;
   SendSlots send_slots;
   StagingAreas areas;
-  std::optional<ReceiveQueue> shared_receives;
+  std::deque<ReceiveQueue> shared_receives;  // one for each rail, or none
 };
 
 }  // namespace ringrun::detail

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -53,8 +54,16 @@ std::string describe_end(const QueuePairAddress& address, const Gid* gid) {
          ")";
 }
 
-std::string_view reachability_remedy(GidType type) {
-  switch (type) {
+std::string status_of(const ibv_wc& completion) {
+  std::string text = ibv_wc_status_str(completion.status);
+  if (completion.vendor_err != 0) text += fmt::format(", vendor code {}", completion.vendor_err);
+  return text;
+}
+
+}  // namespace
+
+std::string_view reachability_remedy(const Path& path) {
+  switch (path.local_gid.type) {
     case GidType::roce_v2:
       return "check that both hosts are up and that UDP port 4791 passes between these addresses "
              "at this MTU; choose others with --device and --gid-index, or use --transport tcp";
@@ -67,14 +76,50 @@ std::string_view reachability_remedy(GidType type) {
          "(--device, --pkey-index); or use --transport tcp";
 }
 
-}  // namespace
+// Soft-RoCE gives a local error for a packet that has no route, and a device that fails may give
+// any but these.
+bool is_failure_of_path(ibv_wc_status status) noexcept {
+  constexpr std::array kMistakes{IBV_WC_LOC_LEN_ERR,     IBV_WC_LOC_PROT_ERR,
+                                 IBV_WC_LOC_ACCESS_ERR,  IBV_WC_REM_ACCESS_ERR,
+                                 IBV_WC_REM_INV_REQ_ERR, IBV_WC_RNR_RETRY_EXC_ERR};
+  return std::ranges::find(kMistakes, status) == kMistakes.end();
+}
+
+QueuePairAddress address_of(const Device& device, std::string_view local_address) {
+  QueuePairAddress address = address_of(device.port(), device.settings(), local_address);
+  address.partitions = device.partitions();
+  address.reads_served = std::min(device.limits().max_qp_rd_atom, kMaxReadsInFlight);
+  return address;
+}
+
+ibv_ah_attr route_of(const Device& device, const Path& path) {
+  const VerbsSettings& settings = device.settings();
+  ibv_ah_attr result{.dlid = path.remote_lid,
+                     .sl = static_cast<std::uint8_t>(settings.service_level),
+                     .is_global = path.global,
+                     .port_num = static_cast<std::uint8_t>(device.port().number)};
+  if (path.global) {
+    std::memcpy(result.grh.dgid.raw, path.remote_gid.bytes.data(), sizeof result.grh.dgid.raw);
+    result.grh.sgid_index = static_cast<std::uint8_t>(device.current_index_of(path.local_gid));
+    result.grh.hop_limit = kHopLimit;
+    result.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class.value_or(
+        path.local_gid.type == GidType::roce_v2 ? kRoceV2TrafficClass : 0));
+  }
+  return result;
+}
+
+std::string describe_path(const QueuePairAddress& local, const QueuePairAddress& remote,
+                          const Path& path) {
+  return fmt::format("{} to {}, MTU {}", describe_end(local, &path.local_gid),
+                     describe_end(remote, &path.remote_gid), path.mtu_bytes);
+}
 
 QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePairShape& shape,
                      std::string_view local_address)
     : device_(&device),
       waits_for_receives_(shape.waits_for_receives),
       timeout_seconds_(device.settings().timeout_seconds.value_or(shape.timeout_seconds)),
-      local_(address_of(device.port(), device.settings(), local_address)) {
+      local_(address_of(device, local_address)) {
   const auto max_depth = static_cast<std::uint32_t>(device.limits().max_qp_wr);
   if (const auto depth = std::max(shape.send_depth, shape.receive_depth); depth > max_depth) {
     throw Error(Fault::invalid_argument,
@@ -83,10 +128,8 @@ QueuePair::QueuePair(Device& device, CompletionQueue& completions, const QueuePa
   }
 
   create(completions, shape);
-  local_.partitions = device.partitions();
   local_.number = pair_->qp_num;
   local_.first_packet = random_packet_number();
-  local_.reads_served = std::min(device.limits().max_qp_rd_atom, kMaxReadsInFlight);
 
   ibv_qp_attr attributes{.qp_state = IBV_QPS_INIT};
   if (shape.peer_may_write) attributes.qp_access_flags |= IBV_ACCESS_REMOTE_WRITE;
@@ -140,24 +183,14 @@ bool QueuePair::stop() {
   return move_to(attributes, 0) == 0;
 }
 
-ibv_ah_attr QueuePair::route() const {
-  const VerbsSettings& settings = device_->settings();
-  ibv_ah_attr result{.dlid = path_.remote_lid,
-                     .sl = static_cast<std::uint8_t>(settings.service_level),
-                     .is_global = path_.global,
-                     .port_num = static_cast<std::uint8_t>(local_.port)};
-  if (path_.global) {
-    std::memcpy(result.grh.dgid.raw, path_.remote_gid.bytes.data(), sizeof result.grh.dgid.raw);
-    result.grh.sgid_index = static_cast<std::uint8_t>(path_.local_gid.index);
-    result.grh.hop_limit = kHopLimit;
-    result.grh.traffic_class = static_cast<std::uint8_t>(settings.traffic_class.value_or(
-        path_.local_gid.type == GidType::roce_v2 ? kRoceV2TrafficClass : 0));
+void QueuePair::connect(std::string_view peer_address) {
+  if (const int error = try_connect(QueuePairAddress::parse(peer_address))) {
+    throw_system_error("connect " + describe(), reachability_remedy(path_), error);
   }
-  return result;
 }
 
-void QueuePair::connect(std::string_view peer_address) {
-  remote_ = QueuePairAddress::parse(peer_address);
+int QueuePair::try_connect(QueuePairAddress remote) {
+  remote_ = std::move(remote);
   path_ = agree_on_path(local_, remote_);
   const bool changes_partition = path_.partition.index != local_.partitions.front().index;
   // A peer that named no partition has no choice to make, and may be unable to read ours.
@@ -166,7 +199,7 @@ void QueuePair::connect(std::string_view peer_address) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_RTR};
   attributes.path_mtu =
       static_cast<ibv_mtu>(std::countr_zero(static_cast<unsigned>(path_.mtu_bytes / 128)));
-  attributes.ah_attr = route();
+  attributes.ah_attr = route_of(*device_, path_);
   attributes.dest_qp_num = remote_.number;
   attributes.rq_psn = remote_.first_packet;
   attributes.max_dest_rd_atomic = static_cast<std::uint8_t>(local_.reads_served);
@@ -187,9 +220,7 @@ void QueuePair::connect(std::string_view peer_address) {
     error = move_to(attributes, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
                                     IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC);
   }
-  if (error != 0) {
-    throw_system_error("connect " + describe(), reachability_remedy(path_.local_gid.type), error);
-  }
+  return error;
 }
 
 void QueuePair::post(const SendRequest& request) {
@@ -222,9 +253,16 @@ void QueuePair::throw_post_failure(int error_number) const {
 }
 
 std::string QueuePair::describe() const {
-  if (path_.mtu_bytes == 0) return describe_end(local_, nullptr);
-  return fmt::format("{} to {}, MTU {}", describe_end(local_, &path_.local_gid),
-                     describe_end(remote_, &path_.remote_gid), path_.mtu_bytes);
+  return path_.mtu_bytes == 0 ? describe_end(local_, nullptr)
+                              : describe_path(local_, remote_, path_);
+}
+
+std::string QueuePair::cause_of(const ibv_wc& completion) const {
+  std::string cause = status_of(completion);
+  if (const std::string trouble = device_->latest_trouble(); !trouble.empty()) {
+    cause += fmt::format(", after {} reported \"{}\"", local_.device, trouble);
+  }
+  return cause;
 }
 
 Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, int culprit) const {
@@ -233,13 +271,10 @@ Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, i
   if (const std::string trouble = device_->latest_trouble(); !trouble.empty()) {
     where += fmt::format(", after {} reported \"{}\"", local_.device, trouble);
   }
-  std::string cause = ibv_wc_status_str(completion.status);
-  if (completion.vendor_err != 0) cause += fmt::format(", vendor code {}", completion.vendor_err);
-
   switch (completion.status) {
     case IBV_WC_RETRY_EXC_ERR:
       return {Fault::peer_failed, fmt::format("{} does not answer{}", peer, where),
-              reachability_remedy(path_.local_gid.type), culprit};
+              reachability_remedy(path_), culprit};
     case IBV_WC_RNR_RETRY_EXC_ERR:
       return {Fault::peer_failed,
               fmt::format("{} had no receive posted for a message{}", peer, where),
@@ -253,7 +288,7 @@ Error QueuePair::failure(const ibv_wc& completion, std::string_view peer_name, i
               "keep a buffer registered until its transfers are complete"};
     default:
       return {Fault::peer_failed,
-              fmt::format("the connection to {} broke ({}){}", peer, cause, where),
+              fmt::format("the connection to {} broke ({}){}", peer, status_of(completion), where),
               "see both hosts' kernel logs, and run `ringrun doctor`", culprit};
   }
 }

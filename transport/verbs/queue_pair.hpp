@@ -38,6 +38,21 @@ struct SendRequest {
   bool is_inline = false;  // else the spans are in use until the completion
 };
 
+inline bool has_immediate(ibv_wr_opcode opcode) noexcept {
+  return opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+}
+
+// Whether the same request could succeed on another connection.
+bool is_failure_of_path(ibv_wc_status status) noexcept;
+
+// All but the fields of a queue pair.
+QueuePairAddress address_of(const Device& device, std::string_view local_address);
+ibv_ah_attr route_of(const Device& device, const Path& path);
+// "rxe0 port 1 (GID 1, 10.0.0.1, RoCE v2) to rxe0 port 1 (GID 3, 10.0.0.2, RoCE v2), MTU 1024"
+std::string describe_path(const QueuePairAddress& local, const QueuePairAddress& remote,
+                          const Path& path);
+std::string_view reachability_remedy(const Path& path);
+
 // One thread uses it at a time. Destroying it ends the device's access to memory on its behalf.
 class QueuePair {
  public:
@@ -48,8 +63,10 @@ class QueuePair {
   std::string address() const { return local_.text(); }
   // Throws Fault::invalid_argument for a malformed address.
   void connect(std::string_view peer_address);
+  int try_connect(QueuePairAddress remote);  // returns the device's error number
 
   ibv_qp* get() const noexcept { return pair_.get(); }
+  const QueuePairAddress& local() const noexcept { return local_; }
   std::uint32_t number() const noexcept { return local_.number; }
   std::uint32_t inline_bytes() const noexcept { return inline_bytes_; }
   const Path& path() const noexcept { return path_; }  // after connect()
@@ -58,8 +75,9 @@ class QueuePair {
   // Allowed before connect(). An empty span serves a write with an immediate.
   void post_receive(std::uint64_t id, ibv_sge span);
 
-  // "rxe0 port 1 (GID 1, 10.0.0.1, RoCE v2) to rxe0 port 1 (GID 3, 10.0.0.2, RoCE v2), MTU 1024"
   std::string describe() const;
+  // A failed completion in a few words, with what the device has reported.
+  std::string cause_of(const ibv_wc& completion) const;
   // A failed completion in plain words, with a remedy. `peer_name` is such as "rank 2 (h2)".
   // Report a connection's first failure: those after it only say that they were flushed.
   Error failure(const ibv_wc& completion, std::string_view peer_name, int culprit = kNoRank) const;
@@ -74,7 +92,6 @@ class QueuePair {
                   std::uint32_t inline_bytes);
   void create(CompletionQueue& completions, const QueuePairShape& shape);
   int move_to(ibv_qp_attr& attributes, int mask);  // returns an error number
-  ibv_ah_attr route() const;
   [[noreturn]] void throw_post_failure(int error_number) const;
 
   Device* device_;

@@ -10,14 +10,15 @@
 
 namespace ringrun::detail {
 
-std::size_t Registry::checked_pinned_bytes(const void* data, std::size_t bytes) const {
+std::size_t Registry::checked_pinned_bytes(const void* data, std::size_t bytes,
+                                           std::size_t rails) const {
   const std::size_t pinned_bytes =
-      round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
-  if (!allowance_bytes_ || pinned_bytes <= *allowance_bytes_ - pinned_bytes_) return pinned_bytes;
+      rails * round_up(reinterpret_cast<std::uintptr_t>(data) % page_bytes() + bytes, page_bytes());
+  if (has_room_for(pinned_bytes)) return pinned_bytes;
   throw Error(Fault::out_of_memory,
               fmt::format("cannot register {}: only {} is left of the locked-memory limit of {}",
                           format_bytes(bytes), format_bytes(*allowance_bytes_ - pinned_bytes_),
-                          format_bytes(device_.api().locked_limit_bytes().value_or(0))),
+                          format_bytes(api().locked_limit_bytes().value_or(0))),
               kLockedMemoryRemedy);
 }
 
@@ -28,20 +29,21 @@ void Registry::add(const void* data, std::size_t bytes) {
   if (const gpu::Allocation allocation = gpu::locate(data)) {
     entry.gpu_lease = gpu_regions_.lease(allocation, true);
     bytes = 0;  // nothing is pinned on the host
-  } else if (device_.api().hides_pinned_pages_from_children()) {
+  } else if (api().hides_pinned_pages_from_children()) {
     // Only whole pages are pinned, so that a child keeps whatever else lies on the others.
     const std::size_t skipped_bytes = std::min(round_up(start, page_bytes()) - start, bytes);
     data = static_cast<const std::byte*>(data) + skipped_bytes;
     bytes = (bytes - skipped_bytes) / page_bytes() * page_bytes();
   }
-  if (bytes > 0) {
-    entry.pinned_bytes = checked_pinned_bytes(data, bytes);
+  // What would fit on one rail is not refused. It moves by copy if it does not fit on all.
+  if (bytes > 0 && has_room_for(rails_.size() * checked_pinned_bytes(data, bytes, 1))) {
+    entry.pinned_bytes = checked_pinned_bytes(data, bytes, rails_.size());
     try {
-      entry.region = MemoryRegion(device_, data, bytes, Access::remote_write);
+      entry.region = Regions(rails_, data, bytes, Access::remote_write);
     } catch (const Error& error) {
       if (error.fault() != Fault::invalid_argument) throw;
       // Read-only memory, such as a mapped file, can still be sent from.
-      entry.region = MemoryRegion(device_, data, bytes, Access::source);
+      entry.region = Regions(rails_, data, bytes, Access::source);
       entry.writable = false;
     }
   }
@@ -62,27 +64,27 @@ bool Registry::remove(const void* data) noexcept {
   return true;
 }
 
-std::uint32_t Registry::expose(void* data, std::size_t bytes) {
-  const std::size_t pinned_bytes = checked_pinned_bytes(data, bytes);
-  MemoryRegion region(device_, data, bytes, Access::window);
-  const std::uint32_t key = region.remote_key();
-  exposed_.emplace(key, Entry{std::move(region), pinned_bytes});
+RemoteKeys Registry::expose(void* data, std::size_t bytes) {
+  const std::size_t pinned_bytes = checked_pinned_bytes(data, bytes, rails_.size());
+  Regions region(rails_, data, bytes, Access::window);
+  const RemoteKeys keys = region.remote_keys();
+  exposed_.emplace(keys, Entry{std::move(region), pinned_bytes});
   pinned_bytes_ += pinned_bytes;
-  return key;
+  return keys;
 }
 
-void Registry::withdraw(std::uint32_t remote_key) noexcept {
-  if (const auto entry = exposed_.extract(remote_key)) pinned_bytes_ -= entry.mapped().pinned_bytes;
+void Registry::withdraw(const RemoteKeys& keys) noexcept {
+  if (const auto entry = exposed_.extract(keys)) pinned_bytes_ -= entry.mapped().pinned_bytes;
 }
 
-const MemoryRegion* Registry::find(const std::byte* data, std::size_t bytes,
-                                   bool to_write) const noexcept {
+const Regions* Registry::find(const std::byte* data, std::size_t bytes,
+                              bool to_write) const noexcept {
   const auto start = reinterpret_cast<std::uintptr_t>(data);
   for (auto place = entries_.upper_bound(start); place != entries_.begin();) {
     const auto& [first_byte, entry] = *--place;
     const std::size_t reach_bytes = start - first_byte + bytes;
     if (reach_bytes > longest_bytes_) break;
-    const MemoryRegion& region = entry.region;
+    const Regions& region = entry.region;
     if (region && start >= region.address() && start - region.address() + bytes <= region.size() &&
         (entry.writable || !to_write)) {
       return &region;

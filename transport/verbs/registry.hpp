@@ -7,16 +7,16 @@
 #include <map>
 #include <optional>
 
-#include "transport/verbs/device.hpp"
 #include "transport/verbs/gpu_regions.hpp"
+#include "transport/verbs/rails.hpp"
 
 namespace ringrun::detail {
 
 class Registry {
  public:
   // `allowance_bytes` is how much of the locked-memory limit the links can spare.
-  Registry(const Device& device, std::optional<std::size_t> allowance_bytes)
-      : device_(device), allowance_bytes_(allowance_bytes), gpu_regions_(device) {}
+  Registry(const Rails& rails, std::optional<std::size_t> allowance_bytes)
+      : rails_(rails), allowance_bytes_(allowance_bytes), gpu_regions_(rails) {}
 
   void add(const void* data, std::size_t bytes);
   bool remove(const void* data) noexcept;
@@ -28,32 +28,36 @@ class Registry {
 
   // Memory that peers may read and write. It lasts as long as a window, which a message from the
   // same bytes may outlive, so the searches below never give it.
-  std::uint32_t expose(void* data, std::size_t bytes);
-  void withdraw(std::uint32_t remote_key) noexcept;
+  RemoteKeys expose(void* data, std::size_t bytes);
+  void withdraw(const RemoteKeys& keys) noexcept;
 
   // A region that holds all of these bytes, or null.
-  const MemoryRegion* find_source(const std::byte* data, std::size_t bytes) const noexcept {
+  const Regions* find_source(const std::byte* data, std::size_t bytes) const noexcept {
     return entries_.empty() && gpu_regions_.empty() ? nullptr : find(data, bytes, false);
   }
-  const MemoryRegion* find_destination(const std::byte* data, std::size_t bytes) const noexcept {
+  const Regions* find_destination(const std::byte* data, std::size_t bytes) const noexcept {
     return find(data, bytes, true);
   }
 
  private:
   struct Entry {
-    MemoryRegion region;  // none if nothing was to be pinned on the host
+    Regions region;  // none if nothing was to be pinned on the host
     std::size_t pinned_bytes = 0;
     bool writable = true;
     std::shared_ptr<const void> gpu_lease{};
   };
 
-  std::size_t checked_pinned_bytes(const void* data, std::size_t bytes) const;
-  const MemoryRegion* find(const std::byte* data, std::size_t bytes, bool to_write) const noexcept;
+  VerbsApi& api() const noexcept { return rails_.front().device->api(); }
+  bool has_room_for(std::size_t pinned_bytes) const noexcept {
+    return !allowance_bytes_ || pinned_bytes <= *allowance_bytes_ - pinned_bytes_;
+  }
+  std::size_t checked_pinned_bytes(const void* data, std::size_t bytes, std::size_t rails) const;
+  const Regions* find(const std::byte* data, std::size_t bytes, bool to_write) const noexcept;
 
-  const Device& device_;
+  const Rails& rails_;
   std::optional<std::size_t> allowance_bytes_;
   std::multimap<std::uintptr_t, Entry> entries_;  // by first byte, and then by age
-  std::map<std::uint32_t, Entry> exposed_;        // by remote key
+  std::map<RemoteKeys, Entry> exposed_;
   GpuRegions gpu_regions_;
   std::size_t pinned_bytes_ = 0;
   std::size_t longest_bytes_ = 0;  // bounds how far back a search must look

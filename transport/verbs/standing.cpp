@@ -1,5 +1,7 @@
 #include "transport/verbs/standing.hpp"
 
+#include <algorithm>
+
 #include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail {
@@ -22,6 +24,13 @@ RdmaChoice::RdmaChoice(const VerbsSettings& settings, VerbsApi& api) {
   }
   try {
     port_ = choose_port(ports, settings);
+    ports_ = choose_equal_ports(ports, settings);
+    std::vector<RdmaPort> left_out = ports;
+    std::erase_if(left_out, [&](const RdmaPort& port) {
+      return settings.device.empty() ||
+             std::ranges::find(ports_, port.device, &RdmaPort::device) != ports_.end();
+    });
+    reason_ = objections_to(left_out, settings);
     standing_ =
         port_->layer == LinkLayer::infiniband ? RdmaStanding::infiniband : RdmaStanding::ethernet;
   } catch (const Error& error) {
@@ -31,6 +40,11 @@ RdmaChoice::RdmaChoice(const VerbsSettings& settings, VerbsApi& api) {
     standing_ = is_asked_for ? RdmaStanding::misdirected : RdmaStanding::unusable;
     reason_ = objections_to(ports, settings);
   }
+}
+
+const std::vector<RdmaPort>& RdmaChoice::ports() const {
+  port();
+  return ports_;
 }
 
 const RdmaPort& RdmaChoice::port() const {

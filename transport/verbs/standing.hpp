@@ -22,18 +22,22 @@ enum class RdmaStanding : std::uint8_t {
 // TCP. Two such hosts do not: plain Ethernet adapters often have a device that nobody set up.
 bool pair_uses_rdma(RdmaStanding one, RdmaStanding other) noexcept;
 
-// The port that a rank would use, which it keeps open, or why there is none.
+// The ports among which a rank chooses its rails, which it keeps open, or why there are none.
 class RdmaChoice {
  public:
   explicit RdmaChoice(const VerbsSettings& settings, VerbsApi& api = system_verbs());
 
   RdmaStanding standing() const noexcept { return standing_; }
-  const RdmaPort& port() const;  // throws the reason if there is none
-  const std::string& reason() const noexcept { return reason_; }  // the same, with no remedy
+  // These two throw the reason if there is none. The one port is for those that use no more.
+  const std::vector<RdmaPort>& ports() const;
+  const RdmaPort& port() const;
+  // The same with no remedy; or what is wrong with some of the devices that the settings name.
+  const std::string& reason() const noexcept { return reason_; }
 
  private:
   RdmaStanding standing_ = RdmaStanding::none;
   std::optional<RdmaPort> port_;
+  std::vector<RdmaPort> ports_;
   std::optional<Error> error_;
   std::string reason_;
 };

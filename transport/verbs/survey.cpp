@@ -93,6 +93,7 @@ std::vector<RdmaPort> survey_device(VerbsApi& api, ibv_device* device) {
     table_entries += static_cast<std::size_t>(attributes.gid_tbl_len);
   }
   if (table_entries == 0) return ports;
+  for (RdmaPort& port : ports) port.gid_entries = table_entries;
 
   std::vector<ibv_gid_entry> table(table_entries);
   const ssize_t used = api.query_gid_table(context.get(), table);
@@ -119,9 +120,32 @@ std::string objection_to(const RdmaPort& port, const VerbsSettings& settings) {
   return fmt::format("has no GID {}, only {}", *settings.gid_index, entries);
 }
 
+std::vector<std::string_view> devices_named_by(const VerbsSettings& settings) {
+  std::vector<std::string_view> names;
+  if (settings.device.empty()) return names;
+  for (const std::string_view name : split(settings.device, ',')) names.push_back(trim(name));
+  return names;
+}
+
 bool is_allowed(const RdmaPort& port, const VerbsSettings& settings) {
-  return (settings.device.empty() || port.device == settings.device) &&
+  return (settings.device.empty() ||
+          std::ranges::count(devices_named_by(settings), port.device) > 0) &&
          port.number == settings.port.value_or(port.number);
+}
+
+bool is_usable(const RdmaPort& port, const VerbsSettings& settings) {
+  return is_allowed(port, settings) && objection_to(port, settings).empty();
+}
+
+auto merit_of_port(const RdmaPort& port, std::string_view local_address = {}) {
+  const auto is_local = [&](const Gid& gid) { return gid.is_address(local_address); };
+  const bool is_infiniband = port.layer == LinkLayer::infiniband;
+  // An Ethernet port that nobody gave an address is often just a spare. One with only foreign
+  // addresses still serves a container that shares the host's devices.
+  const bool has_address = is_infiniband || !std::ranges::all_of(port.gids, &Gid::is_link_local);
+  return std::tuple(std::ranges::any_of(port.gids, is_local), has_address,
+                    is_infiniband || std::ranges::any_of(port.gids, &Gid::is_own_routable),
+                    port.gigabits_per_second, is_infiniband);
 }
 
 [[noreturn]] void throw_no_such_port(std::span<const RdmaPort> ports,
@@ -196,33 +220,51 @@ std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api) {
     // iWARP and EFA have no reliable connections in InfiniBand's sense.
     if (device->transport_type != IBV_TRANSPORT_IB) continue;
     if (ports.empty()) api.raise_locked_limit();
-    for (RdmaPort& port : survey_device(api, device)) ports.push_back(std::move(port));
+    for (RdmaPort& port : survey_device(api, device)) {
+      port.place = static_cast<int>(ports.size());
+      ports.push_back(std::move(port));
+    }
   }
   return ports;
 }
 
 RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
                      std::string_view local_address) {
-  const auto merit = [&](const RdmaPort& port) {
-    const auto is_local = [&](const Gid& gid) { return gid.is_address(local_address); };
-    const bool is_infiniband = port.layer == LinkLayer::infiniband;
-    // An Ethernet port that nobody gave an address is often just a spare. One with only foreign
-    // addresses still serves a container that shares the host's devices.
-    const bool has_address = is_infiniband || !std::ranges::all_of(port.gids, &Gid::is_link_local);
-    return std::tuple(std::ranges::any_of(port.gids, is_local), has_address,
-                      is_infiniband || std::ranges::any_of(port.gids, &Gid::is_own_routable),
-                      port.gigabits_per_second, is_infiniband);
-  };
+  for (const std::string_view name : devices_named_by(settings)) {
+    if (std::ranges::find(ports, name, &RdmaPort::device) != ports.end()) continue;
+    throw_no_such_port(ports, {.device = name.empty() ? settings.device : std::string(name),
+                               .port = settings.port});
+  }
   const RdmaPort* best = nullptr;
   for (const RdmaPort& port : ports) {
-    if (!is_allowed(port, settings) || !objection_to(port, settings).empty()) continue;
-    if (best == nullptr || merit(port) > merit(*best)) best = &port;
+    if (!is_usable(port, settings)) continue;
+    if (best == nullptr ||
+        merit_of_port(port, local_address) > merit_of_port(*best, local_address)) {
+      best = &port;
+    }
   }
   if (best != nullptr) return *best;
   const std::string objections = objections_to(ports, settings);
   if (objections.empty()) throw_no_such_port(ports, settings);
   throw Error(Fault::system, "no RDMA port is usable: " + objections,
               "check `ibv_devinfo -v`, the cable and the subnet manager, or use --transport tcp");
+}
+
+std::vector<RdmaPort> choose_equal_ports(std::span<const RdmaPort> ports,
+                                         const VerbsSettings& settings) {
+  const LinkLayer layer = choose_port(ports, settings).layer;
+  std::vector<RdmaPort> equals;
+  for (const RdmaPort& port : ports) {
+    const auto is_better = [&](const RdmaPort& other) {
+      return (settings.device.empty() || other.device == port.device) && other.layer == layer &&
+             is_usable(other, settings) && merit_of_port(other) > merit_of_port(port);
+    };
+    if (port.layer == layer && is_usable(port, settings) &&
+        std::ranges::none_of(ports, is_better)) {
+      equals.push_back(port);
+    }
+  }
+  return equals;
 }
 
 std::string objections_to(std::span<const RdmaPort> ports, const VerbsSettings& settings) {

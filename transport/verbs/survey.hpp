@@ -56,7 +56,9 @@ struct RdmaPort {
   std::uint16_t lid = 0;
   bool needs_global_route = false;
   int partition_entries = 0;
-  std::vector<Gid> gids;  // without the empty entries
+  int place = 0;                // in the survey
+  std::size_t gid_entries = 0;  // that the tables of all its device's ports can hold
+  std::vector<Gid> gids;        // without the empty entries
   // Opening a device is slow, so it stays open for as long as a copy of one of its ports exists.
   std::shared_ptr<ibv_context> context;
 
@@ -73,6 +75,11 @@ std::vector<RdmaPort> survey_rdma_ports(VerbsApi& api = system_verbs());
 // usable. Ranks give no address, since their TCP connections often take a slower network.
 RdmaPort choose_port(std::span<const RdmaPort> ports, const VerbsSettings& settings,
                      std::string_view local_address = {});
+
+// The ports that are as good as that one, in the order of the survey. If `settings` name devices,
+// those of each that are as good as its best, and of the same link layer.
+std::vector<RdmaPort> choose_equal_ports(std::span<const RdmaPort> ports,
+                                         const VerbsSettings& settings);
 
 // What is wrong with each of the ports that `settings` allow, such as "irdma0 port 1 is down".
 std::string objections_to(std::span<const RdmaPort> ports, const VerbsSettings& settings);

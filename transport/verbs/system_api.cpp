@@ -1,5 +1,6 @@
 #include <endian.h>
 #include <linux/capability.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/error.hpp"
 #include "base/net/interfaces.hpp"
 #include "transport/verbs/api.hpp"
 #include "transport/verbs/survey.hpp"
@@ -58,6 +60,16 @@ class SystemVerbs final : public VerbsApi {
     return ibv_is_fork_initialized() == IBV_FORK_ENABLED;
   }
   std::string root() override { return {}; }
+  Instant now() override { return Instant::clock::now(); }
+  std::uint64_t random_number() override {
+    std::uint64_t number = 0;
+    if (::getrandom(&number, sizeof number, 0) < 0) throw_system_error("draw a random number");
+    return number;
+  }
+  std::unique_ptr<Background> run_in_background(const std::vector<int>& descriptors,
+                                                std::function<Instant()> step) override {
+    return start_background_thread(descriptors, std::move(step));
+  }
 
   ibv_context* open_device(ibv_device* device) override { return ibv_open_device(device); }
   int query_device(ibv_context* context, ibv_device_attr& attributes) override {
@@ -110,6 +122,9 @@ class SystemVerbs final : public VerbsApi {
   int modify_qp(ibv_qp* pair, ibv_qp_attr& attributes, int mask) override {
     return ibv_modify_qp(pair, &attributes, mask);
   }
+  ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr& attributes) override {
+    return ibv_create_ah(domain, &attributes);
+  }
 
   void destroy(ibv_context* context) noexcept override { ibv_close_device(context); }
   void destroy(ibv_pd* domain) noexcept override { ibv_dealloc_pd(domain); }
@@ -118,6 +133,7 @@ class SystemVerbs final : public VerbsApi {
   void destroy(ibv_cq* queue) noexcept override { ibv_destroy_cq(queue); }
   void destroy(ibv_srq* queue) noexcept override { ibv_destroy_srq(queue); }
   void destroy(ibv_qp* pair) noexcept override { ibv_destroy_qp(pair); }
+  void destroy(ibv_ah* route) noexcept override { ibv_destroy_ah(route); }
 };
 
 }  // namespace

@@ -142,7 +142,7 @@ bool Channel::send_by_rdma(Transfer& transfer) {
   if (rdma_ == nullptr) rdma_ = &environment.runtime->wiring().verbs()->remote_access(peer_.rank());
   BufferWalk& local = transfer.has_source ? transfer.source : transfer.result;
   while (transfer.unsent_bytes > 0) {
-    const RemoteMemory remote{exposure_.base_address + transfer.offset_bytes, exposure_.key};
+    const ExposedMemory remote{exposure_.base_address + transfer.offset_bytes, exposure_.keys};
     const std::size_t bytes = transfer.has_source
                                   ? rdma_->write(local.next_byte(), transfer.unsent_bytes, remote)
                                   : rdma_->read(local.next_byte(), transfer.unsent_bytes, remote);

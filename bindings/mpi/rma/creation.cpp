@@ -156,9 +156,10 @@ void WindowMaker::expose(std::size_t usable_bytes) {
   if (!has_verbs_peer_ || base == 0 || end <= first) return;
   try {
     const std::lock_guard lock(runtime_.loop());
-    window_->exposed_key =
+    window_->exposed_keys =
         runtime_.wiring().verbs()->expose_memory(window_->base + (first - base), end - first);
-    own_.exposure = {base, {MPI_Count(first - base), MPI_Count(end - base)}, *window_->exposed_key};
+    own_.exposure = {
+        base, {MPI_Count(first - base), MPI_Count(end - base)}, *window_->exposed_keys};
   } catch (const Error& error) {
     log_verbose(fmt::format("a window will be reached by messages alone: {}", error.what()));
   }

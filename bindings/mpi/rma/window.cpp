@@ -19,7 +19,7 @@ Window::~Window() {
   Runtime& runtime = *environment.runtime;
   const std::lock_guard lock(runtime.loop());
   Service::of(runtime).remove(*this);
-  if (exposed_key) runtime.wiring().verbs()->withdraw_memory(*exposed_key);
+  if (exposed_keys) runtime.wiring().verbs()->withdraw_memory(*exposed_keys);
 }
 
 std::vector<int> Window::world_ranks_of(std::vector<int> members) const {

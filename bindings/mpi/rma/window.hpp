@@ -13,6 +13,7 @@
 #include "bindings/mpi/rma/control.hpp"
 #include "gpu/memory.hpp"
 #include "runtime/progress_thread.hpp"
+#include "transport/verbs/remote_access.hpp"
 
 namespace ringrun::detail::mpi::rma {
 
@@ -41,7 +42,7 @@ struct Target {
 struct Exposure {
   std::uint64_t base_address = 0;
   ByteRange offsets{0, 0};
-  std::uint32_t key = 0;
+  RemoteKeys keys{};
 };
 
 struct FreeBlock {
@@ -83,7 +84,7 @@ struct Window : ObjectWithErrorHandler<Kind::window> {
   Block own_control;
   Block own_memory;
   std::vector<std::shared_ptr<const Mapping>> views;
-  std::optional<std::uint32_t> exposed_key;
+  std::optional<RemoteKeys> exposed_keys;
   bool is_reached_by_messages = false;
   std::optional<ProgressHold> progress;
 

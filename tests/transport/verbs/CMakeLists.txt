@@ -1,9 +1,10 @@
-add_library(ringrun_verbs_model STATIC model_queues.cpp model_setup.cpp model_traffic.cpp)
+add_library(ringrun_verbs_model STATIC
+  model_faults.cpp model_queues.cpp model_setup.cpp model_traffic.cpp)
 ringrun_configure(ringrun_verbs_model)
 target_link_libraries(ringrun_verbs_model PUBLIC ringrun_verbs)
 
 ringrun_add_unit_test(verbs_model_test THREADED
-  SOURCES model_test.cpp path_test.cpp pool_test.cpp
+  SOURCES fail_over_test.cpp model_test.cpp path_test.cpp pool_test.cpp rails_test.cpp
   LINKS ringrun_verbs_model)
 
 ringrun_add_unit_test(verbs_gpu_test

@@ -1,13 +1,15 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "transport/verbs/address.hpp"
+#include "transport/verbs/offer.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ringrun::detail;
+  const std::string_view text(reinterpret_cast<const char*>(data), size);
   QueuePairAddress address;
   try {
-    address = QueuePairAddress::parse({reinterpret_cast<const char*>(data), size});
+    address = text.starts_with("window=") ? LinkOffer::parse(text).rails.back().address
+                                          : QueuePairAddress::parse(text);
   } catch (const Error&) {
     return 0;
   }

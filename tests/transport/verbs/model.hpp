@@ -13,11 +13,17 @@
 // - A long message takes its shared receive well before it completes. A queue pair that breaks
 //   flushes only that one, as late as its last-receive event, and its number is reused at once.
 // - Queues count against the locked-memory limit.
+// - What a queue pair had under way when it broke may still arrive, at once or much later.
+// - Datagrams are late, out of order, and lost if no receive is posted.
+//
+// Time passes only in advance(), which also runs what would be a rank's background thread.
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <mutex>
@@ -46,6 +52,7 @@ struct DeviceSpec {
   LinkLayer layer = LinkLayer::ethernet;
   std::vector<GidSpec> gids;
   std::uint16_t lid = 0;
+  int network = 0;                 // only ports with the same one reach each other
   int routed_subnet = 0;           // if not 0, only its number says whether a router is between
   std::uint16_t floating_lid = 0;  // by which other subnets then reach it
   std::vector<std::uint16_t> partition_keys{0xffff};
@@ -74,6 +81,12 @@ struct PeerInfo : ibv_device {
   DeviceSpec spec;
   std::deque<ibv_async_event> events;
   std::vector<int> event_descriptors;
+  bool is_cut = false;
+  std::size_t sent_bytes = 0;
+
+  // A cut further down the way leaves the port active.
+  void cut(bool takes_port_down);
+  void mend();
 };
 
 struct Region : ibv_mr {
@@ -105,6 +118,7 @@ struct Queue : ibv_cq {
   std::uint32_t depths = 0;  // of its pairs' own queues
   int vector = 0;
   bool armed = false;
+  bool serves_datagrams = false;
   unsigned unacknowledged_events = 0;
 };
 
@@ -112,6 +126,10 @@ struct Send {
   ibv_send_wr work;
   std::vector<ibv_sge> spans;
   std::vector<std::byte> payload;  // as it was when posted
+};
+
+struct Route : ibv_ah {
+  ibv_ah_attr attributes;
 };
 
 struct Receive {
@@ -135,17 +153,46 @@ struct Pair : ibv_qp {
   std::deque<Receive> receives;        // its own, or the shared one that it has taken
   std::vector<Landing> landings;       // wait for the next receive's completion
   std::vector<Landing> read_landings;  // and for the next send's
+  std::optional<Instant> unanswered_since;
+  bool has_old_number = false;
+  bool is_stray = false;  // a copy of one that broke, with the requests that are still on the wire
+};
+
+struct Datagram {
+  Pair from;
+  ibv_ah_attr route;
+  Send send;
+};
+
+// A background thread.
+struct Chore final : Background {
+  Chore(Host& owner, std::function<Instant()> work);
+  ~Chore() override;
+  void wake() noexcept override { is_woken = true; }
+
+  Host& host;
+  std::function<Instant()> step;
+  Instant due{};
+  std::atomic<bool> is_woken = false;
 };
 
 class Fabric {
  public:
   explicit Fabric(unsigned seed = 1) : random_(seed) {}
 
+  static constexpr std::chrono::milliseconds kTick{10};
+
   // Executes a few of the requests that wait, chosen at random.
   void advance();
+  Instant now() const { return Instant{} + std::chrono::hours(1) + ticks_.load() * kTick; }
 
-  bool drops_packets = false;
-  double outage_seconds = 0;         // a request that is tried for less time than this fails
+  bool drops_packets = false;           // and requests fail at once
+  std::function<void()> before_packet;  // may cut and mend
+  bool keeps_strays = false;
+  int strays_landed = 0;
+  unsigned lost_datagrams_percent = 0;
+  int datagrams_sent = 0;
+  std::size_t longest_passing_bytes = SIZE_MAX;  // as through a switch with a small MTU
   bool may_find_no_receive = false;  // for tests in which the peers outnumber the receives
   int not_ready_answers = 0;
   std::vector<std::string> violations;
@@ -153,10 +200,11 @@ class Fabric {
   int relaxed_writes = 0;
   int signalled_requests = 0;
   int inline_requests = 0;
-  std::list<Pair> pairs;
+  std::list<Pair> pairs;  // the reliable ones
 
  private:
   friend class Host;
+  friend struct Chore;
 
   static int post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** refused);
   static int post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** refused);
@@ -176,12 +224,28 @@ class Fabric {
   void break_pair(Pair& pair);
   void flush_receives(Pair& pair);
   void free_sends(Pair& pair, std::uint64_t end);
+  void run_pairs();
+
+  // In model_faults.cpp
+  std::optional<ibv_wc_status> await_answer(Pair& pair);
+  void keep_strays(const Pair& pair);
+  void run_strays();
+  void send_datagram(Pair& pair);
+  void deliver_datagram(const Datagram& datagram);
+  void run_datagrams();
+  int modify_datagram_pair(Pair& pair, const ibv_qp_attr& attributes, int mask);
 
   std::mutex mutex_;
   std::mt19937 random_;
   std::map<std::uint32_t, Region> regions_;  // by local key, of which the remote one is the inverse
   std::map<std::uint32_t, std::list<Pair>::iterator> pair_of_number_;
   std::uint32_t next_number_ = 0x100;
+  std::list<Pair> datagram_pairs_;
+  std::vector<Pair*> datagram_senders_;
+  std::list<Datagram> datagrams_;
+  std::list<Pair> strays_;
+  std::vector<Chore*> chores_;
+  std::atomic<std::int64_t> ticks_ = 0;
 };
 
 // One process's view of one host.
@@ -203,9 +267,11 @@ class Host final : public VerbsApi {
   bool takes_dma_bufs = true;
   int dma_bufs_registered = 0;
   int dma_bufs_held = 0;
+  bool has_mail = false;  // a datagram queue has raised its event
 
   // Whether a forked child could ever have lacked this byte.
   bool has_hidden(const void* byte) const;
+  PeerInfo& card(int index = 0) { return *std::next(peer_infos_.begin(), index); }
   Fabric& fabric() const { return fabric_; }
   void raise_event(ibv_event_type type) { raise_event(peer_infos_.front(), type); }
   static void raise_event(PeerInfo& info, ibv_event_type type, ibv_qp* pair = nullptr);
@@ -216,6 +282,10 @@ class Host final : public VerbsApi {
   bool has_address(const std::string& address) override;
   bool hides_pinned_pages_from_children() override { return is_before_linux_5_13; }
   std::string root() override { return root_folder; }
+  Instant now() override { return fabric_.now(); }
+  std::uint64_t random_number() override;
+  std::unique_ptr<Background> run_in_background(const std::vector<int>& descriptors,
+                                                std::function<Instant()> step) override;
   ibv_context* open_device(ibv_device* device) override;
   int query_device(ibv_context* context, ibv_device_attr& attributes) override;
   int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr& attributes) override;
@@ -236,6 +306,7 @@ class Host final : public VerbsApi {
   ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr& attributes) override;
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) override;
   int modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) override;
+  ibv_ah* create_ah(ibv_pd* domain, ibv_ah_attr& attributes) override;
   void destroy(ibv_context* context) noexcept override;
   void destroy(ibv_pd* domain) noexcept override;
   void destroy(ibv_mr* region) noexcept override;
@@ -243,6 +314,7 @@ class Host final : public VerbsApi {
   void destroy(ibv_cq* completion_queue) noexcept override;
   void destroy(ibv_srq* shared_queue) noexcept override;
   void destroy(ibv_qp* queue_pair) noexcept override;
+  void destroy(ibv_ah* route) noexcept override;
 
  private:
   bool pin(std::size_t bytes);
@@ -265,6 +337,12 @@ Object* refuse(int error_number) {
 inline PeerInfo& card_of(const ibv_context* context) {
   return *static_cast<PeerInfo*>(context->device);
 }
+
+// Only four fields hold in every completion.
+ibv_wc bare_completion(const Pair& pair, std::uint64_t id, ibv_wc_status status);
+// Whether `route` leads from one pair to that GID of the other's port, if no cable is cut.
+bool leads_to(const Pair& from, const ibv_ah_attr& route, const Pair& to,
+              const GidSpec* destination);
 
 inline ibv_gid gid_of(const GidSpec& spec) {
   ibv_gid gid{};

@@ -1,6 +1,8 @@
 // Two ranks on the strict model. A rule that they break fails the test.
 #pragma once
 
+#include <fmt/format.h>
+
 #include "tests/transport/verbs/model.hpp"
 #include "tests/transport/verbs/verbs_pair.hpp"
 
@@ -15,9 +17,12 @@ class ModelPair : public conformance::VerbsPair {
  public:
   explicit ModelPair(const DeviceSpec& first = roce_device("10.0.0.1"),
                      const DeviceSpec& second = roce_device("10.0.0.2"), unsigned seed = 1)
+      : ModelPair(std::vector{first}, std::vector{second}, seed) {}
+  ModelPair(const std::vector<DeviceSpec>& first, const std::vector<DeviceSpec>& second,
+            unsigned seed = 1)
       : fabric(seed),
-        hosts{std::make_unique<model::Host>(fabric, std::vector{first}),
-              std::make_unique<model::Host>(fabric, std::vector{second})},
+        hosts{std::make_unique<model::Host>(fabric, first),
+              std::make_unique<model::Host>(fabric, second)},
         ends{End{hosts[0].get()}, End{hosts[1].get()}} {}
 
   ~ModelPair() override {
@@ -49,6 +54,18 @@ class ModelPair : public conformance::VerbsPair {
 inline DeviceSpec changed(DeviceSpec spec, const std::function<void(DeviceSpec&)>& change) {
   change(spec);
   return spec;
+}
+
+// The devices nic0, nic1 and so on of the host with this number, each on a subnet of its own.
+inline std::vector<DeviceSpec> rail_devices(int host, int count, bool are_isolated = false) {
+  std::vector<DeviceSpec> devices;
+  for (int rail = 0; rail < count; ++rail) {
+    DeviceSpec& spec = devices.emplace_back(roce_device(fmt::format("10.{}.0.{}", rail, host)));
+    spec.name = fmt::format("nic{}", rail);
+    spec.network = are_isolated ? rail : 0;
+    spec.transition_timeouts = 0;
+  }
+  return devices;
 }
 
 }  // namespace ringrun::detail

@@ -68,18 +68,23 @@ ibv_qp* Host::create_qp(ibv_pd* domain, ibv_qp_init_attr& attributes) {
   if (attributes.srq != nullptr) attributes.cap.max_recv_wr = 0;
   if (!pin(pair_bytes(attributes.cap))) return refuse<ibv_qp>(ENOMEM);
   ++domain->handle;
-  Pair& pair = fabric_.pairs.emplace_back();
+  const bool is_reliable = attributes.qp_type == IBV_QPT_RC;
+  std::list<Pair>& pairs = is_reliable ? fabric_.pairs : fabric_.datagram_pairs_;
+  Pair& pair = pairs.emplace_back();
+  pair.qp_type = attributes.qp_type;
   pair.context = domain->context;
   pair.pd = domain;
   pair.send_cq = attributes.send_cq;
   pair.recv_cq = attributes.recv_cq;
   pair.srq = attributes.srq;
-  pair.qp_num = freed_number_ ? *std::exchange(freed_number_, {}) : fabric_.next_number_++;
+  pair.has_old_number = is_reliable && freed_number_;
+  pair.qp_num = pair.has_old_number ? *std::exchange(freed_number_, {}) : fabric_.next_number_++;
   pair.state = IBV_QPS_RESET;
   pair.limits = attributes.cap;
-  fabric_.pair_of_number_[pair.qp_num] = std::prev(fabric_.pairs.end());
+  fabric_.pair_of_number_[pair.qp_num] = std::prev(pairs.end());
 
   Queue& queue = *static_cast<Queue*>(pair.send_cq);
+  queue.serves_datagrams = !is_reliable;
   queue.depths += pair.limits.max_send_wr + pair.limits.max_recv_wr;
   SharedQueue* const shared = static_cast<SharedQueue*>(pair.srq);
   if (shared != nullptr) ++shared->pairs;
@@ -109,7 +114,8 @@ void Host::destroy(ibv_srq* shared_queue) noexcept {
   shared_queues.remove_if([&](const SharedQueue& each) { return &each == shared_queue; });
 }
 
-// A shared receive that the pair has taken and not completed is lost with it.
+// A shared receive that the pair has taken and not completed is lost with it. The writes that it
+// has acknowledged are in memory afterwards.
 void Host::destroy(ibv_qp* queue_pair) noexcept {
   const std::lock_guard lock(fabric_.mutex_);
   const Pair& pair = *static_cast<Pair*>(queue_pair);
@@ -124,12 +130,16 @@ void Host::destroy(ibv_qp* queue_pair) noexcept {
   std::erase_if(card.events, [&](const ibv_async_event& event) {
     return event.event_type == IBV_EVENT_QP_LAST_WQE_REACHED && event.element.qp == &pair;
   });
+  for (const Landing& landing : pair.landings) std::ranges::copy(landing.bytes, landing.place);
   queue.depths -= pair.limits.max_send_wr + pair.limits.max_recv_wr;
   if (pair.srq != nullptr) --static_cast<SharedQueue*>(pair.srq)->pairs;
   locked_bytes -= pair_bytes(pair.limits);
   --pair.pd->handle;
-  freed_number_ = pair.qp_num;
-  fabric_.pairs.erase(fabric_.pair_of_number_.extract(pair.qp_num).mapped());
+  std::erase(fabric_.datagram_senders_, &pair);
+  const bool is_reliable = pair.qp_type == IBV_QPT_RC;
+  if (is_reliable) freed_number_ = pair.qp_num;
+  (is_reliable ? fabric_.pairs : fabric_.datagram_pairs_)
+      .erase(fabric_.pair_of_number_.extract(pair.qp_num).mapped());
 }
 
 }  // namespace ringrun::detail::model

@@ -241,6 +241,7 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
   Pair& pair = *static_cast<Pair*>(queue_pair);
   DeviceSpec& spec = card_of(pair.context).spec;
   ibv_qp_attr& setup = pair.setup;
+  if (pair.qp_type == IBV_QPT_UD) return fabric_.modify_datagram_pair(pair, attributes, mask);
   if (attributes.qp_state == IBV_QPS_ERR && mask == IBV_QP_STATE) {
     fabric_.break_pair(pair);
     return 0;
@@ -254,6 +255,7 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
   if (attributes.qp_state == IBV_QPS_INIT) {
     setup = attributes;
   } else if (attributes.qp_state == IBV_QPS_RTR) {
+    if (card_of(pair.context).is_cut && spec.layer == LinkLayer::ethernet) return EHOSTUNREACH;
     if (spec.transition_timeouts-- > 0) return ETIMEDOUT;
     const bool needs_global = spec.layer == LinkLayer::ethernet || spec.needs_global_route;
     if (attributes.path_mtu > spec.mtu || attributes.max_dest_rd_atomic > 4 ||
@@ -282,6 +284,9 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
 
 void Host::destroy(ibv_context* context) noexcept {
   fabric_.require(unacknowledged_events_ == 0, "asynchronous events are acknowledged");
+  std::erase_if(fabric_.strays_, [&](const Pair& stray) { return stray.context == context; });
+  std::erase_if(fabric_.datagrams_,
+                [&](const Datagram& each) { return each.from.context == context; });
   std::erase(card_of(context).event_descriptors, context->async_fd);
   ::close(context->async_fd);
   delete context;

@@ -75,13 +75,13 @@ TEST_CASE("a peer reads only memory that is exposed, and only until it is withdr
   Scene scene = pair.connect();
   std::byte* const memory = pair.plain_memory(8 * kMiB);
   REQUIRE_THROWS_WITH(pair.transport(1).expose_memory(memory, 8 * kMiB), Mentions("ulimit -l"));
-  std::uint32_t key = 0;
+  RemoteKeys keys{};
   for (int round = 0; round < 4; ++round) {
-    key = pair.transport(1).expose_memory(memory, 3 * kMiB);
-    pair.transport(1).withdraw_memory(key);
+    keys = pair.transport(1).expose_memory(memory, 3 * kMiB);
+    pair.transport(1).withdraw_memory(keys);
   }
   RemoteAccess& access = pair.transport(0).remote_access(1);
-  const RemoteMemory withdrawn{reinterpret_cast<std::uintptr_t>(memory), key};
+  const ExposedMemory withdrawn{reinterpret_cast<std::uintptr_t>(memory), keys};
   REQUIRE(access.read(pair.plain_memory(8), 8, withdrawn) == 8);
   REQUIRE_THROWS_WITH(scene.until_quiet([&] { return pair.transport(0).poll(); }),
                       Mentions("refused access to its memory"));
@@ -193,8 +193,7 @@ TEST_CASE("faults are told in plain words") {
   ModelPair pair;
   SECTION("packets are dropped") {
     Scene scene = pair.connect();
-    pair.fabric.drops_packets = true;
-    pair.hosts[0]->raise_event(IBV_EVENT_PORT_ERR);
+    pair.hosts[0]->card().cut(true);
     scene.plan(0, {.bytes = 0});
     scene.plan(0, {.bytes = 20000});
     REQUIRE_THROWS_WITH(scene.run(), Mentions("rank 1 does not answer") && Mentions("10.0.0.1") &&
@@ -212,7 +211,7 @@ TEST_CASE("faults are told in plain words") {
   SECTION("the device fails while the rank spins") {
     Scene scene = pair.connect();
     pair.hosts[0]->raise_event(IBV_EVENT_DEVICE_FATAL);
-    REQUIRE_THROWS_WITH(scene.until([&] { return pair.transport(0).poll(); }),
+    REQUIRE_THROWS_WITH(scene.until([&] { return pair.transport(0).poll() && false; }),
                         Mentions("model0 has failed"));
   }
   SECTION("a destination is deregistered too early") {
@@ -223,9 +222,11 @@ TEST_CASE("faults are told in plain words") {
     REQUIRE_THROWS_WITH(scene.run(), Mentions("rank 1 refused access"));
   }
   SECTION("the neighbour never resolves") {
-    ModelPair lost(
-        changed(roce_device("10.0.0.1"), [](DeviceSpec& spec) { spec.transition_timeouts = 100; }));
-    REQUIRE_THROWS_WITH(lost.connect(), Mentions("timed out") && Mentions("10.0.0.2"));
+    pair.hosts[0]->card().cut(false);
+    Scene scene = pair.connect();
+    scene.plan(0, {.bytes = 8});
+    REQUIRE_THROWS_WITH(scene.until([&] { return scene.party(0).step() && false; }),
+                        Mentions("No route to host") && Mentions("10.0.0.2"));
   }
 }
 
@@ -297,8 +298,8 @@ TEST_CASE("ordering is relaxed where a completion announces the data, unless tha
   // Nothing announces a write into a window, and the later of two must stay.
   std::array<std::uint64_t, 3> values{1, 2, 0};
   std::uint64_t exposed = 0;
-  const RemoteMemory remote{reinterpret_cast<std::uintptr_t>(&exposed),
-                            pair.transport(1).expose_memory(&exposed, sizeof exposed)};
+  const ExposedMemory remote{reinterpret_cast<std::uintptr_t>(&exposed),
+                             pair.transport(1).expose_memory(&exposed, sizeof exposed)};
   RemoteAccess& access = pair.transport(0).remote_access(1);
   const auto bytes_of = [&](int index) { return reinterpret_cast<std::byte*>(&values.at(index)); };
   REQUIRE(access.write(bytes_of(0), 8, remote) + access.write(bytes_of(1), 8, remote) +

@@ -1,6 +1,5 @@
 #include <sys/eventfd.h>
 
-#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -13,7 +12,20 @@ constexpr std::size_t kBytesInCompletion = 64;
 
 Fabric& fabric_of(const ibv_context* context) { return card_of(context).host->fabric(); }
 
-// Only these four fields hold in every completion.
+const GidSpec* source_gid(const Pair& pair, const ibv_ah_attr& route) {
+  for (const GidSpec& gid : card_of(pair.context).spec.gids) {
+    if (gid.index == route.grh.sgid_index) return &gid;
+  }
+  return nullptr;
+}
+
+bool reaches(const Pair& from, const Pair& to) {
+  return from.setup.dest_qp_num == to.qp_num && from.setup.path_mtu == to.setup.path_mtu &&
+         leads_to(from, from.setup.ah_attr, to, source_gid(to, to.setup.ah_attr));
+}
+
+}  // namespace
+
 ibv_wc bare_completion(const Pair& pair, std::uint64_t id, ibv_wc_status status) {
   ibv_wc entry;
   std::memset(&entry, 0xa7, sizeof entry);
@@ -24,22 +36,14 @@ ibv_wc bare_completion(const Pair& pair, std::uint64_t id, ibv_wc_status status)
   return entry;
 }
 
-const GidSpec* source_gid(const Pair& pair) {
-  for (const GidSpec& gid : card_of(pair.context).spec.gids) {
-    if (gid.index == pair.setup.ah_attr.grh.sgid_index) return &gid;
-  }
-  return nullptr;
-}
-
-bool reaches(const Pair& from, const Pair& to) {
-  const ibv_ah_attr& route = from.setup.ah_attr;
+bool leads_to(const Pair& from, const ibv_ah_attr& route, const Pair& to,
+              const GidSpec* destination) {
   const DeviceSpec& target = card_of(to.context).spec;
-  const GidSpec* const source = source_gid(from);
-  const GidSpec* const destination = source_gid(to);
+  const GidSpec* const source = source_gid(from, route);
   if (source == nullptr || destination == nullptr || source->type != destination->type)
     return false;
   if (source->is_foreign || destination->is_foreign) return false;
-  if (from.setup.dest_qp_num != to.qp_num || from.setup.path_mtu != to.setup.path_mtu) return false;
+  if (card_of(from.context).spec.network != target.network) return false;
 
   const bool is_infiniband = target.layer == LinkLayer::infiniband;
   const DeviceSpec& origin = card_of(from.context).spec;
@@ -57,8 +61,6 @@ bool reaches(const Pair& from, const Pair& to) {
   return std::memcmp(route.grh.dgid.raw, there.raw, sizeof there.raw) == 0 &&
          (same_subnet || (route.grh.hop_limit > 1 && source->type != IBV_GID_TYPE_ROCE_V1));
 }
-
-}  // namespace
 
 void Fabric::require(bool condition, const char* rule) {
   if (!condition && std::ranges::count(violations, rule) == 0) violations.emplace_back(rule);
@@ -105,6 +107,11 @@ int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*ref
     return ENOMEM;
   }
   if (is_inline) send.spans.clear();
+  if (pair.qp_type == IBV_QPT_UD) {
+    pair.sends.push_back(std::move(send));
+    fabric.datagram_senders_.push_back(&pair);
+    return 0;
+  }
   ++fabric.requests[work->opcode];
   fabric.inline_requests += is_inline ? 1 : 0;
   fabric.signalled_requests += (work->send_flags & IBV_SEND_SIGNALED) != 0 ? 1 : 0;
@@ -180,7 +187,9 @@ void Fabric::complete(ibv_cq* completion_queue, Completion completion) {
     return;
   }
   queue.entries.push_back(std::move(completion));
-  if (std::exchange(queue.armed, false)) ::eventfd_write(queue.channel->fd, 1);
+  if (!std::exchange(queue.armed, false)) return;
+  ::eventfd_write(queue.channel->fd, 1);
+  card_of(queue.context).host->has_mail |= queue.serves_datagrams;
 }
 
 void Fabric::flush_receives(Pair& pair) {
@@ -191,7 +200,9 @@ void Fabric::flush_receives(Pair& pair) {
 }
 
 void Fabric::break_pair(Pair& pair) {
-  if (std::exchange(pair.state, IBV_QPS_ERR) == IBV_QPS_ERR) return;
+  if (pair.state == IBV_QPS_ERR) return;
+  keep_strays(pair);
+  pair.state = IBV_QPS_ERR;
   PeerInfo& card = card_of(pair.context);
   if (pair.srq != nullptr && card.spec.reports_last_receive) {
     Host::raise_event(card, IBV_EVENT_QP_LAST_WQE_REACHED, &pair);
@@ -204,13 +215,12 @@ Pair* Fabric::find_peer(const Pair& pair) {
   const auto found = pair_of_number_.find(pair.setup.dest_qp_num);
   if (found == pair_of_number_.end()) return nullptr;
   Pair& peer = *found->second;
-  require(peer.state >= IBV_QPS_RTR, "nothing is sent before the peer is ready");
+  require(peer.state >= IBV_QPS_RTR || peer.has_old_number,
+          "nothing is sent before the peer is ready");
   const bool answers = (peer.state == IBV_QPS_RTR || peer.state == IBV_QPS_RTS) &&
                        peer.setup.rq_psn == pair.setup.sq_psn && reaches(pair, peer) &&
                        reaches(peer, pair);
-  const double tried_seconds =
-      std::ldexp(4.096e-6, pair.setup.timeout) * (pair.setup.retry_cnt + 1);
-  return answers && !drops_packets && tried_seconds > outage_seconds ? &peer : nullptr;
+  return answers && !drops_packets ? &peer : nullptr;
 }
 
 // Nothing, while the request must be tried again.
@@ -266,6 +276,11 @@ std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
   }
   Pair* const peer = find_peer(pair);
   if (peer == nullptr) return IBV_WC_RETRY_EXC_ERR;
+  if (payload.size() > longest_passing_bytes ||
+      (!pair.is_stray && (card_of(pair.context).is_cut || card_of(peer->context).is_cut))) {
+    return await_answer(pair);
+  }
+  pair.unanswered_since.reset();
   if (payload.size() > card_of(peer->context).spec.max_message_bytes) return IBV_WC_REM_INV_REQ_ERR;
 
   const ibv_wr_opcode opcode = send.work.opcode;
@@ -314,19 +329,36 @@ std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
 
 void Fabric::execute(Pair& pair) {
   const Send& send = pair.sends[pair.sends_executed - pair.sends_freed];
+  if (before_packet && !pair.unanswered_since) before_packet();
   const std::optional<ibv_wc_status> status =
       pair.state == IBV_QPS_ERR ? IBV_WC_WR_FLUSH_ERR : deliver(pair, send);
   if (!status) return;
+  if (status != IBV_WC_SUCCESS) break_pair(pair);
   ++pair.sends_executed;
+  if (status == IBV_WC_SUCCESS) card_of(pair.context).sent_bytes += send.payload.size();
   if (status != IBV_WC_SUCCESS || (send.work.send_flags & IBV_SEND_SIGNALED) != 0) {
     complete(pair.send_cq, {bare_completion(pair, send.work.wr_id, *status), &pair, nullptr,
                             pair.sends_executed, std::exchange(pair.read_landings, {})});
   }
-  if (status != IBV_WC_SUCCESS) break_pair(pair);
 }
 
 void Fabric::advance() {
-  const std::lock_guard lock(mutex_);
+  ++ticks_;
+  std::unique_lock lock(mutex_);
+  run_strays();
+  run_pairs();
+  run_datagrams();
+  lock.unlock();
+  const Instant time = now();
+  for (Chore* chore : chores_) {
+    if (chore->is_woken || chore->host.has_mail || chore->due <= time) {
+      chore->is_woken = chore->host.has_mail = false;
+      chore->due = chore->step();
+    }
+  }
+}
+
+void Fabric::run_pairs() {
   for (Pair& pair : pairs) {
     const auto has_work = [&] {
       return pair.sends_executed - pair.sends_freed < pair.sends.size();

@@ -1,39 +1,13 @@
 // The choice of port and path, on the strict model.
 #include <sys/resource.h>
 
-#include <filesystem>
-#include <fstream>
-
 #include "tests/transport/verbs/model_pair.hpp"
+#include "tests/transport/verbs/system_files.hpp"
 #include "transport/verbs/queue_pair.hpp"
 #include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail {
 namespace {
-
-// A host's /sys and /dev.
-class SystemFiles {
- public:
-  explicit SystemFiles(model::Host& host)
-      : root_(std::filesystem::temp_directory_path() / "ringrun-sysfs-XXXXXX") {
-    REQUIRE(::mkdtemp(root_.data()) != nullptr);
-    host.root_folder = root_;
-  }
-  SystemFiles(const SystemFiles&) = delete;
-  SystemFiles& operator=(const SystemFiles&) = delete;
-  ~SystemFiles() {
-    std::error_code ignored;
-    std::filesystem::remove_all(root_, ignored);
-  }
-
-  void write(const std::string& path, const std::string& text = "") const {
-    std::filesystem::create_directories(std::filesystem::path(root_ + path).parent_path());
-    std::ofstream(root_ + path) << text << '\n';
-  }
-
- private:
-  std::string root_;
-};
 
 TEST_CASE("each pair agrees on its own path") {
   SECTION("GID indexes and MTUs differ, and a router is between") {
@@ -270,16 +244,6 @@ TEST_CASE("across an InfiniBand router, packets go to the floating LID") {
   const ibv_ah_attr& route = pair.fabric.pairs.front().setup.ah_attr;
   REQUIRE(route.dlid == (has_router ? 0xb009 : 9));
   REQUIRE((route.is_global != 0) == has_router);
-}
-
-TEST_CASE("a link rides out an outage of half a minute, or as long as it is told") {
-  ModelPair pair;
-  pair.fabric.outage_seconds = 29;
-  REQUIRE_NOTHROW(pair.exchange());
-  pair.fabric.outage_seconds = 100;
-  REQUIRE_THROWS_WITH(pair.exchange(), Mentions("does not answer"));
-  pair.ends[0].settings.timeout_seconds = pair.ends[1].settings.timeout_seconds = 120;
-  REQUIRE_NOTHROW(pair.exchange());
 }
 
 TEST_CASE("RoCE v2 takes the usual lossless class, and a port's retransmissions can be read") {

@@ -67,7 +67,7 @@ struct ModelStar : Hosts, Star {
   model::Host& hub_host;
 };
 
-// A rank has three descriptors here.
+// A rank has five descriptors here.
 void allow_all_descriptors() {
   rlimit limit{};
   REQUIRE(::getrlimit(RLIMIT_NOFILE, &limit) == 0);
@@ -250,12 +250,16 @@ TEST_CASE("a dead peer is named, and all that it held goes back to the pool") {
 TEST_CASE("a link that only receives learns that its queue pair has broken") {
   ModelStar star;
   star.connect(2, 2);
+  star.hub->poll();
+  star.hub->disarm();
   std::byte byte{};
-  star.rays[1].transport->remote_access(0).write(&byte, 1, {.address = 8, .key = 1});
+  star.rays[1].transport->remote_access(0).write(&byte, 1, {.address = 8, .keys = {1}});
   star.hub->arm();
   star.until([&] { return Scene::is_readable(star.rays[1].inner); });
   star.hub->disarm();
-  REQUIRE_THROWS_WITH(star.hub->poll(), Mentions("the connection to rank 2 broke"));
+  REQUIRE_THROWS_WITH(star.rays[1].transport->poll(), Mentions("refused access"));
+  REQUIRE_THROWS_WITH(star.until([&] { return star.hub->poll() && false; }),
+                      Mentions("rank 2 has closed its end"));
 }
 
 TEST_CASE("no schedule breaks a rule where peers outnumber the pool") {

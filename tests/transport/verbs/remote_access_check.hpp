@@ -15,7 +15,7 @@ inline void check_remote_access(VerbsPair& pair, unsigned seed, int accesses) {
   Scene scene(pair);
   plan_mixture(scene, seed, accesses);
   std::byte* const exposed = pair.plain_memory(kExposedBytes);
-  const std::uint32_t key = pair.transport(1).expose_memory(exposed, kExposedBytes);
+  const RemoteKeys keys = pair.transport(1).expose_memory(exposed, kExposedBytes);
   const std::array buffers{pair.plain_memory(kExposedBytes), pair.special_memory(0, kExposedBytes)};
   RemoteAccess& access = pair.transport(0).remote_access(1);
   std::vector<std::byte> expected(kExposedBytes);
@@ -24,7 +24,8 @@ inline void check_remote_access(VerbsPair& pair, unsigned seed, int accesses) {
     std::size_t begun = 0;
     scene.until([&] {
       for (std::size_t part = 1; part > 0 && begun < bytes; begun += part) {
-        const RemoteMemory remote{reinterpret_cast<std::uintptr_t>(exposed) + offset + begun, key};
+        const ExposedMemory remote{reinterpret_cast<std::uintptr_t>(exposed) + offset + begun,
+                                   keys};
         part = writes ? access.write(data + begun, bytes - begun, remote)
                       : access.read(data + begun, bytes - begun, remote);
       }
@@ -51,7 +52,7 @@ inline void check_remote_access(VerbsPair& pair, unsigned seed, int accesses) {
   }
   scene.run();
   REQUIRE(pair.transport(0).traffic().accessed_bytes == moved_bytes);
-  pair.transport(1).withdraw_memory(key);
+  pair.transport(1).withdraw_memory(keys);
 }
 
 }  // namespace ringrun::detail::conformance

@@ -17,6 +17,7 @@ class VerbsPair : public LinkPair {
     std::string address = "127.0.0.1";
     int expected_peers = 1;
     int idle_links = 0;  // opened first, so that they have the staging areas
+    VerbsSurroundings surroundings{};
   };
 
   void connect(Protocol protocol, const End& first, const End& second) {
@@ -24,8 +25,8 @@ class VerbsPair : public LinkPair {
     std::array<std::string, 2> offers;
     for (const int side : {0, 1}) {
       const End& end = ends.at(side);
-      transports_.at(side) =
-          VerbsTransport::open(end.settings, protocol, end.expected_peers, {}, *end.api);
+      transports_.at(side) = VerbsTransport::open(end.settings, protocol, end.expected_peers, {},
+                                                  *end.api, end.surroundings);
       for (int idle = 0; idle < end.idle_links; ++idle) transport(side).make_offer(2 + idle, "");
       offers.at(side) = transport(side).make_offer(1 - side, end.address);
     }

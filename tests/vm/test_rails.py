@@ -1,0 +1,115 @@
+"""Two more Soft-RoCE links between the guests, which carry nothing but payload, and are cut.
+
+RINGRUN_TEST_CUTS says how often, and RINGRUN_TEST_SEED when and where.
+"""
+import contextlib
+import json
+import os
+import random
+import time
+
+import pytest
+
+RAILS = [1, 2]
+QUICK = ["--rdma-timeout", "0.5"]
+
+
+@pytest.fixture(scope="module")
+def rails(vms):
+    with contextlib.ExitStack() as stack:
+        for number, vm in enumerate(vms, 1):
+            stack.enter_context(vm.changed(
+                " && ".join(f"ip address add 10.77.{rail}.{number}/24 dev eth{rail} &&"
+                            f" ip link set eth{rail} mtu 9000 up &&"
+                            f" rdma link add rxe{rail} type rxe netdev eth{rail}" for rail in RAILS),
+                " && ".join(f"rdma link delete rxe{rail} && ip address flush dev eth{rail} &&"
+                            f" ip link set eth{rail} down" for rail in RAILS)))
+        yield vms
+
+
+def sent_bytes(vm):
+    files = " ".join(f"/sys/class/net/eth{rail}/statistics/tx_bytes" for rail in RAILS)
+    return dict(zip(RAILS, map(int, vm.check(f"cat {files}").split())))
+
+
+def port_down(vm, rail):
+    return vm.changed(f"ip link set eth{rail} down", f"ip link set eth{rail} up")
+
+
+def cable_cut(vm, rail):
+    """Both ports stay up, and what this guest sends is lost."""
+    return vm.changed(f"tc qdisc add dev eth{rail} root netem loss 100%",
+                      f"tc qdisc del dev eth{rail} root")
+
+
+class SteadyJob:
+    def __init__(self, vms, ringrun, program, name, *options):
+        self.vm = vms[0]
+        self.stop_file = f"/tmp/stop-{name}"
+        self.process = self.vm.start([ringrun, *vms.launch_options(ringrun), "-np", "2", *options,
+                                      program("steady_traffic"), self.stop_file])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+
+    def wait_until(self, condition, what):
+        self.vm.wait_until(lambda: self.process.poll() is not None or condition(), what)
+        assert self.process.poll() is None, self.process.stderr()
+
+    def goes_on(self):
+        """A whole round begins and ends."""
+        rounds = self.process.stdout().count("round")
+        self.wait_until(lambda: self.process.stdout().count("round") > rounds + 1, "a round")
+
+    def uses(self, rail):
+        before = sent_bytes(self.vm)[rail]
+        self.wait_until(lambda: sent_bytes(self.vm)[rail] > before + 100_000, f"rail {rail}")
+
+    def warnings_at_end(self):
+        self.vm.check(["touch", self.stop_file])
+        done = self.process.wait()
+        assert done.returncode == 0, done.stderr
+        return [line for line in done.stderr.splitlines() if "warning: the RDMA" in line]
+
+
+@pytest.mark.parametrize("memory", ["heap", "library"])
+def test_each_of_two_links_carries_half_of_a_large_transfer(rails, ringrun, memory):
+    before = sent_bytes(rails[0])
+    done = rails.launch([ringrun, "bench"], [
+        "-np", "2", "--device", "rxe1,rxe2", "--verbose", "--collective", "bcast", "--sizes", "4M",
+        "--memory", memory, "--iterations", "1", "--warmup", "0", "--json"])
+    assert done.returncode == 0, done.stderr
+    assert all(result["verified"] for result in json.loads(done.stdout)["results"])
+    assert "rank 1 uses RDMA on rxe1 port 1, rxe2 port 1" in done.stderr
+    sent = [count - before[rail] for rail, count in sent_bytes(rails[0]).items()]
+    print(f"{memory}: {sent} bytes")
+    assert sum(sent) > 4 << 20 and 0.4 < sent[0] / sum(sent) < 0.6
+
+
+def test_cuts_at_random_moments_all_give_right_results(rails, ringrun, program):
+    dice = random.Random(int(os.environ.get("RINGRUN_TEST_SEED", "1")))
+    with SteadyJob(rails, ringrun, program, "cuts", "--device", "rxe1,rxe2", *QUICK) as job:
+        job.goes_on()
+        for count in range(int(os.environ.get("RINGRUN_TEST_CUTS", "3"))):
+            cut = cable_cut if count % 3 == 2 else port_down
+            vm, rail = (dice.choice(rails), dice.choice(RAILS)) if count > 0 else (rails[1], 2)
+            time.sleep(dice.random() / 4)
+            with cut(vm, rail):
+                job.goes_on()
+            job.uses(rail)
+        warnings = job.warnings_at_end()
+    assert "rxe2 port 1 of vm2 is down; the job goes on" in warnings[0]
+    # At most one for each port, and one for each cable.
+    assert len(set(warnings)) == len(warnings) <= 6
+
+
+def test_an_outage_of_the_only_link_outlasts_its_queue_pair_but_not_the_job(rails, ringrun, program):
+    with SteadyJob(rails, ringrun, program, "outage", "--device", "rxe1", *QUICK) as job:
+        job.goes_on()
+        with port_down(rails[0], 1):
+            job.wait_until(lambda: "the job waits up to 60 s" in job.process.stderr(), "a warning")
+        job.goes_on()
+        assert len(job.warnings_at_end()) == 1

@@ -1,6 +1,8 @@
 #include "collectives/journal.hpp"
 
 #include <fmt/format.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -19,6 +21,8 @@ std::string with_rank_renamed(std::string text, int rank, const std::string& nam
   }
   return text;
 }
+
+int own_thread_id() { return static_cast<int>(::syscall(SYS_gettid)); }
 
 }  // namespace
 
@@ -48,11 +52,58 @@ void Journal::abandon(std::uint64_t context) {
 }
 
 void Journal::set_wait(std::optional<Wait> wait) {
-  if (wait && CallName::current() != nullptr)
-    wait->call = name_wait(CallName::current(), wait->call);
+  const int thread = own_thread_id();
+  const Wait::TimePoint expired = std::chrono::steady_clock::now() - Wait::kPollLifetime;
   const std::lock_guard lock(mutex_);
-  if (wait && !outsider_names_.empty()) name_outsiders_in(*wait);
-  wait_ = std::move(wait);
+  // A thread may have ended while it polled.
+  std::erase_if(waits_, [&](const Wait& old) {
+    return old.thread == thread || (old.polled_at && *old.polled_at < expired);
+  });
+  if (!wait) return;
+  put_names_in(*wait);
+  wait->thread = thread;
+  waits_.push_back(std::move(*wait));
+}
+
+void Journal::amend_wait(const std::function<void(Wait&)>& amend) {
+  const int thread = own_thread_id();
+  const std::lock_guard lock(mutex_);
+  const auto own = std::ranges::find(waits_, thread, &Wait::thread);
+  if (own != waits_.end()) amend(*own);
+}
+
+// The wait keeps its words, except that a collective's go before a message's.
+void Journal::widen_wait(Wait other, const std::function<void(const Wait&)>& on_more_peers) {
+  amend_wait([&](Wait& wait) {
+    put_names_in(other);
+    if (other.call == wait.call && other.context == wait.context && other.peers == wait.peers)
+      return;
+    const bool is_same_collective = other.collective && wait.collective &&
+                                    other.context == wait.context &&
+                                    other.sequence == wait.sequence;
+    if (other.collective && !wait.collective) {
+      wait.call = other.call;
+      wait.context = other.context;
+      wait.sequence = other.sequence;
+      wait.collective = true;
+    }
+    wait.any_peer |= !is_same_collective;
+    if (wait.outsiders.empty()) wait.outsiders = other.outsiders;
+    // A wait without peers can end with no other rank's help.
+    if (other.peers.empty()) wait.peers.clear();
+    const std::size_t peers_before = wait.peers.size();
+    if (peers_before == 0) return;
+    if (!std::ranges::is_sorted(wait.peers)) std::ranges::sort(wait.peers);
+    std::erase_if(other.peers,
+                  [&](int peer) { return std::ranges::binary_search(wait.peers, peer); });
+    wait.peers.insert(wait.peers.end(), other.peers.begin(), other.peers.end());
+    if (wait.peers.size() > peers_before) on_more_peers(wait);
+  });
+}
+
+void Journal::put_names_in(Wait& wait) const {
+  if (CallName::current() != nullptr) wait.call = name_wait(CallName::current(), wait.call);
+  if (!outsider_names_.empty()) name_outsiders_in(wait);
 }
 
 // The coordinator cannot see whether an outsider will act, so it must assume that it will.
@@ -112,9 +163,9 @@ std::optional<CallId> Journal::mismatch() const {
   return mismatch_;
 }
 
-std::optional<Wait> Journal::wait() const {
+std::vector<Wait> Journal::waits() const {
   const std::lock_guard lock(mutex_);
-  return wait_;
+  return waits_;
 }
 
 }  // namespace ringrun::detail

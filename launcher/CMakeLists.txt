@@ -21,6 +21,8 @@ ringrun_add_part(ringrun_launcher
           daemon/clock_offset.cpp daemon/host_trace.cpp streams/trace_file.cpp job/world_trace.cpp
           status/rank_status.cpp status/status_server.cpp status/status_socket.cpp
           job/job_run_status.cpp
+          daemon/oom_watch.cpp daemon/stacks/process_tree.cpp daemon/stacks/stack_batch.cpp
+          daemon/stacks/stack_service.cpp daemon/stacks/thread_sampler.cpp
           start/process_starter.cpp start/standing_starter.cpp start/starter_set.cpp
           streams/blocking_worker.cpp streams/input_source.cpp streams/job_output.cpp
           streams/output_queue.cpp streams/rank_logs.cpp
@@ -48,3 +50,4 @@ add_dependencies(ringrun_cli ringrun_line_buffering ringrun_selector)
 install(TARGETS ringrun_line_buffering LIBRARY DESTINATION lib/ringrun)
 
 add_subdirectory(modes)
+add_subdirectory(unwinder)

@@ -35,16 +35,20 @@ UnexpectedMessage* probe_message(Runtime& runtime, const TaggedRequest& receive,
   const auto look = [&] {
     return runtime.messenger().matcher().probe(receive.context, receive.source, receive.tag);
   };
+  const auto describe = [&runtime, &receive, peer] {
+    return describe_wait({&receive, false, peer}, runtime.journal());
+  };
   if (look() == nullptr) runtime.loop().step();
-  if (blocks) {
-    const auto is_there = [&] {
-      if (look() == nullptr) runtime.messenger().pass_and_note_mover(Drain::full);
-      return look() != nullptr;
-    };
-    wait_until(runtime.loop(), runtime.journal(), is_there, [&] {
-      return describe_wait({&receive, false, peer}, runtime.journal());
-    });
+  if (!blocks) {
+    UnexpectedMessage* const message = look();
+    note_test(runtime, message != nullptr, describe);
+    return message;
   }
+  const auto is_there = [&] {
+    if (look() == nullptr) runtime.messenger().pass_and_note_mover(Drain::full);
+    return look() != nullptr;
+  };
+  wait_until(runtime.loop(), runtime.journal(), is_there, describe);
   return look();
 }
 

@@ -42,6 +42,7 @@ void ProgressThread::run() noexcept {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
+  ::pthread_setname_np(::pthread_self(), "ringrun-advance");
   // It shares the rank's CPU with the computation, so it never spins.
   const WaitPolicy policy{.yield_until = std::chrono::microseconds(20),
                           .stalled_after = std::chrono::milliseconds(-1)};

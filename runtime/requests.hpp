@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "collectives/engine/operation.hpp"
-#include "collectives/journal.hpp"
-#include "transport/messaging/wait_loop.hpp"
+#include "runtime/journalled_wait.hpp"
+#include "runtime/polling.hpp"
 
 struct ringrun_comm;
 struct ringrun_runtime;
@@ -71,21 +71,19 @@ Wait describe_wait(const ringrun_request& request, const Journal& journal);
 // Waits until `is_done()`. While it stalls, the journal holds the Wait that `describe()` returns.
 template <typename IsDone, typename Describe>
 void wait_until(WaitLoop& loop, Journal& journal, IsDone is_done, Describe describe) {
-  struct JournalledCondition final : WaitCondition {
-    JournalledCondition(Journal& journal, IsDone& is_done, Describe& describe)
-        : journal_(journal), is_done_(is_done), describe_(describe) {}
-    bool is_met() override { return is_done_(); }
-    void stalled(std::chrono::steady_clock::time_point since) override {
-      Wait wait = describe_();
-      wait.since = since;
-      journal_.set_wait(std::move(wait));
+  struct Condition final : JournalledWait {
+    Condition(const Messenger& messenger, Journal& journal, IsDone& is_done, Describe& describe)
+        : JournalledWait(messenger, journal), is_done_(is_done), describe_(describe) {}
+    bool is_met() override {
+      if (is_done_()) return true;
+      look_in_new_round();
+      return false;
     }
-    void resumed() override { journal_.set_wait(std::nullopt); }
+    Wait describe() override { return describe_(); }
 
-    Journal& journal_;
     IsDone& is_done_;
     Describe& describe_;
-  } condition(journal, is_done, describe);
+  } condition(loop.messenger(), journal, is_done, describe);
   loop.wait(condition);
 }
 

@@ -35,6 +35,7 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
   static const int watching = ::pthread_atfork(nullptr, nullptr, [] { ++forks_; });
   if (watching != 0) throw_system_error("watch for forks", {}, watching);
   set_verbose(options_.verbose);
+  if (threaded) journal_.allow_threads();
   session_ = Session::join(options_, journal_, wiring_, bootstrap);
   try {
     start(threaded || has_progress_thread);

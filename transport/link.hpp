@@ -1,6 +1,7 @@
 // The data path between two ranks, and the device that carries several such paths.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -106,12 +107,26 @@ class Link {
   // Whether every frame sent will arrive even if this rank makes no further call.
   virtual bool drained() const noexcept = 0;
 
+  // For diagnosis, which compares the two ends of a link between hosts. The unit is the link's
+  // own, and any thread may ask.
+  std::uint64_t sent_count() const noexcept { return sent_.load(std::memory_order_relaxed); }
+  std::uint64_t received_count() const noexcept {
+    return received_.load(std::memory_order_relaxed);
+  }
+
   // Stops all access to callers' buffers, by devices too. The link is of no use afterwards.
   virtual void close() noexcept = 0;
 
  protected:
   explicit Link(std::size_t max_frame_bytes, std::size_t max_eager_bytes = SIZE_MAX)
       : max_frame_bytes_(max_frame_bytes), max_eager_bytes_(max_eager_bytes) {}
+
+  void count_sent(std::uint64_t units) noexcept {
+    sent_.store(sent_count() + units, std::memory_order_relaxed);
+  }
+  void count_received(std::uint64_t units) noexcept {
+    received_.store(received_count() + units, std::memory_order_relaxed);
+  }
 
   std::uint64_t zero_copy_begun_ = 0;
   std::uint64_t zero_copy_ended_ = 0;
@@ -120,6 +135,7 @@ class Link {
   std::size_t max_frame_bytes_;
   std::size_t max_eager_bytes_;
   ActiveList::Member* reader_ = nullptr;
+  std::atomic<std::uint64_t> sent_{0}, received_{0};
 };
 
 // What the links of one kind share. It outlives them, and is used by the same thread.

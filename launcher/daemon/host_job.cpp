@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "base/net/socket.hpp"
 #include "launcher/daemon/program.hpp"
@@ -113,13 +114,20 @@ void HostJob::open_relay() {
                                 .size = plan_.size,
                                 .ranks = plan_.ranks,
                                 .host = plan_.host_name,
-                                .send_up = std::bind_front(&Uplink::send_to_coordinator, &uplink_),
+                                .send_up =
+                                    [this](const nlohmann::json& message, std::string_view bytes) {
+                                      if (message.at("type") == "closed")
+                                        explain_death(message.at("rank").get<int>(), std::nullopt);
+                                      uplink_.send_to_coordinator(message, bytes);
+                                    },
                                 .is_congested = [this] { return uplink_.is_congested(); }});
   const bool is_on_loopback = plan_.host_count == 1 || is_loopback(uplink_.launcher_address());
   host_socket_.emplace(io_, ticket_,
                        [this, is_on_loopback](std::unique_ptr<control::Channel> channel) {
                          rank_server_->adopt(std::move(channel), is_on_loopback);
                        });
+  stacks_.emplace(io_, ticket_.socket_name, ranks_, rank_server_->relay(),
+                  std::bind_front(&Uplink::send_to_coordinator, &uplink_));
 }
 
 void HostJob::warn(const std::string& text) {
@@ -178,6 +186,7 @@ void HostJob::take(const DaemonMessage& message) {
 }
 
 void HostJob::take_from_coordinator(const nlohmann::json& message, std::string_view bytes) {
+  if (stacks_ && message.at("type") == "take_stacks") return stacks_->take_request(message);
   if (rank_server_) rank_server_->relay().take_from_coordinator(message, bytes);
 }
 
@@ -251,6 +260,8 @@ void HostJob::report_rank(DaemonMessage message) {
   if (message.type == MessageType::ended && pmi_)
     message.detail = static_cast<int>(pmi_->close(message.rank));
   if (message.type == MessageType::ended) trace_.note_end(message.rank);
+  if (message.type == MessageType::started) oom_watch_.watch(message.rank, message.value);
+  if (message.type == MessageType::ended) explain_death(message.rank, message.value);
   std::string cpus;
   if (message.type == MessageType::started && plan_.binding.is_reported) {
     const CpuList& list =
@@ -263,6 +274,15 @@ void HostJob::report_rank(DaemonMessage message) {
   send_(message);
 }
 
+// Once the rank's connection has closed, and again once its process has ended.
+void HostJob::explain_death(int rank, std::optional<int> wait_status) {
+  const control::Relay& relay = rank_server_->relay();
+  const std::string cause =
+      oom_watch_.explain(rank, relay.pid_at(relay.place_of(rank).value_or(0)), wait_status);
+  if (!cause.empty())
+    uplink_.send_to_coordinator({{"type", "death"}, {"rank", rank}, {"text", cause}}, {});
+}
+
 void HostJob::take_input(std::string_view bytes) {
   if (bytes.empty()) input_.reset();
   if (input_) input_->write(bytes, [this] { send_({MessageType::input_taken}); });
@@ -270,6 +290,7 @@ void HostJob::take_input(std::string_view bytes) {
 
 void HostJob::end(bool at_once) {
   ending_ = true;
+  if (stacks_) stacks_->release_crashed_ranks();
   ranks_to_start_ = 0;
   ranks_.end(at_once ? std::chrono::milliseconds(0) : grace_, [this] {
     succession_.leave_office();

@@ -6,9 +6,11 @@
 #include "launcher/daemon/host_trace.hpp"
 #include "launcher/daemon/line_buffering.hpp"
 #include "launcher/daemon/mpi_replacement.hpp"
+#include "launcher/daemon/oom_watch.hpp"
 #include "launcher/daemon/output_relay.hpp"
 #include "launcher/daemon/pmi_server.hpp"
 #include "launcher/daemon/rank_processes.hpp"
+#include "launcher/daemon/stacks/stack_service.hpp"
 #include "launcher/daemon/succession.hpp"
 #include "launcher/daemon/tree/uplink.hpp"
 #include "launcher/process/pipe_ends.hpp"
@@ -45,6 +47,7 @@ class HostJob {
   void start_ranks(control::Clock::time_point pause_at);
   void start_rank(int local_rank, const Descriptor& null_device);
   void report_rank(DaemonMessage message);
+  void explain_death(int rank, std::optional<int> wait_status);
   void take_input(std::string_view bytes);
 
   asio::io_context& io_;
@@ -69,6 +72,8 @@ class HostJob {
   OutputRelay output_;
   RankProcesses ranks_;
   Succession succession_;
+  std::optional<StackService> stacks_;
+  OomWatch oom_watch_{io_};
   control::Timer next_starts_;
   int ranks_to_start_ = 0;
   bool may_start_ = false;

@@ -17,7 +17,7 @@ void RankProcesses::start(int rank, const SpawnRequest& request) {
 void RankProcesses::reap() {
   int status = 0;
   for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
-    note_change(pid, status);
+    if (!intercept_ || !intercept_(pid, status)) note_change(pid, status);
   }
   if (!on_gone_ || !running_.empty()) return;
   if (has_children()) {
@@ -41,6 +41,12 @@ void RankProcesses::note_change(pid_t pid, int wait_status) {
     report_({MessageType::ended, rank.number, wait_status});
     running_.erase(found);
   }
+}
+
+std::map<int, pid_t> RankProcesses::pids() const {
+  std::map<int, pid_t> by_rank;
+  for (const auto& [pid, rank] : running_) by_rank[rank.number] = pid;
+  return by_rank;
 }
 
 void RankProcesses::forward_signal(int number) {

@@ -20,6 +20,11 @@ class RankProcesses {
 
   void start(int rank, const SpawnRequest& request);
   void reap();  // after SIGCHLD
+  // It is shown each change of a process or a traced thread first, and says whether it took it.
+  void intercept_changes(std::function<bool(pid_t pid, int wait_status)> intercept) {
+    intercept_ = std::move(intercept);
+  }
+  std::map<int, pid_t> pids() const;  // of the ranks that run
 
   // Not to the rank's whole group, or a wrapper that forwards signals would deliver them twice.
   void forward_signal(int number);
@@ -40,6 +45,7 @@ class RankProcesses {
   void report_gone();
 
   SendMessage report_;
+  std::function<bool(pid_t, int)> intercept_;
   control::Timer grace_timer_;
   control::Timer lingering_timer_;
   std::vector<GroupGuard> guards_;  // kept after a rank's end, as its group may outlive it

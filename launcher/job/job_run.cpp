@@ -236,7 +236,7 @@ void JobRun::tell_daemons(const DaemonMessage& message) {
   for (auto& [number, world] : worlds_) world.run->tell_daemons(message);
 }
 
-void JobRun::request_status(std::function<void(const std::string&)> on_status) {
+void JobRun::request_status(std::function<void(const std::string&)> on_status, bool with_stacks) {
   // Each world holds it until it has answered or ended.
   struct Survey {
     ~Survey() {
@@ -254,7 +254,8 @@ void JobRun::request_status(std::function<void(const std::string&)> on_status) {
     entry.second.run->coordinator().request_status(
         [this, survey, number = entry.first](const std::string& text) {
           survey->parts[number] = label_of(number) + text;
-        });
+        },
+        with_stacks);
   }
 }
 

@@ -67,7 +67,8 @@ class JobRun {
   void serve_status();  // in job_run_status.cpp
   void take_signal(int number);
   void tell_daemons(const DaemonMessage& message);
-  void request_status(std::function<void(const std::string& text)> on_status);
+  void request_status(std::function<void(const std::string& text)> on_status,
+                      bool with_stacks = true);
   void interrupt(int signal_number);
   void abandon_stuck_output();
   void suspend();

@@ -21,7 +21,8 @@ void JobRun::serve_status() {
                        age.count(), ranks);
   };
   status_server_.emplace(loop_.io(), [this, write_document](const auto& reply) {
-    request_status([reply, write_document](const std::string&) { reply(write_document()); });
+    request_status([reply, write_document](const std::string&) { reply(write_document()); },
+                   /*with_stacks=*/false);
   });
 }
 

@@ -50,6 +50,7 @@ control::CoordinatorSettings WorldRun::coordinator_settings() {
     if (verdict.is_programs_timeout) time_to_handle_verdict_ = std::chrono::seconds(2);
     events_.on_verdict(verdict);
   };
+  settings.takes_stacks = true;
   settings.on_digests = events_.on_digests;
   settings.on_warning = [this](const std::string& text) { events_.on_message("warning: ", text); };
   settings.on_notice = [this](const std::string& text) { events_.on_message("notice: ", text); };

@@ -16,13 +16,17 @@ ringrun_request& live_request(ringrun_request* request, std::string_view call) {
 }
 
 // Frees the request if it is done after `drive`.
-template <typename Drive>
+template <bool IsTest, typename Drive>
 void complete(ringrun_request& request, int& completed, ringrun_envelope* envelope, Drive drive) {
   ringrun_runtime& runtime = *request.runtime;
   std::optional<TaggedRequest> truncated;
   const auto work = [&] {
     if (!request.is_done()) drive(runtime);
     completed = request.is_done() ? 1 : 0;
+    if constexpr (IsTest) {
+      note_test(runtime, completed != 0,
+                [&request] { return describe_wait(request, request.runtime->journal()); });
+    }
     if (completed == 0) return;
     if (request.comm == nullptr) {
       store_envelope(request.message, envelope);
@@ -49,11 +53,12 @@ ringrun_status ringrun_wait(ringrun_request* request, ringrun_envelope* envelope
   if (TracedCall::is_wanted()) return call_traced("wait", {}, ringrun_wait, request, envelope);
   return guarded([&] {
     int completed = 0;
-    complete(live_request(request, "wait"), completed, envelope, [request](Runtime& runtime) {
-      wait_until(
-          runtime.loop(), runtime.journal(), [request] { return request->is_done(); },
-          [&] { return describe_wait(*request, runtime.journal()); });
-    });
+    complete<false>(
+        live_request(request, "wait"), completed, envelope, [request](Runtime& runtime) {
+          wait_until(
+              runtime.loop(), runtime.journal(), [request] { return request->is_done(); },
+              [&] { return describe_wait(*request, runtime.journal()); });
+        });
   });
 }
 
@@ -61,8 +66,9 @@ ringrun_status ringrun_test(ringrun_request* request, int* completed, ringrun_en
   if (TracedCall::is_wanted())
     return call_traced<CallKind::poll>("test", {}, ringrun_test, request, completed, envelope);
   return guarded([&] {
-    complete(live_request(request, "test"), required(completed, "test", "place for the answer"),
-             envelope, [](Runtime& runtime) { runtime.loop().step(); });
+    complete<true>(live_request(request, "test"),
+                   required(completed, "test", "place for the answer"), envelope,
+                   [](Runtime& runtime) { runtime.loop().step(); });
   });
 }
 
@@ -87,13 +93,13 @@ ringrun_status ringrun_find_ready(ringrun_request* const* requests, size_t count
       return *index < count;
     };
     runtime.with_engine([&] {
-      if (block != 0) {
-        wait_until(runtime.loop(), runtime.journal(), is_one_ready,
-                   [&] { return describe_any(all, runtime.journal()); });
-      } else if (!is_one_ready()) {
+      const auto describe = [&] { return describe_any(all, runtime.journal()); };
+      if (block != 0) return wait_until(runtime.loop(), runtime.journal(), is_one_ready, describe);
+      if (!is_one_ready()) {
         runtime.loop().step();
         is_one_ready();
       }
+      note_test(runtime, *index < count, describe, count);
     });
   });
 }

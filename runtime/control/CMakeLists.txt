@@ -6,7 +6,8 @@ ringrun_add_part(ringrun_control
     diagnosis/call_search.cpp diagnosis/diagnoser.cpp diagnosis/digest_table.cpp
     diagnosis/disagreement.cpp diagnosis/failure_diagnosis.cpp diagnosis/job_view.cpp
     diagnosis/diagnoser_watches.cpp diagnosis/last_place.cpp
-    diagnosis/rank_set.cpp diagnosis/wait_graph.cpp
+    diagnosis/rank_set.cpp diagnosis/stacks.cpp diagnosis/wait_graph.cpp diagnosis/wait_nodes.cpp
+    rank/crash_handler.cpp rank/python_frames.cpp rank/stack_note.cpp rank/wait_reporter.cpp
     coordinator/coordinator.cpp coordinator/router.cpp
     relay/digest_filter.cpp relay/outbox.cpp relay/rank_server.cpp relay/relay.cpp
     rank/control_client.cpp rank/fork_guard.cpp rank/own_coordinator.cpp rank/pairing.cpp

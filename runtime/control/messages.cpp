@@ -165,10 +165,20 @@ Json write_waiting(const std::optional<Wait>& wait) {
   if (!wait) return nullptr;
   std::vector<int> peers = wait->peers;
   std::erase(peers, kNoRank);
-  return {{"seconds", seconds_waited(wait)}, {"call", wait->call},
-          {"context", wait->context},        {"collective", wait->collective},
-          {"peers", write_rank_set(peers)},  {"any_peer", wait->any_peer},
-          {"sequence", wait->sequence},      {"outsiders", wait->outsiders}};
+  const std::chrono::duration<double> masked =
+      std::min(wait->quiet_since, std::chrono::steady_clock::now()) - wait->since;
+  return {{"seconds", seconds_waited(wait)},
+          {"call", wait->call},
+          {"context", wait->context},
+          {"collective", wait->collective},
+          {"peers", write_rank_set(peers)},
+          {"any_peer", wait->any_peer},
+          {"sequence", wait->sequence},
+          {"outsiders", wait->outsiders},
+          {"masked_seconds", std::max(masked.count(), 0.0)},
+          {"takes_frames", wait->takes_frames},
+          {"other_threads", wait->has_other_threads},
+          {"thread", wait->thread}};
 }
 
 }  // namespace
@@ -256,17 +266,14 @@ std::vector<DigestBatch> read_digest_batches(const Json& batches) {
 }
 
 Json write_survey(std::uint64_t survey, const Probe& probe) {
-  return {{"type", "survey"},
-          {"survey", survey},
-          {"context", probe.context},
-          {"last", probe.last},
-          {"stride", probe.stride}};
+  return {{"type", "survey"},   {"survey", survey},       {"context", probe.context},
+          {"last", probe.last}, {"stride", probe.stride}, {"links", probe.wants_links}};
 }
 
-Json write_snapshot(const Journal& journal, const Json& survey) {
+Json write_snapshot(const Journal& journal, const Json& survey, const std::optional<Wait>& wait,
+                    const std::vector<LinkTraffic>& links) {
   const Probe probe{read_unsigned(survey.at("context")), read_unsigned(survey.at("last")),
                     read_unsigned(survey.at("stride"))};
-  const std::optional<Wait> wait = journal.wait();
   const std::vector<std::uint64_t> contexts =
       choose_contexts(journal, probe.context, wait ? wait->context : 0);
   std::map<std::uint64_t, Json> by_context;
@@ -285,9 +292,12 @@ Json write_snapshot(const Journal& journal, const Json& survey) {
     if (bytes > kMaxJsonBytes / 2) break;
     histories.push_back(std::move(history));
   }
+  Json traffic = Json::array();
+  for (const LinkTraffic& link : links) traffic.push_back({link.peer, link.sent, link.received});
   return {{"type", "snapshot"},
           {"survey", survey.at("survey")},
           {"waiting", write_waiting(wait)},
+          {"links", std::move(traffic)},
           {"histories", std::move(histories)},
           {"mpi", journal.uses_mpi_names()}};
 }
@@ -301,7 +311,22 @@ std::optional<ReportedWait> read_waiting(const Json& waiting, int size) {
                       .peers = RankSet::of_runs(read_runs(waiting.at("peers"), size)),
                       .any_peer = waiting.at("any_peer").get<bool>(),
                       .sequence = read_unsigned(waiting.value("sequence", Json(0U))),
-                      .outsiders = waiting.value("outsiders", "")};
+                      .outsiders = waiting.value("outsiders", ""),
+                      .masked_seconds = waiting.value("masked_seconds", 0.0),
+                      .takes_frames = waiting.value("takes_frames", false),
+                      .has_other_threads = waiting.value("other_threads", false),
+                      .thread = read_integer(waiting.value("thread", Json(0)), 0, INT32_MAX)};
+}
+
+std::vector<LinkTraffic> read_links(const Json& links, int size) {
+  require(read_array(links).size() <= kMostReportedLinks, "too many links");
+  std::vector<LinkTraffic> all;
+  for (const Json& link : links) {
+    all.push_back({read_integer(link.at(0), 0, size - 1), read_unsigned(link.at(1)),
+                   read_unsigned(link.at(2))});
+  }
+  std::ranges::sort(all, {}, &LinkTraffic::peer);
+  return all;
 }
 
 Histories read_histories(const Json& histories, const JobView& job, Memberships& members) {

@@ -5,7 +5,8 @@
 //   gather    columns; raw: this rank's row      rows       raw: a table of the relay's ranks
 //   beat      waited_seconds, marks, call        beats      waits: {ranks, seconds, call},
 //                                                           marks: [rank, marks]
-//   snapshot  survey, waiting, histories, mpi    snapshots  survey, mpi, ranks: [rank, waiting];
+//   snapshot  survey, waiting, histories, mpi,   snapshots  survey, mpi, ranks: [rank, waiting,
+//             links                                         links];
 //                                                           raw: the histories that all these have
 //   finalize  marks, patient                     finalizes  ranks, patient
 //                                                closed     rank
@@ -18,9 +19,15 @@
 //   warning   topic, text                        coordinator to all ranks
 //   abort     exit_status                        welcome    one_host, round; raw: a table of hosts
 //   leave                                        gathered   raw: a table of all ranks' rows
-//                                                survey     survey, context, last, stride
+//                                                survey     survey, context, last, stride, links
 //   relay to rank                                finalized
 //   beat                                         verdict    fault, culprit, text, exit_status
+//
+//   coordinator to daemon                        daemon to coordinator
+//   take_stacks  request,                        stack      ranks, lines; request, if asked for
+//                ranks: [rank, pid, thread]      death      rank, text
+//   daemon to rank
+//   python_stack  thread; rank/stack_note.hpp has the answer
 //
 // The start of a long table goes ahead in messages of the type "table_part", which the relay joins.
 // A daemon passes such a table on as a file, and not as raw bytes.
@@ -63,8 +70,11 @@ std::vector<DigestBatch> read_digest_batches(const nlohmann::json& batches);
 nlohmann::json write_survey(std::uint64_t survey, const Probe& probe);
 // Answers a survey with as many communicators as fit a message: the probe's, those in use, and then
 // the newest.
-nlohmann::json write_snapshot(const Journal& journal, const nlohmann::json& survey);
+nlohmann::json write_snapshot(const Journal& journal, const nlohmann::json& survey,
+                              const std::optional<Wait>& wait = {},
+                              const std::vector<LinkTraffic>& links = {});
 std::optional<ReportedWait> read_waiting(const nlohmann::json& waiting, int size);
+std::vector<LinkTraffic> read_links(const nlohmann::json& links, int size);
 // Puts in `members` only the communicators that `job` does not know.
 Histories read_histories(const nlohmann::json& histories, const JobView& job, Memberships& members);
 

@@ -31,6 +31,9 @@ class SessionListener {
   // Both ends have taken their offers. No byte after the handshake has been read from `socket`.
   virtual void paired(int peer, Descriptor socket) = 0;
 
+  // Of the links to other hosts.
+  virtual std::vector<LinkTraffic> count_traffic() { return {}; }
+
   // The job is over. Called at most once, with the verdict.
   virtual void job_failed(const Error& verdict) noexcept = 0;
 };

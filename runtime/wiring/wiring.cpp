@@ -23,6 +23,8 @@ void Wiring::connect(Messenger& messenger, int rank) {
     messenger.attach(rank, shm_->link(local_rank_of_[rank], rank), kHostLimits);
   } else {
     session_->dial(rank);
+    const std::lock_guard lock(mutex_);
+    dialled_links_.try_emplace(rank);
   }
 }
 
@@ -37,6 +39,7 @@ void Wiring::poll(Messenger& messenger) {
     } else {
       messenger.attach(rank, tcp_->adopt(std::move(socket), rank), kTcpLimits);
     }
+    dialled_links_[rank] = messenger.peer(rank).link();
   }
   lock.unlock();
   if (outside_ != nullptr) outside_->poll(messenger);
@@ -61,6 +64,18 @@ void Wiring::paired(int peer, Descriptor socket) {
   paired_.emplace_back(peer, std::move(socket));
   has_news_.store(true, std::memory_order_relaxed);
   alarm_.ring();
+}
+
+std::vector<LinkTraffic> Wiring::count_traffic() {
+  std::vector<LinkTraffic> all;
+  const std::lock_guard lock(mutex_);
+  all.reserve(dialled_links_.size());
+  for (const auto& [rank, link] : dialled_links_) {
+    all.push_back(link == nullptr ? LinkTraffic{.peer = rank, .sent = 1, .needs_sender = true}
+                                  : LinkTraffic{rank, link->sent_count(), link->received_count(),
+                                                would_use_rdma(rank)});
+  }
+  return all;
 }
 
 void Wiring::job_failed(const Error& verdict) noexcept {

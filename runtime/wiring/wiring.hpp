@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -57,6 +58,7 @@ class Wiring final : public Connector, public SessionListener {
   std::string make_offer(int peer, const std::string& local_address) override;
   void take_offer(int peer, std::string_view offer) override;
   void paired(int peer, Descriptor socket) override;
+  std::vector<LinkTraffic> count_traffic() override;
 
  private:
   void check_options_agree() const;
@@ -88,6 +90,7 @@ class Wiring final : public Connector, public SessionListener {
 
   std::mutex mutex_;  // for what the control thread hands over
   std::vector<std::pair<int, Descriptor>> paired_;
+  std::map<int, const Link*> dialled_links_;  // by peer; null until it is up
   std::optional<Error> verdict_;
   std::atomic<bool> has_failed_{false};  // its release store publishes verdict_
 };

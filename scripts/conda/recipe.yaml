@@ -29,6 +29,7 @@ requirements:
   host:
     - asio
     - cli11
+    - elfutils
     - fmt
     - libhwloc >=2,<3
     - libhwy

@@ -86,8 +86,16 @@ class Messenger {
   void flush() {
     for (Transport* transport : transports_) transport->flush();
   }
-  void note_movement() noexcept { ++commons_.movements; }
+  void note_movement() noexcept {
+    ++commons_.movements;
+    ++own_movements_;
+  }
   std::uint64_t movements() const noexcept { return commons_.movements; }
+  // Those of calls and activities, as opposed to a peer's frames.
+  std::uint64_t own_movements() const noexcept { return own_movements_; }
+  std::uint64_t movements_with(int rank) const noexcept {
+    return rank >= 0 && peers_[rank] ? peers_[rank]->movements() : 0;
+  }
 
   // After this nothing touches a caller's buffer, and no pass may follow.
   void close() noexcept;
@@ -102,6 +110,7 @@ class Messenger {
 
   Connector& connector_;
   bool is_idle_ = false;
+  std::uint64_t own_movements_ = 0;
   PeerCommons commons_;
   LoopbackLink loopback_{commons_.pool};
   int own_rank_;
@@ -119,7 +128,7 @@ inline bool Messenger::poll() {
   }
   bool moved = false;
   for (Transport* transport : transports_) moved |= transport->poll();
-  if (moved) note_movement();
+  if (moved) ++commons_.movements;
   return moved || !commons_.active_peers.empty() || !activities_.empty();
 }
 

@@ -51,6 +51,10 @@ class Peer : public ActiveList::Member {
   const FlowLimits& limits() const noexcept { return limits_; }
   int rank() const noexcept { return rank_; }
   bool has_received_hello() const noexcept { return has_received_hello_; }
+  // It also changes with a part of a frame, if the link counts those.
+  std::uint64_t movements() const noexcept {
+    return movements_ + (link_ != nullptr ? link_->sent_count() + link_->received_count() : 0);
+  }
   bool is_flushed() const noexcept {
     return controls_.empty() && link_ != nullptr && link_->drained();
   }
@@ -70,7 +74,10 @@ class Peer : public ActiveList::Member {
   void consume(std::size_t bytes, bool is_last_part);
   bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
   void send_control(const FrameHeader& header);
-  void note_movement() noexcept { ++commons_.movements; }
+  void note_movement() noexcept {
+    ++commons_.movements;
+    ++movements_;
+  }
   void poll_again_soon() noexcept { commons_.wants_polling = true; }
   [[noreturn]] void refuse_frame(const FrameHeader& header) const;
 
@@ -82,6 +89,7 @@ class Peer : public ActiveList::Member {
   int rank_;
   PeerCommons& commons_;
   Link* link_ = nullptr;
+  std::uint64_t movements_ = 0;
   FlowLimits limits_ = kHostLimits;
   std::vector<FrameHeader> controls_;     // frames without payload that found the link full
   std::size_t controls_sent_ = 0;         // at its front; fewer than half

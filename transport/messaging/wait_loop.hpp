@@ -98,6 +98,8 @@ class WaitLoop {
   void wait(WaitCondition& condition) { wait(condition, policy_); }
   void wait(WaitCondition& condition, const WaitPolicy& policy);
 
+  const Messenger& messenger() const noexcept { return messenger_; }
+
   // Whether a waiter would begin by spinning.
   bool spins() const noexcept { return policy_.spin_until.count() > 0 && !is_cpu_contended_; }
 

@@ -83,6 +83,7 @@ void Courier::run() noexcept {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
+  ::pthread_setname_np(::pthread_self(), "ringrun-courier");
   std::unique_lock lock(mutex_);
   for (std::chrono::microseconds pause = kShortestPause; !is_stopping_;) {
     pause = std::min(2 * pause, kLongestPause);

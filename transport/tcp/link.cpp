@@ -157,6 +157,7 @@ bool TcpLink::push() {
     if (!on_left_) fail(errno);
     sent = static_cast<ssize_t>(unsent_bytes_);  // the input will show how the peer left
   }
+  count_sent(sent);
   std::size_t left = sent;
   unsent_bytes_ -= left;
   for (iovec& part : unsent_) {
@@ -195,6 +196,7 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
   }
   const std::size_t landed = std::min<std::size_t>(received, missing_bytes);
   has_received_ = true;
+  count_received(received);
   activate();
   landed_bytes_ += landed;
   input_end_ += received - landed;

@@ -186,6 +186,7 @@ void VerbsLink::recv_into(std::byte* destination) {
 
 void VerbsLink::release() {
   check_health();
+  count_received(1);
   if (inbound_) {
     inbound_.reset();
     return;

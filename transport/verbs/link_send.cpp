@@ -85,6 +85,7 @@ std::byte* VerbsLink::reserve(std::size_t payload_bytes) {
 
 void VerbsLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
   check_health();
+  count_sent(1);
   post_frame(header, payload_bytes, nullptr);
 }
 
@@ -97,6 +98,7 @@ bool VerbsLink::send_from(const FrameHeader& header, const std::byte* data, std:
   const bool is_direct = bytes > max_frame_bytes();
   std::byte* const payload = reserve(is_direct ? sizeof(std::uint64_t) : bytes);
   if (payload == nullptr) return false;
+  count_sent(1);
 
   // A zero-copy send takes a round trip, which is longer than it takes to copy an eager frame.
   const Regions* region =

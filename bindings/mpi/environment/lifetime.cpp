@@ -50,7 +50,10 @@ int grant_thread_level(int wanted) {
           : std::min(wanted, std::max<int>(environment.thread_level, MPI_THREAD_SERIALIZED));
   if (granted <= environment.thread_level) return granted;
   environment.thread_level = granted;
-  if (granted == MPI_THREAD_MULTIPLE) environment.runtime->loop().allow_threads();
+  if (granted == MPI_THREAD_MULTIPLE) {
+    environment.runtime->loop().allow_threads();
+    environment.runtime->journal().allow_threads();
+  }
   return granted;
 }
 

@@ -52,6 +52,7 @@ void DiskThread::serve() noexcept {
   sigset_t all;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
+  ::pthread_setname_np(::pthread_self(), "ringrun-disk");
   std::unique_lock lock(mutex_);
   while (true) {
     has_changed_.wait(lock, [this] { return is_stopping_ || !queue_.empty(); });

@@ -113,6 +113,9 @@ class Partitioned final : public RequestExtension {
     runtime_.with_engine([&] {
       if (!covers(partition)) runtime_.loop().step();
       is_there = covers(partition);
+      note_test(runtime_, is_there, [this, partition] {
+        return describe(fmt::format("partition {} from", partition));
+      });
     });
     return is_there;
   }

@@ -80,6 +80,10 @@ bool Request::drive(bool blocks) {
         runtime.loop().step();
       }
       is_done = is_done || can_end();
+      if (!blocks) {
+        note_test(runtime, is_done,
+                  [this] { return describe_wait(*unfinished(), native->runtime->journal()); });
+      }
       // Another thread's MPI_Cancel may have taken the operation away.
       if (is_done && native != nullptr) delivered_bytes = collect();
     });

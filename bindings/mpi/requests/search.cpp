@@ -20,6 +20,17 @@ struct SearchMemory {
   std::vector<int> found;
 };
 
+ringrun_request* unfinished_of(MPI_Request handle) {
+  const Request* request = find_object<Request>(handle);
+  return request != nullptr ? request->unfinished() : nullptr;
+}
+
+Wait describe_any_of(std::span<const MPI_Request> handles) {
+  std::vector<ringrun_request*> natives(handles.size());
+  std::ranges::transform(handles, natives.begin(), unfinished_of);
+  return describe_any(natives, running_runtime()->journal());
+}
+
 // Its functions run under the engine's lock, where an exception would end the job.
 class Search {
  public:
@@ -41,11 +52,25 @@ class Search {
       const auto has_found = [this] {
         return !memory_.found.empty() || take_watches() || read_all();
       };
-      wait_until(runtime_.loop(), runtime_.journal(), has_found, [this] { return describe(); });
+      wait_until(runtime_.loop(), runtime_.journal(), has_found,
+                 [this] { return describe_any_of(handles_); });
     } else if (wanted_ == Wanted::any) {
       runtime_.loop().step();
       if (!take_watches()) read_all();
     }
+  }
+
+  void note_test_of_any() const {
+    if (!has_pending_ && memory_.found.empty()) return;
+    note_test(
+        runtime_, !memory_.found.empty(), [this] { return describe_any_of(handles_); },
+        handles_.size());
+  }
+
+  // After are_all_ready().
+  void note_test_of_all(bool are_ready) const {
+    note_test(runtime_, are_ready,
+              [this] { return describe_any_of(handles_.subspan(memory_.next_index, 1)); });
   }
 
   void find_any_active() {
@@ -73,10 +98,7 @@ class Search {
   }
 
  private:
-  ringrun_request* unfinished_at(std::size_t index) const {
-    const Request* request = find_object<Request>(handles_[index]);
-    return request != nullptr ? request->unfinished() : nullptr;
-  }
+  ringrun_request* unfinished_at(std::size_t index) const { return unfinished_of(handles_[index]); }
 
   void advance() {
     if (++memory_.next_index == handles_.size()) memory_.next_index = 0;
@@ -123,13 +145,6 @@ class Search {
     return false;
   }
 
-  Wait describe() const {
-    std::vector<ringrun_request*> natives(handles_.size());
-    for (std::size_t index = 0; index < natives.size(); ++index)
-      natives[index] = unfinished_at(index);
-    return describe_any(natives, runtime_.journal());
-  }
-
   Runtime& runtime_ = *running_runtime();
   SearchMemory& memory_ = per_thread<SearchMemory>();
   std::span<const MPI_Request> handles_;
@@ -143,7 +158,10 @@ class Search {
 FoundRequests find_ready(std::span<const MPI_Request> handles, Wanted wanted, bool blocks) {
   Search search(handles, wanted);
   try {
-    search.runtime().with_engine([&] { search.find(blocks); });
+    search.runtime().with_engine([&] {
+      search.find(blocks);
+      if (!blocks) search.note_test_of_any();
+    });
   } catch (const Error&) {
     search.find_any_active();
   }
@@ -170,6 +188,9 @@ bool are_few_and_pending(std::span<const MPI_Request> handles) {
       const std::uint64_t movements = runtime.messenger().movements();
       runtime.loop().step();
       pending = runtime.messenger().movements() == movements || are_pending();
+      if (pending)
+        note_test(
+            runtime, false, [handles] { return describe_any_of(handles); }, handles.size());
     });
   } catch (const Error&) {
     return false;
@@ -184,6 +205,7 @@ bool are_all_ready(std::span<const MPI_Request> handles) {
     search.runtime().with_engine([&] {
       if (!search.are_all_ready()) search.runtime().loop().step();
       are_ready = search.are_all_ready();
+      search.note_test_of_all(are_ready);
     });
   } catch (const Error&) {
     return true;

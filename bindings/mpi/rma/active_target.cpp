@@ -154,6 +154,9 @@ void api::Win_test(MPI_Win win, int& flag) {
   rma::with_engine([&] {
     if (!has_ended()) environment.runtime->loop().step();
     flag = has_ended() ? 1 : 0;
+    note_test(*environment.runtime, flag != 0, [&window] {
+      return rma::describe_wait_for(window, "MPI_Win_complete of", window.awaited_origins);
+    });
   });
   window.is_exposed = flag == 0;
 }

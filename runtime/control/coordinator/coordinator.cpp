@@ -69,8 +69,16 @@ void Coordinator::begin_shutdown() {
   update([](Diagnoser& diagnoser) { diagnoser.begin_shutdown(); });
 }
 
-void Coordinator::request_status(std::function<void(const std::string& text)> on_status) {
-  update([&](Diagnoser& diagnoser) { diagnoser.request_status(std::move(on_status)); });
+void Coordinator::request_status(std::function<void(const std::string& text)> on_status,
+                                 bool with_stacks) {
+  update([&](Diagnoser& diagnoser) {
+    if (!with_stacks) return diagnoser.request_status(std::move(on_status));
+    diagnoser.request_status([&diagnoser, on_status](const std::string& places) {
+      diagnoser.request_stacks(
+          diagnoser.job().select([](const RankView&) { return true; }),
+          [on_status, places](const std::string& stacks) { on_status(places + stacks); });
+    });
+  });
 }
 
 double Coordinator::age_seconds() const {

@@ -41,9 +41,9 @@ class Coordinator {
   // still communicate while they save their work, until one of them is gone.
   void begin_shutdown();
 
-  // Asks all ranks where they are. Answers, with lines for log_notice, once they have or have
-  // stopped answering.
-  void request_status(std::function<void(const std::string& text)> on_status);
+  // Asks all ranks where they are. Answers, with lines for log_notice, once
+  // they have or have stopped answering.
+  void request_status(std::function<void(const std::string& text)> on_status, bool with_stacks);
 
   // Up to the ranks' latest heartbeats, or their finalize.
   Accounts accounts() const;

@@ -18,7 +18,8 @@ Router::Router(DiagnoserSettings settings, Relays relays)
       diagnoser_(std::move(settings),
                  {.survey = [this](std::uint64_t survey,
                                    const Probe& probe) { broadcast(write_survey(survey, probe)); },
-                  .verdict = [this](const auto& verdict) { broadcast(write_verdict(verdict)); }}) {
+                  .verdict = [this](const auto& verdict) { broadcast(write_verdict(verdict)); },
+                  .stacks = std::bind_front(&Router::ask_for_stacks, this)}) {
   for (int rank = 0; rank < diagnoser_.job().size(); ++rank)
     ranks_of_relay_[relays_.relay_of_rank[rank]].push_back(rank);
 }
@@ -46,7 +47,10 @@ void Router::dispatch(int relay, const nlohmann::json& message, std::string_view
   if (type == "finalizes") return take_finalizes(relay, message);
   if (type == "snapshots") return take_snapshots(relay, message, bytes);
   if (type == "rows") return take_rows(relay, bytes);
+  if (type == "stack") return take_stack(relay, message);
   const int rank = read_own_rank(relay, message.at("rank"));
+  if (type == "death")
+    return diagnoser_.explained_death(rank, printable(message.at("text").get<std::string>()));
   // If it has, it sent this before it was told so.
   if (phase_of(rank) != Phase::finalized) take_from_rank(rank, message, bytes);
 }
@@ -127,8 +131,28 @@ void Router::take_snapshots(int relay, const nlohmann::json& message, std::strin
   for (const nlohmann::json& answer : message.at("ranks")) {
     const int rank = read_own_rank(relay, answer.at(0));
     if (phase_of(rank) == Phase::finalized) continue;
-    diagnoser_.answered(rank, survey, {read_waiting(answer.at(1), job.size()), shared},
-                        std::exchange(members, {}));
+    Snapshot snapshot{read_waiting(answer.at(1), job.size()), shared};
+    if (answer.size() > 2) snapshot.links = read_links(answer.at(2), job.size());
+    diagnoser_.answered(rank, survey, std::move(snapshot), std::exchange(members, {}));
+  }
+}
+
+void Router::ask_for_stacks(std::uint64_t request, const std::vector<StackOrder>& orders) {
+  std::map<int, nlohmann::json> by_relay;
+  for (const StackOrder& order : orders)
+    by_relay[relays_.relay_of_rank[order.rank]].push_back({order.rank, order.pid, order.thread});
+  for (const auto& [relay, ranks] : by_relay)
+    relays_.send(relay, {{"type", "take_stacks"}, {"request", request}, {"ranks", ranks}}, {});
+}
+
+void Router::take_stack(int relay, const nlohmann::json& message) {
+  const Stack stack = fit_stack(message.at("lines").get<Stack>());
+  for (const int rank : read_own_ranks(relay, message.at("ranks"))) {
+    if (message.contains("request")) {
+      diagnoser_.took_stack(read_integer(message.at("request"), 0, INT32_MAX), rank, stack);
+    } else {
+      diagnoser_.crashed(rank, stack);
+    }
   }
 }
 

@@ -54,6 +54,8 @@ class Router {
   void take_timesheets(int relay, const nlohmann::json& sheets);
   void take_finalizes(int relay, const nlohmann::json& message);
   void take_snapshots(int relay, const nlohmann::json& message, std::string_view histories);
+  void take_stack(int relay, const nlohmann::json& message);
+  void ask_for_stacks(std::uint64_t request, const std::vector<StackOrder>& orders);
   void take_rows(int relay, std::string_view bytes);
   void take_from_rank(int rank, const nlohmann::json& message, std::string_view bytes);
   void take_request(int rank, const nlohmann::json& message, std::string_view bytes);

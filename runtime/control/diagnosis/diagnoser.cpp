@@ -46,20 +46,22 @@ void Diagnoser::ended(int rank, int wait_status) {
   ++ranks_ended_;
   if (wait_status != 0 || view.joined()) note_loss(rank);
   note_unjoined_exits();
+  if (ranks_ended_ == job_.size()) stacks_.give_up();
 }
 
 void Diagnoser::stopped(int rank, int signal) {
   if (std::exchange(job_.ranks[rank].stop_signal, signal) != 0) return;
   clocks_[rank].stopped_at = now_;
   if (!active()) return;
-  settings_.on_warning(
-      fmt::format("{} is stopped by {}", job_.name_process(rank), signal_name(signal)));
+  warn_with_stacks(fmt::format("{} is stopped by {}", job_.name_process(rank), signal_name(signal)),
+                   {rank});
 }
 
 void Diagnoser::continued(int rank) {
   if (std::exchange(job_.ranks[rank].stop_signal, 0) == 0) return;
   clocks_[rank].heard_at = now_;
   clocks_[rank].warned_silent = false;
+  stacks_.give_up_on(rank);  // the warning goes first
   if (active()) settings_.on_notice(job_.name_process(rank) + " has continued");
 }
 
@@ -127,6 +129,7 @@ void Diagnoser::heartbeat(int rank, double waited, const CallId& awaited) {
   clocks.awaited = awaited;
   clocks.heard_at = now_;
   if (std::exchange(clocks.warned_silent, false)) {
+    stacks_.give_up_on(rank);
     returned_ranks_.push_back(rank);
     last_return_at_ = now_;
   }
@@ -149,6 +152,8 @@ void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memb
   if (!job_.ranks[rank].snapshot) last_first_answer_at_ = now_;
   if (snapshot.waiting) {
     snapshot.waiting->seconds = std::min(snapshot.waiting->seconds, now_ - awake_since_);
+    snapshot.waiting->masked_seconds =
+        std::min(snapshot.waiting->masked_seconds, snapshot.waiting->seconds);
   }
   snapshot.finalizing = job_.ranks[rank].phase == Phase::finalizing;
   job_.ranks[rank].snapshot = std::move(snapshot);
@@ -188,12 +193,42 @@ void Diagnoser::note_unjoined_exits() {
 
 void Diagnoser::fail(const Verdict& verdict) {
   if (!active()) return;
+  if (!verdict.suspects.empty() && !is_verdict_held_) return fail_with_stacks(verdict);
+  stacks_.give_up();  // warnings go first, and so does a verdict that is held
+  if (!active()) return;
   verdict_ = verdict;
+  verdict_->text += verdict.stacks;
   const bool has_culprit = verdict.culprit >= 0 && verdict.culprit < job_.size();
   if (verdict.blamed_hosts.empty() && has_culprit && verdict.fault != Fault::mismatch)
     verdict_->blamed_hosts = {job_.ranks[verdict.culprit].host};
   settings_.on_verdict(*verdict_);
   send_.verdict(verdict);
+}
+
+// The ranks would leave their places as soon as they heard the verdict.
+void Diagnoser::fail_with_stacks(Verdict verdict) {
+  is_verdict_held_ = true;
+  const std::vector<int> suspects = std::exchange(verdict.suspects, {});
+  request_stacks(suspects, [this, verdict](const std::string& stacks) mutable {
+    is_verdict_held_ = false;
+    verdict.stacks = stacks;
+    fail(verdict);
+  });
+}
+
+void Diagnoser::warn_with_stacks(const std::string& text, const std::vector<int>& ranks) {
+  constexpr std::size_t kMostOpenRequests = 4;  // as when all ranks are stopped, one by one
+  if (stacks_.open_requests() >= kMostOpenRequests) return settings_.on_warning(text);
+  request_stacks(ranks,
+                 [this, text](const std::string& stacks) { settings_.on_warning(text + stacks); });
+}
+
+void Diagnoser::request_stacks(const std::vector<int>& ranks, StackCollector::OnText on_text) {
+  if (!settings_.takes_stacks || !active()) return on_text("");
+  const RankSet unreachable = silent_hosts_.ranks(job_);
+  std::vector<int> reachable = ranks;
+  std::erase_if(reachable, [&](int rank) { return unreachable.contains(rank); });
+  stacks_.collect(job_, reachable, now_, send_.stacks, std::move(on_text));
 }
 
 void Diagnoser::request_status(std::function<void(const std::string&)> on_status) {
@@ -220,7 +255,9 @@ void Diagnoser::begin_survey() {
     job_.members.clear();
     for (RankView& view : job_.ranks) view.snapshot.reset();
   }
-  send_.survey(survey_, next_probe());
+  Probe probe = next_probe();
+  probe.wants_links = evidence_.lost_ranks.empty() && !search_;
+  send_.survey(survey_, probe);
 }
 
 bool Diagnoser::survey_answered() {
@@ -231,6 +268,8 @@ bool Diagnoser::survey_answered() {
 }
 
 double Diagnoser::review() {
+  stacks_.review(now_);
+  if (is_verdict_held_) return kFastRoundSeconds;
   if (active() && !evidence_.empty()) {
     advance_diagnosis();
   } else if (!verdict_ && !evidence_.empty()) {

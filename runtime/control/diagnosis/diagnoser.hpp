@@ -11,6 +11,7 @@
 #include "runtime/control/diagnosis/call_search.hpp"
 #include "runtime/control/diagnosis/failure_diagnosis.hpp"
 #include "runtime/control/diagnosis/silent_hosts.hpp"
+#include "runtime/control/diagnosis/stacks.hpp"
 
 namespace ringrun::detail::control {
 
@@ -36,6 +37,7 @@ struct DiagnoserSettings {
 
   // Optional. For an owner that compares the calls of several worlds.
   std::function<void(int rank, const DigestBatch& batch)> on_digests{};
+  bool takes_stacks = false;  // the relays are daemons, which answer RankMessages::stacks
 };
 
 // What the diagnoser sends to all ranks that have joined.
@@ -43,6 +45,7 @@ struct RankMessages {
   // Asks for snapshots, which list the probe's communicator first.
   std::function<void(std::uint64_t survey, const Probe& probe)> survey;
   std::function<void(const Verdict&)> verdict;  // makes their calls fail
+  StackCollector::Ask stacks{};                 // to their daemons
 };
 
 // Call set_time(), then report any events, then call review(). Ranks must be in range.
@@ -60,6 +63,14 @@ class Diagnoser {
   void stopped(int rank, int signal);
   void continued(int rank);
   void hosts_silent(Silence silence);
+  // These two come before the rank's end.
+  void crashed(int rank, Stack stack) { job_.ranks[rank].crash_stack = std::move(stack); }
+  void explained_death(int rank, std::string cause) {
+    job_.ranks[rank].cause_of_death = std::move(cause);
+  }
+  void took_stack(std::uint64_t request, int rank, const Stack& stack) {
+    stacks_.take(request, rank, stack);
+  }
   void host_lost(const std::string& host, const std::string& what_happened);
 
   // From the ranks. joined() and finalizing() return whether all ranks have now done so.
@@ -79,6 +90,8 @@ class Diagnoser {
   void fail(const Verdict& verdict);
   void begin_shutdown() { shutting_down_ = true; }
   void request_status(std::function<void(const std::string&)> on_status);
+  // Answers with indented lines: at once with none, if none can be had.
+  void request_stacks(const std::vector<int>& ranks, StackCollector::OnText on_text);
 
   const JobView& job() const noexcept { return job_; }
   const std::optional<Verdict>& verdict() const noexcept { return verdict_; }
@@ -108,6 +121,8 @@ class Diagnoser {
   void advance_diagnosis();
   void begin_search();
   void fail_calls_at_shutdown();
+  void fail_with_stacks(Verdict verdict);
+  void warn_with_stacks(const std::string& text, const std::vector<int>& ranks);
 
   // In diagnoser_watches.cpp.
   void watch_stopped_ranks();
@@ -130,6 +145,8 @@ class Diagnoser {
   DigestTable digest_table_;
   Evidence evidence_;
   std::optional<Verdict> verdict_;
+  StackCollector stacks_;
+  bool is_verdict_held_ = false;  // until its stacks have come
   bool shutting_down_ = false;
   bool calls_failed_ = false;
   int ranks_in_phase_ = 0;  // joining or finalizing
@@ -148,6 +165,7 @@ class Diagnoser {
   double last_first_answer_at_ = 0;  // from a rank that had no snapshot
   int first_unanswered_ = 0;         // no rank below it owes an answer to the latest survey
   bool reviewing_waits_ = false;
+  double next_wait_review_at_ = 0;
   std::optional<Probe> overtaken_probe_;  // while its survey is open
   std::optional<CallSearch> search_;
   bool is_searching_ = false;

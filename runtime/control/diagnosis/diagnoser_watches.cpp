@@ -22,7 +22,8 @@ void Diagnoser::watch_stopped_ranks() {
         {.text = fmt::format("{} is stopped by {}, and has been for {}", job_.name_process(rank),
                              signal_name(signal), format_duration(seconds)),
          .fault = Fault::timeout,
-         .culprit = rank});
+         .culprit = rank,
+         .suspects = {rank}});
   }
 }
 
@@ -50,9 +51,10 @@ void Diagnoser::watch_silent_ranks() {
   });
   if (silent.empty()) return;
   for (const int rank : silent) clocks_[rank].warned_silent = true;
-  settings_.on_warning(fmt::format("{}{} not answered for {}: stopped, or in a debugger",
-                                   job_.name_processes(silent), verb_for(silent, " has", " have"),
-                                   format_duration(silent_seconds(silent[0]))));
+  warn_with_stacks(fmt::format("{}{} not answered for {}: stopped, or in a debugger",
+                               job_.name_processes(silent), verb_for(silent, " has", " have"),
+                               format_duration(silent_seconds(silent[0]))),
+                   silent);
 }
 
 // In one notice, so it waits a heartbeat for those that are still silent.
@@ -99,7 +101,7 @@ void Diagnoser::watch_overtaken_ranks() {
 }
 
 void Diagnoser::watch_waits() {
-  if (reviewing_waits_ || !active()) return;
+  if (reviewing_waits_ || !active() || is_verdict_held_ || now_ < next_wait_review_at_) return;
   if (now_ < waits_excused_until_ && !settings_.stall_timeout_seconds) return;
   for (int rank = 0; rank < job_.size() && !reviewing_waits_; ++rank) {
     reviewing_waits_ =
@@ -114,15 +116,24 @@ void Diagnoser::review_waits() {
     if (const auto stall = find_stall(job_, *settings_.stall_timeout_seconds)) {
       return fail({.text = stall->text,
                    .fault = Fault::timeout,
-                   .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank});
+                   .culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank,
+                   .suspects = stall->culprits});
     }
   }
   if (const auto deadlock = find_wait_for_finalized(job_))
     return fail({.text = deadlock->text, .fault = Fault::mismatch});
+  // A masked wait may stay past the stall timeout for hours, and should not cost a survey each
+  // round.
+  const auto is_masked = [](const RankView& view) {
+    return view.snapshot && view.snapshot->waiting && view.snapshot->waiting->masked_seconds > 0;
+  };
+  if (std::ranges::any_of(job_.ranks, is_masked))
+    next_wait_review_at_ = now_ + 2 * kHeartbeatSeconds;
   double due_seconds = 0;
   for (int rank = 0; rank < job_.size(); ++rank) {
     const double next = next_review_seconds(rank);
-    if (waited_seconds(rank) >= next) due_seconds = std::max(due_seconds, next);
+    if (waited_seconds(rank) >= next && clocks_[rank].reviewed_seconds < next)
+      due_seconds = std::max(due_seconds, next);
   }
   // Ranks that began to wait a little later are in the same stall, and get no second warning.
   for (int rank = 0; rank < job_.size(); ++rank) {
@@ -131,9 +142,9 @@ void Diagnoser::review_waits() {
     if (waited_seconds(rank) >= share * next) clocks_[rank].reviewed_seconds = next;
   }
   if (due_seconds < kCycleWarningSeconds) return;
-  const std::optional<Stall> stall = find_stall(job_, due_seconds);
+  const std::optional<Stall> stall = find_stall(job_, due_seconds, 0.5);
   if (stall && (stall->kind == Stall::Kind::cycle || due_seconds >= kLateWarningSeconds)) {
-    settings_.on_warning(stall->text);
+    warn_with_stacks(stall->text, stall->culprits);
   }
 }
 

@@ -10,6 +10,7 @@
 #include "base/wait_status.hpp"
 #include "runtime/control/diagnosis/disagreement.hpp"
 #include "runtime/control/diagnosis/last_place.hpp"
+#include "runtime/control/diagnosis/stacks.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 
 namespace ringrun::detail::control {
@@ -33,6 +34,7 @@ std::vector<int> unanswered(const JobView& job) {
 // A program that uses another MPI library exits or aborts when its peer dies, and may be reported
 // before that peer. So such an end is not taken for the first cause.
 bool died_by_itself(const RankView& view) {
+  if (!view.cause_of_death.empty()) return true;
   if (!view.wait_status || !WIFSIGNALED(*view.wait_status)) return view.joined();
   const int signal = WTERMSIG(*view.wait_status);
   return view.joined() || (signal != SIGABRT && signal != SIGPIPE);
@@ -59,6 +61,8 @@ Verdict blame_lost_rank(const JobView& job, int rank) {
         fmt::format(" without joining the job; {}{} for it in {}", format_ranks(joining),
                     verb_for(joining, " waits", " wait"), job.name_init());
   }
+  if (!view.cause_of_death.empty()) verdict.text += indent_lines({view.cause_of_death});
+  if (!view.crash_stack.empty()) verdict.stacks = describe_stacks({{rank, view.crash_stack}});
   return verdict;
 }
 
@@ -92,12 +96,13 @@ std::optional<Verdict> diagnose_timeout(const JobView& job, const ErrorReport& r
   if (const auto disagreement = find_disagreement(job)) return disagreement->verdict;
   const std::optional<Snapshot>& snapshot = job.ranks[report.rank].snapshot;
   const std::optional<Stall> stall =
-      snapshot && snapshot->waiting ? find_stall(job, snapshot->waiting->seconds) : std::nullopt;
+      snapshot && snapshot->waiting ? find_stall(job, snapshot->waiting->seconds, 0) : std::nullopt;
   Verdict verdict = blame_reporter(job, report);
   verdict.is_programs_timeout = true;
   if (!stall) return verdict;
   verdict.text = stall->text + indent_lines({fmt::format("rank {}: {}", report.rank, report.text)});
   verdict.culprit = stall->kind == Stall::Kind::late ? stall->culprits[0] : kNoRank;
+  verdict.suspects = stall->culprits;
   return verdict;
 }
 

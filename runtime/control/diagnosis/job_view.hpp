@@ -37,6 +37,7 @@ struct Probe {
   std::uint64_t context = kWorldContext;
   std::uint64_t last = 0;  // 0 for none
   std::uint64_t stride = 1;
+  bool wants_links = false;
 
   std::vector<std::uint64_t> sequences() const;  // rising
 };
@@ -72,14 +73,24 @@ struct ReportedWait {
   bool any_peer = false;
   std::uint64_t sequence = 0;
   std::string outsiders{};
+  double masked_seconds = 0;  // the first part of `seconds`, in which it had other traffic
+  bool takes_frames = false;
+  bool has_other_threads = false;
+  int thread = 0;
 };
+
+inline constexpr std::size_t kMostReportedLinks = 128;
 
 // A rank's answer to a survey.
 struct Snapshot {
   std::optional<ReportedWait> waiting;
   Histories histories;
-  bool finalizing = false;  // it had called finalize, so no call will follow these
+  bool finalizing = false;           // it had called finalize, so no call will follow these
+  std::vector<LinkTraffic> links{};  // by rising peer; all of them, if fewer than the most
 };
+
+// A thread's calls, the innermost first. A line in parentheses says why some or all are missing.
+using Stack = std::vector<std::string>;
 
 // World ranks by context.
 using Memberships = std::map<std::uint64_t, std::vector<int>>;
@@ -98,6 +109,8 @@ struct RankView {
   double phase_seconds = 0;          // how long it has been joining or finalizing
   std::optional<Snapshot> snapshot;  // if it answered the latest survey
   bool is_patient = false;
+  Stack crash_stack{};
+  std::string cause_of_death{};  // as its daemon found it: "the OOM killer took it"
 
   // Its wait in finalize is no stall, however long it lasts.
   bool waits_patiently() const { return phase == Phase::finalizing && is_patient; }

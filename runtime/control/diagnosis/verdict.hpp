@@ -19,6 +19,10 @@ struct Verdict {
   // The hosts that were lost or are blamed, whose ranks a restart gives to spares. If it is empty,
   // the diagnoser puts in the culprit's host, except for a mismatch.
   std::vector<std::string> blamed_hosts{};
+  // Living ranks whose stacks the diagnoser takes before it gives the verdict.
+  std::vector<int> suspects{};
+  // Indented lines that the diagnoser adds to the text for its owner, but not for the ranks.
+  std::string stacks{};
 
   Error to_error() const { return {fault, text, {}, culprit}; }
 };

@@ -3,153 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 #include <tuple>
 
 #include "base/text.hpp"
 #include "base/wait_status.hpp"
-#include "runtime/control/diagnosis/rank_watchers.hpp"
+#include "runtime/control/diagnosis/wait_nodes.hpp"
 
 namespace ringrun::detail::control {
 namespace {
 
-// Ranks that wait in the same call. They are one node of the graph: within a collective all wait
-// for each other, which is no cycle.
-struct WaitNode {
-  std::vector<int> ranks;
-  std::string call;  // without its communicator
-  std::uint64_t context = kWorldContext;
-  double seconds = 0;  // the longest of their waits
-  RankSet awaited;     // never one of `ranks`, unless a rank awaits its own message
-  bool awaits_any = false;
-  bool is_together = true;  // in a collective, init or finalize
-  // Its name takes as long to write as it has ranks, so the nodes of one communicator share it.
-  std::shared_ptr<const std::string> communicator{};
-  std::string outsiders{};  // it awaits these too, and they are not in the graph
-};
-
-constexpr int kNoNode = -1;
-
-struct WaitGraph {
-  std::vector<WaitNode> nodes;
-  std::vector<int> node_of;  // by rank
-};
-
-const ReportedWait* wait_of(const RankView& view) {
-  const bool waits = view.phase == Phase::running && view.snapshot && view.snapshot->waiting;
-  return waits ? &*view.snapshot->waiting : nullptr;
-}
-
 std::string call_of(const WaitNode& node) {
   return node.communicator ? node.call + *node.communicator : node.call;
-}
-
-// A rank in a collective reports only its neighbours. The histories show which members have not
-// made the call, and the node waits for those instead.
-void await_missing_members(const JobView& job, WaitNode& node) {
-  std::vector<RankSet::Run> neighbours;
-  for (const int rank : node.ranks) {
-    const std::vector<RankSet::Run>& runs = wait_of(job.ranks[rank])->peers.runs();
-    neighbours.insert(neighbours.end(), runs.begin(), runs.end());
-  }
-  node.awaited = RankSet::of_runs(std::move(neighbours)).without(node.ranks);
-  const History* own = job.ranks[node.ranks[0]].history(node.context);
-  const auto members = job.members.find(node.context);
-  if (own == nullptr || own->recent.empty() || members == job.members.end()) return;
-  std::vector<int> absent, absent_and_needed;
-  for (const int rank : members->second) {
-    const History* history = job.ranks[rank].history(node.context);
-    if (history != nullptr && history->begun >= own->begun) continue;
-    absent.push_back(rank);
-    if (node.awaited.contains(rank)) absent_and_needed.push_back(rank);
-  }
-  // A call with a root may well complete here without some of the members.
-  if (has_root(own->recent.back().collective) && !absent_and_needed.empty()) {
-    node.awaited = absent_and_needed;
-  } else if (!absent.empty()) {
-    node.awaited = absent;
-  }
-}
-
-void add_phase_node(const JobView& job, Phase phase, const char* call, WaitGraph& graph) {
-  WaitNode node{.call = call};
-  for (int rank = 0; rank < job.size(); ++rank) {
-    const RankView& view = job.ranks[rank];
-    if (view.phase != phase) continue;
-    node.ranks.push_back(rank);
-    node.seconds = std::max(node.seconds, view.phase_seconds);
-    graph.node_of[rank] = static_cast<int>(graph.nodes.size());
-  }
-  node.awaited = RankSet::of_runs({{0, job.size()}}).without(node.ranks);
-  if (!node.ranks.empty()) graph.nodes.push_back(std::move(node));
-}
-
-WaitGraph build_wait_graph(const JobView& job) {
-  WaitGraph graph{.node_of = std::vector<int>(job.ranks.size(), kNoNode)};
-  // By context, and by sequence or else by text: ranks may await one call in different functions.
-  std::map<std::tuple<std::uint64_t, std::uint64_t, std::string>, int> collectives;
-  std::map<std::uint64_t, std::shared_ptr<const std::string>> communicators;
-  for (int rank = 0; rank < job.size(); ++rank) {
-    if (wait_of(job.ranks[rank]) == nullptr) continue;
-    const ReportedWait& waiting = *wait_of(job.ranks[rank]);
-    auto index = static_cast<int>(graph.nodes.size());
-    if (waiting.collective) {
-      const std::string text = waiting.sequence == 0 ? waiting.call : "";
-      index =
-          collectives.try_emplace({waiting.context, waiting.sequence, text}, index).first->second;
-    }
-    if (index == std::ssize(graph.nodes)) {
-      std::shared_ptr<const std::string>& name = communicators[waiting.context];
-      if (!name) name = std::make_shared<std::string>(job.name_communicator(waiting.context));
-      graph.nodes.push_back({.call = waiting.call,
-                             .context = waiting.context,
-                             .awaits_any = waiting.any_peer && !waiting.collective,
-                             .is_together = waiting.collective,
-                             .communicator = name});
-    }
-    WaitNode& node = graph.nodes[index];
-    node.ranks.push_back(rank);
-    node.seconds = std::max(node.seconds, waiting.seconds);
-    if (!waiting.collective) node.awaited = waiting.peers;
-    if (node.outsiders.empty()) node.outsiders = waiting.outsiders;
-    if (node.awaits_any && node.awaited.size() > 1) node.awaited = node.awaited.without({rank});
-    graph.node_of[rank] = index;
-  }
-  for (const auto& [call, index] : collectives) await_missing_members(job, graph.nodes[index]);
-  add_phase_node(job, Phase::joining, job.name_init(), graph);
-  add_phase_node(job, Phase::finalizing, job.name_finalize(), graph);
-  return graph;
-}
-
-// Reduces the graph: assumes that every rank that is not waiting will act, releases each node whose
-// wait would then end, and repeats. The nodes that remain are deadlocked.
-std::vector<bool> find_deadlocked(const WaitGraph& graph, double least_seconds) {
-  RankWatchers watchers(graph.node_of.size());
-  std::vector<std::size_t> needs(graph.nodes.size());
-  std::vector<bool> deadlocked(graph.nodes.size(), true);
-  std::vector<int> acting;
-  const auto release = [&](int index) {
-    deadlocked[index] = false;
-    const std::vector<int>& ranks = graph.nodes[index].ranks;
-    acting.insert(acting.end(), ranks.begin(), ranks.end());
-  };
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const WaitNode& node = graph.nodes[index];
-    needs[index] = watchers.watch(index, node.awaited, node.awaits_any);
-    // Ranks answer a survey at different moments, so a short wait may be over already.
-    if (node.awaited.empty() || node.seconds < std::min(least_seconds, 1.0) / 2) release(index);
-  }
-  for (int rank = 0; rank < std::ssize(graph.node_of); ++rank) {
-    if (graph.node_of[rank] == kNoNode) acting.push_back(rank);
-  }
-  while (!acting.empty()) {
-    const int rank = acting.back();
-    acting.pop_back();
-    watchers.act(rank, [&](int index) {
-      if (deadlocked[index] && --needs[index] == 0) release(index);
-    });
-  }
-  return deadlocked;
 }
 
 // Whether `text` has `ranks`, and not just the start of a longer number or list.
@@ -196,7 +62,7 @@ std::set<int>::const_iterator first_among(const RankSet& ranks, const std::set<i
 
 // Every deadlocked node awaits another, so following the waits leads into a cycle.
 Stall describe_cycle(const JobView& job, const WaitGraph& graph,
-                     const std::vector<bool>& deadlocked, int start) {
+                     const std::vector<bool>& deadlocked, int start, Stall::Kind kind) {
   std::set<int> deadlocked_ranks;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const std::vector<int>& ranks = graph.nodes[index].ranks;
@@ -216,7 +82,7 @@ Stall describe_cycle(const JobView& job, const WaitGraph& graph,
   };
   std::rotate(path.begin(), std::min_element(path.begin(), path.end(), by_lowest_rank), path.end());
 
-  Stall stall{.kind = Stall::Kind::cycle};
+  Stall stall{.kind = kind};
   std::string chain;
   for (std::size_t link = 0; link < path.size(); ++link) {
     const WaitNode& node = graph.nodes[path[link]];
@@ -225,10 +91,17 @@ Stall describe_cycle(const JobView& job, const WaitGraph& graph,
     if (link == kMostShownLines) chain += "... -> ";
   }
   std::sort(stall.culprits.begin(), stall.culprits.end());
-  stall.text = fmt::format("{}{} in a cycle: {}{}{}", job.name_ranks(stall.culprits),
-                           verb_for(stall.culprits, " waits", " wait"), chain,
-                           format_ranks(graph.nodes[path[0]].ranks),
-                           indent_lines(describe_nodes(graph, path)));
+  stall.text = job.name_ranks(stall.culprits) + verb_for(stall.culprits, " waits", " wait");
+  if (kind == Stall::Kind::cycle) {
+    stall.text += fmt::format(" in a cycle: {}{}", chain, format_ranks(graph.nodes[path[0]].ranks));
+  } else {
+    std::vector<int> free_ranks;
+    std::ranges::set_intersection(graph.free_ranks, stall.culprits, std::back_inserter(free_ranks));
+    stall.text += fmt::format(" for {}, though another thread or request of {} may still end that",
+                              verb_for(stall.culprits, "itself", "each other"),
+                              free_ranks.empty() ? "some rank" : format_ranks(free_ranks));
+  }
+  stall.text += indent_lines(describe_nodes(graph, path));
   return stall;
 }
 
@@ -293,63 +166,113 @@ Stall describe_late_ranks(const JobView& job, const std::set<int>& ends, const W
   return {Stall::Kind::late, kinds.begin()->second, text + indent_lines(lines)};
 }
 
-}  // namespace
-
-std::optional<Stall> find_stall(const JobView& job, double least_seconds) {
-  const WaitGraph graph = build_wait_graph(job);
-  const std::vector<bool> deadlocked = find_deadlocked(graph, least_seconds);
-  std::vector<int> reached;
-  std::vector<bool> seen(graph.nodes.size());
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (graph.nodes[index].seconds < least_seconds) continue;
-    const auto is_patient = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
-    if (std::ranges::all_of(graph.nodes[index].ranks, is_patient)) continue;
-    if (deadlocked[index]) return describe_cycle(job, graph, deadlocked, index);
-    reached.push_back(index);
-    seen[index] = true;
+Stall describe_cut_links(const JobView& job, const WaitGraph& graph, const CutLink& first,
+                         std::vector<int> nodes) {
+  std::erase(nodes, first.node);
+  std::vector<std::string> lines;
+  for (const CutLink& link : graph.cut_links) {
+    if (&link == &first) continue;
+    lines.push_back(lines.size() >= kMostShownLines
+                        ? ""
+                        : fmt::format("nor has what {} sent to {}", job.name_ranks({link.sender}),
+                                      job.name_ranks({link.receiver})));
   }
-  if (reached.empty()) return std::nullopt;
+  return {.kind = Stall::Kind::network,
+          .text = fmt::format("the network has not delivered what {} sent to {}; {}{}{}",
+                              job.name_ranks({first.sender}), job.name_ranks({first.receiver}),
+                              describe_node(graph.nodes[first.node]), indent_lines(lines),
+                              indent_lines(describe_nodes(graph, nodes)))};
+}
 
-  std::set<int> ends, unvisited;
-  for (int rank = 0; rank < job.size(); ++rank) unvisited.insert(unvisited.end(), rank);
-  int nearest = kNoNode;  // the first node that waits directly for one of `ends`
-  for (std::size_t next = 0; next < reached.size(); ++next) {
-    for (const RankSet::Run& run : graph.nodes[reached[next]].awaited.runs()) {
+Stall describe_stuck_ranks(const JobView& job, const WaitGraph& graph, std::vector<int> nodes) {
+  // The chain of waits ends at a call that awaits no rank, such as one on a disk.
+  const auto last =
+      std::ranges::find_if(nodes, [&](int index) { return graph.nodes[index].awaited.empty(); });
+  const int index = last != nodes.end() ? *last : nodes.back();
+  const WaitNode& node = graph.nodes[index];
+  std::erase(nodes, index);
+  std::string remark = for_outsiders(node);
+  if (node.outsiders.empty()) {
+    remark = ", though no rank is late";
+    if (node.is_together) remark += "; check the network between them";
+  }
+  return {Stall::Kind::stuck, node.ranks,
+          fmt::format("{}{} waited {} in {}{}{}", job.name_ranks(node.ranks),
+                      verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
+                      call_of(node), remark, indent_lines(describe_nodes(graph, nodes)))};
+}
+
+// Where the waits of some nodes lead.
+struct WaitChains {
+  std::vector<int> nodes;  // those, and then all that they reach
+  std::set<int> ends{};    // ranks that do not wait
+  int nearest = kNoNode;   // the first node that waits directly for one of `ends`
+};
+
+WaitChains follow_waits(const WaitGraph& graph, std::vector<int> starts) {
+  WaitChains chains{std::move(starts)};
+  std::vector<bool> seen(graph.nodes.size());
+  for (const int index : chains.nodes) seen[index] = true;
+  std::set<int> unvisited;
+  for (int rank = 0; rank < std::ssize(graph.node_of); ++rank)
+    unvisited.insert(unvisited.end(), rank);
+  for (std::size_t next = 0; next < chains.nodes.size(); ++next) {
+    for (const RankSet::Run& run : graph.nodes[chains.nodes[next]].awaited.runs()) {
       for (auto rank = unvisited.lower_bound(run.first); rank != unvisited.end() && *rank < run.end;
            rank = unvisited.erase(rank)) {
         const int index = graph.node_of[*rank];
         if (index == kNoNode) {
-          ends.insert(*rank);
-          if (nearest == kNoNode) nearest = reached[next];
+          chains.ends.insert(*rank);
+          if (chains.nearest == kNoNode) chains.nearest = chains.nodes[next];
         } else if (!seen[index]) {
           seen[index] = true;
-          reached.push_back(index);
+          chains.nodes.push_back(index);
         }
       }
     }
   }
-  if (nearest == kNoNode) {
-    // The chain of waits ends at a call that awaits no rank, such as one on a disk.
-    const auto last = std::ranges::find_if(
-        reached, [&](int index) { return graph.nodes[index].awaited.empty(); });
-    nearest = last != reached.end() ? *last : reached.back();
+  return chains;
+}
+
+std::optional<Stall> explain_waits(const JobView& job, const WaitGraph& graph, double least_seconds,
+                                   double least_quiet_seconds) {
+  const std::vector<bool> deadlocked = find_deadlocked(graph, least_seconds, graph.free_ranks);
+  const std::vector<bool> may_be_deadlocked = find_deadlocked(graph, least_seconds, {});
+  std::vector<bool> is_cut(graph.nodes.size());
+  for (const CutLink& link : graph.cut_links) is_cut[link.node] = true;
+  std::vector<int> stalled;
+  int in_possible_cycle = kNoNode;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const WaitNode& node = graph.nodes[index];
+    const auto is_patient = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
+    if (node.seconds < least_seconds || std::ranges::all_of(node.ranks, is_patient)) continue;
+    if (deadlocked[index]) return describe_cycle(job, graph, deadlocked, index, Stall::Kind::cycle);
+    if (may_be_deadlocked[index] && in_possible_cycle == kNoNode) in_possible_cycle = index;
+    // A rank with other traffic may be serving those that it waits for.
+    if (node.quiet_seconds >= least_quiet_seconds || is_cut[index]) stalled.push_back(index);
   }
-  std::erase(reached, nearest);
-  const std::vector<std::string> chain = describe_nodes(graph, reached);
-  const WaitNode& node = graph.nodes[nearest];
-  if (!ends.empty()) return describe_late_ranks(job, ends, node, chain);
-  if (!node.outsiders.empty()) {
-    return Stall{Stall::Kind::stuck, node.ranks,
-                 fmt::format("{}{} waited {} in {}{}{}", job.name_ranks(node.ranks),
-                             verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
-                             call_of(node), for_outsiders(node), indent_lines(chain))};
+
+  WaitChains chains = follow_waits(graph, std::move(stalled));
+  const auto cut = std::ranges::find_if(chains.nodes, [&](int index) { return is_cut[index]; });
+  if (cut != chains.nodes.end()) {
+    return describe_cut_links(job, graph, *std::ranges::find(graph.cut_links, *cut, &CutLink::node),
+                              chains.nodes);
   }
-  return Stall{
-      Stall::Kind::stuck, node.ranks,
-      fmt::format("{}{} waited {} in {}, though no rank is late{}{}", job.name_ranks(node.ranks),
-                  verb_for(node.ranks, " has", " have"), format_duration(node.seconds),
-                  call_of(node), node.is_together ? "; check the network between them" : "",
-                  indent_lines(chain))};
+  if (!chains.ends.empty()) {
+    std::erase(chains.nodes, chains.nearest);
+    return describe_late_ranks(job, chains.ends, graph.nodes[chains.nearest],
+                               describe_nodes(graph, chains.nodes));
+  }
+  if (in_possible_cycle != kNoNode)
+    return describe_cycle(job, graph, may_be_deadlocked, in_possible_cycle, Stall::Kind::unclear);
+  if (chains.nodes.empty()) return std::nullopt;
+  return describe_stuck_ranks(job, graph, std::move(chains.nodes));
+}
+
+}  // namespace
+
+std::optional<Stall> find_stall(const JobView& job, double least_seconds, double quiet_share) {
+  return explain_waits(job, build_wait_graph(job), least_seconds, quiet_share * least_seconds);
 }
 
 std::optional<Stall> find_wait_for_finalized(const JobView& job) {
@@ -359,7 +282,9 @@ std::optional<Stall> find_wait_for_finalized(const JobView& job) {
            !(view.snapshot && view.snapshot->waiting && view.snapshot->waiting->collective);
   };
   if (std::ranges::any_of(job.ranks, may_act)) return std::nullopt;
-  std::optional<Stall> stall = find_stall(job, kLeastSeconds);
+  WaitGraph graph = build_wait_graph(job);
+  graph.free_ranks.clear();  // no thread can stand in for a rank that has finalized
+  std::optional<Stall> stall = explain_waits(job, graph, kLeastSeconds, kLeastSeconds);
   const auto has_finalized = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
   if (stall && stall->kind == Stall::Kind::cycle &&
       std::ranges::any_of(stall->culprits, has_finalized))

@@ -10,7 +10,9 @@
 #include "base/net/interfaces.hpp"
 #include "runtime/bootstrap/ticket_exchange.hpp"
 #include "runtime/control/diagnosis/diagnoser.hpp"
+#include "runtime/control/rank/crash_handler.hpp"
 #include "runtime/control/rank/fork_guard.hpp"
+#include "runtime/control/rank/python_frames.hpp"
 #include "runtime/control/wire/host_socket.hpp"
 #include "runtime/control/wire/outages.hpp"
 
@@ -41,6 +43,7 @@ ControlClient::ControlClient(asio::io_context& io, LaunchInfo launch, const Opti
   }
   key_ = launch_.ticket->key;
   awaits_countersign_ = true;
+  show_crashes_to(StackAddress(launch_.ticket->socket_name));
   join(connect_to_daemon(io, *launch_.ticket, launch_.rank));
 }
 
@@ -123,7 +126,12 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
     unanswered_beats_ = digest_writer_.has_batches() ? 1 : 0;
     if (digest_writer_.has_batches()) send_beat(false);
   } else if (type == "survey") {
-    send(write_snapshot(journal_, message));
+    const std::optional<Wait> wait = waits_.wait_among_threads();
+    send(write_snapshot(
+        journal_, message, wait,
+        message.value("links", false) ? waits_.links(wait) : std::vector<LinkTraffic>()));
+  } else if (type == "python_stack" && launch_.ticket) {
+    send_python_frames(StackAddress(launch_.ticket->socket_name), message.at("thread").get<int>());
   } else if (type == "welcome" && !pairing_) {
     take_welcome(message.at("one_host").get<bool>(), message.value("round", 0), take_table(bytes));
   } else if (type == "gathered" && pairing_) {
@@ -182,13 +190,14 @@ void ControlClient::beat() {
   if (over_) return;
   heartbeat_.after(kHeartbeat, [this] { beat(); });
   if (redialler_) redialler_->check();
+  waits_.begin_round();
   if (unanswered_beats_++ > 0) return check_coordinator_silence();
   digest_writer_.collect(journal_, finalizing_);
   send_beat(true);
 }
 
 void ControlClient::send_beat(bool is_regular) {
-  const std::optional<Wait> wait = journal_.wait();
+  const std::optional<Wait> wait = waits_.wait();
   nlohmann::json message{{"type", "beat"},
                          {"waited_seconds", seconds_waited(wait)},
                          {"marks", write_digest_batches(digest_writer_.take_batches())}};

@@ -14,6 +14,7 @@
 #include "runtime/control/rank/own_coordinator.hpp"
 #include "runtime/control/rank/pairing.hpp"
 #include "runtime/control/rank/redialler.hpp"
+#include "runtime/control/rank/wait_reporter.hpp"
 #include "runtime/control/services/service_messages.hpp"
 #include "runtime/control/stragglers/timekeeper.hpp"
 
@@ -81,6 +82,7 @@ class ControlClient {
   Table hosts_;  // of no rows until the welcome
   DigestWriter digest_writer_;
   Timekeeper timekeeper_{journal_, launch_.size};
+  WaitReporter waits_{journal_, listener_};
   Timer heartbeat_, conclusion_;
   int unanswered_beats_ = 0;
   bool is_mpi_ = CallName::current() != nullptr;  // it joins from within MPI_Init

@@ -87,14 +87,15 @@ void Outbox::add_finalize(int rank, const nlohmann::json& finalize) {
 void Outbox::add_snapshot(int rank, const nlohmann::json& snapshot) {
   std::pair key(read_integer(snapshot.at("survey"), 0, INT32_MAX),
                 text_of_json(snapshot.at("histories")));
-  const nlohmann::json& waiting = snapshot.at("waiting");
+  nlohmann::json answer{rank, snapshot.at("waiting"),
+                        snapshot.value("links", nlohmann::json::array())};
   const bool uses_mpi_names = snapshot.value("mpi", false);
   if (wait_bytes_ > kMostHeldBytes) flush_held();
   hold(Kind::snapshots);
   Snapshots& alike = snapshots_[std::move(key)];
-  alike.ranks.push_back({rank, waiting});
+  wait_bytes_ += text_of_json(answer).size() + 1;
+  alike.ranks.push_back(std::move(answer));
   alike.uses_mpi_names |= uses_mpi_names;
-  wait_bytes_ += text_of_json(waiting).size() + sizeof "[1048576,],";
 }
 
 void Outbox::flush_beats() {

@@ -39,6 +39,7 @@ class Relay {
   ~Relay();
 
   std::optional<int> place_of(std::uint32_t rank) const;
+  int pid_at(int place) const { return members_[place].pid; }  // 0 unless it has joined
   // Why a process that sends this first message cannot be `rank`, or nothing if it can.
   std::optional<std::string> refusal(std::uint32_t rank, const nlohmann::json& join) const;
 

@@ -50,9 +50,10 @@ std::vector<Party> Timekeeper::find_awaited(WaitMeter::Reading& reading) const {
       add(mover.context != 0 ? party_of_context(mover.context) : mover.peer);
   }
   // The meter cannot know yet what will end the present wait.
-  if (const std::optional<Wait> wait = journal_.wait(); wait && !wait->any_peer) {
-    if (wait->collective) add(party_of_context(wait->context));
-    for (const int peer : wait->peers) {
+  for (const Wait& wait : journal_.waits()) {
+    if (wait.any_peer || wait.polled_at) continue;
+    if (wait.collective) add(party_of_context(wait.context));
+    for (const int peer : wait.peers) {
       if (peer != kNoRank) add(peer);
     }
   }

@@ -29,7 +29,7 @@ TEST_CASE("A wait is told under the name of the function that the thread is in")
     Journal journal;
     const CallName name(function);
     journal.set_wait(Wait{.call = awaited});
-    return journal.wait().value_or(Wait{}).call;
+    return journal.waits().at(0).call;
   };
   CHECK(told(nullptr, "recv from rank 2 with tag 5") == "recv from rank 2 with tag 5");
   CHECK(told("MPI_Recv", "recv from rank 2 with tag 5") == "MPI_Recv from rank 2 with tag 5");

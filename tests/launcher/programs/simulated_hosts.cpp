@@ -93,7 +93,8 @@ class SimulatedHost {
                     Uplink::Events{[this](const DaemonMessage& note) { take(note); },
                                    [this](HostPlan plan) { prepare(std::move(plan)); },
                                    [this](const Json& message, std::string_view bytes) {
-                                     relay_->take_from_coordinator(message, bytes);
+                                     if (message.at("type") != "take_stacks")
+                                       relay_->take_from_coordinator(message, bytes);
                                    },
                                    [this](const control::ChannelEnd&) { all_.on_ended(); }});
     all_.on_connected();

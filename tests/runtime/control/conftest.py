@@ -44,6 +44,11 @@ def faulty_rank(program):
     return program("faulty_rank")
 
 
+@pytest.fixture(scope="session")
+def puzzling_rank(program):
+    return program("puzzling_rank")
+
+
 @pytest.fixture(scope="module")
 def start(tmp_path_factory):
     jobs = []

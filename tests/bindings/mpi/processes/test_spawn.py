@@ -71,6 +71,7 @@ def test_each_world_says_where_its_ranks_are(here, worlds):
     def says_both_waits():
         here.send(job.pid, signal.SIGQUIT)
         return re.search(r"world 0 .*\n.* in MPI_Recv from rank 1 of world 1 \(.*\) with tag 4.*\n"
+                         r"(  .*\n)*"  # its stack
                          r"world 1 .*\n.*rank 0 has waited .* for rank 0 of world 0", job.errors)
 
     wait_until(says_both_waits, "the report")

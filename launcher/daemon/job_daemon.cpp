@@ -1,5 +1,7 @@
 #include "launcher/daemon/job_daemon.hpp"
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -44,7 +46,7 @@ class JobDaemon {
   JobDaemon(StartOrder order, Descriptor keeper_line)
       : order_(std::move(order)),
         keeper_line_(loop_.io(), non_blocking(std::move(keeper_line))),
-        next_renewal_(loop_.io()),
+        next_report_(loop_.io()),
         signals_(loop_.io(), {SIGCHLD, SIGTERM, SIGINT, SIGHUP},
                  [this](int number) { take_signal(number); }) {
     keeper_line_.when_readable([this] { hear_keeper(); });
@@ -110,15 +112,16 @@ class JobDaemon {
     if (bytes && bytes->empty()) return leave("lost its daemon's keeper, which was killed");
     keeper_line_.when_readable([this] { hear_keeper(); });
     if (!bytes) return;
-    if (job_ && order_.ticket.port != kConnectedPort) return carry_on();
+    if (job_ && order_.ticket.port != kConnectedPort) return report_to_keeper();
     leave("lost the connection that started its daemon");
   }
 
-  // Without ssh, or whatever else started it. Its own connection shows whether the launcher lives.
-  void carry_on() {
-    if (uplink_->has_ended()) return;
-    ::send(keeper_line_.descriptor(), "+", 1, MSG_NOSIGNAL);
-    next_renewal_.after(std::chrono::seconds(1), [this] { carry_on(); });
+  // The job needs no ssh, since the daemon's own connection shows whether the launcher lives.
+  void report_to_keeper() {
+    const bool is_ending = is_leaving_ || uplink_->has_ended();
+    const DaemonReport report = is_ending ? DaemonReport::is_ending : DaemonReport::carries_on;
+    ::send(keeper_line_.descriptor(), &report, 1, MSG_NOSIGNAL);
+    if (!is_ending) next_report_.after(std::chrono::seconds(1), [this] { report_to_keeper(); });
   }
 
   void take_signal(int number) {
@@ -132,6 +135,8 @@ class JobDaemon {
   void leave(const std::string& what_happened) {
     if (!job_) return give_up("the host " + what_happened);
     uplink_->send({.type = MessageType::leaving, .text = what_happened});
+    is_leaving_ = true;
+    uplink_->wind_down();
     job_->end();
   }
 
@@ -143,10 +148,11 @@ class JobDaemon {
   StartOrder order_;
   control::EventLoop loop_;
   control::Watch keeper_line_;
-  control::Timer next_renewal_;
+  control::Timer next_report_;
   SignalWatch signals_;
   std::optional<Uplink> uplink_;
   std::optional<HostJob> job_;
+  bool is_leaving_ = false;
   bool finished_ = false;
   int exit_status_ = 0;
 };

@@ -27,11 +27,15 @@ int watch_daemon(pid_t daemon, const sigset_t& watched, int line, const KeeperTi
   std::array<pollfd, 3> sources{
       {{signals.get(), POLLIN, 0}, {STDIN_FILENO, POLLIN, 0}, {line, POLLIN, 0}}};
   auto& [from_signals, from_starter, from_daemon] = sources;
-  std::optional<Clock::time_point> heard_at;  // once standard input has ended
+  std::optional<double> unheard_seconds;  // once standard input has ended
   double timeout_seconds = timeouts.exit_seconds;
   int status = 0;
   while (::waitpid(daemon, &status, WNOHANG) == 0) {
-    ::poll(sources.data(), sources.size(), heard_at ? 500 : -1);
+    const Clock::time_point began = Clock::now();
+    ::poll(sources.data(), sources.size(), unheard_seconds ? 500 : -1);
+    // A longer turn means that this process was suspended, and the daemon probably with it.
+    const double seconds = std::chrono::duration<double>(Clock::now() - began).count();
+    if (unheard_seconds) *unheard_seconds += std::min(seconds, 1.0);
     if (signalfd_siginfo caught{}; from_signals.revents != 0 &&
                                    ::read(signals.get(), &caught, sizeof caught) > 0 &&
                                    caught.ssi_signo != SIGCHLD) {
@@ -40,20 +44,20 @@ int watch_daemon(pid_t daemon, const sigset_t& watched, int line, const KeeperTi
     char byte = 0;
     if (from_starter.revents != 0 && ::read(STDIN_FILENO, &byte, 1) <= 0) {
       from_starter.fd = -1;
-      heard_at = Clock::now();
+      unheard_seconds = 0;
       ::send(line, &byte, 1, MSG_NOSIGNAL);
     }
-    if (from_daemon.revents != 0 && ::read(line, &byte, 1) > 0) {
-      heard_at = Clock::now();
-      timeout_seconds = timeouts.renewal_seconds;
+    if (DaemonReport report{}; from_daemon.revents != 0 && ::read(line, &report, 1) > 0) {
+      unheard_seconds = 0;
+      timeout_seconds =
+          report == DaemonReport::carries_on ? timeouts.renewal_seconds : timeouts.exit_seconds;
     } else if (from_daemon.revents != 0) {
       from_daemon.fd = -1;
     }
-    if (!heard_at) continue;
+    if (!unheard_seconds) continue;
     // Nothing else is left that could wake it, and a stopped daemon would outlive its launcher.
     signal_child(daemon, SIGCONT);
-    if (std::chrono::duration<double>(Clock::now() - *heard_at).count() > timeout_seconds)
-      signal_child(daemon, SIGKILL);
+    if (*unheard_seconds > timeout_seconds) signal_child(daemon, SIGKILL);
   }
   return status;
 }

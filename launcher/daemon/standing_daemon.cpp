@@ -43,7 +43,7 @@ class StandingDaemon {
     Session& session = sessions_.emplace_back();
     session.channel = connection.into_channel();
     session.launcher = session.channel->remote().host_and_port();
-    session.channel->end_if_host_is_silent_for(std::chrono::minutes(1));
+    session.channel->watch_host(std::chrono::minutes(1));
     read_messages(
         *session.channel,
         [this, &session](const DaemonMessage& message) { start_job(session, message); },

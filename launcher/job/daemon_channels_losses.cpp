@@ -52,6 +52,8 @@ control::Silence DaemonChannels::find_silence(std::vector<int>& lost) {
   std::string own_address;
   for (int host = 0; host < std::ssize(daemons_); ++host) {
     Daemon& daemon = daemons_[host];
+    if (daemon.is_reported_silent && daemon.is_lost)
+      silence.given_up.push_back(hosts_[host].host->name);
     daemon.is_reported_silent = is_silent(host);
     if (!daemon.is_reported_silent) {
       silence.hears_others |= daemon.is_open && daemon.is_remote;

@@ -63,11 +63,12 @@ class Stage(Site):
             self.place[host].check("ss", "-HKtn", "src", own, "dst", other)
         return len(ends)
 
-    def await_end_of_processes(self):
+    def await_end_of_processes(self, host=None):
         """After an outage, only the session of a dead ssh may wait on."""
         def are_gone():
             time.sleep(0.3)  # each look reads all of /proc
-            return all(proc_file(pid, "comm").startswith("sshd") for pid in self.processes())
+            return all(proc_file(pid, "comm").startswith("sshd")
+                       for pid in self.processes(host=host))
         wait_until(are_gone, "the job's processes to end")
 
     def daemon_on(self, host):
@@ -202,6 +203,54 @@ def a_launcher_that_was_killed_during_an_outage_is_not_waited_for(stage):
     time.sleep(3)
     assert stage.processes("gated_rank", host=1)
     stage.place[1].mend()
+
+
+@scenario(2)
+def an_idle_daemon_finds_a_dead_launcher_whose_last_packets_were_lost(stage):
+    job = stage.job = stage.shell(2, "echo up; exec sleep 999", "--host-timeout", "0")
+    job.wait_for("up", 2)
+    stage.place[1].cut()
+    assert stage.reset(0, "ringrun")
+    job.process.kill()
+    time.sleep(3)
+    assert stage.processes("sleep", host=1)
+    stage.place[1].mend()
+
+
+@scenario(2)
+def a_daemon_that_is_terminated_does_not_wait_out_the_outage(stage):
+    job = stage.begin("--host-timeout", "0")
+    stage.place[1].cut()
+    stage.send(stage.daemon_on(1), signal.SIGTERM)
+    stage.await_end_of_processes(host=1)
+    stage.place[1].mend()
+    assert job.ends_with(1).verdict.startswith("host h2 (rank 1) lost its daemon")
+
+
+@scenario(2)
+def a_standing_daemon_that_is_terminated_does_not_wait_for_a_stopped_launcher(stage):
+    job = stage.begin("--grace", "0.1")
+    job.process.send_signal(signal.SIGSTOP)
+    stage.place[1].daemon.terminate()
+    assert stage.place[1].daemon.wait(30) == 0
+    job.process.send_signal(signal.SIGCONT)
+    assert job.ends_with(1).verdict.startswith("host h2 (rank 1) lost its daemon")
+
+
+@scenario(2, "ssh")
+def a_job_without_its_ssh_outlasts_being_suspended_as_a_whole(stage):
+    stage.begin("--host-timeout", "4", "--grace", "0.1")
+    stage.send(stage.processes("ssh")[0], signal.SIGKILL)
+    time.sleep(2)
+    keepers = stage.processes("ringrun-keeper")
+    # A keeper continues its daemon, so it is stopped first. It is also the first to go on.
+    order = [*keepers, *(pid for pid in stage.processes() if pid not in keepers)]
+    for number, pause_seconds in (signal.SIGSTOP, 7), (signal.SIGCONT, 0):
+        for pid in order:
+            stage.send(pid, number)
+        time.sleep(pause_seconds)
+    stage.meet()
+    assert "error" not in "".join(stage.finish())
 
 
 @scenario(3)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "launcher/process/pipe_ends.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/wire/outages.hpp"
@@ -48,6 +50,12 @@ void Uplink::send(const DaemonMessage& note) {
 
 void Uplink::send_to_coordinator(const nlohmann::json& message, std::string_view bytes) {
   post(Topic::ranks, message, bytes);
+}
+
+void Uplink::wind_down() {
+  if (std::exchange(is_leaving_, true)) return;
+  host_timeout_ = std::min(host_timeout_, kTreeDialTimeout);
+  dialler_.reset();  // the next tick dials again
 }
 
 void Uplink::flush_notes() {
@@ -229,7 +237,7 @@ void Uplink::lose_parent(const control::ChannelEnd& how) {
   channel_.reset();
   parents_end_ = how;
   const bool is_done = has_finished_ && kept_.empty() && notes_.empty();
-  // A crowded listener may close a connection that its dialler took for made.
+  // A close while resuming proves nothing: a crowded listener drops slow handshakes.
   const bool has_launcher_closed = parent_ == kLauncher && !how.broke && !is_resuming_;
   if (is_done || has_launcher_closed || !host_) return end({false, how.reason});
   dial_home(host_timeout_);
@@ -242,6 +250,9 @@ void Uplink::dial_home(std::chrono::seconds timeout) {
   settings.is_patient = true;
   // A firewall may refuse too. If the launcher is gone, the old connection will show it.
   settings.doubts_refusals = [this] { return channel_ != nullptr; };
+  settings.is_host_heard = [this] {
+    return parent_ == kLauncher && channel_ && !channel_->is_host_out_of_reach();
+  };
   dialler_ = std::make_unique<control::Dialler>(
       io_, std::move(settings),
       [this](control::Connection connection) {
@@ -254,8 +265,7 @@ void Uplink::dial_home(std::chrono::seconds timeout) {
 void Uplink::fail_to_dial_home() {
   const bool is_silent = std::exchange(dialler_, nullptr)->has_timed_out();
   if (!is_silent) return end({false, parents_end_.reason});
-  if (parent_ == kLauncher && channel_ && !channel_->is_host_out_of_reach()) return;
-  branches_.send(kAllHosts, {{"kind", Envelope::stranded}});
+  if (!is_leaving_) branches_.send(kAllHosts, {{"kind", Envelope::stranded}});
   end({true, fmt::format("the launcher's host has not answered for {} s", host_timeout_.count())});
 }
 

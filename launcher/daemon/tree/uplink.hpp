@@ -32,6 +32,9 @@ class Uplink {
   void send(const DaemonMessage& note);
   void send_to_coordinator(const nlohmann::json& message, std::string_view bytes);
 
+  // This daemon is leaving the job, and so waits only a few seconds for a launcher out of reach.
+  void wind_down();
+
   bool is_congested() const noexcept;  // as when the launcher is stopped
   bool has_ended() const noexcept { return has_ended_; }
   const std::string& launcher_address() const noexcept { return home_.addresses.front(); }
@@ -75,6 +78,7 @@ class Uplink {
   int path_ = 0;
   int silent_ticks_ = 0;
   bool is_resuming_ = true;  // letters are held, and those that come are ignored
+  bool is_leaving_ = false;
   bool has_finished_ = false;
   bool has_ended_ = false;
 

@@ -123,6 +123,7 @@ std::string SilentHosts::warn(const JobView& job) {
 
 // Hosts come back one by one, so the notice waits a little for the rest.
 std::string SilentHosts::note_returns(const JobView& job) {
+  for (const std::string& name : silence_.given_up) warned_.erase(name);
   HostNames still_silent;
   for (const Silence::Host& host : silence_.hosts) {
     if (warned_.erase(host.name) > 0 && !host.is_lost) still_silent.insert(host.name);

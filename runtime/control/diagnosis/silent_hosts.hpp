@@ -28,6 +28,7 @@ struct Silence {
   bool hears_others = false;   // some host but its own can be reached
   std::string dead_interface;  // its own, towards the silent hosts, if that has no carrier
   int timeout_seconds = 0;
+  std::vector<std::string> given_up{};  // silent the last time, and lost since
 };
 
 class SilentHosts {

@@ -14,6 +14,9 @@ Redialler::Redialler(asio::io_context& io, Channel& channel, DialSettings settin
   settings_.addresses = {channel.remote().host()};
   // A firewall may refuse too. If rank 0 is gone, the old connection will show it.
   settings_.doubts_refusals = [this] { return !channel_.is_broken(); };
+  settings_.is_host_heard = [this] {
+    return !channel_.is_broken() && !channel_.is_host_out_of_reach();
+  };
   channel.watch_host(std::chrono::ceil<std::chrono::seconds>(settings_.timeout));
   channel.make_resumable([this] { dial(); });
 }
@@ -39,8 +42,7 @@ void Redialler::take_connection(Connection connection) {
 void Redialler::take_failure(const std::string& outcomes) {
   const bool is_silent = dialler_->has_timed_out();
   dialler_.reset();
-  if (channel_.is_broken() || channel_.is_host_out_of_reach())
-    std::exchange(on_lost_, nullptr)({is_silent, outcomes});
+  std::exchange(on_lost_, nullptr)({is_silent, outcomes});
 }
 
 }  // namespace ringrun::detail::control

@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <system_error>
 
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/control/wire/framing.hpp"
@@ -19,7 +18,6 @@ namespace ringrun::detail::control {
 struct Channel::State : std::enable_shared_from_this<State> {
   static constexpr std::uint64_t kTurnedAway = UINT64_MAX;  // as a count
   static constexpr const char* kReceiptKey = "received_bytes";
-  static constexpr std::chrono::seconds kSilenceCheckInterval{1};
 
   struct Callbacks {
     OnMessage on_message;
@@ -31,7 +29,6 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::unique_ptr<SocketStream> stream;
   Identity dialler;
   Timer next_turn;
-  Timer next_silence_check;
   std::shared_ptr<const Callbacks> callbacks;  // shared, as one may replace itself while it runs
   std::string input;
   bool open = true;
@@ -43,18 +40,9 @@ struct Channel::State : std::enable_shared_from_this<State> {
   std::string their_count;
 
   State(std::unique_ptr<SocketStream> connected, Identity identity)
-      : stream(std::move(connected)),
-        dialler(identity),
-        next_turn(stream->watch().io()),
-        next_silence_check(stream->watch().io()) {}
+      : stream(std::move(connected)), dialler(identity), next_turn(stream->watch().io()) {}
 
   int descriptor() const noexcept { return stream->watch().descriptor(); }
-
-  void watch_for_silence(std::chrono::seconds limit) {
-    if (silence_of_other_host(descriptor()) >= limit && callbacks)
-      return finish({true, std::system_category().message(ETIMEDOUT), true});
-    next_silence_check.after(kSilenceCheckInterval, [this, limit] { watch_for_silence(limit); });
-  }
 
   void send(const nlohmann::json& message, std::string_view bytes) {
     const std::string encoded = encode_message(message, bytes);
@@ -85,8 +73,9 @@ struct Channel::State : std::enable_shared_from_this<State> {
       return finish({false, error.what()});
     }
     if (!end) return;
-    // A crowded listener may close a connection that its dialler took for made.
-    transcript && (end->broke || flow == Flow::resuming) ? note_break() : finish(*end);
+    // A close while resuming is a break too: a crowded listener drops slow handshakes.
+    if (transcript && (end->broke || flow == Flow::resuming)) return note_break();
+    finish(*end);
   }
 
   void note_break() {
@@ -185,11 +174,6 @@ void Channel::watch_host(std::chrono::seconds longest_outage) {
   if (!is_within_host()) probe_other_host(descriptor(), std::chrono::seconds(1), longest_outage);
 }
 
-void Channel::end_if_host_is_silent_for(std::chrono::seconds limit) {
-  watch_host(limit);
-  state_->watch_for_silence(limit);
-}
-
 bool Channel::is_host_out_of_reach() const noexcept {
   return silence_of_other_host(descriptor()) >= kOutOfReachTime && !is_within_host();
 }
@@ -218,7 +202,7 @@ void Channel::turn_away(std::unique_ptr<SocketStream> stream) {
 
 void Channel::give_up() {
   state_->flow = State::Flow::broken;
-  state_->next_silence_check.after({}, [state = state_.get()] {
+  state_->next_turn.after({}, [state = state_.get()] {
     state->finish({false, SocketClosed(0).what()});
   });
 }

@@ -76,11 +76,9 @@ class Channel {
   // has. Use it before exit.
   bool flush(std::chrono::milliseconds timeout) noexcept;
 
-  // Probes the other host each second, and keeps the connection through an outage of this length.
+  // Probes the other host, keeps the connection through an outage of this length, and breaks it in
+  // a longer one. A process that is merely stopped does not count.
   void watch_host(std::chrono::seconds longest_outage);
-  // The same, and ends the channel after that long. A process that is merely stopped does not
-  // count.
-  void end_if_host_is_silent_for(std::chrono::seconds limit);
   bool is_host_out_of_reach() const noexcept;
 
   // Both ends call this before they send. A connection that breaks then does not end the channel:

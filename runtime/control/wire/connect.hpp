@@ -67,8 +67,9 @@ struct DialSettings {
   // A patient dialler tries again and again, until all addresses refuse it or none has answered for
   // `timeout`. Time for which either end is stopped does not count.
   bool is_patient = false;
-  // Optional. While it holds, refusals count as no answer.
-  std::function<bool()> doubts_refusals{};
+  // Optional, for a patient dialler that replaces a connection which may still work.
+  std::function<bool()> doubts_refusals{};  // while true, a refusal counts as no answer
+  std::function<bool()> is_host_heard{};    // while true, the timeout starts anew
 };
 
 // Tries the candidates, overlapping, and keeps the first at which the wanted listener answers.

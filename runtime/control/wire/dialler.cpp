@@ -64,7 +64,8 @@ struct Dialler::State {
                  kOutOfReachTime;
     };
     ++waited;
-    if (std::ranges::any_of(attempts, is_answered)) {
+    if (std::ranges::any_of(attempts, is_answered) ||
+        (settings.is_host_heard && settings.is_host_heard())) {
       unanswered = {};
     } else if (++unanswered >= settings.timeout) {
       return time_out();

@@ -62,7 +62,9 @@ void outlast_outages(int socket, std::chrono::seconds longest) {
 void probe_other_host(int socket, std::chrono::seconds idle, std::chrono::seconds longest) {
   constexpr std::int64_t kMostProbes = 127, kLongestIntervalSeconds = 32767;  // the kernel's
   const std::int64_t seconds = (longest + kTimeToFindLinkAgain).count();
-  const std::int64_t interval = std::min(seconds / kMostProbes + 1, kLongestIntervalSeconds);
+  std::int64_t interval = seconds / kMostProbes + 1;
+  // No count of probes lasts that long. TCP_USER_TIMEOUT overrides it, so they can be frequent.
+  if (interval > kLongestIntervalSeconds) interval = kOutOfReachTime.count();
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(idle.count()));
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, static_cast<int>(interval));
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT,

@@ -324,6 +324,14 @@ TEST_CASE("a silent host gets one warning, and neither its ranks nor their waite
   CHECK(job.verdicts == 0);
 }
 
+TEST_CASE("a silent host whose daemon then dies is not said to answer again") {
+  SimulatedJob job;
+  job.diagnoser.hosts_silent({.hosts = {{"h2", 10}}, .timeout_seconds = 60});
+  job.diagnoser.hosts_silent({.timeout_seconds = 60, .given_up = {"h2"}});
+  CHECK(job.warnings.size() == 1);
+  CHECK(job.notices.empty());
+}
+
 TEST_CASE("silent hosts are blamed, unless the listener's own link is the likelier cause") {
   SimulatedJob job;
   Silence silence{.hosts = {{"h1", 59}, {"h2", 60, true}}, .listener = "h0", .hears_others = true};

@@ -179,6 +179,19 @@ TEST_CASE("a patient dialler waits for a listener that is stopped, but not for o
   CHECK_THAT(wire.failure, Mentions("refused"));
 }
 
+TEST_CASE("a patient dialler does not time out while the host is heard by another way") {
+  Wire wire;
+  DialSettings dialling = wire.settings();
+  dialling.port = Address::local_end(listen_tcp("127.0.0.1", {}).get()).port();
+  dialling.timeout = std::chrono::milliseconds(1);
+  dialling.is_patient = true;
+  dialling.doubts_refusals = [] { return true; };
+  int turns = 0;
+  dialling.is_host_heard = [&turns] { return ++turns == 1; };
+  CHECK_FALSE(wire.dial(dialling));
+  CHECK(turns == 2);
+}
+
 TEST_CASE("nobody is let in without the key") {
   const Role role = GENERATE(Role::rank, Role::returning_rank, Role::peer, Role::launcher);
   Wire wire;

@@ -5,7 +5,7 @@ namespace ringrun::detail {
 ModeFunction run_bench, run_tune, run_tcpbench, run_tcpbench_worker, run_rdmabench, run_verify,
     run_standing_daemon, run_daemon_keygen, run_job_daemon, run_spawner, run_status;
 namespace doctor {
-ModeFunction run_doctor, run_doctor_worker;
+ModeFunction run_doctor, run_doctor_worker, run_doctor_load_worker;
 }
 
 std::span<const Mode> mode_table() {
@@ -19,6 +19,7 @@ std::span<const Mode> mode_table() {
       {"tcpbench worker", "", run_tcpbench_worker},
       {"doctor", "Check every host and every pair, and name what is wrong", doctor::run_doctor},
       {"doctor worker", "", doctor::run_doctor_worker},
+      {"doctor load-worker", "", doctor::run_doctor_load_worker},
       {"rdmabench", "Measure RDMA writes, reads and sends between two hosts", run_rdmabench},
       {"rdmabench-worker", "", nullptr, "ringrun-rdmabench"},
       {"synth", "Make a schedule for a network", nullptr, "ringrun-synth"},

@@ -1,6 +1,7 @@
 #include "launcher/modes/doctor/display.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -93,6 +94,25 @@ std::string matrix_text(const Examination& examination, const std::string& proto
   return fmt::format("\n{}, Gbit/s\n{}", protocol, table.text());
 }
 
+std::string groups_text(const Examination& examination) {
+  if (examination.uplinks.empty()) return "";
+  Table table({{"group"}, {"within"}, {"uplink out"}, {"in"}, {"hosts", Align::left}});
+  for (std::size_t index = 0; index < examination.uplinks.size(); ++index) {
+    const Uplink& uplink = examination.uplinks[index];
+    std::vector<std::string> names;
+    names.reserve(uplink.hosts.size());
+    for (const int host : uplink.hosts) names.push_back(examination.hosts[host].name);
+    const auto rate_text = [&uplink](double rate) {
+      return uplink.is_narrow ? format_bits_per_second(rate) : "not filled";
+    };
+    table.add_row({std::to_string(index + 1),
+                   uplink.parent == Uplink::kCore ? "-" : std::to_string(uplink.parent + 1),
+                   rate_text(uplink.out_bits_per_second), rate_text(uplink.in_bits_per_second),
+                   fmt::to_string(fmt::join(names, " "))});
+  }
+  return "\n" + table.text();
+}
+
 }  // namespace
 
 std::string doctor_text(const Examination& examination, const std::vector<Finding>& findings) {
@@ -102,7 +122,7 @@ std::string doctor_text(const Examination& examination, const std::vector<Findin
                   &PathFacts::bits_per_second, &PathFacts::error) +
       matrix_text(examination, "RDMA writes", &PathFacts::rdma_bits_per_second,
                   &PathFacts::rdma_error) +
-      "\n";
+      groups_text(examination) + "\n";
   int faults = 0;
   for (const Finding& finding : findings) {
     faults += finding.severity == Severity::fault ? 1 : 0;

@@ -8,7 +8,7 @@
 
 namespace ringrun::detail::doctor {
 
-// The hosts, a matrix for each protocol, and the findings.
+// The hosts, a matrix for each protocol, the groups and the findings.
 std::string doctor_text(const Examination& examination, const std::vector<Finding>& findings);
 std::string doctor_heat_map(const Examination& examination);
 

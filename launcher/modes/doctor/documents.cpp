@@ -38,6 +38,7 @@ void visit_fields(HostFacts& host, Visit&& visit) {
   visit("rdma_ports", host.rdma_ports);
   visit("rdma_error", host.rdma_error);
   visit("locked_limit_bytes", host.locked_limit_bytes);
+  visit("copy_bits_per_second", host.copy_bits_per_second);
 }
 
 template <typename Visit>
@@ -62,10 +63,45 @@ void visit_fields(PathFacts& path, Visit&& visit) {
   visit("rdma_retransmissions", path.rdma_retransmissions);
 }
 
+template <typename Visit>
+void visit_fields(Uplink& uplink, Visit&& visit) {
+  visit("hosts", uplink.hosts);
+  visit("parent", uplink.parent);
+  visit("out_bits_per_second", uplink.out_bits_per_second);
+  visit("in_bits_per_second", uplink.in_bits_per_second);
+  visit("narrow", uplink.is_narrow);
+}
+
+template <typename Visit>
+void visit_fields(Flow& flow, Visit&& visit) {
+  visit("from", flow.from);
+  visit("to", flow.to);
+  visit("rate", flow.bits_per_second);
+}
+
+template <typename Visit>
+void visit_fields(HostRates& rates, Visit&& visit) {
+  visit("send", rates.send_bits_per_second);
+  visit("receive", rates.receive_bits_per_second);
+}
+
+template <typename Visit>
+void visit_fields(LoadPlan& plan, Visit&& visit) {
+  visit("rates", plan.rates);
+  visit("orders", plan.orders);
+  visit("streams", plan.streams);
+}
+
 void to_json(Json& json, const HostFacts& host) { json = fields_to_json(host); }
 void to_json(Json& json, const PathFacts& path) { json = fields_to_json(path); }
+void to_json(Json& json, const Uplink& uplink) { json = fields_to_json(uplink); }
+void to_json(Json& json, const Flow& flow) { json = fields_to_json(flow); }
+void to_json(Json& json, const LoadPlan& plan) { json = fields_to_json(plan); }
 void from_json(const Json& json, HostFacts& host) { fields_from_json(json, host); }
 void from_json(const Json& json, PathFacts& path) { fields_from_json(json, path); }
+void from_json(const Json& json, Uplink& uplink) { fields_from_json(json, uplink); }
+void from_json(const Json& json, Flow& flow) { fields_from_json(json, flow); }
+void from_json(const Json& json, LoadPlan& plan) { fields_from_json(json, plan); }
 
 std::string doctor_document(const Examination& examination, const std::vector<Finding>& findings) {
   Json document = Json::object();
@@ -81,6 +117,16 @@ std::string doctor_document(const Examination& examination, const std::vector<Fi
   for (Json& path : document["paths"]) {
     for (const char* end : {"from", "to"}) path[end] = examination.hosts[path[end].get<int>()].name;
   }
+  Json groups = Json::array();
+  Json uplinks = fields_to_json(examination.uplinks);
+  for (int index = 0; index < std::ssize(examination.uplinks); ++index) {
+    Json& hosts = uplinks[index]["hosts"];
+    for (Json& host : hosts) host = examination.hosts[host.get<int>()].name;
+    if (examination.lowest_uplink(examination.uplinks[index].hosts.front()) == index)
+      groups.push_back(hosts);
+  }
+  document["groups"] = std::move(groups);
+  document["uplinks"] = std::move(uplinks);
   return to_text(document, 2);
 }
 

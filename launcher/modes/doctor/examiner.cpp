@@ -31,8 +31,8 @@ std::size_t find_host_name(const std::string& text, const std::string& name) {
 
 }  // namespace
 
-Examiner::Examiner(const LaunchOptions& options, double seconds)
-    : options_(options), seconds_(seconds), hosts_(find_hosts(options)) {
+Examiner::Examiner(const LaunchOptions& options, std::vector<Host> hosts, double seconds)
+    : options_(options), seconds_(seconds), hosts_(std::move(hosts)) {
   if (hosts_.size() > kMostDoctorHosts) {
     throw Error(Fault::invalid_argument,
                 fmt::format("doctor examines at most {} hosts at once", kMostDoctorHosts),
@@ -50,6 +50,7 @@ Job Examiner::make_job(const std::vector<Pair>& pairs) const {
   Job job{{hosts_, usable},
           {"doctor", "worker", "--time", std::to_string(seconds_)},
           /*is_worker=*/true};
+  if (skips_loss_) job.command.emplace_back("--rates-only");
   if (pairs.empty()) return job;
 
   std::string by_host(hosts_.size() * hosts_.size(), '0');
@@ -64,6 +65,7 @@ Job Examiner::make_job(const std::vector<Pair>& pairs) const {
 
 Examination Examiner::examine(const Baseline* baseline) {
   measure("measuring every pair");
+  load_uplinks();
   for (int repeat = 0; repeat < kMostRepeats; ++repeat) {
     const std::vector<Pair> pairs = doubtful_paths(examination_, baseline);
     if (pairs.empty()) break;
@@ -72,16 +74,42 @@ Examination Examiner::examine(const Baseline* baseline) {
   return examination_;
 }
 
+Examination Examiner::map_network() {
+  skips_loss_ = true;
+  measure("measuring every pair");
+  load_uplinks();
+  return examination_;
+}
+
 void Examiner::measure(const char* activity, const std::vector<Pair>& pairs) {
   for (Job job = make_job(pairs); job.placement.size() > 0; job = make_job(pairs)) {
-    Progress progress;
-    const JobResult result = run_workers(options_, job, [&](const WorkerMessage& message) {
-      if (message.kind != "progress") return record_facts(job.placement.host_of_rank, message);
-      progress.show(activity, message.body.at(0), message.body.at(1));
-    });
-    if (result.passed()) return;
-    record_failure(job.placement.host_of_rank, result);
+    if (run(activity, job)) return;
   }
+}
+
+void Examiner::load_uplinks() {
+  for (LoadPlan plan = plan_load(examination_); std::ssize(plan.hosts) >= kLeastHostsToDivide;
+       plan = plan_load(examination_)) {
+    const Job job{{hosts_, plan.hosts},
+                  {"doctor", "load-worker", "--time", std::to_string(seconds_), "--plan",
+                   nlohmann::ordered_json(plan).dump()},
+                  /*is_worker=*/true};
+    if (run("loading the links between switches", job)) return;
+  }
+}
+
+// Returns false if a host has failed.
+bool Examiner::run(const char* activity, const Job& job) {
+  Progress progress;
+  const JobResult result = run_workers(options_, job, [&](const WorkerMessage& message) {
+    if (message.kind != "progress") return record_facts(job.placement.host_of_rank, message);
+    const int done = message.body.at(0);
+    const int total = message.body.at(1);
+    progress.show(total > 0 ? activity : fmt::format("{}, round {}", activity, done + 1), done,
+                  total);
+  });
+  if (!result.passed()) record_failure(job.placement.host_of_rank, result);
+  return result.passed();
 }
 
 void Examiner::record_facts(const std::vector<int>& host_of_rank, const WorkerMessage& message) {
@@ -89,6 +117,11 @@ void Examiner::record_facts(const std::vector<int>& host_of_rank, const WorkerMe
   if (message.kind == "host") {
     examination_.hosts[index] = message.body.get<HostFacts>();
     examination_.hosts[index].name = hosts_[index].name;
+  } else if (message.kind == "uplinks") {
+    examination_.uplinks = message.body.get<std::vector<Uplink>>();
+    for (Uplink& uplink : examination_.uplinks) {
+      for (int& host : uplink.hosts) host = host_of_rank.at(host);
+    }
   } else {
     auto path = message.body.get<PathFacts>();
     path.from = index;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace ringrun::detail::doctor {
 namespace {
@@ -32,6 +33,10 @@ PathFacts best_of(const PathFacts& first, const PathFacts& second) {
   best.confirmed = rates_agree(first.bits_per_second, second.bits_per_second) &&
                    rates_agree(first.rdma_bits_per_second, second.rdma_bits_per_second);
   return best;
+}
+
+bool is_behind(const Uplink& uplink, int host) {
+  return std::ranges::binary_search(uplink.hosts, host);
 }
 
 }  // namespace
@@ -67,6 +72,44 @@ double Examination::link_bits_per_second(const PathFacts& path) const {
   const Interface* receiver = hosts.at(path.to).interface_with(path.to_address);
   if (sender == nullptr || receiver == nullptr) return 0;
   return std::min(sender->bits_per_second, receiver->bits_per_second);
+}
+
+double Examination::round_trip_us(int host, int other) const {
+  double least_us = std::numeric_limits<double>::infinity();
+  for (const PathFacts* path : {find(host, other), find(other, host)}) {
+    if (path != nullptr && path->error.empty()) least_us = std::min(least_us, path->rtt_us);
+  }
+  return least_us;
+}
+
+std::vector<HostRates> Examination::host_rates() const {
+  std::vector<HostRates> rates(hosts.size());
+  for (const PathFacts& path : paths) {
+    for (double* rate :
+         {&rates[path.from].send_bits_per_second, &rates[path.to].receive_bits_per_second}) {
+      *rate = std::max({*rate, path.bits_per_second, path.parallel_bits_per_second});
+    }
+  }
+  return rates;
+}
+
+int Examination::meeting_point(int host, int other) const {
+  const auto lowest = std::ranges::find_if(uplinks, [=](const Uplink& uplink) {
+    return is_behind(uplink, host) && is_behind(uplink, other);
+  });
+  return lowest == uplinks.end() ? Uplink::kCore : static_cast<int>(lowest - uplinks.begin());
+}
+
+double Examination::fair_share_bits_per_second(const PathFacts& path) const {
+  double share = std::numeric_limits<double>::infinity();
+  for (const Uplink& uplink : uplinks) {
+    const bool leaves = is_behind(uplink, path.from);
+    if (!uplink.is_narrow || leaves == is_behind(uplink, path.to)) continue;
+    const std::size_t flows = std::min(uplink.hosts.size(), hosts.size() - uplink.hosts.size());
+    const double rate = leaves ? uplink.out_bits_per_second : uplink.in_bits_per_second;
+    share = std::min(share, rate / static_cast<double>(flows));
+  }
+  return share;
 }
 
 }  // namespace ringrun::detail::doctor

@@ -11,6 +11,7 @@
 namespace ringrun::detail::doctor {
 
 inline constexpr double kDefaultTestSeconds = 0.8;
+inline constexpr int kParallelStreams = 4;
 
 struct RdmaPortFacts {
   std::string name;  // "mlx5_0 port 1"
@@ -32,6 +33,7 @@ struct HostFacts {
   std::vector<RdmaPortFacts> rdma_ports;
   std::string rdma_error;                // why none of its ports can be used
   std::int64_t locked_limit_bytes = -1;  // -1: no limit
+  double copy_bits_per_second = 0;       // of one thread, within memory
 
   const Interface* interface_with(const std::string& address) const;
   const RdmaPortFacts* chosen_port() const;
@@ -52,8 +54,8 @@ struct PathFacts {
   double parallel_bits_per_second = 0;  // of several, tried only if one kept a CPU busy
   double cpu_percent = 0;               // at the busier end
   double variation_percent = 0;
-  double retransmit_percent = 0;
-  double lost_percent = 0;  // of datagrams on the idle path
+  double retransmit_percent = 0;  // of a stream that leaves the path room
+  double lost_percent = 0;        // of datagrams on the idle path
   std::string rdma_error;
   double rdma_bits_per_second = 0;        // 0 if it was not tried
   std::int64_t rdma_retransmissions = 0;  // by the sender's port, meanwhile
@@ -61,15 +63,41 @@ struct PathFacts {
   bool confirmed = false;  // a second measurement agreed with the first
 };
 
+// The best that a host reached over TCP, with any peer.
+struct HostRates {
+  double send_bits_per_second = 0;
+  double receive_bits_per_second = 0;
+};
+
+// The link through which a group of hosts reaches all others. Uplinks form a tree.
+struct Uplink {
+  static constexpr int kCore = -1;
+
+  std::vector<int> hosts;  // sorted
+  int parent = kCore;      // the next uplink on the way, which comes later in the list
+  double out_bits_per_second = 0;
+  double in_bits_per_second = 0;
+  bool is_narrow = false;  // a load filled it; if none did, its rates are its hosts' sums
+};
+
 struct Examination {
   std::vector<HostFacts> hosts;
   std::vector<PathFacts> paths;  // sorted
+  std::vector<Uplink> uplinks;
 
   // A path that is measured again keeps the best of each figure: noise only ever makes them worse.
   void add(const PathFacts& path);
   const PathFacts* find(int from, int to) const;
   // The lower of the two interfaces' speeds, or 0 if one is unknown.
   double link_bits_per_second(const PathFacts& path) const;
+
+  double round_trip_us(int host, int other) const;  // the shorter of the two ways'
+  std::vector<HostRates> host_rates() const;
+  // These two give an index into `uplinks`, or Uplink::kCore if there is none.
+  int lowest_uplink(int host) const { return meeting_point(host, host); }
+  int meeting_point(int host, int other) const;  // the lowest that both are behind
+  // What the path gets of its narrow uplinks if all hosts behind them send. Infinite with none.
+  double fair_share_bits_per_second(const PathFacts& path) const;
 };
 
 }  // namespace ringrun::detail::doctor

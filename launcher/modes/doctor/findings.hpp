@@ -9,6 +9,8 @@
 
 namespace ringrun::detail::doctor {
 
+inline constexpr double kSlowShare = 0.6;  // of the rate that is expected
+
 enum class Severity { note, warning, fault };
 const char* name_of(Severity severity);
 
@@ -26,7 +28,10 @@ std::vector<Finding> analyse(const Examination& examination, const Baseline* bas
 // The paths behind faults that noise may have caused, and that should be measured again.
 std::vector<Pair> doubtful_paths(const Examination& examination, const Baseline* baseline);
 
-// The two halves of analyse().
+std::string format_rate(double bits_per_second);
+
+// The parts of analyse().
+std::vector<Finding> analyse_uplinks(const Examination& examination);
 std::vector<Finding> analyse_hosts(const Examination& examination);
 std::vector<Finding> analyse_paths(const Examination& examination, const Baseline* baseline);
 

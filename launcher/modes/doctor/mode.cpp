@@ -10,6 +10,7 @@
 #include "launcher/modes/doctor/display.hpp"
 #include "launcher/modes/doctor/documents.hpp"
 #include "launcher/modes/doctor/examiner.hpp"
+#include "launcher/modes/doctor/topology_file.hpp"
 
 namespace ringrun::detail::doctor {
 namespace {
@@ -30,6 +31,19 @@ void require_rdma_everywhere(const Examination& examination, std::vector<Finding
   }
 }
 
+// Returns whether it could.
+bool save_topology(const std::string& file, const Examination& examination,
+                   const std::vector<int>& host_of_rank) {
+  const std::string obstacle = obstacle_to_topology(examination, host_of_rank);
+  if (obstacle.empty()) {
+    write_file(file, topology_text(examination, host_of_rank));
+  } else {
+    log_warning(fmt::format("{} is not written, since {}; mend that host, or leave it out",
+                            quote(file), obstacle));
+  }
+  return obstacle.empty();
+}
+
 }  // namespace
 
 int run_doctor(CommandLine& command) {
@@ -37,12 +51,15 @@ int run_doctor(CommandLine& command) {
   double seconds = kDefaultTestSeconds;
   std::string baseline_file;
   std::string save_file;
+  std::string topology_file;
   std::string plot_file;
   LaunchOptions options;
   command.json_flag();
   command.seconds("-t,--time", "How long to measure each path's rate; default 0.8", seconds);
   command.text("--baseline", "FILE", "Compare with the rates that --save recorded", baseline_file);
   command.text("--save", "FILE", "Record the rates as a baseline", save_file);
+  command.text("--save-topology", "FILE", "Write the measured network for `ringrun synth`",
+               topology_file);
   command.text("--plot", "FILE.svg", "Draw the rates as a heat map", plot_file);
   add_launch_options(command, options);
   command.footer("The exit status is 1 if a fault is found. --transport tcp leaves out RDMA.");
@@ -55,6 +72,7 @@ int run_doctor(CommandLine& command) {
                 "choose the hosts with --hostfile or --hosts");
   }
   check_writable(save_file);
+  check_writable(topology_file);
   check_writable(plot_file);
   std::optional<Baseline> saved;
   if (command.given("--baseline")) {
@@ -62,7 +80,10 @@ int run_doctor(CommandLine& command) {
   }
   const Baseline* baseline = saved ? &*saved : nullptr;
 
-  Examiner examiner(options, seconds);
+  const Placement slots =
+      topology_file.empty() ? Placement{find_hosts(options)} : place_ranks(options);
+  check_topology_ranks(slots.size());
+  Examiner examiner(options, slots.hosts, seconds);
   if (options.dry_run) return print_dry_run(command, options, examiner.make_job());
   const Examination examination = examiner.examine(baseline);
   std::vector<Finding> findings = analyse(examination, baseline);
@@ -75,10 +96,12 @@ int run_doctor(CommandLine& command) {
     if (has_fault)
       log_notice(fmt::format("the baseline in {} is of a faulty network", quote(save_file)));
   }
+  const bool is_saved =
+      topology_file.empty() || save_topology(topology_file, examination, slots.host_of_rank);
   if (!plot_file.empty()) write_file(plot_file, doctor_heat_map(examination));
   print_text(command.json() ? doctor_document(examination, findings) + "\n"
                             : doctor_text(examination, findings));
-  return has_fault ? 1 : 0;
+  return has_fault || !is_saved ? 1 : 0;
 }
 
 }  // namespace ringrun::detail::doctor

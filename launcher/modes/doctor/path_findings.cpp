@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "launcher/modes/doctor/blame.hpp"
@@ -12,23 +13,18 @@ namespace {
 
 using Figure = double PathFacts::*;
 using PathTest = std::function<bool(const PathFacts&)>;
-using Evidence = std::function<std::string(const PathFacts&)>;
+using PathText = std::function<std::string(const PathFacts&)>;
 
-constexpr double kSlowShare = 0.6;
+constexpr double kUnfairShare = 0.5;  // of an even share, which a short stream may well not get
 
 struct Symptom {
   Severity severity;
   std::string name;  // goes on with "at h2" or "between h1 and h2"
   PathTest is_bad;
-  Evidence evidence;
+  PathText evidence;
   std::string remedy;
   bool needs_confirming = true;
 };
-
-std::string format_rate(double bits_per_second) {
-  return bits_per_second >= 999.5e6 ? fmt::format("{:.3g} Gbit/s", bits_per_second / 1e9)
-                                    : fmt::format("{:.3g} Mbit/s", bits_per_second / 1e6);
-}
 
 class PathAnalyser {
  public:
@@ -41,7 +37,7 @@ class PathAnalyser {
       if (path.rdma_bits_per_second > 0) over_rdma_.push_back(&path);
       if (!path.error.empty()) continue;
       over_tcp_.push_back(&path);
-      variations.push_back(path.variation_percent);
+      if (!shares_uplink(path)) variations.push_back(path.variation_percent);
     }
     // If most rates are unsteady, as on busy hosts, only a wider gap counts as a fault.
     slow_share_ = tcpbench::percentile(variations, 50) > 10 ? 0.35 : kSlowShare;
@@ -54,7 +50,7 @@ class PathAnalyser {
     analyse_loss(&PathFacts::lost_percent, 0.3, "packet loss",
                  "of datagrams vanish on the idle path");
     analyse_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions",
-                 "of segments are resent");
+                 "of segments are resent at half its rate");
     analyse_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
     analyse_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
     if (baseline_ != nullptr) analyse_against_baseline();
@@ -73,6 +69,11 @@ class PathAnalyser {
   const std::string& name(int host) const { return exam_.hosts[host].name; }
   std::string arrow(const PathFacts& path) const {
     return fmt::format("{} to {}", name(path.from), name(path.to));
+  }
+
+  // Doctor's other streams competed with such a path while it was measured.
+  bool shares_uplink(const PathFacts& path) const {
+    return std::isfinite(exam_.fair_share_bits_per_second(path));
   }
 
   // Warnings and notes skip the paths that a fault already explains.
@@ -247,8 +248,11 @@ class PathAnalyser {
       return within_link(path.*rate, protocol == "TCP" ? exam_.link_bits_per_second(path) : 0);
     };
     const double usual = typical(paths, capped, 1);
+    const auto expected = [this, usual](const PathFacts& path) {
+      return std::min(usual, exam_.fair_share_bits_per_second(path) * kUnfairShare);
+    };
     look_for_slowness(
-        "slow " + protocol, paths, rate, [usual](auto&) { return usual; }, " where others reach ",
+        "slow " + protocol, paths, rate, expected, " where others reach ",
         "check the link's negotiated speed, its cable, and any shaping or other load");
   }
 
@@ -304,14 +308,16 @@ class PathAnalyser {
           },
           "check the network that the host's name is on"},
          {Severity::warning, "below link speed",
-          [&](auto& path) { return best_rate(path) < 0.8 * exam_.link_bits_per_second(path); },
+          [&](auto& path) {
+            return best_rate(path) < 0.8 * exam_.link_bits_per_second(path) && !shares_uplink(path);
+          },
           [&](auto& path) {
             return fmt::format("{} on a link of {}", format_rate(best_rate(path)),
                                format_rate(exam_.link_bits_per_second(path)));
           },
           "look for shaping, a shared uplink or busy CPUs"},
          {Severity::warning, "an unsteady rate",
-          [](auto& path) { return path.variation_percent > 25; },
+          [this](auto& path) { return path.variation_percent > 25 && !shares_uplink(path); },
           [](auto& path) { return fmt::format("it varies by {:.0f}%", path.variation_percent); },
           "look for other traffic or busy CPUs"},
          {Severity::note, "one stream is CPU-bound",

@@ -2,8 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
+#include "base/mapping.hpp"
 #include "base/net/interfaces.hpp"
 #include "launcher/modes/common/command_line.hpp"
 #include "launcher/modes/common/worker_channel.hpp"
@@ -20,6 +22,7 @@ struct DoctorTask {
   double seconds = 0;  // of each test of a rate
   // A digit for each sender and receiver, row by row: '1' to measure that path. Empty for all.
   std::string wanted;
+  bool skips_loss = false;
 };
 
 void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
@@ -42,8 +45,24 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
   for (RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
 }
 
+// Of a block as long as those that ranks pass through shared memory. The first copy maps its pages.
+double measure_copy_bits_per_second() {
+  constexpr std::size_t kBlockBytes = kMiB;
+  constexpr int kCopies = 4;
+  const Mapping memory = Mapping::anonymous(2 * kBlockBytes);
+  std::memset(memory.data(), 1, kBlockBytes);
+  double least_seconds = tcpbench::kNever;
+  for (int copy = 0; copy < kCopies; ++copy) {
+    const double start = tcpbench::now_seconds();
+    std::memcpy(memory.data() + kBlockBytes, memory.data(), kBlockBytes);
+    least_seconds = std::min(least_seconds, tcpbench::now_seconds() - start);
+  }
+  return 8.0 * kBlockBytes / std::max(least_seconds, 1e-6);
+}
+
 HostFacts survey_host(const VerbsSettings& settings) {
   HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = network_interfaces()};
+  host.copy_bits_per_second = measure_copy_bits_per_second();
   try {
     survey_rdma(settings, host);
   } catch (const Error& error) {
@@ -92,19 +111,25 @@ class DoctorWorker {
 
   void run_tcp_round(const Round& round) {
     announce_round();
-    for (const Pair pair : round) {
-      if (pair.from != workers_.rank()) continue;
-      PathFacts& path = paths_[pair.to] = {pair.from, pair.to};
+    const auto own = std::ranges::find(round, workers_.rank(), &Pair::from);
+    PathFacts* path = own == round.end() ? nullptr : &(paths_[own->to] = {own->from, own->to});
+    std::optional<PathCheck> check;
+    const auto run_stage = [&](const auto& stage) {
       try {
-        const PeerRoute route = workers_.route_to(pair.to);
-        path.silent_address = route.silent_address;
-        check_path(route.client, task_.seconds, workers_.stop(), path);
+        if (path != nullptr && path->error.empty()) stage();
       } catch (const Error& error) {
-        path.error = error.what();
-        path.bits_per_second = 0;
+        path->error = error.what();
+        path->bits_per_second = 0;
       }
-    }
-    workers_.barrier();
+      workers_.barrier();
+    };
+    run_stage([&] {
+      const PeerRoute route = workers_.route_to(path->to);
+      path->silent_address = route.silent_address;
+      check.emplace(route.client, task_.seconds, workers_.stop(), *path).probe();
+    });
+    run_stage([&] { check->measure_rate(); });
+    if (!task_.skips_loss) run_stage([&] { check->measure_loss(); });
   }
 
   // Pairs exchange data by an all-gather, so idle workers must join in until all pairs are done.
@@ -150,6 +175,7 @@ int run_doctor_worker(CommandLine& command) {
   DoctorTask task{.seconds = kDefaultTestSeconds};
   command.seconds("--time", "The length of a test", task.seconds);
   command.text("--paths", "MATRIX", "The paths to measure", task.wanted);
+  command.flag("--rates-only", "Do not look for losses", task.skips_loss);
   if (command.parse()) DoctorWorker(task, options_from_environment()).run();
   return 0;
 }

@@ -242,6 +242,19 @@ TEST_CASE("a baseline of version 1 is read, and others are refused with the reas
   CHECK_THROWS_WITH(parse_baseline(R"({"hosts": []})", "file"), Mentions("not a baseline"));
 }
 
+TEST_CASE("a baseline that release 0.1.0 wrote opens whole") {
+  const Baseline baseline = parse_baseline(
+      read_file(RINGRUN_SOURCE_DIR "/tests/launcher/modes/doctor/baseline-0.1.0.json", kMiB), "");
+  REQUIRE(baseline.size() == 6);
+  for (const auto& [ends, rates] : baseline) {
+    const int from = ends.first.back() - '1';
+    const int to = ends.second.back() - '1';
+    CHECK(rates.tcp_bits_per_second == 9e9 + 1e8 * from + 1e7 * to);
+    CHECK(rates.rdma_bits_per_second == (from == 2 || to == 2 ? 0 : 9.8e9));
+    CHECK(rates.link_bits_per_second == 1e10);
+  }
+}
+
 TEST_CASE("a baseline may have comments and quoted numbers") {
   const auto with_rate = [](const std::string& rate) {
     return parse_baseline(R"(# it's "healthy ]]

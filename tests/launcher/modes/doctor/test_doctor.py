@@ -103,7 +103,9 @@ def test_without_a_hostfile_this_host_is_examined(ringrun):
 @pytest.mark.parametrize("flags, words", [
     ("--baseline /nowhere", "cannot read"), ("--baseline /dev/null", "not valid JSON"),
     ("--baseline /dev/zero", "limit of 64 MiB"),
-    ("--save /nowhere/file", "cannot write"), ("-t 0", "0.2 to 60"), ("-np 2", "no -np")])
+    ("--save /nowhere/file", "cannot write"), ("-t 0", "0.2 to 60"), ("-np 2", "no -np"),
+    ("--save-topology /nowhere/file", "cannot write"),
+    ("--hosts localhost:1025 --save-topology /dev/null", "at most 1024 ranks")])
 def test_bad_usage(ringrun, flags, words):
     done = run([ringrun, "doctor", "--json", *flags.split()])
     assert done.returncode == 2 and words in strict_json(done.stdout)["error"]

@@ -30,7 +30,7 @@ ringrun_add_part(ringrun_launcher
           job/daemon_channels.cpp job/host_plans.cpp job/job.cpp job/job_run.cpp job/placement.cpp
           job/job_run_requests.cpp job/parent_channel.cpp job/pmi_exchange.cpp job/shared_calls.cpp
           job/job_run_restart.cpp job/report_file.cpp job/restarts.cpp
-          job/tree_shape.cpp job/universe.cpp job/world_run.cpp
+          job/tree_shape.cpp job/tuning_server.cpp job/universe.cpp job/world_run.cpp
   LINKS ringrun_algorithm_files ringrun_control ringrun_hosts ringrun_trace_ring ${CMAKE_DL_LIBS})
 # hwloc is loaded at run time, and only for binding. All of its 2.x releases share this name.
 target_include_directories(ringrun_launcher SYSTEM PRIVATE ${HWLOC_INCLUDE_DIR})

@@ -16,7 +16,7 @@ add_library(ringrun_rank OBJECT
   memory.cpp messages.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   journalled_wait.cpp polling.cpp
   api/interruption.cpp other_worlds.cpp other_worlds_waits.cpp shared_schedules.cpp
-  trace/traced_call.cpp
+  trace/traced_call.cpp tuning_source.cpp
   wiring/peer_info.cpp wiring/peer_table.cpp wiring/negotiate.cpp wiring/wiring.cpp)
 ringrun_configure(ringrun_rank)
 target_include_directories(ringrun_rank PUBLIC include)

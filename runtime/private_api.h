@@ -20,7 +20,8 @@ typedef struct ringrun_private_choice {
 RINGRUN_API ringrun_status ringrun_private_last_choice(ringrun_comm* comm,
                                                        ringrun_private_choice* choice);
 
-/* Forces this algorithm on later collectives where it applies. NULL restores the default. */
+/* Forces this algorithm on later collectives where it applies. NULL restores the default, and
+ * "schedule" forces one from the tuning table. */
 RINGRUN_API ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name);
 
 /* For a program that itself reports the calls that --algorithm or --schedule could not serve. */

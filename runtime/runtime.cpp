@@ -13,6 +13,7 @@
 #include "runtime/options/algorithm_files.hpp"
 #include "runtime/other_worlds.hpp"
 #include "runtime/shared_schedules.hpp"
+#include "runtime/tuning_source.hpp"
 
 namespace ringrun::detail {
 
@@ -64,6 +65,8 @@ void Runtime::start(bool threaded) {
   settings_.imported = load_schedules(options_.schedule_files, [this](const std::string& path) {
     return load_shared_schedule(path, session_->rank(), wiring_, journal_);
   });
+  if (!options_.tuning_file.empty())
+    load_tuning_settings(options_.tuning_file, *session_, wiring_, journal_, settings_);
   settings_.oversubscribed = wiring_.is_oversubscribed();
   settings_.is_over_tcp = [this](int rank) {
     return wiring_.transport_to(rank) == TransportKind::tcp;
@@ -77,9 +80,8 @@ void Runtime::start(bool threaded) {
   std::iota(everyone.begin(), everyone.end(), 0);
   if (ShmTransport* shm = wiring_.shm()) banks_.emplace(shm->segment(), shm->local_rank());
   add_communicator({kWorldContext, 1}, std::move(everyone));
-  if (session_->rank() != 0) return;
-  warn_of_unfit_files(options_, settings_.imported, settings_.tuning, session_->size(),
-                      std::ranges::max(world().engine.group().host_of_rank) + 1);
+  if (session_->rank() == 0)
+    warn_of_unfit_schedules(options_, settings_.imported, session_->size());
 }
 
 void Runtime::load_settings() {
@@ -94,7 +96,6 @@ void Runtime::load_settings() {
   settings_.warn_of_types = [this](const std::string& warning) {
     session_->warn_once("types of a collective", warning);
   };
-  if (!options_.tuning_file.empty()) settings_.tuning = load_tuning(options_.tuning_file);
 }
 
 [[gnu::noinline]] void Runtime::refuse_forked_copy() {

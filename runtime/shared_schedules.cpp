@@ -27,17 +27,17 @@ std::optional<std::uint64_t> identify_file(const std::string& path) {
   return mix(mix(mix_text(0, "schedule"), file.st_dev), file.st_ino);
 }
 
-LoadedSchedule verify_here(const std::string& path, int rank) {
-  LoadedSchedule loaded = load_schedule(path);
-  log_verbose(fmt::format("rank {} has verified the schedule {}", rank, quote(path)));
+LoadedSchedule verify_here(const ScheduleSource& source, int rank) {
+  LoadedSchedule loaded = source.read_and_verify();
+  log_verbose(fmt::format("rank {} has verified the schedule {}", rank, source.label));
   return loaded;
 }
 
-void await_loader(const SchedulePost& post, const std::string& path, const Wiring& wiring,
+void await_loader(const SchedulePost& post, const std::string& label, const Wiring& wiring,
                   Journal& journal) {
   using namespace std::chrono_literals;
   journal.set_wait(Wait{.since = std::chrono::steady_clock::now(),
-                        .call = "the verification of " + quote(path),
+                        .call = "the verification of " + label,
                         .peers = {post.loader_rank_plus_one.load() - 1}});
   for (auto pause = 200us; !post.is_done.load(std::memory_order_acquire);
        pause = std::min(2 * pause, 20'000us)) {
@@ -51,25 +51,32 @@ void await_loader(const SchedulePost& post, const std::string& path, const Wirin
 
 LoadedSchedule load_shared_schedule(const std::string& path, int rank, const Wiring& wiring,
                                     Journal& journal) {
-  const std::optional<std::uint64_t> file = identify_file(path);
-  const Segment* segment = wiring.shm() != nullptr ? &wiring.shm()->segment() : nullptr;
-  if (!file || segment == nullptr || segment->local_size() == 1) return verify_here(path, rank);
+  return load_shared_schedule(
+      {identify_file(path), quote(path), [&path] { return load_schedule(path); }}, rank, wiring,
+      journal);
+}
 
-  const Mapping meeting = segment->map(
-      segment->meet(*file, Segment::kMeetingBytes + sizeof(SchedulePost), segment->local_size()));
+LoadedSchedule load_shared_schedule(const ScheduleSource& source, int rank, const Wiring& wiring,
+                                    Journal& journal) {
+  const Segment* segment = wiring.shm() != nullptr ? &wiring.shm()->segment() : nullptr;
+  if (!source.key || segment == nullptr || segment->local_size() == 1)
+    return verify_here(source, rank);
+
+  const Mapping meeting = segment->map(segment->meet(
+      *source.key, Segment::kMeetingBytes + sizeof(SchedulePost), segment->local_size()));
   auto& post = *reinterpret_cast<SchedulePost*>(meeting.data() + Segment::kMeetingBytes);
   if (int nobody = 0; post.loader_rank_plus_one.compare_exchange_strong(nobody, rank + 1)) {
     // If this throws, the job fails, which ends the others' wait.
-    LoadedSchedule loaded = verify_here(path, rank);
+    LoadedSchedule loaded = verify_here(source, rank);
     post.packed = segment->reserve_if_plentiful(loaded.packed().size());
     if (post.packed.bytes != 0)
       std::memcpy(segment->map(post.packed).data(), loaded.packed().data(), loaded.packed().size());
     post.is_done.store(true, std::memory_order_release);
     return loaded;
   }
-  await_loader(post, path, wiring, journal);
+  await_loader(post, source.label, wiring, journal);
   return post.packed.bytes != 0 ? LoadedSchedule(segment->map(post.packed))
-                                : verify_here(path, rank);
+                                : verify_here(source, rank);
 }
 
 }  // namespace ringrun::detail

@@ -263,6 +263,12 @@ int most_runs_of_a_host(std::span<const int> host_of_rank) {
   return std::ranges::max(runs);
 }
 
+int most_ranks_of_a_host(std::span<const int> host_of_rank, int hosts) {
+  std::vector<int> ranks_of_host(hosts);
+  for (const int host : host_of_rank) ++ranks_of_host[host];
+  return std::ranges::max(ranks_of_host);
+}
+
 bool applies(const Algorithm& algorithm, const CallTraits& traits) {
   return obstacle_to(&algorithm, traits).empty();
 }
@@ -281,8 +287,8 @@ const Algorithm& select_algorithm(const CallTraits& traits, std::string_view for
   // Tuning measures ordinary buffers, so its rules do not override the direct algorithm.
   if (built_in->data_path == DataPath::mapped_buffers) return *built_in;
   for (const TuningRule& rule : tuned) {
-    if (rule.collective != traits.collective || rule.ranks != traits.ranks ||
-        rule.hosts != traits.hosts || traits.bytes > rule.max_bytes) {
+    if (!rule.covers(traits.collective, traits.bytes) || rule.ranks != traits.ranks ||
+        rule.hosts != traits.hosts) {
       continue;
     }
     if (const Algorithm* algorithm = usable(rule.algorithm, traits)) return *algorithm;

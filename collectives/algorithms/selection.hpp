@@ -25,6 +25,7 @@ struct CallTraits {
 };
 
 int most_runs_of_a_host(std::span<const int> host_of_rank);
+int most_ranks_of_a_host(std::span<const int> host_of_rank, int hosts);
 
 bool applies(const Algorithm& algorithm, const CallTraits& traits);
 // Empty if the algorithm called `name` applies. Otherwise the reason, as words that follow "it".

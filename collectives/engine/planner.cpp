@@ -47,12 +47,6 @@ std::size_t board_tile_bytes(const Call& call) {
                     kLeastBoardTileBytes, BankPool::kBankBytes);
 }
 
-int most_ranks_of_a_host(std::span<const int> host_of_rank, int hosts) {
-  std::vector<int> ranks_of_host(hosts);
-  for (const int host : host_of_rank) ++ranks_of_host[host];
-  return std::ranges::max(ranks_of_host);
-}
-
 bool has_room_for_element(const RankSchedule& schedule, const Call& call) {
   return most_board_tile_bytes(schedule, BankPool::kBankBytes) >=
          std::max(call.element_bytes(), kLargestPartialSumBytes);
@@ -126,6 +120,7 @@ Planner::Planner(Group& group, const EngineSettings& settings, const Journal& jo
       settings_(settings),
       journal_(journal),
       forced_algorithm_(settings.algorithm),
+      tuned_schedules_(settings.tuned_schedules, group.world_ranks, group.rank),
       hosts_(std::ranges::max(group.host_of_rank) + 1),
       runs_of_a_host_(most_runs_of_a_host(group.host_of_rank)),
       most_host_ranks_(most_ranks_of_a_host(group.host_of_rank, hosts_)) {}
@@ -138,7 +133,8 @@ void Planner::force_algorithm(std::string_view name) {
 }
 
 bool Planner::takes_packer(const Call& call) const {
-  return settings_.imported.empty() && partial_kernels(call, settings_.reproducible) == nullptr;
+  return settings_.imported.empty() && !tuned_schedules_.has_one_for(call.collective) &&
+         partial_kernels(call, settings_.reproducible) == nullptr;
 }
 
 [[gnu::noinline]] const Choice& Planner::look_up(const Call& call) {
@@ -232,6 +228,9 @@ Choice Planner::make_choice(const Call& call) {
   const std::string refusal = imported != nullptr ? why_not_imported(*imported, call, traits) : "";
   if (imported != nullptr && refusal.empty()) {
     plan_imported(*imported, call, choice);
+  } else if (const LoadedSchedule* tuned =
+                 tuned_schedules_.choose(call, traits, forced_algorithm_, settings_.tuning)) {
+    plan_imported(*tuned, call, choice);
   } else {
     choice.plan =
         plan_built_in(select_fitting(traits, call, forced_algorithm_, settings_.tuning), call);
@@ -271,7 +270,7 @@ void Planner::plan_imported(const LoadedSchedule& imported, const Call& call, Ch
   if (!imported.facts.uneven_chunks) padded.count = round_up(call.count, own.chunks_per_block);
   choice.plan = make_plan(own, padded, group_, imported.tile_bytes);
   choice.plan.facts = facts_of(call, imported.digest, journal_.uses_mpi_names());
-  choice.plan.algorithm = "schedule";
+  choice.plan.algorithm = kScheduleAlgorithm;
   choice.plan.synchronizes = needs_every_rank(call.collective) || group_.size() == 1;
   allow_running_ahead(choice.plan, call, group_.size());
   choice.plan.needs_averager = partial_kernels(call, false) != nullptr;
@@ -389,7 +388,8 @@ void Planner::log_choice(const CallTraits& traits, const Choice& choice,
                          const std::string& remark) {
   std::string text(choice.plan.algorithm);
   if (choice.mapped_plan) text += ", or direct on the library's buffers";
-  if (!remark.empty()) text += fmt::format(" (built in: the schedule {})", remark);
+  if (!remark.empty() && choice.imported == nullptr)
+    text += fmt::format(" (built in: the schedule {})", remark);
   std::string& logged = logged_[{traits.collective, std::bit_width(traits.bytes)}];
   if (std::exchange(logged, text) == text) return;
   settings_.log_choice(fmt::format("{} of {} on {} ranks uses {}", name_of(traits.collective),

@@ -12,6 +12,7 @@
 
 #include "collectives/algorithms/selection.hpp"
 #include "collectives/engine/short_plan.hpp"
+#include "collectives/engine/tuned_schedules.hpp"
 #include "collectives/msccl/load.hpp"
 
 namespace ringrun::detail {
@@ -31,6 +32,7 @@ struct EngineSettings {
   std::function<void(const std::string&)> warn;
   // Optional too. It reports ranks that give a call different types, with no effect on its result.
   std::function<void(const std::string&)> warn_of_types;
+  TunedSchedules tuned_schedules{};  // those that `tuning` names
 };
 
 struct Choice {
@@ -123,6 +125,7 @@ class Planner {
   const EngineSettings& settings_;
   const Journal& journal_;
   std::string forced_algorithm_;
+  FittingSchedules tuned_schedules_;
   int hosts_;
   int runs_of_a_host_;
   int most_host_ranks_;

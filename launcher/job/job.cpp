@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/descriptor_limit.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "collectives/algorithms/catalogue.hpp"
 #include "launcher/daemon/key_file.hpp"
@@ -58,13 +59,19 @@ void check_algorithm_options(const LaunchOptions& options, const Placement& plac
   };
   if (!was_given("RINGRUN_TUNING")) runtime.tuning_file.clear();
   if (!was_given("RINGRUN_SCHEDULE")) runtime.schedule_files.clear();
-  std::vector<TuningRule> tuning;
+  TuningTable tuning;
   if (!runtime.tuning_file.empty()) tuning = load_tuning(runtime.tuning_file);
+  for (const TableSchedule& schedule : tuning.schedules)
+    verify_table_schedule(runtime.tuning_file, schedule, tuning.rules);
   const std::vector<LoadedSchedule> schedules = load_schedules(runtime.schedule_files);
   // In a real run rank 0 says this, since it knows which hosts share memory.
   if (!options.dry_run) return;
-  warn_of_unfit_files(runtime, schedules, tuning, placement.size(),
-                      static_cast<int>(hosts_with_ranks(placement).size()));
+  warn_of_unfit_schedules(runtime, schedules, placement.size());
+  if (runtime.tuning_file.empty()) return;
+  const std::string warning =
+      describe_unfit_table(runtime.tuning_file, tuning, placement.host_names(),
+                           static_cast<int>(hosts_with_ranks(placement).size()));
+  if (!warning.empty()) log_warning(warning);
 }
 
 // Otherwise the mistake would show only when the spare is needed.
@@ -81,6 +88,13 @@ void check_spares_key(const LaunchOptions& options, const Placement& placement) 
 }
 
 }  // namespace
+
+std::vector<std::string> Placement::host_names() const {
+  std::vector<std::string> names;
+  names.reserve(host_of_rank.size());
+  for (const int number : host_of_rank) names.push_back(hosts.at(number).name);
+  return names;
+}
 
 JobResult run_job(const LaunchOptions& options, const Job& job,
                   const std::function<void(const JobResult&)>& on_end) {

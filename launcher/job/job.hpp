@@ -24,6 +24,7 @@ struct Placement {
 
   int size() const { return static_cast<int>(host_of_rank.size()); }
   const Host& host(int rank) const { return hosts.at(host_of_rank.at(rank)); }
+  std::vector<std::string> host_names() const;  // by rank
 };
 
 // The hosts of --hostfile or --hosts, else of the allocation, else this one with a slot for

@@ -6,6 +6,7 @@
 
 #include "launcher/job/parent_channel.hpp"
 #include "launcher/job/shared_calls.hpp"
+#include "launcher/job/tuning_server.hpp"
 #include "launcher/job/universe.hpp"
 #include "launcher/job/world_run.hpp"
 #include "launcher/process/signal_watch.hpp"
@@ -88,6 +89,7 @@ class JobRun {
   Restarts restarts_;
   Universe universe_;
   control::NameTable names_;
+  TuningServer tuning_;
   SharedCalls shared_calls_;
   std::optional<std::string> mismatch_;  // between worlds, while its verdict is held
 

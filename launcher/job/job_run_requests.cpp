@@ -1,4 +1,4 @@
-// What ranks ask of their launcher: new worlds, and names.
+// What ranks ask of their launcher: new worlds, names, and the tuning table.
 #include <sys/stat.h>
 
 #include "launcher/job/job_run.hpp"
@@ -41,6 +41,8 @@ void JobRun::take_rank_request(int number, int rank, const control::ServiceReque
   if (request.service == Service::spawn) {
     return spawn(request, world.run->job().placement.host_of_rank[rank], reply);
   }
+  if (request.service == Service::tuning)
+    return reply(tuning_.serve(options_.runtime.tuning_file, request));
   if (request.service != Service::parent) return reply(names_.serve(request));
   const std::optional<PendingSpawn> pending = std::exchange(world.spawn, std::nullopt);
   if (!pending) return reply(Answer::refuse("no parent waits for this world"));

@@ -176,7 +176,7 @@ ringrun_status ringrun_private_last_choice(ringrun_comm* comm, ringrun_private_c
 
 ringrun_status ringrun_private_set_algorithm(ringrun_comm* comm, const char* name) {
   return guarded([&] {
-    if (name != nullptr) check_algorithm_name(name, "the algorithm");
+    if (name != nullptr && name != kScheduleAlgorithm) check_algorithm_name(name, "the algorithm");
     required(comm, "private_set_algorithm", "communicator")
         .engine.force_algorithm(name != nullptr ? name : "");
   });

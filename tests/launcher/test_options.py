@@ -145,7 +145,7 @@ def test_names_take_any_letter_case(ringrun, tmp_path):
     (["verify", "/dev/zero"], "1 GiB"),
     (["--schedule", "/dev/zero", "true"], "1 GiB"),
     (["--hostfile", "/dev/urandom", "true"], "16 MiB"),
-    (["--tuning", "/dev/zero", "true"], "1 MiB"),
+    (["--tuning", "/dev/zero", "true"], "256 MiB"),
     ([*SYNTH, "--collective", "allgather", "--topology", "/dev/zero"], "16 MiB"),
     (["daemon", "--listen", "127.0.0.1:0", "--key-file", "/dev/zero"], "4 KiB"),
 ])

@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "collectives/algorithms/catalogue.hpp"
+#include "collectives/algorithms/tuning.hpp"
 #include "launcher/modes/bench/measurement.hpp"
 #include "launcher/modes/bench/workload.hpp"
 #include "launcher/modes/common/mode.hpp"
@@ -147,9 +148,12 @@ class BenchWorker {
     impl::check(ringrun_private_set_algorithm(timed_.handle(), nullptr));
     const Measurement automatic = measure(workload);
     report(automatic, requested_bytes);
+    std::vector<std::string> names{std::string(kScheduleAlgorithm)};  // if tune has made one
     for (const Algorithm& algorithm : catalogue()) {
-      const std::string name(algorithm.name);
-      if (algorithm.collective != workload.collective() || name == automatic.algorithm) continue;
+      if (algorithm.collective == workload.collective()) names.emplace_back(algorithm.name);
+    }
+    for (const std::string& name : names) {
+      if (name == automatic.algorithm) continue;
       impl::check(ringrun_private_set_algorithm(timed_.handle(), name.c_str()));
       time_calls(workload, 1, 0);
       if (name != last_choice().algorithm) continue;  // it does not apply to these ranks

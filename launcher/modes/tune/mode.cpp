@@ -10,9 +10,9 @@
 #include "launcher/modes/common/report/format.hpp"
 #include "launcher/modes/common/report/output.hpp"
 #include "launcher/modes/common/report/plot.hpp"
-#include "launcher/modes/common/report/progress.hpp"
 #include "launcher/modes/common/report/table.hpp"
-#include "launcher/modes/tune/rules.hpp"
+#include "launcher/modes/doctor/topology_file.hpp"
+#include "launcher/modes/tune/trials.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -27,34 +27,10 @@ BenchSettings default_tuning_settings() {
   return settings;
 }
 
-std::vector<TuningRule> existing_rules(const std::string& path) {
+TuningTable existing_table(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || status.st_size == 0) return {};
   return load_tuning(path);
-}
-
-std::vector<Comparison> compare_algorithms(const LaunchOptions& options, const Job& job,
-                                           const BenchSettings& settings) {
-  std::vector<Comparison> comparisons;
-  Progress progress;
-  double rounds_begun = 0;
-  run_bench_job(options, job, [&](const Measurement& measurement) {
-    if (!measurement.verified) {
-      throw Error(
-          Fault::internal,
-          fmt::format("{} by {} gave a wrong result", measurement.point(), measurement.algorithm),
-          "check the hosts with `ringrun doctor`");
-    }
-    if (comparisons.empty() || comparisons.back().built_in.collective != measurement.collective ||
-        comparisons.back().built_in.bytes != measurement.bytes) {
-      comparisons.push_back({measurement});
-    }
-    comparisons.back().times_us[measurement.algorithm].push_back(measurement.median_us);
-    if (!measurement.forced) ++rounds_begun;
-    progress.show(measurement.point(), rounds_begun,
-                  double(settings.count_points()) * settings.tuning_rounds);
-  });
-  return comparisons;
 }
 
 double gain_of(const Comparison& comparison) {
@@ -62,21 +38,30 @@ double gain_of(const Comparison& comparison) {
          comparison.median_us(comparison.chosen());
 }
 
-void print_comparisons(const std::vector<Comparison>& comparisons) {
-  Table table({{"collective", Align::left},
-               {"size"},
-               {"built in", Align::left},
-               {"median"},
-               {"chosen", Align::left},
-               {"median"},
-               {"gain"}});
+void print_comparisons(const std::vector<Comparison>& comparisons, bool with_schedules) {
+  std::vector<Column> columns{{"collective", Align::left},
+                              {"size"},
+                              {"built in", Align::left},
+                              {"median"},
+                              {"chosen", Align::left},
+                              {"median"},
+                              {"gain"}};
+  if (with_schedules) columns.insert(columns.end(), {{"schedule"}, {"predicted"}});
+  Table table(std::move(columns));
   for (const Comparison& comparison : comparisons) {
     const Measurement& point = comparison.built_in;
-    table.add_row({std::string(key_of(point.collective)), format_bytes(point.bytes),
-                   point.algorithm, format_microseconds(comparison.median_us(point.algorithm)),
-                   comparison.chosen(),
-                   format_microseconds(comparison.median_us(comparison.chosen())),
-                   format_fixed(gain_of(comparison), 2) + "x"});
+    std::vector<std::string> cells{std::string(key_of(point.collective)),
+                                   format_bytes(point.bytes),
+                                   point.algorithm,
+                                   format_microseconds(comparison.median_us(point.algorithm)),
+                                   comparison.chosen(),
+                                   format_microseconds(comparison.median_us(comparison.chosen())),
+                                   format_fixed(gain_of(comparison), 2) + "x"};
+    if (const std::optional<double> schedule_us = comparison.schedule_median_us()) {
+      cells.push_back(format_microseconds(*schedule_us));
+      cells.push_back(format_microseconds(comparison.schedule->predicted_us));
+    }
+    table.add_row(std::move(cells));
   }
   table.print();
 }
@@ -94,6 +79,9 @@ nlohmann::ordered_json tuning_document(const std::vector<Comparison>& comparison
                        {"built_in", comparison.built_in.algorithm},
                        {"algorithm", comparison.chosen()},
                        {"median_us", std::move(medians)}});
+    if (!comparison.schedule) continue;
+    results.back()["method"] = comparison.schedule->method;
+    results.back()["predicted_us"] = comparison.schedule->predicted_us;
   }
   return {{"ranks", comparisons.at(0).built_in.ranks},
           {"hosts", comparisons.at(0).built_in.hosts},
@@ -121,8 +109,14 @@ int run_tune(CommandLine& command) {
   LaunchOptions options;
   std::string path = "ringrun-tuning.json";
   std::string plot_path;
+  std::string topology_path;
+  bool synthesizes = false;
   command.json_flag();
   command.text("-o,--output", "FILE", "The table to write or update; default " + path, path);
+  command.flag("--synthesize", "Measure the network, and also try schedules made for it",
+               synthesizes);
+  command.text("--save-topology", "FILE", "With --synthesize, write the measured network",
+               topology_path);
   declare_what_to_measure(command, settings);
   declare_tuning_rounds(command, settings);
   command.text("--plot", "FILE.svg", "Plot the gain at each size", plot_path);
@@ -138,23 +132,43 @@ int run_tune(CommandLine& command) {
                 "tune compares with the built-in choice, not with --tuning",
                 "name the table to update with -o");
   }
+  if (!topology_path.empty() && !synthesizes) {
+    throw Error(Fault::invalid_argument, "only --synthesize measures a topology to save",
+                "add it, or use `ringrun doctor --save-topology`");
+  }
   check_writable(path);
+  check_writable(topology_path);
   check_writable(plot_path);
-  existing_rules(path);                      // another kind of file is refused before the measuring
+  // Another kind of file is refused before the measuring.
+  const std::size_t used_bytes =
+      std::min(format_tuning(existing_table(path)).size(), kMaxTuningBytes);
   options.variables["RINGRUN_TUNING"] = "";  // the reference is the built-in choice
   std::sort(settings.sizes.begin(), settings.sizes.end());
 
   const Job job = make_bench_job(options, settings);
+  if (synthesizes) {
+    doctor::check_topology_ranks(job.placement.size());
+    check_synthesizer();
+  }
   if (options.dry_run) return print_dry_run(command, options, job);
 
-  const std::vector<Comparison> comparisons = compare_algorithms(options, job, settings);
+  std::vector<Comparison> comparisons;
+  if (synthesizes) {
+    const std::string topology = measure_topology(options, job.placement);
+    if (!topology_path.empty()) write_file(topology_path, topology);
+    comparisons =
+        compare_with_schedules(options, job, settings, topology, kMaxTuningBytes - used_bytes);
+  } else {
+    comparisons = compare_algorithms(options, job, settings);
+  }
+  TuningTable table = make_table(comparisons, job.placement.host_names());
   // Read again, as a run for other hosts may have added its rules meanwhile.
-  write_file(path, format_tuning(merge_rules(existing_rules(path), make_rules(comparisons))));
+  write_file(path, format_tuning(merge_tables(existing_table(path), std::move(table))));
   if (!plot_path.empty()) write_file(plot_path, to_svg(tuning_plot(comparisons)));
   if (command.json()) {
     print_json(tuning_document(comparisons, path));
   } else {
-    print_comparisons(comparisons);
+    print_comparisons(comparisons, synthesizes);
     print_text(fmt::format("\nWrote {}. Jobs load it with --tuning.\n", quote(path)));
   }
   return 0;

@@ -14,8 +14,13 @@ enum class Service {
   publish,    // a service's name, and a port's
   unpublish,  // the same
   lookup,     // a service's name. The answer is the port's
-  finish,     // no words. Answered once all worlds have ended; see ParentChannel
+  // A table's path, a schedule's name and an offset. The answer is a piece of that schedule's XML,
+  // or with no name, of the table without its XML. A short piece is the last.
+  tuning,
+  finish,  // no words. Answered once all worlds have ended; see ParentChannel
 };
+
+inline constexpr std::size_t kTuningPieceBytes = std::size_t{256} << 10;
 
 struct ServiceRequest {
   Service service = Service::lookup;

@@ -1,4 +1,4 @@
-// A table is refused, or gives rules that are the same once written and read again.
+// A table is refused, or is the same once written and read again.
 #include <cstdint>
 #include <cstdlib>
 
@@ -7,13 +7,13 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ringrun::detail;
-  std::vector<TuningRule> rules;
+  TuningTable table;
   try {
-    rules = parse_tuning({reinterpret_cast<const char*>(data), size}, "fuzzed");
+    table = parse_tuning({reinterpret_cast<const char*>(data), size}, "fuzzed");
   } catch (const Error& error) {
     if (error.fault() != Fault::invalid_argument) std::abort();
     return 0;
   }
-  if (parse_tuning(format_tuning(rules), "written") != rules) std::abort();
+  if (parse_tuning(format_tuning(table), "written") != table) std::abort();
   return 0;
 }

@@ -1,5 +1,8 @@
 """ringrun tune."""
 import json
+import os
+import pty
+import subprocess
 
 import pytest
 
@@ -44,6 +47,25 @@ def test_another_file_is_not_overwritten(tune, tmp_path):
 def test_a_forced_algorithm_is_refused(tune):
     done = run(*tune, "--algorithm", "ring")
     assert done.returncode == 2 and "nothing to tune" in done.stderr
+
+
+def test_synthesis_shows_its_steps_on_a_terminal(tune):
+    reader, terminal = pty.openpty()
+    words = [*tune, "--synthesize", "--hosts", "localhost:3", "--transport", "tcp", "--json",
+             "--collective", "allgather,barrier", "--sizes", "24K"]
+    printed = subprocess.check_output(list(map(str, words)), stderr=terminal, timeout=120,
+                                      env={**os.environ, "TERM": "xterm"})
+    os.write(terminal, b"end")
+    shown = b""
+    while not shown.endswith(b"end"):
+        shown += os.read(reader, 1 << 16)
+    os.close(terminal)
+    os.close(reader)
+    assert b"measuring" in shown and b"synthesizing and proving allgather of 24 KiB" in shown
+    gather, barrier = json.loads(printed)["results"]
+    times = gather["median_us"]
+    assert "schedule" in times and times[gather["algorithm"]] <= times[gather["built_in"]]
+    assert "predicted_us" in gather and "predicted_us" not in barrier
 
 
 def test_a_full_disk_leaves_the_old_table_whole(tune, tmp_path):

@@ -19,6 +19,7 @@ CONNECTION_BYTES = 3000  # each way: the handshakes, and the move into the tree
 PLAN_BYTES = 1000  # without the environment and the list of ranks
 # Notes of its start, its line and its end; the line; its join; its doorbell, CPUs and port.
 RANK_BYTES_UP = 3 * 17 + len("done 65535\n") + len("[65535,1000],") + 16 + (16 + 4) + 3
+TIMESHEET_BYTES = len("[65535,[32000000,3200000,32000,640,0,[-1],[-1]]],")
 # Its host's id in three tables; its doorbell; the id of its CPUs; its port and that port's id.
 TABLE_BYTES_A_RANK = 3 * 2 + 16 + 1 + (2 + 2)
 TABLE_BYTES_A_HOST = 64  # its name, what its ranks have in common, and its address
@@ -100,7 +101,9 @@ def test_the_launcher_starts_simulated_ranks_within_its_budget(simulate, hosts, 
     # Joins, three tables' rows, last digests and finalizes; and two heartbeats a second.
     assert costs["relay_messages"] <= hosts * (6 + 2 * costs["seconds"])
     both_ways = hosts * (CONNECTION_BYTES + SMALL_MESSAGE_BYTES * costs["seconds"])
+    timesheets = ranks + max(1024, ranks / 32) * costs["seconds"]  # at finalize, and each second
     assert costs["bytes_in"] <= (FRAMING * RANK_BYTES_UP * ranks + both_ways
+                                 + FRAMING * TIMESHEET_BYTES * timesheets
                                  + SMALL_MESSAGE_BYTES * costs["relay_messages"]
                                  + ACKNOWLEDGEMENTS * costs["bytes_out"])
     tables = FAN_OUT * (TABLE_BYTES_A_RANK * ranks + TABLE_BYTES_A_HOST * hosts)

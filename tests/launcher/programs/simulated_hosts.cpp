@@ -1,7 +1,7 @@
 // Stands in for srun, and plays all the nodes of its --nodelist in one process. Each has a real
 // Uplink and a real Relay. Only the ranks are made up: they join, and trade a real job's three
 // tables. Once the launcher's standard input ends, they print a line, finalize and exit. They send
-// heartbeats throughout.
+// heartbeats and timesheets throughout.
 //
 // With SIMULATED_CULPRIT=RANK, that rank's last call has another root. At the end the program
 // prints how many messages the relays have sent to the coordinator.
@@ -15,6 +15,7 @@
 #include "runtime/control/digest_writer.hpp"
 #include "runtime/control/messages.hpp"
 #include "runtime/control/relay/relay.hpp"
+#include "runtime/control/stragglers/timesheet.hpp"
 #include "runtime/control/wire/byte_order.hpp"
 #include "runtime/wiring/peer_table.hpp"
 
@@ -171,13 +172,19 @@ class SimulatedHost {
     const Json idle{{"type", "beat"}, {"waited_seconds", 0}, {"marks", Json::array()}};
     const bool is_first = has_all_tables_ && beats_ == 0;
     const bool is_done = beats_ >= kLeastBeats && all_.has_input_ended;
+    const int period_beats = control::beats_per_timesheet(plan_.size);
+    const bool ends_period = has_all_tables_ && (beats_ + 1) % period_beats == 0;
+    const Json timesheet = control::write_timesheet({.elapsed_us = period_beats * 500'000,
+                                                     .waited_us = period_beats * 50'000,
+                                                     .preempted_us = period_beats * 500,
+                                                     .waits = period_beats * 10,
+                                                     .awaited = {control::kWorldParty},
+                                                     .called = {control::kWorldParty}});
     for (int place = 0; place < places(); ++place) {
       const Calls& calls = calls_of(place);
-      relay_->take_from_rank(place,
-                             is_done    ? calls.finalize
-                             : is_first ? calls.first_beat
-                                        : idle,
-                             {});
+      Json message = is_done ? calls.finalize : is_first ? calls.first_beat : idle;
+      if (is_done || ends_period) message["time"] = timesheet;
+      relay_->take_from_rank(place, message, {});
     }
     if (has_all_tables_ && ++beats_ == kLeastBeats)
       uplink_->send({MessageType::output, plan_.ranks[0], 0, 0, "up\n"});

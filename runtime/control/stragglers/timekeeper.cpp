@@ -1,10 +1,15 @@
 #include "runtime/control/stragglers/timekeeper.hpp"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
 #include <functional>
 #include <nlohmann/json.hpp>
 
 namespace ringrun::detail::control {
+
+Timekeeper::Timekeeper(const Journal& journal, int size)
+    : journal_(journal), size_(size), main_thread_(static_cast<int>(::syscall(SYS_gettid))) {}
 
 void Timekeeper::add_to_beat(nlohmann::json& beat) {
   if (has_finalized_ || ++beats_ < beats_per_timesheet(size_)) return;
@@ -22,6 +27,14 @@ void Timekeeper::add_timesheet(nlohmann::json& message) {
   constexpr std::chrono::microseconds kLeastTimePerTest{100};
   std::optional<WaitMeter::Reading> reading = meter_.take();
   if (!reading) return;
+  std::vector<Wait> waits = journal_.waits();
+  std::erase_if(waits, [this](const Wait& wait) {
+    return wait.thread != main_thread_ && !wait.collective;  // as the meter does
+  });
+  // The journal also knows of a thread that naps between its tests.
+  const bool polls =
+      reading->tests > reading->elapsed / kLeastTimePerTest ||
+      std::ranges::any_of(waits, [](const Wait& wait) { return wait.polled_at.has_value(); });
   const auto in_us = [](WaitMeter::Clock::duration time) {
     return std::chrono::round<std::chrono::microseconds>(time).count();
   };
@@ -31,12 +44,13 @@ void Timekeeper::add_timesheet(nlohmann::json& message) {
                                      .waits = reading->waits,
                                      .periods = 1,
                                      .periods_in_call = reading->is_busy_in_call ? 1 : 0,
-                                     .polls = reading->tests > reading->elapsed / kLeastTimePerTest,
-                                     .awaited = find_awaited(*reading),
+                                     .polls = polls,
+                                     .awaited = find_awaited(*reading, waits),
                                      .called = find_called()});
 }
 
-std::vector<Party> Timekeeper::find_awaited(WaitMeter::Reading& reading) const {
+std::vector<Party> Timekeeper::find_awaited(WaitMeter::Reading& reading,
+                                            const std::vector<Wait>& waits) const {
   constexpr int kNotablePart = 100;
   std::vector<Party> parties;
   const auto add = [&](Party party) {
@@ -50,7 +64,7 @@ std::vector<Party> Timekeeper::find_awaited(WaitMeter::Reading& reading) const {
       add(mover.context != 0 ? party_of_context(mover.context) : mover.peer);
   }
   // The meter cannot know yet what will end the present wait.
-  for (const Wait& wait : journal_.waits()) {
+  for (const Wait& wait : waits) {
     if (wait.any_peer || wait.polled_at) continue;
     if (wait.collective) add(party_of_context(wait.context));
     for (const int peer : wait.peers) {

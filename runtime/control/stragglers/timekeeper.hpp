@@ -12,7 +12,7 @@ namespace ringrun::detail::control {
 
 class Timekeeper {
  public:
-  Timekeeper(const Journal& journal, int size) : journal_(journal), size_(size) {}
+  Timekeeper(const Journal& journal, int size);  // on the rank's main thread
 
   WaitMeter& meter() noexcept { return meter_; }
 
@@ -22,11 +22,13 @@ class Timekeeper {
 
  private:
   void add_timesheet(nlohmann::json& message);
-  std::vector<Party> find_awaited(WaitMeter::Reading& reading) const;
+  std::vector<Party> find_awaited(WaitMeter::Reading& reading,
+                                  const std::vector<Wait>& waits) const;
   std::vector<Party> find_called();
 
   const Journal& journal_;
   const int size_;
+  const int main_thread_;
   WaitMeter meter_;
   std::unordered_map<std::uint64_t, std::uint64_t> calls_begun_;  // by context
   int beats_ = 0;

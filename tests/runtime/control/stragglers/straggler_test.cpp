@@ -86,6 +86,16 @@ TEST_CASE("slow ranks share a warning, and a later one gets its own") {
             "rank 4 (h2) is slow: the others waited 1 s for it in the last 6 s"});
 }
 
+TEST_CASE("a rank that has missed a few rounds is still named with the others") {
+  Lockstep job(5);
+  job.run(10, [](int step, int rank) {
+    const bool has_paused = step / 4 == 3 || step / 4 == 7;
+    return rank == 1 || (rank == 3 && !has_paused) ? 125 : 100;
+  });
+  REQUIRE(job.warnings.size() == 1);
+  CHECK_THAT(job.warnings[0], Mentions("ranks 1,3 (h1, h2) are slow"));
+}
+
 TEST_CASE("chance names nobody") {
   const int size = GENERATE(2, 4, 16);
   const double step_ms = GENERATE(100.0, 450.0, 2000.0);

@@ -13,13 +13,15 @@ namespace {
 template <typename Type>
 using Malloced = std::unique_ptr<Type, void (*)(void*)>;
 
-// Keeps the outermost brackets of templates, and drops their arguments and all parameters.
+// Keeps the outermost brackets of templates, and drops their arguments, the result's type and all
+// parameters.
 std::string without_arguments(std::string name) {
   constexpr std::string_view kUnnamed = "(anonymous namespace)::";
   for (std::size_t at = 0; (at = name.find(kUnnamed)) != std::string::npos;)
     name.erase(at, kUnnamed.size());
   std::string kept;
   int depth = 0;
+  bool has_parameters = false;
   for (std::size_t at = 0; at < name.size(); ++at) {
     if (depth == 0 && kept.ends_with("operator")) {
       const std::size_t end = std::min(name.find('(', at + 1), name.size());
@@ -30,6 +32,8 @@ std::string without_arguments(std::string name) {
     if (letter == '<' && depth == 0) kept += "<>";
     if (letter == '<' || letter == '(') ++depth;
     if (depth == 0) kept += letter;
+    has_parameters |= depth == 1 && letter == '(';
+    if (depth == 0 && letter == ' ' && !has_parameters) kept.clear();
     if ((letter == '>' || letter == ')') && depth > 0) --depth;
   }
   return kept;

@@ -60,7 +60,9 @@ std::optional<int> rank_above(pid_t pid, const std::map<int, pid_t>& pid_of_rank
 pid_t find_thread(pid_t process, pid_t own_id) {
   if (own_id == 0) return process;
   for (const pid_t thread : list_proc_ids(fmt::format("/proc/{}/task", process))) {
-    if (id_in_status(thread, "NSpid:") == own_id) return thread;
+    if (id_in_status(thread, "NSpid:") != own_id) continue;
+    const std::string name = read_proc_file(fmt::format("/proc/{}/comm", thread));
+    return name.starts_with("ringrun-") ? process : thread;
   }
   return process;
 }

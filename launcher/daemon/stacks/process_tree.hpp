@@ -24,7 +24,8 @@ class ProcessTree {
 // The rank whose process is `pid` or an ancestor of it.
 std::optional<int> rank_above(pid_t pid, const std::map<int, pid_t>& pid_of_rank);
 
-// The thread of `process` that calls itself `own_id`, or else its main thread.
+// The thread of `process` that calls itself `own_id`, unless it is one of ringrun's, which shows
+// nothing of the program. Or else the main thread.
 pid_t find_thread(pid_t process, pid_t own_id);
 
 }  // namespace ringrun::detail

@@ -1,6 +1,7 @@
 #include "launcher/daemon/stacks/stack_batch.hpp"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <csignal>
@@ -70,7 +71,10 @@ void StackBatch::start_unwinder() {
                    sample.stack_top.size(), *sample.registers},
                   sample.stack_top);
   }
-  if (input.empty()) return finish();
+  // To write past `ulimit -f`, even to a file in memory, would kill the daemon.
+  rlimit file_bytes{};
+  ::getrlimit(RLIMIT_FSIZE, &file_bytes);
+  if (input.empty() || input.size() > file_bytes.rlim_cur) return finish();
   try {
     const Descriptor samples = control::make_sealed_file("ringrun-samples", input);
     Pipe output = make_pipe();
@@ -120,7 +124,7 @@ void StackBatch::finish_if_complete() {
 
 control::Stack StackBatch::Part::lines() const {
   if (!sample.registers) return {fmt::format("({})", sample.obstacle)};
-  if (!unwound) return {"(libexec/ringrun/ringrun-unwinder has failed, or is too slow)"};
+  if (!unwound) return {"(libexec/ringrun/ringrun-unwinder could not run, or was too slow)"};
   control::Stack all = unwound->frames;
   if (unwound->end == StackEnd::python) {
     all.insert(all.end(), python_frames.begin(), python_frames.end());

@@ -29,7 +29,9 @@ std::string read_of(pid_t thread, std::string_view file) {
 
 std::string describe_refusal(int error_number) {
   if (error_number == ENOENT || error_number == ESRCH) return "the process has ended";
-  return fmt::format("ptrace is not allowed: {}", std::strerror(error_number));
+  const bool is_forbidden = error_number == EPERM || error_number == EACCES;
+  return fmt::format("ptrace {}: {}", is_forbidden ? "is not allowed" : "has failed",
+                     std::strerror(error_number));
 }
 
 // Whether the kernel resumes this call after a stop, with no effect on its result or its timeout.

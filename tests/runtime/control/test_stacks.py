@@ -126,6 +126,11 @@ def test_a_time_limit_shows_programs_that_never_join(ringrun):
     assert "nanosleep" in " ".join(stack_in(verdict_of(done), "ranks 0-1"))
 
 
+def test_a_limit_on_file_sizes_does_not_kill_the_daemon(ringrun):
+    done = run("sh", "-c", 'ulimit -f 2; exec "$0" -np 4 --timeout 1 sleep 60', ringrun)
+    assert done.returncode == 124 and "no stack of ranks 0-3 (" in verdict_of(done)
+
+
 def test_no_system_call_is_cut_short(start, ringrun, puzzling_rank):
     job = start(ringrun, "-np", 4, puzzling_rank, "fragile")
     wait_until(lambda: job.stdout.count("ready") == 4, "the ranks")

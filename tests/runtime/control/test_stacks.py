@@ -168,7 +168,7 @@ def test_a_python_program_shows_pythons_frames(start, ringrun, build_dir, tmp_pa
     if fault == "late":
         job.await_text("joined")
     text = verdict_of(job.wait()) if fault == "crash" else report_of(
-        job, lambda report: "ranks 0-1 have waited" in report and "barrier" in report)
+        job, lambda report: "ranks 0-1 have waited" in report and "train.py:5" in report)
     assert stack_in(text, "rank 2")[-3:] == [
         rf"odd\x1b[2J at train.py:{4 if fault == 'crash' else 5}", "train at train.py:8",
         "<module> at train.py:11"]

@@ -156,8 +156,8 @@ def wire_options(number: int) -> list[str]:
     for wire in range(WIRES):
         options += ["-netdev", f"stream,id=wire{wire},server={'on' if number == 1 else 'off'},"
                                f"addr.type=unix,addr.path=wire{wire}",
-                    "-device", f"virtio-net-pci,netdev=wire{wire},mac=52:54:00:77:0{wire}:0{number},"
-                               "host_mtu=9000,romfile="]
+                    "-device", f"virtio-net-pci,netdev=wire{wire},host_mtu=9000,romfile=,"
+                               f"mac=52:54:00:77:0{wire}:0{number}"]
     return options
 
 

@@ -12,16 +12,23 @@ import pytest
 
 RAILS = [1, 2]
 QUICK = ["--rdma-timeout", "0.5"]
+# Linux 6.1 panics if a queue pair is destroyed while a driver still counts a packet as that pair's.
+# virtio does so for as long as its link is down, unless it was bound with napi_tx off.
+REBIND = ("cd /sys/bus/virtio/drivers/virtio_net && echo 0 >module/parameters/napi_tx &&"
+          " for link in eth1 eth2; do name=$(basename $(readlink /sys/class/net/$link/device)) &&"
+          " echo $name >unbind && echo $name >bind || exit; done")
 
 
 @pytest.fixture(scope="module")
 def rails(vms):
     with contextlib.ExitStack() as stack:
         for number, vm in enumerate(vms, 1):
+            vm.check(REBIND)
             stack.enter_context(vm.changed(
                 " && ".join(f"ip address add 10.77.{rail}.{number}/24 dev eth{rail} &&"
                             f" ip link set eth{rail} mtu 9000 up &&"
-                            f" rdma link add rxe{rail} type rxe netdev eth{rail}" for rail in RAILS),
+                            f" rdma link add rxe{rail} type rxe netdev eth{rail}"
+                            for rail in RAILS),
                 " && ".join(f"rdma link delete rxe{rail} && ip address flush dev eth{rail} &&"
                             f" ip link set eth{rail} down" for rail in RAILS)))
         yield vms
@@ -33,7 +40,8 @@ def sent_bytes(vm):
 
 
 def port_down(vm, rail):
-    return vm.changed(f"ip link set eth{rail} down", f"ip link set eth{rail} up")
+    command = ["/busybox", "ip", "link", "set", f"eth{rail}"]
+    return vm.changed([*command, "down"], [*command, "up"])
 
 
 def cable_cut(vm, rail):
@@ -65,8 +73,11 @@ class SteadyJob:
         self.wait_until(lambda: self.process.stdout().count("round") > rounds + 1, "a round")
 
     def uses(self, rail):
-        before = sent_bytes(self.vm)[rail]
-        self.wait_until(lambda: sent_bytes(self.vm)[rail] > before + 100_000, f"rail {rail}")
+        """Probes alone would take a quarter of an hour to send so much."""
+        count = f"/sys/class/net/eth{rail}/statistics/tx_bytes"
+        self.vm.check(["/busybox", "sh", "-c",
+                       f"read first <{count}; until read now <{count} &&"
+                       " [ $((now - first)) -gt 200000 ]; do sleep 0.1; done"], timeout=120)
 
     def warnings_at_end(self):
         self.vm.check(["touch", self.stop_file])
@@ -100,13 +111,14 @@ def test_cuts_at_random_moments_all_give_right_results(rails, ringrun, program):
             with cut(vm, rail):
                 job.goes_on()
             job.uses(rail)
+            print(f"cut {count + 1}: {cut.__name__} of rail {rail} at {vm.name}", flush=True)
         warnings = job.warnings_at_end()
     assert "rxe2 port 1 of vm2 is down; the job goes on" in warnings[0]
     # At most one for each port, and one for each cable.
     assert len(set(warnings)) == len(warnings) <= 6
 
 
-def test_an_outage_of_the_only_link_outlasts_its_queue_pair_but_not_the_job(rails, ringrun, program):
+def test_an_outage_of_the_only_link_ends_its_queue_pair_but_not_the_job(rails, ringrun, program):
     with SteadyJob(rails, ringrun, program, "outage", "--device", "rxe1", *QUICK) as job:
         job.goes_on()
         with port_down(rails[0], 1):

@@ -285,6 +285,7 @@ void PeerPaths::settle(PortPair& pair, Instant now) {
   ++pair.epoch;
   pair.own_note = {};
   pair.peer_closing.reset();
+  pair.has_warned = false;
   judge(pair,
         (own.was_unanswered != 0 && other.messages_received == 0) ||
             (other.was_unanswered != 0 && own.messages_received == 0),

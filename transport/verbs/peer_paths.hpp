@@ -81,8 +81,8 @@ class PeerPaths {
     std::optional<Instant> heard_at{};
     bool is_silent = false;
     bool has_worked = false;
-    bool has_warned = false;
-    Duration penalty{};  // grows while its legs carry nothing
+    bool has_warned = false;  // of this epoch's leg
+    Duration penalty{};       // grows while its legs carry nothing
     Instant shunned_until{};
 
     bool shares_port_with(const PortPair& other) const noexcept {

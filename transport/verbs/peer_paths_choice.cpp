@@ -114,7 +114,10 @@ void PeerPaths::watch_silence(Instant now) {
   silence_ += std::min<Duration>(now - troubled_at_.value_or(now), kLongestCountedStep);
   troubled_at_ = now;
   wake_at(now + kLongestPause);
-  if (silence_ > kWarnAfter && latest_failed_ != nullptr) warn(*latest_failed_);
+  if (silence_ > kWarnAfter && latest_failed_ != nullptr &&
+      latest_failed_->own_note.has_failed != 0) {
+    warn(*latest_failed_);
+  }
   if (silence_ > host_timeout_) give_up_on_silence();
 }
 

@@ -92,6 +92,11 @@ TEST_CASE("a job goes on without a port, names it once, and uses it again when i
   CHECK_THAT(pair.warnings.begin()->second,
              Mentions(fmt::format("nic1 port 1 of h{}", side)) && Mentions("goes on") &&
                  Mentions(takes_port_down ? "is down" : "has failed"));
+
+  pair.hosts.at(1 - side)->card(1).cut(true);
+  pair.transport(1 - side).disarm();
+  pair.idle(scene, 1s);
+  CHECK(pair.warnings.contains(fmt::format("RDMA nic1 port 1 of h{}", 1 - side)));
 }
 
 TEST_CASE("a link moves to whichever two ports are left") {
@@ -266,6 +271,50 @@ TEST_CASE("cuts at random moments, also amid a repair, lose and repeat nothing")
     });
   }
   CHECK(cuts > 0);
+}
+
+// As when an unlock follows a put, and the target then stores to its window.
+TEST_CASE("a frame finds the write before it in memory, and that write never lands again") {
+  const unsigned seed = GENERATE(range(1U, seeds_of_faults() + 1));
+  CAPTURE(seed);
+  FaultyPair pair(rail_devices(1, 2), rail_devices(2, 2), seed);
+  Scene scene = pair.connect();
+  pair.idle(scene, 1s);
+  std::array<std::uint64_t, 12> window{};
+  const RemoteKeys keys = pair.transport(1).expose_memory(window.data(), sizeof window);
+  unsigned packets = 0;
+  pair.fabric.before_packet = [&] {
+    if (++packets == seed % 16 + 1) pair.cut_for(pair.hosts.at(seed % 2)->card(0), true, 1s);
+  };
+
+  const std::vector<std::byte> payload(10000);  // long enough for either leg
+  std::uint64_t written = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t received = 0;
+  scene.until([&] {
+    while (sent < window.size()) {
+      const std::uint64_t value = sent + 1;
+      const ExposedMemory cell{reinterpret_cast<std::uintptr_t>(&window.at(sent)), keys};
+      if (written == sent) {
+        written += pair.transport(0).remote_access(1).write(
+                       reinterpret_cast<const std::byte*>(&value), sizeof value, cell) /
+                   sizeof value;
+      }
+      if (written == sent || !pair.link(0).send_from({}, payload.data(), payload.size())) break;
+      ++sent;
+    }
+    for (const int side : {0, 1}) {
+      pair.transport(side).poll();
+      pair.transport(side).disarm();
+    }
+    for (Frame frame{}; pair.link(1).peek(frame) == Arrival::frame; pair.link(1).release()) {
+      const std::uint64_t found = std::exchange(window.at(received), 0);
+      REQUIRE(found == ++received);
+    }
+    return received == window.size();
+  });
+  pair.idle(scene, 1s);
+  REQUIRE(window == decltype(window){});
 }
 
 TEST_CASE("a late write of the old path does not land in a buffer that was given back") {

@@ -42,14 +42,14 @@ void settle(Scene& scene) {
   scene.until_quiet([&] { return scene.step(); });
 }
 
+// Of the bytes that were sent since the last call.
 std::vector<int> percent_by_device(model::Host& host) {
+  std::vector<int> shares(host.devices().size());
   std::size_t all_bytes = 0;
-  for (ibv_device* card : host.devices())
-    all_bytes += static_cast<model::PeerInfo*>(card)->sent_bytes;
-  std::vector<int> shares;
-  for (int index = 0; index < std::ssize(host.devices()); ++index) {
-    shares.push_back(static_cast<int>(
-        (100 * std::exchange(host.card(index).sent_bytes, 0) + all_bytes / 2) / all_bytes));
+  for (int index = 0; index < std::ssize(shares); ++index) all_bytes += host.card(index).sent_bytes;
+  for (int index = 0; index < std::ssize(shares); ++index) {
+    const std::size_t bytes = std::exchange(host.card(index).sent_bytes, 0);
+    shares[index] = static_cast<int>((100 * bytes + all_bytes / 2) / all_bytes);
   }
   return shares;
 }

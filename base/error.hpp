@@ -19,6 +19,7 @@ enum class Fault {
   truncated = 7,  // a message is longer than the receive buffer
   unsupported = 8,
   internal = 9,
+  revoked = 10,  // a member has revoked the communicator
 };
 
 inline constexpr int kNoRank = -1;

@@ -15,6 +15,7 @@ add_library(ringrun_rank OBJECT
   api/lifecycle.cpp api/messages.cpp api/submission.cpp array_copy.cpp composite_operation.cpp
   memory.cpp messages.cpp operators.cpp progress_thread.cpp requests.cpp runtime.cpp
   journalled_wait.cpp polling.cpp
+  api/going_on.cpp recovery.cpp wiring/wiring_losses.cpp
   api/interruption.cpp other_worlds.cpp other_worlds_waits.cpp shared_schedules.cpp
   trace/traced_call.cpp tuning_source.cpp
   wiring/peer_info.cpp wiring/peer_table.cpp wiring/negotiate.cpp wiring/wiring.cpp)

@@ -35,20 +35,27 @@ UnexpectedMessage* probe_message(Runtime& runtime, const TaggedRequest& receive,
   const auto look = [&] {
     return runtime.messenger().matcher().probe(receive.context, receive.source, receive.tag);
   };
+  const auto obstacle = [&] {
+    const Messenger& messenger = runtime.messenger();
+    return messenger.has_interruptions() ? messenger.obstacle_to_receive(receive.context, peer)
+                                         : Interruption{};
+  };
   const auto describe = [&runtime, &receive, peer] {
     return describe_wait({&receive, false, peer}, runtime.journal());
   };
   if (look() == nullptr) runtime.loop().step();
   if (!blocks) {
     UnexpectedMessage* const message = look();
+    if (message == nullptr) obstacle().throw_if_any();
     note_test(runtime, message != nullptr, describe);
     return message;
   }
   const auto is_there = [&] {
     if (look() == nullptr) runtime.messenger().pass_and_note_mover(Drain::full);
-    return look() != nullptr;
+    return look() != nullptr || obstacle();
   };
   wait_until(runtime.loop(), runtime.journal(), is_there, describe);
+  if (look() == nullptr) obstacle().throw_if_any();
   return look();
 }
 

@@ -9,7 +9,10 @@
 namespace ringrun::detail {
 
 inline void start_message(Runtime& runtime, TaggedRequest& transfer, bool is_send, int peer) {
-  if (is_send) {
+  if (!is_send) transfer.peer = peer;
+  if (runtime.messenger().has_interruptions()) [[unlikely]] {
+    runtime.messenger().start_with_care(transfer, is_send, peer);
+  } else if (is_send) {
     runtime.messenger().peer(peer).tagged().send(transfer);
   } else {
     runtime.messenger().matcher().post(transfer);
@@ -17,11 +20,19 @@ inline void start_message(Runtime& runtime, TaggedRequest& transfer, bool is_sen
   runtime.messenger().note_movement();  // a thread that sleeps must now watch for this too
 }
 
+// Until it is done, which it also is once it is interrupted.
 inline void await_message(Runtime& runtime, const MessageWait& message) {
   if (message.transfer->done) return runtime.messenger().flush();
   wait_until(
       runtime.loop(), runtime.journal(), [&message] { return message.transfer->done; },
       [&] { return describe_wait(message, runtime.journal()); });
+}
+
+// Starts a message and awaits it. Throws if it is interrupted.
+inline void pass_message(Runtime& runtime, TaggedRequest& transfer, bool is_send, int peer) {
+  start_message(runtime, transfer, is_send, peer);
+  await_message(runtime, {&transfer, is_send, peer});
+  transfer.throw_if_interrupted();
 }
 
 // Makes a request for the transfer that `describe` returns, and has `start` start that. The
@@ -47,6 +58,7 @@ ringrun_request& request_message(ringrun_runtime& runtime, bool is_send, int pee
 }
 
 // The oldest unexpected message that a receive would match. Null if there is none, unless `blocks`.
+// Throws if there is none, and a receive would be interrupted.
 UnexpectedMessage* probe_message(Runtime& runtime, const TaggedRequest& receive, int peer,
                                  bool blocks);
 

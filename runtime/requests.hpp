@@ -48,6 +48,10 @@ struct ringrun_request {
   std::shared_ptr<ringrun::detail::MessagePacker> packer;
 
   bool is_done() const noexcept { return comm != nullptr ? operation.done : transfer.done; }
+  // Of one that is done.
+  ringrun::detail::Interruption interruption() const noexcept {
+    return comm != nullptr ? operation.interruption : transfer.interruption();
+  }
 };
 
 namespace ringrun::detail {

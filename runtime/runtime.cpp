@@ -40,6 +40,10 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
   session_ = Session::join(options_, journal_, wiring_, bootstrap);
   try {
     start(threaded || has_progress_thread);
+    if (options_.continues_on_failure) {
+      const std::lock_guard lock(*loop_);
+      recovery_.end_start_up();
+    }
   } catch (...) {
     fail_job();
   }
@@ -60,6 +64,7 @@ void Runtime::withdraw_buffers() noexcept {
 void Runtime::start(bool threaded) {
   load_settings();
   messenger_.emplace(session_->rank(), session_->size(), wiring_);
+  wiring_.on_news([this](const control::News& news) { recovery_.apply(news); });
   free_check_.emplace(*messenger_, journal_);
   wiring_.negotiate(*session_, *messenger_);
   settings_.imported = load_schedules(options_.schedule_files, [this](const std::string& path) {
@@ -178,22 +183,24 @@ ringrun_comm& Runtime::add_communicator(const ContextId& context_id, std::vector
                                                                 : options_.transport);
   for (const TransportKind kind : kinds)
     comm.transports.append(comm.transports.empty() ? "" : "+").append(name_of(kind));
+  recovery_.catch_up(comm);
   return comm;
 }
 
 void Runtime::free_communicator(ringrun_comm& comm) {
   std::vector<FreedCommunicator> gone;
   const auto destroy_if_idle = [&](const ringrun_comm* freed) {
-    if (!freed->engine.is_idle()) return false;
+    if (!freed->engine.is_at_rest()) return false;
     const FreedCommunicator last_state = freed->engine.as_freed();
-    const bool spans_worlds = freed->spans_worlds;
-    messenger_->forget(last_state.context);
-    communicators_.erase(freed->position);
     // A neighbour of another world may have finalized, so there is nobody to compare digests with.
-    if (spans_worlds) {
-      journal_.release(last_state.context);
-    } else {
+    const bool is_compared = !freed->spans_worlds && !freed->engine.interruption();
+    messenger_->forget(last_state.context);
+    recovery_.untie(last_state.context);
+    communicators_.erase(freed->position);
+    if (is_compared) {
       gone.push_back(last_state);
+    } else {
+      journal_.release(last_state.context);
     }
     return true;
   };
@@ -236,9 +243,11 @@ void Runtime::finalize() {
         [this] { return Wait{.call = "finalize", .peers = messenger_->connecting_ranks()}; });
     if (other_worlds_) other_worlds_->take_leave();
     // In MPI, a peer may also send a message that nobody receives, or cancel one.
-    // Over RDMA, it may need frames again that a failed path has lost.
-    has_requests =
-        requests_.has_unfinished() || journal_.uses_mpi_names() || wiring_.verbs() != nullptr;
+    // Over RDMA, it may need frames again that a failed path has lost. And after an interruption,
+    // it may wait for its last frames to be taken.
+    has_requests = requests_.has_unfinished() || journal_.uses_mpi_names() ||
+                   wiring_.verbs() != nullptr || options_.continues_on_failure ||
+                   messenger_->has_interruptions();
     if (!has_requests) session_->finalize();
   });
   if (!has_requests) return;
@@ -265,7 +274,8 @@ void Runtime::finalize() {
       session_->report(journal_.with_outsider_named(error));
   }
   outcome.get();
-  if (journal_.uses_mpi_names()) warn_of_unreceived_messages(*this);
+  if (journal_.uses_mpi_names() && recovery_.lost_ranks().empty())
+    warn_of_unreceived_messages(*this);
 }
 
 }  // namespace ringrun::detail

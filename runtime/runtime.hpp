@@ -8,6 +8,7 @@
 #include "collectives/engine/communicator.hpp"
 #include "gpu/cuda_abi.hpp"
 #include "runtime/progress_thread.hpp"
+#include "runtime/recovery.hpp"
 #include "runtime/requests.hpp"
 #include "runtime/wiring/wiring.hpp"
 
@@ -25,6 +26,7 @@ struct ringrun_comm {
   std::list<ringrun_comm>::iterator position;    // in its runtime's list
   const char* element_name = nullptr;            // for its next collectives: see Call
   ringrun::detail::cu::Stream stream = nullptr;  // calls on device memory follow its work
+  ringrun::detail::Troubles troubles;
 };
 
 namespace ringrun::detail {
@@ -45,7 +47,7 @@ class Runtime {
   ~Runtime();
 
   // Runs `work` under the engine's lock. An exception from it fails the job and is replaced by the
-  // job's verdict, so check arguments beforehand.
+  // job's verdict, so check arguments beforehand. Only Interrupted passes as it is.
   template <typename Work>
   void with_engine(Work work) {
     if (is_forked_copy()) refuse_forked_copy();
@@ -54,6 +56,8 @@ class Runtime {
     try {
       if (wiring_.has_failed()) fail_job();
       work();
+    } catch (const Interrupted&) {
+      throw;
     } catch (...) {
       fail_job();
     }
@@ -70,6 +74,9 @@ class Runtime {
   // Ends the sleep of a thread that waits. It needs no lock.
   void wake_waiters() const noexcept { alarm_.ring(); }
 
+  // Has the next pass run the task. It needs no lock.
+  void post(std::function<void()> task) { wiring_.post(std::move(task)); }
+
   // Ends the job, and with that every wait. It needs no lock.
   void report_failure(const Error& error) noexcept { wiring_.job_failed(session_->report(error)); }
 
@@ -78,6 +85,7 @@ class Runtime {
   WaitLoop& loop() noexcept { return *loop_; }
   Journal& journal() noexcept { return journal_; }
   RequestPool& requests() noexcept { return requests_; }
+  Recovery& recovery() noexcept { return recovery_; }
   void note_new_request() {
     if (progress_thread_) progress_thread_->wake();
   }
@@ -131,6 +139,7 @@ class Runtime {
   std::optional<FreeCheck> free_check_;
   std::optional<BankPool> banks_;  // if this rank shares memory
   std::list<ringrun_comm> communicators_;
+  Recovery recovery_{*this, communicators_};
   std::vector<ringrun_comm*> freed_communicators_;  // destroyed once they are idle
   std::size_t frees_since_sweep_ = 0;
   std::uint32_t context_ids_proposed_ = 0;

@@ -94,11 +94,3 @@ static int query_gpu_support(void) { return 0; }
 EXPORT_WITH_TWIN(MPIX_Query_hip_support, query_gpu_support);
 EXPORT_WITH_TWIN(MPIX_Query_rocm_support, query_gpu_support);
 EXPORT_WITH_TWIN(MPIX_Query_ze_support, query_gpu_support);
-
-// Fault tolerance
-REFUSE_COMM_EXTENSION(MPIX_Comm_agree);
-REFUSE_COMM_EXTENSION(MPIX_Comm_failure_ack);
-REFUSE_COMM_EXTENSION(MPIX_Comm_failure_get_acked);
-REFUSE_COMM_EXTENSION(MPIX_Comm_get_failed);
-REFUSE_COMM_EXTENSION(MPIX_Comm_revoke);
-REFUSE_COMM_EXTENSION(MPIX_Comm_shrink);

@@ -29,6 +29,7 @@ Board::Board(ShmTransport& transport, BankPool& banks, std::uint64_t key,
 
 Board::~Board() {
   transport_.flush();  // it may still point at this board's lists of ranks
+  states_[member_].has_left.store(true, std::memory_order_release);
   if (header_.members_gone.fetch_add(1) + 1 < members()) return;
   for (const MemberState& state : states_) {
     if (state.overflow_offset_bytes != 0)
@@ -92,7 +93,10 @@ BankId Board::end_oldest_loan() noexcept {
 }
 
 bool Board::return_idle_banks() {
-  while (loan_count_ > 0 && is_over(loans_.front().use)) banks_.give(end_oldest_loan());
+  while (loan_count_ > 0 && (is_over(loans_.front().use) || is_forsaken(loans_.front().use))) {
+    banks_.give(bank_after(loans_.front()));
+    end_oldest_loan();
+  }
   is_known_to_pool_ = loan_count_ > 0;
   return is_known_to_pool_;
 }

@@ -172,6 +172,21 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   }
   void wake_members() { transport_.published_to(local_ranks_); }
 
+  // The rest is in board_leaving.cpp.
+  // A member says when it begins to use the others' buffers, and when it has stopped. It may not
+  // begin once any member has closed its own.
+  bool begin_reaching() noexcept;
+  void end_reaching();
+  void close_buffers() noexcept { header_.are_buffers_closed.store(true); }
+  std::vector<int> reaching_members() const;  // that live
+  // This member reads and posts no more. If it is in a round that exchanges banks, `partner` is the
+  // flag that it awaits there.
+  struct Partner {
+    int member = 0;
+    std::size_t flag_offset = 0;
+  };
+  void leave(std::optional<Partner> partner);
+
   bool return_idle_banks() override;
 
  private:
@@ -186,6 +201,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     std::atomic<std::uint32_t> waiting_writers;
     std::atomic<bool> has_overflows;
     std::atomic<std::int32_t> members_gone;
+    std::atomic<bool> are_buffers_closed;
     alignas(kSpacingBytes) std::atomic<std::uint64_t> milestones[kMilestones];
   };
 
@@ -195,6 +211,8 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     alignas(kSpacingBytes) std::atomic<std::uint64_t> last_overflow_round;
     std::uint64_t overflow_offset_bytes;  // in the segment; 0 until the first overflow
     IpcState ipc;
+    std::atomic<bool> is_reaching;
+    std::atomic<bool> has_left;  // its release store publishes the last `finished_round`
   };
 
   // Who reads a bank, and in which round.
@@ -223,6 +241,9 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   bool catch_up(const Use& use) noexcept;
   bool borrow_bank(const Use& use);
   BankId end_oldest_loan() noexcept;
+  bool is_gone(int member) const noexcept;
+  bool is_forsaken(const Use& use) const noexcept;
+  BankId bank_after(const Loan& loan) const noexcept;
   Overflow& overflow_of(int owner);
 
   ShmTransport& transport_;
@@ -242,6 +263,8 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   std::uint64_t all_finished_ = 0;
   bool is_waiting_ = false;
   bool is_known_to_pool_ = false;
+  bool is_reaching_ = false;
+  std::optional<Partner> partner_;              // of an exchange that this member left unfinished
   std::array<Use, kFlagBanks> flag_uses_{};     // the latest in which this member wrote each
   std::array<BankId, kDataBanks> own_banks_{};  // of the rounds that are open
   std::array<Loan, kDataBanks> loans_{};        // oldest first

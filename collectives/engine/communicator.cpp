@@ -28,7 +28,7 @@ Communicator::Communicator(Group group, const EngineSettings& settings, Journal&
   constexpr int kSpins = 64;
   const char*& function = operation.call.spelling.function;
   if (function == nullptr) function = CallName::current();
-  if (!is_idle()) return operations_.push(operation);
+  if (!is_idle()) return queue_behind(operation);
   const Call& call = operation.call;
   const int spins = may_spin ? kSpins : 0;
   if (call.uneven != nullptr || call.final_output != nullptr || call.device != nullptr)
@@ -68,14 +68,16 @@ void Communicator::note_outside_call(Collective collective) {
   while (!notes_.empty() && notes_.front().operation.done) notes_.pop_front();
   if (is_idle()) return agreement_.note(collective, CallName::current());
   const Call call{.collective = collective, .spelling{CallName::current()}};
-  operations_.push(notes_.emplace_back(agreement_, call).operation);
+  queue_behind(notes_.emplace_back(agreement_, call).operation);
 }
 
 bool Communicator::advance() {
   while (device_ == nullptr ? executor_.advance() : advance_on_device()) {
     const Call& call = operations_.front()->call;
     if (phase_ == Phase::locating_buffers) {
+      if (!group_.board->begin_reaching()) return false;  // interrupt() will end the call
       const bool is_mapped = map_peers_buffers();
+      if (!is_mapped) group_.board->end_reaching();
       if (!is_mapped) planner_.note_unmapped_buffers(call);
       run(call, is_mapped ? *choice_->mapped_plan : choice_->plan);
     } else if (phase_ == Phase::comparing_counts) {
@@ -184,6 +186,7 @@ void Communicator::finish(const Call& call) {
   } else if (call.final_output != nullptr) {
     std::memmove(call.final_output, call.output, call.count * call.element_bytes());
   }
+  if (!views_.empty()) group_.board->end_reaching();
   views_.clear();
   agreement_.end();
 }
@@ -196,7 +199,9 @@ void Communicator::withdraw_buffers() noexcept {
 }
 
 void Communicator::abandon() {
+  if (interruption()) return;
   withdraw_buffers();
+  if (group_.board) group_.board->end_reaching();
   group_.messenger->abandon(*this, group_.context);
   while (!is_idle()) operations_.pop().done = true;
   operations_.push(barricade_);
@@ -212,6 +217,7 @@ FreedCommunicator Communicator::as_freed() const noexcept {
 }
 
 Wait Communicator::describe_wait() const {
+  if (interruption()) return describe_wait_for(ranks_using_buffers());
   return device_ != nullptr ? describe_wait_on_device()
                             : describe_wait_for(executor_.awaited_ranks());
 }

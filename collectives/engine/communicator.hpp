@@ -49,6 +49,17 @@ class Communicator final : public Activity {
   void abandon();
   bool is_abandoned() const noexcept { return operations_.front() == &barricade_; }
 
+  // For a job that goes on: ends its operations and all later ones with this in place of a result.
+  // They end once no link and no peer uses their buffers. No pass may be under way, unless it is
+  // idle. Only a revocation replaces an earlier reason.
+  void interrupt(Interruption why);
+  // Any thread may ask, without the engine's lock.
+  Interruption interruption() const noexcept {
+    return interruption_.load(std::memory_order_relaxed);
+  }
+  // Whether it has nothing left to do, and so may be destroyed.
+  bool is_at_rest() const noexcept { return is_idle() || (interruption() && !retreat_.is_started); }
+
   // What is left to check once this idle communicator is freed.
   FreedCommunicator as_freed() const noexcept;
 
@@ -82,6 +93,21 @@ class Communicator final : public Activity {
     Agreement& agreement;
     Operation operation;
   };
+
+  // Takes this communicator's place among the activities once it is interrupted.
+  struct Retreat final : Activity {
+    explicit Retreat(Communicator& owner) : communicator(owner) {}
+    bool advance() override { return is_started = !communicator.retreat(); }
+
+    Communicator& communicator;
+    bool is_started = false;
+  };
+
+  // In communicator_interruption.cpp.
+  void queue_behind(Operation& operation);
+  void start_retreat();
+  bool retreat();
+  std::vector<int> ranks_using_buffers() const;
 
   void enqueue(Operation& operation, int spins);
   void take_over(Operation& operation);
@@ -117,7 +143,9 @@ class Communicator final : public Activity {
   std::unique_ptr<SparseCall> sparse_;  // made on first use
 
   Queue<Operation> operations_;
-  Operation barricade_;  // heads the queue once it is abandoned
+  Operation barricade_;  // heads the queue once it is abandoned or interrupted
+  std::atomic<Interruption> interruption_{};
+  Retreat retreat_{*this};
   std::list<QueuedNote> notes_;
   const Choice* choice_ = nullptr;
   Phase phase_ = Phase::running;

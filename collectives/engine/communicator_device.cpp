@@ -53,6 +53,7 @@ bool Communicator::advance_phase_on_device(const Call& call) {
     }
     device_->why_not_ipc = ipc->why_declined();
     ipc.reset();
+    group_.board->end_reaching();
     start_plan(call);
   }
   if (phase_ == Phase::running) return device_->advance_plan(executor_, *group_.messenger);
@@ -78,6 +79,8 @@ void Communicator::try_ipc(const Call& call) {
   } else if (choice_->imported != nullptr || planner_.is_algorithm_forced() ||
              settings_.prefers_links) {
     obstacle = "a schedule, algorithm or protocol was asked for";
+  } else if (!group_.board->begin_reaching()) {
+    obstacle = "the communicator is interrupted";
   } else {
     return device_->ipc.emplace(call, group_, agreement_, device_state_->importer)
         .offer(device_->residences());
@@ -101,6 +104,7 @@ void Communicator::log_device_path(const Call& call, std::string_view path) {
   }
   if (call.final_output != nullptr)
     gpu::copy_and_wait(call.final_output, call.output, call.count * call.element_bytes());
+  if (group_.board) group_.board->end_reaching();
   std::exchange(device_, nullptr)->release();
 }
 

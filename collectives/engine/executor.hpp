@@ -55,6 +55,8 @@ class Executor {
 
   // The world ranks that the latest advance() was left waiting for.
   std::vector<int> awaited_ranks() const;
+  // Of the plan that is running, if that exchanges banks.
+  std::optional<Board::Partner> exchange_partner() const;
   // Whether the latest plan sent any frame by rendezvous.
   bool has_used_rendezvous() const noexcept { return has_used_rendezvous_; }
 

@@ -25,6 +25,13 @@ namespace ringrun::detail {
   return Entry::blocked;
 }
 
+std::optional<Board::Partner> Executor::exchange_partner() const {
+  if (!plan_->exchanges_banks) return std::nullopt;
+  const auto reads = [](const Action& action) { return action.awaited_flags > 0; };
+  const SlotFlag& flag = plan_->flags[std::ranges::find_if(plan_->actions, reads)->first_flag];
+  return Board::Partner{flag.member, flag.offset_bytes};
+}
+
 [[gnu::noinline]] bool Executor::find_in_overflow(const SlotFlag& awaited, std::uint64_t round) {
   const Overflow::Post* post = group_.board->find_in_overflow(round, awaited.member);
   if (post == nullptr) return false;

@@ -6,6 +6,7 @@
 
 #include "collectives/call_log.hpp"
 #include "collectives/reduction/reducer.hpp"
+#include "transport/messaging/interruption.hpp"
 
 namespace ringrun::detail {
 
@@ -90,6 +91,7 @@ struct Operation {
   Call call;
   LocalTask* task = nullptr;  // runs in place of the call; never submitted to an idle communicator
   bool done = false;
+  Interruption interruption{};  // if it is done, and has no result
   Operation* next = nullptr;
 };
 

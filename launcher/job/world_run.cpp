@@ -44,6 +44,7 @@ control::CoordinatorSettings WorldRun::coordinator_settings() {
   control::CoordinatorSettings settings;
   for (const int host : host_of_rank_) settings.hosts.push_back(hosts_[host].host->name);
   settings.stall_timeout_seconds = options_.runtime.stall_timeout_seconds;
+  settings.continues_on_failure = options_.runtime.continues_on_failure;
   if (options_.fan_out > 0 && std::ssize(hosts_) > options_.fan_out)
     settings.reroute_seconds = kRerouteTime.count();
   settings.on_verdict = [this](const control::Verdict& verdict) {
@@ -148,7 +149,6 @@ void WorldRun::take_rank_message(int host, const DaemonMessage& message) {
       if (hosts_[host].method == StartMethod::slurm && WIFSIGNALED(message.value) &&
           WTERMSIG(message.value) == SIGKILL)
         return hold_killed_rank(message.rank, message.value);
-      ++ranks_ended_;
       if (message.value == 0)
         pmi_.note_clean_exit(message.rank, static_cast<PmiState>(message.detail));
       return coordinator_.rank_ended(message.rank, message.value);
@@ -187,7 +187,6 @@ void WorldRun::hold_killed_rank(int rank, int wait_status) {
   if (killed_ranks_.size() > 1) return;
   killed_ranks_delay_.after(std::chrono::milliseconds(400), [this, wait_status] {
     for (const int killed : std::exchange(killed_ranks_, {})) {
-      ++ranks_ended_;
       coordinator_.rank_ended(killed, wait_status);
     }
     if (have_ranks_ended()) end(false);
@@ -215,6 +214,8 @@ void WorldRun::host_lost(int host, const std::string& what_happened) {
   troubles_[host] = HostTrouble::lost;
   if (!has_failed_) lost_host_ = host;
   coordinator_.host_lost(hosts_[host].host->name, what_happened);
+  if (!has_failed_) lost_host_.reset();  // the job goes on without it
+  if (have_ranks_ended()) end(false);
   finish_if_hosts_are_done();
 }
 

@@ -47,7 +47,7 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   const Job& job() const noexcept { return job_; }
   control::Coordinator& coordinator() noexcept { return coordinator_; }
   int open_daemons() const { return daemons_.open_count(); }
-  bool have_ranks_ended() const { return ranks_ended_ == job_.placement.size(); }
+  bool have_ranks_ended() const { return coordinator_.have_ranks_ended(); }
   bool are_hosts_done() const noexcept { return are_hosts_done_; }
 
   // If a lost host ended the world: what its starter printed, to follow the verdict.
@@ -107,7 +107,6 @@ class WorldRun : public std::enable_shared_from_this<WorldRun> {
   std::uint64_t public_number_ = 0;  // of its key
   std::size_t hosts_ready_ = 0;
   int master_port_ = 0;
-  int ranks_ended_ = 0;
   bool is_ending_ = false;
   bool has_failed_ = false;
   bool are_hosts_done_ = false;

@@ -10,10 +10,18 @@ namespace ringrun::detail {
 namespace {
 
 std::optional<Error>& latest_error() { return per_thread<std::optional<Error>>(); }
+thread_local constinit bool is_latest_an_interruption = false;
 
 }  // namespace
 
 [[gnu::noinline]] ringrun_status note_current_error() noexcept {
+  try {
+    throw;
+  } catch (const Interrupted&) {
+    is_latest_an_interruption = true;
+  } catch (...) {
+    is_latest_an_interruption = false;
+  }
   return static_cast<ringrun_status>(latest_error().emplace(current_error()).fault());
 }
 
@@ -38,3 +46,5 @@ using namespace ringrun::detail;
 
 const char* ringrun_error_message() { return latest_error() ? latest_error()->what() : ""; }
 int ringrun_error_culprit() { return latest_error() ? latest_error()->culprit() : kNoRank; }
+
+int ringrun_error_is_recoverable() { return is_latest_an_interruption ? 1 : 0; }

@@ -51,6 +51,9 @@ inline void check_tag(int tag, std::string_view call) {
 
 // For callers that hold the engine's lock.
 void run_to_end(ringrun_comm& comm, Operation& operation);
+// Collective over `members`, which are ranks of the parent. Its messages go in that space.
+ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag,
+                          MessageSpace space);
 
 // For a message that is done.
 void store_envelope(const MessageWait& message, ringrun_envelope* envelope);

@@ -60,8 +60,31 @@ ringrun_status split_checked(ringrun_comm* comm, int color, int key, ringrun_com
               "all members must list the same ranks in the same order", world_rank);
 }
 
+// A member that is lost cuts off its part of the tree, and those above it may have given up.
+void await_subsets_news(Runtime& runtime, TaggedRequest& receive, int source,
+                        const std::vector<int>& world_ranks) {
+  Messenger& messenger = runtime.messenger();
+  start_message(runtime, receive, false, source);
+  std::size_t losses_seen = 0;
+  const auto is_over = [&] {
+    const std::vector<int>& lost = runtime.recovery().lost_ranks();
+    for (; losses_seen < lost.size(); ++losses_seen) {
+      if (std::ranges::count(world_ranks, lost[losses_seen]) > 0)
+        messenger.matcher().withdraw(receive, Interruption::loss_of(lost[losses_seen]));
+    }
+    return receive.done;
+  };
+  wait_until(runtime.loop(), runtime.journal(), is_over, [&] {
+    return describe_wait({&receive, false, source}, runtime.journal());
+  });
+  receive.throw_if_interrupted();
+}
+
+}  // namespace
+
 // The first member's context id goes down a binomial tree, so that no rank needs many links.
-ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int tag) {
+ringrun_comm& ringrun::detail::form_subset(ringrun_comm& parent, std::vector<int> members, int tag,
+                                           MessageSpace space) {
   const Group& group = parent.engine.group();
   ringrun_runtime& runtime = parent.runtime;
   const std::size_t own = std::ranges::find(members, group.rank) - members.begin();
@@ -71,21 +94,22 @@ ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int ta
     ContextId context_id;
     std::uint64_t digest_of_members;
   } news{own == 0 ? runtime.propose_context_id() : ContextId{}, digest};
+  // A loss ends this call early on some members, whose next one must then match nothing of it.
+  if (runtime.options().continues_on_failure) tag = static_cast<int>(mix(digest, tag) >> 33);
   const auto message_from = [&](int source) {
-    return TaggedRequest{.context = context_in(MessageSpace::subset, group.context),
+    return TaggedRequest{.context = context_in(space, group.context),
                          .source = source,
                          .tag = tag,
                          .data = reinterpret_cast<std::byte*>(&news),
                          .bytes = sizeof news};
   };
+  const int source = members[own - std::bit_floor(own)];
+  for (int& member : members) member = group.world_ranks[member];
   if (own != 0) {
-    const int source = members[own - std::bit_floor(own)];
     TaggedRequest receive = message_from(source);
-    runtime.messenger().matcher().post(receive);
-    await_message(runtime, {&receive, false, group.world_ranks[source]});
+    await_subsets_news(runtime, receive, group.world_ranks[source], members);
     if (news.digest_of_members != digest) refuse_other_members(group.world_ranks[source]);
   }
-  for (int& member : members) member = group.world_ranks[member];
   std::deque<TaggedRequest> sends;
   std::vector<MessageWait> waits;
   for (std::size_t step = std::bit_ceil(own + 1); own + step < members.size(); step *= 2) {
@@ -95,8 +119,6 @@ ringrun_comm& form_subset(ringrun_comm& parent, std::vector<int> members, int ta
   for (const MessageWait& wait : waits) await_message(runtime, wait);
   return runtime.add_communicator(news.context_id, std::move(members));
 }
-
-}  // namespace
 
 ringrun_comm* ringrun_world(ringrun_runtime* runtime) {
   return runtime != nullptr ? &runtime->world() : nullptr;
@@ -140,7 +162,8 @@ ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ranks, int cou
     }
     if (!is_member[comm->engine.rank()])
       refuse_argument(kCall, "the calling rank is not in the list", "call it on members only");
-    comm->runtime.with_engine([&] { *subset = &form_subset(*comm, std::move(members), tag); });
+    comm->runtime.with_engine(
+        [&] { *subset = &form_subset(*comm, std::move(members), tag, MessageSpace::subset); });
   });
 }
 

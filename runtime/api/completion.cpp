@@ -34,10 +34,14 @@ void complete(ringrun_request& request, int& completed, ringrun_envelope* envelo
     } else if (envelope != nullptr) {
       *envelope = {RINGRUN_ANY_SOURCE, RINGRUN_ANY_TAG, 0, 0};
     }
+    const Interruption interruption = request.interruption();
     runtime.requests().give_back(request);
+    interruption.throw_if_any();
   };
   try {
     runtime.with_engine(work);
+  } catch (const Interrupted&) {
+    throw;
   } catch (const Error&) {
     // A failed job completes the request too; it is freed with the runtime.
     completed = runtime.is_in_operator() ? 0 : 1;

@@ -56,12 +56,8 @@ void run_message(ringrun_runtime& runtime, bool is_send, int peer, Describe desc
         [&] { *request = &request_message(runtime, is_send, peer, describe); });
   }
   TaggedRequest transfer = describe();
-  const MessageWait message{&transfer, is_send, peer};
-  runtime.with_engine([&] {
-    start_message(runtime, transfer, is_send, peer);
-    await_message(runtime, message);
-  });
-  store_envelope(message, envelope);
+  runtime.with_engine([&] { pass_message(runtime, transfer, is_send, peer); });
+  store_envelope({&transfer, is_send, peer}, envelope);
   if (transfer.is_truncated()) throw_truncated(transfer);
 }
 

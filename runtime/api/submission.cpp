@@ -131,6 +131,7 @@ void run_to_end(ringrun_comm& comm, Operation& operation) {
   wait_until(
       comm.runtime.loop(), comm.runtime.journal(), [&operation] { return operation.done; },
       [&comm] { return comm.engine.describe_wait(); });
+  operation.interruption.throw_if_any();
 }
 
 [[gnu::flatten]] void submit_even(ringrun_comm* comm, Operation& operation,

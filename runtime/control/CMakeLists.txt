@@ -9,6 +9,8 @@ ringrun_add_part(ringrun_control
     diagnosis/rank_set.cpp diagnosis/stacks.cpp diagnosis/wait_graph.cpp diagnosis/wait_nodes.cpp
     rank/crash_handler.cpp rank/python_frames.cpp rank/stack_note.cpp rank/wait_reporter.cpp
     coordinator/coordinator.cpp coordinator/router.cpp
+    coordinator/router_recovery.cpp diagnosis/diagnoser_losses.cpp
+    recovery/ballots.cpp recovery/protocol.cpp
     relay/digest_filter.cpp relay/outbox.cpp relay/rank_server.cpp relay/relay.cpp
     rank/control_client.cpp rank/fork_guard.cpp rank/own_coordinator.cpp rank/pairing.cpp
     services/name_table.cpp services/service_messages.cpp services/spawn_order.cpp

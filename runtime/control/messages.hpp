@@ -22,6 +22,7 @@
 //                                                survey     survey, context, last, stride, links
 //   relay to rank                                finalized
 //   beat                                         verdict    fault, culprit, text, exit_status
+//                                                news       raw: see recovery/protocol.hpp
 //
 //   coordinator to daemon                        daemon to coordinator
 //   take_stacks  request,                        stack      ranks, lines; request, if asked for

@@ -11,6 +11,7 @@
 #include "collectives/journal.hpp"
 #include "runtime/bootstrap/job_key.hpp"
 #include "runtime/bootstrap/key_value_store.hpp"
+#include "runtime/control/recovery/protocol.hpp"
 #include "runtime/control/services/service.hpp"
 #include "runtime/control/table.hpp"
 #include "runtime/options/options.hpp"
@@ -33,6 +34,9 @@ class SessionListener {
 
   // Of the links to other hosts.
   virtual std::vector<LinkTraffic> count_traffic() { return {}; }
+
+  // Ranks are lost or a communicator is revoked, and the job goes on.
+  virtual void take_news(const control::News& /*news*/) {}
 
   // The job is over. Called at most once, with the verdict.
   virtual void job_failed(const Error& verdict) noexcept = 0;

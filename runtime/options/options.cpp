@@ -84,6 +84,12 @@ constexpr OptionSpec kOptionTable[] = {
        to.host_timeout_seconds =
            seconds > 0 ? std::clamp(seconds, 1.0, kYearSeconds) : kYearSeconds;
      }},
+    {"on-failure", "abort|continue",
+     "With continue, the survivors of a lost rank or host go on; default abort",
+     [](Options& to, Text value, Text what) {
+       constexpr std::array<Text, 2> kNames{"abort", "continue"};
+       to.continues_on_failure = parse_choice(value, what, kNames) == 1;
+     }},
     {"port-range", "A-B", "Listen only on these TCP ports",
      [](Options& to, Text value, Text what) { to.port_range = parse_port_range(value, what); }},
     {"interface", "NAME|SUBNET", "The network for TCP payload, such as eth1 or 10.1.0.0/16",

@@ -24,6 +24,7 @@ struct Options {
   bool verbose = false;
   std::optional<double> stall_timeout_seconds;
   double host_timeout_seconds = 60;  // from 1 s to a year, which stands for never
+  bool continues_on_failure = false;
   PortRange port_range;
   std::string interface;  // the network for TCP payload, by name or subnet; empty: any
   VerbsSettings verbs;

@@ -87,13 +87,15 @@ void Wiring::negotiate(Session& session, Messenger& messenger) {
         "run on one host, or use --transport auto");
   }
   if (needs_tcp)
-    messenger.add_transport(*(tcp_ = std::make_unique<TcpTransport>(options_.protocol)));
+    add_transport(messenger, *(tcp_ = std::make_unique<TcpTransport>(options_.protocol)),
+                  tcp_guard_);
   if (shm_) {
     shm_->on_new_sender(
         [this, &messenger](int local_rank) { messenger.peer(world_rank_of_local_[local_rank]); });
+    if (options_.continues_on_failure) shm_->outlive_peers();
     messenger.add_transport(*shm_);
   }
-  if (verbs_) messenger.add_transport(*verbs_);
+  if (verbs_) add_transport(messenger, *verbs_, verbs_guard_);
   // All ranks come to the same answer.
   if (session.size() > 1 && std::ranges::count(local_rank_of_, -1) > 0) session.prepare_pairing();
   if (options_.verbose && rank_ == host_of_[rank_]) log_transports();

@@ -34,14 +34,16 @@ void Wiring::poll(Messenger& messenger) {
   has_news_.store(has_failed(), std::memory_order_relaxed);  // a verdict is news for good
   for (auto& [rank, socket] : std::exchange(paired_, {})) {
     if (would_use_rdma(rank)) {
-      messenger.attach(rank, verbs_->link(rank), kVerbsLimits);
+      attach(messenger, rank, verbs_->link(rank), verbs_guard_.get(), kVerbsLimits);
       messenger.peer(rank).send_control({.kind = kHelloFrame});
     } else {
-      messenger.attach(rank, tcp_->adopt(std::move(socket), rank), kTcpLimits);
+      attach(messenger, rank, tcp_->adopt(std::move(socket), rank), tcp_guard_.get(), kTcpLimits);
     }
-    dialled_links_[rank] = messenger.peer(rank).link();
   }
+  const std::vector<std::function<void()>> tasks = std::exchange(tasks_, {});
   lock.unlock();
+  for (const auto& task : tasks) task();
+  if (!tasks.empty()) messenger.note_movement();
   if (outside_ != nullptr) outside_->poll(messenger);
 }
 

@@ -10,6 +10,7 @@
 
 #include "runtime/control/session.hpp"
 #include "runtime/wiring/peer_table.hpp"
+#include "transport/messaging/link_guard.hpp"
 #include "transport/shm/transport.hpp"
 #include "transport/tcp/transport.hpp"
 #include "transport/verbs/transport.hpp"
@@ -52,6 +53,14 @@ class Wiring final : public Connector, public SessionListener {
   bool has_failed() const noexcept { return has_failed_.load(std::memory_order_acquire); }
   const Error& verdict() const noexcept { return *verdict_; }
 
+  // In wiring_losses.cpp. Any thread may call the first three.
+  // Has the next pass run the task, before it polls.
+  void post(std::function<void()> task);
+  void take_news(const control::News& news) override;
+  bool has_heard_of_loss(int rank) const;  // perhaps before any pass has
+  void on_news(std::function<void(const control::News&)> apply) { apply_news_ = std::move(apply); }
+  void write_off(int rank) override;
+
   void connect(Messenger& messenger, int rank) override;
   void poll(Messenger& messenger) override;
 
@@ -70,6 +79,9 @@ class Wiring final : public Connector, public SessionListener {
   void find_hosts(const control::Column& outcomes);
   void choose_wait_policy();
   void log_transports() const;
+  void add_transport(Messenger& messenger, Transport& transport, std::unique_ptr<LinkGuard>& guard);
+  void attach(Messenger& messenger, int rank, Link& link, LinkGuard* guard,
+              const FlowLimits& limits);
 
   const Options& options_;
   const Alarm& alarm_;
@@ -82,15 +94,19 @@ class Wiring final : public Connector, public SessionListener {
   std::unique_ptr<ShmTransport> shm_;
   std::unique_ptr<TcpTransport> tcp_;
   Connector* outside_ = nullptr;
+  std::unique_ptr<LinkGuard> verbs_guard_, tcp_guard_;  // if the job outlives its ranks
+  std::function<void(const control::News&)> apply_news_;
   std::vector<int> host_of_;
   std::vector<int> local_rank_of_;
   std::vector<int> world_rank_of_local_;
   bool is_oversubscribed_ = false;
   WaitPolicy policy_;
 
-  std::mutex mutex_;  // for what the control thread hands over
+  mutable std::mutex mutex_;  // for what the control thread hands over
   std::vector<std::pair<int, Descriptor>> paired_;
   std::map<int, const Link*> dialled_links_;  // by peer; null until it is up
+  std::vector<std::function<void()>> tasks_;
+  std::set<int> lost_ranks_;
   std::optional<Error> verdict_;
   std::atomic<bool> has_failed_{false};  // its release store publishes verdict_
 };

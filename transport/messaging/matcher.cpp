@@ -108,16 +108,21 @@ void Matcher::keep(UnexpectedMessage& message, std::uint64_t number) {
   box.unexpected.push(message, message.header.tag, ++events_);
 }
 
-void Matcher::cancel(TaggedRequest& receive) {
+bool Matcher::unpost(TaggedRequest& receive) {
   if (receive.stage == Stage::posted) {
     mailbox(receive.context).receives_from(receive.source).remove(receive);
     --posted_count_;
   } else if (receive.stage == Stage::deferred) {
     mailbox(receive.context).deferred.remove(receive);
   } else {
-    return;
+    return false;
   }
   receive.stage = Stage::settled;
+  return true;
+}
+
+void Matcher::cancel(TaggedRequest& receive) {
+  if (!unpost(receive)) return;
   receive.cancelled = true;
   finish(receive);
 }
@@ -147,6 +152,7 @@ void Matcher::let_go(std::uint64_t context) {
 
 void Matcher::forget(std::uint64_t context) {
   latest_ = nullptr;
+  unacknowledged_losses_.erase(context);
   for (int space = 0; space < kMessageSpaces; ++space) {
     const auto found = mailboxes_.find(context_in(MessageSpace(space), communicator_of(context)));
     // A message that nobody received may still be arriving, so it stays until the end.

@@ -58,6 +58,23 @@ class Matcher {
   UnexpectedMessage* hold(std::uint64_t context, int source, int tag, std::uint64_t number);
   void let_go(std::uint64_t context);
 
+  // The rest is in matcher_interruptions.cpp. A context is that of one space.
+  // Ends a request that is in no queue.
+  void interrupt(TaggedRequest& request, Interruption why);
+  // The same for a receive that was posted, unless it has a message by now.
+  void withdraw(TaggedRequest& receive, Interruption why);
+  void withdraw_receives_from(int lost_rank);
+  // Withdraws the context's receives, and drops its messages from now on.
+  void close(std::uint64_t context, Interruption why);
+  Interruption why_closed(std::uint64_t context) const;
+  bool is_closed(std::uint64_t context) const {
+    return !closed_.empty() && closed_.contains(context);
+  }
+  // A loss, or none, that keeps the context's receives from any source from waiting.
+  void set_unacknowledged_loss(std::uint64_t context, Interruption loss);
+  Interruption unacknowledged_loss(std::uint64_t context) const;
+  void heed_unacknowledged_loss(TaggedRequest& receive, Interruption loss);
+
  private:
   using FromSource = TagQueue<UnexpectedMessage, &UnexpectedMessage::among_source>;
 
@@ -73,6 +90,7 @@ class Matcher {
     UnexpectedMessage* oldest_message(int source, int tag);
     void remove(UnexpectedMessage& message);
     bool is_empty() const;
+    std::vector<TaggedRequest*> receives() const;  // posted or deferred
 
     int sources = 0;  // the length of the two vectors
     std::vector<RequestQueue> posted;
@@ -85,6 +103,7 @@ class Matcher {
 
   Mailbox& mailbox(std::uint64_t context);
   void look_up(std::uint64_t context);
+  bool unpost(TaggedRequest& receive);  // false if it waits for no message
   void note_watch(int watch);
 
   UnexpectedPool& pool_;
@@ -93,6 +112,8 @@ class Matcher {
   std::size_t posted_count_ = 0;
   std::uint64_t events_ = 0;  // orders receives, and messages, across queues
   std::vector<int> finished_watches_;
+  std::unordered_map<std::uint64_t, Interruption> closed_;
+  std::unordered_map<std::uint64_t, Interruption> unacknowledged_losses_;
 };
 
 }  // namespace ringrun::detail

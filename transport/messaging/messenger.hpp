@@ -9,6 +9,7 @@
 
 #include "transport/messaging/activity.hpp"
 #include "transport/messaging/loopback.hpp"
+#include "transport/messaging/lost_link.hpp"
 #include "transport/messaging/peer.hpp"
 #include "transport/messaging/wait_meter.hpp"
 
@@ -24,6 +25,8 @@ class Connector {
   virtual void connect(Messenger& messenger, int rank) = 0;
   // Also throws the verdict once the job has failed. A pass calls it only if it has news.
   virtual void poll(Messenger& messenger) = 0;
+  // Ends the link to a rank that is lost, if there is one, and takes back what it holds.
+  virtual void write_off(int /*rank*/) {}
   bool has_news() const noexcept { return has_news_.load(std::memory_order_relaxed); }
 
  protected:
@@ -76,6 +79,22 @@ class Messenger {
   }
   // Stops the activity for good. Frames for its context's streams are then taken as unexpected.
   void abandon(Activity& activity, std::uint64_t context);
+  // These are in messenger_interruptions.cpp. No pass may be under way for the first two, beyond
+  // the connector's poll.
+  // No activity may still await a frame of these ranks. Their whole messages can still be received.
+  void lose(const std::vector<int>& ranks);
+  // Interrupts the messages of a context, now and from now on. For the collective space, its
+  // streams' frames are dropped too.
+  void close_context(std::uint64_t context, Interruption why);
+  bool is_lost(int rank) const noexcept { return peers_[rank] && peers_[rank]->is_lost(); }
+  // The world ranks whose links may still use a buffer of the context's collectives.
+  std::vector<int> ranks_using_buffers_of(std::uint64_t context);
+  // Once this holds, a message must begin with start_with_care().
+  bool has_interruptions() const noexcept { return has_interruptions_; }
+  void start_with_care(TaggedRequest& transfer, bool is_send, int rank);
+  // Why a receive from `rank`, or from kAny, should not wait for a message.
+  Interruption obstacle_to_receive(std::uint64_t context, int rank) const;
+
   // For an activity: whether this pass is one of a rank that has nothing else to do.
   bool is_idle() const noexcept { return is_idle_; }
   // For an activity that awaits what no descriptor signals, such as a GPU: the wait loop then
@@ -110,9 +129,11 @@ class Messenger {
 
   Connector& connector_;
   bool is_idle_ = false;
+  bool has_interruptions_ = false;
   std::uint64_t own_movements_ = 0;
   PeerCommons commons_;
   LoopbackLink loopback_{commons_.pool};
+  LostLink lost_link_;
   int own_rank_;
   std::vector<std::unique_ptr<Peer>> peers_;
   std::set<int> connecting_;

@@ -44,6 +44,35 @@ void Peer::stop_awaiting(std::uint64_t context) {
     next->second.stop_awaiting();
 }
 
+void Peer::drop_stream_frames(std::uint64_t context) {
+  const auto end = streams_.upper_bound({context, UINT16_MAX});
+  for (auto next = streams_.lower_bound({context, 0}); next != end; ++next)
+    next->second.drop_kept();
+}
+
+bool Peer::uses_buffers_of(std::uint64_t context) const noexcept {
+  return link_ != nullptr &&
+         (!link_->drained() || link_->zero_copy_ended() < link_->zero_copy_begun() ||
+          (landing_ != nullptr && landing_->context() == context));
+}
+
+void Peer::take_last_frames() {
+  Frame frame;
+  for (Arrival arrival = peek(frame); arrival != Arrival::none; arrival = peek(frame)) {
+    if (!take(frame, arrival, Drain::full)) return;
+  }
+}
+
+void Peer::lose(Link& stand_in) {
+  link_ = &stand_in;
+  is_lost_ = true;
+  controls_.clear();
+  controls_sent_ = consumed_bytes_ = 0;
+  landing_ = nullptr;
+  if (keeping_ != nullptr) commons_.pool.give_back(*std::exchange(keeping_, nullptr));
+  tagged_.lose_peer();
+}
+
 [[gnu::flatten]] bool Peer::progress(Drain drain) {
   if (link_ == nullptr) return false;
   Frame frame;
@@ -112,17 +141,22 @@ bool Peer::keep_stream_frame(const Frame& frame, Arrival arrival, Drain drain) {
   }
   keeping_->bytes = frame.payload_bytes;
   owner.keep(*std::exchange(keeping_, nullptr));
+  if (commons_.matcher.is_closed(context_in(MessageSpace::collective, owner.context())))
+    owner.drop_kept();
   consume(frame.payload_bytes, true);
   return true;
 }
 
 void Peer::consume(std::size_t bytes, bool is_last_part) {
   consumed_bytes_ = is_last_part ? 0 : consumed_bytes_ + bytes;
-  if (is_last_part) link_->release();
+  if (!is_last_part) return;
+  landing_ = nullptr;
+  link_->release();
 }
 
 [[gnu::noinline]] void Peer::send_control(const FrameHeader& header) {
   if (!controls_.empty() || link_ == nullptr || !link_->send_from(header, nullptr, 0)) {
+    if (is_lost_) return;
     controls_.push_back(header);
     activate();
   }

@@ -64,6 +64,14 @@ class Peer : public ActiveList::Member {
   void stop_awaiting(std::uint64_t context);
   TaggedEndpoint& tagged() noexcept { return tagged_; }
 
+  // Takes what has arrived from a rank that is lost. `stand_in` then replaces the link.
+  void take_last_frames();
+  void lose(Link& stand_in);
+  bool is_lost() const noexcept { return is_lost_; }
+  void drop_stream_frames(std::uint64_t context);
+  // Whether the link may still read or write a buffer of the context's collectives.
+  bool uses_buffers_of(std::uint64_t context) const noexcept;
+
   // Sends what is queued, and hands each frame that has arrived to its stream or receive. Returns
   // whether it is still active.
   bool progress(Drain drain);
@@ -73,6 +81,7 @@ class Peer : public ActiveList::Member {
   bool take(const Frame& frame, Arrival arrival, Drain drain);
   void consume(std::size_t bytes, bool is_last_part);
   bool is_keeping_frame() const noexcept { return keeping_ != nullptr; }
+  void note_landing(const Stream& stream) noexcept { landing_ = &stream; }
   void send_control(const FrameHeader& header);
   void note_movement() noexcept {
     ++commons_.movements;
@@ -95,6 +104,8 @@ class Peer : public ActiveList::Member {
   std::size_t controls_sent_ = 0;         // at its front; fewer than half
   std::size_t consumed_bytes_ = 0;        // of the link's oldest frame
   UnexpectedMessage* keeping_ = nullptr;  // receives that frame's payload, if it is unexpected
+  const Stream* landing_ = nullptr;       // or else its reader has given that payload a place
+  bool is_lost_ = false;
   bool has_received_hello_ = false;
   TaggedEndpoint tagged_;
   std::map<std::pair<std::uint64_t, std::uint16_t>, Stream> streams_;

@@ -17,6 +17,7 @@ bool Stream::peek(Frame& frame, std::span<std::byte> landing) {
     if (is_own && arrival == Arrival::frame) return true;
     if (is_own && frame.payload_bytes <= landing.size()) {
       peer_.link()->recv_into(landing.data());
+      peer_.note_landing(*this);
     } else if (!peer_.take(frame, arrival, Drain::full)) {
       break;
     }

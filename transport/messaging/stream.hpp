@@ -21,6 +21,7 @@ class Stream {
   ~Stream() { pool_.give_back(kept_); }
 
   Peer& peer() const noexcept { return peer_; }
+  std::uint64_t context() const noexcept { return context_; }
   bool carries(const FrameHeader& header) const noexcept {
     return header.context == context_ && header.channel == channel_;
   }
@@ -43,6 +44,7 @@ class Stream {
   // For Peer, which hands out the link's frames.
   bool is_awaited() const noexcept { return awaited_; }
   void stop_awaiting() noexcept { awaited_ = false; }
+  void drop_kept() noexcept { pool_.give_back(kept_); }
   void keep(UnexpectedMessage& unexpected) noexcept { kept_.push(unexpected); }
   void take_credit(std::uint64_t bytes) noexcept { unconsumed_bytes_ -= bytes; }
 

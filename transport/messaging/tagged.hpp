@@ -5,6 +5,8 @@
 // When the budget is spent, a sender of small messages asks for a loan before it announces them.
 #pragma once
 
+#include <list>
+
 #include "transport/messaging/frames.hpp"
 #include "transport/messaging/matcher.hpp"
 
@@ -44,6 +46,14 @@ class TaggedEndpoint {
   // A receive has matched a message that was kept.
   void deliver(UnexpectedMessage& message, TaggedRequest& receive);
 
+  // These three are in tagged_interruptions.cpp.
+  // Interrupts the transfers of closed contexts, except those whose bytes have begun to move.
+  void withdraw_transfers();
+  // For an unexpected message of a closed context.
+  void drop(UnexpectedMessage& message);
+  // Interrupts all that needs the peer, whose link is closed. Its whole messages stay.
+  void lose_peer();
+
  private:
   enum class Loan : std::uint8_t { possible, asked, refused };
   enum class Retraction : std::uint8_t { none, asked, agreed, too_late, given_up };
@@ -64,7 +74,7 @@ class TaggedEndpoint {
   bool push_packed(TaggedRequest& request, FrameHeader header, FrameKind rest_kind);
   bool push_in_place(TaggedRequest& request);
   void await_completion(TaggedRequest& request);
-  TaggedRequest& take_announced(const FrameHeader& grant);
+  TaggedRequest* take_announced(const FrameHeader& grant);  // null if it was withdrawn
   void take_grant(const FrameHeader& header);
   void take_credit(const FrameHeader& header);
   bool send_to_own_receive(TaggedRequest& send);
@@ -96,6 +106,10 @@ class TaggedEndpoint {
   void take_retraction_answer(const FrameHeader& header);
   void take_retraction_verdict(const FrameHeader& header);
 
+  // tagged_interruptions.cpp
+  void refuse_grant();
+  void interrupt_granted_receive(TaggedRequest& receive);
+
   Peer& peer_;
   Matcher& matcher_;
   UnexpectedPool& pool_;
@@ -108,11 +122,16 @@ class TaggedEndpoint {
   std::ptrdiff_t budget_spent_bytes_ = 0;  // less what the peer has lent
   Loan loan_ = Loan::possible;
   Retraction retraction_ = Retraction::none;
+  bool has_withdrawn_sends_ = false;
+  // Empty sends that answer the grants of withdrawn ones, in their turn among `granted_`.
+  std::list<TaggedRequest> refusals_;
 
   Inbound inbound_;
+  bool drops_inbound_ = false;  // it is unexpected, and in no mailbox
   std::uint64_t messages_arrived_ = 0;
   RequestList delayed_;    // receives whose packers are not ready: ungranted, or else all but done
   RequestList expecting_;  // receives that have sent a grant
+  RequestList refused_;    // and have been refused, until their context is closed
   // For a direct frame that overruns its receive's buffer, or that is to be unpacked.
   UnexpectedMessage* spill_ = nullptr;
   bool lands_in_place_ = false;  // the direct frame that is arriving does, in spite of a packer

@@ -9,7 +9,7 @@ namespace ringrun::detail {
 
 TaggedEndpoint::~TaggedEndpoint() {
   if (spill_ != nullptr) pool_.give_back(*spill_);
-  if (inbound_.unexpected != nullptr && inbound_.receive != nullptr)
+  if (inbound_.unexpected != nullptr && (inbound_.receive != nullptr || drops_inbound_))
     pool_.give_back(*inbound_.unexpected);
 }
 
@@ -41,7 +41,7 @@ bool TaggedEndpoint::take(const Frame& frame, Arrival arrival, bool keeps_unexpe
     case kAnnounceFrame:
       if (TaggedRequest* receive = matcher_.claim(header)) {
         grant(messages_arrived_, *receive);
-      } else {
+      } else if (!matcher_.is_closed(header.context)) {
         keep(header, 0);
       }
       ++messages_arrived_;
@@ -63,6 +63,7 @@ bool TaggedEndpoint::begin_receive(const FrameHeader& header, bool keeps_unexpec
     if (!keeps_unexpected) return false;
     inbound_.unexpected = &keep(header, header.length_bytes);
     kept_bytes_ += header.length_bytes + kFrameChargeBytes;
+    if (matcher_.is_closed(header.context)) drop(*inbound_.unexpected);
   }
   ++messages_arrived_;
   return true;
@@ -129,7 +130,12 @@ void TaggedEndpoint::take_eager_bytes(const Frame& frame, Arrival arrival) {
   if (!landed) return;
   arrived_bytes += frame.payload_bytes;
   if (arrived_bytes < message_bytes) return;
-  if (receive != nullptr) complete_eager(*receive, unexpected);
+  if (receive != nullptr) {
+    complete_eager(*receive, unexpected);
+  } else if (drops_inbound_) {
+    drops_inbound_ = false;
+    discard(*unexpected);
+  }
   inbound_ = {};
 }
 
@@ -225,6 +231,7 @@ void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive)
 }
 
 [[gnu::noinline]] void TaggedEndpoint::grant(std::uint64_t number, TaggedRequest& receive) {
+  if (peer_.is_lost()) return interrupt_granted_receive(receive);
   if (receive.packer != nullptr && must_delay(receive)) {
     receive.stage = TaggedRequest::Stage::ungranted;
     receive.number = number;
@@ -237,7 +244,10 @@ void TaggedEndpoint::deliver(UnexpectedMessage& message, TaggedRequest& receive)
                            .tag = receive.tag,
                            .signature = number,
                            .length_bytes = std::min(receive.bytes, receive.message_bytes)};
-  if (peer_.limits().is_loopback) return copy_locally(take_announced(header), receive);
+  if (peer_.limits().is_loopback) {
+    TaggedRequest* const send = take_announced(header);
+    return send != nullptr ? copy_locally(*send, receive) : interrupt_granted_receive(receive);
+  }
   expecting_.push(receive);
   peer_.send_control(header);
 }
@@ -246,8 +256,11 @@ void TaggedEndpoint::take_granted_bytes(const Frame& frame, Arrival arrival) {
   TaggedRequest& receive = *expecting_.front();
   if (!land(frame, arrival, receive, receive.moved_bytes)) return;
   receive.moved_bytes += frame.payload_bytes;
-  if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes))
+  if (receive.moved_bytes >= std::min(receive.bytes, receive.message_bytes)) {
     end_receive(expecting_.pop());
+  } else if (frame.payload_bytes == 0) {
+    interrupt_granted_receive(expecting_.pop());  // see refuse_grant()
+  }
 }
 
 }  // namespace ringrun::detail

@@ -52,7 +52,7 @@ void TaggedEndpoint::settle_retraction(TaggedRequest& send) {
   peer_.note_movement();
   if (!is_agreed) return;
   send.cancelled = true;
-  if (std::exchange(send.stage, TaggedRequest::Stage::settled) == TaggedRequest::Stage::sent)
+  if (std::exchange(send.stage, TaggedRequest::Stage::settled) != TaggedRequest::Stage::announced)
     return;
   announced_.remove(send);
   matcher_.finish(send);

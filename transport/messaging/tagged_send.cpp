@@ -175,16 +175,19 @@ bool TaggedEndpoint::is_reading(const TaggedRequest& send) const noexcept {
          peer_.link()->zero_copy_ended() < peer_.link()->zero_copy_begun();
 }
 
-TaggedRequest& TaggedEndpoint::take_announced(const FrameHeader& grant) {
+TaggedRequest* TaggedEndpoint::take_announced(const FrameHeader& grant) {
   TaggedRequest* request = announced_.find(grant.tag, grant.signature);
+  if (request == nullptr && has_withdrawn_sends_) return nullptr;
   if (request == nullptr) peer_.refuse_frame(grant);
   announced_.remove(*request);
   request->stage = TaggedRequest::Stage::settled;
-  return *request;
+  return request;
 }
 
 void TaggedEndpoint::take_grant(const FrameHeader& header) {
-  TaggedRequest& request = take_announced(header);
+  TaggedRequest* const announced = take_announced(header);
+  if (announced == nullptr) return refuse_grant();
+  TaggedRequest& request = *announced;
   request.bytes = std::min<std::size_t>(request.bytes, header.length_bytes);
   request.peer_unpacks = header.flags != 0;
   granted_.push(request);

@@ -61,6 +61,11 @@ void Courier::take(int receiver, Parcel parcel) {
   pile.parcels.push_back(std::move(parcel));
 }
 
+void Courier::drop_parcels_for(int receiver) {
+  const std::lock_guard lock(mutex_);
+  piles_.erase(receiver);
+}
+
 // Returns whether any parcel went.
 bool Courier::deliver(int receiver, Pile& pile) {
   Inbox& inbox = segment_.inbox_of(receiver);

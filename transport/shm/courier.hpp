@@ -43,6 +43,7 @@ class Courier {
   bool has_parcels_for(int receiver);
   bool has_room_for(int receiver);
   void take(int receiver, Parcel parcel);
+  void drop_parcels_for(int receiver);
 
  private:
   struct Pile {

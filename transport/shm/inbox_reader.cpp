@@ -32,8 +32,12 @@ void InboxReader::push(Backlog& backlog, int unit) noexcept {
 }
 
 void InboxReader::free(int unit) noexcept {
-  const int word = unit / Inbox::kUnitsPerWord;
-  const std::uint64_t bits = Inbox::bits_of(unit, Inbox::units_for(inbox_.cells[unit].content));
+  free(unit, Inbox::units_for(inbox_.cells[unit].content));
+}
+
+void InboxReader::free(int first_unit, int units) noexcept {
+  const int word = first_unit / Inbox::kUnitsPerWord;
+  const std::uint64_t bits = Inbox::bits_of(first_unit, units);
   awaited_[word] &= ~bits;
   inbox_.claimed[word].fetch_and(~bits | set_aside_[word]);
   has_made_room_ = true;

@@ -31,6 +31,7 @@ class InboxReader {
     return std::exchange(backlog.first, next_in_backlog_[backlog.first]);
   }
   void free(int unit) noexcept;
+  void free(int first_unit, int units) noexcept;  // of a run that was never posted
 
   // Keeps senders from claiming a run, whose length is a power of two and divides its start. It is
   // clear once the frames that were in it have been freed.

@@ -44,6 +44,9 @@ class ShmLink final : public Link {
   // A post of the peer's, by its unit in this rank's inbox.
   void take_post(int unit);
 
+  // write_off.cpp
+  void write_off();
+
  private:
   // The payload of a zero-copy send's cell.
   struct Reference {
@@ -53,6 +56,14 @@ class ShmLink final : public Link {
     std::uint32_t receipt;  // an index in the sender's inbox
   };
 
+  // A run of several units that a sender has claimed in an inbox, and is filling.
+  struct UnpostedRun {
+    std::int32_t owner;  // of the inbox, as a local rank
+    std::uint16_t first_unit;
+    std::uint16_t units;
+  };
+
+  void set_unposted_run(const UnpostedRun& run) noexcept;
   std::byte* reserve_elsewhere(std::size_t content);
   std::byte* reserve_in_inbox(std::size_t content);
   void commit_elsewhere(const FrameHeader& header, std::size_t content);
@@ -90,6 +101,8 @@ class ShmLink final : public Link {
   Listing among_unfinished_;
   Listing among_ring_holders_;
 
+  bool is_written_off_ = false;
+  bool has_unreadable_frame_ = false;  // its sender is gone, and the job may outlive that
   Inflow in_;
   // Of the oldest inbound frame, once it is in reach.
   const std::byte* zero_copy_payload_ = nullptr;

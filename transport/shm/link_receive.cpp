@@ -32,6 +32,7 @@ void ShmLink::take_post(int unit) {
     can_peer_read_memory_ = true;
     return reader.free(unit);
   }
+  if (is_written_off_) return reader.free(unit);
   reader.push(in_.backlog, unit);
   note_news();
 }
@@ -59,6 +60,7 @@ ShmLink::Reference ShmLink::reference_in(const Cell& cell) noexcept {
 }
 
 [[gnu::noinline]] Arrival ShmLink::peek_reference(const Cell& cell, Frame& frame) {
+  if (has_unreadable_frame_) return Arrival::none;
   const Reference reference = reference_in(cell);
   if (cell.content == Cell::kInSharedHeap && !zero_copy_view_) {
     zero_copy_view_ = transport_.heap().view(reference.in_heap.extent);
@@ -89,6 +91,9 @@ void ShmLink::recv_into(std::byte* destination) {
                         ? 0
                         : read_peers_memory(destination, reference.in_sender, reference.bytes);
   receipt.is_reading = false;
+  has_unreadable_frame_ =
+      transport_.outlives_peers() && (receipt.has_sender_withdrawn || error == ESRCH);
+  if (has_unreadable_frame_) return;
   if (receipt.has_sender_withdrawn) {
     throw Error(Fault::peer_failed,
                 fmt::format("rank {} left before its message was read", peer_rank_), "",

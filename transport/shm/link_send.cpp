@@ -1,3 +1,4 @@
+#include <bit>
 #include <cstring>
 #include <thread>
 
@@ -46,8 +47,18 @@ std::byte* ShmLink::reserve_in_inbox(std::size_t content) {
   has_used_courier_ = false;
   claimed_unit_ = peers_inbox_.claim(transport_.local_rank(), content);
   if (claimed_unit_ == Inbox::kNoUnit) return nullptr;
+  if (const int units = Inbox::units_for(content); units > 1) {
+    set_unposted_run({peer_local_rank_, static_cast<std::uint16_t>(claimed_unit_),
+                      static_cast<std::uint16_t>(units)});
+  }
   full_since_ = {};
   return peers_inbox_.payload_of(claimed_unit_, content);
+}
+
+// It is set after the claim and cleared before the post, so it never names units that are free.
+void ShmLink::set_unposted_run(const UnpostedRun& run) noexcept {
+  transport_.own_state().unposted_run.store(std::bit_cast<std::uint64_t>(run),
+                                            std::memory_order_release);
 }
 
 bool ShmLink::stretch() {
@@ -71,6 +82,7 @@ void ShmLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
 [[gnu::noinline]] void ShmLink::commit_elsewhere(const FrameHeader& header, std::size_t content) {
   is_reserved_elsewhere_ = false;
   ++frames_sent_;
+  if (Inbox::units_for(content) > 1) set_unposted_run({});
   if (!parcel_) return peers_inbox_.post(claimed_unit_, transport_.local_rank(), content, header);
   parcel_.cell().header = header;
   has_used_courier_ = true;

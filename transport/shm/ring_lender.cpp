@@ -106,6 +106,15 @@ void RingLender::settle() noexcept {
   }
 }
 
+void RingLender::take_back(const Inflow& inflow) noexcept {
+  for (Loan& loan : loans_) {
+    if (loan.borrower != &inflow) continue;
+    reader_.inbox().ring_offers[index_of(loan)].store(0);
+    end(loan);
+  }
+  settle();
+}
+
 void RingLender::end(Loan& loan) noexcept {
   polled_end_ = std::remove(polled_.data(), polled_end_, loan.borrower);
   loan.borrower->ring = {};

@@ -59,6 +59,8 @@ class RingLender {
 
   // Offers the rings whose units have become clear, and frees those that have come back.
   void settle() noexcept;
+  // Ends the loan of a sender that has died, with any frames that are in its ring.
+  void take_back(const Inflow& inflow) noexcept;
 
  private:
   enum class Stage : std::uint8_t { none, clearing, lent, recalled };

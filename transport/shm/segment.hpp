@@ -30,6 +30,11 @@ struct alignas(kSpacingBytes) LocalRankState {
   const std::uint64_t* token_address;  // in the owner's memory, to try a cross-memory read on
 
   std::atomic<std::uint32_t> asleep;
+
+  // What the survivors need if this rank dies. See write_off.cpp.
+  std::atomic<bool> is_lost;
+  std::atomic<bool> is_among_sleepers;
+  alignas(kSpacingBytes) std::atomic<std::uint64_t> unposted_run;  // an UnpostedRun, or 0
 };
 
 struct Inbox;

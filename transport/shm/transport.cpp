@@ -117,10 +117,11 @@ void ShmTransport::wake(int local_rank) const noexcept {
 void ShmTransport::arm() {
   own_state_.asleep.store(1, std::memory_order_relaxed);
   segment_.sleepers().fetch_add(1, std::memory_order_seq_cst);
+  own_state_.is_among_sleepers.store(true, std::memory_order_relaxed);
 }
 
 void ShmTransport::disarm() {
-  segment_.sleepers().fetch_sub(1, std::memory_order_relaxed);
+  if (own_state_.is_among_sleepers.exchange(false)) segment_.sleepers().fetch_sub(1);
   own_state_.asleep.store(0, std::memory_order_relaxed);
   doorbell_.silence();
 }

@@ -43,6 +43,11 @@ class ShmTransport final : public Transport {
       note_readers(local_ranks);
   }
 
+  // For a job that outlives its ranks: a link whose peer is gone stands still and throws nothing.
+  void outlive_peers() noexcept { outlives_peers_ = true; }
+  // Takes back what a rank that has died held of this one's. Its link is of no use afterwards.
+  void write_off(int local_rank, int rank);
+
   bool poll() override;
   void flush() override;
   int descriptor() const noexcept override { return doorbell_.descriptor(); }
@@ -50,6 +55,8 @@ class ShmTransport final : public Transport {
   void disarm() override;
 
   // For its links.
+  bool outlives_peers() const noexcept { return outlives_peers_; }
+  LocalRankState& own_state() noexcept { return own_state_; }
   InboxReader& reader() noexcept { return reader_; }
   RingLender& lender() noexcept { return lender_; }
   Courier& courier();
@@ -73,6 +80,7 @@ class ShmTransport final : public Transport {
   LocalRankState& own_state_;
   Doorbell doorbell_;
   Protocol protocol_;
+  bool outlives_peers_ = false;
   std::uint64_t token_ = random_word();
   std::vector<std::span<const int>> readers_to_wake_;
   ActiveList unfinished_links_;  // with zero-copy sends, or a notice to send

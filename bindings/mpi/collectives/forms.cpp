@@ -31,6 +31,7 @@ void publish_persistent(Comm& comm, const CallForm& form,
   hints_of(form.info);
   const auto own = Ref<Comm>::create();
   run_task(duplicate_ranks(comm, *own));
+  tie_to(comm, *own);
   publish_request(comm, *form.request, [&](Request& prepared) {
     prepared.active = false;
     prepared.begin = [own, begin = std::move(begin),

@@ -63,7 +63,7 @@ class Flight {
     Request& ended = *message.request;
     if (ended.failure != nullptr) {
       note_failure(index, *ended.failure);
-    } else if (ended.envelope.bytes < message.expected_bytes) {
+    } else if (!failure_ && ended.envelope.bytes < message.expected_bytes) {
       const std::string block = describe_block(message, std::to_string(ended.envelope.bytes));
       warn_once("short block", fmt::format("in {}, {}", CallName::current(), block));
     }

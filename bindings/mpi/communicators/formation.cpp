@@ -17,6 +17,8 @@ struct Introduction {
   ContextId group;
   std::uint64_t member_count = 0;
   std::uint64_t spans_worlds = 0;  // then world ranks mean nothing to the other group
+  Interruption interruption{};     // of the leaders' talk
+  std::uint32_t unused = 0;        // so that no padding is sent
 };
 
 // These two need the engine's lock.
@@ -28,10 +30,12 @@ void swap_with_leader(const Bridge& bridge, std::span<std::byte> sent,
   const int peer = group.world_ranks[bridge.peer];
   TaggedRequest send{context, group.rank, bridge.tag, sent.data(), sent.size()};
   TaggedRequest receive{context, bridge.peer, bridge.tag, received.data(), received.size()};
-  runtime.messenger().matcher().post(receive);
+  start_message(runtime, receive, false, peer);
   start_message(runtime, send, true, peer);
   await_message(runtime, {&receive, false, peer});
   await_message(runtime, {&send, true, peer});
+  receive.throw_if_interrupted();
+  send.throw_if_interrupted();
 }
 
 void tell_group(const Comm& local, int leader, std::span<std::byte> news) {
@@ -110,6 +114,7 @@ void divide(Comm& both, Ref<Comm> local) {
   both.rank = local->rank;
   both.size = local->size;
   both.local = std::move(local);
+  tie_to(both, *both.local);
 }
 
 void check_room_for_comm() {
@@ -130,8 +135,10 @@ Ref<Comm> form_comm(std::vector<int> world_ranks, std::uint64_t key) {
   // The tag covers the members, so that one leader's different groups are not confused.
   for (const int member : world_ranks) key = mix(key, member);
   const auto tag = static_cast<int>(key >> 33);
-  check(ringrun_comm_subset(ringrun_world(running_runtime()), world_ranks.data(),
-                            std::ssize(world_ranks), tag, &native));
+  Runtime& runtime = *running_runtime();
+  runtime.with_engine([&] {
+    native = &form_subset(runtime.world(), std::move(world_ranks), tag, MessageSpace::groups);
+  });
   return comm_around(native);
 }
 
@@ -165,23 +172,29 @@ Ref<Comm> join_over_bridge(const Comm& local, int leader, const Bridge& bridge) 
   std::vector<int> members = members_of(local);
   std::vector<int> remote;
   Introduction news;
+  const auto talk_to_other_leader = [&] {
+    const int other_leader = ringrun_world_rank(bridge.comm->native, bridge.peer);
+    Introduction own{.whole = runtime.propose_context_id(),
+                     .member_count = members.size(),
+                     .spans_worlds = local.native->spans_worlds || has_outsider({other_leader})};
+    swap_with_leader(bridge, bytes_in(&own), bytes_in(&news));
+    news.spans_worlds |= own.spans_worlds;
+    if (news.spans_worlds == 0) {
+      remote.resize(news.member_count);
+      swap_with_leader(bridge, bytes_in(members.data(), members.size()),
+                       bytes_in(remote.data(), remote.size()));
+    }
+    if (members < remote) news.whole = own.whole;
+    if (news.spans_worlds == 0) news.group = runtime.propose_context_id();
+  };
   runtime.with_engine([&] {
-    if (local.rank == leader) {
-      const int other_leader = ringrun_world_rank(bridge.comm->native, bridge.peer);
-      Introduction own{.whole = runtime.propose_context_id(),
-                       .member_count = members.size(),
-                       .spans_worlds = local.native->spans_worlds || has_outsider({other_leader})};
-      swap_with_leader(bridge, bytes_in(&own), bytes_in(&news));
-      news.spans_worlds |= own.spans_worlds;
-      if (news.spans_worlds == 0) {
-        remote.resize(news.member_count);
-        swap_with_leader(bridge, bytes_in(members.data(), members.size()),
-                         bytes_in(remote.data(), remote.size()));
-      }
-      if (members < remote) news.whole = own.whole;
-      if (news.spans_worlds == 0) news.group = runtime.propose_context_id();
+    try {
+      if (local.rank == leader) talk_to_other_leader();
+    } catch (const Interrupted& error) {
+      news.interruption = Interruption::behind(error);
     }
     tell_group(local, leader, bytes_in(&news));
+    news.interruption.throw_if_any();
     if (news.spans_worlds != 0) return;
     remote.resize(news.member_count);
     tell_group(local, leader, bytes_in(remote.data(), remote.size()));

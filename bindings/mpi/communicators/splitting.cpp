@@ -43,6 +43,7 @@ Task gather_wishes(ringrun_comm& parent, SplitCall& call, std::vector<Wish>& wis
   Condition gathered([&gathering] { return gathering.done; },
                      [&parent] { return parent.engine.describe_wait(); });
   co_await gathered;
+  gathering.interruption.throw_if_any();
 }
 
 // Of `count` ranks from `first` on, those with that color, in the order of their keys.

@@ -6,6 +6,7 @@
 
 #include "bindings/mpi/core/environment.hpp"
 #include "bindings/mpi/core/task.hpp"
+#include "runtime/runtime.hpp"
 
 namespace ringrun::detail::mpi {
 namespace {
@@ -107,7 +108,17 @@ Ref<Comm> private_duplicate(const Comm& intracomm) {
   check(ringrun_comm_duplicate(intracomm.native, &native));
   copy->attach(native);
   copy->session = intracomm.session;
+  native->runtime.with_engine([native] {
+    native->troubles.fails_as_one = true;
+    native->runtime.recovery().catch_up(*native);
+  });
   return copy;
+}
+
+void tie_to(const Comm& owner, const Comm& hidden) {
+  Runtime& runtime = owner.native->runtime;
+  runtime.with_engine(
+      [&] { runtime.recovery().tie(hidden.native->engine.group().context, *owner.native); });
 }
 
 std::vector<int> members_of(const Comm& comm) {

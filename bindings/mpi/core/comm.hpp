@@ -60,6 +60,8 @@ Comm& intracomm_of(MPI_Comm handle);
 
 // Collective. A communicator of the same ranks for the library's own use, as by a window or a file.
 Ref<Comm> private_duplicate(const Comm& intracomm);
+// A lost member of `owner`, or its revocation, then interrupts the collectives of `hidden` too.
+void tie_to(const Comm& owner, const Comm& hidden);
 
 // As world ranks: the local group, and the ranks that messages go to.
 std::vector<int> members_of(const Comm& comm);

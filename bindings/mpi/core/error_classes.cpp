@@ -92,6 +92,9 @@ constexpr ErrorClass kErrorClasses[] = {
     RINGRUN_CLASS(MPI_T_ERR_PVAR_NO_WRITE, "the variable cannot be written"),
     RINGRUN_CLASS(MPI_T_ERR_PVAR_NO_STARTSTOP, "the variable cannot be started or stopped"),
     RINGRUN_CLASS(MPI_T_ERR_PVAR_NO_ATOMIC, "the variable cannot be read and reset at once"),
+    RINGRUN_CLASS(MPIX_ERR_PROC_FAILED, "a process that the call needs was lost"),
+    RINGRUN_CLASS(MPIX_ERR_PROC_FAILED_PENDING, "a process that might have sent was lost"),
+    RINGRUN_CLASS(MPIX_ERR_REVOKED, "the communicator was revoked"),
     RINGRUN_CLASS(MPI_ERR_LASTCODE, "the last of the standard's codes"),
 };
 

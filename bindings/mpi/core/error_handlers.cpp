@@ -95,6 +95,8 @@ int run_handler(ErrorTarget target, int code, const std::string& text) {
   if (route.handler.user) {
     route.handler.user->function(route.handle, code);
   } else if (!returns_errors(route.handler.handle)) {
+    if (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING)
+      give_up_after_loss(text);
     end_job(text);
   }
   return code;

@@ -15,11 +15,13 @@
 namespace ringrun::detail::mpi {
 namespace {
 
-int class_of_status(ringrun_status status) {
+int class_of_status(ringrun_status status, bool is_recoverable) {
   switch (status) {
     case RINGRUN_ERROR_INVALID_ARGUMENT: return is_in_operator() ? MPI_ERR_OTHER : MPI_ERR_ARG;
     case RINGRUN_ERROR_OUT_OF_MEMORY: return MPI_ERR_NO_MEM;
-    case RINGRUN_ERROR_PEER_FAILED: return MPI_ERR_PROC_ABORTED;
+    case RINGRUN_ERROR_PEER_FAILED:
+      return is_recoverable ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+    case RINGRUN_ERROR_REVOKED: return MPIX_ERR_REVOKED;
     case RINGRUN_ERROR_MISMATCH: return MPI_ERR_NOT_SAME;
     case RINGRUN_ERROR_TRUNCATED: return MPI_ERR_TRUNCATE;
     case RINGRUN_ERROR_UNSUPPORTED: return MPI_ERR_UNSUPPORTED_OPERATION;
@@ -62,7 +64,7 @@ void fail_handle(Kind kind) {
 }
 
 MpiError native_failure(ringrun_status status) {
-  return {class_of_status(status), ringrun_error_message()};
+  return {class_of_status(status, ringrun_error_is_recoverable() != 0), ringrun_error_message()};
 }
 
 void fail_native(ringrun_status status) { throw native_failure(status); }
@@ -70,11 +72,19 @@ void fail_native(ringrun_status status) { throw native_failure(status); }
 MpiError as_mpi_error(const std::exception& error) {
   if (const auto* failure = dynamic_cast<const MpiError*>(&error)) return *failure;
   if (const auto* native = dynamic_cast<const Error*>(&error)) {
-    return {class_of_status(static_cast<ringrun_status>(native->fault())), error.what()};
+    const bool is_recoverable = dynamic_cast<const Interrupted*>(native) != nullptr;
+    return {class_of_status(static_cast<ringrun_status>(native->fault()), is_recoverable),
+            error.what()};
   }
   const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ||
                             dynamic_cast<const std::length_error*>(&error) != nullptr;
   return {lacks_memory ? MPI_ERR_NO_MEM : MPI_ERR_INTERN, error.what()};
+}
+
+void give_up_after_loss(const std::string& message) {
+  if (environment.runtime == nullptr) return;
+  environment.runtime->session().ask(control::write_recovery_request(control::GivingUp{message}),
+                                     [](const control::Answer&) {});
 }
 
 void warn_once(std::string_view topic, std::string_view message) {

@@ -91,6 +91,9 @@ inline void check(ringrun_status status) {
 // Calls the error handler, and returns the code for the program if the handler returns.
 int raise_error(const char* function, ErrorTarget target, const std::exception& error);
 
+// Makes the latest lost rank the job's verdict, before a fatal handler ends the job.
+void give_up_after_loss(const std::string& message);
+
 // For a call that is strictly erroneous and does no harm. A job prints each `topic` once.
 void warn_once(std::string_view topic, std::string_view message);
 

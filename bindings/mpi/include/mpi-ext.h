@@ -2,6 +2,9 @@
 #ifndef RINGRUN_MPI_EXT_H
 #define RINGRUN_MPI_EXT_H
 
+/* It has ULFM too: MPIX_Comm_shrink and its like, and their error classes. */
+#include <mpi.h>
+
 #include <mpi.h>
 
 /* Every build takes CUDA device memory. MPIX_Query_cuda_support() says whether this host has the

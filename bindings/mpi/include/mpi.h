@@ -43,6 +43,11 @@ typedef MPI_Status MPI_F08_status;
 #include "ringrun/mpi_constants.h"
 #include "ringrun/mpi_tools.h"
 
+/* The error classes of ULFM, which goes on after a process has failed. */
+#define MPIX_ERR_PROC_FAILED 101
+#define MPIX_ERR_PROC_FAILED_PENDING 102
+#define MPIX_ERR_REVOKED 103
+
 /* Every function has a twin for profilers, whose name starts with PMPI_. */
 #define RINGRUN_MPI_API __attribute__((visibility("default")))
 #include "ringrun/mpi_functions.h"

@@ -143,7 +143,8 @@ std::optional<MpiError> close_file(File& file) {
     closing.attempt([&] { file.storage.sync(); });
   }
   closing.attempt([&] { file.storage.close(); });
-  std::optional<MpiError> failure = closing.try_reach();
+  std::optional<MpiError> failure;
+  keep_failure(failure, [&] { closing.reach(); });
   file.shared_pointer.close();
   if (!is_deleted) return failure;
 

@@ -39,7 +39,10 @@ void SharedPointer::open(MPI_Count position) {
       address_ = runtime.wiring().shm()->heap().locate(counter_.get(), sizeof(Counter));
     });
   }
-  check(ringrun_broadcast(comm_.native, &address_, sizeof address_, kKeeper, nullptr));
+  const ringrun_status status =
+      ringrun_broadcast(comm_.native, &address_, sizeof address_, kKeeper, nullptr);
+  if (status != RINGRUN_OK) keep_counter_if_interrupted();
+  check(status);
   if (comm_.rank != kKeeper || !needs_messages()) return;
   progress_.emplace(runtime);
   service_ = std::make_unique<Request>(comm_);
@@ -47,12 +50,22 @@ void SharedPointer::open(MPI_Count position) {
 }
 
 void SharedPointer::close() {
-  if (service_) run_task(end_service());
+  try {
+    if (service_) run_task(end_service());
+  } catch (const MpiError&) {
+    if (!comm_.native->engine.interruption()) throw;  // which ends the service too
+  }
   if (service_) service_->wait();
   service_.reset();
   progress_.reset();
+  keep_counter_if_interrupted();
   counter_.reset();
   mapping_.reset();
+}
+
+// A rank that does not know yet may still add to it.
+void SharedPointer::keep_counter_if_interrupted() noexcept {
+  if (comm_.native->engine.interruption()) std::ignore = counter_.release();
 }
 
 Task SharedPointer::serve_claims() {

@@ -43,6 +43,7 @@ class SharedPointer {
     void operator()(Counter* counter) const noexcept;
   };
 
+  void keep_counter_if_interrupted() noexcept;
   Task serve_claims();
   Task end_service();
   Task ask_keeper(MPI_Count bytes, MPI_Count& counter);

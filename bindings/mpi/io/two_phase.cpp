@@ -275,10 +275,19 @@ Request& TwoPhase::next_request() {
   return requests_[requests_begun_++];
 }
 
-// Awaits the first `count`. Once all have ended, they are free to be used again.
+// Awaits the first `count`. Once all have ended, they are free to be used again. After a failure it
+// awaits all, since they use the program's buffer.
 Task TwoPhase::end_requests(std::size_t count) {
-  for (; requests_ended_ < count; ++requests_ended_) co_await end_of(requests_[requests_ended_]);
+  std::exception_ptr failure;
+  for (; requests_ended_ < (failure ? requests_begun_ : count); ++requests_ended_) {
+    try {
+      co_await end_of(requests_[requests_ended_]);
+    } catch (const MpiError&) {
+      failure = std::current_exception();
+    }
+  }
   if (requests_ended_ == requests_begun_) requests_ended_ = requests_begun_ = 0;
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace ringrun::detail::mpi::io

@@ -13,6 +13,11 @@ class AccompanyingSend final : public RequestExtension {
   explicit AccompanyingSend(std::shared_ptr<Request> send) : send_(std::move(send)) {}
 
   ringrun_request* unfinished() const override { return send_->unfinished(); }
+  void report(Request& request, MPI_Status* status, bool is_last) override {
+    RequestExtension::report(request, status, is_last);
+    send_->wait();
+    if (request.failure == nullptr) request.failure = std::move(send_->failure);
+  }
 
  private:
   std::shared_ptr<Request> send_;
@@ -56,7 +61,9 @@ void exchange_in_place(Comm& comm, const PointToPoint& send, const PointToPoint&
   Request request(comm);
   begin_exchange(request, send, receive, true);
   request.wait();
+  if (request.is_pending()) fail(MPIX_ERR_PROC_FAILED, request.pending_error().what());
   store_status(status, request.envelope);
+  if (request.extension != nullptr) request.extension->report(request, status, true);
   if (request.failure != nullptr) throw MpiError(*request.failure);
 }
 
@@ -77,6 +84,8 @@ void exchange(const Comm& comm, const PointToPoint& send, const PointToPoint& re
     if (sends) await_message(runtime, {&outbound, true, destination});
     if (receives) await_message(runtime, {&inbound, false, source});
   });
+  outbound.throw_if_interrupted();
+  inbound.throw_if_interrupted();
   if (!receives) return store_status(status, kNullRankEnvelope);
   finish_receive(comm, inbound, receive.buffer, status);
 }

@@ -71,9 +71,10 @@ class Partitioned final : public RequestExtension {
   }
 
   ~Partitioned() override {
-    if (sends_ || partitions_.empty() || comm_.runtime_number != environment.runtime_number) return;
+    if (partitions_.empty() || comm_.runtime_number != environment.runtime_number) return;
     const std::lock_guard lock(runtime_.loop());
-    runtime_.messenger().matcher().forget(greeting_->context);
+    runtime_.recovery().untie(communicator_of(greeting_->context));
+    if (!sends_) runtime_.messenger().matcher().forget(greeting_->context);
   }
 
   Task run(Request& request) {
@@ -83,11 +84,14 @@ class Partitioned final : public RequestExtension {
       Condition greeted([this] { return greeting_request_->unfinished() == nullptr; },
                         [this] { return describe("MPI_Psend_init at"); });
       co_await greeted;
+      if (greeting_interruption()) end_run(greeting_interruption());
     }
     divide();
     Condition all_done([this] { return are_all_done(); }, [this] { return describe_partition(); });
     co_await all_done;
-    is_running_ = false;
+    const auto cut = std::ranges::find_if(
+        partitions_, [](const Partition& partition) { return partition.transfer.is_interrupted; });
+    end_run(cut != partitions_.end() ? cut->transfer.interruption() : Interruption{});
     if (!sends_) tell_receipt(request);
   }
 
@@ -134,11 +138,24 @@ class Partitioned final : public RequestExtension {
     }
   }
 
+  void end_run(Interruption why) {
+    is_running_ = false;
+    interruption_ = why;
+    why.throw_if_any();
+  }
+
+  Interruption greeting_interruption() const {
+    const ringrun_request* const greeting = greeting_request_->native;
+    return greeting != nullptr ? greeting->interruption() : Interruption{};
+  }
+
   void divide() {
     partitions_.clear();
     partitions_.resize(greeting_->partitions);
     first_unfinished_ = 0;
     is_divided_ = true;
+    if (!partitions_.empty())
+      runtime_.recovery().tie(communicator_of(greeting_->context), *comm_.native);
     for (std::size_t index = 0; !sends_ && index < partitions_.size(); ++index) start(index);
     runtime_.messenger().flush();
   }
@@ -175,13 +192,17 @@ class Partitioned final : public RequestExtension {
 
   // Whether the sender's partitions that overlap one of the receiver's have all come.
   bool covers(int partition) const {
-    if (!is_running_) return true;
+    if (!is_running_) {
+      interruption_.throw_if_any();
+      return true;
+    }
     const std::size_t sent_bytes = is_divided_ ? greeting_->partition_bytes : 0;
     if (sent_bytes == 0 || own_partition_bytes_ == 0) return false;
     const std::size_t first = partition * own_partition_bytes_ / sent_bytes;
     const std::size_t last = ((partition + std::size_t{1}) * own_partition_bytes_ - 1) / sent_bytes;
     for (std::size_t index = first; index <= last; ++index) {
       if (index >= partitions_.size() || !partitions_[index].transfer.done) return false;
+      partitions_[index].transfer.throw_if_interrupted();
     }
     return true;
   }
@@ -224,7 +245,8 @@ class Partitioned final : public RequestExtension {
   std::shared_ptr<Request> greeting_request_;
 
   bool is_running_ = false;
-  bool is_divided_ = false;  // `partitions_` are those of this run
+  Interruption interruption_;  // of the latest run
+  bool is_divided_ = false;    // `partitions_` are those of this run
   std::vector<Partition> partitions_;
   std::size_t first_unfinished_ = 0;
 };

@@ -54,7 +54,8 @@ inline int world_rank_of(const Comm& comm, int peer) {
 // The program's messages carry their sender's rank in its own group, which on an intercommunicator
 // is what the receiver knows it by.
 inline TaggedRequest describe_transfer(const Comm& comm, const PointToPoint& message, int source,
-                                       MessagePacker* packer, SendMode mode) {
+                                       MessagePacker* packer, SendMode mode,
+                                       bool outlasts_losses = false) {
   const bool is_programs = message.traffic == Traffic::program;
   const int label =
       label_of(*message.buffer.type) | (mode == SendMode::ready ? kReadyModeLabel : 0);
@@ -65,7 +66,8 @@ inline TaggedRequest describe_transfer(const Comm& comm, const PointToPoint& mes
           .bytes = message.buffer.bytes,
           .synchronous = mode == SendMode::synchronous,
           .label = static_cast<std::uint16_t>(is_programs ? label : 0),
-          .packer = packer};
+          .packer = packer,
+          .outlasts_losses = outlasts_losses};
 }
 
 inline TaggedRequest describe_send(const Comm& comm, const PointToPoint& send,
@@ -76,10 +78,10 @@ inline TaggedRequest describe_send(const Comm& comm, const PointToPoint& send,
 }
 
 inline TaggedRequest describe_receive(const Comm& comm, const PointToPoint& receive,
-                                      MessagePacker* packer) {
+                                      MessagePacker* packer, bool has_request = false) {
   const bool is_shifted = receive.traffic == Traffic::program && receive.peer != kAny;
   return describe_transfer(comm, receive, receive.peer - (is_shifted ? comm.first_peer : 0), packer,
-                           SendMode::standard);
+                           SendMode::standard, has_request);
 }
 
 inline MessagePacker* packer_for(Request& request, const Buffer& buffer) {

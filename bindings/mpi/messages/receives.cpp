@@ -85,10 +85,7 @@ void begin_matched_receive(Request& request, void* data, MPI_Count count, MPI_Da
   TaggedRequest transfer = describe_receive(owner, receive, packer.get());
   const int peer = world_rank_of(owner, receive.peer);
   Runtime& runtime = owner.native->runtime;
-  runtime.with_engine([&] {
-    start_message(runtime, transfer, false, peer);
-    await_message(runtime, {&transfer, false, peer});
-  });
+  runtime.with_engine([&] { pass_message(runtime, transfer, false, peer); });
   finish_receive(owner, transfer, receive.buffer, status);
 }
 

@@ -18,10 +18,7 @@ void begin_in_mode(Request& request, const PointToPoint& send, SendMode mode) {
   TaggedRequest transfer = describe_send(comm, send, packer.get(), mode);
   const int peer = world_rank_of(comm, send.peer);
   Runtime& runtime = comm.native->runtime;
-  runtime.with_engine([&] {
-    start_message(runtime, transfer, true, peer);
-    await_message(runtime, {&transfer, true, peer});
-  });
+  runtime.with_engine([&] { pass_message(runtime, transfer, true, peer); });
 }
 
 [[gnu::flatten]] void send_nonblocking(const void* data, MPI_Count count, MPI_Datatype type,

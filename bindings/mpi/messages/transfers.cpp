@@ -26,8 +26,9 @@ namespace ringrun::detail::mpi {
   MessagePacker* packer = packer_for(request, receive.buffer);
   ringrun_runtime& runtime = comm.native->runtime;
   runtime.with_engine([&] {
-    request.native = &request_message(runtime, false, world_rank_of(comm, receive.peer),
-                                      [&] { return describe_receive(comm, receive, packer); });
+    request.native = &request_message(runtime, false, world_rank_of(comm, receive.peer), [&] {
+      return describe_receive(comm, receive, packer, true);
+    });
   });
 }
 
@@ -43,6 +44,7 @@ std::shared_ptr<Request> begin_copied_send(Request& request, const PointToPoint&
     request.native = &request_message(runtime, true, world_rank_of(comm, send.peer), [&] {
       return describe_send(comm, send, packer, SendMode::standard);
     });
+    request.native->transfer.throw_if_interrupted();
     if (!request.native->is_done()) successor = request.continue_from_copy();
   });
   return successor;

@@ -37,7 +37,9 @@ class CompletionCall {
     Request* request = active_request(handles_[0]);
     flag = blocks || request == nullptr || request->test();
     if (flag != 0) report(handles_[0], status);
-    if (failure_) throw MpiError(*failure_);
+    if (!failure_) return;
+    if (failure_->error_code() == MPIX_ERR_PROC_FAILED_PENDING) flag = 0;
+    throw MpiError(*failure_);
   }
 
   void any(bool blocks, int& index, int& flag, MPI_Status* status) {
@@ -82,6 +84,9 @@ class CompletionCall {
       return MPI_SUCCESS;
     }
     request->wait();
+    if (request->is_pending()) [[unlikely]] {
+      return note_pending(*request);
+    }
     if (request->extension == nullptr) {
       store_status(status, request->envelope);
     } else {
@@ -107,6 +112,11 @@ class CompletionCall {
   [[gnu::noinline]] int note_failure(const Request& request) {
     if (!failure_) failure_ = request.for_own_handler(*request.failure);
     return request.failure->error_code();
+  }
+
+  [[gnu::noinline]] int note_pending(const Request& request) {
+    if (!failure_) failure_ = request.for_own_handler(request.pending_error());
+    return MPIX_ERR_PROC_FAILED_PENDING;
   }
 
   // The handler gets the request's own error, and the program MPI_ERR_IN_STATUS.

@@ -74,7 +74,7 @@ void Backlog::finish_messages(std::uint64_t context) {
 }
 
 void detach(std::unique_ptr<Request> freed) {
-  if (freed->test()) return;
+  if (freed->test() && !freed->is_pending()) return;
   // The progress thread may sweep it out, and must not touch the pool of spare requests.
   std::shared_ptr<Request> request(freed.release(), [](const Request* ended) { ::delete ended; });
   const bool is_plain_send = request->native->message.is_send && request->is_point_to_point &&

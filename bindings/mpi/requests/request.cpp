@@ -22,6 +22,10 @@ bool is_message(const ringrun_request& native) {
          native.message.own_act == nullptr;
 }
 
+[[gnu::noinline]] std::unique_ptr<MpiError> failure_for(Interruption why) {
+  return std::make_unique<MpiError>(as_mpi_error(why.error()));
+}
+
 // Takes the rest of a message whose buffer is gone.
 class Discarder final : public MessagePacker {
  public:
@@ -61,7 +65,7 @@ void Request::start(Task work) {
 
 ringrun_request* Request::unfinished() const {
   if (native == nullptr) return nullptr;
-  if (!native->is_done()) return native;
+  if (!native->is_done()) return native->transfer.is_pending() ? nullptr : native;
   return extension != nullptr ? extension->unfinished() : nullptr;
 }
 
@@ -72,6 +76,10 @@ bool Request::drive(bool blocks) {
     bool is_done = false;
     runtime.with_engine([&] {
       const auto can_end = [this] { return unfinished() == nullptr; };
+      // A survivor's message for a pending receive may be in its link.
+      if (native != nullptr && native->transfer.is_pending()) [[unlikely]] {
+        runtime.loop().step();
+      }
       is_done = can_end();
       if (!is_done && blocks) {
         wait_until(runtime.loop(), runtime.journal(), can_end,
@@ -85,9 +93,9 @@ bool Request::drive(bool blocks) {
                   [this] { return describe_wait(*unfinished(), native->runtime->journal()); });
       }
       // Another thread's MPI_Cancel may have taken the operation away.
-      if (is_done && native != nullptr) delivered_bytes = collect();
+      if (is_done && native != nullptr && native->is_done()) delivered_bytes = collect();
     });
-    if (!is_done) return false;
+    if (!is_done || is_pending()) return is_done;
   } catch (const Error& error) {
     if (is_in_operator()) throw;
     // The job has failed. The operation is freed with the runtime.
@@ -103,7 +111,10 @@ bool Request::drive(bool blocks) {
 std::size_t Request::collect() {
   ringrun_request& ended = *std::exchange(native, nullptr);
   std::size_t delivered_bytes = SIZE_MAX;
-  if (is_message(ended)) {
+  if (const Interruption why = ended.interruption()) [[unlikely]] {
+    failure = failure_for(why);
+    delivered_bytes = 0;
+  } else if (is_message(ended)) {
     const TaggedRequest& transfer = ended.transfer;
     if (transfer.cancelled) {
       envelope = kCancelledEnvelope;
@@ -187,6 +198,12 @@ void Request::cancel() {
   } catch (const std::exception&) {
     // The job has failed, so nothing touches the buffer any more.
   }
+}
+
+MpiError Request::pending_error() const {
+  return {MPIX_ERR_PROC_FAILED_PENDING,
+          "a member of the communicator was lost, so the receive from any source may never end; "
+          "call MPIX_Comm_ack_failed to wait on"};
 }
 
 MpiError Request::for_own_handler(MpiError error) const {

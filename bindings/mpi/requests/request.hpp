@@ -69,8 +69,12 @@ struct Request : Object<Kind::request> {
     if (native != nullptr) drive(true);
   }
   bool test() { return native == nullptr || drive(false); }
+  // After those: it receives from any source, and goes on once a lost member is acknowledged.
+  bool is_pending() const { return native != nullptr; }
+  MpiError pending_error() const;
 
-  // Under the engine's lock: what the operation still waits for, or null if it can end.
+  // Under the engine's lock: what the operation still waits for, or null if it can end or is
+  // pending.
   ringrun_request* unfinished() const;
 
   // Cancels its message if it can. If not, a send still ends without waiting for its receive.

@@ -36,8 +36,9 @@ bool have_arrived(const RankSet& arrivals, std::vector<int>& awaited) {
 void await_arrivals(const Window& window, const RankSet& arrivals, std::vector<int>& awaited,
                     std::string_view what) {
   with_engine([&] {
-    await([&] { return have_arrived(arrivals, awaited); },
-          [&] { return describe_wait_for(window, what, awaited); });
+    await_members(
+        window, [&] { return have_arrived(arrivals, awaited); },
+        [&] { return describe_wait_for(window, what, awaited); });
   });
 }
 
@@ -154,6 +155,7 @@ void api::Win_test(MPI_Win win, int& flag) {
   rma::with_engine([&] {
     if (!has_ended()) environment.runtime->loop().step();
     flag = has_ended() ? 1 : 0;
+    rma::interruption_of(window).throw_if_any();
     note_test(*environment.runtime, flag != 0, [&window] {
       return rma::describe_wait_for(window, "MPI_Win_complete of", window.awaited_origins);
     });

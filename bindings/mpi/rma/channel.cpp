@@ -90,6 +90,9 @@ void Channel::flush() {
 }
 
 bool Channel::advance() {
+  if (const Interruption why = interruption_of(window_)) [[unlikely]] {
+    drop_hopeless_transfers(why);
+  }
   Link* const link = peer_.link();
   if (link == nullptr) return true;
   end_transfers(*link);
@@ -102,6 +105,19 @@ bool Channel::advance() {
     end_transfers(*link);
   }
   return ended_ < queued_;
+}
+
+// A lock may be held by a lost rank, or by one that has turned to recovery. Other transfers to a
+// target that lives go on to their end.
+[[gnu::noinline]] void Channel::drop_hopeless_transfers(Interruption why) {
+  if (std::exchange(awaits_grant_, false)) {
+    at(sent_ - 1).unanswered_bytes = 0;
+    has_given_up_lock_ = true;
+  }
+  if (!has_given_up_lock_ && !peer_.is_lost()) return;
+  reason_for_drops_ = why;
+  if (peer_.is_lost()) sent_ = ended_;
+  for (; sent_ < queued_; ++sent_) at(sent_) = {};
 }
 
 void Channel::end_transfers(const Link& link) {
@@ -138,7 +154,7 @@ bool Channel::send(Transfer& transfer, Link& link) {
   return true;
 }
 
-bool Channel::send_by_rdma(Transfer& transfer) {
+bool Channel::send_by_rdma(Transfer& transfer) try {
   if (rdma_ == nullptr) rdma_ = &environment.runtime->wiring().verbs()->remote_access(peer_.rank());
   BufferWalk& local = transfer.has_source ? transfer.source : transfer.result;
   while (transfer.unsent_bytes > 0) {
@@ -153,6 +169,11 @@ bool Channel::send_by_rdma(Transfer& transfer) {
     peer_.note_movement();
   }
   return true;
+} catch (const Error& error) {
+  // The link's guard reports that it is broken, once its peer asks it for a frame.
+  if (!environment.runtime->options().continues_on_failure || error.culprit() != peer_.rank())
+    throw;
+  return false;
 }
 
 // A verb of one short frame. Only a compare-and-swap has a payload.
@@ -211,18 +232,26 @@ std::size_t Channel::send_run_list(Transfer& transfer, Link& link) {
   return bytes;
 }
 
-Transfer& Channel::answered_transfer() {
+bool Channel::awaits_answer() {
   answered_ = std::max(answered_, ended_);
   while (answered_ < queued_ && at(answered_).unanswered_bytes == 0) ++answered_;
-  if (answered_ == queued_) peer_.refuse_frame({.kind = kWindowFrame});
+  return answered_ < queued_;
+}
+
+Transfer& Channel::answered_transfer() {
+  if (!awaits_answer()) peer_.refuse_frame({.kind = kWindowFrame});
   return at(answered_);
 }
 
 void Channel::take_answer(const Frame& frame) {
   const std::size_t bytes = frame.header.length_bytes;
   const bool is_refusal = verb_of(frame.header) == Verb::refusal;
-  if (is_refusal && !refused_address_) refused_address_ = frame.header.signature;
-  if (bytes == 0) return;
+  if (is_refusal && frame.header.channel == kLostUpdater) {
+    reason_for_drops_ = Interruption::loss_of(static_cast<int>(frame.header.signature));
+  } else if (is_refusal && !refused_address_) {
+    refused_address_ = frame.header.signature;
+  }
+  if (bytes == 0 || (has_given_up_lock_ && !awaits_answer())) return;
   Transfer& transfer = answered_transfer();
   if (bytes > transfer.unanswered_bytes) peer_.refuse_frame(frame.header);
   if (is_refusal) {
@@ -254,6 +283,7 @@ Wait Channel::describe_wait() {
 }
 
 void Channel::check_refusal() {
+  reason_for_drops_.throw_if_any();
   if (!refused_address_) return;
   const std::uint64_t address = *std::exchange(refused_address_, std::nullopt);
   fail(MPI_ERR_RMA_RANGE,

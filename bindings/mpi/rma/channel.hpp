@@ -34,7 +34,7 @@ class Channel final : public Chore, public std::enable_shared_from_this<Channel>
   std::uint64_t queued() const { return queued_; }
   std::uint64_t ended() const { return ended_; }
   Wait describe_wait();
-  // Fails once for an access that the target has refused.
+  // Fails once for an access that the target has refused, and always once a transfer was dropped.
   void check_refusal();
 
   // Where an answer's payload belongs, or null if it has to be unpacked.
@@ -59,7 +59,9 @@ class Channel final : public Chore, public std::enable_shared_from_this<Channel>
   std::size_t send_run_list(Transfer& transfer, Link& link);
 
   void end_transfers(const Link& link);
+  bool awaits_answer();
   Transfer& answered_transfer();
+  void drop_hopeless_transfers(Interruption why);
 
   const Window& window_;  // which lasts as long as any transfer
   const int rank_;
@@ -87,6 +89,8 @@ class Channel final : public Chore, public std::enable_shared_from_this<Channel>
   bool has_asked_for_holders_ = false;
   std::vector<int> holders_;
   std::optional<std::uint64_t> refused_address_;
+  Interruption reason_for_drops_;
+  bool has_given_up_lock_ = false;
 };
 
 }  // namespace ringrun::detail::mpi::rma

@@ -84,6 +84,11 @@ void UpdateLock::wait(std::atomic<int>& updater, int world_rank) {
       std::this_thread::yield();
     } else {
       if (runtime.wiring().has_failed()) throw Error(runtime.wiring().verdict());
+      // What it was updating may be half done, so the lock stays taken for good.
+      if (runtime.wiring().has_heard_of_loss(holder - 1)) {
+        if (is_stalled) runtime.journal().set_wait(std::nullopt);
+        throw Interruption::loss_of(holder - 1).error();
+      }
       if (turn == kSpins + kYields + kNapsBeforeStall) {
         is_stalled = true;
         runtime.journal().set_wait(Wait{.since = std::chrono::steady_clock::now(),

@@ -33,6 +33,22 @@ struct Member {
   }
 };
 
+// Its memory must stay until no survivor uses it, and only a vote tells that whoever is lost.
+bool is_freed_by_vote(const Window& window) {
+  return environment.runtime->options().continues_on_failure && !window.comm->native->spans_worlds;
+}
+
+void await_all_members(const Window& window) {
+  if (is_freed_by_vote(window)) {
+    int unused = 0;
+    return check(ringrun_comm_agree(window.comm->native, &unused));
+  }
+  // A barrier would match another member's fence, where this gets a verdict.
+  std::uint32_t unused = 0;
+  check(ringrun_all_reduce(window.comm->native, &unused, &unused, 1, RINGRUN_U32, RINGRUN_MAX,
+                           nullptr));
+}
+
 class WindowMaker {
  public:
   WindowMaker(int flavor, MPI_Aint bytes, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm);
@@ -46,6 +62,7 @@ class WindowMaker {
  private:
   template <typename Value>
   std::vector<Value> gather(const Value& own) const;
+  std::vector<Member> introduce();
   template <typename Work>
   void note_failure_of(Work work);
   void* allocate(Block& block, std::size_t bytes, std::size_t alignment_bytes);
@@ -261,6 +278,22 @@ void WindowMaker::lay_out_from(std::byte* next) {
   window.base = window.targets[window.rank].base;
 }
 
+// If a loss interrupts this, other members may have the window all the same. So this rank goes on
+// serving it, and gives its vote for their MPI_Win_free now.
+std::vector<Member> WindowMaker::introduce() {
+  static auto& unfinished_windows = *new std::vector<Ref<Window>>;
+  try {
+    return gather(own_);
+  } catch (const MpiError& error) {
+    if (error.error_code() != MPIX_ERR_PROC_FAILED || !is_freed_by_vote(*window_)) throw;
+    with_engine([&] {
+      unfinished_windows.push_back(window_);
+      runtime_.recovery().vote(*window_->comm->native, 0);
+    });
+    throw;
+  }
+}
+
 void* WindowMaker::finish(MPI_Win& handle) {
   Window& window = *window_;
   Target& own = window.targets[window.rank];
@@ -270,7 +303,7 @@ void* WindowMaker::finish(MPI_Win& handle) {
   own.disp_unit = own_.disp_unit;
   with_engine([&] { Service::of(runtime_).add(window); });
 
-  const std::vector<Member> members = gather(own_);
+  const std::vector<Member> members = introduce();
   check_members(members);
   map_members(members);
   if (is_held_by_first_) {
@@ -328,14 +361,13 @@ void api::Win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win& win) {
 void api::Win_free(MPI_Win& win) {
   rma::Window& window = rma::window_of(win);
   running_runtime();
-  window.refuse_access_epoch();
-  window.refuse_exposure_epoch();
+  if (!rma::interruption_of(window)) {
+    window.refuse_access_epoch();
+    window.refuse_exposure_epoch();
+  }
   window.attributes.remove_all(win);
   flush_channels(window);
-  // A barrier would match another member's fence, where this gets a verdict.
-  std::uint32_t unused = 0;
-  check(ringrun_all_reduce(window.comm->native, &unused, &unused, 1, RINGRUN_U32, RINGRUN_MAX,
-                           nullptr));
+  rma::await_all_members(window);
   free_handle<rma::Window>(win, MPI_WIN_NULL);
 }
 

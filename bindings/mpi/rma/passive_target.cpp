@@ -33,11 +33,13 @@ void await_turn(const Window& window, int rank, std::uint32_t ticket, LockType t
     return control.is_turn_of(ticket, type);
   };
   with_engine([&] {
-    await(has_turn, [&] { return describe_lock_wait(window, rank, control.holders().list()); });
+    await_members(window, has_turn,
+                  [&] { return describe_lock_wait(window, rank, control.holders().list()); });
   });
 }
 
 void acquire(Window& window, int rank, LockType type) {
+  interruption_of(window).throw_if_any();
   if (Control* const control = window.targets[rank].control) {
     const std::uint32_t ticket = control->take_ticket();
     if (!control->is_turn_of(ticket, type)) await_turn(window, rank, ticket, type);
@@ -48,6 +50,7 @@ void acquire(Window& window, int rank, LockType type) {
     Channel& channel = window.channel_to(rank);
     channel.lock(type);
     await_transfers(channel);
+    interruption_of(window).throw_if_any();
   });
 }
 
@@ -128,7 +131,13 @@ void api::Win_lock(int lock_type, int rank, int assertion, MPI_Win win) {
   }
   window.epoch.store(rma::Epoch::none, std::memory_order_relaxed);  // the fence before opened none
   ++window.locked_targets;
-  if (takes_lock) rma::acquire(window, rank, type);
+  try {
+    if (takes_lock) rma::acquire(window, rank, type);
+  } catch (const Interrupted&) {
+    target.access = rma::TargetAccess::closed;
+    --window.locked_targets;
+    throw;
+  }
 }
 
 void api::Win_unlock(int rank, MPI_Win win) {

@@ -33,7 +33,7 @@ enum class Verb : std::uint8_t {
 
   // From the target. The first two stand for `length_bytes` of the answers that are due.
   answer,
-  refusal,  // of an access, at `signature`, to memory that is not attached
+  refusal,  // of an access, at `signature`, to memory that is not attached; or see refuse_update()
   holders,  // the payload is the ranks that hold the lock
 };
 
@@ -54,6 +54,14 @@ inline FrameHeader window_frame(std::uint64_t context, int sender, Verb verb,
 
 inline Verb verb_of(const FrameHeader& header) {
   return static_cast<Verb>(header.flags & ~kHasRunList);
+}
+
+// Turns an answer into the refusal of an accumulate to memory that a lost rank left half updated.
+inline constexpr std::uint16_t kLostUpdater = 1;
+inline void refuse_update(FrameHeader& answer, int lost_rank) {
+  answer.flags = static_cast<std::uint8_t>(Verb::refusal);
+  answer.channel = kLostUpdater;
+  answer.signature = lost_rank;
 }
 
 // Sends the first part of these bytes, if it can without a copy. Returns its length, or 0 for now.

@@ -58,6 +58,7 @@ bool Responder::send_frame(Answer& answer, Link& link) const {
 }
 
 bool Responder::advance() {
+  if (peer_.is_lost()) answers_.clear();
   while (!answers_.empty() && send_frame(answers_.front(), *peer_.link())) {
     if (answers_.front().unsent_bytes == 0) answers_.pop_front();
     peer_.note_movement();

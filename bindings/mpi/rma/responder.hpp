@@ -23,7 +23,7 @@ class Responder final : public Chore {
     Link& link = *peer_.link();
     if (answers_.empty() && payload_bytes <= link.max_frame_bytes()) {
       if (std::byte* const payload = link.reserve(payload_bytes)) {
-        fill(payload);
+        fill_or_refuse(header, payload, fill);
         link.commit(header, payload_bytes);
         return peer_.note_movement();
       }
@@ -31,7 +31,7 @@ class Responder final : public Chore {
     Answer& answer = queue(header, nullptr, payload_bytes);
     answer.copy.resize(payload_bytes);
     answer.next = answer.copy.data();
-    fill(answer.copy.data());
+    fill_or_refuse(answer.header, answer.copy.data(), fill);
   }
   void send(const FrameHeader& header) {
     send(header, 0, [](std::byte* /*payload*/) {});
@@ -56,6 +56,14 @@ class Responder final : public Chore {
     std::size_t downloaded_bytes = 0;
   };
 
+  template <typename Fill>
+  static void fill_or_refuse(FrameHeader& header, std::byte* payload, Fill& fill) {
+    try {
+      fill(payload);
+    } catch (const Interrupted& error) {
+      refuse_update(header, error.culprit());
+    }
+  }
   Answer& queue(const FrameHeader& header, const std::byte* data, std::size_t bytes);
   bool send_frame(Answer& answer, Link& link) const;
 

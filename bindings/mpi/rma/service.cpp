@@ -78,8 +78,9 @@ void Service::take(Peer& peer, const Frame& frame, Arrival arrival) {
   if (verb != Verb::put) device_puts_.finish();
   const auto found = windows_.find(header.context);
   if (found == windows_.end()) {
-    // An unlock needs no answer, so MPI_Win_free can overtake it.
-    if (verb <= Verb::lock || arrival == Arrival::header) peer.refuse_frame(header);
+    // An unlock needs no answer, so MPI_Win_free can overtake it. So it can a lock that was given
+    // up.
+    if (verb < Verb::lock || arrival == Arrival::header) peer.refuse_frame(header);
     return peer.link()->release();
   }
   Window& window = *found->second;
@@ -208,8 +209,15 @@ void Service::accumulate(Window& window, const FrameHeader& header, const Piece&
     const UpdateLock lock(window.control(), window.world_rank);
     piece.accumulate(update, operand, previous, scratch_.data());
   };
-  if (verb_of(header) == Verb::accumulate) return apply(nullptr);
-  responder.send(answer_from(window, piece.bytes), piece.bytes, apply);
+  if (verb_of(header) != Verb::accumulate)
+    return responder.send(answer_from(window, piece.bytes), piece.bytes, apply);
+  try {
+    apply(nullptr);
+  } catch (const Interrupted& error) {
+    FrameHeader refusal = answer_from(window, 0);
+    refuse_update(refusal, error.culprit());
+    responder.send(refusal);
+  }
 }
 
 void Service::synchronize(Window& window, const FrameHeader& header, Peer& peer) {

@@ -59,7 +59,8 @@ void flush_channels(const Window& window) {
 }
 
 void check_refusals(const Window& window) {
-  if (!window.is_dynamic()) return;
+  interruption_of(window).throw_if_any();
+  if (!window.is_dynamic() && !environment.runtime->options().continues_on_failure) return;
   const std::lock_guard lock(running_runtime()->loop());
   for (const std::shared_ptr<Channel>& channel : window.channels) channel->check_refusal();
 }
@@ -67,6 +68,7 @@ void check_refusals(const Window& window) {
 [[gnu::noinline]] void make_progress(Window& window) {
   window.calls_without_progress.store(0, std::memory_order_relaxed);
   with_engine([] { environment.runtime->loop().step(); });
+  interruption_of(window).throw_if_any();
 }
 
 }  // namespace ringrun::detail::mpi::rma

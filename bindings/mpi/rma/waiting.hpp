@@ -16,6 +16,11 @@ void with_engine(Work work) {
   running_runtime()->with_engine(work);
 }
 
+// Once a member is lost, the window is only good for MPI_Win_free.
+inline Interruption interruption_of(const Window& window) {
+  return window.comm->native->engine.interruption();
+}
+
 // "<what> ranks 1-2", for these members of the window.
 Wait describe_wait_for(const Window& window, std::string_view what,
                        const std::vector<int>& members);
@@ -25,6 +30,12 @@ Wait describe_lock_wait(const Window& window, int target, const std::vector<int>
 template <typename IsDone, typename Describe>
 void await(IsDone is_done, Describe describe) {
   wait_until(environment.runtime->loop(), environment.runtime->journal(), is_done, describe);
+}
+// For what other members must do. It throws if the window is interrupted first.
+template <typename IsDone, typename Describe>
+void await_members(const Window& window, IsDone is_done, Describe describe) {
+  await([&] { return is_done() || interruption_of(window); }, describe);
+  interruption_of(window).throw_if_any();
 }
 // Until so many of its transfers have ended, or by default all that are queued.
 void await_transfers(Channel& channel, std::uint64_t count);
@@ -36,7 +47,7 @@ void wake_members(const Window& window);
 
 // Completes this rank's operations at all their targets.
 void flush_channels(const Window& window);
-// Fails if a target has refused an access since the last check.
+// Fails if a target has refused an access since the last check, or if a member is lost.
 void check_refusals(const Window& window);
 
 void make_progress(Window& window);

@@ -59,6 +59,9 @@ STAND_INS = {
 HEADERS = "".join((Path(__file__).parents[1] / "include/ringrun" / name).read_text()
                   for name in ("mpi_constants.h", "mpi_tools.h"))
 OUR_NUMBERS = {name: int(value) for name, value in re.findall(r"(MPI_\w+) = (-?\d+)", HEADERS)}
+# Open MPI has no X in the names of ULFM's error classes. MPICH has our numbers.
+OUR_NUMBERS |= {"MPI_ERR_PROC_FAILED": 101, "MPI_ERR_PROC_FAILED_PENDING": 102,
+                "MPI_ERR_REVOKED": 103}
 OUR_HANDLES = {name: kind for name, kind in re.findall(r"#define (\w+) \(\(MPI_(\w+)\)", HEADERS)
                if kind in HANDLES}
 

@@ -67,8 +67,5 @@ int by_hand_Comm_split_type(TheirComm comm, int type, int key, TheirInfo info, T
   return code;
 }
 
-REFUSE_COMM_EXTENSION(MPIX_Comm_ack_failed);
-REFUSE_COMM_EXTENSION(MPIX_Comm_iagree);
-REFUSE_COMM_EXTENSION(MPIX_Comm_is_revoked);
 REFUSE_EXTENSION(MPI_Session_set_info);
 REFUSE_EXTENSION(OMPI_Affinity_str);

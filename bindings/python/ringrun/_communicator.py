@@ -224,6 +224,20 @@ class Communicator:
         return self._adopt(self._derive(self._library.ringrun_comm_subset, members, len(ranks),
                                         checked_int(tag, "the tag")))
 
+    def shrink(self) -> Communicator:
+        """Collective over the members that live, who get the same new communicator."""
+        return self._adopt(self._derive(self._library.ringrun_comm_shrink))
+
+    def agree(self, flags: int) -> int:
+        """Collective over the members that live, who get the bitwise AND of their flags."""
+        agreed = ctypes.c_int(checked_int(flags, "the flags"))
+        self._call(self._library.ringrun_comm_agree, ctypes.byref(agreed))
+        return agreed.value
+
+    def revoke(self) -> None:
+        """Fails all calls but `shrink`, `agree` and `free`, on all members, now and for good."""
+        self._call(self._library.ringrun_comm_revoke)
+
     def free(self) -> None:
         """Requests that are under way still complete. Closing the runtime frees all the rest."""
         if self._handle is not None:

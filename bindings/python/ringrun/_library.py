@@ -47,6 +47,9 @@ _ARGUMENTS = {
     "comm_duplicate": "pp",
     "comm_subset": "ppiip",
     "comm_free": "p",
+    "comm_shrink": "pp",
+    "comm_agree": "pp",
+    "comm_revoke": "p",
     "all_reduce": "pppziip",
     "reduce": "pppziiip",
     "reduce_scatter": "pppziip",
@@ -138,7 +141,8 @@ def library() -> ctypes.CDLL:
 def latest_error(status: int) -> Error:
     """The error of the call that has just returned `status` to this thread."""
     message = library().ringrun_error_message()
-    return native_error(message, status, library().ringrun_error_culprit())
+    return native_error(message, status, library().ringrun_error_culprit(),
+                        library().ringrun_error_is_recoverable() != 0)
 
 
 def checked_int(value: int, what: str) -> int:

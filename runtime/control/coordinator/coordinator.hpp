@@ -54,6 +54,8 @@ class Coordinator {
 
   std::string describe_rank(int rank) const;  // "rank 2 (h2, pid 4711)"
   const std::string& host_of(int rank) const { return router_.diagnoser().job().ranks[rank].host; }
+  // Those of a lost host that the job goes on without count as ended.
+  bool have_ranks_ended() const noexcept { return router_.diagnoser().have_ranks_ended(); }
   const std::optional<Verdict>& verdict() const noexcept { return router_.diagnoser().verdict(); }
 
  private:

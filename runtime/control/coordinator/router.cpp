@@ -19,7 +19,12 @@ Router::Router(DiagnoserSettings settings, Relays relays)
                  {.survey = [this](std::uint64_t survey,
                                    const Probe& probe) { broadcast(write_survey(survey, probe)); },
                   .verdict = [this](const auto& verdict) { broadcast(write_verdict(verdict)); },
-                  .stacks = std::bind_front(&Router::ask_for_stacks, this)}) {
+                  .stacks = std::bind_front(&Router::ask_for_stacks, this),
+                  .lost = std::bind_front(&Router::tell_of_loss, this),
+                  .finalized =
+                      [this] {
+                        broadcast({{"type", "finalized"}});
+                      }}) {
   for (int rank = 0; rank < diagnoser_.job().size(); ++rank)
     ranks_of_relay_[relays_.relay_of_rank[rank]].push_back(rank);
 }
@@ -52,7 +57,8 @@ void Router::dispatch(int relay, const nlohmann::json& message, std::string_view
   if (type == "death")
     return diagnoser_.explained_death(rank, printable(message.at("text").get<std::string>()));
   // If it has, it sent this before it was told so.
-  if (phase_of(rank) != Phase::finalized) take_from_rank(rank, message, bytes);
+  if (phase_of(rank) != Phase::finalized && !diagnoser_.is_written_off(rank))
+    take_from_rank(rank, message, bytes);
 }
 
 int Router::own_rank(int relay, int rank) {
@@ -80,6 +86,8 @@ void Router::take_joins(int relay, const nlohmann::json& message) {
     if (!diagnoser_.joined(rank, read_integer(join.at(1), 0, INT32_MAX),
                            join.size() > 2 ? join.at(2).get<std::string>() : ""))
       continue;
+    ballots_ = {};
+    revoked_contexts_.clear();
     std::vector<TableRow> hosts;
     for (const RankView& view : diagnoser_.job().ranks) hosts.push_back({view.host});
     broadcast_table({{"type", "welcome"}, {"one_host", are_all_on_loopback_}, {"round", ++rounds_}},
@@ -115,6 +123,7 @@ void Router::take_timesheets(int relay, const nlohmann::json& sheets) {
 void Router::take_finalizes(int relay, const nlohmann::json& message) {
   const RankSet patient = read_own_ranks(relay, message.at("patient"));
   for (const int rank : read_own_ranks(relay, message.at("ranks"))) {
+    if (diagnoser_.is_written_off(rank)) continue;
     if (phase_of(rank) != Phase::running) throw Error(Fault::internal, "it finalized out of turn");
     if (diagnoser_.finalizing(rank, patient.contains(rank))) broadcast({{"type", "finalized"}});
   }
@@ -207,6 +216,7 @@ void Router::take_request(int rank, const nlohmann::json& message, std::string_v
   const Reply reply = [this, rank, id = read_request_id(message)](const Answer& answer) {
     send_to_rank(rank, write_answer(id, answer), answer.text);
   };
+  if (request.service == Service::recovery) return take_recovery_request(rank, request, reply);
   if (!on_request_) return reply(Answer::refuse("this job's coordinator takes no requests"));
   on_request_(rank, request, reply);
 }

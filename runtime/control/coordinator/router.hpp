@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/control/diagnosis/diagnoser.hpp"
+#include "runtime/control/recovery/ballots.hpp"
 #include "runtime/control/services/service.hpp"
 #include "runtime/control/stragglers/straggler_watch.hpp"
 #include "runtime/control/table.hpp"
@@ -59,6 +60,11 @@ class Router {
   void take_rows(int relay, std::string_view bytes);
   void take_from_rank(int rank, const nlohmann::json& message, std::string_view bytes);
   void take_request(int rank, const nlohmann::json& message, std::string_view bytes);
+  // In router_recovery.cpp.
+  void take_recovery_request(int rank, const ServiceRequest& request, const Reply& reply);
+  void tell_of_loss(const std::vector<int>& ranks, bool may_be_running);
+  void broadcast_news(const News& news);
+
   void blame(int rank, std::string_view what);
 
   void broadcast(const nlohmann::json& message) { relays_.send(kAllRelays, message, {}); }
@@ -70,6 +76,8 @@ class Router {
   OnRequest on_request_;
   Diagnoser diagnoser_;
   StragglerWatch stragglers_{diagnoser_.job().size()};
+  Ballots ballots_;
+  std::set<std::uint64_t> revoked_contexts_;
   int speaker_ = 0;  // the rank whose words are being read, and who is blamed for them
   bool are_all_on_loopback_ = true;
   std::vector<TableRow> rows_;

@@ -81,10 +81,12 @@ void Diagnoser::hosts_silent(Silence silence) {
 
 void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
   if (!active()) return;
-  if (const auto verdict = silent_hosts_.verdict_on(host, job_)) return fail(*verdict);
   const auto its_ranks = job_.ranks_on(host);
-  fail({.text = fmt::format("{} {}", job_.name_host(host), what_happened),
-        .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
+  const Verdict verdict =
+      silent_hosts_.verdict_on(host, job_)
+          .value_or(Verdict{.text = fmt::format("{} {}", job_.name_host(host), what_happened),
+                            .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
+  if (!goes_on_without_host(host, verdict)) fail(verdict);
 }
 
 bool Diagnoser::joined(int rank, int pid, const std::string& host) {
@@ -96,6 +98,7 @@ bool Diagnoser::joined(int rank, int pid, const std::string& host) {
   if (ranks_in_phase_ == 1) note_unjoined_exits();
   if (!all) return false;
   digest_table_ = {};  // ranks that have finalized may join again
+  losses_ = {};
   for (RankView& member : job_.ranks) member.phase = Phase::running;
   ranks_in_phase_ = 0;
   return true;
@@ -103,10 +106,15 @@ bool Diagnoser::joined(int rank, int pid, const std::string& host) {
 
 bool Diagnoser::finalizing(int rank, bool is_patient) {
   job_.ranks[rank].is_patient = is_patient;
-  if (!enter_phase(rank, Phase::finalizing)) return false;
+  if (!enter_phase(rank, Phase::finalizing) || !losses_.unnamed.empty()) return false;
+  end_finalizing();
+  return true;
+}
+
+void Diagnoser::end_finalizing() {
   for (RankView& member : job_.ranks) member.phase = Phase::finalized;
   ranks_in_phase_ = 0;
-  return true;
+  losses_.can_be_survived = false;
 }
 
 bool Diagnoser::enter_phase(int rank, Phase phase) {
@@ -128,6 +136,7 @@ void Diagnoser::heartbeat(int rank, double waited, const CallId& awaited) {
   clocks.waited_seconds = waited;
   clocks.awaited = awaited;
   clocks.heard_at = now_;
+  release_reports_on(rank);
   if (std::exchange(clocks.warned_silent, false)) {
     stacks_.give_up_on(rank);
     returned_ranks_.push_back(rank);
@@ -161,6 +170,7 @@ void Diagnoser::answered(int rank, std::uint64_t survey, Snapshot snapshot, Memb
 }
 
 void Diagnoser::reported(ErrorReport report) {
+  if (holds_report(report)) return;
   if (std::exchange(clocks_[report.rank].has_reported, true)) return;
   evidence_.reports.push_back(std::move(report));
 }
@@ -180,6 +190,7 @@ void Diagnoser::left(int rank, bool sent_leave) {
 }
 
 void Diagnoser::note_loss(int rank) {
+  if (goes_on_without(rank)) return;
   if (!std::exchange(clocks_[rank].is_lost, true)) evidence_.lost_ranks.push_back(rank);
 }
 
@@ -196,6 +207,7 @@ void Diagnoser::fail(const Verdict& verdict) {
   if (!verdict.suspects.empty() && !is_verdict_held_) return fail_with_stacks(verdict);
   stacks_.give_up();  // warnings go first, and so does a verdict that is held
   if (!active()) return;
+  name_lost_ranks(false);
   verdict_ = verdict;
   verdict_->text += verdict.stacks;
   const bool has_culprit = verdict.culprit >= 0 && verdict.culprit < job_.size();
@@ -270,6 +282,7 @@ bool Diagnoser::survey_answered() {
 double Diagnoser::review() {
   stacks_.review(now_);
   if (is_verdict_held_) return kFastRoundSeconds;
+  if (!verdict_) review_losses();
   if (active() && !evidence_.empty()) {
     advance_diagnosis();
   } else if (!verdict_ && !evidence_.empty()) {
@@ -296,7 +309,8 @@ double Diagnoser::review() {
       on_status(describe_status(job_));
     }
   }
-  return surveying || (active() && !evidence_.empty()) ? kFastRoundSeconds : kRoundSeconds;
+  const bool diagnosing = (active() && !evidence_.empty()) || !losses_.unnamed.empty();
+  return surveying || diagnosing ? kFastRoundSeconds : kRoundSeconds;
 }
 
 void Diagnoser::begin_search() {

@@ -10,6 +10,7 @@
 
 #include "runtime/control/diagnosis/call_search.hpp"
 #include "runtime/control/diagnosis/failure_diagnosis.hpp"
+#include "runtime/control/diagnosis/losses.hpp"
 #include "runtime/control/diagnosis/silent_hosts.hpp"
 #include "runtime/control/diagnosis/stacks.hpp"
 
@@ -23,7 +24,8 @@ inline constexpr double kLateWarningSeconds = 30;
 struct DiagnoserSettings {
   std::vector<std::string> hosts;  // each rank's host, as verdicts name it
   std::optional<double> stall_timeout_seconds;
-  bool has_daemons = true;  // whether the ends and stops of processes will be reported
+  bool has_daemons = true;            // whether the ends and stops of processes will be reported
+  bool continues_on_failure = false;  // for programs that never join; see all_started()
   // How long a healthy host may go unheard, because a daemon that relays for it has failed.
   double reroute_seconds = 0;
 
@@ -46,6 +48,9 @@ struct RankMessages {
   std::function<void(std::uint64_t survey, const Probe& probe)> survey;
   std::function<void(const Verdict&)> verdict;  // makes their calls fail
   StackCollector::Ask stacks{};                 // to their daemons
+  // For a job that goes on. The second is for one that had been waiting only for lost ranks.
+  std::function<void(const std::vector<int>& ranks, bool may_be_running)> lost{};
+  std::function<void()> finalized{};
 };
 
 // Call set_time(), then report any events, then call review(). Ranks must be in range.
@@ -87,6 +92,13 @@ class Diagnoser {
   bool finalizing(int rank, bool is_patient = false);
   void left(int rank, bool sent_leave = false);
 
+  // All ranks have ended their start-up, and ask to go on if some are lost.
+  void all_started() { losses_.can_be_survived = true; }
+  // A rank does not handle a loss, which then becomes the verdict.
+  void gave_up(int rank, const std::string& text);
+  bool is_written_off(int rank) const { return losses_.written_off.contains(rank); }
+  bool have_ranks_ended() const noexcept { return ranks_ended_ == job_.size(); }
+
   void fail(const Verdict& verdict);
   void begin_shutdown() { shutting_down_ = true; }
   void request_status(std::function<void(const std::string&)> on_status);
@@ -124,6 +136,20 @@ class Diagnoser {
   void fail_with_stacks(Verdict verdict);
   void warn_with_stacks(const std::string& text, const std::vector<int>& ranks);
 
+  void end_finalizing();
+
+  // In diagnoser_losses.cpp.
+  bool can_survive_loss_of(int rank) const;
+  bool goes_on_without(int rank);
+  bool goes_on_without_host(const std::string& host, const Verdict& verdict);
+  void write_off(const std::vector<int>& ranks, bool may_be_running);
+  bool holds_report(const ErrorReport& report);
+  void release_reports_on(int heard_rank);
+  bool ends_with_loss() const;
+  void name_loss(const Verdict& verdict);
+  void name_lost_ranks(bool may_wait);
+  void review_losses();
+
   // In diagnoser_watches.cpp.
   void watch_stopped_ranks();
   void watch_silent_ranks();
@@ -144,6 +170,7 @@ class Diagnoser {
   double last_return_at_ = 0;
   DigestTable digest_table_;
   Evidence evidence_;
+  Losses losses_;
   std::optional<Verdict> verdict_;
   StackCollector stacks_;
   bool is_verdict_held_ = false;  // until its stacks have come

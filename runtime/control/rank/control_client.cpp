@@ -142,6 +142,8 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
     pairing_->take_message(read_integer(message.at("peer"), 0, launch_.size - 1));
   } else if (type == "answer") {
     requests_.take_answer(message, bytes);
+  } else if (type == "news") {
+    listener_.take_news(read_news(bytes, launch_.size));
   } else if (type == "finalized") {
     over_ = true;
     const Task finish = [this] {

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "runtime/control/relay/outbox.hpp"
+#include "runtime/control/services/service.hpp"
 
 namespace ringrun::detail::control {
 
@@ -78,6 +79,9 @@ void Relay::dispatch(int place, const nlohmann::json& message, std::string_view 
   const auto& type = message.at("type").get_ref<const std::string&>();
   Member& member = members_[place];
   const bool is_running = is_running_ && !member.has_finalized;
+  // A link may break while its rank waits in finalize.
+  const bool may_ask = is_running || (is_running_ && type == "request" &&
+                                      message.at("service") == Service::recovery);
   if (type == "beat") return take_beat(place, message);
   if (type == "snapshot") return take_snapshot(place, message);
   if (type == "gather" && is_running) return take_row(place, message, bytes);
@@ -86,7 +90,7 @@ void Relay::dispatch(int place, const nlohmann::json& message, std::string_view 
     outbox_->add_finalize(settings_.ranks[place], message);
     if (++finalized_ == members_.size()) outbox_->flush();
   } else if (type == "report" || type == "warning" || type == "leave" || type == "abort" ||
-             (type == "pair" && is_running_) || (type == "request" && is_running)) {
+             (type == "pair" && is_running_) || (type == "request" && may_ask)) {
     nlohmann::json with_sender = message;
     with_sender["rank"] = settings_.ranks[place];
     outbox_->send(with_sender, bytes);
@@ -160,6 +164,8 @@ void Relay::take_from_coordinator(const nlohmann::json& message, std::string_vie
   } else if (type == "verdict") {
     if (!verdict_) verdict_ = std::make_unique<nlohmann::json>(message);
     send_to_joined(message);
+  } else if (type == "news") {
+    send_to_joined(message, bytes);
   } else if (type == "finalized") {
     send_to_joined(message);
     // A script may run one program after another.
@@ -173,9 +179,9 @@ void Relay::take_from_coordinator(const nlohmann::json& message, std::string_vie
   }
 }
 
-void Relay::send_to_joined(const nlohmann::json& message) {
+void Relay::send_to_joined(const nlohmann::json& message, std::string_view bytes) {
   for (int place = 0; place < std::ssize(members_); ++place) {
-    if (members_[place].is_connected) outputs_.send(place, message, {});
+    if (members_[place].is_connected) outputs_.send(place, message, bytes);
   }
 }
 

@@ -70,7 +70,7 @@ class Relay {
   void take_row(int place, const nlohmann::json& message, std::string_view bytes);
   void take_snapshot(int place, const nlohmann::json& snapshot);
   void ask(int place);
-  void send_to_joined(const nlohmann::json& message);
+  void send_to_joined(const nlohmann::json& message, std::string_view bytes = {});
 
   RelaySettings settings_;
   RelayOutputs outputs_;

@@ -17,7 +17,8 @@ enum class Service {
   // A table's path, a schedule's name and an offset. The answer is a piece of that schedule's XML,
   // or with no name, of the table without its XML. A short piece is the last.
   tuning,
-  finish,  // no words. Answered once all worlds have ended; see ParentChannel
+  finish,    // no words. Answered once all worlds have ended; see ParentChannel
+  recovery,  // see recovery/protocol.hpp. The coordinator serves it itself
 };
 
 inline constexpr std::size_t kTuningPieceBytes = std::size_t{256} << 10;

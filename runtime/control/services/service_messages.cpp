@@ -23,7 +23,7 @@ void PendingRequests::take_answer(const nlohmann::json& message, std::string_vie
 }
 
 ServiceRequest read_request(const nlohmann::json& message, std::string_view bytes) {
-  const int service = read_integer(message.at("service"), 0, static_cast<int>(Service::finish));
+  const int service = read_integer(message.at("service"), 0, static_cast<int>(Service::recovery));
   return {static_cast<Service>(service),
           unpack_texts(bytes, read_integer(message.at("words"), 0, INT32_MAX))};
 }

@@ -1,8 +1,8 @@
 /* ringrun: collectives and tagged messages between the ranks of a job.
  *
  * Errors. A call that fails returns a status other than RINGRUN_OK, and ringrun_error_message()
- * says why. A bad argument and a truncated message leave the job usable. Any other error is
- * sticky: later calls return it too, and no buffer is touched once it has been returned.
+ * says why. A bad argument, a truncated message and a recoverable error leave the job usable. Any
+ * other is sticky: later calls return it too. No buffer is touched once an error has been returned.
  *
  * Requests. A call that ends in a `request` argument blocks if that is NULL. Otherwise it returns
  * at once, and its buffers are the library's until ringrun_wait or ringrun_test completes the
@@ -47,13 +47,17 @@ enum {
   RINGRUN_ERROR_TIMEOUT = 6,
   RINGRUN_ERROR_TRUNCATED = 7, /* a message is longer than the receive buffer */
   RINGRUN_ERROR_UNSUPPORTED = 8,
-  RINGRUN_ERROR_INTERNAL = 9
+  RINGRUN_ERROR_INTERNAL = 9,
+  RINGRUN_ERROR_REVOKED = 10 /* see ringrun_comm_revoke */
 };
 
 /* This thread's latest error: its text, valid until the next one, and the world rank at fault or
  * -1. */
 RINGRUN_API const char* ringrun_error_message(void);
 RINGRUN_API int ringrun_error_culprit(void);
+/* Whether that error is a revocation, or a lost rank in a job that goes on: see
+ * ringrun_comm_shrink. */
+RINGRUN_API int ringrun_error_is_recoverable(void);
 
 /* ---- Joining and leaving ---- */
 
@@ -111,6 +115,19 @@ RINGRUN_API ringrun_status ringrun_comm_subset(ringrun_comm* comm, const int* ra
                                                int tag, ringrun_comm** subset);
 /* Requests that are under way still complete. */
 RINGRUN_API ringrun_status ringrun_comm_free(ringrun_comm* comm);
+
+/* With --on-failure continue, a lost rank fails the collectives of its communicators, receives from
+ * any source on those, and messages to and from it, with RINGRUN_ERROR_PEER_FAILED. All else goes
+ * on. A collective may have succeeded on some ranks and failed on others.
+ *
+ * The first two calls are collective over the members that live, and work whatever has failed or
+ * was revoked. This one gives them the same new communicator, in their old order. */
+RINGRUN_API ringrun_status ringrun_comm_shrink(ringrun_comm* comm, ringrun_comm** survivors);
+/* Gives them all the same bitwise AND of the `flags` of those that made the call. */
+RINGRUN_API ringrun_status ringrun_comm_agree(ringrun_comm* comm, int* flags);
+/* One member fails all other calls on the communicator, on all members, now and for good, with
+ * RINGRUN_ERROR_REVOKED. That frees those who wait for a survivor that has turned to recovery. */
+RINGRUN_API ringrun_status ringrun_comm_revoke(ringrun_comm* comm);
 
 /* Orders the communicator's later calls on device memory within a cudaStream_t or CUstream. Such a
  * call sees all work that was queued there before it, without the program waiting for that. Work

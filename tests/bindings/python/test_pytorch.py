@@ -35,6 +35,12 @@ def test_ddp_and_fsdp2_give_gloos_losses(run_torch, torchrun, tmp_path):
         assert training["losses"][-1] < training["losses"][0] / 2
 
 
+def test_the_survivors_of_a_loss_make_a_new_group(run_torch, ringrun, python, tmp_path):
+    done = run_torch(ringrun, "-np", 3, "--on-failure", "continue", python,
+                     JOBS_DIR / "torch_survivors.py", tmp_path)
+    assert done.stdout == "3\n3\n"
+
+
 def test_a_fault_raises_an_exception_that_names_the_rank(run_torch, torchrun):
     lines = run_torch(*torchrun, 3, JOBS_DIR / "torch_faults.py").stdout.splitlines()
     for fault, ranks, words in [("disagrees", 3, "op max"),

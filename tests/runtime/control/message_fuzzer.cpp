@@ -88,6 +88,9 @@ void fuzz(std::string_view input) {
     for (int rank = 0; rank < kRanks; ++rank) table.row(rank);
   });
   allow_refusal([&] { unpack_texts(input, kRanks); });
+  allow_refusal([&] { read_recovery_request({Service::recovery, {std::string(input)}}, kRanks); });
+  allow_refusal([&] { read_decision(input, kRanks); });
+  allow_refusal([&] { read_news(input, kRanks); });
   allow_refusal([&] { coordinate(input); });
 
   std::string framed;

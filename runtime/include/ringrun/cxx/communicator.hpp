@@ -246,6 +246,13 @@ class Communicator : public Calls<void> {
   Communicator subset(std::span<const int> members, int tag = 0) const {
     return derive(ringrun_comm_subset, members.data(), static_cast<int>(members.size()), tag);
   }
+  // For a job that goes on after a loss. See ringrun_comm_shrink.
+  Communicator shrink() const { return derive(ringrun_comm_shrink); }
+  int agree(int flags) const {
+    impl::check(ringrun_comm_agree(handle(), &flags));
+    return flags;
+  }
+  void revoke() const { impl::check(ringrun_comm_revoke(handle())); }
   // Takes a cudaStream_t. See ringrun_comm_set_stream.
   void set_stream(void* stream) const { impl::check(ringrun_comm_set_stream(handle(), stream)); }
   explicit operator bool() const noexcept { return handle() != nullptr; }

@@ -27,19 +27,23 @@ enum class ErrorCode {
   truncated = RINGRUN_ERROR_TRUNCATED,
   unsupported = RINGRUN_ERROR_UNSUPPORTED,
   internal = RINGRUN_ERROR_INTERNAL,
+  revoked = RINGRUN_ERROR_REVOKED,
 };
 
 class Error : public std::runtime_error {
  public:
-  Error(ErrorCode code, const std::string& message, int culprit = -1)
-      : std::runtime_error(message), code_(code), culprit_(culprit) {}
+  Error(ErrorCode code, const std::string& message, int culprit = -1, bool recoverable = false)
+      : std::runtime_error(message), code_(code), culprit_(culprit), recoverable_(recoverable) {}
 
   ErrorCode code() const noexcept { return code_; }
   int culprit() const noexcept { return culprit_; }  // the world rank at fault, or -1
+  // A revocation, or a lost rank in a job that goes on: see Communicator::shrink.
+  bool is_recoverable() const noexcept { return recoverable_; }
 
  private:
   ErrorCode code_;
   int culprit_;
+  bool recoverable_;
 };
 
 enum class Op {
@@ -100,7 +104,8 @@ namespace impl {
 
 inline void check(ringrun_status status) {
   if (status == RINGRUN_OK) return;
-  throw Error(static_cast<ErrorCode>(status), ringrun_error_message(), ringrun_error_culprit());
+  throw Error(static_cast<ErrorCode>(status), ringrun_error_message(), ringrun_error_culprit(),
+              ringrun_error_is_recoverable() != 0);
 }
 
 inline void check_size(const char* what, std::size_t size, std::size_t needed) {

@@ -113,7 +113,7 @@ def test_a_bad_day_ends_with_the_right_result_or_verdict(ringrun, program):
     need_program("sshd")
     ranges = [item.split("-") for item in os.environ.get("RINGRUN_CHAOS_SEEDS", "0-15").split(",")]
     seeds = [seed for ends in ranges for seed in range(int(ends[0]), int(ends[-1]) + 1)]
-    clusters = int(os.environ.get("RINGRUN_CHAOS_CLUSTERS", min(16, 1 + len(seeds) // 4)))
+    clusters = int(os.environ.get("RINGRUN_CHAOS_CLUSTERS", min(24, 1 + len(seeds) // 4)))
     outcomes = []
 
     def note(outcome, story):

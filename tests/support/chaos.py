@@ -24,6 +24,8 @@ HARMLESS_SECONDS = 1.3
 HANG_SECONDS = 60
 ROUNDS, PAUSE_MS = 25, 10
 
+POLICIES = {"abort": [], "restart": ["--max-restarts", 3], "spare": ["--max-restarts", 3],
+            "continue": ["--on-failure", "continue"]}
 KILLS = ["kill rank"] * 3 + ["kill daemon", "kill keeper"]
 PAUSES = ["stop rank", "stop daemon", "stop daemon", "cut host", "cut host", "cut launcher"]
 
@@ -43,9 +45,9 @@ class Plan:
 
     @staticmethod
     def draw(seed):
-        chance = random.Random(seed)
-        policy = chance.choice(["abort", "abort", "restart", "spare", "spare"])
-        fault = chance.choice(KILLS + PAUSES * 2 + KILLS)
+        chance = random.Random(f"plan {seed}")
+        policy = chance.choice(list(POLICIES))
+        fault = chance.choice(KILLS + PAUSES)
         stage = chance.choice(["start-up", "run", "finalize"])
         longest_delay = {"start-up": 0.1, "run": 0.2, "finalize": 0.03}[stage]
         lasts = chance.uniform(0, 1)
@@ -71,6 +73,7 @@ class Run:
         self.diary = []
         self.killed_pids = []  # of ranks
         self.is_fatal = False  # whether the first fault may end the attempt
+        self.had_joined = False  # by the time of that fault
         self.began = time.monotonic()
         self.job = site.first_host.popen(self._command(program), text=False,
                                          stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -83,13 +86,22 @@ class Run:
                  *[{"host": "h4", "spare": True, **port}] * (plan.policy == "spare")]
         hostfile = cluster.folder / "hosts.json"
         hostfile.write_text(json.dumps({"hosts": hosts}))
-        policy = [] if plan.policy == "abort" else ["--max-restarts", 3]
         return [self.site.ringrun, "--hostfile", hostfile, "--key-file", cluster.key_file,
                 "--ppn", 2, "--host-timeout", HOST_TIMEOUT_SECONDS, "--start-timeout", 15,
-                "--grace", 1, *policy, *plan.options, program, ROUNDS, PAUSE_MS]
+                "--grace", 1, *POLICIES[plan.policy], *plan.options, program, ROUNDS, PAUSE_MS]
 
     def note(self, text):
         self.diary.append(f"{time.monotonic() - self.began:7.3f} {text}")
+
+    def messages(self, level):
+        """With their indented lines."""
+        return re.findall(rf"^ringrun: {level}: (.*(?:\n  .*)*)", self.text["err"], re.MULTILINE)
+
+    def losses(self):
+        """The warnings of a job that goes on without a rank or a host."""
+        loss = r"hosts? |the launcher's|rank \d \S+ pid \d+\) (was|exited|left)"
+        return [text for text in self.messages("warning")
+                if self.plan.policy == "continue" and re.match(loss, text)]
 
     def follow(self, until=lambda: False, seconds=None):
         """Reads the job's output until the condition holds, the time is over or the job ends."""
@@ -170,12 +182,14 @@ class Run:
         mark = {"start-up": "", "run": "joined", "finalize": "finishing"}[plan.stage]
         self.follow(lambda: mark in self.text["out"])
         self.follow(seconds=plan.delay_seconds)
+        self.had_joined = "joined" in self.text["out"]
         with self.fault():
             if plan.lasts == "end":
                 self.play_recovery()
-                self.assert_nothing_left()  # a lost host must clean up by itself
+                # A lost host must clean up by itself, but sshd waits for its link.
+                self.assert_nothing_left(spared="sshd\n")
             elif plan.lasts == "verdict":
-                self.follow(lambda: "ringrun: error: " in self.text["err"])
+                self.follow(lambda: self.messages("error") or self.losses())
             elif plan.fault in PAUSES:
                 self.follow(seconds=plan.lasts)
         self.play_recovery()
@@ -183,16 +197,16 @@ class Run:
 
     def play_recovery(self):
         if self.plan.second_kill_seconds is not None and self.follow(
-                lambda: "restarting the job" in self.text["err"]):
+                lambda: "restarting the job" in self.text["err"] or self.losses()):
             self.follow(seconds=self.plan.second_kill_seconds)
             self.send("rank", [host for host in range(3) if host != self.plan.host],
                       signal.SIGKILL)
         self.follow()
         self.note(f"status {self.job.wait()}")
 
-    def assert_nothing_left(self):
+    def assert_nothing_left(self, spared=None):
         deadline = time.monotonic() + HANG_SECONDS
-        while pids := self.site.processes():
+        while pids := [pid for pid in self.site.processes() if proc_file(pid, "comm") != spared]:
             left_ms = (deadline - time.monotonic()) * 1000
             assert left_ms > 0, f"left behind: {[proc_file(pid, 'comm') for pid in pids]}"
             with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pids[0])) as process:
@@ -206,47 +220,82 @@ class Run:
         self.job.communicate()
 
 
-def blames_first_fault(run, verdict):
+def blames_first_fault(run, text):
     plan = run.plan
-    host = rf"host h{plan.host + 1} \(ranks {2 * plan.host}-{2 * plan.host + 1}\) "
     if not run.is_fatal or plan.fault == "kill rank":
         return False
     if plan.fault == "cut launcher":
-        # Until a host has answered, the launcher cannot know whose link is down.
-        return re.match(r"the launcher|host h[23] .* could not be started", verdict)
+        # With no second host to hear from, the launcher cannot know whose link is down.
+        return re.match(r"the launcher's host h1 |host h[23] .* could not be started|"
+                        r"host h[23] .*\n.*may lie at either end", text)
+    host = rf"host h{plan.host + 1} \(ranks {2 * plan.host}-{2 * plan.host + 1}\) "
     what = "lost " if plan.fault in KILLS else "has not answered"
-    return re.match(rf"{host}({what}|could not be started)", verdict)
+    return re.match(rf"{host}({what}|could not be started)", text)
+
+
+def check_blame(run, texts):
+    """Each text must name a fault that was committed, and no fault may be named twice."""
+    pids = list(run.killed_pids)
+    first_fault_left = 2 if (run.plan.policy, run.plan.fault) == ("continue", "cut launcher") else 1
+    for text in texts:
+        killed = re.match(r"rank \d \(h\d, pid (\d+)\) was killed by SIGKILL", text)
+        if killed and int(killed[1]) in pids:
+            pids.remove(int(killed[1]))
+        else:
+            assert first_fault_left and blames_first_fault(run, text), f"wrong blame: {text}"
+            first_fault_left -= 1
+
+
+def last_lines(run, attempt):
+    """(rank, host, members) for each rank that ended its work."""
+    return sorted((int(rank), host, int(members)) for rank, host, members in re.findall(
+        rf"^done (\d) on (h\d) in attempt {attempt} with (\d+)$", run.text["out"], re.MULTILINE))
+
+
+def check_whole_result(run, verdicts):
+    assert run.text["err"].count("notice: restarting the job") == len(verdicts), "wrong restarts"
+    hosts = [f"h{rank // 2 + 1}" for rank in range(RANKS)]
+    blamed = [found[1] for verdict in verdicts
+              if (found := re.match(r"(?:rank \d \(|host )(h\d)", verdict))]
+    if run.plan.policy == "spare" and blamed:
+        hosts = ["h4" if host == blamed[0] else host for host in hosts]
+    assert last_lines(run, len(verdicts)) == [
+        (rank, hosts[rank], 2 ** RANKS - 1) for rank in range(RANKS)], "wrong result or placement"
+
+
+def check_survivors_result(run):
+    """A victim may have been in the last sum, and may even have printed it."""
+    plan = run.plan
+    victims = {int(rank) for rank, pid in re.findall(r"started (\d) pid (\d+)", run.text["out"])
+               if int(pid) in run.killed_pids}
+    if run.is_fatal and plan.fault != "kill rank":
+        victims |= {2, 3, 4, 5} if plan.fault == "cut launcher" else {2 * plan.host,
+                                                                      2 * plan.host + 1}
+    done = last_lines(run, 0)
+    ranks = {rank for rank, _, _ in done}
+    assert ranks | victims == set(range(RANKS)), "a survivor is missing"
+    assert len({members for _, _, members in done}) == 1, "the survivors disagree"
+    assert all(done[0][2] >> rank & 1 for rank in ranks), "a survivor was left out of the sum"
 
 
 def judge(run):
     """Returns a word for the outcome, which must be the right result or the right verdict."""
-    plan, errors = run.plan, run.text["err"]
-    verdicts = re.findall(r"^ringrun: error: (.*)", errors, re.MULTILINE)
-    statuses = []
-    unexplained_pids = list(run.killed_pids)
-    for verdict in verdicts:
-        killed = re.match(r"rank \d \(h\d, pid (\d+)\) was killed by SIGKILL", verdict)
-        if killed and int(killed[1]) in unexplained_pids:
-            unexplained_pids.remove(int(killed[1]))
-        else:
-            assert not statuses and blames_first_fault(run, verdict), f"wrong verdict: {verdict}"
-        statuses.append(137 if killed else 1)
-    if plan.policy == "abort" and verdicts:
-        assert statuses == [run.job.returncode], "wrong status"
+    policy = run.plan.policy
+    verdicts, losses = run.messages("error"), run.losses()
+    check_blame(run, losses)
+    check_blame(run, verdicts)  # a loss is named again if the others then wait for it in init
+    if policy in ("abort", "continue") and verdicts:
+        assert len(verdicts) == 1, "several verdicts"
+        assert run.job.returncode == (137 if verdicts[0].startswith("rank") else 1), "wrong status"
+        # Only a loss between init and finalize can be outlived, and not that of all other hosts.
+        assert (policy == "abort" or not run.had_joined or "finishing" in run.text["out"]
+                or verdicts[0].startswith("the launcher's")), "the survivors did not go on"
         return "verdict"
-
     assert run.job.returncode == 0, "the job failed"
-    assert errors.count("notice: restarting the job") == len(verdicts), "wrong restarts"
-    done = re.findall(rf"^done (\d) on (h\d) in attempt {len(verdicts)} with (\d+)$",
-                      run.text["out"], re.MULTILINE)
-    assert sorted((int(rank), int(members)) for rank, _, members in done) == [
-        (rank, 2 ** RANKS - 1) for rank in range(RANKS)], "wrong result"
-    hosts = [f"h{rank // 2 + 1}" for rank in range(RANKS)]
-    blamed = [found[1] for verdict in verdicts
-              if (found := re.match(r"(?:rank \d \(|host )(h\d)", verdict))]
-    if plan.policy == "spare" and blamed:
-        hosts = ["h4" if host == blamed[0] else host for host in hosts]
-    assert [host for _, host, _ in sorted(done)] == hosts, "wrong placement"
+    if losses:
+        check_survivors_result(run)
+        return "survivors"
+    check_whole_result(run, verdicts)
     return "restart" if verdicts else "result"
 
 

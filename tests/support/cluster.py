@@ -327,7 +327,9 @@ class Cluster:
         return self[0].run([*mode, *self.launch_options(slots, hosts), *arguments], **options)
 
     def processes(self):
-        return [pid for host in self for pid in host.processes()]
+        members = _members({host._network for host in self})
+        return [pid for host in self for pid in members
+                if pid not in host.residents and _network_of(pid) == host._network]
 
     def close(self):
         if self._janitor.returncode is None:

@@ -128,3 +128,12 @@ def test_a_bad_day_ends_with_the_right_result_or_verdict(ringrun, program):
             thread.result()
     print(f"\n{len(outcomes)} runs ended with {dict(collections.Counter(outcomes))}")
     assert len(outcomes) == len(seeds) and outcomes.count("failure") == 0
+
+
+def test_a_host_that_is_lost_before_any_rank_joins_is_blamed_for_it(daemons, program, tmp_path):
+    script = f"echo up; until [ -e go ]; do sleep 0.02; done; exec {program('chaos_rank')} 1 0"
+    job = daemons.shell(4, script, "--on-failure", "continue", cwd=tmp_path).wait_for("up", 4)
+    daemons.send(daemons.processes("ringrun-daemon", host=1)[0], signal.SIGKILL)
+    wait_until(lambda: "warning: host h2" in job.errors, "the warning")
+    (tmp_path / "go").touch()
+    assert job.ends_with(1).verdict.startswith("host h2 (ranks 2-3) lost its daemon")

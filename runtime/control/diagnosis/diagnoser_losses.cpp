@@ -28,8 +28,14 @@ bool Diagnoser::can_survive_loss_of(int rank) const {
 }
 
 bool Diagnoser::goes_on_without(int rank) {
-  // Unless a script's next program waits for it to join.
-  if (is_written_off(rank)) return losses_.can_be_survived || ranks_in_phase_ == 0;
+  if (is_written_off(rank)) {
+    if (losses_.can_be_survived || ranks_in_phase_ == 0) return true;
+    // Others now wait for it to join. If it went with its host, nobody has seen how it ended.
+    if (!losses_.named_hosts.contains(job_.ranks[rank].host)) return false;
+    const Verdict verdict = *losses_.latest;
+    fail(verdict);
+    return true;
+  }
   if (!can_survive_loss_of(rank)) return false;
   const RankView& view = job_.ranks[rank];
   if (view.joined() && !view.left && view.pid != view.child_pid) {

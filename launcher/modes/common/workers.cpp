@@ -6,6 +6,7 @@
 
 #include "base/log.hpp"
 #include "base/net/interfaces.hpp"
+#include "base/net/network_choice.hpp"
 #include "base/net/socket.hpp"
 
 namespace ringrun::detail {
@@ -14,15 +15,19 @@ namespace {
 constexpr std::size_t kPasswordLetters = 20;
 constexpr std::size_t kMostAddresses = 32;
 
-std::vector<std::string> own_addresses(int family) {
+std::vector<std::string> own_addresses(int family, const std::string& network) {
   std::vector<std::string> addresses;
-  for (const Interface& interface : network_interfaces()) {
-    for (const std::string& address : interface.addresses) {
-      const int its_family = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
-      const bool wanted = family == AF_UNSPEC || family == its_family;
-      if (wanted && addresses.size() < kMostAddresses) addresses.push_back(address);
-    }
+  if (network.empty()) {
+    for (const Interface& interface : network_interfaces())
+      addresses.insert(addresses.end(), interface.addresses.begin(), interface.addresses.end());
+  } else {
+    addresses = addresses_on(network);
   }
+  std::erase_if(addresses, [family](const std::string& address) {
+    const int its_family = address.find(':') == std::string::npos ? AF_INET : AF_INET6;
+    return family != AF_UNSPEC && family != its_family;
+  });
+  addresses.resize(std::min(addresses.size(), kMostAddresses));
   return addresses;
 }
 
@@ -48,7 +53,7 @@ WorkerGroup::WorkerGroup(const Options& options, const WorkerServers& servers)
     : session_(Session::join(options, journal_, *this)) {
   Contact own{.password = "none"};
   try {
-    if (rank() >= servers.first_rank) own = listen(servers);
+    if (rank() >= servers.first_rank) own = listen(servers, options.interface);
   } catch (const Error& error) {
     throw session_->report(error);
   }
@@ -69,7 +74,7 @@ WorkerGroup::~WorkerGroup() {
   server_thread_.join();
 }
 
-Contact WorkerGroup::listen(const WorkerServers& servers) {
+Contact WorkerGroup::listen(const WorkerServers& servers, const std::string& network) {
   bool one_host = true;
   for (int peer = 0; peer < size(); ++peer) one_host = one_host && host_name(peer) == host_name(0);
   const tcpbench::ServerOptions options{.bind_host = one_host ? loopback_of(servers.family) : "",
@@ -78,7 +83,7 @@ Contact WorkerGroup::listen(const WorkerServers& servers) {
                                         .last_port = servers.ports.last,
                                         .password = tcpbench::random_letters(kPasswordLetters)};
   return {server_.emplace(options, observer_).port(), options.password,
-          one_host ? std::vector{options.bind_host} : own_addresses(servers.family)};
+          one_host ? std::vector{options.bind_host} : own_addresses(servers.family, network)};
 }
 
 PeerRoute WorkerGroup::route_to(int peer) const {

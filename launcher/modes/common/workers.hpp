@@ -53,7 +53,7 @@ class WorkerGroup : private SessionListener {
   void paired(int, Descriptor) override {}
   void job_failed(const Error&) noexcept override { stop_.raise(); }
 
-  Contact listen(const WorkerServers& servers);
+  Contact listen(const WorkerServers& servers, const std::string& network);
 
   tcpbench::PollFlag stop_;
   Journal journal_;

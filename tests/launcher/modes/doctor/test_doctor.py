@@ -94,6 +94,19 @@ def test_a_baseline_shows_what_no_comparison_of_hosts_can(ringrun, tmp_path):
         assert "below the baseline between h1 and h2" in faults("--baseline", saved)[0]["message"]
 
 
+def test_interface_chooses_the_network_to_measure(ringrun):
+    need_root()
+    with Cluster(2) as cluster:
+        for number, host in enumerate(cluster, 1):
+            host.ip(f"address add 10.78.0.{number}/24 dev eth0")
+        cluster.start_daemons(ringrun)
+        shape_all(cluster)
+        done = cluster.launch([ringrun, "doctor"],
+                              ["--json", "-t", "0.2", "--interface", "10.78.0.0/24"])
+    assert [path["to_address"] for path in strict_json(done.stdout)["paths"]] == [
+        "10.78.0.2", "10.78.0.1"]
+
+
 def test_without_a_hostfile_this_host_is_examined(ringrun):
     done = run([ringrun, "doctor", "--json", "-t", "0.2", "--transport", "tcp"])
     assert faults_of(done) == []

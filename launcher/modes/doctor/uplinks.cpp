@@ -12,7 +12,8 @@ namespace {
 // gets exactly what it asks for unless it crosses one that is full.
 constexpr double kPacedShare = 0.85;
 constexpr double kShortShare = 0.88;  // of that pace
-constexpr int kRateTrials = 2;
+constexpr double kEvenShare = 0.93;   // of one way's rate, which the other reaches on an even link
+constexpr int kRateRetries = 2;
 
 HostList numbers_below(std::size_t count) {
   HostList numbers(count);
@@ -183,30 +184,36 @@ class UplinkFinder {
     return partners;
   }
 
-  // Both ways at once, as collectives use it. A sum does not depend on how fairly the flows share.
+  // The sum of the flows' rates, which does not depend on how fairly they share.
+  double load(const std::vector<Flow>& flows) const {
+    const std::vector<double> rates = run_flows_(flows);
+    return std::reduce(rates.begin(), rates.end());
+  }
+
+  // One way at a time, since a full queue also holds up the other way's acknowledgements.
   Uplink measured(int index) const {
     Uplink uplink = open_uplink(uplinks_[index].hosts);
     uplink.parent = uplinks_[index].parent;
     if (uplink.hosts.size() == 1) return uplink;
     const HostList partners = partners_for(index);
-    std::vector<Flow> flows;  // out and in by turns
+    std::array<std::vector<Flow>, 2> flows;  // out, and in
     for (std::size_t pair = 0; pair < std::min(partners.size(), uplink.hosts.size()); ++pair) {
-      flows.push_back(paced_flow(uplink.hosts[pair], partners[pair], uplink.out_bits_per_second));
-      flows.push_back(paced_flow(partners[pair], uplink.hosts[pair], uplink.in_bits_per_second));
+      flows[0].push_back(
+          paced_flow(uplink.hosts[pair], partners[pair], uplink.out_bits_per_second));
+      flows[1].push_back(paced_flow(partners[pair], uplink.hosts[pair], uplink.in_bits_per_second));
     }
-    std::array<double, 2> asked{};
-    std::array<double, 2> best{};
-    for (std::size_t flow = 0; flow < flows.size(); ++flow)
-      asked[flow % 2] += flows[flow].bits_per_second;
-    for (int trial = 0; trial < kRateTrials; ++trial) {
-      const std::vector<double> rates = run_flows_(flows);
-      std::array<double, 2> sums{};
-      for (std::size_t flow = 0; flow < flows.size(); ++flow) sums[flow % 2] += rates[flow];
-      best = {std::max(best[0], sums[0]), std::max(best[1], sums[1])};
+    std::array sums{load(flows[0]), load(flows[1])};
+    // Most links are as wide both ways, so a difference may be noise, which only lowers a rate.
+    for (int retry = 0; retry < kRateRetries; ++retry) {
+      const int lower = sums[0] < sums[1] ? 0 : 1;
+      if (sums[lower] >= kEvenShare * sums[1 - lower]) break;
+      sums[lower] = std::max(sums[lower], load(flows[lower]));
     }
     for (const int way : {0, 1}) {
-      if (best[way] >= kShortShare * asked[way]) continue;
-      (way == 0 ? uplink.out_bits_per_second : uplink.in_bits_per_second) = best[way];
+      double asked = 0;
+      for (const Flow& flow : flows[way]) asked += flow.bits_per_second;
+      if (sums[way] >= kShortShare * asked) continue;
+      (way == 0 ? uplink.out_bits_per_second : uplink.in_bits_per_second) = sums[way];
       uplink.is_narrow = true;
     }
     return uplink;

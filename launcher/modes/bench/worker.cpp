@@ -41,8 +41,12 @@ class BenchWorker {
       for (const std::uint64_t bytes : settings_.sizes_of(call.collective)) {
         Workload workload(runtime_, settings_, gpu_, call, bytes);
         if (settings_.tuning_rounds == 0) report(measure(workload), bytes);
+        std::vector<std::string> rivals;
         for (int round = 0; round < settings_.tuning_rounds; ++round) {
-          try_each_algorithm(workload, bytes);
+          impl::check(ringrun_private_set_algorithm(timed_.handle(), nullptr));
+          report(measure(workload), bytes);  // the library's own choice comes first
+          if (round == 0) rivals = find_rivals(workload);
+          for (const std::string& name : rivals) report(measure_forced(workload, name), bytes);
         }
       }
     }
@@ -143,24 +147,27 @@ class BenchWorker {
             .op = std::string(call.op ? name_of(*call.op) : "")};
   }
 
-  // The library's own choice comes first.
-  void try_each_algorithm(Workload& workload, std::uint64_t requested_bytes) {
-    impl::check(ringrun_private_set_algorithm(timed_.handle(), nullptr));
-    const Measurement automatic = measure(workload);
-    report(automatic, requested_bytes);
+  // The algorithms that apply to these ranks, but for the one that ran last.
+  std::vector<std::string> find_rivals(Workload& workload) {
     std::vector<std::string> names{std::string(kScheduleAlgorithm)};  // if tune has made one
     for (const Algorithm& algorithm : catalogue()) {
       if (algorithm.collective == workload.collective()) names.emplace_back(algorithm.name);
     }
+    std::erase(names, std::string(last_choice().algorithm));
+    std::vector<std::string> rivals;
     for (const std::string& name : names) {
-      if (name == automatic.algorithm) continue;
       impl::check(ringrun_private_set_algorithm(timed_.handle(), name.c_str()));
       time_calls(workload, 1, 0);
-      if (name != last_choice().algorithm) continue;  // it does not apply to these ranks
-      Measurement measurement = measure(workload);
-      measurement.forced = true;
-      report(measurement, requested_bytes);
+      if (name == last_choice().algorithm) rivals.push_back(name);
     }
+    return rivals;
+  }
+
+  Measurement measure_forced(Workload& workload, const std::string& algorithm) {
+    impl::check(ringrun_private_set_algorithm(timed_.handle(), algorithm.c_str()));
+    Measurement measurement = measure(workload);
+    measurement.forced = true;
+    return measurement;
   }
 
   void report(Measurement measurement, std::uint64_t requested_bytes) const {

@@ -53,14 +53,14 @@ class Rank final : private Connector {
   TaggedRequest& send(Bytes& data, int tag, bool synchronous = false,
                       MessagePacker* packer = nullptr) {
     TaggedRequest& transfer = transfers_.emplace_back(
-        TaggedRequest{1, rank_, tag, data.data(), data.size(), synchronous, 0, packer});
+        TaggedRequest{1, rank_, tag, data.data(), data.size(), synchronous, 0, 0, packer});
     other().tagged().send(transfer);
     return transfer;
   }
 
   TaggedRequest& receive(Bytes& data, int tag, MessagePacker* packer = nullptr) {
     TaggedRequest& transfer = transfers_.emplace_back(
-        TaggedRequest{1, kAny, tag, data.data(), data.size(), false, 0, packer});
+        TaggedRequest{1, kAny, tag, data.data(), data.size(), false, 0, 0, packer});
     messenger_.matcher().post(transfer);
     return transfer;
   }

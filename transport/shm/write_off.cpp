@@ -1,7 +1,8 @@
 // Takes back what a dead rank held in shared memory. It may have died at any instruction.
 //
 // A frame that it had not published is seen by nobody. Its claim on an inbox is freed here if it
-// had several units, since those could keep long frames out for good. One of a single unit stays.
+// had several units, since those could keep long frames out for good. One of a single unit stays,
+// and so does one of its courier's.
 #include <bit>
 
 #include "transport/shm/link.hpp"

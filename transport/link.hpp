@@ -104,7 +104,7 @@ class Link {
     note_news();
   }
 
-  // Whether every frame sent will arrive even if this rank makes no further call.
+  // Whether every frame sent will arrive with no further call. One lost to a fault needs a call.
   virtual bool drained() const noexcept = 0;
 
   // For diagnosis, which compares the two ends of a link between hosts. The unit is the link's

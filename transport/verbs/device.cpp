@@ -119,6 +119,12 @@ std::string Device::latest_trouble() {
   return trouble_;
 }
 
+bool Device::is_lost() {
+  const std::lock_guard lock(events_mutex_);
+  read_events();
+  return failed_;
+}
+
 void Device::note_failure(std::string_view trouble) {
   const std::lock_guard lock(events_mutex_);
   read_events();

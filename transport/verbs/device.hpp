@@ -51,6 +51,8 @@ class Device {
   bool take_port_loss() noexcept { return has_lost_port_.exchange(false); }
   void note_failure(std::string_view trouble);
   bool has_failed() const noexcept { return failed_; }
+  // The same, after reading the reports. A device that is gone refuses calls before they are read.
+  bool is_lost();
 
   // These two ask the kernel. An address that is taken away and given back may move in the table.
   bool is_active() const noexcept;

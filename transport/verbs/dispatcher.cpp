@@ -22,6 +22,11 @@ bool is_failed_shared_receive(const ibv_wc& completion) noexcept {
          WorkId::unpack(completion.wr_id).link == WorkId::kAnyLink;
 }
 
+// A rank that computes may read the report long after the port has returned.
+bool has_gone_down(Device& device) noexcept {
+  return device.take_port_loss() && !device.is_active();
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const Rails& rails, Pool& pool)
@@ -112,7 +117,12 @@ inline bool Dispatcher::poll(Port& port) {
 void Dispatcher::arm() {
   for (const Port& port : ports_) {
     if (port.is_abandoned) continue;
-    for (CompletionQueue* queue : port.queues) queue->arm();
+    try {
+      for (CompletionQueue* queue : port.queues) queue->arm();
+    } catch (const Error&) {
+      check_events();
+      if (!port.is_abandoned) throw;
+    }
   }
 }
 
@@ -175,7 +185,7 @@ bool Dispatcher::check_events() {
         ::epoll_ctl(events_.get(), EPOLL_CTL_DEL, queue->descriptor(), nullptr);
       }
     }
-    if (port.device->take_port_loss() || port.is_abandoned) has_broken |= leave(port);
+    if (has_gone_down(*port.device) || port.is_abandoned) has_broken |= leave(port);
   }
   return has_broken;
 }
@@ -199,7 +209,7 @@ bool Dispatcher::break_stopped_legs() {
   for (Port& port : ports_) {
     // Others read a device's events too, when they ask for its trouble or destroy a leg.
     if (port.device->has_failed() && !port.is_abandoned) has_broken |= check_events();
-    if (port.device->take_port_loss()) has_broken |= leave(port);
+    if (has_gone_down(*port.device)) has_broken |= leave(port);
     for (const std::uint32_t number : port.device->stopped_pairs()) {
       VerbsLink* const link = link_of_pair(port, number);
       has_broken |= link != nullptr && link->break_leg(port.rail, "its queue pair has stopped");

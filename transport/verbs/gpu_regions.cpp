@@ -28,7 +28,8 @@ std::shared_ptr<const void> GpuRegions::lease(const gpu::Allocation& allocation,
     sweep();
     if (!is_asked_for && !has_room_for(allocation.bytes)) return nullptr;
     found = entries_.insert(
-        entries_.end(), {allocation, Regions::on_gpu(rails_, allocation, Access::remote_write)});
+        entries_.end(),
+        {allocation, Regions::on_gpu(rails_, allocation, Access::remote_write, log_)});
   }
   found->last_use = uses_;
   found->is_asked_for |= is_asked_for;

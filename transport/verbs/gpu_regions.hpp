@@ -20,7 +20,7 @@ class GpuRegions {
   static constexpr std::size_t kMostCachedBytes = std::size_t{1} << 30;
   static constexpr std::size_t kMostCached = 64;
 
-  explicit GpuRegions(const Rails& rails) : rails_(rails) {}
+  GpuRegions(const Rails& rails, const DeedLog& log) : rails_(rails), log_(log) {}
 
   // Null if the allocation cannot be registered, or unless `is_asked_for`, does not fit the cache.
   // The result may outlive this object.
@@ -46,6 +46,7 @@ class GpuRegions {
   bool has_room_for(std::size_t bytes) const noexcept;
 
   const Rails& rails_;
+  const DeedLog& log_;
   std::vector<Entry> entries_;
   std::uint64_t uses_ = 0;
 };

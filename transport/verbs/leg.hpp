@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "transport/verbs/pool.hpp"
@@ -27,6 +28,8 @@ struct Leg {
   enum class State : std::uint8_t {
     connected,  // it may receive
     up,         // it may send too
+    draining,   // it is to make room, and gets no new requests
+    drained,    // all of its requests are acknowledged, and the peer's may still come
     broken,     // it is about to be destroyed
     closed,     // it is destroyed, and the peer has yet to say what arrived
   };
@@ -40,6 +43,7 @@ struct Leg {
   State state = State::connected;
   std::string failure;  // why it broke; empty if it was only told to close
   bool lost_port = false;
+  bool is_peer_drained = false;
 
   std::uint32_t requests_posted = 0;
   std::uint32_t requests_retired = 0;
@@ -60,7 +64,7 @@ struct LegReport {
   std::uint32_t messages_received = 0;
   std::string failure;
   bool lost_port = false;
-  bool was_unanswered = false;  // it sent, and nothing was ever acknowledged
+  std::optional<std::uint64_t> stuck_request{};  // the link's oldest, if this leg had it
 };
 
 }  // namespace ringrun::detail

@@ -47,6 +47,9 @@ void VerbsLink::take_completion(Leg& leg, const ibv_wc& completion) {
   const WorkId id = WorkId::unpack(completion.wr_id);
   if (!id.is_receive) {
     retire_through(leg, id.index);
+    if (leg.state == Leg::State::draining) [[unlikely]] {
+      tend_legs_soon();
+    }
     return;
   }
   ++leg.messages_received;
@@ -85,7 +88,9 @@ void VerbsLink::close() noexcept {
   for (const std::shared_ptr<Leg>& leg : legs_) {
     if (leg) discard(*leg);
   }
-  paths_.report_link_closed();
+  // The peer may already be writing by a leg that this thread has yet to take.
+  for (const std::shared_ptr<Leg>& leg : paths_.report_link_closed()) discard(*leg);
+  last_leg_ = nullptr;
   give_back_to_pool();
   outbound_.reset();
   zero_copy_ended_ = zero_copy_begun_;

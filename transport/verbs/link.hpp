@@ -128,6 +128,7 @@ class VerbsLink final : public Link, public RemoteAccess {
   // For the dispatcher and its tasks. These post nothing, and leave the work to resume().
   void take_leg(std::shared_ptr<Leg> leg);
   void open_leg(std::size_t rail);
+  void drain_leg(std::size_t rail, bool is_peer_drained);
   bool break_leg(std::size_t rail, std::string failure, bool lost_port = false);
   bool leave_rail(std::size_t rail, const std::string& why);  // its port has gone down
   void settle_leg(std::size_t rail, std::uint32_t messages_arrived);
@@ -194,9 +195,11 @@ class VerbsLink final : public Link, public RemoteAccess {
   void take_completion(Leg& leg, const ibv_wc& completion);
   void take_failure(Leg& leg, const ibv_wc& completion);
   void tend_legs();
+  void tend_legs_soon();
   void close_leg(Leg& leg);
   void destroy(Leg& leg);
   void discard(Leg& leg) noexcept;
+  bool holds_up_link(const Leg& leg) const noexcept;
   bool reopen() noexcept;
 
   // Sending
@@ -234,6 +237,8 @@ class VerbsLink final : public Link, public RemoteAccess {
   // One-sided access
   std::size_t access(ibv_wr_opcode opcode, std::byte* data, std::size_t bytes,
                      const ExposedMemory& remote);
+  bool is_access_leg_bound() const noexcept;
+  Leg& choose_access_leg() noexcept;
   std::size_t post_access(SendRequest request, ibv_sge span, const RemoteKeys& keys);
 
   // Receiving
@@ -299,7 +304,7 @@ class VerbsLink final : public Link, public RemoteAccess {
   // recv_into, or until the next poll.
   bool holds_write_ = false;
   std::uint64_t latest_access_ = 0;  // the `retired_` that ends it
-  // Reads and writes have no number, so only their leg orders them.
+  // Reads and plain writes have no number, so only their leg orders them.
   Leg* access_leg_ = nullptr;
   bool follows_write_ = false;     // the next message must take that leg
   bool has_unread_write_ = false;  // that no later read shows to be in memory

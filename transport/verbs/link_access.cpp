@@ -60,12 +60,21 @@ std::size_t VerbsLink::access(ibv_wr_opcode opcode, std::byte* data, std::size_t
 }
 
 // Accesses change their leg only when none is under way, and all that were written are in memory.
+bool VerbsLink::is_access_leg_bound() const noexcept {
+  return has_unread_write_ || !has_ended(latest_access_) || (outbound_ && follows_write_);
+}
+
+Leg& VerbsLink::choose_access_leg() noexcept {
+  if (!is_access_leg_bound()) access_leg_ = stripes_[0];
+  return *access_leg_;
+}
+
 std::size_t VerbsLink::post_access(SendRequest request, ibv_sge span, const RemoteKeys& keys) {
-  if (!has_unread_write_ && has_ended(latest_access_)) access_leg_ = stripes_[0];
+  Leg& leg = choose_access_leg();
   has_unread_write_ = request.opcode == IBV_WR_RDMA_WRITE;
   follows_write_ |= has_unread_write_;
   request.spans = {&span, 1};
-  post(*access_leg_, request, &(post_at(posted_).window_keys = keys));
+  post(leg, request, &(post_at(posted_).window_keys = keys));
   latest_access_ = posted_;
   traffic_.accessed_bytes += span.length;
   return span.length;

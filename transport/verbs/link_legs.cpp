@@ -1,5 +1,6 @@
-// A link's legs come and go. While one is broken, or none is up, the link posts nothing. When the
-// peer has said what arrived by the broken leg, the rest is posted again on another, in order.
+// A link's legs come and go. While one that may have lost a request is broken, or none is up, the
+// link posts nothing. When the peer has said what arrived by the broken leg, the rest is posted
+// again on another, in order.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,7 +16,11 @@ namespace ringrun::detail {
 void VerbsLink::take_leg(std::shared_ptr<Leg> leg) {
   Leg& taken = *(legs_[leg->rail] = std::move(leg));
   dispatcher_.add(taken, *this);
-  if (failure_) discard(taken);
+}
+
+void VerbsLink::tend_legs_soon() {
+  have_legs_changed_ = true;
+  defer();
 }
 
 void VerbsLink::open_leg(std::size_t rail) {
@@ -23,8 +28,16 @@ void VerbsLink::open_leg(std::size_t rail) {
   if (leg == nullptr || leg->state != Leg::State::connected) return;
   leg->state = Leg::State::up;
   if (posted_ == 0) reopen();
-  have_legs_changed_ = true;
-  defer();
+  tend_legs_soon();
+}
+
+void VerbsLink::drain_leg(std::size_t rail, bool is_peer_drained) {
+  Leg* const leg = legs_[rail].get();
+  if (leg == nullptr || leg->state > Leg::State::up) return;
+  leg->state = Leg::State::draining;
+  leg->is_peer_drained = is_peer_drained;
+  send_room_ = 0;
+  tend_legs_soon();
 }
 
 bool VerbsLink::break_leg(std::size_t rail, std::string failure, bool lost_port) {
@@ -34,8 +47,7 @@ bool VerbsLink::break_leg(std::size_t rail, std::string failure, bool lost_port)
   leg->failure = std::move(failure);
   leg->lost_port = lost_port;
   send_room_ = 0;
-  have_legs_changed_ = true;
-  defer();
+  tend_legs_soon();
   return true;
 }
 
@@ -59,8 +71,13 @@ void VerbsLink::close_leg(Leg& leg) {
     last_completions_.pop_back();
     take_completion(leg, completion);
   }
-  paths_.report(leg.rail, {leg.messages_received, leg.failure, leg.lost_port,
-                           leg.requests_posted > 0 && leg.requests_retired == 0});
+  LegReport report{leg.messages_received, leg.failure, leg.lost_port};
+  for (std::uint32_t count = leg.requests_retired; count != leg.requests_posted; ++count) {
+    if (&post_at(leg.posts[count % kMaxSendDepth]) == &post_at(retired_)) {
+      report.stuck_request = retired_;
+    }
+  }
+  paths_.report(leg.rail, std::move(report));
 }
 
 void VerbsLink::destroy(Leg& leg) {
@@ -114,21 +131,24 @@ void VerbsLink::settle_leg(std::size_t rail, std::uint32_t messages_arrived) {
       return frame.buffer && frame.buffer->queue == queue.get();
     });
   });
-  have_legs_changed_ = true;
-  defer();
+  tend_legs_soon();
 }
 
 void VerbsLink::doom(const Error& error) {
   if (!doom_) doom_ = error;
   send_room_ = 0;
-  have_legs_changed_ = true;
-  defer();
+  tend_legs_soon();
 }
 
 void VerbsLink::tend_legs() {
   if (doom_) fail(*doom_);
   for (const std::shared_ptr<Leg>& leg : legs_) {
-    if (leg && leg->state == Leg::State::broken) close_leg(*leg);
+    if (!leg) continue;
+    if (leg->state == Leg::State::draining && leg->requests_retired == leg->requests_posted) {
+      leg->state = Leg::State::drained;
+      leg->is_peer_drained ? close_leg(*leg) : paths_.report_drained(leg->rail);
+    }
+    if (leg->state == Leg::State::broken) close_leg(*leg);
   }
   retire_done();
   if (!reopen()) return;
@@ -141,13 +161,23 @@ void VerbsLink::tend_legs() {
   }
 }
 
+// For a leg that is on its way out.
+bool VerbsLink::holds_up_link(const Leg& leg) const noexcept {
+  return (leg.state >= Leg::State::broken && leg.requests_retired != leg.requests_posted) ||
+         (&leg == access_leg_ && is_access_leg_bound());
+}
+
 // Long frames are striped over the legs that have the fewest spare ends.
 bool VerbsLink::reopen() noexcept {
   std::size_t count = 0;
   std::array<Leg*, kMaxRails> best{};
   for (const std::shared_ptr<Leg>& leg : legs_) {
     if (!leg || leg->state == Leg::State::connected) continue;
-    if (leg->state != Leg::State::up) return false;
+    if (leg->state != Leg::State::up) {
+      if (holds_up_link(*leg)) return false;
+      if (access_leg_ == leg.get()) access_leg_ = nullptr;
+      continue;
+    }
     leg->striped_bytes = 0;
     if (count > 0 && leg->spare_ends < best[0]->spare_ends) count = 0;
     if (count == 0 || leg->spare_ends == best[0]->spare_ends) best[count++] = leg.get();

@@ -157,7 +157,9 @@ void VerbsLink::transmit(Leg& leg, SendRequest& request, const RemoteKeys* remot
   try {
     leg.pair.post(request);
   } catch (const Error& error) {
-    fail(error);
+    if (!leg.pair.device().is_lost()) fail(error);
+    // The request counts as posted, and so as lost with the leg.
+    break_leg(leg.rail, leg.pair.device().latest_trouble(), true);
   }
   leg.posts[leg.requests_posted++ % kMaxSendDepth] = static_cast<std::uint8_t>(number);
   leg.messages_posted += has_immediate(request.opcode) ? 1 : 0;
@@ -280,7 +282,8 @@ bool VerbsLink::post_next_part(Outbound& frame) {
   const bool is_last = part.length == frame.rest.length;
   // A message's completion at the peer implies that the writes before it have landed, but only
   // those of the same leg.
-  const bool is_message = in_pieces || is_last || has_many_paths_;
+  const bool is_message =
+      in_pieces || is_last || stripe_count_ > 1 || &choose_access_leg() != stripes_[0];
   if (credits_ == 0 && is_message) return false;
   SendRequest request{.opcode = IBV_WR_RDMA_WRITE_WITH_IMM, .spans = {&part, 1}};
 
@@ -302,7 +305,8 @@ bool VerbsLink::post_next_part(Outbound& frame) {
                        request);
     } else {
       request.opcode = IBV_WR_RDMA_WRITE;
-      post(next_leg(), request, &grant_.keys);
+      follows_write_ = true;
+      post(*access_leg_, request, &grant_.keys);
     }
     traffic_.direct_bytes += part.length;
   }

@@ -22,8 +22,9 @@ static_assert(kRouteHeaderBytes + sizeof(PathNote) <= kNoteBlockBytes);
 
 }  // namespace
 
-Mailbox::Mailbox(Device& device, const Partition& partition)
+Mailbox::Mailbox(Device& device, const Partition& partition, RouteMaker& route_maker)
     : device_(device),
+      route_maker_(route_maker),
       partition_index_(partition.index),
       memory_(Mapping::anonymous(round_up(kNoteBlocks * kNoteBlockBytes, page_bytes()))),
       region_(device, memory_.data(), memory_.size(), Access::local),
@@ -101,31 +102,50 @@ std::vector<PathNote> Mailbox::take_notes() {
   return std::exchange(notes_, {});
 }
 
-ibv_ah* Mailbox::route_to(const Path& path) {
+Mailbox::Route& Mailbox::route_to(const Path& path, bool has_worked) {
   // A port that was down may have come back with its addresses at other indexes.
   if (are_routes_stale_ && sends_completed_ == sends_posted_) {
     routes_.clear();
     are_routes_stale_ = false;
   }
-  VerbsApi& api = device_.api();
-  Route& route = routes_[{path.local_gid.index, path.remote_gid.bytes, path.remote_lid}];
-  if (!route.handle && api.now() >= route.next_try) {
-    ibv_ah_attr attributes = route_of(device_, path);
-    route.handle = {api.create_ah(device_.domain(), attributes), {&api}};
-    route.next_try = api.now() + kRoutePause;
-  }
-  return route.handle.get();
+  std::shared_ptr<Route>& route =
+      routes_[{path.local_gid.index, path.remote_gid.bytes, path.remote_lid}];
+  if (!route) route = std::make_shared<Route>();
+  if (route->handle || route->is_ordered || device_.api().now() < route->next_try) return *route;
+  route->is_ordered = true;
+  route_maker_.order(device_, route_of(device_, path), has_worked,
+                     [this, ordered = std::weak_ptr(route)](VerbsOwner<ibv_ah> handle) {
+                       if (const auto kept = ordered.lock()) take_route(*kept, std::move(handle));
+                     });
+  return *route;
 }
 
-bool Mailbox::send(const Path& path, std::uint32_t peer_mailbox, const PathNote& note) {
+void Mailbox::take_route(Route& route, VerbsOwner<ibv_ah> handle) {
+  route.is_ordered = false;
+  route.handle = std::move(handle);
+  route.next_try = device_.api().now() + kRoutePause;
+  for (const auto& [peer_mailbox, note] : std::exchange(route.waiting, {})) {
+    if (route.handle) post_note(route.handle.get(), peer_mailbox, note);
+  }
+}
+
+bool Mailbox::send(const Path& path, bool has_worked, std::uint32_t peer_mailbox,
+                   const PathNote& note) {
   if (!device_.is_active()) {
     are_routes_stale_ = true;
     return false;
   }
   read_completions();
   restart_if_broken();
-  ibv_ah* const route = route_to(path);
-  if (route == nullptr || is_broken_) return false;
+  Route& route = route_to(path, has_worked);
+  if (route.handle) return post_note(route.handle.get(), peer_mailbox, note);
+  if (!route.is_ordered) return false;
+  if (route.waiting.size() < kNotesOut) route.waiting.emplace_back(peer_mailbox, note);
+  return true;
+}
+
+bool Mailbox::post_note(ibv_ah* route, std::uint32_t peer_mailbox, const PathNote& note) {
+  if (is_broken_) return false;
   if (sends_posted_ - sends_completed_ == kNotesOut) return true;
 
   const std::uint64_t block = sends_posted_++ % kNotesOut;

@@ -1,5 +1,7 @@
 #include "transport/verbs/pathfinder.hpp"
 
+#include <algorithm>
+
 #include "transport/verbs/peer_paths.hpp"
 
 namespace ringrun::detail {
@@ -10,12 +12,12 @@ constexpr int kLinksPerStep = 8;
 
 }  // namespace
 
-Pathfinder::Pathfinder(const Rails& rails, VerbsApi& api) : api_(api) {
+Pathfinder::Pathfinder(const Rails& rails, VerbsApi& api) : api_(api), route_maker_(api) {
   std::vector<int> descriptors;
   for (const Rail& rail : rails) {
     std::deque<Mailbox>& boxes = mailboxes_.emplace_back();
     for (const Partition& partition : rail.device->partitions()) {
-      descriptors.push_back(boxes.emplace_back(*rail.device, partition).descriptor());
+      descriptors.push_back(boxes.emplace_back(*rail.device, partition, route_maker_).descriptor());
     }
   }
   thread_ = api.run_in_background(descriptors, [this] { return step(); });
@@ -66,7 +68,7 @@ Instant Pathfinder::step() {
     PeerPaths& paths = *by_token_.at(token);
     schedule(paths, paths.tend(api_.now()));
   }
-  return agenda_.empty() ? Instant::max() : agenda_.begin()->first;
+  return std::min(route_maker_.tend(), agenda_.empty() ? Instant::max() : agenda_.begin()->first);
 }
 
 }  // namespace ringrun::detail

@@ -35,6 +35,7 @@ class Pathfinder {
   void schedule(PeerPaths& paths, Instant due);
 
   VerbsApi& api_;
+  RouteMaker route_maker_;
   std::deque<std::deque<Mailbox>> mailboxes_;
   std::map<std::uint64_t, PeerPaths*> by_token_;
   // By token, so that the order does not depend on addresses.

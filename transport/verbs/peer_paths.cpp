@@ -22,7 +22,7 @@ std::size_t mailbox_for(const QueuePairAddress& address, const Partition& partit
 }
 
 LegReport failure_to_connect(int error_number) {
-  return {.failure = std::system_category().message(error_number), .was_unanswered = true};
+  return {.failure = std::system_category().message(error_number)};
 }
 
 }  // namespace
@@ -137,24 +137,40 @@ void PeerPaths::report(std::size_t rail, LegReport report) {
   });
 }
 
-void PeerPaths::report_link_closed() {
+void PeerPaths::report_drained(std::size_t rail) {
+  pathfinder_.post(*this, [this, rail](Instant now) {
+    for (PortPair& pair : pairs_) {
+      if (pair.own_rail == rail && pair.stage == LegStage::draining) {
+        enter(pair, LegStage::drained, now);
+      }
+    }
+  });
+}
+
+std::deque<std::shared_ptr<Leg>> PeerPaths::report_link_closed() {
   pathfinder_.post(*this, [this](Instant) {
     is_over_ = true;
     for (PortPair& pair : pairs_) pair.unconnected.reset();
   });
+  const std::lock_guard lock(mutex_);
+  is_link_closed_ = true;
+  return std::exchange(handed_over_, {});
 }
 
 void PeerPaths::enter(PortPair& pair, LegStage stage, Instant now) {
   pair.stage = stage;
   pair.since = now;
   pair.pause = {};
+  if (stage != LegStage::up) return;
+  pair.up_at = now;
+  unopened_ = {};
 }
 
 void PeerPaths::take(const PathNote& note, std::size_t rail, Instant now) {
   PortPair* const way = find(rail, note.sent_from);
   PortPair* const pair = find(note.recipient_rail, note.sender_rail);
   if (way == nullptr || pair == nullptr) return;
-  latest_way_ = way;
+  if (std::exchange(latest_way_, way) == nullptr) probe_all_again(now);
   way->heard_at = now;
   way->has_worked = true;
   way->is_silent = false;
@@ -191,6 +207,8 @@ void PeerPaths::follow(PortPair& pair, const PathNote& note, Instant now) {
   } else if (note.stage == LegStage::up && pair.stage == LegStage::connected) {
     enter(pair, LegStage::up, now);
     dispatcher_.post([link = link_, rail = pair.own_rail] { link->open_leg(rail); });
+  } else if (note.stage == LegStage::drained && pair.is_handed_over) {
+    drain(pair, now);
   } else if (note.stage == LegStage::closed) {
     pair.peer_closing = note;
     pair.stage == LegStage::closed ? settle(pair, now) : close(pair, now);
@@ -207,7 +225,7 @@ bool PeerPaths::make_leg(PortPair& pair, Instant now) {
   } catch (const Error& error) {
     // No wait brings more locked memory.
     if (error.fault() == Fault::out_of_memory && !has_stage(LegStage::up)) give_up(error);
-    note_closed(pair, {.failure = error.what(), .was_unanswered = true}, now);
+    note_closed(pair, {.failure = error.what()}, now);
     return false;
   }
   pair.own_note.pair_number = pair.unconnected->pair.number();
@@ -228,6 +246,14 @@ int PeerPaths::connect_leg(PortPair& pair, std::uint32_t pair_number, std::uint3
 
 // The link gets the leg before the peer learns that it may send.
 void PeerPaths::hand_over(PortPair& pair, LegStage stage, Instant now) {
+  std::unique_lock lock(mutex_);
+  if (is_link_closed_) {
+    is_over_ = true;
+    pair.unconnected.reset();
+    return;
+  }
+  handed_over_.push_back(std::move(pair.unconnected));
+  lock.unlock();
   enter(pair, stage, now);
   pair.is_handed_over = true;
   if (surroundings_.log && leads_) {
@@ -235,16 +261,32 @@ void PeerPaths::hand_over(PortPair& pair, LegStage stage, Instant now) {
         [&log = surroundings_.log, text = fmt::format("reaches {} from {}", format_ranks({peer_}),
                                                       describe(pair))] { log(text); });
   }
-  dispatcher_.post([link = link_, leg = std::move(pair.unconnected), stage] {
-    link->take_leg(leg);
-    if (stage == LegStage::up) link->open_leg(leg->rail);
+  dispatcher_.post([this, stage] {
+    const std::shared_ptr<Leg> leg = next_handed_over();
+    if (!leg) return;
+    link_->take_leg(leg);
+    if (stage == LegStage::up) link_->open_leg(leg->rail);
   });
+}
+
+std::shared_ptr<Leg> PeerPaths::next_handed_over() {
+  const std::lock_guard lock(mutex_);
+  if (handed_over_.empty()) return nullptr;
+  std::shared_ptr<Leg> leg = std::move(handed_over_.front());
+  handed_over_.pop_front();
+  return leg;
+}
+
+void PeerPaths::drain(PortPair& pair, Instant now) {
+  if (pair.stage > LegStage::up) return;
+  enter(pair, LegStage::draining, now);
+  dispatcher_.post([this, rail = pair.own_rail] { link_->drain_leg(rail, !leads_); });
 }
 
 void PeerPaths::close(PortPair& pair, Instant now) {
   if (pair.stage <= LegStage::offered) {
     note_closed(pair, {}, now);
-  } else if (pair.stage <= LegStage::up) {
+  } else if (pair.stage <= LegStage::drained) {
     enter(pair, LegStage::closing, now);
     dispatcher_.post([link = link_, rail = pair.own_rail] { link->break_leg(rail, {}); });
   }
@@ -256,7 +298,7 @@ void PeerPaths::note_closed(PortPair& pair, const LegReport& report, Instant now
   pair.own_note.messages_received = report.messages_received;
   pair.own_note.has_failed = !report.failure.empty();
   pair.own_note.lost_port = report.lost_port || !device_of(pair).is_active();
-  pair.own_note.was_unanswered = report.was_unanswered;
+  pair.stuck_request = report.stuck_request;
   if (!report.failure.empty()) {
     pair.failure = report.failure;
     latest_failed_ = &pair;
@@ -278,6 +320,8 @@ void PeerPaths::settle(PortPair& pair, Instant now) {
   }
   if (own.has_failed != 0 || other.has_failed != 0) {
     warn(pair);
+    shun(pair, now);
+    judge(pair, now);
     pair.is_silent = true;
     pair.heard_at.reset();
   }
@@ -286,61 +330,7 @@ void PeerPaths::settle(PortPair& pair, Instant now) {
   pair.own_note = {};
   pair.peer_closing.reset();
   pair.has_warned = false;
-  judge(pair,
-        (own.was_unanswered != 0 && other.messages_received == 0) ||
-            (other.was_unanswered != 0 && own.messages_received == 0),
-        now);
-}
-
-PathNote PeerPaths::note_on(const PortPair& pair, bool asks) const noexcept {
-  PathNote note = pair.own_note;
-  note.token = other_.token;
-  note.epoch = pair.epoch;
-  note.sender_rail = static_cast<std::uint8_t>(pair.own_rail);
-  note.recipient_rail = static_cast<std::uint8_t>(pair.peer_rail);
-  note.stage = is_over_ ? LegStage::gone : pair.stage;
-  note.asks = asks;
-  return note;
-}
-
-bool PeerPaths::send(const PortPair& way, PathNote note) {
-  note.sent_from = static_cast<std::uint8_t>(way.own_rail);
-  return way.mailbox->send(way.path, way.peer_mailbox, note);
-}
-
-// The first note of a stage goes at once, and then the pauses double.
-bool PeerPaths::is_due(PortPair& pair, Duration longest_pause, Instant now) {
-  pair.pause = std::min(pair.pause, longest_pause);
-  const bool is_time = now >= pair.sent_at + pair.pause;
-  if (is_time) {
-    pair.sent_at = now;
-    pair.pause = std::clamp<Duration>(2 * pair.pause, kFirstPause, longest_pause);
-  }
-  wake_at(pair.sent_at + pair.pause);
-  return is_time;
-}
-
-void PeerPaths::repeat_note(PortPair& pair, Instant now) {
-  constexpr std::chrono::seconds kOpeningTimeout{3};
-  const auto is_opening = [&] {
-    return pair.stage == LegStage::offered || pair.stage == LegStage::connected;
-  };
-  if (is_opening() && has_many_paths() && now - pair.since > kOpeningTimeout) close(pair, now);
-  if (!(is_opening() || pair.stage == LegStage::closed) || !is_due(pair, kLongestPause, now))
-    return;
-
-  const PathNote note = note_on(pair, true);
-  if (is_opening()) {
-    send(pair, note);
-    return;
-  }
-  // A closing takes any way to the peer. One that has never worked may block, and so comes last.
-  for (const PortPair& way : pairs_) {
-    if (way.has_worked) send(way, note);
-  }
-  if (silence_ < 2 * kFirstPause) return;
-  const PortPair& untried = pairs_[next_way_++ % pairs_.size()];
-  if (!untried.has_worked) send(untried, note);
+  pair.up_at.reset();
 }
 
 }  // namespace ringrun::detail

@@ -19,7 +19,10 @@ constexpr std::chrono::milliseconds kPauseOfSilence{320};
 // For pairs that have never answered, while others serve the link.
 constexpr std::chrono::seconds kLongestIdlePause{32};
 constexpr std::chrono::seconds kLastCrossPause{2};
-constexpr std::chrono::seconds kLongestPenalty{16};
+constexpr std::chrono::milliseconds kSecondChance{150};
+// A pair of ports is forgiven its failures once a leg on it has lasted this long.
+constexpr std::chrono::minutes kProbation{10};
+constexpr std::chrono::seconds kLongestPortPenalty{2};
 constexpr std::chrono::seconds kWarnAfter{1};
 // A process that was suspended has not listened in that time.
 constexpr std::chrono::seconds kLongestCountedStep{2};
@@ -67,11 +70,15 @@ bool PeerPaths::pursue(PortPair& pair, Instant now) {
     probe(pair, now);
     return !pair.is_silent;
   }
+  if (now < offers_from_) {
+    wake_at(offers_from_);
+    return true;
+  }
   bool is_free = true;
   for (PortPair& other : pairs_) {
     if (other.stage == LegStage::idle || !other.shares_port_with(pair)) continue;
     is_free = false;
-    close(other, now);
+    other.is_handed_over ? drain(other, now) : close(other, now);
   }
   if (is_free && make_leg(pair, now)) enter(pair, LegStage::offered, now);
   return true;
@@ -86,27 +93,53 @@ void PeerPaths::probe(PortPair& pair, Instant now) {
   pair.is_silent |= !is_sent || pair.pause >= kPauseOfSilence;
 }
 
-// Notes may pass where payload does not, as through a switch with a smaller MTU. Each leg on such a
-// path holds up the link until it times out.
-void PeerPaths::judge(PortPair& pair, bool was_stuck, Instant now) {
-  if (!was_stuck) {
-    pair.penalty = {};
-    stuck_legs_ = 0;
-    return;
-  }
-  pair.penalty = std::clamp<Duration>(2 * pair.penalty, kFirstPause,
-                                      std::min<Duration>(kLongestPenalty, host_timeout_ / 4));
-  pair.shunned_until = now + pair.penalty;
-  if (stuck_legs_++ == 0) stuck_since_ = now;
-  if (stuck_legs_ >= kLeastStuckLegs && now - stuck_since_ > host_timeout_ &&
-      !has_stage(LegStage::up)) {
-    give_up_on_silence();
+// The better pairs may have been silent only because the peer did not yet know of the link.
+void PeerPaths::probe_all_again(Instant now) {
+  for (PortPair& pair : pairs_) {
+    if (!pair.is_silent) continue;
+    pair.pause = {};
+    offers_from_ = now + kSecondChance;
   }
 }
 
-// A leg that is closing waits for this rank's own next call, and not for the peer.
+// Notes may pass where payload does not, as through a switch with a smaller MTU. Each leg on such a
+// path holds up the link until it times out, so the pauses are measured by that time. A port that
+// goes down says so at once, and costs little.
+void PeerPaths::shun(PortPair& pair, Instant now) {
+  const auto timeout = std::chrono::duration_cast<Duration>(
+      std::chrono::duration<double>(device_of(pair).settings().timeout_seconds.value_or(
+          leg_timeout_seconds(surroundings_, has_many_paths()))));
+  if (pair.penalty == Duration{} || now - pair.up_at.value_or(now) > kProbation) {
+    pair.penalty = kFirstPause;
+  } else if (pair.own_note.lost_port != 0 || pair.peer_closing->lost_port != 0) {
+    pair.penalty = std::min<Duration>(2 * pair.penalty, kLongestPortPenalty);
+  } else {
+    pair.penalty = std::clamp(2 * pair.penalty, timeout / 8, 16 * timeout);
+  }
+  pair.shunned_until = now + pair.penalty;
+}
+
+// Gives up if the peer answers notes, and yet no leg opens, or none gets one request through.
+void PeerPaths::judge(const PortPair& pair, Instant now) {
+  const auto extend = [&](Streak& streak) {
+    if (streak.legs++ == 0) streak.since = now;
+    if (streak.legs < kLeastStuckLegs || now - streak.since <= host_timeout_) return;
+    give_up_on_peer(pair,
+                    fmt::format(", after {} connections in a row have failed although probes pass",
+                                streak.legs));
+  };
+  if (pair.stuck_request) {
+    if (std::exchange(stuck_request_, pair.stuck_request) != pair.stuck_request) stuck_ = {};
+    extend(stuck_);
+  } else if (!pair.up_at && !has_stage(LegStage::up)) {
+    extend(unopened_);
+  }
+}
+
+// A leg that is draining or closing waits for this rank's own next call, and not for the peer.
 void PeerPaths::watch_silence(Instant now) {
-  if (!has_stage(LegStage::closed) && (has_stage(LegStage::up) || has_stage(LegStage::closing))) {
+  if (!has_stage(LegStage::closed) &&
+      (has_stage(LegStage::up) || has_stage(LegStage::draining) || has_stage(LegStage::closing))) {
     troubled_at_.reset();
     silence_ = {};
     return;
@@ -114,11 +147,15 @@ void PeerPaths::watch_silence(Instant now) {
   silence_ += std::min<Duration>(now - troubled_at_.value_or(now), kLongestCountedStep);
   troubled_at_ = now;
   wake_at(now + kLongestPause);
-  if (silence_ > kWarnAfter && latest_failed_ != nullptr &&
-      latest_failed_->own_note.has_failed != 0) {
-    warn(*latest_failed_);
+  if (silence_ <= std::min<Duration>(kWarnAfter, host_timeout_)) return;
+  if (latest_failed_ != nullptr && latest_failed_->own_note.has_failed != 0) warn(*latest_failed_);
+  for (PortPair& pair : pairs_) pair.shunned_until = {};  // a poor path is better than none
+  if (silence_ > host_timeout_) {
+    give_up_on_peer(latest_failed_ != nullptr ? *latest_failed_ : pairs_.front(),
+                    fmt::format("{}, after {:g} s of probes",
+                                has_many_paths() ? ", nor between any other ports" : "",
+                                surroundings_.host_timeout_seconds));
   }
-  if (silence_ > host_timeout_) give_up_on_silence();
 }
 
 // Every link through a port sees its failure, at both ends. They all give the same topic.
@@ -149,15 +186,12 @@ void PeerPaths::warn(PortPair& pair) {
   dispatcher_.post([&warn = surroundings_.warn, topic, text] { warn("RDMA " + topic, text); });
 }
 
-void PeerPaths::give_up_on_silence() {
-  const PortPair& pair = latest_failed_ != nullptr ? *latest_failed_ : pairs_.front();
-  give_up(
-      {Fault::peer_failed,
-       fmt::format("{} does not answer over RDMA from {}{}, after {:g} s{}", format_ranks({peer_}),
-                   describe(pair), has_many_paths() ? ", nor between any other ports" : "",
-                   surroundings_.host_timeout_seconds,
-                   pair.failure.empty() ? "" : " (" + pair.failure + ")"),
-       reachability_remedy(pair.path), peer_});
+void PeerPaths::give_up_on_peer(const PortPair& pair, const std::string& after_what) {
+  give_up({Fault::peer_failed,
+           fmt::format("{} does not answer over RDMA from {}{}{}", format_ranks({peer_}),
+                       describe(pair), after_what,
+                       pair.failure.empty() ? "" : " (" + pair.failure + ")"),
+           reachability_remedy(pair.path), peer_});
 }
 
 void PeerPaths::give_up(const Error& error) {

@@ -56,14 +56,18 @@ void ReceiveQueue::post(std::uint32_t buffer) {
   const std::uint64_t id = WorkId{link_, true, buffer}.pack();
   ibv_sge room = region_.span(buffer * buffer_bytes_ + kSlotHeaderOffset, message_bytes_);
   if (pair_ != nullptr) {
-    pair_->post_receive(id, room);
+    try {
+      pair_->post_receive(id, room);
+    } catch (const Error&) {
+      if (!device_.is_lost()) throw;
+    }
     return;
   }
   if (!shared_) return;
   ibv_recv_wr work{.wr_id = id, .sg_list = &room, .num_sge = 1};
   ibv_recv_wr* refused = nullptr;
   const int error = ibv_post_srq_recv(shared_.get(), &work, &refused);
-  if (error != 0 && !device_.has_failed()) {
+  if (error != 0 && !device_.is_lost()) {
     throw_system_error("post a receive on " + device_.port().device, "see this host's kernel log",
                        std::abs(error));
   }

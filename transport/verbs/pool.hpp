@@ -86,7 +86,7 @@ class ReceiveQueue {
  private:
   void post_all();
 
-  const Device& device_;
+  Device& device_;
   std::size_t buffer_bytes_;
   Mapping memory_;
   MemoryRegion region_;

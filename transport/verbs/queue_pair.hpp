@@ -65,6 +65,7 @@ class QueuePair {
   void connect(std::string_view peer_address);
   int try_connect(QueuePairAddress remote);  // returns the device's error number
 
+  Device& device() const noexcept { return *device_; }
   ibv_qp* get() const noexcept { return pair_.get(); }
   const QueuePairAddress& local() const noexcept { return local_; }
   std::uint32_t number() const noexcept { return local_.number; }

@@ -1,5 +1,7 @@
 #include "transport/verbs/rails.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -42,12 +44,12 @@ RdmaPort with_own_context(RdmaPort port, const Rails& others, VerbsApi& api) {
   return port;
 }
 
-}  // namespace
-
-Rails open_rails(std::span<const RdmaPort> ports, const VerbsSettings& settings,
-                 const Whereabouts& rank, VerbsApi& api) {
+// If it throws, `latest_port` is the one that could not be opened.
+Rails open_nearest(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                   const Whereabouts& rank, VerbsApi& api, std::size_t& latest_port) {
   Rails rails;
   const auto open = [&](std::size_t port, bool is_near) {
+    latest_port = port;
     rails.push_back(
         {std::make_unique<Device>(with_own_context(ports[port], rails, api), settings, api),
          ports[port].place, is_near});
@@ -68,6 +70,23 @@ Rails open_rails(std::span<const RdmaPort> ports, const VerbsSettings& settings,
   if (rails.size() == 1) open(order[1], false);
   keep_rails(rails, kMaxRails);
   return rails;
+}
+
+}  // namespace
+
+Rails open_rails(std::span<const RdmaPort> ports, const VerbsSettings& settings,
+                 const Whereabouts& rank, VerbsApi& api, const DeedLog& log) {
+  std::vector<RdmaPort> left(ports.begin(), ports.end());
+  for (;;) {
+    std::size_t port = 0;
+    try {
+      return open_nearest(left, settings, rank, api, port);
+    } catch (const Error& error) {
+      if (!settings.device.empty() || left.size() == 1) throw;
+      if (log) log(fmt::format("leaves out {}: {}", left[port].name(), error.what()));
+      left.erase(left.begin() + static_cast<std::ptrdiff_t>(port));
+    }
+  }
 }
 
 void keep_rails(Rails& rails, std::size_t count) {
@@ -94,14 +113,18 @@ Regions::Regions(const Rails& rails, const void* data, std::size_t bytes, Access
   }
 }
 
-Regions Regions::on_gpu(const Rails& rails, const gpu::Allocation& allocation, Access access) {
+Regions Regions::on_gpu(const Rails& rails, const gpu::Allocation& allocation, Access access,
+                        const DeedLog& log) {
   Regions made;
   for (std::size_t rail = 0; rail < rails.size(); ++rail) {
     const Device& device = *rails[rail].device;
     if (device.has_failed()) continue;
     MemoryRegion region =
         MemoryRegion::on_gpu(device, allocation, allocation.base, allocation.bytes, access);
-    if (!region) return {};
+    if (!region) {
+      if (log) log("copies a GPU allocation that " + device.port().name() + " cannot map");
+      return {};
+    }
     made.add(rail, std::move(region));
   }
   return made;

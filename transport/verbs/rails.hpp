@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -12,6 +13,8 @@
 #include "transport/verbs/sysfs.hpp"
 
 namespace ringrun::detail {
+
+using DeedLog = std::function<void(const std::string& what_the_rank_does)>;  // may be empty
 
 struct Rail {
   std::unique_ptr<Device> device;
@@ -24,9 +27,9 @@ struct Rail {
 using Rails = std::vector<Rail>;
 
 // Of `ports`, which are equally good, those nearest to the rank and a spare; or all that the
-// settings name.
+// settings name. One that cannot be opened is left out, unless it is named or the last.
 Rails open_rails(std::span<const RdmaPort> ports, const VerbsSettings& settings,
-                 const Whereabouts& rank, VerbsApi& api);
+                 const Whereabouts& rank, VerbsApi& api, const DeedLog& log);
 // Drops the last ones, but not the one with the lowest place.
 void keep_rails(Rails& rails, std::size_t count);
 // "mlx5_2 port 1, mlx5_3 port 1, mlx5_0 port 1 (spare)"
@@ -37,7 +40,8 @@ class Regions {
  public:
   Regions() = default;
   Regions(const Rails& rails, const void* data, std::size_t bytes, Access access);
-  static Regions on_gpu(const Rails& rails, const gpu::Allocation& allocation, Access access);
+  static Regions on_gpu(const Rails& rails, const gpu::Allocation& allocation, Access access,
+                        const DeedLog& log);
 
   explicit operator bool() const noexcept { return !regions_.empty(); }
   std::byte* data() const noexcept { return data_; }

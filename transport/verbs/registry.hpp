@@ -15,8 +15,8 @@ namespace ringrun::detail {
 class Registry {
  public:
   // `allowance_bytes` is how much of the locked-memory limit the links can spare.
-  Registry(const Rails& rails, std::optional<std::size_t> allowance_bytes)
-      : rails_(rails), allowance_bytes_(allowance_bytes), gpu_regions_(rails) {}
+  Registry(const Rails& rails, std::optional<std::size_t> allowance_bytes, const DeedLog& log)
+      : rails_(rails), allowance_bytes_(allowance_bytes), gpu_regions_(rails, log) {}
 
   void add(const void* data, std::size_t bytes);
   bool remove(const void* data) noexcept;

@@ -55,7 +55,7 @@ class RailsTransport final : public VerbsTransport {
         rails_(std::move(rails)),
         protocol_(protocol),
         pool_(rails_, plan_rails(rails_, expected_peers, protocol)),
-        registry_(rails_, registration_allowance()),
+        registry_(rails_, registration_allowance(), surroundings_.log),
         dispatcher_(rails_, pool_),
         pathfinder_(rails_, api) {}
 
@@ -244,7 +244,8 @@ std::unique_ptr<VerbsTransport> VerbsTransport::open(const VerbsSettings& settin
                                                      VerbsApi& api,
                                                      VerbsSurroundings surroundings) {
   const RdmaChoice chosen = choice ? *choice : RdmaChoice(settings, api);
-  Rails rails = open_rails(chosen.ports(), settings, surroundings.whereabouts, api);
+  Rails rails =
+      open_rails(chosen.ports(), settings, surroundings.whereabouts, api, surroundings.log);
   if (!chosen.reason().empty() && surroundings.warn) {
     surroundings.warn("RDMA devices that are left out",
                       fmt::format("on {}, {}; the job goes on over the other RDMA devices",

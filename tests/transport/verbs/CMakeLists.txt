@@ -5,6 +5,7 @@ target_link_libraries(ringrun_verbs_model PUBLIC ringrun_verbs)
 
 ringrun_add_unit_test(verbs_model_test THREADED
   SOURCES fail_over_test.cpp model_test.cpp path_test.cpp pool_test.cpp rails_test.cpp
+          troubled_rails_test.cpp
   LINKS ringrun_verbs_model)
 
 ringrun_add_unit_test(verbs_gpu_test

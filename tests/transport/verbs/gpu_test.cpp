@@ -37,6 +37,7 @@ class TwoRanks : private Connector {
   TwoRanks() {
     REQUIRE(::dlopen(RINGRUN_CUDA_MODEL, RTLD_NOW) != nullptr);
     test_cuda_start(0);
+    pair.ends[1].surroundings.log = [this](const std::string& deed) { deeds += deed; };
     pair.connect();
     for (const int side : {0, 1}) {
       Messenger& messenger = messengers_.at(side).emplace(side, 2, static_cast<Connector&>(*this));
@@ -71,6 +72,7 @@ class TwoRanks : private Connector {
     return copied;
   }
 
+  std::string deeds;
   ModelPair pair;
 
  private:
@@ -115,6 +117,7 @@ TEST_CASE_METHOD(TwoRanks, "An end that cannot be registered goes through the pi
     for (int round = 0; round < 2; ++round)
       CHECK(transfer(device.data(), other.data()) == kLongBytes);
     CHECK(test_cuda_count("cuMemGetHandleForAddressRange") == exports + 2);
+    CHECK_THAT(deeds, Mentions("model0 port 1 cannot map"));
   }
 }
 

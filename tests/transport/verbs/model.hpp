@@ -82,6 +82,8 @@ struct PeerInfo : ibv_device {
   std::deque<ibv_async_event> events;
   std::vector<int> event_descriptors;
   bool is_cut = false;
+  bool is_removed = false;  // it refuses to post and to arm, as Soft-RoCE does
+  std::size_t longest_passing_bytes = SIZE_MAX;
   std::size_t sent_bytes = 0;
 
   // A cut further down the way leaves the port active.
@@ -173,6 +175,7 @@ struct Chore final : Background {
   Host& host;
   std::function<Instant()> step;
   Instant due{};
+  Instant blocked_until{};
   std::atomic<bool> is_woken = false;
 };
 
@@ -189,9 +192,11 @@ class Fabric {
   bool drops_packets = false;           // and requests fail at once
   std::function<void()> before_packet;  // may cut and mend
   bool keeps_strays = false;
+  bool allows_short_timeouts = false;  // for tests that await many
   int strays_landed = 0;
   unsigned lost_datagrams_percent = 0;
   int datagrams_sent = 0;
+  bool seeks_neighbours = false;  // a route to another network then fails, and takes a second
   std::size_t longest_passing_bytes = SIZE_MAX;  // as through a switch with a small MTU
   bool may_find_no_receive = false;  // for tests in which the peers outnumber the receives
   int not_ready_answers = 0;
@@ -245,6 +250,7 @@ class Fabric {
   std::list<Datagram> datagrams_;
   std::list<Pair> strays_;
   std::vector<Chore*> chores_;
+  Chore* running_chore_ = nullptr;
   std::atomic<std::int64_t> ticks_ = 0;
 };
 

@@ -78,6 +78,18 @@ ibv_ah* Host::create_ah(ibv_pd* domain, ibv_ah_attr& attributes) {
   const std::lock_guard lock(fabric_.mutex_);
   const PeerInfo& own = card_of(domain->context);
   if (own.is_cut && own.spec.layer == LinkLayer::ethernet) return refuse<ibv_ah>(ETIMEDOUT);
+  const auto is_neighbour = [&](const Pair& pair) {
+    const DeviceSpec& other = card_of(pair.context).spec;
+    return other.network == own.spec.network &&
+           std::ranges::any_of(other.gids, [&](const GidSpec& gid) {
+             return std::ranges::equal(gid_of(gid).raw, attributes.grh.dgid.raw);
+           });
+  };
+  if (fabric_.seeks_neighbours && std::ranges::none_of(fabric_.datagram_pairs_, is_neighbour)) {
+    Instant& blocked_until = fabric_.running_chore_->blocked_until;
+    blocked_until = std::max(blocked_until, now()) + std::chrono::seconds(1);
+    return refuse<ibv_ah>(ETIMEDOUT);
+  }
   ++domain->handle;
   return new Route{{domain->context, domain, 0}, attributes};
 }

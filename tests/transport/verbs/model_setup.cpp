@@ -271,7 +271,8 @@ int Host::modify_qp(ibv_qp* queue_pair, ibv_qp_attr& attributes, int mask) {
   } else {
     if (attributes.max_rd_atomic > 4) return EINVAL;
     fabric_.require(attributes.retry_cnt < 7 && attributes.timeout != 0, "retries come to an end");
-    fabric_.require(attributes.timeout >= 18, "the timeout rides out congestion");
+    fabric_.require(attributes.timeout >= 18 || fabric_.allows_short_timeouts,
+                    "the timeout rides out congestion");
     setup.sq_psn = attributes.sq_psn;
     setup.timeout = attributes.timeout;
     setup.retry_cnt = attributes.retry_cnt;

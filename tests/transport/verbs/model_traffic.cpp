@@ -90,6 +90,7 @@ int Fabric::post_send(ibv_qp* queue_pair, ibv_send_wr* work, ibv_send_wr** /*ref
   Pair& pair = *static_cast<Pair*>(queue_pair);
   fabric.require(work->next == nullptr, "requests are posted singly");
   if (pair.state < IBV_QPS_RTS) return EINVAL;
+  if (card_of(pair.context).is_removed) return EIO;
 
   Send send{*work, {work->sg_list, work->sg_list + work->num_sge}};
   for (const ibv_sge& span : send.spans) {
@@ -124,6 +125,7 @@ int Fabric::post_receive(ibv_qp* queue_pair, ibv_recv_wr* work, ibv_recv_wr** /*
   const std::lock_guard lock(fabric.mutex_);
   Pair& pair = *static_cast<Pair*>(queue_pair);
   if (pair.state == IBV_QPS_RESET || pair.srq != nullptr) return EINVAL;
+  if (card_of(pair.context).is_removed) return EIO;
   if (pair.receives.size() == pair.limits.max_recv_wr) return ENOMEM;
   pair.receives.push_back({work->wr_id, work->num_sge == 0 ? ibv_sge{} : *work->sg_list});
   if (pair.state == IBV_QPS_ERR) fabric.flush_receives(pair);
@@ -134,6 +136,7 @@ int Fabric::post_shared_receive(ibv_srq* shared_queue, ibv_recv_wr* work,
                                 ibv_recv_wr** /*refused*/) {
   const std::lock_guard lock(fabric_of(shared_queue->context).mutex_);
   SharedQueue& queue = *static_cast<SharedQueue*>(shared_queue);
+  if (card_of(queue.context).is_removed) return EIO;
   if (queue.places_used == queue.depth) return ENOMEM;
   ++queue.places_used;
   queue.receives.push_back({work->wr_id, *work->sg_list});
@@ -175,6 +178,7 @@ int Fabric::poll(ibv_cq* completion_queue, int most, ibv_wc* entries) {
 
 int Fabric::notify(ibv_cq* completion_queue, int /*solicited_only*/) {
   const std::lock_guard lock(fabric_of(completion_queue->context).mutex_);
+  if (card_of(completion_queue->context).is_removed) return EIO;
   static_cast<Queue*>(completion_queue)->armed = true;
   return 0;
 }
@@ -276,7 +280,8 @@ std::optional<ibv_wc_status> Fabric::deliver(Pair& pair, const Send& send) {
   }
   Pair* const peer = find_peer(pair);
   if (peer == nullptr) return IBV_WC_RETRY_EXC_ERR;
-  if (payload.size() > longest_passing_bytes ||
+  if (payload.size() >
+          std::min(longest_passing_bytes, card_of(pair.context).longest_passing_bytes) ||
       (!pair.is_stray && (card_of(pair.context).is_cut || card_of(peer->context).is_cut))) {
     return await_answer(pair);
   }
@@ -350,7 +355,10 @@ void Fabric::advance() {
   run_datagrams();
   lock.unlock();
   const Instant time = now();
-  for (Chore* chore : chores_) {
+  // A chore may start another.
+  for (std::size_t index = 0; index < chores_.size(); ++index) {
+    Chore* const chore = running_chore_ = chores_[index];
+    if (time < chore->blocked_until) continue;
     if (chore->is_woken || chore->host.has_mail || chore->due <= time) {
       chore->is_woken = chore->host.has_mail = false;
       chore->due = chore->step();

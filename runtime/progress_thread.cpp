@@ -1,13 +1,14 @@
 #include "runtime/progress_thread.hpp"
 
-#include <csignal>
-
+#include "base/library_thread.hpp"
 #include "runtime/runtime.hpp"
 
 namespace ringrun::detail {
 
 ProgressThread::ProgressThread(Runtime& runtime, bool follows_requests)
-    : runtime_(runtime), follows_requests_(follows_requests), thread_(&ProgressThread::run, this) {}
+    : runtime_(runtime),
+      follows_requests_(follows_requests),
+      thread_(start_library_thread(&ProgressThread::run, this)) {}
 
 ProgressThread::~ProgressThread() {
   {
@@ -39,9 +40,6 @@ void ProgressThread::stand_by() {
 }
 
 void ProgressThread::run() noexcept {
-  sigset_t all;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
   ::pthread_setname_np(::pthread_self(), "ringrun-advance");
   // It shares the rank's CPU with the computation, so it never spins.
   const WaitPolicy policy{.yield_until = std::chrono::microseconds(20),

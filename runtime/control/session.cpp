@@ -13,11 +13,11 @@
 #include <thread>
 
 #include "base/descriptor_limit.hpp"
+#include "base/library_thread.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 #include "runtime/bootstrap/openssl.hpp"
 #include "runtime/control/rank/control_client.hpp"
-#include "runtime/control/signals_blocked.hpp"
 
 namespace ringrun::detail {
 namespace control {
@@ -142,8 +142,7 @@ class JobSession final : public Session {
             }};
     control.client.emplace(control.loop.io(), std::move(launch), options, journal, listener,
                            std::move(events));
-    const SignalsBlocked blocked;
-    control.thread = std::thread([&control, &listener] { control.run(listener); });
+    control.thread = start_library_thread([&control, &listener] { control.run(listener); });
     if (uses_pmi) pmi_session = this;
   }
 

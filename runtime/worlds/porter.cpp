@@ -3,15 +3,14 @@
 #include <fcntl.h>
 #include <pthread.h>
 
-#include "runtime/control/signals_blocked.hpp"
+#include "base/library_thread.hpp"
 
 namespace ringrun::detail {
 
 Porter::Porter(PortRange range, std::chrono::seconds host_timeout,
                std::function<void(const std::exception&)> on_failure)
     : ports_(loop_.io(), range, host_timeout) {
-  const control::SignalsBlocked blocked;
-  thread_ = std::thread([this, on_failure = std::move(on_failure)] {
+  thread_ = start_library_thread([this, on_failure = std::move(on_failure)] {
     ::pthread_setname_np(::pthread_self(), "ringrun-porter");
     for (;;) {
       try {

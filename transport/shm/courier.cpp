@@ -1,8 +1,9 @@
 #include "transport/shm/courier.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <cstring>
+
+#include "base/library_thread.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -30,7 +31,7 @@ Courier::Courier(const Segment& segment, int local_rank, std::function<void(int)
     : segment_(segment),
       local_rank_(local_rank),
       wake_(std::move(wake)),
-      thread_(&Courier::run, this) {}
+      thread_(start_library_thread(&Courier::run, this)) {}
 
 Courier::~Courier() {
   {
@@ -85,9 +86,6 @@ bool Courier::deliver(int receiver, Pile& pile) {
 }
 
 void Courier::run() noexcept {
-  sigset_t all;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
   ::pthread_setname_np(::pthread_self(), "ringrun-courier");
   std::unique_lock lock(mutex_);
   for (std::chrono::microseconds pause = kShortestPause; !is_stopping_;) {

@@ -1,7 +1,6 @@
 #include "bindings/mpi/io/disk_jobs.hpp"
 
-#include <csignal>
-
+#include "base/library_thread.hpp"
 #include "bindings/mpi/core/environment.hpp"
 #include "runtime/runtime.hpp"
 
@@ -27,7 +26,7 @@ void DiskJob::run() noexcept {
 
 void DiskThread::submit(DiskJob& job) {
   const std::lock_guard lock(mutex_);
-  if (!thread_.joinable()) thread_ = std::thread(&DiskThread::serve, this);
+  if (!thread_.joinable()) thread_ = start_library_thread(&DiskThread::serve, this);
   queue_.push_back(&job);
   has_changed_.notify_all();
 }
@@ -49,9 +48,6 @@ void DiskThread::stop() noexcept {
 }
 
 void DiskThread::serve() noexcept {
-  sigset_t all;
-  ::sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, nullptr);  // signals are the program's
   ::pthread_setname_np(::pthread_self(), "ringrun-disk");
   std::unique_lock lock(mutex_);
   while (true) {

@@ -50,6 +50,7 @@ void Recovery::end_start_up() {
   const int size = runtime_.session().size();
   const std::shared_ptr<Ballot> ballot = cast(
       {.context = control::kStartUpContext, .members = control::RankSet::of_runs({{0, size}})});
+  // Some of these may have voted already, and be waiting for something else.
   ballot->wait = {.call = "init",
                   .context = kWorldContext,
                   .collective = true,
@@ -183,6 +184,7 @@ std::shared_ptr<const Ballot> Recovery::vote(ringrun_comm& comm, std::uint64_t f
                   .context = group.context,
                   .collective = true,
                   .peers = group.world_ranks};
+  ballot->wait.any_peer = true;
   std::erase_if(ballot->wait.peers, [&](int rank) {
     return rank == group.world_ranks[group.rank] || runtime_.messenger().is_lost(rank);
   });

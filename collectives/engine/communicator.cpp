@@ -200,6 +200,7 @@ void Communicator::withdraw_buffers() noexcept {
 
 void Communicator::abandon() {
   if (interruption()) return;
+  may_have_loose_frames_ = true;
   withdraw_buffers();
   if (group_.board) group_.board->end_reaching();
   group_.messenger->abandon(*this, group_.context);

@@ -58,7 +58,9 @@ class Communicator final : public Activity {
     return interruption_.load(std::memory_order_relaxed);
   }
   // Whether it has nothing left to do, and so may be destroyed.
-  bool is_at_rest() const noexcept { return is_idle() || (interruption() && !retreat_.is_started); }
+  bool is_at_rest() const noexcept {
+    return is_idle() || (interruption() && !retreat_.is_started && !may_have_loose_frames_);
+  }
 
   // What is left to check once this idle communicator is freed.
   FreedCommunicator as_freed() const noexcept;
@@ -143,7 +145,8 @@ class Communicator final : public Activity {
   std::unique_ptr<SparseCall> sparse_;  // made on first use
 
   Queue<Operation> operations_;
-  Operation barricade_;  // heads the queue once it is abandoned or interrupted
+  bool may_have_loose_frames_ = false;  // since abandon() waits for none
+  Operation barricade_;                 // heads the queue once it is abandoned or interrupted
   std::atomic<Interruption> interruption_{};
   Retreat retreat_{*this};
   std::list<QueuedNote> notes_;

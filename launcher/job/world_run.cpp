@@ -107,7 +107,10 @@ void WorldRun::take_message(int host, const DaemonMessage& message) {
       return daemons_.send(host,
                            {.type = MessageType::clock_answer, .text = WorldTrace::read_clock()});
     case MessageType::barrier_in: return pmi_.host_entered_barrier(message.text);
-    case MessageType::pmi_in_use: pmi_.note_use(); break;
+    case MessageType::pmi_in_use:
+      pmi_.note_use();
+      coordinator_.need_all_ranks();
+      break;
     case MessageType::suspended: return events_.on_host_suspended();
     case MessageType::lingering: return events_.on_lingering();
     case MessageType::killed:

@@ -87,6 +87,9 @@ ringrun_comm& ringrun::detail::form_subset(ringrun_comm& parent, std::vector<int
                                            MessageSpace space) {
   const Group& group = parent.engine.group();
   ringrun_runtime& runtime = parent.runtime;
+  // The first member receives nothing, and so would not notice.
+  if (space == MessageSpace::subset && parent.engine.interruption().is_revocation())
+    parent.engine.interruption().throw_if_any();
   const std::size_t own = std::ranges::find(members, group.rank) - members.begin();
   const std::uint64_t digest =
       std::accumulate(members.begin(), members.end(), std::uint64_t{0}, mix);

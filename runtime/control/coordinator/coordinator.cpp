@@ -65,6 +65,10 @@ void Coordinator::fail(const Verdict& verdict) {
   update([&](Diagnoser& diagnoser) { diagnoser.fail(verdict); });
 }
 
+void Coordinator::need_all_ranks() {
+  update([](Diagnoser& diagnoser) { diagnoser.need_all_ranks(); });
+}
+
 void Coordinator::begin_shutdown() {
   update([](Diagnoser& diagnoser) { diagnoser.begin_shutdown(); });
 }

@@ -35,6 +35,8 @@ class Coordinator {
   // above had the host as lost, the verdict is on that silence as a whole.
   void host_lost(const std::string& host, const std::string& what_happened);
 
+  // Ranks use another MPI library, so the job ends with any loss, whatever --on-failure says.
+  void need_all_ranks();
   // Gives a verdict that the coordinator's owner has reached itself, unless there is one already.
   void fail(const Verdict& verdict);
   // The user is ending the job, so nothing that follows is a fault. The ranks can

@@ -99,7 +99,10 @@ bool Diagnoser::joined(int rank, int pid, const std::string& host) {
   if (!all) return false;
   digest_table_ = {};  // ranks that have finalized may join again
   losses_ = {};
-  for (RankView& member : job_.ranks) member.phase = Phase::running;
+  for (RankView& member : job_.ranks) {
+    member.phase = Phase::running;
+    member.is_written_off = false;
+  }
   ranks_in_phase_ = 0;
   return true;
 }

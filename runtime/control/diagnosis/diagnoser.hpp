@@ -96,6 +96,8 @@ class Diagnoser {
   void all_started() { losses_.can_be_survived = true; }
   // A rank does not handle a loss, which then becomes the verdict.
   void gave_up(int rank, const std::string& text);
+  // Ranks use another MPI library, which nobody can tell of a loss.
+  void need_all_ranks();
   bool is_written_off(int rank) const { return losses_.written_off.contains(rank); }
   bool have_ranks_ended() const noexcept { return ranks_ended_ == job_.size(); }
 

@@ -72,6 +72,7 @@ void Diagnoser::write_off(const std::vector<int>& ranks, bool may_be_running) {
   for (const int rank : ranks) {
     RankView& view = job_.ranks[rank];
     losses_.written_off.insert(rank);
+    view.is_written_off = true;
     view.stop_signal = 0;
     if (view.phase == Phase::running) ++ranks_in_phase_;  // nobody waits for it to finalize
   }
@@ -104,6 +105,12 @@ void Diagnoser::release_reports_on(int heard_rank) {
 void Diagnoser::gave_up(int rank, const std::string& text) {
   if (!losses_.given_up && !losses_.written_off.empty())
     losses_.given_up = fmt::format("rank {}: {}", rank, text);
+}
+
+void Diagnoser::need_all_ranks() {
+  settings_.continues_on_failure = false;
+  if (!losses_.can_be_survived && !losses_.written_off.empty())
+    losses_.given_up = "the others use an MPI library that cannot go on without it";
 }
 
 bool Diagnoser::ends_with_loss() const {

@@ -109,6 +109,7 @@ struct RankView {
   double phase_seconds = 0;          // how long it has been joining or finalizing
   std::optional<Snapshot> snapshot;  // if it answered the latest survey
   bool is_patient = false;
+  bool is_written_off = false;  // the job goes on without it
   Stack crash_stack{};
   std::string cause_of_death{};  // as its daemon found it: "the OOM killer took it"
 

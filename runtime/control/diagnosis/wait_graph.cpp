@@ -278,7 +278,7 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds, double
 std::optional<Stall> find_wait_for_finalized(const JobView& job) {
   constexpr double kLeastSeconds = 1;
   const auto may_act = [](const RankView& view) {
-    return !view.waits_patiently() &&
+    return !view.is_written_off && !view.waits_patiently() &&
            !(view.snapshot && view.snapshot->waiting && view.snapshot->waiting->collective);
   };
   if (std::ranges::any_of(job.ranks, may_act)) return std::nullopt;

@@ -119,6 +119,11 @@ WaitGraph build_wait_graph(const JobView& job) {
   for (const auto& [call, index] : collectives) await_missing_members(job, graph.nodes[index]);
   add_phase_node(job, Phase::joining, job.name_init(), graph);
   add_phase_node(job, Phase::finalizing, job.name_finalize(), graph);
+  const std::vector<int> lost =
+      job.select([](const RankView& view) { return view.is_written_off; });
+  if (!lost.empty()) {
+    for (WaitNode& node : graph.nodes) node.awaited = node.awaited.without(lost);
+  }
   for (int rank = 0; rank < job.size(); ++rank) {
     if (job.ranks[rank].snapshot) find_cut_links(job, rank, graph);
   }

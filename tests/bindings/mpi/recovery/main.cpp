@@ -1,6 +1,8 @@
 // mpi_recovery CASE [ARGUMENT...]
 #include <unistd.h>
 
+#include <unistd.h>
+
 #include <cstdlib>
 #include <numeric>
 #include <string_view>
@@ -49,6 +51,16 @@ int main(int argc, char** argv) {
     check_windows();
   } else if (name == "files") {
     check_files(argv[2]);
+  } else if (name == "deserted" || name == "slow_worker") {
+    meet();
+    if (rank == 2) die();
+    await_losses(1);
+    MPIX_Comm_failure_ack(world);
+    MPI_Comm survivors = MPI_COMM_NULL;
+    if (name == "deserted" && rank != 0) MPIX_Comm_shrink(world, &survivors);
+    if (name == "slow_worker" && rank == 3) ::sleep(60);
+    if (name == "slow_worker")
+      MPI_Recv(nullptr, 0, MPI_INT, MPI_ANY_SOURCE, 0, world, MPI_STATUS_IGNORE);
   } else if (name == "timing") {
     time_shrinking();
   } else if (name == "storm" || name == "siege") {

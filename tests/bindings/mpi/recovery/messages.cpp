@@ -127,6 +127,10 @@ void check_revocation() {
   EXPECT_CLASS(MPIX_ERR_REVOKED, MPI_Bcast(&value, 1, MPI_INT, 0, comm));
 
   MPI_Comm fresh = MPI_COMM_NULL;
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Comm_group(comm, &all);
+  EXPECT_CLASS(MPIX_ERR_REVOKED, MPI_Comm_create_group(comm, all, 1, &fresh));
+  MPI_Group_free(&all);
   EXPECT(MPIX_Comm_shrink(comm, &fresh) == MPI_SUCCESS && size_of(fresh) == size);
   EXPECT(MPI_Request_free(&persistent) == MPI_SUCCESS && MPI_Comm_free(&comm) == MPI_SUCCESS);
   std::ranges::fill(data, rank);

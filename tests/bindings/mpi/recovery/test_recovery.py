@@ -102,6 +102,23 @@ def test_a_job_with_no_survivor_has_the_status_of_the_last(local, recovery):
     assert "exited with status 3" in job.verdict and len(warnings_of(job)) == 3
 
 
+def test_a_survivor_that_finalizes_in_place_of_shrinking_is_named(local, recovery):
+    job = local.start(4, *CONTINUE, recovery, "deserted").ends_with(1)
+    assert "MPI_Finalize" in job.verdict and "rank 2" not in job.verdict
+
+
+def test_a_stall_is_not_blamed_on_the_lost_rank(local, recovery):
+    job = local.start(4, *CONTINUE, "--stall-timeout", "1", recovery, "slow_worker").ends_with(1)
+    assert job.verdict.startswith("rank 3 (")
+
+
+def test_ranks_on_another_mpi_library_cannot_go_on(local):
+    script = """test $RINGRUN_RANK = 1 && exit 7
+                echo cmd=init pmi_version=1 pmi_subversion=1 >&$PMI_FD; exec sleep 60"""
+    job = local.start(2, *CONTINUE, "bash", "-c", script).ends_with(7)
+    assert job.verdict.startswith("rank 1 (")
+
+
 def test_without_the_option_a_loss_ends_the_job(local, program):
     job = local.start(4, program("mpi_survivors")).ends_with(128 + signal.SIGKILL)
     assert job.verdict.startswith("rank 3 (")

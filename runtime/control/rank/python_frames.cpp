@@ -20,7 +20,7 @@
 namespace ringrun::detail::control {
 namespace {
 
-// Python 3.9 and later have all of these. An object is a void*.
+// Python 3.9 and later have these. An object is a void*.
 struct PythonFunctions {
   template <typename Function>
   Function* find(const char* name) {
@@ -50,11 +50,20 @@ struct PythonFunctions {
   RINGRUN_PYTHON(PyLong_AsUnsignedLong, unsigned long(void*));
   RINGRUN_PYTHON(PyUnicode_AsUTF8, const char*(void*));
 #undef RINGRUN_PYTHON
+  // From 3.10 on. Python 3.9 has its frame objects already, and makes none when asked.
+  int (*PyGC_Disable)() = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "PyGC_Disable"));
+  int (*PyGC_Enable)() = reinterpret_cast<int (*)()>(::dlsym(RTLD_DEFAULT, "PyGC_Enable"));
 };
 
 const PythonFunctions& python() {
   static const PythonFunctions functions;
   return functions;
+}
+
+// Making a frame object can start a collection. That would run the program's finalizers in a place
+// of ours, and can deadlock Python 3.11 inside sys._current_frames(). Returns whether it was on.
+bool stop_garbage_collector() {
+  return python().PyGC_Disable != nullptr && python().PyGC_Disable() != 0;
 }
 
 struct PythonLines {
@@ -135,7 +144,9 @@ void* run_python_errand(void* argument) {
   ::pthread_setname_np(::pthread_self(), "ringrun-python");
   if (python().Py_IsInitialized() != 0) {
     const int state = python().PyGILState_Ensure();
+    const bool was_collecting = stop_garbage_collector();
     write_frames_of_thread(errand->thread, errand->lines);
+    if (was_collecting) python().PyGC_Enable();
     python().PyGILState_Release(state);
   }
   is_on_python_errand = false;
@@ -153,6 +164,7 @@ void* run_python_errand(void* argument) {
   ::sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
   ::setitimer(ITIMER_REAL, &kTimeLimit, nullptr);
   if (python().PyGILState_Check() == 0) python().PyThreadState_Swap(thread_state);
+  stop_garbage_collector();
   write_python_frames(python().PyThreadState_GetFrame(thread_state), lines);
   ::_exit(0);
 }

@@ -28,6 +28,21 @@ with ringrun.Runtime() as runtime:
     print("joined")
     train(runtime.world)
 """
+COLLECTING_RANK = """
+import ctypes, gc, os, signal, sys, threading, ringrun
+def place(): return os.getpid(), threading.get_ident()
+gc.callbacks.append(lambda *_, home=place(): place() == home or os.write(1, b"collected astray"))
+def descend(depth):
+    if depth > 0: return descend(depth - 1)
+    gc.set_threshold(1)
+    if sys.argv[1] == "crash": ctypes.string_at(0)
+    print("ready")
+    signal.pause()
+    print("collector is on:", gc.isenabled())
+signal.signal(signal.SIGUSR1, lambda *_: None)
+with ringrun.Runtime():
+    descend(8)
+"""
 
 
 def at(function, words):
@@ -159,12 +174,30 @@ def test_a_process_that_forbids_ptrace_gets_a_reason(ringrun):
     assert "\n  no stack of rank 0 (ptrace is not allowed: " in verdict_of(done)
 
 
+@pytest.fixture
+def start_python(start, ringrun, build_dir, tmp_path):
+    def start_ranks(ranks, source, fault):
+        (tmp_path / "train.py").write_text(source)
+        return start("env", f"PYTHONPATH={SOURCE_DIR}/bindings/python",
+                     f"RINGRUN_LIBRARY={build_dir}/lib/libringrun.so", ringrun, "-np", ranks,
+                     *NO_CORE, sys.executable, "-B", tmp_path / "train.py", fault)
+    return start_ranks
+
+
 @pytest.mark.parametrize("fault", ["crash", "late"])
-def test_a_python_program_shows_pythons_frames(start, ringrun, build_dir, tmp_path, fault):
-    (tmp_path / "train.py").write_text(PYTHON_RANK)
-    job = start("env", f"PYTHONPATH={SOURCE_DIR}/bindings/python",
-                f"RINGRUN_LIBRARY={build_dir}/lib/libringrun.so", ringrun, "-np", 3, *NO_CORE,
-                sys.executable, "-B", tmp_path / "train.py", fault)
+def test_asking_python_collects_no_garbage(start_python, fault):
+    job = start_python(1, COLLECTING_RANK, fault)
+    if fault == "late":
+        job.await_text("ready")
+        report_of(job, lambda report: "descend at train.py:10" in report)
+        job.process.send_signal(signal.SIGUSR1)
+        job.await_text("collector is on: True")
+    assert "descend at train.py" in job.wait().stderr and "astray" not in job.stdout
+
+
+@pytest.mark.parametrize("fault", ["crash", "late"])
+def test_a_python_program_shows_pythons_frames(start_python, fault):
+    job = start_python(3, PYTHON_RANK, fault)
     if fault == "late":
         job.await_text("joined")
     text = verdict_of(job.wait()) if fault == "crash" else report_of(

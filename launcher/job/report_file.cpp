@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cmath>
+#include <csignal>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <system_error>
@@ -71,10 +72,10 @@ std::string end_of_links(std::string path) {
 
 // A new file beside `target`, which is removed unless it takes the target's place.
 struct ReportDraft {
-  explicit ReportDraft(const std::string& target)
+  explicit ReportDraft(const std::string& target, mode_t mode = 0600)
       : path(fmt::format("{}.ringrun-report-{}", folder_part(target),
                          control::JobKey::random().job)),
-        file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {}
+        file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)) {}
   ~ReportDraft() {
     const int reason = errno;
     if (file) ::unlink(path.c_str());
@@ -104,6 +105,7 @@ ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
     is_writable = static_cast<bool>(stream_);
   } else if (exists ? ::access(path_.c_str(), W_OK) == 0 : errno == ENOENT) {
     target_ = end_of_links(path_);
+    if (exists) earlier_access_ = Access{facts.st_mode & ACCESSPERMS, facts.st_gid};
     is_writable = ReportDraft(target_).file && (!exists || ::unlink(target_.c_str()) == 0);
   }
   if (!is_writable)
@@ -111,13 +113,19 @@ ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
 }
 
 void ReportFile::write(const JobResult& result) const {
+  std::signal(SIGXFSZ, SIG_IGN);  // `ulimit -f` then fails the write, and not the launcher
   const std::string text = report_text(result);
   if (stream_ ? write_report_to(stream_, text) : replace_with(text)) return;
   log_warning(describe_report_failure(path_));
 }
 
 bool ReportFile::replace_with(const std::string& text) const {
-  const ReportDraft draft(target_);
+  const ReportDraft draft(target_, earlier_access_ ? 0600 : 0666);
+  if (draft.file && earlier_access_) {
+    const auto [mode, group] = *earlier_access_;
+    const bool keeps_group = ::fchown(draft.file.get(), static_cast<uid_t>(-1), group) == 0;
+    ::fchmod(draft.file.get(), keeps_group ? mode : mode & ~mode_t{S_IRWXG});
+  }
   return draft.file && write_report_to(draft.file, text) && ::fsync(draft.file.get()) == 0 &&
          std::rename(draft.path.c_str(), target_.c_str()) == 0;
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <optional>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -19,11 +22,17 @@ class ReportFile {
   void write(const JobResult& result) const;
 
  private:
+  struct Access {
+    mode_t mode = 0;
+    gid_t group = 0;
+  };
+
   bool replace_with(const std::string& text) const;
 
   std::string path_;
   std::string target_;  // path_ with its links followed
   Descriptor stream_;   // in place of target_, for what cannot be replaced, such as /dev/stdout
+  std::optional<Access> earlier_access_;  // of the file that was removed
 };
 
 }  // namespace ringrun::detail

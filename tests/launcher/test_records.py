@@ -112,3 +112,17 @@ def test_a_report_that_cannot_be_written_at_the_end_keeps_the_status(local, tmp_
     (tmp_path / "gone").mkdir()
     job = local.start(1, "--report", "gone/report", "rmdir", "gone", cwd=tmp_path).passes()
     assert job.errors.startswith("ringrun: warning: cannot write 'gone/report'")
+
+
+def test_a_private_report_stays_private(local, tmp_path):
+    (tmp_path / "report").touch(mode=0o600)
+    local.start(1, "--report", tmp_path / "report", "true").passes()
+    assert read_report(tmp_path / "report")["status"] == 0
+    assert (tmp_path / "report").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_report_past_the_file_size_limit_keeps_the_status(local, tmp_path):
+    (tmp_path / "out").mkdir()
+    job = local.start_command(["sh", "-c", 'ulimit -f 2; exec "$@"', "sh", *local.command(16),
+                               "--report", tmp_path / "out/report", "true"]).passes()
+    assert "File too large" in job.errors and os.listdir(tmp_path / "out") == []

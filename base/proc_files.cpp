@@ -46,4 +46,10 @@ std::vector<int> list_proc_ids(const std::string& folder) {
   return ids;
 }
 
+bool is_stopped_process(int pid) {
+  const std::string status = read_proc_file("/proc/" + std::to_string(pid) + "/status");
+  const std::string_view state = proc_field(status, "State:");
+  return state.starts_with('T') || state.starts_with('t');
+}
+
 }  // namespace ringrun::detail

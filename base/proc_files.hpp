@@ -20,4 +20,7 @@ std::optional<std::uint64_t> leading_number(std::string_view text);
 // The processes in /proc, or the threads in /proc/PID/task.
 std::vector<int> list_proc_ids(const std::string& folder);
 
+// By a signal, or by a debugger.
+bool is_stopped_process(int pid);
+
 }  // namespace ringrun::detail

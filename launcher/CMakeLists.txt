@@ -11,7 +11,7 @@ ringrun_add_part(ringrun_job_line
 
 ringrun_add_part(ringrun_launcher
   SOURCES process/children.cpp process/helper_process.cpp process/own_process.cpp
-          process/pipe_ends.cpp process/signal_watch.cpp process/spawn.cpp
+          process/abstract_socket.cpp process/pipe_ends.cpp process/signal_watch.cpp process/spawn.cpp
           daemon/binding.cpp daemon/host_job.cpp daemon/job_daemon.cpp daemon/keeper.cpp
           daemon/key_file.cpp daemon/line_buffer.cpp daemon/line_buffering.cpp
           daemon/mpi_replacement.cpp daemon/output_relay.cpp daemon/pmi_server.cpp

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include "launcher/process/abstract_socket.hpp"
 #include "launcher/status/status_socket.hpp"
 
 namespace ringrun::detail {

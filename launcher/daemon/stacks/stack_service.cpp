@@ -16,12 +16,6 @@ namespace {
 constexpr std::size_t kMostStacksOfHost = 256;
 constexpr int kCrashesExaminedAtOnce = 2;
 
-bool is_stopped(pid_t process) {
-  const std::string status = read_proc_file(fmt::format("/proc/{}/status", process));
-  const std::string_view state = proc_field(status, "State:");
-  return state.starts_with('T') || state.starts_with('t');
-}
-
 }  // namespace
 
 // Without the socket a job still runs, and only its crashes have no stacks.
@@ -67,7 +61,7 @@ void StackService::take_request(const nlohmann::json& message) {
 
   const auto ask_for_python_frames = [this, targets](int rank) {
     const Target& target = targets.at(rank);
-    if (!target.has_joined || is_stopped(target.process)) return false;
+    if (!target.has_joined || is_stopped_process(target.process)) return false;
     relay_.take_from_coordinator(
         {{"type", "python_stack"}, {"rank", rank}, {"thread", target.own_thread_id}}, {});
     return true;

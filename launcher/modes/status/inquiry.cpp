@@ -6,11 +6,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/descriptor_limit.hpp"
 #include "base/json.hpp"
+#include "base/proc_files.hpp"
+#include "launcher/process/abstract_socket.hpp"
 #include "launcher/process/pipe_ends.hpp"
 #include "launcher/status/status_socket.hpp"
 
@@ -28,13 +29,6 @@ struct Inquiry {
   std::string answer;
 };
 
-bool is_stopped_process(pid_t pid) {
-  std::string line;
-  std::getline(std::ifstream(fmt::format("/proc/{}/stat", pid)), line);
-  const std::size_t name_end = line.rfind(") ");
-  return name_end != std::string::npos && (line[name_end + 2] == 'T' || line[name_end + 2] == 't');
-}
-
 bool is_own_process(pid_t pid) {
   struct stat status {};
   return ::stat(fmt::format("/proc/{}", pid).c_str(), &status) == 0 && status.st_uid == ::geteuid();
@@ -42,7 +36,7 @@ bool is_own_process(pid_t pid) {
 
 // Nothing if no launcher of this user is there.
 std::optional<Inquiry> begin_inquiry(const StatusAddress& address) {
-  Inquiry inquiry{address.pid, try_connect_for_status(address)};
+  Inquiry inquiry{address.pid, try_connect_abstract(address.name)};
   if (!inquiry.socket && errno != EAGAIN && errno != ECONNREFUSED)
     throw_system_error(fmt::format("ask the launcher of job {}", address.pid));
   // The queue of a launcher that has long been stopped may be full.

@@ -5,28 +5,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/printable.hpp"
 #include "base/text.hpp"
 
 namespace ringrun::detail::control {
 namespace {
-
-// Of the character that `text` starts with. 0 for a control character, or if it is not UTF-8.
-std::size_t printable_bytes(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  if (first < 0x80) return first >= 0x20 && first != 0x7f ? 1 : 0;
-  const std::size_t bytes = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-  if (first < 0xc2 || first > 0xf4 || bytes > text.size()) return 0;
-  char32_t code = first & (0x7fU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3f);
-  }
-  const char32_t least = bytes == 2 ? 0xa0 : bytes == 3 ? 0x800 : 0x10000;
-  const bool reorders_text =
-      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  const bool is_character = code <= 0x10ffff && (code < 0xd800 || code > 0xdfff);
-  return code >= least && is_character && !reorders_text ? bytes : 0;
-}
 
 // Ranks that compute are at different lines of one function.
 Stack without_innermost_line(Stack stack) {

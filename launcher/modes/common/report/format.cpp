@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
+
+#include "base/printable.hpp"
 
 namespace ringrun::detail {
 namespace {
@@ -19,24 +19,6 @@ std::string format_in_units(double value, std::initializer_list<const char*> uni
 }
 
 bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }
-
-// The length of the first character, or 0 if that is malformed or a control character.
-std::size_t printable_length(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  const std::size_t length = std::countl_one(first);
-  if (length == 0) return first >= 0x20 && first != 0x7F ? 1 : 0;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = first & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if (!continues_character(byte)) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr std::array<char32_t, 3> kLeastOfLength{0xA0, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-  const bool is_allowed = code >= kLeastOfLength.at(length - 2) && code <= 0x10FFFF &&
-                          !is_surrogate && code != 0xFFFE && code != 0xFFFF;
-  return is_allowed ? length : 0;
-}
 
 }  // namespace
 
@@ -67,7 +49,7 @@ std::string format_bytes_per_second(double rate) {
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
-    const std::size_t length = printable_length(text);
+    const std::size_t length = printable_bytes(text);
     result += length == 0 ? std::string_view("\uFFFD") : text.substr(0, length);
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }

@@ -26,7 +26,8 @@ std::string without_arguments(std::string name) {
     if (depth == 0 && kept.ends_with("operator")) {
       const std::size_t end = std::min(name.find('(', at + 1), name.size());
       kept += name.substr(at, end - at);
-      if ((at = end) == name.size()) break;
+      at = end;
+      if (at == name.size()) break;
     }
     const char letter = name[at];
     if (letter == '<' && depth == 0) kept += "<>";
@@ -89,7 +90,9 @@ std::string function_at(const CodePlace& place) {
   if (found == nullptr || (symbol.st_size != 0 && offset >= symbol.st_size)) return "";
   // Without a version, or a compiler's suffix such as ".cold".
   std::string name(found, std::strcspn(found, "@."));
-  if (name.starts_with("PMPI_")) return name.substr(1);
+  // An MPI function has three names for one address.
+  if (name.starts_with("PMPI") || name.starts_with("ringrun_MPI"))
+    return name.substr(name.find("MPI"));
   if (!name.starts_with("_Z")) return name;
   const Malloced<char> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
                              std::free);

@@ -42,8 +42,8 @@ def test_a_disconnected_job_that_crashes_does_not(here, worlds):
     port = port_of(server)
     here.start(1, worlds, "client", port, "crash_later").ends_with(137)
     # The server outlasts the delay after which it would have blamed that client.
-    assert re.fullmatch(r"rank 0 \(.*\) has waited \d+ s in MPI_Comm_accept for a client",
-                        server.ends_with(1).verdict)
+    assert re.fullmatch(r"rank 0 \(.*\) has waited \d+ s in MPI_Comm_accept for a client"
+                        r"\n  stack of rank 0:(\n    .*)+", server.ends_with(1).verdict)
 
 
 def test_a_stuck_connect_says_so(here, worlds):

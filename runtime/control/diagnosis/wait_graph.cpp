@@ -277,15 +277,20 @@ std::optional<Stall> find_stall(const JobView& job, double least_seconds, double
 
 std::optional<Stall> find_wait_for_finalized(const JobView& job) {
   constexpr double kLeastSeconds = 1;
-  const auto may_act = [](const RankView& view) {
-    return !view.is_written_off && !view.waits_patiently() &&
+  // Otherwise the comparison of calls finds it, but that ends with the first loss.
+  const bool has_losses = std::ranges::any_of(job.ranks, &RankView::is_written_off);
+  const auto has_ended_its_calls = [has_losses](const RankView& view) {
+    return view.waits_patiently() || (has_losses && view.phase == Phase::finalizing);
+  };
+  const auto may_act = [&](const RankView& view) {
+    return !view.is_written_off && !has_ended_its_calls(view) &&
            !(view.snapshot && view.snapshot->waiting && view.snapshot->waiting->collective);
   };
   if (std::ranges::any_of(job.ranks, may_act)) return std::nullopt;
   WaitGraph graph = build_wait_graph(job);
   graph.free_ranks.clear();  // no thread can stand in for a rank that has finalized
   std::optional<Stall> stall = explain_waits(job, graph, kLeastSeconds, kLeastSeconds);
-  const auto has_finalized = [&job](int rank) { return job.ranks[rank].waits_patiently(); };
+  const auto has_finalized = [&](int rank) { return has_ended_its_calls(job.ranks[rank]); };
   if (stall && stall->kind == Stall::Kind::cycle &&
       std::ranges::any_of(stall->culprits, has_finalized))
     return stall;

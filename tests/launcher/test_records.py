@@ -66,7 +66,7 @@ def test_a_dry_run_writes_nothing(local, tmp_path):
 
 
 def test_the_report_says_who_waited_for_whom(local, program, tmp_path):
-    local.start(3, "--report", tmp_path / "report", program("chaos_rank"), "10", "30",
+    local.start(3, "--report", tmp_path / "report", program("chaos_rank"), "11", "30",
                 "1").passes()
     report = read_report(tmp_path / "report")
     assert list(report.values())[:4] == [0, None, None, 0] and os.listdir(tmp_path) == ["report"]

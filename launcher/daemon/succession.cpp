@@ -39,7 +39,7 @@ void Succession::leave_office() {
 }
 
 void Succession::outwait(const std::vector<std::string>& predecessors,
-                         control::Clock::duration limit, control::Task on_gone,
+                         control::Clock::duration limit, const control::Task& on_gone,
                          control::Task on_limit) {
   for (const std::string& name : predecessors) {
     Descriptor socket = try_connect_abstract(name);

@@ -28,7 +28,7 @@ class Succession {
 
   // Runs one of the tasks, perhaps at once. Names that nobody holds are passed over.
   void outwait(const std::vector<std::string>& predecessors, control::Clock::duration limit,
-               control::Task on_gone, control::Task on_limit);
+               const control::Task& on_gone, control::Task on_limit);
 
  private:
   void accept_successors();

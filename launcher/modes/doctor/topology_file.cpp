@@ -116,6 +116,7 @@ class TopologyWriter {
   void add_hosts() {
     const std::vector<HostRates> rates = host_rates();
     std::vector<double> copy_rates;
+    copy_rates.reserve(ranks_of_host_.size());
     for (const auto& [host, ranks] : ranks_of_host_)
       copy_rates.push_back(exam_.hosts[host].copy_bits_per_second);
     // Shared memory copies each byte twice.

@@ -177,11 +177,12 @@ void PeerPaths::take(const PathNote& note, std::size_t rail, Instant now) {
   if (way->stage == LegStage::idle) way->pause = {};
   silence_ = {};
 
+  // Any other error of the peer's becomes the verdict, so this one shows if it cannot hear us.
   if (!is_over_ && note.stage == LegStage::gone) {
     give_up({Fault::peer_failed,
              fmt::format("{} has closed its end of the RDMA link from {}", format_ranks({peer_}),
                          describe(*pair)),
-             "see what that rank reported", peer_});
+             reachability_remedy(pair->path), peer_});
   }
   if (!is_over_ && note.epoch == pair->epoch) follow(*pair, note, now);
   if (note.asks == 0) return;

@@ -34,8 +34,9 @@ def rails(vms):
         yield vms
 
 
-def sent_bytes(vm):
-    files = " ".join(f"/sys/class/net/eth{rail}/statistics/tx_bytes" for rail in RAILS)
+def received_bytes(vm):
+    """The sender's count lags, since virtio adds a packet only when it reuses its buffer."""
+    files = " ".join(f"/sys/class/net/eth{rail}/statistics/rx_bytes" for rail in RAILS)
     return dict(zip(RAILS, map(int, vm.check(f"cat {files}").split())))
 
 
@@ -88,14 +89,14 @@ class SteadyJob:
 
 @pytest.mark.parametrize("memory", ["heap", "library"])
 def test_each_of_two_links_carries_half_of_a_large_transfer(rails, ringrun, memory):
-    before = sent_bytes(rails[0])
+    before = received_bytes(rails[1])
     done = rails.launch([ringrun, "bench"], [
         "-np", "2", "--device", "rxe1,rxe2", "--verbose", "--collective", "bcast", "--sizes", "4M",
         "--memory", memory, "--iterations", "1", "--warmup", "0", "--json"])
     assert done.returncode == 0, done.stderr
     assert all(result["verified"] for result in json.loads(done.stdout)["results"])
     assert "rank 1 uses RDMA on rxe1 port 1, rxe2 port 1" in done.stderr
-    sent = [count - before[rail] for rail, count in sent_bytes(rails[0]).items()]
+    sent = [count - before[rail] for rail, count in received_bytes(rails[1]).items()]
     print(f"{memory}: {sent} bytes")
     assert sum(sent) > 4 << 20 and 0.4 < sent[0] / sum(sent) < 0.6
 

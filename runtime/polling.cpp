@@ -18,6 +18,8 @@ constexpr double kSecondsPerTest = 150e-9;
 constexpr double kSecondsPerTest = 2e-6;
 #endif
 constexpr double kSecondsPerPythonTest = 10e-6;
+// Where ranks share CPUs, a thread that polls yields in each test. The timed passes may not.
+constexpr double kSecondsPerYield = 3e-6;
 constexpr double kSecondsPerEvent = 30e-6;  // a nap, a description, or a frame that came meanwhile
 constexpr double kSecondsPerRound = 1e-3;
 constexpr double kOtherThreadsSecondsPerRound = 10e-3;  // the library's own take less
@@ -70,8 +72,9 @@ bool has_only_polled(Runtime& runtime, const TestReview& before, const TestRevie
   const auto tests = static_cast<double>(now.failed_tests - before.failed_tests);
   const auto events = static_cast<double>(now.naps - before.naps + now.movements -
                                           before.movements + before.descriptions);
-  const double test_seconds =
-      2 * time_a_pass(runtime) + (control::has_python() ? kSecondsPerPythonTest : kSecondsPerTest);
+  const double test_seconds = 2 * time_a_pass(runtime) +
+                              (control::has_python() ? kSecondsPerPythonTest : kSecondsPerTest) +
+                              (runtime.loop().spins() ? 0 : kSecondsPerYield);
   // One round on a busy host should not make a long wait start anew.
   const double slack = thread_tests.is_in_journal ? 2 : 1;
   return own_seconds <=

@@ -34,7 +34,15 @@ void ProgressThread::stand_by() {
   constexpr std::chrono::milliseconds kStandbyTime{1};
   WaitLoop& loop = runtime_.loop();
   const auto is_called = [this] { return is_stopping_ || has_requests(); };
-  has_work_.wait(loop, [&] { return is_called() || holds_ > 0; });
+  const auto is_needed = [&] { return is_called() || holds_ > 0; };
+  if (Transport* const rdma = runtime_.wiring().rdma_to_poll()) {
+    // A send is complete once it is posted, so the program may be anywhere when a path loses it.
+    constexpr std::chrono::milliseconds kTendingTime{250};
+    while (!has_work_.wait_for(loop, kTendingTime, is_needed) && !runtime_.wiring().has_failed())
+      loop.tend(*rdma);
+  } else {
+    has_work_.wait(loop, is_needed);
+  }
   loop.set_driver(*this);
   has_work_.wait_for(loop, kStandbyTime, is_called);
 }

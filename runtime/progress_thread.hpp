@@ -1,4 +1,5 @@
-// Makes progress while the program computes. With nothing to do it sleeps.
+// Makes progress while the program computes. With nothing to do it sleeps, but for mending RDMA
+// links.
 #pragma once
 
 #include <condition_variable>

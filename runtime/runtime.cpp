@@ -39,7 +39,7 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
   if (threaded) journal_.allow_threads();
   session_ = Session::join(options_, journal_, wiring_, bootstrap);
   try {
-    start(threaded || has_progress_thread);
+    start(threaded);
     if (options_.continues_on_failure) {
       const std::lock_guard lock(*loop_);
       recovery_.end_start_up();
@@ -47,7 +47,9 @@ Runtime::Runtime(bool threaded, bool has_progress_thread, const StoreBootstrap* 
   } catch (...) {
     fail_job();
   }
-  if (has_progress_thread) progress_thread_ = std::make_unique<ProgressThread>(*this, true);
+  if (!has_progress_thread && wiring_.verbs() == nullptr) return;
+  loop_->allow_threads();
+  progress_thread_ = std::make_unique<ProgressThread>(*this, has_progress_thread);
 }
 
 Runtime::~Runtime() {

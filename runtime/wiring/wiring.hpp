@@ -40,6 +40,10 @@ class Wiring final : public Connector, public SessionListener {
   }
   ShmTransport* shm() const noexcept { return shm_.get(); }
   VerbsTransport* verbs() const noexcept { return verbs_.get(); }
+  // The same as the messenger has it, which is behind a guard in a job that outlives its ranks.
+  Transport* rdma_to_poll() const noexcept {
+    return verbs_guard_ ? static_cast<Transport*>(verbs_guard_.get()) : verbs_.get();
+  }
   // Whether the ranks of every host do.
   bool hosts_share_memory() const noexcept {
     return options_.transport == TransportKind::automatic ||

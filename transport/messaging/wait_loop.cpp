@@ -97,6 +97,12 @@ void WaitLoop::wait(WaitCondition& condition, const WaitPolicy& policy) {
   if (is_stalled) condition.resumed();
 }
 
+void WaitLoop::tend(Transport& transport) {
+  if (has_sleeper_) return;
+  transport.disarm();  // reads its events, as after a sleep
+  while (transport.poll()) messenger_.note_movement();
+}
+
 // A program that tests in a loop is waiting too, and the rank that it waits for may need its CPU.
 [[gnu::noinline]] void WaitLoop::step_on_shared_cpu() {
   static thread_local PollingDetector detector;

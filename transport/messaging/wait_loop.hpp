@@ -111,6 +111,10 @@ class WaitLoop {
     messenger_.pass_and_flush(Drain::full);
   }
 
+  // Lets a transport mend itself and take its completions, unless a waiter sleeps on it. No
+  // activity advances, so no user's operator runs.
+  void tend(Transport& transport);
+
   // For a thread that makes progress only while no other does. It stays the driver until a pass is
   // made for another wait, or by step().
   void set_driver(const WaitCondition& condition) noexcept { driver_ = &condition; }

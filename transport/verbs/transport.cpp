@@ -22,7 +22,8 @@ int least_limit(const Rails& rails, int ibv_device_attr::*limit) {
 }
 
 // Keeps as many of the rails as the plan has room for.
-PoolPlan plan_rails(Rails& rails, int peers, Protocol protocol) {
+PoolPlan plan_rails(Rails& rails, int peers, Protocol protocol,
+                    const VerbsSurroundings& surroundings) {
   PoolDemand demand{.peers = static_cast<std::uint32_t>(peers),
                     .protocol = protocol,
                     .locked_limit_bytes = rails.front().device->api().locked_limit_bytes(),
@@ -43,6 +44,15 @@ PoolPlan plan_rails(Rails& rails, int peers, Protocol protocol) {
   }
   const PoolPlan plan = plan_pool(demand);
   keep_rails(rails, plan.rails);
+  if (rails.size() == 1 && demand.rails > 1 && surroundings.warn) {
+    surroundings.warn(
+        "RDMA rails that do not fit",
+        fmt::format(
+            "on {}, a rank's locked memory has room for only one rail with {} peers, so all "
+            "ranks take {}, and none can fail over{}",
+            surroundings.host, peers, describe_rails(rails),
+            demand.locked_limit_bytes ? "; raise `ulimit -l`" : ""));
+  }
   return plan;
 }
 
@@ -54,7 +64,7 @@ class RailsTransport final : public VerbsTransport {
         surroundings_(std::move(surroundings)),
         rails_(std::move(rails)),
         protocol_(protocol),
-        pool_(rails_, plan_rails(rails_, expected_peers, protocol)),
+        pool_(rails_, plan_rails(rails_, expected_peers, protocol, surroundings_)),
         registry_(rails_, registration_allowance(), surroundings_.log),
         dispatcher_(rails_, pool_),
         pathfinder_(rails_, api) {}

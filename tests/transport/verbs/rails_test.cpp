@@ -117,6 +117,19 @@ TEST_CASE("a named device that is down is left out, with a warning") {
   REQUIRE_THAT(warnings, Mentions("nic1 port 1 is down"));
 }
 
+TEST_CASE("a warning says when locked memory leaves a rank one rail") {
+  model::Fabric fabric;
+  model::Host host(fabric, rail_devices(1, 8));
+  host.lock_limit_bytes = 8 * kMiB;
+  std::string warnings;
+  VerbsSurroundings surroundings;
+  surroundings.warn = [&](auto&, const std::string& text) { warnings += text; };
+  VerbsTransport::open({}, Protocol::automatic, 32, {}, host, surroundings);
+  CHECK(warnings.empty());
+  VerbsTransport::open({}, Protocol::automatic, 1000, {}, host, surroundings);
+  CHECK_THAT(warnings, Mentions("all ranks take nic0 port 1") && Mentions("ulimit -l"));
+}
+
 TEST_CASE("verbs links conform on several rails") {
   const auto unshared = [](DeviceSpec& spec) {
     spec.max_shared_receives = 0;

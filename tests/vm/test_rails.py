@@ -52,11 +52,11 @@ def cable_cut(vm, rail):
 
 
 class SteadyJob:
-    def __init__(self, vms, ringrun, program, name, *options):
+    def __init__(self, vms, ringrun, command, name, *options):
         self.vm = vms[0]
         self.stop_file = f"/tmp/stop-{name}"
         self.process = self.vm.start([ringrun, *vms.launch_options(ringrun), "-np", "2", *options,
-                                      program("steady_traffic"), self.stop_file])
+                                      *command, self.stop_file])
 
     def __enter__(self):
         return self
@@ -103,7 +103,8 @@ def test_each_of_two_links_carries_half_of_a_large_transfer(rails, ringrun, memo
 
 def test_cuts_at_random_moments_all_give_right_results(rails, ringrun, program):
     dice = random.Random(int(os.environ.get("RINGRUN_TEST_SEED", "1")))
-    with SteadyJob(rails, ringrun, program, "cuts", "--device", "rxe1,rxe2", *QUICK) as job:
+    with SteadyJob(rails, ringrun, [program("steady_traffic")], "cuts", "--device", "rxe1,rxe2",
+                   *QUICK) as job:
         job.goes_on()
         for count in range(int(os.environ.get("RINGRUN_TEST_CUTS", "3"))):
             cut = cable_cut if count % 3 == 2 else port_down
@@ -120,9 +121,30 @@ def test_cuts_at_random_moments_all_give_right_results(rails, ringrun, program):
 
 
 def test_an_outage_of_the_only_link_ends_its_queue_pair_but_not_the_job(rails, ringrun, program):
-    with SteadyJob(rails, ringrun, program, "outage", "--device", "rxe1", *QUICK) as job:
+    with SteadyJob(rails, ringrun, [program("steady_traffic")], "outage", "--device", "rxe1",
+                   *QUICK) as job:
         job.goes_on()
         with port_down(rails[0], 1):
             job.wait_until(lambda: "the job waits up to 60 s" in job.process.stderr(), "a warning")
         job.goes_on()
         assert len(job.warnings_at_end()) == 1
+
+
+def test_a_lost_message_is_sent_again_while_its_sender_makes_no_call(rails, ringrun, program):
+    with SteadyJob(rails, ringrun, [program("computing_sender"), "/tmp/send"], "computing",
+                   "--device", "rxe1,rxe2", *QUICK) as job:
+        job.wait_until(lambda: "ready" in job.process.stdout(), "the start")
+        with cable_cut(rails[0], 1):
+            rails[0].check(["touch", "/tmp/send"])
+            job.wait_until(lambda: "received 42" in job.process.stdout(), "the message")
+        (warning,) = job.warnings_at_end()
+    assert "rxe1" in warning
+
+
+def test_doctor_measures_each_rail_and_names_a_dead_one(rails, ringrun):
+    with cable_cut(rails[0], 2):
+        done = rails.launch([ringrun, "doctor"], ["--json", "--time", "0.2", *QUICK])
+    report = json.loads(done.stdout)
+    assert [path["rdma_rails"] for path in report["paths"]] == [2, 2]
+    (dead,) = [found for found in report["findings"] if "a dead rail" in found["message"]]
+    assert dead["severity"] == "warning" and "rxe2" in dead["message"]

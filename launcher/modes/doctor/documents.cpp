@@ -61,6 +61,9 @@ void visit_fields(PathFacts& path, Visit&& visit) {
   visit("rdma_error", path.rdma_error);
   visit("rdma_bits_per_second", path.rdma_bits_per_second);
   visit("rdma_retransmissions", path.rdma_retransmissions);
+  visit("rdma_rails", path.rdma_rails);
+  visit("rdma_slowest_rail", path.rdma_slowest_rail);
+  visit("rdma_rail_error", path.rdma_rail_error);
 }
 
 template <typename Visit>

@@ -30,6 +30,9 @@ PathFacts best_of(const PathFacts& first, const PathFacts& second) {
   best.rdma_bits_per_second = rdma.rdma_bits_per_second;
   best.rdma_retransmissions = rdma.rdma_retransmissions;
   best.rdma_error = rdma.rdma_error;
+  best.rdma_rails = rdma.rdma_rails;
+  best.rdma_slowest_rail = rdma.rdma_slowest_rail;
+  best.rdma_rail_error = rdma.rdma_rail_error;
   best.confirmed = rates_agree(first.bits_per_second, second.bits_per_second) &&
                    rates_agree(first.rdma_bits_per_second, second.rdma_bits_per_second);
   return best;

@@ -17,7 +17,7 @@ struct RdmaPortFacts {
   std::string name;  // "mlx5_0 port 1"
   std::string state;
   bool active = false;
-  bool chosen = false;  // the one that a job would use
+  bool chosen = false;  // a job would use it
   std::string link_layer;
   int mtu_bytes = 0;
   double bits_per_second = 0;
@@ -54,11 +54,14 @@ struct PathFacts {
   double parallel_bits_per_second = 0;  // of several, tried only if one kept a CPU busy
   double cpu_percent = 0;               // at the busier end
   double variation_percent = 0;
-  double retransmit_percent = 0;  // of a stream that leaves the path room
-  double lost_percent = 0;        // of datagrams on the idle path
-  std::string rdma_error;
-  double rdma_bits_per_second = 0;        // 0 if it was not tried
-  std::int64_t rdma_retransmissions = 0;  // by the sender's port, meanwhile
+  double retransmit_percent = 0;          // of a stream that leaves the path room
+  double lost_percent = 0;                // of datagrams on the idle path
+  std::string rdma_error;                 // of the hosts' first ports
+  double rdma_bits_per_second = 0;        // of the slowest rail; 0 if it was not tried
+  std::int64_t rdma_retransmissions = 0;  // by the sender's ports, meanwhile
+  int rdma_rails = 0;                     // the pairs of ports that work
+  std::string rdma_slowest_rail;
+  std::string rdma_rail_error;  // of the first further pair that does not work
 
   bool confirmed = false;  // a second measurement agreed with the first
 };

@@ -157,6 +157,10 @@ class PathAnalyser {
               [](auto& path) { return !path.rdma_error.empty(); },
               [](auto& path) { return path.rdma_error; }, "see docs/rdma.md"},
              rdma_tried_);
+    minor_.push_back({Severity::warning, "a dead rail",
+                      [](auto& path) { return !path.rdma_rail_error.empty(); },
+                      [](auto& path) { return path.rdma_rail_error; },
+                      "jobs go on without it, and --device leaves it out"});
   }
 
   int interface_mtu(int host, const std::string& address) const {
@@ -232,7 +236,10 @@ class PathAnalyser {
     Symptom symptom{Severity::fault, what,
                     [&](auto& path) { return path.*rate < slow_share_ * expected(path); },
                     [=](auto& path) {
-                      return format_rate(path.*rate) + comparison + format_rate(expected(path));
+                      const bool has_rails =
+                          rate == &PathFacts::rdma_bits_per_second && path.rdma_rails > 1;
+                      return format_rate(path.*rate) + comparison + format_rate(expected(path)) +
+                             (has_rails ? ", from " + path.rdma_slowest_rail : "");
                     },
                     remedy};
     look_for(symptom, paths);

@@ -101,13 +101,13 @@ class TopologyWriter {
     level_noise(medians, 1.3, 1.6);
   }
 
-  // A job uses RDMA where it can, and that is often quicker than TCP.
+  // A job uses RDMA where it can, and that is often quicker than TCP. Rails get equal shares.
   std::vector<HostRates> host_rates() const {
     std::vector<HostRates> rates = exam_.host_rates();
     for (const PathFacts& path : exam_.paths) {
       for (double* rate :
            {&rates[path.from].send_bits_per_second, &rates[path.to].receive_bits_per_second}) {
-        *rate = std::max(*rate, path.rdma_bits_per_second);
+        *rate = std::max(*rate, path.rdma_bits_per_second * std::max(path.rdma_rails, 1));
       }
     }
     return rates;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <span>
 
 #include "base/mapping.hpp"
 #include "base/net/interfaces.hpp"
@@ -25,7 +26,8 @@ struct DoctorTask {
   bool skips_loss = false;
 };
 
-void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
+// Returns the settings that select each of the ports that a job would use.
+std::vector<VerbsSettings> survey_rdma(const VerbsSettings& settings, HostFacts& host) {
   constexpr std::size_t kMostGids = 16;
   const std::vector<RdmaPort> ports = survey_rdma_ports();
   for (const RdmaPort& port : ports) {
@@ -40,9 +42,15 @@ void survey_rdma(const VerbsSettings& settings, HostFacts& host) {
     }
   }
   if (ports.empty()) host.rdma_error = explain_unsupported_devices();
-  if (ports.empty() && (settings.device.empty() || !host.rdma_error.empty())) return;
-  const std::string chosen = choose_port(ports, settings).name();
-  for (RdmaPortFacts& port : host.rdma_ports) port.chosen = port.name == chosen;
+  if (ports.empty() && (settings.device.empty() || !host.rdma_error.empty())) return {};
+  std::vector<VerbsSettings> rails;
+  for (const RdmaPort& port : choose_equal_ports(ports, settings)) {
+    std::ranges::find(host.rdma_ports, port.name(), &RdmaPortFacts::name)->chosen = true;
+    VerbsSettings& rail = rails.emplace_back(settings);
+    rail.device = port.device;
+    rail.port = port.number;
+  }
+  return rails;
 }
 
 // Of a block as long as those that ranks pass through shared memory. The first copy maps its pages.
@@ -60,11 +68,11 @@ double measure_copy_bits_per_second() {
   return 8.0 * kBlockBytes / std::max(least_seconds, 1e-6);
 }
 
-HostFacts survey_host(const VerbsSettings& settings) {
+HostFacts survey_host(const VerbsSettings& settings, std::vector<VerbsSettings>& rails) {
   HostFacts host{.version = RINGRUN_VERSION_TEXT, .interfaces = network_interfaces()};
   host.copy_bits_per_second = measure_copy_bits_per_second();
   try {
-    survey_rdma(settings, host);
+    rails = survey_rdma(settings, host);
   } catch (const Error& error) {
     host.rdma_error = error.what();
   }
@@ -81,7 +89,7 @@ class DoctorWorker {
       : task_(task), options_(options), workers_(options, {options.port_range}) {}
 
   void run() {
-    const HostFacts host = survey_host(options_.verbs);
+    const HostFacts host = survey_host(options_.verbs, rails_);
     send_to_mode("host", host);
     const auto* port = options_.transport == TransportKind::tcp ? nullptr : host.chosen_port();
     const std::vector<std::string> layers = workers_.all_gather(port ? port->link_layer : "none");
@@ -154,16 +162,35 @@ class DoctorWorker {
         .exchange = [&](const std::string& text) {
           return workers_.all_gather("+" + text)[peer].substr(1);
         }};
-    const RdmaPairReport report = check_rdma_pair(options_.verbs, partner, task_.seconds / 2);
-    if (path == paths_.end()) return;
-    path->second.rdma_error = report.problem;
-    path->second.rdma_retransmissions = report.retransmissions;
-    if (report.problem.empty()) path->second.rdma_bits_per_second = report.bits_per_second_out;
+    PathFacts unwanted;
+    PathFacts& facts = path == paths_.end() ? unwanted : path->second;
+    facts.rdma_error = check_rail(rails_.front(), partner, facts);
+    // Ports are paired by their places, which say nothing if one host has fewer.
+    const std::string count = std::to_string(facts.rdma_error.empty() ? rails_.size() : 0);
+    if (partner.exchange(count) != count || !facts.rdma_error.empty()) return;
+    for (const VerbsSettings& rail : std::span(rails_).subspan(1)) {
+      const std::string problem = check_rail(rail, partner, facts);
+      if (facts.rdma_rail_error.empty()) facts.rdma_rail_error = problem;
+    }
+  }
+
+  // Returns what is wrong with it.
+  std::string check_rail(const VerbsSettings& rail, const RdmaPartner& partner,
+                         PathFacts& path) const {
+    const RdmaPairReport report = check_rdma_pair(rail, partner, task_.seconds / 2);
+    path.rdma_retransmissions += report.retransmissions;
+    if (!report.problem.empty()) return report.problem;
+    if (path.rdma_rails++ == 0 || report.bits_per_second_out < path.rdma_bits_per_second) {
+      path.rdma_bits_per_second = report.bits_per_second_out;
+      path.rdma_slowest_rail = report.path;
+    }
+    return "";
   }
 
   const DoctorTask& task_;
   const Options& options_;
   WorkerGroup workers_;
+  std::vector<VerbsSettings> rails_;
   std::map<int, PathFacts> paths_;  // from this host, by receiver
   std::size_t rounds_ = 0;
   std::size_t rounds_done_ = 0;

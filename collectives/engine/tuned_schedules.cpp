@@ -21,11 +21,11 @@ const LoadedSchedule* FittingSchedules::choose(const Call& call, const CallTrait
                                                std::string_view forced,
                                                std::span<const TuningRule> rules) const {
   if (why_not_usable(forced, traits).empty() || traits.uneven || traits.bytes == 0) return nullptr;
+  // On one host's board it would displace the direct algorithm and CUDA IPC, which were not timed.
+  if (traits.data_path == DataPath::board) return nullptr;
   const LoadedSchedule* schedule =
       forced == kScheduleAlgorithm ? first_for(call.collective) : by_rules(traits, rules);
   if (schedule == nullptr || !why_not_imported(*schedule, call, traits).empty()) return nullptr;
-  // On one host's board it would displace the direct algorithm and CUDA IPC, which were not timed.
-  if (traits.data_path == DataPath::board) return nullptr;
   // A table may change the speed, but ranks must still get equal results.
   const bool may_differ =
       !schedule->facts.same_bits && call.reducer != nullptr && !call.reducer->is_exact;

@@ -43,6 +43,11 @@ def test_subcommunicators_do_without_it_and_the_job_says_so_once(ringrun, table,
     assert done.stderr.count("warning") == 1 and "communicator of 2 ranks" in done.stderr
 
 
+def test_ranks_that_share_memory_do_without_it_and_get_no_warning(ringrun, table, checker):
+    done = run(ringrun, "--hosts", "localhost:3", "--tuning", table(), *checker)
+    assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
+
+
 @pytest.mark.parametrize("dry_run", [[], ["--dry-run"]])
 def test_on_other_hosts_the_rules_algorithm_runs(ringrun, table, checker, dry_run):
     done = run(ringrun, *JOB, "--tuning", table(placement=["localhost", "localhost", "h2"]),

@@ -187,6 +187,13 @@ void set_launcher(const FlagUse& use) {
   if (use.values[0] != "ssh" && use.values[0] != "slurm") note_unused(use);
 }
 
+void set_fault_tolerance(const FlagUse& use) {
+  const std::string kind = lower_case(use.values[0]);
+  if (kind == "ulfm" || kind == "mpi" || kind == "yes" || kind == "true")
+    return add_option(use, "--on-failure", "continue");
+  if (kind != "no" && kind != "false") refuse_flag(use);
+}
+
 constexpr std::string_view kOutputRemedy = "use --log-dir, or --tag-output and a redirection";
 constexpr int kNameAndValue = MpiFlag::kNameAndValue;
 
@@ -239,6 +246,9 @@ constexpr MpiFlag kMpiFlags[] = {
     {"v display-map display-allocation print-rank-map", 0, respell, "--verbose"},
     {"V info", 0, respell, "--version"},
     {"do-not-launch", 0, respell, "--dry-run"},
+    // Failures.
+    {"disable-auto-cleanup enable-recovery", 0, respell, "--on-failure continue"},
+    {"with-ft", 1, set_fault_tolerance, "give ulfm or no"},
     // What ringrun does anyway.
     {"allow-run-as-root genvall q quiet noprefix disable-x ordered-output get-stack-traces "
      "report-state-on-timeout",
@@ -249,8 +259,7 @@ constexpr MpiFlag kMpiFlags[] = {
     // What would change the job, and has no equal.
     {"output-filename outfile-pattern errfile-pattern outfile errfile", 1, refuse_flag,
      kOutputRemedy},
-    {"disable-auto-cleanup enable-recovery continuous", 0, refuse_flag,
-     "a rank that fails ends the job, so leave it out"},
+    {"continuous", 0, refuse_flag, "use --max-restarts, which starts all ranks again"},
     {"rankmap", 1, refuse_flag, "use --rankfile, or a hostfile with a line for each rank"},
 };
 

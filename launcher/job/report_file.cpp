@@ -12,6 +12,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "base/whole_write.hpp"
 #include "runtime/bootstrap/job_key.hpp"
 
 namespace ringrun::detail {
@@ -35,15 +36,6 @@ std::string report_text(const JobResult& result) {
                     {"stragglers", result.accounts.stragglers},
                     {"ranks", std::move(ranks)}};
   return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
-bool write_report_to(const Descriptor& file, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t count = ::write(file.get(), text.data(), text.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) text.remove_prefix(count);
-  }
-  return true;
 }
 
 // -1 unless the job's output goes to that file.
@@ -115,7 +107,7 @@ ReportFile::ReportFile(std::string path) : path_(std::move(path)) {
 void ReportFile::write(const JobResult& result) const {
   std::signal(SIGXFSZ, SIG_IGN);  // `ulimit -f` then fails the write, and not the launcher
   const std::string text = report_text(result);
-  if (stream_ ? write_report_to(stream_, text) : replace_with(text)) return;
+  if (stream_ ? write_whole(stream_.get(), text) : replace_with(text)) return;
   log_warning(describe_report_failure(path_));
 }
 
@@ -126,7 +118,7 @@ bool ReportFile::replace_with(const std::string& text) const {
     const bool keeps_group = ::fchown(draft.file.get(), static_cast<uid_t>(-1), group) == 0;
     ::fchmod(draft.file.get(), keeps_group ? mode : mode & ~mode_t{S_IRWXG});
   }
-  return draft.file && write_report_to(draft.file, text) && ::fsync(draft.file.get()) == 0 &&
+  return draft.file && write_whole(draft.file.get(), text) && ::fsync(draft.file.get()) == 0 &&
          std::rename(draft.path.c_str(), target_.c_str()) == 0;
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <system_error>
 
+#include "base/whole_write.hpp"
 #include "objectstore/protocol/s3_error.hpp"
 
 namespace ringrun::detail::store {
@@ -119,11 +120,7 @@ void for_each_entry(int folder, const std::function<bool(const std::string&, Ent
 }
 
 void write_all(int file, std::string_view data) {
-  while (!data.empty()) {
-    const ssize_t written = ::write(file, data.data(), data.size());
-    if (written < 0 && errno != EINTR) throw_file_error("write a file");
-    if (written > 0) data.remove_prefix(written);
-  }
+  if (!write_whole(file, data)) throw_file_error("write a file");
 }
 
 void read_exactly(int file, std::uint64_t offset, std::span<char> buffer) {

@@ -11,6 +11,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/whole_write.hpp"
 
 namespace ringrun::detail {
 
@@ -54,14 +55,7 @@ void write_file(const std::string& path, std::string_view text) {
       fail(::ftruncate(file.get(), before.st_size) == 0 ? refusal : errno);
     }
   }
-  while (!text.empty()) {
-    const ssize_t written = ::write(file.get(), text.data(), text.size());
-    if (written > 0) {
-      text.remove_prefix(written);
-    } else if (errno != EINTR) {
-      fail(errno);
-    }
-  }
+  if (!write_whole(file.get(), text)) fail(errno);
   if (bytes < before.st_size && ::ftruncate(file.get(), bytes) != 0) fail(errno);
 }
 

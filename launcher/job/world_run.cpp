@@ -118,7 +118,7 @@ void WorldRun::take_message(int host, const DaemonMessage& message) {
       return hosts_past_grace_.push_back(host);
     case MessageType::leaving:
       troubles_[host] = HostTrouble::lost;
-      return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text));
+      return coordinator_.host_lost(hosts_[host].host->name, std::string(message.text), true);
     case MessageType::finished:
       starters_.note_progress(host, DaemonStage::finished);
       daemons_.close(host);
@@ -294,7 +294,7 @@ Aftermath WorldRun::aftermath(bool has_failed_the_job) const {
   }
   // If the launcher's own link is at fault, the hosts that it has lost are not.
   const std::optional<control::Verdict>& verdict = coordinator_.verdict();
-  if (verdict && verdict->blamed_hosts.empty()) return aftermath;
+  if (verdict && verdict->blames_listener) return aftermath;
 
   std::map<int, HostTrouble> troubles = troubles_;
   if (verdict && has_failed_the_job) {

@@ -1,5 +1,5 @@
 // Links in a job that outlives its ranks, and the way of the coordinator's news to the engine.
-#include <csignal>
+#include <algorithm>
 
 #include "runtime/wiring/wiring.hpp"
 
@@ -13,11 +13,16 @@ void Wiring::post(std::function<void()> task) {
 }
 
 void Wiring::take_news(const control::News& news) {
+  // Its daemon ends it, with time to save its work.
+  if (std::ranges::count(news.lost_ranks, rank_) > 0) {
+    return job_failed({Fault::peer_failed,
+                       "this rank's host was given up, and the job goes on without it",
+                       {},
+                       rank_});
+  }
   {
     const std::lock_guard lock(mutex_);
     lost_ranks_.insert(news.lost_ranks.begin(), news.lost_ranks.end());
-    // Its host was given up, and the others have gone on without it.
-    if (lost_ranks_.contains(rank_)) std::raise(SIGKILL);
   }
   post([this, news] { apply_news_(news); });
 }

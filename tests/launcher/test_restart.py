@@ -4,10 +4,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
 from support.cluster import DAEMON_PORT, wait_until
+from support.needs import SOURCE_DIR
 
 FIRST_ATTEMPT = "[ $RINGRUN_RESTART_COUNT = 0 ]"
 
@@ -95,8 +97,9 @@ def test_a_signal_restarts_nothing(local, number):
 
 def test_a_signal_while_an_attempt_winds_down_forbids_the_restart(local, tmp_path):
     script = ("if [ $RANK = 1 ]; then until [ -e ready ]; do sleep 0.01; done; exit 3; fi; "
+              "sleep 999 & "
               "trap 'echo saving; until [ -e go ]; do sleep 0.01; done; echo saved; exit' TERM; "
-              "touch ready; sleep 999 & wait")
+              "touch ready; wait")
     job = local.shell(2, script, "--max-restarts", "3", cwd=tmp_path).wait_for("saving")
     job.process.terminate()
     (tmp_path / "go").touch()
@@ -164,6 +167,18 @@ def test_spares_are_shown_and_checked_before_the_start(local, tmp_path):
 
 WHERE = f"echo $RINGRUN_RESTART_COUNT $RANK $(hostname); {FIRST_ATTEMPT} && exec sleep 999; true"
 MOVED = ["1 0 h1", "1 1 h1", "1 2 h3", "1 3 h3"]
+# After a loss, the two survivors make different calls.
+QUARREL = """
+import array, os, ringrun
+with ringrun.Runtime() as runtime:
+    os.write(1, b"under way\\n")
+    try:
+        while os.environ["RINGRUN_RESTART_COUNT"] == "0":
+            runtime.world.barrier()
+    except ringrun.Error:
+        pair = runtime.world.shrink()
+        pair.barrier() if pair.rank == 0 else pair.all_reduce(array.array("i", [1]))
+"""
 
 
 @pytest.mark.parametrize("route", ["ssh", "daemons"])
@@ -175,6 +190,16 @@ def test_a_spare_takes_the_place_of_a_host_whose_daemon_died(make_site, tmp_path
     assert messages(job)[-1] == ("notice: restarting the job (1 of 2); h3 takes the place of h2 "
                                  "(ranks 2-3)")
     site.assert_nothing_left()
+
+
+def test_a_host_that_was_outlived_is_replaced_when_the_job_fails_otherwise(make_site, tmp_path):
+    site = make_site("daemons", 3)
+    script = f"PYTHONPATH={SOURCE_DIR}/bindings/python exec {sys.executable} -B -c '{QUARREL}'"
+    job = start_with_spare(site, tmp_path, script, "--on-failure", "continue").wait_for("\n", 4)
+    site.send(site.processes("ringrun-daemon", host=1)[0], signal.SIGKILL)
+    assert "barrier" in job.passes().verdict and "h2" not in job.verdict
+    assert messages(job)[-1] == ("notice: restarting the job (1 of 2); h3 takes the place of h2 "
+                                 "(ranks 2-3)")
 
 
 def test_hosts_that_cannot_be_started_take_turns_with_a_growing_pause(make_site, tmp_path):
@@ -207,8 +232,9 @@ def test_a_lost_host_that_returns_takes_no_part(make_site, summing_rank, tmp_pat
 
 def test_a_lost_host_gets_new_ranks_only_when_its_old_ones_are_gone(make_site, tmp_path):
     site = make_site("daemons", 3)
-    script = (f"if {FIRST_ATTEMPT}; then trap 'sleep $((RANK / 2)); touch saved$RANK; exit' TERM; "
-              "echo up; sleep 999 & wait; fi; [ -e saved2 ] && [ -e saved3 ]")
+    script = (f"if {FIRST_ATTEMPT}; then sleep 999 & "
+              "trap 'sleep $((RANK / 2)); touch saved$RANK; exit' TERM; "
+              "echo up; wait; fi; [ -e saved2 ] && [ -e saved3 ]")
     job = start_with_spare(site, tmp_path, script, "--host-timeout", "2", spare=False)
     job.wait_for("up", 4)
     site.send(site.processes("ringrun-daemon", host=1)[0], signal.SIGSTOP)

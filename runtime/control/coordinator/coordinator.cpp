@@ -57,8 +57,9 @@ void Coordinator::hosts_silent(Silence silence) {
   update([&](Diagnoser& diagnoser) { diagnoser.hosts_silent(std::move(silence)); });
 }
 
-void Coordinator::host_lost(const std::string& host, const std::string& what_happened) {
-  update([&](Diagnoser& diagnoser) { diagnoser.host_lost(host, what_happened); });
+void Coordinator::host_lost(const std::string& host, const std::string& what_happened,
+                            bool is_leaving) {
+  update([&](Diagnoser& diagnoser) { diagnoser.host_lost(host, what_happened, is_leaving); });
 }
 
 void Coordinator::fail(const Verdict& verdict) {

@@ -33,7 +33,8 @@ class Coordinator {
   void hosts_silent(Silence silence);
   // Gives the verdict "host h2 (ranks 2-3) " + `what_happened`: "lost its daemon". If the last call
   // above had the host as lost, the verdict is on that silence as a whole.
-  void host_lost(const std::string& host, const std::string& what_happened);
+  void host_lost(const std::string& host, const std::string& what_happened,
+                 bool is_leaving = false);
 
   // Ranks use another MPI library, so the job ends with any loss, whatever --on-failure says.
   void need_all_ranks();

@@ -79,14 +79,15 @@ void Diagnoser::hosts_silent(Silence silence) {
   if (active() && !news.notice.empty()) settings_.on_notice(news.notice);
 }
 
-void Diagnoser::host_lost(const std::string& host, const std::string& what_happened) {
+void Diagnoser::host_lost(const std::string& host, const std::string& what_happened,
+                          bool is_leaving) {
   if (!active()) return;
   const auto its_ranks = job_.ranks_on(host);
   const Verdict verdict =
       silent_hosts_.verdict_on(host, job_)
           .value_or(Verdict{.text = fmt::format("{} {}", job_.name_host(host), what_happened),
                             .culprit = its_ranks.empty() ? kNoRank : its_ranks[0]});
-  if (!goes_on_without_host(host, verdict)) fail(verdict);
+  if (!goes_on_without_host(host, verdict, is_leaving)) fail(verdict);
 }
 
 bool Diagnoser::joined(int rank, int pid, const std::string& host) {

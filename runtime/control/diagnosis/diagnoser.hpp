@@ -76,7 +76,9 @@ class Diagnoser {
   void took_stack(std::uint64_t request, int rank, const Stack& stack) {
     stacks_.take(request, rank, stack);
   }
-  void host_lost(const std::string& host, const std::string& what_happened);
+  // The ranks of a host that is leaving run on through their grace.
+  void host_lost(const std::string& host, const std::string& what_happened,
+                 bool is_leaving = false);
 
   // From the ranks. joined() and finalizing() return whether all ranks have now done so.
   bool joined(int rank, int pid, const std::string& host);
@@ -143,7 +145,7 @@ class Diagnoser {
   // In diagnoser_losses.cpp.
   bool can_survive_loss_of(int rank) const;
   bool goes_on_without(int rank);
-  bool goes_on_without_host(const std::string& host, const Verdict& verdict);
+  bool goes_on_without_host(const std::string& host, const Verdict& verdict, bool is_leaving);
   void write_off(const std::vector<int>& ranks, bool may_be_running);
   bool holds_report(const ErrorReport& report);
   void release_reports_on(int heard_rank);

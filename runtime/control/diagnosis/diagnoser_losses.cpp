@@ -2,6 +2,7 @@
 //
 // The survivors are told at once. The warning follows when it can say what a verdict would.
 #include <fmt/format.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
@@ -15,6 +16,12 @@ namespace {
 constexpr double kWrappedRankSeconds = 1;
 // A peer that is heard this long after its link broke is not lost.
 constexpr double kProofOfLifeSeconds = 1;
+
+// A program that cannot handle the error of a loss exits, or aborts on the exception.
+bool may_follow_from_a_loss(const RankView& view) {
+  return !view.wait_status || !WIFSIGNALED(*view.wait_status) ||
+         WTERMSIG(*view.wait_status) == SIGABRT;
+}
 
 }  // namespace
 
@@ -47,12 +54,12 @@ bool Diagnoser::goes_on_without(int rank) {
   return true;
 }
 
-bool Diagnoser::goes_on_without_host(const std::string& host, const Verdict& verdict) {
+bool Diagnoser::goes_on_without_host(const std::string& host, const Verdict& verdict,
+                                     bool is_leaving) {
   const std::vector<int> its_ranks = job_.ranks_on(host);
   std::vector<int> living = its_ranks;
   std::erase_if(living, [this](int rank) { return is_written_off(rank); });
-  // With no culprit, it is the launcher that is cut off.
-  if (verdict.culprit == kNoRank ||
+  if (verdict.blames_listener ||
       !std::ranges::all_of(living, [this](int rank) { return can_survive_loss_of(rank); }))
     return false;
   for (const int rank : its_ranks) {
@@ -60,7 +67,7 @@ bool Diagnoser::goes_on_without_host(const std::string& host, const Verdict& ver
     if (!wait_status) ++ranks_ended_;
     wait_status = wait_status.value_or(SIGKILL);  // by its daemon, should that come back
   }
-  if (!living.empty()) write_off(living, silent_hosts_.verdict_on(host, job_).has_value());
+  if (!living.empty()) write_off(living, is_leaving || silent_hosts_.verdict_on(host, job_));
   // One verdict names all hosts that fell silent together.
   if (!losses_.named_hosts.insert(host).second) return true;
   losses_.named_hosts.insert(verdict.blamed_hosts.begin(), verdict.blamed_hosts.end());
@@ -119,6 +126,8 @@ bool Diagnoser::ends_with_loss() const {
 
 void Diagnoser::name_loss(const Verdict& verdict) {
   losses_.latest = verdict;
+  if (!losses_.cause || !may_follow_from_a_loss(job_.ranks.at(verdict.culprit)))
+    losses_.cause = verdict;
   if (!ends_with_loss() || !losses_.unnamed.empty())
     settings_.on_warning(verdict.text + verdict.stacks);
 }
@@ -151,7 +160,11 @@ void Diagnoser::review_losses() {
   name_lost_ranks(true);
   if (!losses_.unnamed.empty() || !losses_.latest) return;
   if (ends_with_loss()) {
-    Verdict verdict = *losses_.latest;
+    Verdict verdict = *losses_.cause;
+    const Verdict& latest = *losses_.latest;
+    verdict.exit_status = latest.exit_status;
+    if (latest.culprit != verdict.culprit)
+      verdict.text += indent_lines({"then " + latest.text.substr(0, latest.text.find('\n'))});
     if (losses_.given_up) verdict.text += indent_lines({*losses_.given_up});
     return fail(verdict);
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/wait_status.hpp"
@@ -126,15 +127,41 @@ Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
           .fault = Fault::mismatch};
 }
 
-Verdict blame_broken_link(const JobView& job, const ErrorReport& report, double seconds) {
-  const std::vector<int> silent = unanswered(job);
-  const std::string observed = fmt::format("{}: {}", job.name_ranks({report.rank}), report.text);
-  if (silent.empty()) {
-    return {.text = fmt::format("{} cannot be reached from {}", job.name_ranks({report.culprit}),
-                                observed),
-            .fault = report.fault,
-            .culprit = report.culprit};
+// A link can break at either end. A host is at fault if it alone has an end of every broken one.
+Verdict blame_end_of_link(const JobView& job, const std::vector<ErrorReport>& reports) {
+  const auto host_of = [&job](int rank) -> const std::string& { return job.ranks[rank].host; };
+  const ErrorReport* shown = reports.data();
+  std::set<std::string> hosts{host_of(shown->rank), host_of(shown->culprit)};
+  const std::set<std::string> first_ends = hosts;
+  for (const ErrorReport& report : reports) {
+    if (report.culprit == kNoRank) continue;
+    std::erase_if(hosts, [&](const std::string& host) {
+      return host != host_of(report.rank) && host != host_of(report.culprit);
+    });
   }
+  int culprit = kNoRank;
+  if (hosts.size() == 1) {
+    const auto unreached = std::ranges::find_if(reports, [&](const ErrorReport& report) {
+      return report.culprit != kNoRank && hosts.contains(host_of(report.culprit));
+    });
+    if (unreached != reports.end()) shown = &*unreached;
+    culprit = unreached != reports.end() ? shown->culprit : shown->rank;
+  }
+  Verdict verdict{
+      .text = fmt::format("{} cannot be reached from {}: {}", job.name_ranks({shown->culprit}),
+                          job.name_ranks({shown->rank}), shown->text),
+      .fault = shown->fault,
+      .culprit = culprit};
+  if (culprit == kNoRank) verdict.blamed_hosts.assign(first_ends.begin(), first_ends.end());
+  return verdict;
+}
+
+Verdict blame_broken_link(const JobView& job, const std::vector<ErrorReport>& reports,
+                          double seconds) {
+  const std::vector<int> silent = unanswered(job);
+  if (silent.empty()) return blame_end_of_link(job, reports);
+  const ErrorReport& report = reports[0];
+  const std::string observed = fmt::format("{}: {}", job.name_ranks({report.rank}), report.text);
   const int rank =
       std::count(silent.begin(), silent.end(), report.culprit) > 0 ? report.culprit : silent[0];
   const std::string& host = job.ranks[rank].host;
@@ -189,7 +216,7 @@ std::optional<Verdict> diagnose_failure(const JobView& job, const Evidence& evid
   const double hold_seconds =
       unanswered(job).empty() ? kCauseOfBrokenLinkSeconds : kSilentRanksSeconds;
   if (progress.seconds < hold_seconds && !progress.all_ended) return std::nullopt;
-  return blame_broken_link(job, first, progress.seconds);
+  return blame_broken_link(job, evidence.reports, progress.seconds);
 }
 
 }  // namespace ringrun::detail::control

@@ -26,6 +26,7 @@ struct Losses {
   std::vector<Sighting> doubtful;               // their wrapper has ended, and they may not have
   std::multimap<int, HeldReport> broken_links;  // by the peer
   std::optional<Verdict> latest;                // what the latest loss would have been as a verdict
+  std::optional<Verdict> cause;                 // the latest that did not follow from another
   std::optional<std::string> given_up;          // by a rank, in these words
 };
 

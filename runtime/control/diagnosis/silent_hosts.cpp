@@ -148,7 +148,8 @@ std::optional<Verdict> SilentHosts::verdict_on(const std::string& host, const Jo
   });
   const SilenceFinding found = explain_silence(silence_, group, lost->seconds, job);
   Verdict verdict{.text = found.first_line + indent_lines(found.further_lines)};
-  if (!found.blames_hosts) return verdict;
+  verdict.blames_listener = !found.blames_hosts;
+  if (verdict.blames_listener) return verdict;
   verdict.culprit = ranks_on_hosts(group, job).at(0);
   verdict.blamed_hosts.assign(group.begin(), group.end());
   return verdict;

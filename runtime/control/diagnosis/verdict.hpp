@@ -19,6 +19,7 @@ struct Verdict {
   // The hosts that were lost or are blamed, whose ranks a restart gives to spares. If it is empty,
   // the diagnoser puts in the culprit's host, except for a mismatch.
   std::vector<std::string> blamed_hosts{};
+  bool blames_listener = false;  // the hosts are silent because its own link is at fault
   // Living ranks whose stacks the diagnoser takes before it gives the verdict.
   std::vector<int> suspects{};
   // Indented lines that the diagnoser adds to the text for its owner, but not for the ranks.

@@ -283,8 +283,10 @@ std::optional<Stall> find_wait_for_finalized(const JobView& job) {
     return view.waits_patiently() || (has_losses && view.phase == Phase::finalizing);
   };
   const auto may_act = [&](const RankView& view) {
-    return !view.is_written_off && !has_ended_its_calls(view) &&
-           !(view.snapshot && view.snapshot->waiting && view.snapshot->waiting->collective);
+    if (view.is_written_off) return false;
+    if (!view.snapshot) return true;  // what it has sent may still be on its way
+    return !has_ended_its_calls(view) &&
+           !(view.snapshot->waiting && view.snapshot->waiting->collective);
   };
   if (std::ranges::any_of(job.ranks, may_act)) return std::nullopt;
   WaitGraph graph = build_wait_graph(job);

@@ -127,9 +127,9 @@ void ControlClient::receive(const nlohmann::json& message, std::string_view byte
     if (digest_writer_.has_batches()) send_beat(false);
   } else if (type == "survey") {
     const std::optional<Wait> wait = waits_.wait_among_threads();
-    send(write_snapshot(
-        journal_, message, wait,
-        message.value("links", false) ? waits_.links(wait) : std::vector<LinkTraffic>()));
+    send(write_snapshot(journal_, message, wait,
+                        message.value("links", false) ? waits_.links(wait, finalizing_)
+                                                      : std::vector<LinkTraffic>()));
   } else if (type == "python_stack" && launch_.ticket) {
     send_python_frames(StackAddress(launch_.ticket->socket_name), message.at("thread").get<int>());
   } else if (type == "welcome" && !pairing_) {

@@ -99,13 +99,13 @@ std::optional<Wait> WaitReporter::wait_among_threads() {
   return chosen;
 }
 
-std::vector<LinkTraffic> WaitReporter::links(const std::optional<Wait>& wait) {
+std::vector<LinkTraffic> WaitReporter::links(const std::optional<Wait>& wait, bool is_finalizing) {
   const bool is_in_library = wait && wait->takes_frames;
   const bool is_still = is_in_library && wait->quiet_since <= wait->since && !wait->polled_at;
   std::vector<LinkTraffic> all = listener_.count_traffic();
   for (LinkTraffic& link : all) {
     if (!is_still) link.sent = std::min(link.sent, links_[link.peer].sent_before);
-    if (link.needs_sender && !is_in_library) link.sent = 0;
+    if (link.needs_sender && !is_in_library && !is_finalizing) link.sent = 0;
   }
   if (all.size() <= kMostReportedLinks) return all;
   const RankSet awaited = wait ? RankSet(wait->peers) : RankSet();

@@ -23,7 +23,7 @@ class WaitReporter {
   std::optional<Wait> wait_among_threads();
   // Those of the wait's peers and those that moved last. What it counts as sent has had time to
   // arrive.
-  std::vector<LinkTraffic> links(const std::optional<Wait>& wait);
+  std::vector<LinkTraffic> links(const std::optional<Wait>& wait, bool is_finalizing);
 
  private:
   struct LinkHistory {

@@ -53,7 +53,7 @@ using RecoveryRequest = std::variant<Vote, Revocation, BrokenLink, GivingUp>;
 // All ranks get all news, in one order, and before any decision that follows from it.
 struct News {
   std::vector<int> lost_ranks{};
-  bool may_be_running = false;        // their host is only silent
+  bool may_be_running = false;        // their host is only silent, or leaving
   std::uint64_t revoked_context = 0;  // or 0
 };
 

@@ -40,11 +40,12 @@ struct SurvivingJob {
   double now = 0;
   std::vector<int> lost;
   int finalizations = 0;
+  std::uint64_t survey = 0;
   Diagnoser diagnoser{{.hosts = {"h1", "h2", "h3"},
                        .on_verdict = [](const Verdict&) {},
                        .on_warning = [](const std::string&) {},
                        .on_notice = [](const std::string&) {}},
-                      {.survey = [](std::uint64_t, const Probe&) {},
+                      {.survey = [this](std::uint64_t number, const Probe&) { survey = number; },
                        .verdict = [](const Verdict&) {},
                        .lost = [this](const std::vector<int>& ranks, bool) { lost = ranks; },
                        .finalized = [this] { ++finalizations; }}};
@@ -92,6 +93,33 @@ TEST_CASE("A broken link to a peer that lives ends a job that would go on") {
   job.pass(8, {0, 1, 2});
   CHECK(job.lost.empty());
   CHECK(job.diagnoser.verdict());
+}
+
+TEST_CASE("Broken links blame a host only if it alone is an end of all") {
+  SurvivingJob job;
+  const auto break_link = [&job](int reporter, int peer) {
+    job.diagnoser.reported(
+        {.rank = reporter, .fault = Fault::peer_failed, .culprit = peer, .text = "reset"});
+  };
+  int culprit = kNoRank;
+  std::vector<std::string> hosts;
+  break_link(0, 2);
+  SECTION("one link") { hosts = {"h1", "h3"}; }
+  SECTION("one link, as both ends see it") {
+    break_link(2, 0);
+    hosts = {"h1", "h3"};
+  }
+  SECTION("the first reporter's own") {
+    break_link(1, 0);
+    culprit = 0;
+    hosts = {"h1"};
+  }
+  job.pass(1.5, {0, 1, 2});
+  for (int rank = 0; rank < 3; ++rank) job.diagnoser.answered(rank, job.survey, {}, {});
+  job.pass(1, {0, 1, 2});
+  REQUIRE(job.diagnoser.verdict());
+  CHECK(job.diagnoser.verdict()->culprit == culprit);
+  CHECK(job.diagnoser.verdict()->blamed_hosts == hosts);
 }
 
 TEST_CASE("Ranks that wait in finalize are let go when the last other is lost") {

@@ -173,4 +173,16 @@ TEST_CASE("what the daemon knows of a death follows the verdict's first line") {
 }
 
 }  // namespace
+TEST_CASE("a wait for a finalized rank is no deadlock while that rank's last frame may come") {
+  Scene scene(2);
+  scene.wait_in(0, sum_call(), {1});
+  scene.complete(1, sum_call());
+  scene.ranks[1].phase = Phase::finalizing;
+  scene.ranks[1].phase_seconds = 31;
+  scene.ranks[1].is_patient = true;
+  CHECK(find_wait_for_finalized(scene));
+  scene.ranks[1].snapshot.reset();
+  CHECK(!find_wait_for_finalized(scene));
+}
+
 }  // namespace ringrun::detail::control

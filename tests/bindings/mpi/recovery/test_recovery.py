@@ -15,6 +15,7 @@ from support.needs import SOURCE_DIR, need_root
 CONTINUE = ["--on-failure", "continue"]
 STORMS = int(os.environ.get("RINGRUN_TEST_STORMS", 2))
 WAYS = ["--transport shm", "--transport tcp", "--transport shm --protocol rendezvous"]
+PACKAGE = {"PYTHONPATH": str(SOURCE_DIR / "bindings/python"), "PYTHONDONTWRITEBYTECODE": "1"}
 
 PYTHON_SURVIVORS = """
 import array, os, ringrun
@@ -32,6 +33,24 @@ with ringrun.Runtime() as runtime:
     values = array.array("i", [world.rank])
     survivors.all_reduce(values)
     os.write(1, f"{survivors.rank} {values[0]}\\n".encode())
+"""
+SAVER = """
+import os, ringrun, signal, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+runtime = ringrun.Runtime()
+world, rank = runtime.world, runtime.world.rank
+os.write(1, b"under way\\n")
+try:
+    while True:
+        world.barrier()
+        time.sleep(0.01)
+except ringrun.Error as error:
+    time.sleep(0.5)
+    os.write(1, f"{rank} {'goes on' if error.is_recoverable else 'has saved'}\\n".encode())
+    if not error.is_recoverable:
+        os._exit(1)
+with runtime:
+    pass
 """
 
 
@@ -99,7 +118,14 @@ def test_a_fatal_handler_ends_the_job_with_the_loss_as_its_verdict(local, recove
 
 def test_a_job_with_no_survivor_has_the_status_of_the_last(local, recovery):
     job = local.start(4, *CONTINUE, recovery, "hopeless").ends_with(3)
-    assert "exited with status 3" in job.verdict and len(warnings_of(job)) == 3
+    assert re.match(r"rank 2 \(.*\) was killed by SIGKILL.*\n"
+                    r"  then rank \d \(.*\) exited with status 3", job.verdict)
+    assert len(warnings_of(job)) == 3
+
+
+@pytest.mark.parametrize("flags", ["-disable-auto-cleanup", "--enable-recovery", "--with-ft ulfm"])
+def test_other_launchers_flags_for_going_on(local, recovery, tmp_path, flags):
+    assert_survived(local.start(4, *flags.split(), recovery, "messages", tmp_path / "file"), 4, [3])
 
 
 def test_a_survivor_that_finalizes_in_place_of_shrinking_is_named(local, recovery):
@@ -148,8 +174,7 @@ def test_the_cpp_api(local, program):
 
 
 def test_the_python_package(local):
-    env = {"PYTHONPATH": str(SOURCE_DIR / "bindings/python"), "PYTHONDONTWRITEBYTECODE": "1"}
-    job = local.start(3, *CONTINUE, sys.executable, "-c", PYTHON_SURVIVORS, env=env)
+    job = local.start(3, *CONTINUE, sys.executable, "-c", PYTHON_SURVIVORS, env=PACKAGE)
     assert job.passes().lines == ["0 3", "1 3"]
 
 
@@ -163,3 +188,10 @@ def test_the_job_outlives_a_killed_daemon_and_a_silent_host(three_hosts, recover
                for host in (2, 3)), job.errors
     three_hosts.place[2].mend()
     wait_until(lambda: not three_hosts.processes("mpi_recovery"), "the lost ranks to end")
+
+
+def test_the_ranks_of_a_daemon_that_leaves_get_their_grace(three_hosts):
+    job = three_hosts.start(3, *CONTINUE, sys.executable, "-c", SAVER, env=PACKAGE)
+    job.wait_for("under way", 3)
+    three_hosts.send(three_hosts.wait_for_process("ringrun-daemon", host=1), signal.SIGTERM)
+    assert job.passes().lines[:3] == ["0 goes on", "1 has saved", "2 goes on"]

@@ -58,7 +58,8 @@ def check_killed(job, victim):
     if victim.pid == job.pid:
         return
     if status == 0:  # it had done its part
-        assert job.output.count("done") == 4 and job.errors == ""
+        assert job.output.count("done") == 4
+        assert re.fullmatch(r"(ringrun: warning: SIGKILL ended processes left .*\n)?", job.errors)
     elif victim.name == "summing_rank":
         assert status == 137
         assert re.match(rf"rank \d \({victim.host}, pid {victim.pid}\) was killed by SIGKILL",

@@ -76,7 +76,8 @@ def test_a_job_outlives_its_ssh_and_still_leaves_nothing(ssh):
 
 
 def test_grace_lets_ranks_save_even_behind_a_wrapper(ssh):
-    saver = "trap 'sleep 3; echo saved; exit' TERM; echo up; sleep 999 & wait"
+    # A child that is forked under the trap could catch the signal before its exec, and live on.
+    saver = "sleep 999 & trap 'sleep 3; echo saved; exit' TERM; echo up; wait"
     job = ssh.start(4, "sh", "-c", 'sh -c "$0"; exit', saver).wait_for("up", 4)
     job.process.terminate()
     assert job.ends_with(143).output.count("saved") == 4
@@ -84,8 +85,8 @@ def test_grace_lets_ranks_save_even_behind_a_wrapper(ssh):
 
 
 def test_the_default_grace_is_30_s_and_ends_with_the_ranks(local, tmp_path):
-    saver = ("trap 'until [ -e go ]; do sleep 0.1; done; echo saved; exit' TERM; "
-             "sleep 999 & echo up; wait")
+    saver = ("sleep 999 & trap 'until [ -e go ]; do sleep 0.1; done; echo saved; exit' TERM; "
+             "echo up; wait")
     job = local.shell(2, saver, cwd=tmp_path).wait_for("up", 2)
     job.process.terminate()
     wait_until(lambda: "notice: the job's processes have up to 30 s" in job.errors, "the notice")

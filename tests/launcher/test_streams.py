@@ -107,7 +107,7 @@ def test_a_reader_that_stops_costs_no_memory_and_does_not_hold_up_ctrl_c(site):
 
 
 def test_a_slow_reader_gets_all_that_an_interrupted_job_printed(local):
-    script = "trap 'yes | head -c 400000; exit' TERM; sleep 999 & echo up >&2; wait"
+    script = "sleep 999 & trap 'yes | head -c 400000; exit' TERM; echo up >&2; wait"
     job = local.shell(1, script, stdout=subprocess.PIPE, bufsize=0)
     wait_until(lambda: "up" in job.errors, "the rank")
     job.process.terminate()

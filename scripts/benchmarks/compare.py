@@ -3,6 +3,7 @@ import argparse
 import contextlib
 import json
 import math
+import operator
 import os
 import shlex
 import statistics
@@ -40,8 +41,15 @@ class Result:
         return {name: [quantile(by_size[size], fraction) for size in self.case.sizes]
                 for name, by_size in self.times.items()}
 
-    def ratios(self, fraction: float = 0.5) -> list[float]:
-        """The best peer's time over ours at each size; none without a peer."""
+    def ratios(self) -> list[float]:
+        """The best peer's time over ours at each size; none without a peer. Runs of one round are
+        compared, since they mostly find the machine in the same state, and two medians may not."""
+        ours = self.times["ringrun"]
+        peers = [times for name, times in self.times.items() if name != "ringrun"]
+        return [min(statistics.median(map(operator.truediv, peer[size], ours[size]))
+                    for peer in peers) for size in self.case.sizes if peers]
+
+    def ratios_of_quantiles(self, fraction: float) -> list[float]:
         peers = self.quantiles(fraction)
         ours = peers.pop("ringrun")
         return [min(theirs) / own for own, theirs in zip(ours, zip(*peers.values()))]
@@ -205,8 +213,8 @@ def print_summary(results: list[Result]) -> None:
         if targets := result.case.targets:
             verdict = [f"{targets[0]:g}x, {targets[1]:g}x",
                        "met" if mean >= targets[0] and worst >= targets[1] else "MISSED"]
-        # Where the machine changes state, medians may compare one state with the other.
-        quartiles = [f"{statistics.geometric_mean(result.ratios(at)):.2f}x" for at in (0.25, 0.75)]
+        quartiles = [f"{statistics.geometric_mean(result.ratios_of_quantiles(at)):.2f}x"
+                     for at in (0.25, 0.75)]
         rows.append([result.case.name, f"{mean:.2f}x", f"{worst:.2f}x",
                      format_size(result.case.sizes[ratios.index(worst)]), *quartiles, *verdict])
     for group in ("hosts-", "mpi-"):
@@ -220,7 +228,6 @@ def print_summary(results: list[Result]) -> None:
 
 
 def print_floor(result: Result) -> None:
-    """Neighbouring runs are compared, since they mostly find the machine in the same state."""
     ours, floor = result.times["ringrun"], result.times[libraries.floor().name]
     for size in result.case.sizes:
         ratios = [own / least for own, least in zip(ours[size], floor[size], strict=True)]

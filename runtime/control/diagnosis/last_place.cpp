@@ -29,7 +29,7 @@ std::string infer_place(const JobView& job, int rank) {
                          job.name_call(in, call));
     };
     if (earliest_open != nullptr) return place("during", *earliest_open);
-    if (earliest_done != nullptr && context == kWorldContext) {
+    if (earliest_done != nullptr && (context == kWorldContext || after.empty())) {
       after = place("after", *earliest_done);
     }
   }

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "runtime/control/diagnosis/diagnoser.hpp"
+#include "runtime/control/diagnosis/last_place.hpp"
 #include "runtime/control/diagnosis/wait_graph.hpp"
 #include "tests/runtime/control/scenes.hpp"
 #include "tests/support/catch.hpp"
@@ -173,6 +174,16 @@ TEST_CASE("what the daemon knows of a death follows the verdict's first line") {
 }
 
 }  // namespace
+TEST_CASE(
+    "a rank that dies between calls is placed by another communicator if the world has none") {
+  constexpr std::uint64_t kPair = 7;
+  Scene scene(3, 0);
+  scene.members[kPair] = {0, 2};
+  scene.complete(0, sum_call(), kPair);
+  CHECK(infer_place(scene, 2).starts_with(" after all_reduce #1 on "));
+  CHECK(infer_place(scene, 1).empty());
+}
+
 TEST_CASE("a wait for a finalized rank is no deadlock while that rank's last frame may come") {
   Scene scene(2);
   scene.wait_in(0, sum_call(), {1});

@@ -72,9 +72,10 @@ void retract_send(Runtime& runtime, TaggedRequest& send, int peer) {
 void warn_of_unreceived_messages(Runtime& runtime) {
   Messenger& messenger = runtime.messenger();
   try {
-    for (std::uint64_t movements = 0; movements != messenger.movements();) {
-      movements = messenger.movements();
+    for (bool has_moved = true; has_moved;) {
+      const std::uint64_t movements = messenger.movements();
       messenger.pass(Drain::full);
+      has_moved = messenger.movements() != movements;
     }
   } catch (const Error&) {
     // A peer has left, and has closed its link.

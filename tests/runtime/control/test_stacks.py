@@ -161,7 +161,9 @@ def test_a_debugger_is_left_in_place(start, ringrun, puzzling_rank):
         try:
             wait_until(lambda: status_field(pid, "TracerPid") != "0" or tracer.poll(), "strace")
             need(tracer.poll() is None, "strace may not attach here")
-            assert "nanosleep" in " ".join(stack_in(report_of(job), "rank 0"))
+            # Attaching interrupts the sleep, and a traced thread has no stack until it resumes.
+            report = report_of(job, lambda text: "no stack" not in text)
+            assert "nanosleep" in " ".join(stack_in(report, "rank 0"))
             assert status_field(pid, "TracerPid") == str(tracer.pid)
         finally:
             tracer.terminate()

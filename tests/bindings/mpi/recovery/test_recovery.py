@@ -152,7 +152,9 @@ def test_without_the_option_a_loss_ends_the_job(local, program):
 
 def test_a_rank_that_never_joins_ends_the_job(local, program):
     job = local.shell(2, f'test $RINGRUN_RANK = 1 || exec {program("mpi_survivors")}', *CONTINUE)
-    assert "without joining" in job.ends_with(1).verdict
+    # Rank 0 may print the error of its MPI_Init too, if its SIGTERM comes later.
+    assert re.search(r"^ringrun: error: rank 1 \(.*\) exited with status 0 without joining",
+                     job.ends_with(1).errors, re.MULTILINE)
 
 
 def test_plain_programs_go_on_too(local):

@@ -15,7 +15,7 @@ extern "C" [[gnu::noinline]] void end_sample() { asm volatile(""); }
 
 namespace {
 
-constexpr int kSamples = 5;
+constexpr int kSamples = 9;
 
 bool sleeps(int pid) {
   std::string line;

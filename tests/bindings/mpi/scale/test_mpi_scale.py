@@ -8,7 +8,7 @@ import pytest
 
 from support.needs import need_program
 
-SAMPLES = 5
+SAMPLES = 9
 
 
 def counts_in(output):
@@ -33,9 +33,11 @@ def instructions(run, ringrun, program, tmp_path_factory):
         words = [program("mpi_scale"), case, argument]
         others = [":", "-np", ranks - 1, *words] if ranks > 1 else []
         # With fast bins, free() saves up its work for whichever sample frees a large block next.
+        # A failed test is reviewed a few times a second, so the clock would decide that count.
         run(ringrun, *options, "-x", "GLIBC_TUNABLES=glibc.malloc.mxfast=0",
             "-np", 1, need_program("valgrind"), "--tool=callgrind", "--quiet",
-            "--collect-atstart=no", "--toggle-collect=counted_call", "--dump-after=end_sample",
+            "--collect-atstart=no", "--toggle-collect=counted_call",
+            "--toggle-collect=*review_tests_with*", "--dump-after=end_sample",
             f"--callgrind-out-file={folder}/count", *words, *others)
         dumps = sorted(folder.glob("count.*"), key=lambda dump: int(dump.suffix[1:]))
         samples = [int(re.search(r"^totals: (\d+)", dump.read_text(), re.M)[1]) for dump in dumps]

@@ -55,17 +55,22 @@ function(ringrun_add_test_program name)
   endif()
 endfunction()
 
-# ringrun_add_pytest(name FILES ... [SLOW] [SERIAL]): tests of real processes.
+# ringrun_add_pytest(name FILES ... [SLOW] [SERIAL | DEADLINES]): tests of real processes.
 # `scripts/test --quick` leaves out SLOW ones, which wait long or need a side program.
-# SERIAL ones have deadlines, and so run alone.
+# SERIAL ones need all CPUs, and so run alone. Those with DEADLINES check promises about time, and
+# so do not even have a compiler beside them.
 function(ringrun_add_pytest name)
-  cmake_parse_arguments(ARG "SLOW;SERIAL" "" "FILES" ${ARGN})
+  cmake_parse_arguments(ARG "SLOW;SERIAL;DEADLINES" "" "FILES" ${ARGN})
   list(TRANSFORM ARG_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
            COMMAND ${RINGRUN_TEST_PYTHON} -B -m pytest --build-dir=${PROJECT_BINARY_DIR} ${ARG_FILES})
   set(labels process)
   if(ARG_SLOW)
     list(APPEND labels slow)
+  endif()
+  if(ARG_DEADLINES)
+    list(APPEND labels deadlines)
+    set(ARG_SERIAL TRUE)
   endif()
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 RUN_SERIAL ${ARG_SERIAL})
 endfunction()

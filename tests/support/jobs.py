@@ -2,13 +2,16 @@
 import contextlib
 import os
 import re
+import resource
+import secrets
 import signal
 import subprocess
 import tempfile
-import uuid
 from pathlib import Path
 
 from .cluster import FOREIGN_PREFIXES, wait_until
+
+MARKED_LIMIT = resource.RLIMIT_RTTIME
 
 
 def proc_file(pid, name):
@@ -36,19 +39,30 @@ class ThisMachine:
     """What a Cluster and its first host offer, for jobs that need no root."""
 
     def __init__(self, temporary_folder):
-        self._mark = f"TEST_JOB_MARK_{uuid.uuid4().hex}"
+        # A limit that binds only real-time processes. A variable would not do: /proc shows no
+        # environment while a process is in exec.
+        self._mark = (2**62 + secrets.randbits(60), resource.RLIM_INFINITY)
         self.temporary_folder = Path(temporary_folder)
 
     def popen(self, words, env=None, **options):
         inherited = {name: value for name, value in os.environ.items()
                      if not name.startswith(FOREIGN_PREFIXES)}
-        env = {**inherited, self._mark: "1", "TMPDIR": str(self.temporary_folder), **(env or {})}
-        return subprocess.Popen(words, env=env, **{"stdin": subprocess.DEVNULL, **options})
+        env = {**inherited, "TMPDIR": str(self.temporary_folder), **(env or {})}
+        return subprocess.Popen(
+            words, env=env, preexec_fn=lambda: resource.setrlimit(MARKED_LIMIT, self._mark),
+            **{"stdin": subprocess.DEVNULL, **options})
+
+    def _is_marked(self, pid):
+        try:
+            return resource.prlimit(pid, MARKED_LIMIT) == self._mark
+        except (ProcessLookupError, PermissionError):
+            return False
 
     def processes(self):
-        """Those that popen() started, and their descendants, which inherit its mark."""
-        return [int(name) for name in os.listdir("/proc")
-                if name.isdigit() and self._mark in proc_file(name, "environ")]
+        """The live ones that popen() started, and their descendants, which inherit its mark."""
+        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        return [pid for pid in pids
+                if self._is_marked(pid) and status_field(pid, "State") not in ("", "Z", "X")]
 
 
 class Job:

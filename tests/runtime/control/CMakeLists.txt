@@ -6,7 +6,7 @@ ringrun_add_fuzzer(message_fuzzer SEEDS tests/runtime/control/message_seeds
   SOURCES message_fuzzer.cpp LINKS ringrun_control)
 
 ringrun_add_test_program(faulty_rank SLOW SOURCES faulty_rank.cpp LINKS ringrun)
-ringrun_add_pytest(fault_deadlines FILES test_deadlines.py SLOW SERIAL)
+ringrun_add_pytest(fault_deadlines FILES test_deadlines.py SLOW DEADLINES)
 ringrun_add_pytest(diagnosis FILES test_diagnosis.py SLOW)
 ringrun_add_test_program(puzzling_rank SLOW SOURCES puzzling_rank.c LINKS ringrun::mpi Threads::Threads)
 target_compile_options(puzzling_rank PRIVATE -g -fno-omit-frame-pointer)

@@ -86,6 +86,9 @@ struct RankSchedule {
   std::vector<Lane> lanes;
   // The ranks that wait for this one's slots. If unset, any rank of the host may.
   std::optional<std::vector<std::int32_t>> board_readers{};
+  // By slot, or empty: the ranks of this host, with those that are awaited together side by side.
+  // Readers then wait at the board's Roster, whose rules the schedule must keep.
+  std::vector<std::vector<std::int32_t>> rosters{};
 
   friend bool operator==(const RankSchedule&, const RankSchedule&) = default;
 };

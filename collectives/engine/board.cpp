@@ -9,7 +9,7 @@ static_assert(Board::kDataBanks >= kTilesInFlight);
 std::uint64_t Board::bytes_for(int members) noexcept {
   return sizeof(Header) +
          members * (sizeof(MemberState) + kMostBoardSlots * kFlagBanks * sizeof(Flag)) +
-         std::min(members, kMostIpcMembers) * kIpcOfferBytes;
+         std::min(members, kMostIpcMembers) * kIpcOfferBytes + Roster::bytes_for(members);
 }
 
 Board::Board(ShmTransport& transport, BankPool& banks, std::uint64_t key,
@@ -25,7 +25,8 @@ Board::Board(ShmTransport& transport, BankPool& banks, std::uint64_t key,
       own_finished_(&states_[member].finished_round),
       flags_(reinterpret_cast<std::byte*>(states_.data() + states_.size())),
       flag_bank_bytes_(local_ranks_.size() * sizeof(Flag)),
-      known_finished_(local_ranks_.size()) {}
+      known_finished_(local_ranks_.size()),
+      roster_(ipc_offer(std::min(members(), kMostIpcMembers)), members()) {}
 
 Board::~Board() {
   transport_.flush();  // it may still point at this board's lists of ranks

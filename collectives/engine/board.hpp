@@ -21,6 +21,7 @@
 
 #include "base/processor.hpp"
 #include "collectives/engine/overflow.hpp"
+#include "collectives/engine/roster.hpp"
 #include "collectives/schedule.hpp"
 #include "transport/shm/bank_pool.hpp"
 #include "transport/shm/transport.hpp"
@@ -73,6 +74,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
 
   int members() const noexcept { return static_cast<int>(local_ranks_.size()); }
   BankPool& banks() const noexcept { return banks_; }
+  Roster& roster() noexcept { return roster_; }
   // The result lasts as long as the board.
   Readers& readers(std::vector<int> members);
 
@@ -276,6 +278,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   std::optional<Position> laggard_seen_;
   std::optional<Position> stalled_laggard_;
   std::vector<std::unique_ptr<Overflow>> overflows_;  // by member; each is mapped on first use
+  Roster roster_;
 };
 
 }  // namespace ringrun::detail

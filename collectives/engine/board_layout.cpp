@@ -86,6 +86,12 @@ BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan&
   std::vector<int> readers = schedule.board_readers.value_or(group.board_ranks);
   for (int& reader : readers) reader = member_of(reader);
   plan.readers = &group.board->readers(std::move(readers));
+
+  plan.uses_roster = !schedule.rosters.empty() && plan.tiles == 1 && !has_data_in_flags_;
+  for (const std::vector<int>& roster : schedule.rosters) {
+    std::vector<int>& places = roster_places_.emplace_back(roster.size());
+    for (int place = 0; const int rank : roster) places[member_of(rank)] = place++;
+  }
 }
 
 void BoardLayout::begin_lane() {
@@ -127,10 +133,14 @@ int BoardLayout::member_of(int rank) const {
 
 SlotFlag BoardLayout::flag_of(int owner, int slot) const {
   const int member = member_of(owner);
-  return {.offset_bytes = static_cast<std::uint32_t>(group_.board->flag_offset(member, slot)),
-          .member = member,
-          .world_rank = group_.world_ranks[owner],
-          .names_bank = !has_data_in_flags_};
+  SlotFlag flag{.offset_bytes = static_cast<std::uint32_t>(group_.board->flag_offset(member, slot)),
+                .member = member,
+                .world_rank = group_.world_ranks[owner],
+                .names_bank = !has_data_in_flags_};
+  if (plan_.uses_roster)
+    flag.mark_offset_bytes =
+        group_.board->roster().offset_bytes(slot, roster_places_[slot][member]);
+  return flag;
 }
 
 Location BoardLayout::in_own_bank(std::ptrdiff_t offset_bytes, Action& action) const {

@@ -36,6 +36,7 @@ class BoardLayout {
   Plan& plan_;
   std::size_t stride_bytes_;
   bool has_data_in_flags_;
+  std::vector<std::vector<int>> roster_places_;  // by slot and member
   std::uint32_t own_bank_base_ = 0;
   std::map<int, std::uint32_t> bank_base_of_;  // the ranks whose posts this lane has awaited
 };

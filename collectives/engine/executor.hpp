@@ -101,6 +101,7 @@ class Executor {
   enum class Entry : std::uint8_t { blocked, entered, overflowed };
   Entry enter_board(const Action& action, Cursor& cursor);
   bool await_post(const SlotFlag& awaited, std::uint64_t round);
+  bool await_mark(const SlotFlag& awaited, std::uint64_t round);
   void post_flags(const Action& action, std::uint64_t round);
   void finish_round();
   Entry wait_or_overflow();

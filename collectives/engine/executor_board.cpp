@@ -1,7 +1,25 @@
-// A writer that finds the board's banks taken, and the readers of what it then posts elsewhere.
-#include "collectives/engine/executor.hpp"
+// The rarer waits on the board: at its roster, for banks that are taken, and for what a writer then
+// posts elsewhere.
+#include "collectives/engine/executor_board.hpp"
 
 namespace ringrun::detail {
+
+[[gnu::noinline]] bool Executor::await_mark(const SlotFlag& awaited, std::uint64_t round) {
+  Board& board = *group_.board;
+  const auto find = [&] {
+    return board.roster().find(*awaited.mark_offset_bytes, agreement_.signature());
+  };
+  std::optional<Roster::Mark> mark = find();
+  for (; !mark && spins_left_ > 0; --spins_left_, mark = find()) relax_processor();
+  if (!mark) {
+    // A member that is in another call makes no mark, and only its flag shows the mismatch.
+    if (group_.messenger->is_idle()) await_post(awaited, round);
+    return false;
+  }
+  if (!mark->has_signature) return await_post(awaited, round);
+  bases_[awaited.base] = reinterpret_cast<std::uintptr_t>(board.banks().address_of(mark->bank));
+  return true;
+}
 
 // A reader that still moves is waited for, since the banks are in the cache and the overflow is
 // not.

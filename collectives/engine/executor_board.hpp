@@ -9,7 +9,8 @@ namespace ringrun::detail {
 inline Executor::Entry Executor::enter_board(const Action& action, Cursor& cursor) {
   const std::uint64_t round = first_round_ + cursor.tile;
   for (; cursor.flags_seen < action.awaited_flags; ++cursor.flags_seen) {
-    if (!await_post(plan_->flags[action.first_flag + cursor.flags_seen], round))
+    const SlotFlag& awaited = plan_->flags[action.first_flag + cursor.flags_seen];
+    if (!(awaited.mark_offset_bytes ? await_mark(awaited, round) : await_post(awaited, round)))
       return Entry::blocked;
   }
   if (!action.opens_round) return Entry::entered;
@@ -45,6 +46,11 @@ inline bool Executor::await_post(const SlotFlag& awaited, std::uint64_t round) {
 inline void Executor::post_flags(const Action& action, std::uint64_t round) {
   const SlotFlag* posted = plan_->flags.data() + action.first_flag + action.awaited_flags;
   for (const SlotFlag& flag : std::span(posted, action.posted_flags)) {
+    // The mark comes first, since it is the post that wakes sleeping readers.
+    if (flag.mark_offset_bytes) {
+      group_.board->roster().sign(*flag.mark_offset_bytes, group_.board->own_bank(round),
+                                  agreement_.signature());
+    }
     if (flag.names_bank) {
       group_.board->post_bank(round, flag.offset_bytes, agreement_.signature());
     } else {
@@ -57,6 +63,7 @@ inline void Executor::finish_round() {
   Board& board = *group_.board;
   if (plan_->exchanges_banks) board.exchange_bank_for(awaited_bank_);
   if (plan_->synchronizes) board.note_all_reached(first_round_);
+  if (plan_->uses_roster) board.roster().turn_page();
   board.finish_round();
 }
 

@@ -47,7 +47,8 @@ struct SlotFlag {
   std::uint32_t offset_bytes = 0;
   int member = 0;
   int world_rank = 0;
-  bool names_bank = false;  // or else it holds the data itself
+  bool names_bank = false;                           // or else it holds the data itself
+  std::optional<std::uint32_t> mark_offset_bytes{};  // if it is on the roster too
   // For one that is awaited: the base that receives the address of the bank or the data.
   std::uint32_t base = 0;
   // Added to the address of a post in the overflow, to give the base in its place.
@@ -120,6 +121,7 @@ struct Plan {
   bool uses_board = false;
   bool uses_data_bank = false;   // of this rank
   bool exchanges_banks = false;  // see Board::exchange_bank_for
+  bool uses_roster = false;
   Board::Readers* readers = nullptr;
   std::size_t scratch_bank_bytes = 0;
   std::size_t scratch_banks = 1;

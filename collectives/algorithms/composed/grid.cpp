@@ -26,7 +26,13 @@ class GridExchange {
     hand_on_bundles();
     post_remote_bundles();
     take_own_blocks();
-    return composer_.finish();
+    RankSchedule schedule = composer_.finish();
+    if (has_grid()) {
+      // A row's posts are awaited together, and so are a column's bundles.
+      schedule.rosters.assign(schedule.board_slots, local_ranks_along(columns_));
+      schedule.rosters.at(posts_.slot) = local_ranks_along(rows_);
+    }
+    return schedule;
   }
 
  private:
@@ -39,6 +45,13 @@ class GridExchange {
 
   int lines() const { return static_cast<int>(rows_.size()); }
   bool has_grid() const { return local_lines_.size() > 1; }
+
+  Line local_ranks_along(const std::vector<Line>& lines) const {
+    Line ranks;
+    for (int line = local_lines_.first; line < local_lines_.end; ++line)
+      ranks.insert(ranks.end(), lines[line].begin(), lines[line].end());
+    return ranks;
+  }
 
   void add_lines(const Levels& levels, Range host) {
     const int count = host.size() <= kHostFanIn ? 1 : int(std::ceil(std::sqrt(host.size())));

@@ -10,6 +10,7 @@ namespace ringrun::detail {
 namespace {
 
 constexpr int kLineBytes = 64;
+constexpr int kMarkBytes = 8;
 
 // The lines of others' memory that one rank touches in a call with blocks of up to 8 bytes.
 int lines_touched(const Schedule& schedule, int block_bytes, int rank) {
@@ -19,16 +20,27 @@ int lines_touched(const Schedule& schedule, int block_bytes, int rank) {
   std::set<std::tuple<Place, int, int>> lines;  // by owner, and by number in that place
   int count = 0;
   bool posts = false;
+  // The line of a mark is others' too, so it counts for its writer as for its readers.
+  const auto touch_mark = [&](const Operand& slot) {
+    const std::vector<int>& roster = own.rosters.at(slot.index);
+    const int place = int(std::ranges::find(roster, slot.peer) - roster.begin());
+    lines.emplace(Place::board, -1 - slot.index, place * kMarkBytes / kLineBytes);
+  };
   for (const Step& step : own.lanes.at(0)) {
     for (const Operand& sink : step.sinks) {
       posts |= uses_board(sink.place);
       if (sink.place == Place::link) count += kLinesOfMessage;
+      if (sink.place == Place::board && !own.rosters.empty()) touch_mark(sink);
     }
     for (const Operand& source : step.sources) {
       if (source.place == Place::link) count += kLinesOfMessage;
       if (!uses_board(source.place) || source.peer == rank) continue;
       if (source.place == Place::board) {
-        lines.emplace(Place::board, source.peer, source.index);
+        if (own.rosters.empty()) {
+          lines.emplace(Place::board, source.peer, source.index);
+        } else {
+          touch_mark(source);
+        }
         const bool is_in_flag = step.chunks == 0 || own.shared_chunks == 0;
         if (!is_in_flag) lines.emplace(Place::scratch, source.peer, source.index);
         continue;
@@ -93,7 +105,6 @@ Collective each_collective() {
 
 }  // namespace
 
-// In an all-to-all of 8-byte blocks, the data of two hops alone fills 60 lines.
 TEST_CASE("In a short call on 256 ranks of a host, a rank touches at most 64 of others' lines") {
   using samples::Deal;
   const Collective collective = each_collective();
@@ -107,7 +118,7 @@ TEST_CASE("In a short call on 256 ranks of a host, a rank touches at most 64 of 
     for (int rank = 0; rank < 256; ++rank)
       most_lines = std::max(most_lines, lines_touched(schedule, block_bytes, rank));
     CAPTURE(name_of(collective), block_bytes, schedule.name, cluster.numa_nodes, cluster.l3_caches);
-    CHECK(most_lines <= (collective == Collective::all_to_all && block_bytes == 8 ? 90 : 64));
+    CHECK(most_lines <= 64);
     CHECK(schedule.ranks[0].board_slots <= 6);
   }
 }

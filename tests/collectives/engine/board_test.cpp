@@ -66,6 +66,23 @@ TEST_CASE_METHOD(BoardPair, "A writer on the board runs ahead by its banks and n
   CHECK(writer->open(writer->round(), writer->readers({1}), false));
 }
 
+TEST_CASE_METHOD(BoardPair, "A mark on the roster is seen in its own call and in no later one") {
+  const auto writer = first.join(1);
+  const auto reader = second.join(1);
+  const std::uint32_t place = writer->roster().offset_bytes(kMostBoardSlots - 1, 1);
+  constexpr std::uint64_t kSignature = 0x1234'5678'9abc'def0;
+  for (std::uint32_t call = 0; call < 20; ++call) {
+    CHECK_FALSE(reader->roster().find(place, kSignature));
+    writer->roster().sign(place, {call, 1'000'000 * call}, kSignature);
+    writer->roster().turn_page();
+    const Roster::Mark mark = reader->roster().find(place, kSignature).value_or(Roster::Mark{});
+    CHECK((mark.has_signature && mark.bank.slab == call && mark.bank.index == 1'000'000 * call));
+    for (const std::uint64_t other : {kSignature ^ 1, kSignature ^ 1UL << 63})
+      CHECK(reader->roster().find(place, other).value_or(mark).has_signature == false);
+    reader->roster().turn_page();
+  }
+}
+
 TEST_CASE_METHOD(BoardPair, "A writer does not wait for a member that does not read it") {
   const auto writer = first.join(1);
   const auto bystander = second.join(1);

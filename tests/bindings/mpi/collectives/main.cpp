@@ -46,6 +46,21 @@ void check_memory() {
   EXPECT(peak_memory_bytes() - before_bytes < kCount * long{sizeof(int)} / 3);
 }
 
+// Rank 3 differs from the others in the last of several all-to-alls.
+void exchange_with_an_odd_one(std::string_view oddity) {
+  std::vector<int> sent(2 * size);
+  std::vector<int> received(2 * size);
+  for (int call = 0; call < 7; ++call) {
+    const bool is_odd = rank == 3 && call == 6;
+    for (int peer = 0; peer < size; ++peer) sent[peer] = (call * size + rank) * size + peer;
+    if (is_odd && oddity == "odd_call") MPI_Barrier(world);
+    const int count = is_odd && oddity == "odd_count" ? 2 : 1;
+    MPI_Alltoall(sent.data(), count, MPI_INT, received.data(), count, MPI_INT, world);
+    for (int peer = 0; peer < size; ++peer)
+      EXPECT(received[peer] == (call * size + peer) * size + rank);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -64,6 +79,8 @@ int main(int argc, char** argv) {
     check_every_kind(kLongCount);
   } else if (name == "long_in_one_group") {
     check_results(world, kLongCount);
+  } else if (name.starts_with("odd_")) {
+    exchange_with_an_odd_one(name);
   } else {
     check_memory();
   }

@@ -34,3 +34,10 @@ def test_every_algorithm_takes_strided_buffers(check, algorithm):
 @pytest.mark.parametrize("transport", ["shm", "tcp"])
 def test_a_strided_buffer_is_never_packed_whole(check, transport):
     check("memory", 2, "--transport", transport)
+
+
+@pytest.mark.parametrize("case", ["odd_count", "odd_call"])
+def test_a_mismatch_at_the_roster_names_its_rank(run, ringrun, program, case):
+    done = run(ringrun, "-np", 11, "--algorithm", "hierarchical_grid", program("mpi_collectives"),
+               case, status=1)
+    assert done.stderr.startswith("ringrun: error: rank 3 ") and "expected" not in done.stderr

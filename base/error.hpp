@@ -32,10 +32,14 @@ class Error : public std::runtime_error {
 
   Fault fault() const noexcept { return fault_; }
   int culprit() const noexcept { return culprit_; }
+  // It is the job's verdict, which the user has been shown.
+  bool is_printed() const noexcept { return is_printed_; }
+  void note_printed() noexcept { is_printed_ = true; }
 
  private:
   Fault fault_;
   int culprit_;
+  bool is_printed_ = false;
 };
 
 // Throws "cannot <action>: <the system's words>; <remedy>".

@@ -84,7 +84,8 @@ RINGRUN_API void ringrun_private_finalize_at_exit(ringrun_runtime* runtime);
 /* Whether the calling thread is in an operator's function that a collective has called. */
 RINGRUN_API int ringrun_private_is_in_operator(ringrun_runtime* runtime);
 
-/* Ends the job with `message` as this rank's fault, unless another cause came first. */
+/* Ends the job with `message` as this rank's fault, unless another cause came first. Without a
+ * runtime it prints the message, unless this thread's latest error was the job's verdict. */
 RINGRUN_API __attribute__((noreturn)) void ringrun_private_fail(ringrun_runtime* runtime,
                                                                 const char* message);
 

@@ -25,6 +25,8 @@ thread_local constinit bool is_latest_an_interruption = false;
   return static_cast<ringrun_status>(latest_error().emplace(current_error()).fault());
 }
 
+bool is_latest_error_printed() noexcept { return latest_error() && latest_error()->is_printed(); }
+
 [[gnu::noinline]] void refuse_argument(std::string_view call, std::string_view problem,
                                        std::string_view remedy) {
   throw Error(Fault::invalid_argument, fmt::format("ringrun_{}: {}", call, problem), remedy);

@@ -12,6 +12,7 @@ namespace ringrun::detail {
 
 // Keeps the exception in flight as this thread's latest error.
 ringrun_status note_current_error() noexcept;
+bool is_latest_error_printed() noexcept;
 
 template <typename Body>
 ringrun_status guarded(Body body) noexcept {

@@ -131,7 +131,9 @@ void ringrun_abort(ringrun_runtime* runtime, int exit_status) {
 void ringrun_private_fail(ringrun_runtime* runtime, const char* message) {
   std::fflush(nullptr);
   if (runtime == nullptr || runtime->is_forked_copy() || !runtime->session().has_coordinator()) {
-    std::fprintf(stderr, "ringrun: error: %s\n", message);
+    // Init and finalize fail with the verdict, and leave no runtime.
+    if (runtime != nullptr || !is_latest_error_printed())
+      std::fprintf(stderr, "ringrun: error: %s\n", message);
   } else if (!runtime->wiring().has_failed()) {
     runtime->session().report(Error(Fault::internal, message));
   }

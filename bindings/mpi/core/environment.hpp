@@ -16,7 +16,6 @@ struct Environment {
   std::atomic<Phase> phase = Phase::before_init;  // any thread may ask at any time
   ringrun_runtime* runtime = nullptr;
   int runtime_number = 0;  // rises when a runtime ends, since a later session starts another
-  bool ended_with_verdict = false;       // the last runtime did, so the cause is printed already
   int thread_level = MPI_THREAD_SINGLE;  // the highest that the world or a session has asked for
   int program_number = 0;                // among the job's programs
   int universe_size = 1;

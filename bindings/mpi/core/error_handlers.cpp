@@ -1,8 +1,5 @@
 #include "bindings/mpi/core/error_handlers.hpp"
 
-#include <unistd.h>
-
-#include <cstdio>
 #include <mutex>
 
 #include "bindings/mpi/core/api.hpp"
@@ -81,14 +78,6 @@ ErrorRoute route_to(ErrorTarget target) {
   return {world_comm->error_handler.get(), MPI_COMM_WORLD};
 }
 
-[[noreturn]] void end_job(const std::string& message) {
-  std::fflush(nullptr);
-  if (environment.runtime != nullptr) ringrun_private_fail(environment.runtime, message.c_str());
-  if (!environment.ended_with_verdict)
-    std::fprintf(stderr, "ringrun: error: %s\n", message.c_str());
-  _exit(1);
-}
-
 // Returns the code as the handler has left it.
 int run_handler(ErrorTarget target, int code, const std::string& text) {
   const ErrorRoute route = route_to(target);
@@ -97,7 +86,7 @@ int run_handler(ErrorTarget target, int code, const std::string& text) {
   } else if (!returns_errors(route.handler.handle)) {
     if (code == MPIX_ERR_PROC_FAILED || code == MPIX_ERR_PROC_FAILED_PENDING)
       give_up_after_loss(text);
-    end_job(text);
+    ringrun_private_fail(environment.runtime, text.c_str());
   }
   return code;
 }

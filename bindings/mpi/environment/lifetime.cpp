@@ -21,9 +21,7 @@ bool has_exit_handler = false;
 
 void leave_job() {
   run_finalize_hooks();
-  const bool has_coordinator = environment.runtime->session().has_coordinator();
   const ringrun_status status = ringrun_finalize(environment.runtime);
-  environment.ended_with_verdict = status != RINGRUN_OK && has_coordinator;
   environment.runtime = nullptr;
   ++environment.runtime_number;
   forget_detached();

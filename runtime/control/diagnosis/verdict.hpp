@@ -24,8 +24,13 @@ struct Verdict {
   std::vector<int> suspects{};
   // Indented lines that the diagnoser adds to the text for its owner, but not for the ranks.
   std::string stacks{};
+  bool is_private = false;  // only the rank that reached it knows it, so nobody has printed it
 
-  Error to_error() const { return {fault, text, {}, culprit}; }
+  Error to_error() const {
+    Error error(fault, text, {}, culprit);
+    if (!is_private) error.note_printed();
+    return error;
+  }
 };
 
 }  // namespace ringrun::detail::control

@@ -1,6 +1,9 @@
 #include "runtime/control/rank/control_client.hpp"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -23,6 +26,17 @@ constexpr std::chrono::milliseconds kHeartbeat{static_cast<int>(kHeartbeatSecond
 
 // Other launchers kill all ranks when one ends or aborts, and drop the output that is under way.
 constexpr std::chrono::milliseconds kTimeToRelayOutput{100};
+
+// That time counts from when the launcher's agent, which may be starved of CPU, has taken the text.
+void print_for_relay(const Verdict& verdict) {
+  log_error(verdict.text);
+  struct stat file {};
+  if (::fstat(STDERR_FILENO, &file) != 0 || !S_ISFIFO(file.st_mode)) return;
+  const auto deadline = std::chrono::steady_clock::now() + kHeartbeat;
+  for (int unread_bytes = 0; ::ioctl(STDERR_FILENO, FIONREAD, &unread_bytes) == 0 &&
+                             unread_bytes > 0 && std::chrono::steady_clock::now() < deadline;)
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
 
 }  // namespace
 
@@ -73,7 +87,8 @@ void ControlClient::dial_rank_zero() {
                       "the way, give the ports that it allows with --port-range",
                       launch_.rank, own_host_name(), outcomes),
                   .fault = Fault::system,
-                  .culprit = launch_.rank});
+                  .culprit = launch_.rank,
+                  .is_private = true});
       });
 }
 
@@ -84,7 +99,7 @@ ControlClient::~ControlClient() {
 std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::string& address) {
   const auto print_verdict = [this](const Verdict& verdict) {
     printed_verdict_ = true;
-    log_error(verdict.text);
+    print_for_relay(verdict);
     std::this_thread::sleep_for(kTimeToRelayOutput);
     // This rank's own channel may not be open yet, and so cannot be relied on to bring the verdict.
     conclusion_.after({}, [this, verdict] { conclude(verdict); });
@@ -230,7 +245,9 @@ std::string ControlClient::name_rank_zero() const {
 
 void ControlClient::lose_coordinator(const ChannelEnd& end) {
   heartbeat_.cancel();
-  if (launch_.ticket) return conclude({"the job's daemon on this host is gone: " + end.reason});
+  if (launch_.ticket)
+    return conclude(
+        {.text = "the job's daemon on this host is gone: " + end.reason, .is_private = true});
   const std::string silence =
       " has not answered for " + format_duration(options_.host_timeout_seconds);
   if (!end.host_silent || hosts_.rows() == 0) {
@@ -256,7 +273,7 @@ void ControlClient::lose_coordinator(const ChannelEnd& end) {
 void ControlClient::conclude_without_coordinator(const Verdict& verdict, int printing_rank) {
   if (over_) return;
   printed_verdict_ = launch_.rank == printing_rank;
-  if (printed_verdict_) log_error(verdict.text);
+  if (printed_verdict_) print_for_relay(verdict);
   conclusion_.after(printed_verdict_ ? kTimeToRelayOutput : kTimeToRelayOutput + kHeartbeat,
                     [this, verdict] { conclude(verdict); });
 }

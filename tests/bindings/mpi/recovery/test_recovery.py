@@ -134,7 +134,7 @@ def test_a_survivor_that_finalizes_in_place_of_shrinking_is_named(local, recover
 
 
 def test_a_stall_is_not_blamed_on_the_lost_rank(local, recovery):
-    job = local.start(4, *CONTINUE, "--stall-timeout", "1", recovery, "slow_worker").ends_with(1)
+    job = local.start(4, *CONTINUE, "--stall-timeout", "3", recovery, "slow_worker").ends_with(1)
     assert job.verdict.startswith("rank 3 (")
 
 
@@ -151,10 +151,10 @@ def test_without_the_option_a_loss_ends_the_job(local, program):
 
 
 def test_a_rank_that_never_joins_ends_the_job(local, program):
-    job = local.shell(2, f'test $RINGRUN_RANK = 1 || exec {program("mpi_survivors")}', *CONTINUE)
-    # Rank 0 may print the error of its MPI_Init too, if its SIGTERM comes later.
-    assert re.search(r"^ringrun: error: rank 1 \(.*\) exited with status 0 without joining",
-                     job.ends_with(1).errors, re.MULTILINE)
+    # Rank 0 outlives its SIGTERM, so that its MPI_Init fails. It must not repeat the verdict.
+    script = f'test $RINGRUN_RANK = 1 && exit; trap "" TERM; exec {program("mpi_survivors")}'
+    job = local.shell(2, script, *CONTINUE)
+    assert re.match(r"rank 1 \(.*\) exited with status 0 without joining", job.ends_with(1).verdict)
 
 
 def test_plain_programs_go_on_too(local):

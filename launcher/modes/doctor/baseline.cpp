@@ -32,7 +32,7 @@ std::string baseline_text(const Examination& examination) {
         {{"from", examination.hosts[path.from].name},
          {"to", examination.hosts[path.to].name},
          {"tcp_bits_per_second", std::llround(path.bits_per_second)},
-         {"rdma_bits_per_second", std::llround(path.rdma_bits_per_second)},
+         {"rdma_bits_per_second", std::llround(path.rdma.bits_per_second)},
          {"link_bits_per_second", std::llround(examination.link_bits_per_second(path))}});
   }
   const Json document{{"format", kBaselineFormat}, {"version", kBaselineVersion}, {"paths", paths}};

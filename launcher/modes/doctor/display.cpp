@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/text.hpp"
 #include "launcher/modes/common/report/format.hpp"
@@ -70,9 +71,9 @@ std::string hosts_text(const Examination& examination) {
 
 // Empty if the protocol was tried on no path.
 std::string matrix_text(const Examination& examination, const std::string& protocol,
-                        double PathFacts::*rate, std::string PathFacts::*error) {
+                        auto facts_of) {
   const auto tried = [&](const PathFacts& path) {
-    return path.*rate > 0 || !(path.*error).empty();
+    return facts_of(path).bits_per_second > 0 || !facts_of(path).error.empty();
   };
   if (std::none_of(examination.paths.begin(), examination.paths.end(), tried)) return "";
   const int hosts = static_cast<int>(examination.hosts.size());
@@ -86,7 +87,9 @@ std::string matrix_text(const Examination& examination, const std::string& proto
       if (path == nullptr || !tried(*path)) {
         cells.emplace_back("-");
       } else {
-        cells.push_back((path->*error).empty() ? format_significant(path->*rate / 1e9) : "FAILED");
+        const auto& facts = facts_of(*path);
+        cells.push_back(facts.error.empty() ? format_significant(facts.bits_per_second / 1e9)
+                                            : "FAILED");
       }
     }
     table.add_row(std::move(cells));
@@ -119,9 +122,8 @@ std::string doctor_text(const Examination& examination, const std::vector<Findin
   std::string text =
       hosts_text(examination) +
       matrix_text(examination, examination.find(0, 0) ? "TCP on loopback" : "TCP, one stream",
-                  &PathFacts::bits_per_second, &PathFacts::error) +
-      matrix_text(examination, "RDMA writes", &PathFacts::rdma_bits_per_second,
-                  &PathFacts::rdma_error) +
+                  std::identity{}) +
+      matrix_text(examination, "RDMA writes", std::mem_fn(&PathFacts::rdma)) +
       groups_text(examination) + "\n";
   int faults = 0;
   for (const Finding& finding : findings) {

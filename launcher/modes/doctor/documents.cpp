@@ -58,12 +58,12 @@ void visit_fields(PathFacts& path, Visit&& visit) {
   visit("variation_percent", path.variation_percent);
   visit("retransmit_percent", path.retransmit_percent);
   visit("lost_percent", path.lost_percent);
-  visit("rdma_error", path.rdma_error);
-  visit("rdma_bits_per_second", path.rdma_bits_per_second);
-  visit("rdma_retransmissions", path.rdma_retransmissions);
-  visit("rdma_rails", path.rdma_rails);
-  visit("rdma_slowest_rail", path.rdma_slowest_rail);
-  visit("rdma_rail_error", path.rdma_rail_error);
+  visit("rdma_error", path.rdma.error);
+  visit("rdma_bits_per_second", path.rdma.bits_per_second);
+  visit("rdma_retransmissions", path.rdma.retransmissions);
+  visit("rdma_rails", path.rdma.rails);
+  visit("rdma_slowest_rail", path.rdma.slowest_rail);
+  visit("rdma_rail_error", path.rdma.rail_error);
 }
 
 template <typename Visit>

@@ -26,15 +26,9 @@ PathFacts best_of(const PathFacts& first, const PathFacts& second) {
     best.retransmit_percent = std::min(first.retransmit_percent, second.retransmit_percent);
     best.lost_percent = std::min(first.lost_percent, second.lost_percent);
   }
-  const PathFacts& rdma = second.rdma_bits_per_second > first.rdma_bits_per_second ? second : first;
-  best.rdma_bits_per_second = rdma.rdma_bits_per_second;
-  best.rdma_retransmissions = rdma.rdma_retransmissions;
-  best.rdma_error = rdma.rdma_error;
-  best.rdma_rails = rdma.rdma_rails;
-  best.rdma_slowest_rail = rdma.rdma_slowest_rail;
-  best.rdma_rail_error = rdma.rdma_rail_error;
+  best.rdma = second.rdma.bits_per_second > first.rdma.bits_per_second ? second.rdma : first.rdma;
   best.confirmed = rates_agree(first.bits_per_second, second.bits_per_second) &&
-                   rates_agree(first.rdma_bits_per_second, second.rdma_bits_per_second);
+                   rates_agree(first.rdma.bits_per_second, second.rdma.bits_per_second);
   return best;
 }
 

@@ -39,6 +39,15 @@ struct HostFacts {
   const RdmaPortFacts* chosen_port() const;
 };
 
+struct RdmaPathFacts {
+  std::string error;                 // of the hosts' first ports
+  double bits_per_second = 0;        // of the slowest rail; 0 if it was not tried
+  std::int64_t retransmissions = 0;  // by the sender's ports, meanwhile
+  int rails = 0;                     // the pairs of ports that work
+  std::string slowest_rail;
+  std::string rail_error;  // of the first further pair that does not work
+};
+
 // A path is one direction between two hosts, which are indices into Examination::hosts.
 struct PathFacts {
   int from = 0;
@@ -54,14 +63,9 @@ struct PathFacts {
   double parallel_bits_per_second = 0;  // of several, tried only if one kept a CPU busy
   double cpu_percent = 0;               // at the busier end
   double variation_percent = 0;
-  double retransmit_percent = 0;          // of a stream that leaves the path room
-  double lost_percent = 0;                // of datagrams on the idle path
-  std::string rdma_error;                 // of the hosts' first ports
-  double rdma_bits_per_second = 0;        // of the slowest rail; 0 if it was not tried
-  std::int64_t rdma_retransmissions = 0;  // by the sender's ports, meanwhile
-  int rdma_rails = 0;                     // the pairs of ports that work
-  std::string rdma_slowest_rail;
-  std::string rdma_rail_error;  // of the first further pair that does not work
+  double retransmit_percent = 0;  // of a stream that leaves the path room
+  double lost_percent = 0;        // of datagrams on the idle path
+  RdmaPathFacts rdma;
 
   bool confirmed = false;  // a second measurement agreed with the first
 };

@@ -26,6 +26,21 @@ struct Symptom {
   bool needs_confirming = true;
 };
 
+struct Protocol {
+  const char* name;
+  double (*rate)(const PathFacts&);
+  std::string (*origin)(const PathFacts&);  // of that rate, as the end of a sentence
+  bool is_bound_by_link;                    // the speed that the IP interface states
+};
+
+constexpr Protocol kTcp{"TCP", [](const PathFacts& path) { return path.bits_per_second; },
+                        [](const PathFacts&) { return std::string(); }, true};
+constexpr Protocol kRdma{"RDMA", [](const PathFacts& path) { return path.rdma.bits_per_second; },
+                         [](const PathFacts& path) {
+                           return path.rdma.rails > 1 ? ", from " + path.rdma.slowest_rail : "";
+                         },
+                         false};
+
 class PathAnalyser {
  public:
   PathAnalyser(const Examination& examination, const Baseline* baseline)
@@ -33,8 +48,8 @@ class PathAnalyser {
     std::vector<double> variations;
     for (const PathFacts& path : exam_.paths) {
       all_.push_back(&path);
-      if (!path.rdma_error.empty() || path.rdma_bits_per_second > 0) rdma_tried_.push_back(&path);
-      if (path.rdma_bits_per_second > 0) over_rdma_.push_back(&path);
+      if (!path.rdma.error.empty() || path.rdma.bits_per_second > 0) rdma_tried_.push_back(&path);
+      if (path.rdma.bits_per_second > 0) over_rdma_.push_back(&path);
       if (!path.error.empty()) continue;
       over_tcp_.push_back(&path);
       if (!shares_uplink(path)) variations.push_back(path.variation_percent);
@@ -51,15 +66,15 @@ class PathAnalyser {
                  "of datagrams vanish on the idle path");
     analyse_loss(&PathFacts::retransmit_percent, 1, "TCP retransmissions",
                  "of segments are resent at half its rate");
-    analyse_rate(over_tcp_, &PathFacts::bits_per_second, "TCP");
-    analyse_rate(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA");
+    analyse_rate(over_tcp_, kTcp);
+    analyse_rate(over_rdma_, kRdma);
     if (baseline_ != nullptr) analyse_against_baseline();
     drop_links_of_faulty_hosts(first_by_threshold);
     analyse_minor_symptoms();
     look_for(
         {Severity::note, "RDMA retransmissions",
-         [](auto& path) { return path.rdma_retransmissions > 0; },
-         [](auto& path) { return fmt::format("the port counted {}", path.rdma_retransmissions); },
+         [](auto& path) { return path.rdma.retransmissions > 0; },
+         [](auto& path) { return fmt::format("the port counted {}", path.rdma.retransmissions); },
          "on RoCE, give --traffic-class the class that the switches keep lossless"},
         over_rdma_);
     return std::move(findings_);
@@ -154,12 +169,12 @@ class PathAnalyser {
               "check cables, routes and firewalls (--port-range chooses the ports)"},
              all_);
     look_for({Severity::fault, "unreachable over RDMA",
-              [](auto& path) { return !path.rdma_error.empty(); },
-              [](auto& path) { return path.rdma_error; }, "see docs/rdma.md"},
+              [](auto& path) { return !path.rdma.error.empty(); },
+              [](auto& path) { return path.rdma.error; }, "see docs/rdma.md"},
              rdma_tried_);
     minor_.push_back({Severity::warning, "a dead rail",
-                      [](auto& path) { return !path.rdma_rail_error.empty(); },
-                      [](auto& path) { return path.rdma_rail_error; },
+                      [](auto& path) { return !path.rdma.rail_error.empty(); },
+                      [](auto& path) { return path.rdma.rail_error; },
                       "jobs go on without it, and --device leaves it out"});
   }
 
@@ -230,36 +245,35 @@ class PathAnalyser {
 
   // A gap that is too small to be a fault on unsteady hosts is still a warning. Warnings are looked
   // for after this returns, so `expected` must capture by value.
-  void look_for_slowness(const std::string& what, const Paths& paths, Figure rate,
+  void look_for_slowness(const std::string& what, const Paths& paths, Protocol protocol,
                          const std::function<double(const PathFacts&)>& expected,
                          const char* comparison, const char* remedy) {
     Symptom symptom{Severity::fault, what,
-                    [&](auto& path) { return path.*rate < slow_share_ * expected(path); },
+                    [&](auto& path) { return protocol.rate(path) < slow_share_ * expected(path); },
                     [=](auto& path) {
-                      const bool has_rails =
-                          rate == &PathFacts::rdma_bits_per_second && path.rdma_rails > 1;
-                      return format_rate(path.*rate) + comparison + format_rate(expected(path)) +
-                             (has_rails ? ", from " + path.rdma_slowest_rail : "");
+                      return format_rate(protocol.rate(path)) + comparison +
+                             format_rate(expected(path)) + protocol.origin(path);
                     },
                     remedy};
     look_for(symptom, paths);
     symptom.severity = Severity::warning;
     symptom.is_bad = [=](auto& path) {
-      return path.*rate > 0 && path.*rate < kSlowShare * expected(path);
+      return protocol.rate(path) > 0 && protocol.rate(path) < kSlowShare * expected(path);
     };
     minor_.push_back(std::move(symptom));
   }
 
-  void analyse_rate(const Paths& paths, Figure rate, const std::string& protocol) {
+  void analyse_rate(const Paths& paths, Protocol protocol) {
     const auto capped = [&](const PathFacts& path) {
-      return within_link(path.*rate, protocol == "TCP" ? exam_.link_bits_per_second(path) : 0);
+      return within_link(protocol.rate(path),
+                         protocol.is_bound_by_link ? exam_.link_bits_per_second(path) : 0);
     };
     const double usual = typical(paths, capped, 1);
     const auto expected = [this, usual](const PathFacts& path) {
       return std::min(usual, exam_.fair_share_bits_per_second(path) * kUnfairShare);
     };
     look_for_slowness(
-        "slow " + protocol, paths, rate, expected, " where others reach ",
+        fmt::format("slow {}", protocol.name), paths, protocol, expected, " where others reach ",
         "check the link's negotiated speed, its cable, and any shaping or other load");
   }
 
@@ -268,19 +282,18 @@ class PathAnalyser {
       const auto found = baseline_->find({name(path.from), name(path.to)});
       return found == baseline_->end() ? BaselineRates{} : found->second;
     };
-    const auto compare = [&](const Paths& paths, Figure rate, const std::string& protocol,
+    const auto compare = [&](const Paths& paths, Protocol protocol,
                              const std::function<double(const PathFacts&)>& before) {
-      look_for_slowness(protocol + " below the baseline", paths, rate, before, " where it was ",
-                        "find what has changed, or save a new baseline");
+      look_for_slowness(fmt::format("{} below the baseline", protocol.name), paths, protocol,
+                        before, " where it was ", "find what has changed, or save a new baseline");
     };
-    compare(over_tcp_, &PathFacts::bits_per_second, "TCP", [saved](auto& path) {
+    compare(over_tcp_, kTcp, [saved](auto& path) {
       return within_link(saved(path).tcp_bits_per_second, saved(path).link_bits_per_second);
     });
-    compare(over_rdma_, &PathFacts::rdma_bits_per_second, "RDMA",
-            [saved](auto& path) { return saved(path).rdma_bits_per_second; });
+    compare(over_rdma_, kRdma, [saved](auto& path) { return saved(path).rdma_bits_per_second; });
     look_for({Severity::warning, "RDMA is gone",
               [&](auto& path) {
-                return saved(path).rdma_bits_per_second > 0 && path.rdma_bits_per_second == 0;
+                return saved(path).rdma_bits_per_second > 0 && path.rdma.bits_per_second == 0;
               },
               [](auto&) { return "the baseline has it"; }, "check the devices and their drivers"},
              over_tcp_);

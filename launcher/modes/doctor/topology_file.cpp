@@ -107,7 +107,7 @@ class TopologyWriter {
     for (const PathFacts& path : exam_.paths) {
       for (double* rate :
            {&rates[path.from].send_bits_per_second, &rates[path.to].receive_bits_per_second}) {
-        *rate = std::max(*rate, path.rdma_bits_per_second * std::max(path.rdma_rails, 1));
+        *rate = std::max(*rate, path.rdma.bits_per_second * std::max(path.rdma.rails, 1));
       }
     }
     return rates;

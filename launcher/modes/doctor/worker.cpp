@@ -164,13 +164,13 @@ class DoctorWorker {
         }};
     PathFacts unwanted;
     PathFacts& facts = path == paths_.end() ? unwanted : path->second;
-    facts.rdma_error = check_rail(rails_.front(), partner, facts);
+    facts.rdma.error = check_rail(rails_.front(), partner, facts);
     // Ports are paired by their places, which say nothing if one host has fewer.
-    const std::string count = std::to_string(facts.rdma_error.empty() ? rails_.size() : 0);
-    if (partner.exchange(count) != count || !facts.rdma_error.empty()) return;
+    const std::string count = std::to_string(facts.rdma.error.empty() ? rails_.size() : 0);
+    if (partner.exchange(count) != count || !facts.rdma.error.empty()) return;
     for (const VerbsSettings& rail : std::span(rails_).subspan(1)) {
       const std::string problem = check_rail(rail, partner, facts);
-      if (facts.rdma_rail_error.empty()) facts.rdma_rail_error = problem;
+      if (facts.rdma.rail_error.empty()) facts.rdma.rail_error = problem;
     }
   }
 
@@ -178,11 +178,11 @@ class DoctorWorker {
   std::string check_rail(const VerbsSettings& rail, const RdmaPartner& partner,
                          PathFacts& path) const {
     const RdmaPairReport report = check_rdma_pair(rail, partner, task_.seconds / 2);
-    path.rdma_retransmissions += report.retransmissions;
+    path.rdma.retransmissions += report.retransmissions;
     if (!report.problem.empty()) return report.problem;
-    if (path.rdma_rails++ == 0 || report.bits_per_second_out < path.rdma_bits_per_second) {
-      path.rdma_bits_per_second = report.bits_per_second_out;
-      path.rdma_slowest_rail = report.path;
+    if (path.rdma.rails++ == 0 || report.bits_per_second_out < path.rdma.bits_per_second) {
+      path.rdma.bits_per_second = report.bits_per_second_out;
+      path.rdma.slowest_rail = report.path;
     }
     return "";
   }

@@ -127,22 +127,27 @@ Verdict blame_unseen_mismatch(const JobView& job, const Evidence& evidence,
           .fault = Fault::mismatch};
 }
 
-// A link can break at either end. A host is at fault if it alone has an end of every broken one.
-Verdict blame_end_of_link(const JobView& job, const std::vector<ErrorReport>& reports) {
+// The host that alone has an end of every broken link, if there is one.
+std::optional<std::string> common_end(const JobView& job, const std::vector<ErrorReport>& reports) {
   const auto host_of = [&job](int rank) -> const std::string& { return job.ranks[rank].host; };
-  const ErrorReport* shown = reports.data();
-  std::set<std::string> hosts{host_of(shown->rank), host_of(shown->culprit)};
-  const std::set<std::string> first_ends = hosts;
+  std::set<std::string> hosts{host_of(reports[0].rank), host_of(reports[0].culprit)};
   for (const ErrorReport& report : reports) {
     if (report.culprit == kNoRank) continue;
     std::erase_if(hosts, [&](const std::string& host) {
       return host != host_of(report.rank) && host != host_of(report.culprit);
     });
   }
+  return hosts.size() == 1 ? std::optional(*hosts.begin()) : std::nullopt;
+}
+
+// A link can break at either end, so without a common one nobody is accused.
+Verdict blame_end_of_link(const JobView& job, const std::vector<ErrorReport>& reports) {
+  const auto host_of = [&job](int rank) -> const std::string& { return job.ranks[rank].host; };
+  const ErrorReport* shown = reports.data();
   int culprit = kNoRank;
-  if (hosts.size() == 1) {
+  if (const std::optional<std::string> host = common_end(job, reports)) {
     const auto unreached = std::ranges::find_if(reports, [&](const ErrorReport& report) {
-      return report.culprit != kNoRank && hosts.contains(host_of(report.culprit));
+      return report.culprit != kNoRank && host_of(report.culprit) == *host;
     });
     if (unreached != reports.end()) shown = &*unreached;
     culprit = unreached != reports.end() ? shown->culprit : shown->rank;
@@ -152,7 +157,10 @@ Verdict blame_end_of_link(const JobView& job, const std::vector<ErrorReport>& re
                           job.name_ranks({shown->rank}), shown->text),
       .fault = shown->fault,
       .culprit = culprit};
-  if (culprit == kNoRank) verdict.blamed_hosts.assign(first_ends.begin(), first_ends.end());
+  if (culprit == kNoRank) {
+    const std::set<std::string> ends{host_of(shown->rank), host_of(shown->culprit)};
+    verdict.blamed_hosts.assign(ends.begin(), ends.end());
+  }
   return verdict;
 }
 

@@ -45,7 +45,7 @@ std::string hosts_and_verb(HostNames names, const JobView& job, const char* one,
 struct SilenceFinding {
   std::string first_line;
   std::vector<std::string> further_lines;
-  bool blames_hosts = true;
+  bool blames_listener = false;
 };
 
 // `group` fell silent together, `seconds` ago.
@@ -66,7 +66,7 @@ SilenceFinding explain_silence(const Silence& silence, const HostNames& group, i
       fmt::format("{} not answered for {} s", hosts_and_verb(group, job, "has", "have"), seconds);
   const auto blame_listener = [&found](std::string text) {
     found.further_lines.push_back(std::exchange(found.first_line, std::move(text)));
-    found.blames_hosts = false;
+    found.blames_listener = true;
   };
   if (is_reachable) {
     found.further_lines.emplace_back(
@@ -147,8 +147,8 @@ std::optional<Verdict> SilentHosts::verdict_on(const std::string& host, const Jo
     return !other.is_behind_another && other.seconds >= lost->seconds - kTogetherSeconds;
   });
   const SilenceFinding found = explain_silence(silence_, group, lost->seconds, job);
-  Verdict verdict{.text = found.first_line + indent_lines(found.further_lines)};
-  verdict.blames_listener = !found.blames_hosts;
+  Verdict verdict{.text = found.first_line + indent_lines(found.further_lines),
+                  .blames_listener = found.blames_listener};
   if (verdict.blames_listener) return verdict;
   verdict.culprit = ranks_on_hosts(group, job).at(0);
   verdict.blamed_hosts.assign(group.begin(), group.end());

@@ -93,12 +93,12 @@ TEST_CASE("the faulty host is blamed and its partners are not, whatever ails it"
       [](PathFacts& path) { path.lost_percent = 1; },
       [](PathFacts& path) { path.retransmit_percent = 3; },
       [](PathFacts& path) { path.largest_packet_bytes = 1400; },
-      [](PathFacts& path) { path.rdma_error = "no answer"; });
+      [](PathFacts& path) { path.rdma.error = "no answer"; });
   for (const int hosts : {3, 4, 9}) {
     for (int culprit = 0; culprit < hosts; ++culprit) {
       for (const int sides : {1, 2, 3}) {
         Examination exam = healthy_cluster(hosts);
-        for (PathFacts& path : exam.paths) path.rdma_bits_per_second = 9e9;
+        for (PathFacts& path : exam.paths) path.rdma.bits_per_second = 9e9;
         harm_paths(exam, harm, [&](int from, int to) {
           return ((sides & 1) != 0 && from == culprit) || ((sides & 2) != 0 && to == culprit);
         });

@@ -155,13 +155,18 @@ void* run_python_errand(void* argument) {
 }
 
 [[noreturn]] void write_frames_in_copy(void* thread_state, PythonLines& lines) {
-  constexpr itimerval kTimeLimit{.it_value = {.tv_usec = 300'000}};
+  // A copy that loops is ended soon, and one that only waits for a busy CPU gets longer.
+  constexpr itimerval kCpuLimit{.it_value = {.tv_usec = 300'000}};
+  constexpr itimerval kTimeLimit{.it_value = {.tv_sec = 1}};
   ::prctl(PR_SET_DUMPABLE, 0);
-  ::signal(SIGALRM, SIG_DFL);
-  sigset_t alarm;
-  ::sigemptyset(&alarm);
-  ::sigaddset(&alarm, SIGALRM);
-  ::sigprocmask(SIG_UNBLOCK, &alarm, nullptr);
+  sigset_t alarms;
+  ::sigemptyset(&alarms);
+  for (const int number : {SIGPROF, SIGALRM}) {
+    ::signal(number, SIG_DFL);
+    ::sigaddset(&alarms, number);
+  }
+  ::sigprocmask(SIG_UNBLOCK, &alarms, nullptr);
+  ::setitimer(ITIMER_PROF, &kCpuLimit, nullptr);
   ::setitimer(ITIMER_REAL, &kTimeLimit, nullptr);
   if (python().PyGILState_Check() == 0) python().PyThreadState_Swap(thread_state);
   stop_garbage_collector();

@@ -55,12 +55,12 @@ function(ringrun_add_test_program name)
   endif()
 endfunction()
 
-# ringrun_add_pytest(name FILES ... [SLOW] [SERIAL | DEADLINES]): tests of real processes.
+# ringrun_add_pytest(name FILES ... [SLOW] [SERIAL | QUIET]): tests of real processes.
 # `scripts/test --quick` leaves out SLOW ones, which wait long or need a side program.
-# SERIAL ones need all CPUs, and so run alone. Those with DEADLINES check promises about time, and
-# so do not even have a compiler beside them.
+# SERIAL ones need all CPUs, and so run alone. QUIET ones check a deadline, a rate or a verdict
+# that rests on the clock, and so do not even have a compiler beside them.
 function(ringrun_add_pytest name)
-  cmake_parse_arguments(ARG "SLOW;SERIAL;DEADLINES" "" "FILES" ${ARGN})
+  cmake_parse_arguments(ARG "SLOW;SERIAL;QUIET" "" "FILES" ${ARGN})
   list(TRANSFORM ARG_FILES PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
            COMMAND ${RINGRUN_TEST_PYTHON} -B -m pytest --build-dir=${PROJECT_BINARY_DIR} ${ARG_FILES})
@@ -68,8 +68,8 @@ function(ringrun_add_pytest name)
   if(ARG_SLOW)
     list(APPEND labels slow)
   endif()
-  if(ARG_DEADLINES)
-    list(APPEND labels deadlines)
+  if(ARG_QUIET)
+    list(APPEND labels quiet)
     set(ARG_SERIAL TRUE)
   endif()
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" TIMEOUT 900 RUN_SERIAL ${ARG_SERIAL})

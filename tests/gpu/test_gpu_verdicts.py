@@ -30,12 +30,12 @@ def test_a_cuda_error_names_the_rank_and_the_gpu(scenario, transport, function):
 @on_each_transport
 def test_a_stream_that_stands_still(scenario, transport):
     verdict = verdict_of(scenario("stuck_stream", 3, "--transport", transport,
-                                  "--stall-timeout", 1))
+                                  "--stall-timeout", 3))
     assert re.match(r"rank 1 .* in all_reduce for earlier work in its stream on GPU \d", verdict)
 
 
 def test_a_late_rank(scenario):
-    verdict = verdict_of(scenario("late_rank", 3, "--stall-timeout", 1, "--grace", 0.1))
+    verdict = verdict_of(scenario("late_rank", 3, "--stall-timeout", 3, "--grace", 0.1))
     assert re.match(r"rank 1 .* is late", verdict)
 
 

@@ -18,6 +18,9 @@ def add_docker_bridges(cluster):
                 "link add name uplink type bridge mcast_snooping 0", "address flush dev eth0",
                 "link set dev eth0 master uplink", "link set dev uplink up",
                 f"address add {host.address}/24 dev uplink")
+    # A carrier may take a second to show, and the launcher offers no address that lacks one.
+    wait_until(lambda: all(re.search("state (UP|UNKNOWN)", host.check("ip", "link", "show", name))
+                           for host in cluster for name in ("uplink", "docker0")), "the bridges")
 
 
 def resolve_own_names_to_loopback(cluster):

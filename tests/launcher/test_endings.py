@@ -97,9 +97,9 @@ def test_the_default_grace_is_30_s_and_ends_with_the_ranks(local, tmp_path):
 
 def test_ranks_that_needed_sigkill_are_named(site):
     job = site.shell(4, "[ $((RANK % 2)) = 0 ] || trap '' TERM; echo up; exec sleep 999",
-                     "--grace", "1").wait_for("up", 4)
+                     "--grace", "2.5").wait_for("up", 4)
     job.process.terminate()
-    assert "warning: SIGKILL ended ranks 1,3, still running 1 s" in job.ends_with(143).errors
+    assert "warning: SIGKILL ended ranks 1,3, still running 2.5 s" in job.ends_with(143).errors
 
 
 def test_a_second_ctrl_c_cuts_the_grace_short(local):

@@ -58,7 +58,8 @@ int main(void) {
 }"""
     subprocess.run([need_program("mpicc.mpich"), "-xc", "-", "-o", tmp_path / "app"],
                    input=source, text=True, check=True)
-    assert mpiexec("-n 2 ./app : -n 1 ./app").passes().lines == ["0 0", "1 0", "2 1"]
+    job = mpiexec("-genv UCX_TLS sm,self -n 2 ./app : -n 1 ./app")
+    assert job.passes().lines == ["0 0", "1 0", "2 1"]
 
 
 @pytest.mark.parametrize("flag", ["-configfile", "--app"])

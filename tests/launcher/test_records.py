@@ -66,12 +66,12 @@ def test_a_dry_run_writes_nothing(local, tmp_path):
 
 
 def test_the_report_says_who_waited_for_whom(local, program, tmp_path):
-    local.start(3, "--report", tmp_path / "report", program("chaos_rank"), "11", "30",
+    local.start(3, "--report", tmp_path / "report", program("chaos_rank"), "5", "500",
                 "1").passes()
     report = read_report(tmp_path / "report")
     assert list(report.values())[:4] == [0, None, None, 0] and os.listdir(tmp_path) == ["report"]
     first, slow, last = report["ranks"]
-    assert slow["seconds"] >= 0.3
+    assert slow["seconds"] >= 2
     assert slow["waited_seconds"] < min(first["waited_seconds"], last["waited_seconds"])
     assert slow["kept_waiting_seconds"] > max(first["kept_waiting_seconds"],
                                               last["kept_waiting_seconds"])

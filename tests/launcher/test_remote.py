@@ -126,7 +126,9 @@ def test_a_missing_ssh_is_named(ssh):
 def test_the_job_secret_is_in_no_argument_or_variable(ssh):
     login_script(ssh.place[1], "exec < <(exec tee /run/order)")
     ssh.shell(2, "echo up; exec sleep 999").wait_for("up", 2)
-    ticket = ssh.place[1].path("/run/order").read_text().splitlines()[2].split()[3]
+    order = ssh.place[1].path("/run/order")
+    wait_until(lambda: order.read_text().count("\n") >= 3, "tee's copy of the order")
+    ticket = order.read_text().splitlines()[2].split()[3]
     secret = max(re.findall("[0-9a-f]+", ticket), key=len)[-32:]
     assert len(secret) == 32
     for pid in ssh.processes():

@@ -221,7 +221,7 @@ def test_a_lost_host_that_returns_takes_no_part(make_site, summing_rank, tmp_pat
     script = (f"echo $RINGRUN_RESTART_COUNT $RANK $(hostname) >&2; {FIRST_ATTEMPT} && "
               f"exec {summing_rank} 999999999; until [ -e go ]; do sleep 0.02; done; "
               f"exec {summing_rank} 100")
-    job = start_with_spare(site, tmp_path, script, "--host-timeout", "2").wait_for("joined", 4)
+    job = start_with_spare(site, tmp_path, script, "--host-timeout", "4").wait_for("joined", 4)
     site.place[1].cut()
     wait_until(lambda: all(line in job.errors for line in MOVED), "the second attempt")
     site.place[1].mend()
@@ -235,7 +235,7 @@ def test_a_lost_host_gets_new_ranks_only_when_its_old_ones_are_gone(make_site, t
     script = (f"if {FIRST_ATTEMPT}; then sleep 999 & "
               "trap 'sleep $((RANK / 2)); touch saved$RANK; exit' TERM; "
               "echo up; wait; fi; [ -e saved2 ] && [ -e saved3 ]")
-    job = start_with_spare(site, tmp_path, script, "--host-timeout", "2", spare=False)
+    job = start_with_spare(site, tmp_path, script, "--host-timeout", "4", spare=False)
     job.wait_for("up", 4)
     site.send(site.processes("ringrun-daemon", host=1)[0], signal.SIGSTOP)
     assert job.passes().verdict.startswith("host h2 (ranks 2-3)")

@@ -100,7 +100,7 @@ def test_a_silent_relay_gets_nobody_else_blamed(make_site, summing_rank, tmp_pat
     unheard.process.send_signal(signal.SIGSTOP)
     cut.site.place[2].cut()
     half_cut.site.place[1].filter(f"ip saddr {half_cut.site.place[0].address} drop")
-    for host in (1, 4, 5):
+    for host in (5, 4, 1):  # the leaves first, or they might find another way
         rack_cut.site.place[host].cut()
 
     wait_until(lambda: len(sockets_of(paused.pid)) == sockets_before + 2, "h3 and h4 to come back")

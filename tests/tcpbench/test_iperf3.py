@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.cluster import wait_until
 from support.needs import need
 from tcpbench.ends import (LOOPBACK, PAIRINGS, at_once, client_words, document_of, measure, run,
                            serving)
@@ -130,7 +131,8 @@ def test_one_server_runs_several_iperf3_clients_at_once(programs):
             programs["iperf3"], server.port, f"-t 1 -b 1M -J {kind}")), kinds)
         for done in runs.values():
             assert document_of(done.result())["end"]["sum_received"]["bytes"] > 0
-        assert re.search(r"^test \d: .* receiver$", server.log(), re.MULTILINE)
+        wait_until(lambda: re.search(r"^test \d: .* receiver$", server.log(), re.MULTILINE),
+                   "the server's summary")
 
 
 def test_text_has_iperf3s_columns_in_the_chosen_unit(programs):

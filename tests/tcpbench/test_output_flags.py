@@ -124,6 +124,8 @@ def test_json_events_come_as_they_happen_and_end_an_interrupted_test(tcpbench):
             endless_client(tcpbench, server, "-i 0.05 -J --json-stream") as client:
         first = [strict_json(client.stdout.readline()) for _ in range(3)]
         assert [event["event"] for event in first] == ["start", "interval", "interval"]
+        while first[-1]["data"]["sum"]["bytes"] == 0:
+            first.append(strict_json(client.stdout.readline()))
         client.terminate()
         *_, error, end = events_of(client.stdout.read())
     assert error == {"event": "error", "data": "the test was interrupted"}

@@ -36,7 +36,7 @@ def test_the_verdict_names_the_rank(run, ringrun, program, fault, status, words)
     ("wait", " in MPI_Wait (MPI_Ibarrier #1) on the communicator of ranks 0-2 for ranks 0,2"),
 ])
 def test_a_wait_is_told_under_the_name_that_the_program_called(run, ringrun, program, fault, words):
-    done = run(ringrun, "-np", 3, "--stall-timeout", 1, program("mpi_faulty"), fault, status=1)
+    done = run(ringrun, "-np", 3, "--stall-timeout", 3, program("mpi_faulty"), fault, status=1)
     assert "wait in a cycle" in verdict_of(done)
     assert " in MPI_Allreduce #" in done.stderr and words in done.stderr, done.stderr
 

@@ -10,6 +10,7 @@ import ringrun
 
 rank = int(os.environ["RANK"])
 SHORT = timedelta(seconds=0.5)
+LONG = timedelta(minutes=5)
 
 
 def join(**options):
@@ -43,18 +44,38 @@ def disagrees_during_backward():
     loss.backward()
 
 
-def comes_last(call):
-    """Rank 1 never makes the call, and learns of the verdict in a group of its own."""
-    alone = dist.new_group([1])
-    store = dist.PrefixStore(fault.__name__, dist.group.WORLD.get_group_store())
-    if rank == 1:
-        store.wait(["timed out"], timedelta(minutes=5))
-        while True:  # until the verdict has come here too
-            dist.all_reduce(torch.ones(1), group=alone)
+def store_of_fault():
+    return dist.PrefixStore(fault.__name__, dist.group.WORLD.get_group_store())
+
+
+def time_out(store, call):
+    """Rank 0 starts its clock once the others are in their places."""
+    store.wait(["ready 1", "ready 2"], LONG)
     try:
         call()
     finally:
         store.set("timed out", "yes")
+
+
+def stand_by(store):
+    store.set(f"ready {rank}", "yes")
+    store.wait(["timed out"], LONG)
+
+
+def comes_last(call, patient_call=lambda: dist.barrier(async_op=True)):
+    """Rank 1 never makes the call, and learns of the verdict in a group of its own."""
+    alone = dist.new_group([1])
+    store = store_of_fault()
+    if rank == 0:
+        time_out(store, call)
+    elif rank == 2:
+        work = patient_call()
+        store.set("ready 2", "yes")
+        work.wait()
+    else:
+        stand_by(store)
+        while True:  # until the verdict has come here too
+            dist.all_reduce(torch.ones(1), group=alone)
 
 
 def is_late():
@@ -65,15 +86,18 @@ def is_late():
 def misses_a_groups_timeout():
     join()
     group = dist.new_group()
-    group.set_timeout(SHORT)
-    comes_last(lambda: dist.all_reduce(torch.ones(1), group=group))
+    if rank == 0:
+        group.set_timeout(SHORT)
+    comes_last(lambda: dist.all_reduce(torch.ones(1), group=group),
+               lambda: dist.all_reduce(torch.ones(1), group=group, async_op=True))
 
 
 def misses_a_calls_timeout():
     join()
     options = dist.AllreduceOptions()
     options.timeout = SHORT
-    comes_last(lambda: dist.group.WORLD.allreduce([torch.ones(1)], options).get_future().wait())
+    comes_last(lambda: dist.group.WORLD.allreduce([torch.ones(1)], options).get_future().wait(),
+               lambda: dist.all_reduce(torch.ones(1), async_op=True))
 
 
 def is_polled_for():
@@ -96,13 +120,10 @@ def stays_away():
     """Ranks that were in no call destroy their group without an error."""
     join()
     group = dist.new_group()
-    store = dist.PrefixStore(fault.__name__, dist.group.WORLD.get_group_store())
-    if rank > 0:
-        return store.wait(["timed out"], timedelta(minutes=5))
-    try:
-        dist.barrier(group, timeout=SHORT)
-    finally:
-        store.set("timed out", "yes")
+    if rank == 0:
+        time_out(store_of_fault(), lambda: dist.barrier(group, timeout=SHORT))
+    else:
+        stand_by(store_of_fault())
 
 
 def calls_on_a_group_that_the_others_destroy():
@@ -114,7 +135,7 @@ def calls_on_a_group_that_the_others_destroy():
 
 def is_late_where_allowed():
     join()
-    patient = dist.new_group(timeout=timedelta(minutes=5))
+    patient = dist.new_group(timeout=LONG)
     dist.group.WORLD.set_timeout(SHORT)
     time.sleep(1.0 * (rank == 1))
     dist.barrier(patient)

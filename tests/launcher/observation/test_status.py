@@ -37,9 +37,12 @@ def test_it_shows_where_each_rank_is(ringrun, local, hung):
     def ranks():
         return listed(ringrun, hung.pid)[str(hung.pid)]["ranks"]
 
-    wait_until(lambda: [rank["state"] for rank in ranks()] == ["running", "waiting", "waiting"],
-               "the ranks to sleep in their calls")
-    assert [(rank["rank"], rank["last_call"]) for rank in ranks()] == [
+    def ranks_asleep():
+        seen = ranks()
+        return [rank["state"] for rank in seen] == ["running", "waiting", "waiting"] and seen
+
+    asleep = wait_until(ranks_asleep, "the ranks to sleep in their calls")
+    assert [(rank["rank"], rank["last_call"]) for rank in asleep] == [
         (0, "MPI_Allreduce #4"), (1, "MPI_Recv from rank 0 with tag 9"), (2, "MPI_Barrier #5")]
     job = listed(ringrun)[str(hung.pid)]
     assert job["program"].endswith("traced_rank") and job["seconds"] > 0

@@ -163,6 +163,7 @@ bool play_together(const std::string& fault, int culprit, double seconds) {
   } else if (fault == "chain" && guilty) {
     rest(seconds);
   } else if (fault == "chain" || fault == "cycle") {
+    if (fault == "chain") rest(rank);  // so that the chain's far end has waited longest
     receive((rank + 1) % size);
   } else {
     return false;

@@ -114,7 +114,7 @@ def test_a_core_dump_still_shows_the_fault(ringrun, puzzling_rank, tmp_path):
     ("stops", ["be_the_culprit", "main"]),
     ("busy", ["compute", "be_the_culprit", "main"])])
 def test_a_late_or_stopped_rank_is_shown(ringrun, puzzling_rank, case, functions):
-    done = run(ringrun, "-np", 2, "--stall-timeout", 0.5, *WRAPPER, puzzling_rank, case)
+    done = run(ringrun, "-np", 2, "--stall-timeout", 2, *WRAPPER, puzzling_rank, case)
     assert functions_in(verdict_of(done), "rank 1")[-len(functions):] == functions
 
 

@@ -31,7 +31,7 @@ def verdict_in(errors):
     ("persistent_late", "shm", "in MPI_Wait (MPI_Allreduce_init #1)"),
 ])
 def test_a_stall_names_the_call_and_the_late_rank(faulty, fault, transport, words):
-    errors = faulty(fault, "--stall-timeout", 2, "--transport", transport)
+    errors = faulty(fault, "--stall-timeout", 3, "--transport", transport)
     assert verdict_in(errors).startswith("rank 1 (") and " is late" in verdict_in(errors)
     assert words in errors
 

@@ -55,7 +55,7 @@ def test_datatypes_need_no_kernel(job):
     ("mixed", ["joins memory on a GPU with memory elsewhere", "MPI_ERR_BUFFER"]),
 ])
 def test_the_verdict_names_the_rank(job, how, words):
-    errors = job("-np 2 --stall-timeout 1", "wrong", how, status=1).stderr
+    errors = job("-np 2 --stall-timeout 3", "wrong", how, status=1).stderr
     assert all(word in errors for word in ["ringrun: error: rank 1 ", *words]), errors
 
 

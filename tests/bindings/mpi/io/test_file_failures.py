@@ -33,7 +33,7 @@ def test_errors_reach_the_ranks_concerned(run, ringrun, program, tmp_path, case,
     ("skipped_sync", ["called MPI_File_close #", "MPI_File_sync"]),
 ])
 def test_the_verdict_names_the_call_and_the_culprit(run, ringrun, program, tmp_path, case, words):
-    done = run(ringrun, "-np", 3, "--stall-timeout", 1, program("mpi_files"), case, tmp_path,
+    done = run(ringrun, "-np", 3, "--stall-timeout", 3, program("mpi_files"), case, tmp_path,
                status=1)
     [verdict] = [line for line in done.stderr.splitlines() if line.startswith("ringrun: error: ")]
     assert verdict.startswith("ringrun: error: rank 1 "), done.stderr

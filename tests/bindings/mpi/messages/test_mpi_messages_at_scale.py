@@ -28,5 +28,5 @@ def test_many_pending_messages_and_requests(run_group):
                             "MPI_Waitany (recv from rank 0 with tag 5)"]),
 ])
 def test_a_stalled_wait_names_its_function_and_its_peer(run_group, group, waits):
-    verdict = run_group(group, "--stall-timeout", 1, status=1)
+    verdict = run_group(group, "--stall-timeout", 3, status=1)
     assert "wait in a cycle" in verdict and all(wait in verdict for wait in waits), verdict

@@ -48,7 +48,7 @@ def test_a_disconnected_job_that_crashes_does_not(here, worlds):
 
 def test_a_stuck_connect_says_so(here, worlds):
     server = here.start(1, worlds, "server", "0", "stay")
-    client = here.start(2, "--stall-timeout", "1", worlds, "client", port_of(server))
+    client = here.start(2, "--stall-timeout", "3", worlds, "client", port_of(server))
     assert re.match(r"rank 1 \(.*\) has waited \d+ s in MPI_Comm_connect for the server to accept",
                     client.ends_with(1).verdict)
     server.process.terminate()

@@ -80,7 +80,7 @@ def test_each_world_says_where_its_ranks_are(here, worlds):
 
 
 def test_a_wait_that_another_world_may_end_is_no_cycle(here, worlds):
-    verdict = here.start(2, "--stall-timeout", "2", worlds, "any_source").ends_with(1).verdict
+    verdict = here.start(2, "--stall-timeout", "4", worlds, "any_source").ends_with(1).verdict
     assert re.match(r"world 0 .* for rank 0 of world 1 \(.*\) or any other", verdict)
     assert "cycle" not in verdict
 

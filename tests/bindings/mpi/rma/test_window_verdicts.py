@@ -14,6 +14,6 @@ import pytest
     ("wait", ["error: rank 2 ", " is late", " in MPI_Win_wait (MPI_Win_complete of rank 2)"]),
 ])
 def test_the_verdict_names_the_call_and_the_culprit(run, ringrun, program, transport, how, words):
-    done = run(ringrun, "-np", 4, "--transport", transport, "--stall-timeout", 1,
+    done = run(ringrun, "-np", 4, "--transport", transport, "--stall-timeout", 3,
                program("mpi_windows"), "stall", how, status=1)
     assert all(word in done.stderr for word in words), done.stderr

@@ -43,6 +43,10 @@ class GridExchange {
   // The rank of `line` that deals with the row or column of that number.
   static int gateway(const Line& line, int other) { return line[other % size_of(line)]; }
 
+  // Between hosts both ends take the same place in their lines, and so the same rail.
+  int sender(int row, int column) const { return gateway(rows_[row], row + column); }
+  int receiver(int row, int column) const { return gateway(columns_[column], row + column); }
+
   int lines() const { return static_cast<int>(rows_.size()); }
   bool has_grid() const { return local_lines_.size() > 1; }
 
@@ -106,10 +110,10 @@ class GridExchange {
     Bundle local;
     Line readers;
     for (int column = 0; column < lines(); ++column) {
-      if (gateway(rows_[own_row_], column) != self_.rank) continue;
       if (!local_lines_.contains(column)) {
-        composer_.send(collect_for(column), gateway(columns_[column], own_row_), 0);
-      } else if (has_grid()) {
+        if (sender(own_row_, column) == self_.rank)
+          composer_.send(collect_for(column), receiver(own_row_, column), 0);
+      } else if (has_grid() && gateway(rows_[own_row_], column) == self_.rank) {
         append(local, collect_for(column));
         readers.insert(readers.end(), columns_[column].begin(), columns_[column].end());
       }
@@ -120,9 +124,9 @@ class GridExchange {
   void post_remote_bundles() {
     const Line& column = columns_[own_column_];
     Bundle remote;
-    for (int row = place_in_column_; row < lines(); row += size_of(column)) {
-      if (local_lines_.contains(row)) continue;
-      append(remote, composer_.received(gateway(rows_[row], own_column_), 0,
+    for (int row = 0; row < lines(); ++row) {
+      if (local_lines_.contains(row) || receiver(row, own_column_) != self_.rank) continue;
+      append(remote, composer_.received(sender(row, own_column_), 0,
                                         Bundle(rows_[row].size() * column.size())));
     }
     if (!remote.empty()) composer_.post(remote_bundles_, remote, column);
@@ -152,7 +156,7 @@ class GridExchange {
     for (int number = 0; number < lines(); ++number) {
       if (local_lines_.contains(number)) continue;
       int& start = starts[number % size_of(column)];
-      take_row(rows_[number], remote_bundles_, gateway(column, number), start);
+      take_row(rows_[number], remote_bundles_, receiver(number, own_column_), start);
       start += size_of(rows_[number]) * size_of(column);
     }
   }

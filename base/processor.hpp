@@ -17,6 +17,14 @@ inline void relax_processor() noexcept {
 // Longer payloads are streams, which the processor fetches ahead by itself.
 inline constexpr std::size_t kPrefetchedBytes = 1024;
 
+// GCC deletes a loop that only prefetches, and so these two hold an empty asm.
+inline void prefetch_for_reading(const void* data, std::size_t bytes) noexcept {
+  for (std::size_t offset = 0; offset < bytes; offset += 64) {
+    __builtin_prefetch(static_cast<const char*>(data) + offset);
+    asm volatile("");
+  }
+}
+
 // Takes lines from other cores ahead of time, so that stores to them do not wait.
 inline void prefetch_for_writing(const void* data, std::size_t bytes = 1) noexcept {
   for (std::size_t offset = 0; offset < bytes; offset += 64) {
@@ -24,6 +32,7 @@ inline void prefetch_for_writing(const void* data, std::size_t bytes = 1) noexce
     asm volatile("prefetchw %0" : : "m"(static_cast<const char*>(data)[offset]));
 #else
     __builtin_prefetch(static_cast<const char*>(data) + offset, 1);
+    asm volatile("");
 #endif
   }
 }

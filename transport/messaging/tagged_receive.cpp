@@ -113,8 +113,7 @@ bool TaggedEndpoint::land(const Frame& frame, Arrival arrival, TaggedRequest& re
   if (!std::exchange(lands_in_place_, false) && offset_bytes < receive.bytes) {
     const std::size_t bytes = std::min(frame.payload_bytes, receive.bytes - offset_bytes);
     // Small loads would take the lines from the sender's core only a few at a time.
-    for (std::size_t line = 0; line < std::min(bytes, kPrefetchedBytes); line += 64)
-      __builtin_prefetch(frame.payload + line);
+    prefetch_for_reading(frame.payload, std::min(bytes, kPrefetchedBytes));
     receive.packer->unpack(offset_bytes, frame.payload, bytes);
   }
   if (spill_ != nullptr) pool_.give_back(*std::exchange(spill_, nullptr));

@@ -153,10 +153,7 @@ class RingReader final : public RingEnd {
   // For a frame that has arrived. Its data then travels while its header is matched.
   void prefetch_data() const noexcept {
     const std::size_t bytes = Cell::data_bytes(next_cell_->content);
-    if (bytes == 0 || bytes > kPrefetchedBytes) return;
-    const std::byte* const payload = next_payload(bytes);
-    for (std::size_t offset = 0; offset < bytes; offset += kLineBytes)
-      __builtin_prefetch(payload + offset);
+    if (bytes <= kPrefetchedBytes) prefetch_for_reading(next_payload(bytes), bytes);
   }
   void release() noexcept {
     advance(next_cell_->content);

@@ -68,7 +68,20 @@ bool Board::catch_up(const Use& use) noexcept {
   return use.round <= least;
 }
 
-bool Board::borrow_bank(const Use& use) {
+bool Board::extend_loan(const Use& use, std::size_t bytes) noexcept {
+  if (loan_count_ == 0) return false;
+  Loan& loan = loans_[loan_count_ - 1];
+  if (loan.rounds_left == 0 || loan.use.readers != use.readers) return false;
+  own_banks_[use.round % kDataBanks] = {loan.bank.index, loan.bank.slab, loan.used_bytes};
+  loan.use = use;
+  loan.used_bytes += bytes;
+  --loan.rounds_left;
+  return true;
+}
+
+bool Board::borrow_bank(const Use& use, std::size_t bytes) {
+  const bool is_short = bytes <= kMostShortPostBytes;
+  if (is_short && extend_loan(use, bytes)) return true;
   std::optional<BankId> bank;
   if (loan_count_ == kDataBanks) {
     if (!await(loans_.front().use)) return false;
@@ -81,8 +94,14 @@ bool Board::borrow_bank(const Use& use) {
     banks_.add_borrower(shared_from_this());
     is_known_to_pool_ = true;
   }
-  loans_[loan_count_++] = {*bank, use};
+  Loan& loan = loans_[loan_count_++] = {*bank, use};
   own_banks_[use.round % kDataBanks] = *bank;
+  if (is_short) {
+    loan.used_bytes = bytes;
+    loan.rounds_left = kShortPostsPerBank - 1;
+    // Each post would otherwise wait for its own lines to come back from the readers.
+    prefetch_for_writing(banks_.address_of(*bank), bytes * kShortPostsPerBank);
+  }
   return true;
 }
 

@@ -3,8 +3,8 @@
 //
 // Members go through the same rounds, one for each tile of each call that uses the board. A round
 // uses the next bank of flags, and a writer with more data than its flags hold borrows a data bank.
-// So it may run ahead until it comes to a bank that some reader has not finished with. From there
-// its short one-way posts go to its Overflow.
+// Short posts share one. So it may run ahead until it comes to a bank that some reader has not
+// finished with. From there its short one-way posts go to its Overflow.
 #pragma once
 
 #include <array>
@@ -34,6 +34,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   static constexpr std::uint64_t kFlagBanks = 16;
   static constexpr std::size_t kDataBanks = BankPool::kUsualBanks;
   static constexpr std::size_t kInlineBytes = 48;
+  static constexpr std::size_t kMostShortPostBytes = kPrefetchedBytes;
   static constexpr std::uint64_t kCallsPerMilestone = 1024;
 
   struct alignas(kSpacingBytes) Flag {
@@ -90,9 +91,11 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
 
   // A writer opens a round before it writes. That fails while readers still need the round's banks.
   bool is_open(std::uint64_t round) const noexcept { return round <= opened_round_; }
-  bool open(std::uint64_t round, Readers& readers, bool needs_data_bank) {
+  // `bank_bytes` is a multiple of kSpacingBytes, and 0 if the flags hold all the data.
+  bool open(std::uint64_t round, Readers& readers, std::size_t bank_bytes) {
     Use& flags = flag_uses_[round % kFlagBanks];
-    if (!await(flags) || (needs_data_bank && !borrow_bank({&readers, round}))) return false;
+    if (!await(flags) || (bank_bytes > 0 && !borrow_bank({&readers, round}, bank_bytes)))
+      return false;
     flags = {&readers, round};
     opened_round_ = round;
     stop_waiting();
@@ -130,7 +133,7 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   }
   // Prefetches the next round's flag, which a writer that runs ahead has posted already.
   void expect_next_post(std::uint64_t round, std::size_t flag_offset) const noexcept {
-    __builtin_prefetch(flag_bank(round + 1) + flag_offset);
+    prefetch_for_reading(flag_bank(round + 1) + flag_offset, 1);
   }
 
   // A read moves a cache line to the reader, which can then write that line most cheaply. So two
@@ -194,6 +197,8 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
  private:
   // More than a writer and its readers can be apart.
   static constexpr std::size_t kMilestones = 2 * Overflow::kRounds / kCallsPerMilestone;
+  // So that the data banks last as long as the flags do.
+  static constexpr std::uint16_t kShortPostsPerBank = kFlagBanks / kDataBanks;
   // Prefetching goes past the next round's flag, which a reader may be polling already.
   static constexpr std::uint64_t kFlagPrefetchRounds = 3;
 
@@ -224,7 +229,9 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
   };
   struct Loan {
     BankId bank;
-    Use use;
+    Use use;  // the latest
+    std::uint16_t used_bytes = 0;
+    std::uint16_t rounds_left = 0;  // that may share it
   };
 
   using Position = std::pair<int, std::uint64_t>;  // a member, and its last finished round
@@ -241,7 +248,8 @@ class Board final : public BankBorrower, public std::enable_shared_from_this<Boa
     header_.waiting_writers.fetch_sub(1, std::memory_order_relaxed);
   }
   bool catch_up(const Use& use) noexcept;
-  bool borrow_bank(const Use& use);
+  bool borrow_bank(const Use& use, std::size_t bytes);
+  bool extend_loan(const Use& use, std::size_t bytes) noexcept;
   BankId end_oldest_loan() noexcept;
   bool is_gone(int member) const noexcept;
   bool is_forsaken(const Use& use) const noexcept;

@@ -68,17 +68,17 @@ std::size_t most_board_tile_bytes(const RankSchedule& schedule, std::size_t bank
 }
 
 BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan& plan,
-                         std::size_t stride_bytes, bool may_exchange_banks)
+                         std::size_t stride_bytes, bool is_one_way, bool may_exchange_banks)
     : schedule_(schedule),
       group_(group),
       plan_(plan),
       stride_bytes_(stride_bytes),
       has_data_in_flags_(plan.tiles == 1 && stride_bytes <= Board::kInlineBytes &&
                          schedule.shared_chunks == 0) {
-  plan.uses_data_bank = !has_data_in_flags_ && any_step(schedule, [](const Step& step) {
+  const bool uses_data_bank = !has_data_in_flags_ && any_step(schedule, [](const Step& step) {
     return step.chunks > 0 && writes_board(step);
   });
-  plan.exchanges_banks = may_exchange_banks && plan.uses_data_bank;
+  plan.exchanges_banks = may_exchange_banks && uses_data_bank;
   plan.posts_only_input = posts_only_input(schedule);
   plan.posts_one_copy = posts_one_copy(schedule);
   if (any_step(schedule, names_peers_buffer)) plan.bases += 2 * group.size();
@@ -88,6 +88,12 @@ BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan&
   plan.readers = &group.board->readers(std::move(readers));
 
   plan.uses_roster = !schedule.rosters.empty() && plan.tiles == 1 && !has_data_in_flags_;
+  // Only a writer that can run ahead gains by sharing a bank among rounds.
+  const bool may_share_bank = is_one_way && plan.tiles == 1 && !plan.exchanges_banks;
+  const std::size_t posted_bytes =
+      round_up(std::size_t(shared_offset(schedule.shared_chunks)), kSpacingBytes);
+  if (uses_data_bank)
+    plan.bank_bytes = may_share_bank ? std::max(posted_bytes, kSpacingBytes) : BankPool::kBankBytes;
   for (const std::vector<int>& roster : schedule.rosters) {
     std::vector<int>& places = roster_places_.emplace_back(roster.size());
     for (int place = 0; const int rank : roster) places[member_of(rank)] = place++;

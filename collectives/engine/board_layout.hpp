@@ -15,7 +15,7 @@ class BoardLayout {
  public:
   // Fills in what `plan` says of the board. `stride_bytes` is the longest tile of a chunk.
   BoardLayout(const RankSchedule& schedule, const Group& group, Plan& plan,
-              std::size_t stride_bytes, bool may_exchange_banks);
+              std::size_t stride_bytes, bool is_one_way, bool may_exchange_banks);
 
   // Lanes may be in different rounds, so each has bases of its own.
   void begin_lane();

@@ -17,9 +17,9 @@ inline Executor::Entry Executor::enter_board(const Action& action, Cursor& curso
   Board& board = *group_.board;
   if (!board.is_open(round)) {
     if (has_overflowed_) return Entry::overflowed;
-    if (!board.open(round, *plan_->readers, plan_->uses_data_bank)) return wait_or_overflow();
+    if (!board.open(round, *plan_->readers, plan_->bank_bytes)) return wait_or_overflow();
   }
-  if (plan_->uses_data_bank) {
+  if (plan_->bank_bytes > 0) {
     bases_[action.own_bank_base] =
         reinterpret_cast<std::uintptr_t>(board.banks().address_of(board.own_bank(round)));
   }

@@ -132,7 +132,8 @@ class PlanBuilder {
   Plan build(std::size_t most_tile_bytes, bool may_exchange_banks) {
     choose_tiles(most_tile_bytes);
     if (plan_.uses_board)
-      board_.emplace(schedule_, group_, plan_, stride_bytes_, may_exchange_banks);
+      board_.emplace(schedule_, group_, plan_, stride_bytes_, !needs_every_rank(collective_),
+                     may_exchange_banks);
     std::vector<std::vector<std::uint32_t>> last_actions;
     for (const Lane& lane : schedule_.lanes) {
       plan_.lane_starts.push_back(plan_.actions.size());

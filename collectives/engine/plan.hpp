@@ -119,7 +119,7 @@ struct Plan {
   bool has_private_counts = false;   // so ranks differ in `tiles`, and only the first can be empty
   bool takes_fast_path = false;      // one lane, one tile, no links and no packing
   bool uses_board = false;
-  bool uses_data_bank = false;   // of this rank
+  std::size_t bank_bytes = 0;    // what a round asks of this rank's data banks
   bool exchanges_banks = false;  // see Board::exchange_bank_for
   bool uses_roster = false;
   Board::Readers* readers = nullptr;

@@ -41,7 +41,8 @@ class Roster {
   std::optional<Mark> find(std::uint32_t offset_bytes, std::uint64_t signature) const noexcept {
     const Fields fields = word_at(offset_bytes).load(std::memory_order_acquire);
     if (fields.use != use_ % kUses) return std::nullopt;
-    return Mark{{fields.slab, fields.index}, fields.signature == fold(signature)};
+    return Mark{{.index = fields.index, .slab = std::uint16_t(fields.slab)},
+                fields.signature == fold(signature)};
   }
   // At the end of each call that uses it.
   void turn_page() noexcept { ++use_; }

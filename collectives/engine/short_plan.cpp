@@ -14,6 +14,7 @@ std::optional<ShortPlan> ShortPlan::of(const Plan& plan) {
   decoded.bytes_ = first.bytes;
   decoded.elements_ = first.bytes / plan.element_bytes;
   decoded.has_data_in_banks_ = first.bytes > Board::kInlineBytes;
+  decoded.polls_data_ = plan.exchanges_banks && first.bytes <= kMostPolledBytes;
   for (const SlotFlag& flag : plan.flags) {
     if (flag.names_bank != decoded.has_data_in_banks_) return std::nullopt;
   }
@@ -71,6 +72,18 @@ void ShortPlan::post(Board& board, const Call& call, std::uint64_t signature) co
   }
 }
 
+// After one exchange, the partner writes the bank that this rank wrote last. Asking for its lines
+// beside the flag brings both in one journey. A wrong guess costs only the prefetch.
+void ShortPlan::poll_flag_and_data(Board& board, const Source& source, int& spins) const {
+  const std::uint64_t round = board.round();
+  const std::byte* data = board.banks().address_of(board.own_bank(round - 1)) + source.offset_bytes;
+  for (; spins > 0; --spins) {
+    prefetch_for_reading(data, bytes_);
+    if (board.find_post(round, source.flag_offset_bytes) != nullptr) return;
+    relax_processor();
+  }
+}
+
 bool ShortPlan::finish(Board& board, const Plan& plan, const Call& call, std::uint64_t signature,
                        int spins) const {
   const std::uint64_t round = board.round();
@@ -82,6 +95,7 @@ bool ShortPlan::finish(Board& board, const Plan& plan, const Call& call, std::ui
     if (source.flag_offset_bytes == kNoFlag) {
       address = call.input + source.offset_bytes;
     } else {
+      if (polls_data_) poll_flag_and_data(board, source, spins);
       const Board::Flag* flag = board.find_post(round, source.flag_offset_bytes);
       if (flag == nullptr) {
         if (board.has_overflows() && board.find_in_overflow(round, source.member) != nullptr)

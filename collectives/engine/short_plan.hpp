@@ -20,7 +20,7 @@ class ShortPlan {
 
   // These three are called in order, and the executor may take over after a failure.
   bool open(Board& board, const Plan& plan) const {
-    return !posts_ || board.open(board.round(), *plan.readers, plan.uses_data_bank);
+    return !posts_ || board.open(board.round(), *plan.readers, plan.bank_bytes);
   }
   void post(Board& board, const Call& call, std::uint64_t signature) const;
   // Fails, leaving the round open, unless all posts come within `spins` and have that signature.
@@ -29,6 +29,8 @@ class ShortPlan {
 
  private:
   static constexpr std::size_t kMostSources = 8;
+  // With more lines, taking them from their writer too early costs what it saves.
+  static constexpr std::size_t kMostPolledBytes = 256;
   static constexpr std::uint32_t kNoFlag = UINT32_MAX;
 
   struct Source {
@@ -39,11 +41,13 @@ class ShortPlan {
   };
 
   bool add_sources(const Plan& plan, const Action& action);
+  void poll_flag_and_data(Board& board, const Source& source, int& spins) const;
 
   std::size_t bytes_ = 0;
   std::size_t elements_ = 0;
   bool posts_ = false;
   bool has_data_in_banks_ = false;
+  bool polls_data_ = false;
   bool reduces_ = false;
   std::uint32_t posted_flag_offset_bytes_ = 0;
   std::ptrdiff_t posted_input_offset_bytes_ = 0;

@@ -22,8 +22,8 @@ BankId BankPool::take_new() {
   const std::uint32_t number = banks_made_++ + kUsualBanks;
   const std::uint32_t banks_in_slab = std::bit_floor(number);  // for each rank
   free_.reserve(2 * std::size_t{banks_in_slab});
-  return {std::uint32_t(std::countr_zero(banks_in_slab / kUsualBanks)),
-          local_rank_ * banks_in_slab + number - banks_in_slab};
+  return {.index = local_rank_ * banks_in_slab + number - banks_in_slab,
+          .slab = std::uint16_t(std::countr_zero(banks_in_slab / kUsualBanks))};
 }
 
 [[gnu::noinline]] bool BankPool::refill() {

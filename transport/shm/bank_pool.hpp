@@ -17,8 +17,9 @@ namespace ringrun::detail {
 
 // Names a bank on the whole host. Slab k has 2^k times as many banks for each rank as slab 0.
 struct BankId {
-  std::uint32_t slab = 0;
   std::uint32_t index = 0;
+  std::uint16_t slab = 0;
+  std::uint16_t offset_bytes = 0;  // to a part of it; the pool deals only in whole banks
 };
 
 class BankBorrower {
@@ -60,7 +61,7 @@ class BankPool {
   // Of any rank's bank.
   std::byte* address_of(BankId bank) {
     if (bank.slab >= slabs_.size()) map_slabs_through(bank.slab);
-    return slabs_[bank.slab].data() + page_bytes_ + bank.index * kBankBytes;
+    return slabs_[bank.slab].data() + page_bytes_ + bank.index * kBankBytes + bank.offset_bytes;
   }
 
  private:

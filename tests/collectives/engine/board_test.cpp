@@ -1,5 +1,7 @@
 #include "collectives/engine/board.hpp"
 
+#include <deque>
+#include <random>
 #include <set>
 
 #include "tests/transport/messaging/pairs.hpp"
@@ -30,9 +32,10 @@ struct BoardPair {
 };
 
 // Member 0 writes `value` in a data bank. Returns the bank, or null if it must wait.
-std::byte* write_round(Board& board, std::uint64_t value) {
+std::byte* write_round(Board& board, std::uint64_t value,
+                       std::size_t bytes = BankPool::kBankBytes) {
   const std::uint64_t round = board.round();
-  if (!board.open(round, board.readers({1}), true)) return nullptr;
+  if (!board.open(round, board.readers({1}), bytes)) return nullptr;
   std::byte* bank = board.banks().address_of(board.own_bank(round));
   std::memcpy(bank, &value, sizeof value);
   board.post_bank(round, board.flag_offset(0, 0), value);
@@ -63,7 +66,45 @@ TEST_CASE_METHOD(BoardPair, "A writer on the board runs ahead by its banks and n
   CHECK(read_round(*reader) == 1);
   CHECK(write_round(*writer, 0) != nullptr);
   CHECK(write_round(*writer, 0) == nullptr);
-  CHECK(writer->open(writer->round(), writer->readers({1}), false));
+  CHECK(writer->open(writer->round(), writer->readers({1}), 0));
+}
+
+TEST_CASE_METHOD(BoardPair, "Short posts run ahead as far as the flags, within the usual banks") {
+  const auto writer = first.join(1);
+  const auto reader = second.join(1);
+  std::uint64_t rounds = 0;
+  while (write_round(*writer, rounds + 1, Board::kMostShortPostBytes) != nullptr) ++rounds;
+  CHECK(rounds == Board::kFlagBanks);
+  CHECK(writer->banks().take_new().slab == 1);
+  for (std::uint64_t value = 1; value <= rounds; ++value) CHECK(read_round(*reader) == value);
+}
+
+TEST_CASE_METHOD(BoardPair, "No post overwrites an unread one, however sizes and boards mix") {
+  const std::array writers{first.join(1), first.join(2)};
+  const std::array readers{second.join(1), second.join(2)};
+  struct Post {
+    const std::byte* data;
+    std::size_t bytes;
+    std::uint64_t value;
+  };
+  std::array<std::deque<Post>, 2> unread;
+  std::mt19937 random(15);
+  for (std::uint64_t value = 1; value <= 5000; ++value) {
+    const std::size_t board = random() % 2;
+    if (random() % 2 == 0) {
+      const std::size_t bytes = (1 + random() % 10) * kSpacingBytes;
+      std::byte* data = write_round(*writers[board], value, bytes);
+      if (data == nullptr) continue;
+      std::fill(data + sizeof value, data + bytes, std::byte(value));
+      unread[board].push_back({data, bytes, value});
+    } else if (!unread[board].empty()) {
+      const Post post = unread[board].front();
+      unread[board].pop_front();
+      REQUIRE(std::count(post.data + sizeof value, post.data + post.bytes, std::byte(post.value)) ==
+              std::ptrdiff_t(post.bytes - sizeof value));
+      REQUIRE(read_round(*readers[board]) == post.value);
+    }
+  }
 }
 
 TEST_CASE_METHOD(BoardPair, "A mark on the roster is seen in its own call and in no later one") {
@@ -73,7 +114,7 @@ TEST_CASE_METHOD(BoardPair, "A mark on the roster is seen in its own call and in
   constexpr std::uint64_t kSignature = 0x1234'5678'9abc'def0;
   for (std::uint32_t call = 0; call < 20; ++call) {
     CHECK_FALSE(reader->roster().find(place, kSignature));
-    writer->roster().sign(place, {call, 1'000'000 * call}, kSignature);
+    writer->roster().sign(place, {1'000'000 * call, std::uint16_t(call)}, kSignature);
     writer->roster().turn_page();
     const Roster::Mark mark = reader->roster().find(place, kSignature).value_or(Roster::Mark{});
     CHECK((mark.has_signature && mark.bank.slab == call && mark.bank.index == 1'000'000 * call));
@@ -87,7 +128,7 @@ TEST_CASE_METHOD(BoardPair, "A writer does not wait for a member that does not r
   const auto writer = first.join(1);
   const auto bystander = second.join(1);
   for (int count = 0; count < 100; ++count, writer->finish_round())
-    REQUIRE(writer->open(writer->round(), writer->readers({}), true));
+    REQUIRE(writer->open(writer->round(), writer->readers({}), kSpacingBytes));
 }
 
 TEST_CASE_METHOD(BoardPair, "Boards that take turns share the usual number of data banks") {

@@ -1,6 +1,6 @@
 ringrun_add_unit_test(control_tests THREADED
   SOURCES diagnosis_test.cpp diagnoser_test.cpp relay_test.cpp session_test.cpp stalls_test.cpp
-          recovery_test.cpp wire_test.cpp
+          recovery_test.cpp wait_reporter_test.cpp wire_test.cpp
   LINKS ringrun_control)
 ringrun_add_fuzzer(message_fuzzer SEEDS tests/runtime/control/message_seeds
   SOURCES message_fuzzer.cpp LINKS ringrun_control)

@@ -368,14 +368,16 @@ Json write_verdict(const Verdict& verdict) {
           {"fault", verdict.fault},
           {"culprit", verdict.culprit},
           {"text", std::string_view(verdict.text).substr(0, 2 * kMaxReportBytes)},
-          {"exit_status", verdict.exit_status}};
+          {"exit_status", verdict.exit_status},
+          {"is_printed", verdict.is_printed}};
 }
 
 Verdict read_verdict(const Json& message, int size) {
   return {.text = message.at("text").get<std::string>(),
           .exit_status = read_integer(message.at("exit_status"), INT32_MIN, INT32_MAX),
           .fault = read_fault(message.at("fault")),
-          .culprit = read_integer(message.at("culprit"), kNoRank, size - 1)};
+          .culprit = read_integer(message.at("culprit"), kNoRank, size - 1),
+          .is_printed = message.at("is_printed").get<bool>()};
 }
 
 }  // namespace ringrun::detail::control

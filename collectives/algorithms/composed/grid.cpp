@@ -43,7 +43,7 @@ class GridExchange {
   // The rank of `line` that deals with the row or column of that number.
   static int gateway(const Line& line, int other) { return line[other % size_of(line)]; }
 
-  // Between hosts both ends take the same place in their lines, and so the same rail.
+  // Both ends take the same place in their lines. Equal hosts of one row then stay on one rail.
   int sender(int row, int column) const { return gateway(rows_[row], row + column); }
   int receiver(int row, int column) const { return gateway(columns_[column], row + column); }
 

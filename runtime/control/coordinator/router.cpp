@@ -18,7 +18,11 @@ Router::Router(DiagnoserSettings settings, Relays relays)
       diagnoser_(std::move(settings),
                  {.survey = [this](std::uint64_t survey,
                                    const Probe& probe) { broadcast(write_survey(survey, probe)); },
-                  .verdict = [this](const auto& verdict) { broadcast(write_verdict(verdict)); },
+                  .verdict =
+                      [this](Verdict verdict) {
+                        verdict.is_printed = true;  // by the diagnoser's owner
+                        broadcast(write_verdict(verdict));
+                      },
                   .stacks = std::bind_front(&Router::ask_for_stacks, this),
                   .lost = std::bind_front(&Router::tell_of_loss, this),
                   .finalized =

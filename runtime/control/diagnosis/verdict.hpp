@@ -24,11 +24,11 @@ struct Verdict {
   std::vector<int> suspects{};
   // Indented lines that the diagnoser adds to the text for its owner, but not for the ranks.
   std::string stacks{};
-  bool is_private = false;  // only the rank that reached it knows it, so nobody has printed it
+  bool is_printed = false;  // so a rank that fails with it need not say it again
 
   Error to_error() const {
     Error error(fault, text, {}, culprit);
-    if (!is_private) error.note_printed();
+    if (is_printed) error.note_printed();
     return error;
   }
 };

@@ -87,8 +87,7 @@ void ControlClient::dial_rank_zero() {
                       "the way, give the ports that it allows with --port-range",
                       launch_.rank, own_host_name(), outcomes),
                   .fault = Fault::system,
-                  .culprit = launch_.rank,
-                  .is_private = true});
+                  .culprit = launch_.rank});
       });
 }
 
@@ -97,8 +96,8 @@ ControlClient::~ControlClient() {
 }
 
 std::uint16_t ControlClient::host_coordinator(const JobKey& key, const std::string& address) {
-  const auto print_verdict = [this](const Verdict& verdict) {
-    printed_verdict_ = true;
+  const auto print_verdict = [this](Verdict verdict) {
+    printed_verdict_ = verdict.is_printed = true;
     print_for_relay(verdict);
     std::this_thread::sleep_for(kTimeToRelayOutput);
     // This rank's own channel may not be open yet, and so cannot be relied on to bring the verdict.
@@ -246,8 +245,7 @@ std::string ControlClient::name_rank_zero() const {
 void ControlClient::lose_coordinator(const ChannelEnd& end) {
   heartbeat_.cancel();
   if (launch_.ticket)
-    return conclude(
-        {.text = "the job's daemon on this host is gone: " + end.reason, .is_private = true});
+    return conclude({.text = "the job's daemon on this host is gone: " + end.reason});
   const std::string silence =
       " has not answered for " + format_duration(options_.host_timeout_seconds);
   if (!end.host_silent || hosts_.rows() == 0) {
@@ -270,10 +268,12 @@ void ControlClient::lose_coordinator(const ChannelEnd& end) {
 }
 
 // With the coordinator gone, one rank prints the verdict and the others give it time to.
-void ControlClient::conclude_without_coordinator(const Verdict& verdict, int printing_rank) {
+void ControlClient::conclude_without_coordinator(Verdict verdict, int printing_rank) {
   if (over_) return;
   printed_verdict_ = launch_.rank == printing_rank;
   if (printed_verdict_) print_for_relay(verdict);
+  // Before the welcome, the printing rank may be on the host that was lost.
+  verdict.is_printed = printed_verdict_ || hosts_.rows() > 0;
   conclusion_.after(printed_verdict_ ? kTimeToRelayOutput : kTimeToRelayOutput + kHeartbeat,
                     [this, verdict] { conclude(verdict); });
 }

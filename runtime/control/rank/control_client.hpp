@@ -60,7 +60,7 @@ class ControlClient {
   void send_beat(bool is_regular);
   void check_coordinator_silence();
   void lose_coordinator(const ChannelEnd& end);
-  void conclude_without_coordinator(const Verdict& verdict, int printing_rank);
+  void conclude_without_coordinator(Verdict verdict, int printing_rank);
   void conclude(const Verdict& verdict);
   std::string name_rank_zero() const;
 

@@ -64,3 +64,9 @@ def test_types_that_mpi_allows_to_differ_get_no_warning(run, ringrun, program):
 def test_a_call_before_initialization_says_so(run, program):
     done = run(program("mpi_faulty"), "early", status=1)
     assert "MPI_Comm_rank: called before MPI_Init" in done.stderr
+
+
+def test_a_refusal_to_join_is_printed_by_the_process_that_gets_it(run, ringrun, program):
+    done = run(ringrun, "-np", 1, "env", "RINGRUN_SIZE=2", program("mpi_harmless"), "legal",
+               status=1)
+    assert "ringrun: error: MPI_Init: " in done.stderr and "cannot join as rank 0" in done.stderr

@@ -51,7 +51,7 @@ class Roster {
   static constexpr std::uint32_t kPages = 2;
   static constexpr std::uint32_t kUses = 2 * kPages;  // tells a mark from the one before it
 
-  struct Fields {
+  struct alignas(8) Fields {
     std::uint32_t signature;
     std::uint32_t use : 2;
     std::uint32_t slab : 5;

@@ -28,6 +28,11 @@ constexpr int kAcknowledgeOnce = 2;
 // In place of a payload's size, and of an error's number.
 constexpr std::uint32_t kGoodbyeMark = UINT32_MAX;
 constexpr int kSaidGoodbye = -1;
+// The kernel copies with the string instruction, which on some processors is several times slower
+// if the destination lies a few bytes further into its page than the source. A send goes to near
+// the start of a page, and large allocations begin there too. A gap moves long payloads away.
+constexpr std::size_t kGapBytes = 512;
+constexpr std::size_t kLeastBytesAfterGap = 64 << 10;
 
 constexpr std::size_t padding_after(std::size_t bytes) {
   return round_up(bytes, kWordBytes) - bytes;
@@ -109,17 +114,18 @@ void TcpLink::count_in_burst(std::size_t payload_bytes) {
   if (++burst_frames_ == kPromptFrames + 1) set_option(TCP_NODELAY, 0);
 }
 
-std::byte* TcpLink::write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept {
+std::byte* TcpLink::write_prefix(const FrameHeader& header, std::size_t payload_bytes,
+                                 std::size_t gap_bytes) noexcept {
   static_assert(kMaxDirectFrameBytes <= UINT32_MAX);
   const Prefix prefix{header, static_cast<std::uint32_t>(payload_bytes),
-                      burst_frames_ >= kPromptFrames};
-  unsent_bytes_ = sizeof prefix + round_up(payload_bytes, kWordBytes);
+                      burst_frames_ >= kPromptFrames, gap_bytes > 0};
+  unsent_bytes_ = sizeof prefix + gap_bytes + round_up(payload_bytes, kWordBytes);
   return static_cast<std::byte*>(std::memcpy(output_.data(), &prefix, sizeof prefix));
 }
 
 void TcpLink::commit(const FrameHeader& header, std::size_t payload_bytes) {
   count_in_burst(payload_bytes);
-  std::byte* start = write_prefix(header, payload_bytes);
+  std::byte* start = write_prefix(header, payload_bytes, 0);
   unsent_ = {iovec{start, unsent_bytes_}};
   push();
 }
@@ -139,7 +145,8 @@ bool TcpLink::send_from(const FrameHeader& header, const std::byte* data, std::s
   }
   end_burst();
   static std::byte zeros[kWordBytes];
-  unsent_ = {iovec{write_prefix(header, bytes), sizeof(Prefix)},
+  const std::size_t gap_bytes = bytes >= kLeastBytesAfterGap ? kGapBytes : 0;
+  unsent_ = {iovec{write_prefix(header, bytes, gap_bytes), sizeof(Prefix) + gap_bytes},
              iovec{const_cast<std::byte*>(data), bytes}, iovec{zeros, padding_after(bytes)}};
   ++zero_copy_begun_;
   push();
@@ -176,7 +183,7 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
   const std::size_t missing_bytes = landing_.payload_bytes - landed_bytes_;
   // A long frame is usually followed by another, which should not pass through the buffer.
   const std::size_t reach_bytes =
-      wanted_bytes + (missing_bytes > 0 ? sizeof(Prefix) : kReadAheadBytes);
+      wanted_bytes + (missing_bytes > 0 ? sizeof(Prefix) + kGapBytes : kReadAheadBytes);
   const std::size_t misalignment = input_begin_ % kWordBytes;
   if (buffered_bytes() == 0 || input_begin_ + reach_bytes > input_.size()) {
     std::memmove(input_.data() + misalignment, input_.data() + input_begin_, buffered_bytes());
@@ -203,6 +210,17 @@ bool TcpLink::fill(std::size_t wanted_bytes) {
   return true;
 }
 
+// Moves the oldest frame's prefix up to its payload, once the gap between them has arrived.
+bool TcpLink::close_gap(Prefix prefix) {
+  while (buffered_bytes() < sizeof prefix + kGapBytes) {
+    if (!fill(sizeof prefix + kGapBytes)) return false;
+  }
+  prefix.has_gap = 0;
+  input_begin_ += kGapBytes;
+  std::memcpy(input_.data() + input_begin_, &prefix, sizeof prefix);
+  return true;
+}
+
 Arrival TcpLink::peek(Frame& frame) {
   if (landing_.payload != nullptr) {
     const std::size_t padding = padding_after(landing_.payload_bytes);
@@ -220,6 +238,9 @@ Arrival TcpLink::peek(Frame& frame) {
   if (prefix.payload_bytes > kMaxDirectFrameBytes) {
     end_input(prefix.payload_bytes == kGoodbyeMark ? kSaidGoodbye : EPROTO);
     return Arrival::none;
+  }
+  if (prefix.has_gap != 0) [[unlikely]] {
+    if (!close_gap(prefix)) return Arrival::none;
   }
   frame = {prefix.header, nullptr, prefix.payload_bytes};
   const std::size_t frame_bytes = sizeof prefix + round_up(frame.payload_bytes, kWordBytes);

@@ -12,8 +12,8 @@
 
 namespace ringrun::detail {
 
-// Frames on a byte stream: a prefix, the payload, and padding to 8 bytes. At most one outbound
-// frame waits here for room in the socket, so the kernel's buffer is the only queue.
+// Frames on a byte stream: a prefix, perhaps a gap, the payload, and padding to 8 bytes. At most
+// one outbound frame waits here for room in the socket, so the kernel's buffer is the only queue.
 //
 // A burst of short frames would cost a segment each, so after its first few the link turns on
 // Nagle's algorithm, until the rank next polls. It marks those frames, and a reader that runs out
@@ -62,14 +62,17 @@ class TcpLink final : public Link, public ActiveList::Member {
   struct Prefix {
     FrameHeader header;
     std::uint32_t payload_bytes;
-    std::uint32_t is_in_burst;
+    std::uint16_t is_in_burst;
+    std::uint16_t has_gap;
   };
 
-  std::byte* write_prefix(const FrameHeader& header, std::size_t payload_bytes) noexcept;
+  std::byte* write_prefix(const FrameHeader& header, std::size_t payload_bytes,
+                          std::size_t gap_bytes) noexcept;
   void count_in_burst(std::size_t payload_bytes);
   void set_option(int name, int value);
   std::size_t buffered_bytes() const noexcept { return input_end_ - input_begin_; }
   bool fill(std::size_t wanted_bytes);
+  bool close_gap(Prefix prefix);
   [[noreturn]] void fail(int error_number) const;
   void end_input(int error_number);
 

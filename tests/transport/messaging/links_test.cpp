@@ -34,6 +34,35 @@ TEST_CASE("A burst of short frames shares TCP segments, and arrives with no furt
   CHECK(info.tcpi_data_segs_out < kFrames / 2);
 }
 
+TEST_CASE("Long frames arrive whole over TCP, however the network cuts the stream") {
+  auto [senders_end, inlet] = connect_on_loopback();
+  auto [outlet, readers_end] = connect_on_loopback();
+  struct RelayedPair final : conformance::LinkPair {
+    explicit RelayedPair(Protocol protocol)
+        : ends{TcpTransport(protocol), TcpTransport(protocol)} {}
+    Transport& transport(int side) override { return ends[side]; }
+    Link& link(int side) override { return *links[side]; }
+    std::array<TcpTransport, 2> ends;
+    std::array<Link*, 2> links{};
+  } pair(GENERATE(Protocol::automatic, Protocol::eager));
+  pair.links = {&pair.ends[0].adopt(std::move(senders_end), 1),
+                &pair.ends[1].adopt(std::move(readers_end), 0)};
+  const int on = 1;
+  REQUIRE(::setsockopt(outlet.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
+
+  conformance::Scene scene(pair);
+  for (const std::size_t bytes : {65'536, 8, 65'535, 131'072, 70'001, 100})
+    scene.plan(0, {.bytes = bytes});
+  scene.until([&] {
+    scene.party(0).step();
+    std::array<std::byte, 29> piece{};  // shorter than a prefix
+    const ssize_t bytes = ::recv(inlet.get(), piece.data(), piece.size(), MSG_DONTWAIT);
+    if (bytes > 0 && ::send(outlet.get(), piece.data(), bytes, 0) != bytes) FAIL("a short write");
+    scene.party(1).step();
+    return scene.party(1).done();
+  });
+}
+
 TEST_CASE("A segment is taken only with the doorbell's password") {
   const Doorbell owner;
   const Doorbell caller;

@@ -1,5 +1,7 @@
 #include <linux/tcp.h>
 
+#include <tuple>
+
 #include "tests/transport/messaging/pairs.hpp"
 #include "transport/tcp/link.hpp"
 
@@ -35,8 +37,9 @@ TEST_CASE("A burst of short frames shares TCP segments, and arrives with no furt
 }
 
 TEST_CASE("Long frames arrive whole over TCP, however the network cuts the stream") {
-  auto [senders_end, inlet] = connect_on_loopback();
-  auto [outlet, readers_end] = connect_on_loopback();
+  Descriptor senders_end, inlet, outlet, readers_end;
+  std::tie(senders_end, inlet) = connect_on_loopback();
+  std::tie(outlet, readers_end) = connect_on_loopback();
   struct RelayedPair final : conformance::LinkPair {
     explicit RelayedPair(Protocol protocol)
         : ends{TcpTransport(protocol), TcpTransport(protocol)} {}

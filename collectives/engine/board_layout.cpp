@@ -87,13 +87,14 @@ BoardLayout::BoardLayout(const RankSchedule& schedule, const Group& group, Plan&
   for (int& reader : readers) reader = member_of(reader);
   plan.readers = &group.board->readers(std::move(readers));
 
-  plan.uses_roster = !schedule.rosters.empty() && plan.tiles == 1 && !has_data_in_flags_;
   // Only a writer that can run ahead gains by sharing a bank among rounds.
   const bool may_share_bank = is_one_way && plan.tiles == 1 && !plan.exchanges_banks;
   const std::size_t posted_bytes =
       round_up(std::size_t(shared_offset(schedule.shared_chunks)), kSpacingBytes);
   if (uses_data_bank)
     plan.bank_bytes = may_share_bank ? std::max(posted_bytes, kSpacingBytes) : BankPool::kBankBytes;
+
+  plan.uses_roster = !schedule.rosters.empty() && plan.tiles == 1 && !has_data_in_flags_;
   for (const std::vector<int>& roster : schedule.rosters) {
     std::vector<int>& places = roster_places_.emplace_back(roster.size());
     for (int place = 0; const int rank : roster) places[member_of(rank)] = place++;

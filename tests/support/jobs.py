@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .cluster import FOREIGN_PREFIXES, wait_until
 
-MARKED_LIMIT = resource.RLIMIT_RTTIME
+MARKED_LIMIT = 10  # RLIMIT_LOCKS, which Linux keeps and does not enforce
 
 
 def proc_file(pid, name):
@@ -39,8 +39,7 @@ class ThisMachine:
     """What a Cluster and its first host offer, for jobs that need no root."""
 
     def __init__(self, temporary_folder):
-        # A limit that binds only real-time processes. A variable would not do: /proc shows no
-        # environment while a process is in exec.
+        # A variable would not do: /proc shows no environment while a process is in exec.
         self._mark = (2**62 + secrets.randbits(60), resource.RLIM_INFINITY)
         self.temporary_folder = Path(temporary_folder)
 
